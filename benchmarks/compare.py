@@ -1,0 +1,96 @@
+"""Runs lookonce and its peers in turn on the same video, and prints medians and ratios as a Markdown table."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import torch
+
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend
+from lookonce_engines.darknet.weights import read_weights
+from lookonce_engines.model import open_model
+from lookonce_engines.nn.network import Network
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT.parent / "shared" / "data"
+
+
+def make_1080p_clip(path):
+    filters = "crop=768:432:0:60,scale=1920:1080:flags=lanczos,noise=alls=4:allf=t"
+    encoding = f"-frames:v 400 -vf {filters} -c:v libx264 -preset veryfast -b:v 5M -g 60 -pix_fmt yuv420p".split()
+    subprocess.run(["ffmpeg", "-v", "error", "-r", "30", "-i", DATA / "videos/vtest.avi", *encoding, path], check=True)
+    return path
+
+
+def export_raw_heads(model, path):
+    """The plain export that a user would feed to OpenVINO."""
+    graph = model.graph
+    network = Network(graph)
+    network.load(read_weights(model.path, graph))
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(network.eval(), (torch.zeros(1, *graph.shapes[-1]),), path, dynamo=False)
+    path.with_suffix(".json").write_text(json.dumps([(h.used_anchors, h.scale_xy) for h in graph.heads.values()]))
+    return path
+
+
+def contenders(arguments, folder):
+    model = open_model(arguments.model)
+    video = arguments.video or make_1080p_clip(folder / "1080p.mp4")
+    peer = [ROOT / "benchmarks/peers.py", "--size", *map(str, model.info.size)]
+    raw = export_raw_heads(model, folder / "raw.onnx")
+    detecting = {
+        "OpenCV loop": [arguments.opencv4_python, *peer, "opencv", video, "--model", model.path],
+        "OpenVINO loop": [sys.executable, *peer, "openvino", video, "--model", raw],
+        "lookonce": [sys.executable, ROOT / "run.py", "bench", video, "--model", model.path, "--json", "--overwrite"],
+    }
+    return {
+        **{(name, "detect"): command for name, command in detecting.items()},
+        ("lookonce", "detect, --resize fit"): [*detecting["lookonce"], "--resize", "fit"],
+        **{(name, "record"): [*command, "--record", folder / "out.mp4"] for name, command in detecting.items()},
+    }
+
+
+def print_table(runs):
+    print(f"{os.cpu_count()} cores, {OpenVinoBackend().identity()}\n")
+    print("| Job | Program | FPS (range) | Boxes | x OpenCV loop | x OpenVINO loop |\n|---|---|--:|--:|--:|--:|")
+    for (name, job), results in runs.items():
+        rates = [result["fps"] for result in results]
+        # Each ratio is taken within a round, so that a machine that drifts does not favour anyone.
+        ratios = [
+            statistics.median(a / b["fps"] for a, b in zip(rates, runs[peer, job.split(",")[0]], strict=True))
+            for peer in ("OpenCV loop", "OpenVINO loop")
+        ]
+        plan = " ({precision}, {method})".format_map(results[0]) if name == "lookonce" else ""
+        speed = f"{statistics.median(rates):.1f} ({min(rates):.1f} to {max(rates):.1f})"
+        boxes = sum(results[0]["found"].values())
+        print(f"| {job} | {name}{plan} | {speed} | {boxes} | {ratios[0]:.2f} | {ratios[1]:.2f} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--opencv4-python", required=True, help="a Python that has OpenCV 4")
+    parser.add_argument("--model", type=Path, default=DATA / "models/yolov3-tiny.weights", help="with [yolo] heads")
+    parser.add_argument("--video", type=Path, help="default: a 1080p clip made from vtest.avi")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as folder:
+        commands = contenders(arguments, Path(folder))
+        runs = {key: [] for key in commands}
+        for number in range(1, arguments.rounds + 1):
+            for key, command in commands.items():
+                runs[key].append(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+                print(f"round {number}: {key[0]}, {key[1]}: {runs[key][-1]['fps']:.1f} FPS", file=sys.stderr)
+    if len({result["frames"] for results in runs.values() for result in results}) > 1:
+        sys.exit("The programs saw different numbers of frames, so their speeds cannot be compared.")
+    print_table(runs)
+
+
+if __name__ == "__main__":
+    main()

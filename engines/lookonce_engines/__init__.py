@@ -1,0 +1,1 @@
+"""Models in, engines out. Users import from `lookonce`."""

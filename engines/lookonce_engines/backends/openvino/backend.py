@@ -1,0 +1,87 @@
+"""Building, loading and running OpenVINO engines."""
+
+import mmap
+import os
+import queue
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lookonce_engines.backends.base import Candidates, Plan
+from lookonce_engines.backends.openvino.runtime import core, ov
+from lookonce_engines.backends.openvino.winograd import apply_winograd
+from lookonce_engines.geometry import Pixels
+
+# Always given: left alone, OpenVINO computes "fp32" in bf16 wherever it can.
+_FLOAT_TYPES = {"fp32": "f32", "int8": "f32", "bf16": "bf16", "fp16": "f16"}
+
+
+class OpenVinoBackend:
+    name = "openvino"
+    max_capacity = 16384
+
+    def identity(self) -> str:
+        device = [core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+        # Cloud CPUs of several generations share one name, so the instruction sets count too.
+        instructions = np.show_config(mode="dicts")["SIMD Extensions"].get("found")
+        return repr((ov.__version__, device, instructions, os.environ.get("ONEDNN_MAX_CPU_ISA")))
+
+    def plans(self) -> list[Plan]:
+        capabilities = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        reduced = (Plan("bf16"), Plan("fp16"), Plan("int8"))
+        return [Plan("fp32"), Plan("fp32", "winograd"), *(p for p in reduced if p.precision.upper() in capabilities)]
+
+    def build(self, onnx: bytes, plan: Plan) -> bytes:
+        return bytes(compile_onnx(onnx, plan).export_model().getbuffer())
+
+    def load(self, built: Path, plan: Plan, low_latency: bool) -> "OpenVinoEngine":
+        with built.open("rb") as file:
+            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        blob = ov.Tensor(np.frombuffer(mapping, np.uint8), shared_memory=True)
+        compiled = core().import_model(blob, "CPU", _settings(plan, low_latency))
+        if hasattr(mmap, "MADV_DONTNEED"):
+            mapping.madvise(mmap.MADV_DONTNEED)  # the kernels have been repacked, so their originals can leave memory
+        return OpenVinoEngine(compiled, blob)
+
+
+class OpenVinoEngine:
+    max_batch = 1  # on a CPU, streams side by side do what batches do on a GPU
+
+    def __init__(self, compiled: Any, blob: Any) -> None:
+        self.concurrency: int = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        for _ in range(self.concurrency):
+            self._idle.put(compiled.create_infer_request())
+        self._blob = blob  # the compiled model points into it
+
+    def run(self, pictures: Sequence[Pixels]) -> list[Candidates]:
+        request = self._idle.get()
+        try:
+            return [self._run_one(request, picture) for picture in pictures]
+        finally:
+            self._idle.put(request)
+
+    @staticmethod
+    def _run_one(request: Any, picture: Pixels) -> Candidates:
+        request.set_input_tensor(ov.Tensor(picture[None], shared_memory=True))
+        request.start_async()
+        request.wait()
+        rows, cutoff = request.output_tensors
+        return Candidates(rows.data[0].copy(), float(cutoff.data[0]))
+
+
+def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:
+    model = core().read_model(onnx)
+    if plan.method == "winograd":
+        apply_winograd(model)
+    return core().compile_model(model, "CPU", _settings(plan, low_latency))
+
+
+def _settings(plan: Plan, low_latency: bool) -> dict[str, Any]:
+    return {
+        "PERFORMANCE_HINT": "LATENCY" if low_latency else "THROUGHPUT",
+        "INFERENCE_PRECISION_HINT": _FLOAT_TYPES[plan.precision],
+        "ENABLE_CPU_PINNING": False,  # decoders and encoders share these cores
+    }

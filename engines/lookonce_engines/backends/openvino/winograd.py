@@ -1,0 +1,162 @@
+"""Rewrites 3x3 convolutions by Winograd's method, which OpenVINO's CPU kernels do not use.
+
+The picture is cut into overlapping tiles. In a transformed space, a tile of m x m outputs costs (m + 2)^2 products for
+each pair of channels, where the direct way costs 9 m^2. Every step is a row lookup or a matrix product in fp32, on
+tensors with channels last.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce_engines.backends.openvino.runtime import ops, ov
+
+_TILE_SIDES = (2, 3, 4)  # larger tiles lose digits, and their transforms eat the saving
+_POINTS = (0, 1, -1, 2, -0.5)  # where the polynomials are evaluated; small, mixed magnitudes keep rounding low
+# In multiply-adds, fitted to layer timings: moving one activation, and fetching one weight from main memory.
+_ACTIVATION_COST = 12
+_WEIGHT_COST = 7
+_MAX_KERNEL_FLOATS = 250_000_000  # transformed kernels are up to four times as large; stop at 1 GB
+_ELEMENTWISE = ("PRelu", "Relu", "Clamp", "Sigmoid", "Tanh", "Mish", "Swish")
+
+
+def apply_winograd(model: Any) -> None:
+    folding = ov.passes.Manager()
+    folding.register_pass(ov.passes.ConstantFolding())
+    folding.run_passes(model)
+    kernel_floats = 0
+    for node in model.get_ordered_ops():
+        if _is_plain_3x3(node) and (tile := _best_tile(node)):
+            kernel_floats += node.input_value(1).node.data.size // 9 * (tile + 2) ** 2
+            if kernel_floats <= _MAX_KERNEL_FLOATS:
+                _replace(node, tile)
+    model.validate_nodes_and_infer_types()
+
+
+def _is_plain_3x3(node: Any) -> bool:
+    if node.get_type_name() != "Convolution" or list(node.input_value(1).shape)[2:] != [3, 3]:
+        return False
+    settings = node.get_attributes()
+    return all(list(settings[name]) == [1, 1] for name in ("strides", "dilations", "pads_begin", "pads_end"))
+
+
+def _best_tile(convolution: Any) -> int | None:
+    """The side that costs least, or None where the direct way is about as good."""
+    batch, inputs, height, width = convolution.input_value(0).shape
+    filters = convolution.output(0).shape[1]
+
+    def cost(side: int) -> float:
+        tiles, points = batch * math.ceil(height / side) * math.ceil(width / side), (side + 2) ** 2
+        transforms = inputs * (points + _ACTIVATION_COST) + filters * (side**2 + _ACTIVATION_COST)
+        return float(points * (tiles * transforms + (tiles + _WEIGHT_COST) * inputs * filters))
+
+    best = min(_TILE_SIDES, key=cost)
+    return best if cost(best) < 0.9 * 9 * batch * height * width * inputs * filters else None
+
+
+def _transforms(side: int) -> tuple[NDArray[Any], ...]:
+    """The Toom-Cook matrices for the input, the kernel and the output, in two dimensions."""
+
+    def evaluation(terms: int) -> NDArray[Any]:
+        at_infinity = np.eye(terms)[-1]
+        return np.vstack((np.vander(_POINTS[: side + 1], terms, increasing=True), at_infinity))
+
+    in_one_dimension = (np.linalg.inv(evaluation(side + 2)).T, evaluation(3), evaluation(side).T)
+    return tuple(np.kron(matrix, matrix) for matrix in in_one_dimension)
+
+
+def _replace(convolution: Any, side: int) -> None:
+    batch, inputs, height, width = convolution.input_value(0).shape
+    kernel = convolution.input_value(1).node.data
+    filters, points = len(kernel), (side + 2) ** 2
+    input_transform, kernel_transform, output_transform = _transforms(side)
+    tile_pixels, output_rows = _tiling(batch, height, width, side)
+    tiles = len(tile_pixels)
+
+    pixels = _reshape(ops.transpose(convolution.input_value(0), _integers([0, 2, 3, 1])), -1, inputs)
+    values = ops.matmul(_floats(input_transform[None]), _lookup(pixels, tile_pixels), False, False)
+    # One product for each point of the tile. As a grouped convolution its weights are packed once, ahead of time.
+    values = ops.transpose(_reshape(values, 1, 1, tiles, points * inputs), _integers([0, 3, 1, 2]))
+    weights = (kernel_transform @ kernel.reshape(-1, 9).T).reshape(points, filters, inputs, 1, 1)
+    values = ops.group_convolution(values, _floats(weights), [1, 1], [0, 0], [0, 0], [1, 1])
+
+    last = convolution
+    if (bias := _bias_after(last)) is not None:
+        last = _only_reader(last)
+        biases = np.zeros((side + 2, side + 2, filters))
+        biases[1, 1] = bias  # every output takes the point (1, 1) with weight one
+        values = ops.add(values, _floats(biases.reshape(1, -1, 1, 1)))
+    values = _reshape(ops.transpose(values, _integers([0, 2, 3, 1])), tiles, points, filters)
+    values = ops.matmul(_floats(output_transform[None]), values, False, False)
+
+    # What follows is done here, where it fuses with the product or spares a change of layout.
+    if (reader := _only_reader(last)) is not None and reader.get_type_name() in _ELEMENTWISE:
+        last = reader
+        values = _applied_to(values, activation=last)
+    values = _reshape(values, -1, filters)
+    if _is_2x2_pool(reader := _only_reader(last)) and height % 2 == width % 2 == 0:
+        last = reader
+        a, b, c, d = (_lookup(values, output_rows[:, y::2, x::2]) for y in (0, 1) for x in (0, 1))
+        values = ops.maximum(ops.maximum(a, b), ops.maximum(c, d))
+    else:
+        values = _lookup(values, output_rows)
+    last.output(0).replace(ops.transpose(values, _integers([0, 3, 1, 2])).output(0))
+
+
+def _tiling(batch: int, height: int, width: int, side: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The input pixel at each point of each tile, and the row of the tiled output that holds each output pixel."""
+    down, across = math.ceil(height / side), math.ceil(width / side)
+    count = batch * height * width
+    # Gather returns zeros for an index past the end, which is the padding.
+    padded = np.full((batch, down * side + 2, across * side + 2), count)
+    padded[:, 1 : height + 1, 1 : width + 1] = np.arange(count).reshape(batch, height, width)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (side + 2, side + 2), axis=(1, 2))[:, ::side, ::side]
+    rows = np.arange(batch * down * across * side**2).reshape(batch, down, across, side, side)
+    rows = rows.swapaxes(2, 3).reshape(batch, down * side, across * side)
+    return windows.reshape(-1, (side + 2) ** 2), rows[:, :height, :width]
+
+
+def _only_reader(node: Any) -> Any:
+    readers = node.output(0).get_target_inputs()
+    return next(iter(readers)).get_node() if len(readers) == 1 else None
+
+
+def _bias_after(convolution: Any) -> NDArray[Any] | None:
+    reader = _only_reader(convolution)
+    if reader is None or reader.get_type_name() != "Add":
+        return None
+    addend = reader.input_value(1)
+    is_bias = addend.node.get_type_name() == "Constant" and list(addend.shape) == [1, reader.output(0).shape[1], 1, 1]
+    return addend.node.data.ravel() if is_bias else None
+
+
+def _applied_to(values: Any, activation: Any) -> Any:
+    settings = [source.node for source in activation.input_values()[1:]]
+    factory = ov.utils.node_factory.NodeFactory("opset13")
+    return factory.create(activation.get_type_name(), [values, *settings], activation.get_attributes())
+
+
+def _is_2x2_pool(node: Any) -> bool:
+    if node is None or node.get_type_name() != "MaxPool":
+        return False
+    settings = node.get_attributes()
+    shape = [list(settings[name]) for name in ("kernel", "strides", "pads_begin")]
+    return shape == [[2, 2], [2, 2], [0, 0]] and max(settings["pads_end"]) < 2
+
+
+def _lookup(table: Any, rows: NDArray[Any]) -> Any:
+    return ops.gather(table, _integers(rows), _integers(0))
+
+
+def _reshape(tensor: Any, *shape: int) -> Any:
+    return ops.reshape(tensor, _integers(shape), False)
+
+
+def _floats(values: NDArray[Any]) -> Any:
+    return ops.constant(np.ascontiguousarray(values, np.float32))
+
+
+def _integers(values: Any) -> Any:
+    return ops.constant(np.array(values, np.int32, order="C"))

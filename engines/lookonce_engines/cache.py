@@ -1,0 +1,71 @@
+"""Files that are slow to make, kept under a digest of everything that they were made from."""
+
+import functools
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from lookonce_engines import isolation
+from lookonce_engines.errors import InputError
+from lookonce_engines.files import sha256, write_atomically
+
+log = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LOOKONCE_CACHE") or platformdirs.user_cache_dir("lookonce")).expanduser()
+
+
+def digest(*ingredients: object) -> str:
+    return hashlib.sha256(repr((_builder_digest(), ingredients)).encode()).hexdigest()[:32]
+
+
+def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "") -> Path:
+    """The entry `name`. If it is missing or damaged, `recipe` returns the picklable function that makes it."""
+    path = cache_folder() / name
+    if _is_intact(path):
+        return path
+    from filelock import FileLock  # slow to import, and a warm start does without it
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(f"{path}.lock")
+        lock.acquire()
+    except OSError as error:
+        raise InputError(f"Cannot write to {path.parent}: {error.strerror}. Set LOOKONCE_CACHE to a folder.") from None
+    try:
+        if not _is_intact(path):  # another process may have made it while this one waited
+            make = recipe()
+            if notice:
+                log.info(notice)
+            isolation.isolated(_store, path, make)
+    finally:
+        lock.release()
+    return path
+
+
+def _store(path: Path, make: Callable[[], bytes]) -> None:
+    content = make()
+    write_atomically(path, content)
+    write_atomically(_checksum_file(path), hashlib.sha256(content).hexdigest().encode())
+
+
+def _is_intact(path: Path) -> bool:
+    try:
+        return _checksum_file(path).read_bytes() == sha256(path).encode()
+    except OSError:
+        return False
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.sha256")
+
+
+@functools.cache
+def _builder_digest() -> str:
+    """This package's own source is an ingredient, so no entry outlives the code that made it."""
+    return hashlib.sha256(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.rglob("*.py")))).hexdigest()

@@ -1,0 +1,62 @@
+"""What every lookonce ONNX file looks like, whichever network is inside.
+
+    pixels      uint8    (batch, height, width, channels)   RGB or grey; sides are multiples of the stride
+    candidates  float32  (batch, k, 6)                      x1, y1, x2, y2 in input pixels, score, class; best first
+    cutoff      float32  (batch,)                           no candidate that was left out scores more than this
+
+The constant `capacity` bounds k. The metadata entry `lookonce` is a `ModelInfo` as JSON.
+"""
+
+import json
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Literal, Self
+
+from lookonce_engines.errors import InputError
+from lookonce_engines.geometry import ResizeMode, Size
+
+FORMAT = 1
+INPUT = "pixels"
+OUTPUTS = ("candidates", "cutoff")
+CAPACITY = "capacity"
+METADATA_KEY = "lookonce"
+MAX_SIDE = 4096
+
+BackendChoice = Literal["auto", "openvino"]
+Precision = Literal["fp32", "bf16", "fp16", "int8"]
+PrecisionChoice = Literal["auto", "fp32", "bf16", "fp16", "int8"]
+Ranges = dict[str, tuple[float, float]]  # least and greatest value of each tensor that int8 quantises
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    size: Size
+    channels: int
+    stride: int
+    resize: ResizeMode
+    names: tuple[str, ...]
+    bflops: float
+    weights: int
+    precision: PrecisionChoice = "auto"  # what `--precision auto` means for this file; int8 files hold no floats
+    calibration: Ranges | None = None
+
+    def at_size(self, size: Size) -> Self:
+        if min(size) < 1 or max(size) > MAX_SIDE:
+            raise InputError(f"The network's input cannot be {size}: each side must be from 1 to {MAX_SIDE}.")
+        if size != self.size and any(side % self.stride for side in size):
+            nearest = Size(*(max(1, round(side / self.stride)) * self.stride for side in size))
+            raise InputError(f"This network needs sides that are multiples of {self.stride}. Try {nearest} for {size}.")
+        return replace(self, size=size, bflops=self.bflops * (math.prod(size) / math.prod(self.size)))
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)})
+
+    @classmethod
+    def from_json(cls, text: str, origin: object) -> Self:
+        try:
+            fields = json.loads(text)
+            if (version := fields.pop("format")) == FORMAT:
+                return cls(**{**fields, "size": Size(*fields["size"]), "names": tuple(fields["names"])})
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise InputError(f"The metadata in {origin} is damaged. Build the file again.") from None
+        raise InputError(f"{origin} has format {version}, and this lookonce reads format {FORMAT}. Upgrade lookonce.")

@@ -1,0 +1,89 @@
+"""A network as a list of layers: the one definition that weights files, PyTorch and `info` all follow."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from lookonce_engines.darknet.layers import (
+    NETWORK_INPUT,
+    ArrayShapes,
+    Convolutional,
+    Head,
+    Layer,
+    MaxPool,
+    Reorg,
+    Shape,
+    ShapeError,
+    Upsample,
+)
+from lookonce_engines.errors import InputError
+from lookonce_engines.geometry import Size
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Creating one checks that every layer fits its inputs."""
+
+    size: Size
+    channels: int
+    layers: tuple[Layer, ...]
+    letterbox: bool = False
+    origin: str = field(default="network", compare=False)
+    shapes: dict[int, Shape] = field(init=False, compare=False, repr=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.shapes[NETWORK_INPUT] = Shape(self.channels, self.size.height, self.size.width)
+        for index, layer in enumerate(self.layers):
+            try:
+                self.shapes[index] = layer.output(self.inputs_of(index))
+            except ShapeError as error:
+                raise InputError(f"{self.locate(index)}: {error}.") from None
+
+    def locate(self, index: int) -> str:
+        layer = self.layers[index]
+        return f"{self.origin}, line {layer.line}, layer {index} [{layer.kind}]"
+
+    def inputs_of(self, index: int) -> list[Shape]:
+        return [self.shapes[source] for source in self.layers[index].sources]
+
+    @cached_property
+    def heads(self) -> dict[int, Head]:
+        return {index: layer for index, layer in enumerate(self.layers) if isinstance(layer, Head)}
+
+    @property
+    def classes(self) -> int:
+        return next(iter(self.heads.values())).classes
+
+    @cached_property
+    def arrays(self) -> list[ArrayShapes]:
+        """For each layer, what a .weights file holds, in file order."""
+        return [layer.arrays(self.inputs_of(index)) for index, layer in enumerate(self.layers)]
+
+    def floats_in(self, index: int) -> int:
+        return sum(map(math.prod, self.arrays[index].values()))
+
+    @property
+    def floats(self) -> int:
+        return sum(map(self.floats_in, range(len(self.layers))))
+
+    def bflops_in(self, index: int) -> float:
+        return 2 * self.layers[index].multiply_adds(self.inputs_of(index)) / 1e9
+
+    @property
+    def bflops(self) -> float:
+        return sum(map(self.bflops_in, range(len(self.layers))))
+
+    @cached_property
+    def stride(self) -> int:
+        """The coarsest downsampling. Input sides that are multiples of it suit every layer."""
+        strides = {NETWORK_INPUT: 1}
+        for index, layer in enumerate(self.layers):
+            stride = max(strides[source] for source in layer.sources)
+            if isinstance(layer, Convolutional | MaxPool):
+                stride *= math.lcm(*layer.stride)
+            elif isinstance(layer, Reorg):
+                stride *= layer.stride
+            elif isinstance(layer, Upsample):
+                stride = max(1, stride // layer.stride)
+            strides[index] = stride
+        return math.lcm(*strides.values())

@@ -1,0 +1,36 @@
+"""Class names, from a .names file or through a .data file."""
+
+from pathlib import Path
+
+from lookonce_engines.errors import InputError
+from lookonce_engines.files import read_text
+
+MAX_NAMES_MB = 10
+
+
+def read_names(path: Path) -> tuple[str, ...]:
+    if path.suffix.lower() == ".data":
+        path = path_in_data_file(path, "names")
+    return tuple(name for line in read_text(path, MAX_NAMES_MB).splitlines() if (name := line.strip()))
+
+
+def path_in_data_file(data_file: Path, key: str) -> Path:
+    for line in read_text(data_file, MAX_NAMES_MB).splitlines():
+        name, _, value = line.partition("=")
+        if name.strip().lower() == key:
+            return find_moved(value.strip().strip("\"'"), data_file)
+    raise InputError(f"{data_file} has no `{key} = ...` line.")
+
+
+def find_moved(written: str, named_in: Path) -> Path:
+    """Find a path that was written for another working folder or machine.
+
+    Darknet resolves paths from its own folder, so ever shorter tails are tried beside the file that names the path.
+    """
+    path = Path(written.replace("\\", "/"))
+    folder = named_in.parent
+    tails = [folder.joinpath(*path.parts[start:]) for start in range(1, len(path.parts))]
+    for candidate in (folder / path, folder.absolute().parent / path, *tails, path):
+        if candidate.exists():
+            return candidate
+    raise InputError(f"{named_in} names {written}, which is neither there nor beside that file.")

@@ -1,0 +1,95 @@
+"""The .weights format: a short header, then bare floats that only the graph gives meaning to."""
+
+import itertools
+import math
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.layers import Convolutional
+from lookonce_engines.errors import InputError
+from lookonce_engines.files import require_file
+from lookonce_engines.geometry import Floats
+
+Weights = list[dict[str, Floats]]  # for each layer, its arrays by name
+
+_IMPOSTORS = {
+    b"<": "a web page. Download the file itself, not the page that links to it",
+    b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull` to fetch the real file",
+    b"PK\x03\x04": "a zip archive or a PyTorch checkpoint",
+    b"\x1f\x8b": "a gzip archive. Unpack it first",
+}
+
+
+def check_weights(path: Path, graph: Graph) -> int:
+    """Refuse a file that does not fit the graph, without loading it. Returns the length of its header."""
+    header = _header_length(path)
+    floats, spare_bytes = divmod(path.stat().st_size - header, 4)
+    if floats != graph.floats or spare_bytes:
+        raise InputError(
+            f"{path} holds {floats:,} weights, but {graph.origin} needs {graph.floats:,}. "
+            + _explain_mismatch(graph, floats, spare_bytes)
+        )
+    return header
+
+
+def read_weights(path: Path, graph: Graph) -> Weights:
+    values = np.fromfile(path, "<f4", offset=check_weights(path, graph))
+    weights: Weights = []
+    start = 0
+    for index, shapes in enumerate(graph.arrays):
+        if not np.isfinite(values[start : start + graph.floats_in(index)]).all():
+            raise InputError(
+                f"{path} holds NaN or infinite weights for {graph.locate(index)}. "
+                "The file is damaged or its training diverged; use an earlier checkpoint."
+            )
+        weights.append({})
+        for name, shape in shapes.items():
+            weights[-1][name] = values[start : (start := start + math.prod(shape))].reshape(shape)
+    return weights
+
+
+def _header_length(path: Path) -> int:
+    require_file(path)
+    with path.open("rb") as file:
+        start = file.read(256)
+    for signature, what in _IMPOSTORS.items():
+        if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(signature):
+            raise InputError(f"{path} is not a Darknet weights file but {what}.")
+    if len(start) < 20:
+        raise InputError(f"{path} has only {len(start)} bytes, too few for a weights file. Download it again.")
+    major, minor = struct.unpack_from("<II", start)
+    if max(major, minor) > 1 << 16:
+        raise InputError(f"{path} is not a Darknet weights file: it does not start with a version number.")
+    # The count of pictures seen grew to 64 bits in version 0.2. Versions past 1000 are flags of older files.
+    return 20 if 10 * major + minor >= 2 and max(major, minor) < 1000 else 16
+
+
+def _explain_mismatch(graph: Graph, floats: int, spare_bytes: int) -> str:
+    if not spare_bytes and (classes := _class_count_that_fits(graph, floats)):
+        filters = " or ".join(sorted({str(head.channels_for(classes)) for head in graph.heads.values()}))
+        return (
+            f"The file fits {classes} classes, not {graph.classes}: use the cfg that it was trained with, "
+            f"which has classes={classes} in each head and filters={filters} before it."
+        )
+    ends = itertools.accumulate(map(graph.floats_in, range(len(graph.layers))))
+    for index, end in enumerate(ends):
+        if end == floats and not spare_bytes and end < graph.floats:
+            return f"It ends after layer {index}: it is a backbone to start training from, and cannot detect."
+        if end > floats:
+            return f"It ends inside layer {index}: the download was cut short, or the file is for another cfg."
+    return "The file is for another cfg."
+
+
+def _class_count_that_fits(graph: Graph, floats: int) -> int | None:
+    """Each class adds the same number of floats, all in the convolutions that feed the heads."""
+    per_class = 0
+    for head in graph.heads.values():
+        feeder = graph.layers[head.sources[0]]
+        if not isinstance(feeder, Convolutional):
+            return None
+        per_class += graph.floats_in(head.sources[0]) // feeder.filters * len(head.used_anchors)
+    extra, remainder = divmod(floats - graph.floats, per_class)
+    return graph.classes + extra if not remainder and graph.classes + extra > 0 else None

@@ -1,0 +1,30 @@
+"""What was found in one picture."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce_engines.geometry import Floats
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Detections:
+    """One row for each object, best first. Indexing by a mask, a slice or row numbers selects from every column."""
+
+    boxes: Floats  # (n, 4): x1, y1, x2, y2 in pixels of the upright picture, clipped to it
+    scores: Floats  # (n,)
+    classes: NDArray[np.int32]  # (n,)
+    names: tuple[str, ...] = field(repr=False)  # of all the model's classes
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.names[index] for index in self.classes.tolist()]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Any) -> "Detections":
+        rows = np.atleast_1d(np.arange(len(self))[rows])
+        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.names)

@@ -1,0 +1,1 @@
+"""Average precision by the COCO and VOC rules."""

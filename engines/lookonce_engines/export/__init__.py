@@ -1,0 +1,1 @@
+"""The ONNX file: its contract, how it is written, and how it is quantised."""

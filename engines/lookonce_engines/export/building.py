@@ -1,0 +1,31 @@
+"""The steps that turn a model's ONNX file into something to keep. They run in the building process."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+
+from lookonce_engines.backends.base import Backend, Plan
+from lookonce_engines.contract import ModelInfo, Ranges
+from lookonce_engines.export import onnx_file
+from lookonce_engines.export.quantise import quantise
+from lookonce_engines.geometry import Size
+
+
+def build_engine(
+    source: Path | onnx.ModelProto, backend: Backend, plan: Plan, ranges: Ranges | None, size: Size, capacity: int
+) -> bytes:
+    model = onnx_file.load(source) if isinstance(source, Path) else source
+    if plan.precision == "int8" and ranges:
+        model = quantise(model, ranges)
+    return backend.build(onnx_file.specialised(model, size, capacity).SerializeToString(), plan)
+
+
+def portable_onnx(source: Path, info: ModelInfo, ranges: Ranges | None) -> bytes:
+    """The file that `lookonce build` writes. Unless it is int8 itself, it carries the calibration for later."""
+    model = onnx_file.load(source)
+    if ranges and info.precision == "int8":
+        model, info = quantise(model, ranges), replace(info, calibration=None)
+    elif ranges:
+        info = replace(info, calibration=ranges)
+    return bytes(onnx_file.with_info(model, info).SerializeToString())

@@ -1,0 +1,44 @@
+"""A layer graph and its weights, through PyTorch, to ONNX."""
+
+import io
+import warnings
+from pathlib import Path
+
+import torch
+
+from lookonce_engines.contract import INPUT, OUTPUTS
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.weights import read_weights
+from lookonce_engines.nn.candidates import CandidateNetwork
+from lookonce_engines.nn.network import Network
+
+_OPSET = 18
+_CAPACITY_IN_FILE = 1024  # for other runtimes; lookonce's engines set their own
+
+
+def export_onnx(graph: Graph, weights: Path | None) -> bytes:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)  # an untrained network is the same on every machine
+        network = Network(graph)
+    if weights is not None:
+        network.load(read_weights(weights, graph))
+    example = torch.zeros(1, graph.size.height, graph.size.width, graph.channels, dtype=torch.uint8)
+    file = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        # The tracing exporter needs no further package, and keeps height and width free without guards.
+        torch.onnx.export(
+            CandidateNetwork(network, _CAPACITY_IN_FILE).eval(),
+            (example,),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=_OPSET,
+            input_names=[INPUT],
+            output_names=list(OUTPUTS),
+            dynamic_axes={
+                INPUT: {0: "batch", 1: "height", 2: "width"},
+                OUTPUTS[0]: {0: "batch", 1: "k"},
+                OUTPUTS[1]: {0: "batch"},
+            },
+        )
+    return file.getvalue()

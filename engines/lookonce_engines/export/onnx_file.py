@@ -1,0 +1,43 @@
+"""Reading and editing lookonce's ONNX files. No torch."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import helper, numpy_helper
+
+from lookonce_engines.contract import CAPACITY, METADATA_KEY, ModelInfo
+from lookonce_engines.errors import InputError
+from lookonce_engines.geometry import Size
+
+
+def load(path: Path) -> onnx.ModelProto:
+    try:
+        return onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError:
+        raise InputError(f"{path} is not an ONNX file, or it was cut short.") from None
+
+
+def info_json(path: Path) -> bytes:
+    for entry in load(path).metadata_props:
+        if entry.key == METADATA_KEY:
+            return str(entry.value).encode()
+    raise InputError(f"{path} was not written by `lookonce build`, and other ONNX files are not supported.")
+
+
+def with_info(model: onnx.ModelProto, info: ModelInfo) -> onnx.ModelProto:
+    helper.set_model_props(model, {METADATA_KEY: info.to_json()})
+    return model
+
+
+def specialised(model: onnx.ModelProto, size: Size, capacity: int | None = None) -> onnx.ModelProto:
+    """A copy for one picture of one size, so that an engine can work out every shape when it is built."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    batch, height, width, _ = copy.graph.input[0].type.tensor_type.shape.dim
+    batch.dim_value, height.dim_value, width.dim_value = 1, size.height, size.width
+    for constant in copy.graph.initializer:
+        if constant.name == CAPACITY and capacity is not None:
+            constant.CopyFrom(numpy_helper.from_array(np.array(capacity, np.int64), CAPACITY))
+    return copy

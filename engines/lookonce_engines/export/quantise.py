@@ -1,0 +1,105 @@
+"""Turns the convolutions of a float ONNX graph into int8, as QuantizeLinear and DequantizeLinear pairs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from lookonce_engines.contract import Ranges
+
+# Without VNNI, x86 adds the products of two neighbouring channels in 16 bits. Weights that sum to at most 128 cannot
+# overflow that, and rounding may add one to each.
+_PAIR_LIMIT = 126
+# These only move values. Quantising ahead of them lets a convolution write bytes, and they then move bytes too.
+_MOVERS = ("MaxPool", "Resize", "Slice", "Concat", "Identity")
+
+
+def quantised_tensors(graph: onnx.GraphProto) -> list[set[str]]:
+    """The tensors that convolutions read, in groups that must share a scale because they are joined."""
+    producers = {output: node for node in graph.node for output in node.output}
+
+    def origins(tensor: str) -> Iterator[str]:
+        node = producers[tensor]
+        if node.op_type not in _MOVERS:
+            yield tensor
+        else:
+            for source in node.input if node.op_type == "Concat" else node.input[:1]:
+                yield from origins(source)
+
+    groups: list[set[str]] = []
+    for node in graph.node:
+        if node.op_type == "Conv":
+            group = set(origins(node.input[0]))
+            groups = [*(other for other in groups if not other & group), group.union(*(g for g in groups if g & group))]
+    return groups
+
+
+def quantise(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
+    result = onnx.ModelProto()
+    result.CopyFrom(model)
+    graph = result.graph
+    constants = {constant.name: constant for constant in model.graph.initializer}
+    del graph.node[:]
+
+    def add_constants(tensor: str, **arrays: Any) -> list[str]:
+        graph.initializer.extend(numpy_helper.from_array(np.asarray(a), f"{tensor}/{k}") for k, a in arrays.items())
+        return [f"{tensor}/{name}" for name in arrays]
+
+    for original in model.graph.node:
+        node = onnx.NodeProto()
+        node.CopyFrom(original)
+        if node.op_type == "Identity" and node.input[0] in constants:  # how the exporter shares equal constants
+            constants[node.output[0]] = constants[node.input[0]]
+        node.input[:] = [f"{tensor}/restored" if tensor in ranges else tensor for tensor in node.input]
+        if node.op_type == "Conv":
+            kernel = numpy_helper.to_array(constants[node.input[1]])
+            scale = _kernel_scale(kernel)
+            steps = _round_evenly(kernel / scale[:, None, None, None])
+            node.input[1] = f"{node.output[0]}/kernel"
+            stored = add_constants(node.input[1], steps=steps, scale=scale, zero=np.zeros(len(scale), np.int8))
+            graph.node.append(helper.make_node("DequantizeLinear", stored, [node.input[1]], axis=0))
+        graph.node.append(node)
+        for tensor in filter(ranges.__contains__, node.output):
+            least, greatest = ranges[tensor]
+            step = max(greatest - least, 1e-6) / 255
+            # Unsigned with an offset: leaky outputs are lopsided, and OpenVINO 2026.5 miscomputes signed activations.
+            scaling = add_constants(tensor, scale=np.float32(step), zero=np.uint8(round(-least / step)))
+            graph.node.append(helper.make_node("QuantizeLinear", [tensor, *scaling], [f"{tensor}/bytes"]))
+            graph.node.append(
+                helper.make_node("DequantizeLinear", [f"{tensor}/bytes", *scaling], [f"{tensor}/restored"])
+            )
+
+    used = {tensor for node in graph.node for tensor in node.input}
+    for index in reversed(range(len(graph.initializer))):
+        if graph.initializer[index].name not in used:
+            del graph.initializer[index]
+    return result
+
+
+def _kernel_scale(kernel: NDArray[Any]) -> NDArray[np.float32]:
+    """One step for each filter: the finest that is exact on every CPU."""
+    pair_sums = np.add.reduceat(kernel, np.arange(0, kernel.shape[1], 2), axis=1)
+    largest = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), np.abs(pair_sums).max(axis=(1, 2, 3)))
+    return np.asarray(np.maximum(largest, 1e-8) / _PAIR_LIMIT, np.float32)
+
+
+def _round_evenly(kernel: NDArray[Any]) -> NDArray[np.int8]:
+    """Round so that errors cancel within each window, and then over each filter.
+
+    Neighbouring pixels are alike and channels have similar means, so errors of one sign would add up in the output.
+    """
+    filters, channels = kernel.shape[:2]
+    windows = kernel.reshape(filters, channels, -1)
+    sums = windows.sum(axis=2)
+    rounded = _round_to_total(windows, _round_to_total(sums, sums.sum(axis=1).round()))
+    return np.asarray(rounded.reshape(kernel.shape), np.int8)
+
+
+def _round_to_total(values: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
+    """Round along the last axis to the given sums, by the largest remainders."""
+    floors = np.floor(values)
+    rank = (floors - values).argsort(axis=-1).argsort(axis=-1)
+    return np.asarray(floors + (rank < (totals - floors.sum(axis=-1))[..., None]))

@@ -1,0 +1,136 @@
+"""From what `--model` names to a description of the network and its ONNX file."""
+
+import importlib.util
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from lookonce_engines import cache
+from lookonce_engines.contract import ModelInfo, PrecisionChoice
+from lookonce_engines.darknet.cfg import read_cfg
+from lookonce_engines.darknet.corrections import corrected
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.names import read_names
+from lookonce_engines.darknet.weights import check_weights
+from lookonce_engines.errors import InputError
+from lookonce_engines.files import require_file, sha256
+from lookonce_engines.geometry import ResizeMode, Size
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Model:
+    path: Path
+    info: ModelInfo
+    digest: str  # of the network and its weights, and not of names or defaults
+    graph: Graph | None = None  # an ONNX file has none
+    companions: tuple[Path, ...] = ()  # its cfg and names
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.path, *self.companions
+
+    def with_input(self, size: Size | None, resize: ResizeMode | None) -> "Model":
+        info = self.info.at_size(size or self.info.size)
+        return replace(self, info=replace(info, resize=resize or info.resize))
+
+    def precision_for(self, asked: PrecisionChoice) -> PrecisionChoice:
+        if self.info.precision == "int8" and asked not in ("auto", "int8"):
+            raise InputError(f"{self.path} holds int8 weights and cannot run in {asked}. Use the original model.")
+        return self.info.precision if asked == "auto" else asked
+
+    def onnx(self) -> Path:
+        if self.graph is None:
+            return self.path
+        return cache.cached(f"{self.digest}.onnx", partial(self._export_recipe, self.graph), f"Converting {self.path}")
+
+    def _export_recipe(self, graph: Graph) -> Callable[[], bytes]:
+        if importlib.util.find_spec("torch") is None:
+            raise InputError(
+                f"Converting {self.path} needs PyTorch, once. Run `pip install torch`, "
+                "or use an ONNX file from `lookonce build` on a machine that has it."
+            )
+        untrained = self.path.suffix.lower() == ".cfg"
+        if untrained:
+            log.warning(f"{self.path} comes without weights, so the network is untrained and finds nothing real.")
+        return partial(_export, graph, None if untrained else self.path)
+
+
+def open_model(path: Path, cfg: Path | None = None, names: Path | None = None) -> Model:
+    """Reads and checks the model's files. Nothing is converted yet."""
+    require_file(path)
+    suffix = path.suffix.lower()
+    if cfg is not None and suffix in (".onnx", ".cfg"):
+        raise InputError(f"--cfg goes with a .weights file, and {path} describes its own network.")
+    if suffix == ".onnx":
+        model = _open_onnx(path)
+    elif suffix == ".cfg":
+        model = _darknet_model(path, read_cfg(path), "untrained")
+    else:
+        cfg = _cfg_for(path, cfg)
+        graph = read_cfg(cfg)
+        check_weights(path, graph)
+        checksum = sha256(path)
+        model = replace(_darknet_model(path, corrected(graph, checksum), checksum), companions=(cfg,))
+    if model.graph is not None:
+        names = names or _beside(path, ".names") or _beside(cfg or path, ".names")
+    return _with_names(model, names) if names else model
+
+
+def _open_onnx(path: Path) -> Model:
+    digest = cache.digest(sha256(path))
+    info = cache.cached(f"{digest}.json", lambda: partial(_info_json, path))
+    return Model(path, ModelInfo.from_json(info.read_text("utf-8"), path), digest)
+
+
+def _darknet_model(path: Path, graph: Graph, weights_checksum: str) -> Model:
+    info = ModelInfo(
+        size=graph.size,
+        channels=graph.channels,
+        stride=graph.stride,
+        resize="letterbox" if graph.letterbox else "stretch",
+        names=tuple(map(str, range(graph.classes))),
+        bflops=graph.bflops,
+        weights=graph.floats,
+    )
+    layers = [replace(layer, line=0) for layer in graph.layers]  # a comment added to the cfg changes nothing
+    digest = cache.digest(graph.size, graph.channels, layers, weights_checksum)
+    return Model(path, info.at_size(graph.size), digest, graph)
+
+
+def _cfg_for(weights: Path, cfg: Path | None) -> Path:
+    if cfg := cfg or _beside(weights, ".cfg"):
+        return cfg
+    if weights.suffix.lower() != ".weights":
+        raise InputError(f"{weights} is not a model that lookonce reads. Give a .weights, .cfg or .onnx file.")
+    raise InputError(f"{weights} needs its network: put {weights.stem}.cfg beside it, or give --cfg FILE.")
+
+
+def _beside(path: Path, suffix: str) -> Path | None:
+    return next((p for p in (path.with_suffix(suffix), path.with_suffix(suffix.upper())) if p.is_file()), None)
+
+
+def _with_names(model: Model, path: Path) -> Model:
+    names = read_names(path)
+    if len(names) != len(model.info.names):
+        raise InputError(
+            f"{path} lists {len(names)} names, but the network has {len(model.info.names)} classes. "
+            "Give the matching file, one name a line, with --names."
+        )
+    return replace(model, info=replace(model.info, names=names), companions=(*model.companions, path))
+
+
+# These two import late: they run in the building process, and the running one never loads torch or onnx.
+def _export(graph: Graph, weights: Path | None) -> bytes:
+    from lookonce_engines.export.from_torch import export_onnx
+
+    return export_onnx(graph, weights)
+
+
+def _info_json(path: Path) -> bytes:
+    from lookonce_engines.export.onnx_file import info_json
+
+    return info_json(path)

@@ -1,0 +1,1 @@
+"""The layer graph as a PyTorch module."""

@@ -1,0 +1,41 @@
+"""A layer graph as a PyTorch module."""
+
+import torch
+from torch import Tensor, nn
+
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.layers import NETWORK_INPUT, Head
+from lookonce_engines.darknet.weights import Weights
+from lookonce_engines.nn.blocks import BLOCKS, Convolutional
+from lookonce_engines.nn.heads import AnchorHead
+
+# Without weights, a head starts out seeing an object in about one row in a hundred, not in every second one.
+_UNTRAINED_OBJECTNESS_BIAS = -4.5
+
+
+class Network(nn.Module):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self.graph = graph
+        self.blocks = nn.ModuleList(
+            nn.Identity() if isinstance(layer, Head) else BLOCKS[type(layer)](layer, graph.inputs_of(index))
+            for index, layer in enumerate(graph.layers)
+        )
+        self.heads = nn.ModuleList(AnchorHead(head) for head in graph.heads.values())
+        for head in graph.heads.values():
+            if isinstance(feeder := self.blocks[head.sources[0]], Convolutional):
+                nn.init.constant_(feeder.arrays()["bias"][4 :: 5 + head.classes], _UNTRAINED_OBJECTNESS_BIAS)
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        """(batch, channels, height, width) from 0 to 1, to the raw input of each head."""
+        outputs = {NETWORK_INPUT: pictures}
+        for index, (layer, block) in enumerate(zip(self.graph.layers, self.blocks, strict=True)):
+            outputs[index] = block(*(outputs[source] for source in layer.sources))
+        return [outputs[index] for index in self.graph.heads]
+
+    @torch.no_grad()
+    def load(self, weights: Weights) -> None:
+        for block, arrays in zip(self.blocks, weights, strict=True):
+            if isinstance(block, Convolutional):
+                for name, tensor in block.arrays().items():
+                    tensor.copy_(torch.from_numpy(arrays[name]))

@@ -1,0 +1,54 @@
+"""Makes a command's flags from its settings class, so that each flag is defined once."""
+
+import inspect
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic.fields import FieldInfo
+
+from lookonce.config import ModelSettings
+
+Command = Callable[..., None]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
+
+_CONFIG = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings. Flags override it.")]
+
+
+def with_settings(
+    schema: type[ModelSettings], arguments: Collection[str] = (), leave_out: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """The decorated function takes the settings first, then any flags of its own."""
+
+    def decorate(command: Command) -> Command:
+        fields = {name: field for name, field in schema.model_fields.items() if name not in leave_out}
+
+        def parse_and_run(config: Path | None, **values: Any) -> None:
+            given = {name: values.pop(name) for name in fields}
+            command(schema.combine({k: v for k, v in given.items() if v != []}, config, flags=True), **values)
+
+        own = list(inspect.signature(command).parameters.values())[1:]
+        annotations = {name: _annotation(name, field, name in arguments) for name, field in fields.items()}
+        parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in own] + [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in {"config": _CONFIG, **annotations}.items()
+        ]
+        parse_and_run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        parse_and_run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        parse_and_run.__doc__ = command.__doc__
+        return parse_and_run
+
+    return decorate
+
+
+def _annotation(name: str, field: FieldInfo, is_argument: bool) -> Any:
+    """Values stay text here: the schema converts and checks them, as it does a config file's."""
+    if is_argument:
+        kind = list[str] if name == "sources" else str
+        return Annotated[kind | None, typer.Argument(metavar=field.title, help=field.description, show_default=False)]
+    if field.annotation is bool:
+        return Annotated[bool | None, typer.Option(f"--{name}/--no-{name}", help=field.description, show_default=False)]
+    default = "" if field.is_required() or field.default is None else f" Default: {field.default}."
+    return Annotated[str | None, typer.Option(f"--{name}", metavar=field.title, help=f"{field.description}{default}")]

@@ -1,0 +1,46 @@
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lookonce.cli.console import print_table, results
+from lookonce.cli.flags import JsonFlag, with_settings
+from lookonce.config import ModelSettings
+
+if TYPE_CHECKING:
+    from lookonce_engines.darknet.graph import Graph
+
+
+@with_settings(ModelSettings, arguments=["model"], leave_out=["resize", "backend", "precision", "calibrate"])
+def info(
+    settings: ModelSettings,
+    layers: Annotated[bool, typer.Option("--layers", help="List the layers of a Darknet model too.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Describe a model: its input, classes and cost."""
+    from lookonce.detector import model_for
+
+    model = model_for(settings)
+    about = model.info
+    if as_json:
+        facts = {key: getattr(about, key) for key in ("weights", "channels", "stride", "resize", "precision", "names")}
+        print(json.dumps({"bflops": round(about.bflops, 4), "input": about.size, "classes": len(about.names), **facts}))
+        return
+    if layers and model.graph:
+        _print_layers(replace(model.graph, size=about.size))
+    results.print(
+        f"Input      {about.size} {'RGB' if about.channels == 3 else 'grey'}, {about.resize}, stride {about.stride}"
+    )
+    results.print(f"Cost       {about.bflops:.2f} BFLOPs")
+    results.print(f"Weights    {about.weights:,}, precision {about.precision}")
+    results.print(f"Classes    {len(about.names)}: {', '.join(about.names)}")
+
+
+def _print_layers(graph: "Graph") -> None:
+    rows = (
+        (index, layer.kind, ", ".join(map(str, layer.sources)), graph.shapes[index], f"{graph.bflops_in(index):.3f}")
+        for index, layer in enumerate(graph.layers)
+    )
+    print_table(("Layer", "Kind", "From", "Output", "BFLOPs"), rows, text_columns=3)
+    results.print()

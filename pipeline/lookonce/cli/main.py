@@ -1,0 +1,52 @@
+"""The `lookonce` command. Each command imports its libraries only when it runs, so that the others start sooner."""
+
+import importlib.metadata
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from lookonce.cli import bench, build, evaluate, info, run
+from lookonce.cli.console import MessageHandler
+from lookonce_engines.errors import InputError, LookonceError
+
+log = logging.getLogger(__name__)
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("run")(run.run)
+app.command("bench")(bench.bench)
+app.command("eval")(evaluate.evaluate)
+app.command("build")(build.build)
+app.command("info")(info.info)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"lookonce {importlib.metadata.version('lookonce')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Real-time object detection in video, with the YOLO family."""
+
+
+def main() -> None:
+    for package in ("lookonce", "lookonce_engines"):
+        logging.getLogger(package).addHandler(MessageHandler())
+        logging.getLogger(package).setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a build under way is ended too
+    try:
+        app(prog_name="lookonce")
+    except (LookonceError, OSError) as error:
+        log.error(error)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except ImportError as error:
+        if "libGL" not in str(error) and "libgthread" not in str(error):
+            raise
+        log.error(f"OpenCV cannot load: {error}. On Debian or Ubuntu, run `apt-get install libgl1 libglib2.0-0`.")
+        sys.exit(2)

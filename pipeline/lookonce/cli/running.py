@@ -1,0 +1,61 @@
+"""Runs a pipeline to its end for `run` and `bench`, with a progress bar and orderly signals."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from lookonce.cli.console import messages, progress_bar
+from lookonce.config import RunSettings
+
+log = logging.getLogger(__name__)
+
+_PROGRESS_SECONDS = 0.2
+
+
+def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], None]) -> None:
+    import cv2
+
+    from lookonce.pipeline import IncompleteRun, Pipeline
+
+    cv2.setNumThreads(1)  # the stages fill the cores already
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # a bad picture gets our message, not two
+    pipeline = Pipeline(settings)
+
+    def stop_and_drain(*_: object) -> None:
+        pipeline.stop()
+        _on_interrupt(signal.default_int_handler)
+
+    _on_interrupt(stop_and_drain)
+    complete = True
+    try:
+        with pipeline, progress_bar() as bar:
+            task, start, shown_at = bar.add_task("", total=None), time.perf_counter(), 0.0
+            try:
+                for count, _ in enumerate(pipeline, start=1):
+                    if (elapsed := time.perf_counter() - start) > shown_at + _PROGRESS_SECONDS:
+                        shown_at, rate = elapsed, f"{count / elapsed:.1f} FPS"
+                        bar.update(task, completed=count, total=pipeline.expected_frames, description=rate)
+            except KeyboardInterrupt:
+                pipeline.abort()
+                raise
+    except IncompleteRun:
+        complete = False
+    report(pipeline.stats)
+    if written := [str(path) for path in (settings.record, settings.jsonl, settings.stats) if path and path.exists()]:
+        messages.print(f"Wrote {', '.join(written)}")
+    raise typer.Exit(0 if complete else 1)
+
+
+def speed_line(stats: dict[str, Any]) -> str:
+    frames = f"{stats['frames']} frame" + "s" * (stats["frames"] != 1)
+    engine = "{backend}, {precision}, {input[0]}x{input[1]}".format_map(stats)
+    return f"{frames} in {stats['seconds']:.1f} s: {stats['fps']:.1f} FPS ({engine})"
+
+
+def _on_interrupt(handler: Callable[..., object]) -> None:
+    signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGTERM, handler)

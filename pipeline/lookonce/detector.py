@@ -1,0 +1,76 @@
+"""Detection in single pictures."""
+
+import os
+from pathlib import Path
+from typing import Any, Self, cast
+
+import cv2
+import numpy as np
+
+from lookonce.config import DetectorSettings, ModelSettings
+from lookonce_engines.detections import Detections
+from lookonce_engines.detector import PictureDetector
+from lookonce_engines.engines import Engines, choose_backend
+from lookonce_engines.errors import InputError, LookonceError
+from lookonce_engines.geometry import Pixels
+from lookonce_engines.model import Model, open_model
+from lookonce_engines.nms import Selection, class_numbers
+from lookonce_engines.pictures import StillPicture, read_picture
+
+
+class Detector:
+    """Call it with a picture to get its `Detections`. Any thread may use it.
+
+    The keywords are the command line's model flags: `cfg`, `names`, `size`, `resize`, `backend`, `precision`,
+    `calibrate`, `conf`, `iou` and `classes`.
+    """
+
+    def __init__(self, model: str | Path | None = None, *, config: str | Path | None = None, **settings: Any) -> None:
+        detector = make_detector(DetectorSettings.combine({"model": model, **settings}, config), low_latency=True)
+        if detector.resize != "fit":
+            detector.engines.load(detector.engines.size)
+        self.names = detector.selection.names
+        self.precision = detector.engines.tuning.plan.precision
+        self._detector: PictureDetector | None = detector
+
+    def __call__(self, image: Pixels | str | Path) -> Detections:
+        """`image` is a file, or an array as OpenCV gives it: uint8 in BGR, BGRA or grey."""
+        if (detector := self._detector) is None:
+            raise LookonceError("This Detector has been closed.")
+        return detector.detect(read_picture(Path(image)) if isinstance(image, str | os.PathLike) else _still(image))
+
+    def close(self) -> None:
+        """Free the engine. Calls that are under way finish first."""
+        self._detector = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def model_for(settings: ModelSettings) -> Model:
+    """The model with the settings' size and resize mode as its own."""
+    return open_model(settings.model, settings.cfg, settings.names).with_input(settings.size, settings.resize)
+
+
+def make_detector(settings: DetectorSettings, low_latency: bool, model: Model | None = None) -> PictureDetector:
+    model = model or model_for(settings)
+    names = model.info.names
+    classes = class_numbers(settings.classes, names) if settings.classes else None
+    backend = choose_backend(settings.backend)
+    engines = Engines(model, backend, settings.precision, settings.calibrate, settings.conf, low_latency)
+    return PictureDetector(engines, Selection(names, settings.conf, settings.iou, classes))
+
+
+def _still(image: Any) -> StillPicture:
+    if not isinstance(image, np.ndarray):
+        hint = " cv2.imread returns None for a file that it cannot read." if image is None else ""
+        raise InputError(f"A picture must be a NumPy array or a path, not {type(image).__name__}.{hint}")
+    channels = 1 if image.ndim == 2 else image.shape[2] if image.ndim == 3 else 0
+    if image.dtype != np.uint8 or channels not in (1, 3, 4) or not image.size:
+        raise InputError(f"A picture must be uint8 with shape (height, width, 3), not {image.dtype} {image.shape}.")
+    if channels != 3:
+        image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
+    return StillPicture(cast(Pixels, image))

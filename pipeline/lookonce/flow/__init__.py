@@ -1,0 +1,1 @@
+"""Bounded channels and the threads between them. Nothing here knows about video."""

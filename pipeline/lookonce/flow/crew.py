@@ -1,0 +1,103 @@
+"""The threads of one run. The end of the stream flows down through them, and an error stops them all."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from lookonce.flow.channel import Aborted, Channel
+from lookonce_engines.errors import InputError, LookonceError, RunError
+
+T = TypeVar("T")
+
+
+class Stage:
+    """Threads that do the same job, and how long they spent at it rather than waiting on a channel."""
+
+    def __init__(self, name: str, threads: int = 1) -> None:
+        self.name, self.threads = name, threads
+        self.busy_seconds = 0.0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def working(self, on: object) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        except (Aborted, InputError):
+            raise
+        except Exception as error:
+            raise RunError(f"The {self.name} stage failed on {on}: {error}") from error
+        finally:
+            with self._lock:
+                self.busy_seconds += time.perf_counter() - start
+
+
+class Crew:
+    def __init__(self) -> None:
+        self.stages: list[Stage] = []
+        self.error: BaseException | None = None  # the first; later ones tend to be its effects
+        self._channels: list[Channel[Any]] = []
+        self._threads: list[threading.Thread] = []
+
+    def channel(self, capacity: int) -> Channel[Any]:
+        self._channels.append(Channel(capacity))
+        return self._channels[-1]
+
+    def add(self, stage: Stage, work: Callable[[], None], feeds: Sequence[Channel[Any]] = ()) -> None:
+        """Each thread of the stage runs `work`. The last one to return closes the channels that it feeds."""
+        remaining = iter(range(stage.threads - 1, -1, -1))
+
+        def run() -> None:
+            try:
+                work()
+                if next(remaining) == 0:
+                    for channel in feeds:
+                        channel.close()
+            except Aborted:
+                pass
+            except BaseException as error:
+                if not isinstance(error, LookonceError):
+                    error, error.__cause__ = RunError(f"The {stage.name} stage failed: {error}"), error
+                self.error = self.error or error
+                self.abort()
+
+        self.stages.append(stage)
+        # Daemons, so that a program that forgets to close its pipeline can still exit.
+        self._threads += [
+            threading.Thread(target=run, name=f"lookonce-{stage.name}", daemon=True) for _ in range(stage.threads)
+        ]
+
+    def relay(self, stage: Stage, inbox: Channel[T], work: Callable[[Sequence[T]], None], batch: int = 1) -> Channel[T]:
+        """Add a stage that changes items in place and passes them on in order."""
+        outbox: Channel[T] = self.channel(stage.threads * batch + 1)
+        turn = threading.Lock()
+
+        def run() -> None:
+            while True:
+                with turn:
+                    items = inbox.take(batch)
+                    for item in items:
+                        outbox.put(item, finished=False)
+                if not items:
+                    return
+                with stage.working(on=items[0]):
+                    work(items)
+                outbox.finish(items)
+
+        self.add(stage, run, [outbox])
+        return outbox
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def abort(self) -> None:
+        for channel in self._channels:
+            channel.abort()
+
+    def join(self) -> None:
+        for thread in self._threads:
+            if thread.ident is not None:
+                thread.join()

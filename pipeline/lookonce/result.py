@@ -1,0 +1,48 @@
+"""What a pipeline gives for each frame."""
+
+from functools import cached_property
+from typing import Any
+
+from lookonce.video.drawing import annotated
+from lookonce.video.frames import Frame
+from lookonce_engines.geometry import Pixels
+
+
+class Result:
+    def __init__(self, frame: Frame) -> None:
+        self.source = frame.origin.name
+        self.frame = frame.index
+        self.time = frame.time
+        self.width, self.height = frame.picture.size
+        self.detections = frame.detections
+        self._picture = frame.picture
+
+    def __repr__(self) -> str:
+        return (
+            f"Result(source={self.source!r}, frame={self.frame}, time={self.time:.3f}, labels={self.detections.labels})"
+        )
+
+    @cached_property
+    def image(self) -> Pixels:
+        """The upright frame as BGR, converted on first use. It is yours to draw on."""
+        return self._picture.bgr().copy()
+
+    def annotated(self) -> Pixels:
+        """A new BGR picture with the boxes drawn."""
+        return annotated(self._picture, self.detections)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The frame's line in a JSON Lines log."""
+        found = self.detections
+        columns = (found.classes.tolist(), found.labels, found.scores.tolist(), found.boxes.tolist())
+        return {
+            "source": self.source,
+            "frame": self.frame,
+            "time": round(self.time, 6),
+            "width": self.width,
+            "height": self.height,
+            "detections": [
+                {"class": index, "label": label, "score": round(score, 4), "box": [round(side, 2) for side in box]}
+                for index, label, score, box in zip(*columns, strict=True)
+            ],
+        }

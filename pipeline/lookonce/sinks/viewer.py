@@ -1,0 +1,47 @@
+"""The window's own process. It shows the pictures that arrive on standard input, until q is pressed.
+
+OpenCV's window needs a main thread, hangs if PyAV was imported first, and aborts the process when there is no screen.
+None of that can reach the pipeline from here.
+"""
+
+import os
+import queue
+import struct
+import sys
+import threading
+from typing import Any
+
+import cv2
+import numpy as np
+
+HEADER = struct.Struct("=II")  # height and width of the BGR picture that follows
+_TITLE = "lookonce"
+_QUIT_KEYS = (ord("q"), ord("Q"), 27)
+
+
+def _receive(pictures: queue.Queue[Any]) -> None:
+    while len(header := sys.stdin.buffer.read(HEADER.size)) == HEADER.size:
+        picture = np.empty((*HEADER.unpack(header), 3), np.uint8)
+        sys.stdin.buffer.readinto(picture)  # type: ignore[union-attr]
+        pictures.put(picture)
+    os._exit(0)
+
+
+def _show() -> None:
+    cv2.namedWindow(_TITLE, cv2.WINDOW_NORMAL | cv2.WINDOW_KEEPRATIO | cv2.WINDOW_GUI_NORMAL)
+    print("ready", flush=True)
+    pictures: queue.Queue[Any] = queue.Queue(1)
+    threading.Thread(target=_receive, args=(pictures,), daemon=True).start()
+    shape = None
+    while cv2.waitKey(10) not in _QUIT_KEYS and (shape is None or cv2.getWindowProperty(_TITLE, cv2.WND_PROP_VISIBLE)):
+        if not pictures.empty():
+            picture = pictures.get()
+            cv2.imshow(_TITLE, picture)
+            if shape is None:
+                cv2.resizeWindow(_TITLE, picture.shape[1], picture.shape[0])
+            shape = picture.shape
+    os._exit(0)  # a normal exit would wait for the thread that holds standard input
+
+
+if __name__ == "__main__":
+    _show()

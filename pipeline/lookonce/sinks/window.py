@@ -1,0 +1,112 @@
+"""The overlay window: the newest frame of each source, side by side."""
+
+import contextlib
+import math
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import cast
+
+import cv2
+import numpy as np
+
+from lookonce.sinks import viewer
+from lookonce.video.drawing import BgrCanvas, draw_detections, draw_label
+from lookonce.video.frames import Frame, Item
+from lookonce_engines.errors import InputError
+from lookonce_engines.geometry import Pixels, Size, place
+
+_LARGEST = Size(1280, 800)
+_REFRESH_SECONDS = 1 / 30
+_FPS_FRAMES = 30
+
+
+class Window:
+    """Painting has a thread of its own and skips frames, so a slow screen never holds up detection."""
+
+    name = "window"
+
+    def __init__(self, on_quit: Callable[[], None]) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", viewer.__file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the pipeline, which then closes the window
+        )
+        assert self._process.stdin and self._process.stdout
+        self._pipe = self._process.stdin
+        if not self._process.stdout.readline():
+            self._process.communicate()
+            raise InputError("--show cannot open a window: it needs a screen, and opencv-python rather than -headless.")
+        self._on_quit = on_quit
+        self._newest: dict[object, Frame] = {}
+        self._ended: set[object] = set()
+        self._arrivals: deque[float] = deque(maxlen=_FPS_FRAMES)
+        self._closing = threading.Event()
+        self._painter = ThreadPoolExecutor(1, "lookonce-painter")
+        self._painting = self._painter.submit(self._paint_until_closed)
+
+    def write(self, item: Item) -> None:
+        if self._painting.done():
+            self._painting.result()
+        if not isinstance(item, Frame):
+            self._ended.add(item.source)
+            return
+        self._arrivals.append(time.perf_counter())
+        newest = {**self._newest, item.source: item}
+        if item.source not in self._newest and self._ended:  # a new source takes a finished one's place
+            newest.pop(self._ended.pop(), None)
+        self._newest = newest
+
+    def wait_for_quit(self, stopping: threading.Event) -> None:
+        while not (self._painting.done() or stopping.wait(_REFRESH_SECONDS)):
+            pass
+
+    def close(self) -> None:
+        self._closing.set()
+        self._process.kill()
+        self._painter.shutdown()
+        with contextlib.suppress(OSError):
+            self._process.communicate()
+
+    def _paint_until_closed(self) -> None:
+        shown = self._newest
+        with contextlib.suppress(OSError):  # the viewer went away in the middle of a picture
+            due = time.perf_counter()
+            while not self._closing.wait(due - time.perf_counter()) and self._process.poll() is None:
+                due = time.perf_counter() + _REFRESH_SECONDS
+                if self._newest is not shown:
+                    shown = self._newest
+                    picture = compose(list(shown.values()), self._fps())
+                    self._pipe.writelines((viewer.HEADER.pack(*picture.shape[:2]), picture.data))
+                    self._pipe.flush()
+        self._on_quit()
+
+    def _fps(self) -> float | None:
+        arrivals = list(self._arrivals)
+        return (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if arrivals[-1] > arrivals[0] else None
+
+
+def compose(frames: Sequence[Frame], fps: float | None) -> Pixels:
+    columns = math.ceil(math.sqrt(len(frames)))
+    lines = math.ceil(len(frames) / columns)
+    first = frames[0].picture
+    room = Size(min(_LARGEST.width // columns, max(first.size.width, 640)), _LARGEST.height // lines)
+    cell = place(first.size, room, "fit", pixel_aspect=first.pixel_aspect).canvas
+    sheet = np.zeros((lines * cell.height, columns * cell.width, 3), np.uint8)
+    for number, frame in enumerate(frames):
+        top, left = number // columns * cell.height, number % columns * cell.width
+        tile = BgrCanvas(sheet[top : top + cell.height, left : left + cell.width])
+        placement = place(frame.picture.size, cell, "letterbox", pixel_aspect=frame.picture.pixel_aspect)
+        rgb = frame.picture.resized_rgb(placement.inner)
+        placement.region_of(tile.pixels)[:] = cast(Pixels, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+        draw_detections(tile, frame.detections, placement.to_canvas(frame.detections.boxes))
+        draw_label(tile, str(frame.origin.short_path).encode(errors="replace").decode(), (0, cell.height), (0, 0, 0))
+    if fps is not None:
+        draw_label(BgrCanvas(sheet), f"{fps:.1f} FPS", (0, 0), (0, 0, 0))
+    return sheet

@@ -1,0 +1,80 @@
+"""What a run found and how fast, in memory that does not grow with its length."""
+
+import itertools
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import psutil
+
+from lookonce.flow.crew import Stage
+from lookonce.video.frames import Frame
+
+_LATENCY_STEP = 1.01  # latencies are counted in buckets one per cent wide
+_MEMORY_SAMPLE_SECONDS = 0.25
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.frames = 0
+        self._found: Counter[str] = Counter()
+        self._latencies: Counter[int] = Counter()
+        self._process = psutil.Process()
+        self._peak_bytes = 0
+        self._sampled_at = -math.inf
+        self._first_read = math.inf
+        self._cpu_at_start = time.process_time()
+        self._end: tuple[float, float] | None = None
+
+    def count(self, frame: Frame) -> None:
+        now = time.perf_counter()
+        self.frames += 1
+        self._found.update(frame.detections.labels)
+        self._first_read = min(self._first_read, frame.read_at)
+        self._latencies[round(math.log(now - frame.read_at, _LATENCY_STEP))] += 1
+        if now - self._sampled_at > _MEMORY_SAMPLE_SECONDS:
+            self._sampled_at = now
+            self._peak_bytes = max(self._peak_bytes, self._process.memory_info().rss)
+
+    def finish(self) -> None:
+        self._end = self._end or (time.perf_counter(), time.process_time())
+
+    def summary(self, stages: Sequence[Stage]) -> dict[str, Any]:
+        end, cpu = self._end or (time.perf_counter(), time.process_time())
+        seconds, cpu_seconds = max(end - self._first_read, 0), cpu - self._cpu_at_start
+        busy = {stage.name: min(1, _ratio(stage.busy_seconds, stage.threads * seconds)) for stage in stages}
+        return {
+            "frames": self.frames,
+            "inferred": self.frames,  # a file waits for the network, so it sees every frame
+            "dropped": 0,
+            "seconds": round(seconds, 4),
+            "fps": round(_ratio(self.frames, seconds), 2),
+            "found": dict(self._found.most_common()),
+            "latency_ms": {f"p{percent}": round(1000 * self._latency(percent), 1) for percent in (50, 95, 99)},
+            "stages": {
+                stage.name: {
+                    "threads": stage.threads,
+                    "ms_per_frame": round(1000 * _ratio(stage.busy_seconds, self.frames), 3),
+                    "busy": round(busy[stage.name], 3),
+                }
+                for stage in stages
+            },
+            "bottleneck": max(busy, key=busy.__getitem__, default=None),
+            "cpu_cores": round(_ratio(cpu_seconds, seconds), 2),
+            "cpu_ms_per_frame": round(1000 * _ratio(cpu_seconds, self.frames), 2),
+            "memory_mb": round(self._peak_bytes / 1e6),
+        }
+
+    def _latency(self, percent: int) -> float:
+        counts = sorted(self._latencies.copy().items())
+        totals = list(itertools.accumulate(count for _, count in counts))
+        reached = (
+            bucket for (bucket, _), total in zip(counts, totals, strict=True) if 100 * total >= percent * totals[-1]
+        )
+        return _LATENCY_STEP ** next(reached, -math.inf)
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0

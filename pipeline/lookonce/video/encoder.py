@@ -1,0 +1,93 @@
+"""Writes annotated H.264 that plays in a browser, and still plays if the process is killed."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, cast
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange
+
+from lookonce.video.drawing import YuvCanvas, draw_detections
+from lookonce.video.frames import Frame
+from lookonce.video.yuv import YuvPicture
+from lookonce_engines.geometry import Placement, Size, place
+
+CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mp4", ".mkv": "matroska"}
+_TIME_BASE = Fraction(1, 90000)
+# Half-second fragments reach the disk as they are made. A clean close turns them into an ordinary MP4.
+_CONTAINER_OPTIONS = {
+    "movflags": "hybrid_fragmented+frag_keyframe+delay_moov+default_base_moof",
+    "frag_duration": "500000",
+    "cluster_time_limit": "500",
+    "flush_packets": "1",
+    "max_interleave_delta": "250000",
+}
+_X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23"}
+_SECONDS_BETWEEN_KEYFRAMES = 4
+
+
+class VideoEncoder:
+    """The first frame sets the size. Frames of another size are fitted into it."""
+
+    def __init__(self, path: Path, first: Frame) -> None:
+        picture = cast(YuvPicture, first.picture)
+        self._first_size = picture.size
+        width, height = (side + side % 2 for side in picture.size)  # H.264 in 4:2:0 has no odd sizes
+        self._buffer = np.zeros((height * 3 // 2, width), np.uint8)
+        self._canvas = YuvCanvas(
+            (self._buffer[:height], *self._buffer[height:].reshape(2, -1, width // 2)), picture.colours
+        )
+        self._latest_pts = -1
+
+        self._container = av.open(
+            f"file:{path}", "w", CONTAINERS[path.suffix.lower()], container_options=_CONTAINER_OPTIONS
+        )
+        rate = Fraction(1 / first.duration).limit_denominator(1001) if 1 / 240 <= first.duration <= 1 else Fraction(30)
+        self._video = self._container.add_stream("libx264", rate, _X264_OPTIONS, width=width, height=height)
+        codec, colours = self._video.codec_context, picture.colours
+        codec.time_base = self._video.time_base = _TIME_BASE
+        codec.gop_size = round(rate * _SECONDS_BETWEEN_KEYFRAMES)
+        codec.sample_aspect_ratio = Fraction(picture.pixel_aspect).limit_denominator(1000)
+        codec.colorspace, codec.color_primaries, codec.color_trc = colours.matrix, colours.primaries, colours.transfer
+        codec.color_range = ColorRange.JPEG if colours.full_range else ColorRange.MPEG
+        track = first.audio_track
+        self._audio = track and self._container.add_stream_from_template(track.description, opaque=True)
+
+    def write(self, frame: Frame) -> None:
+        placement = self._paint(cast(YuvPicture, frame.picture))
+        draw_detections(self._canvas, frame.detections, placement.to_canvas(frame.detections.boxes))
+        painted = av.VideoFrame.from_numpy_buffer(self._buffer, "yuv420p")  # x264 copies it before returning
+        painted.pts = self._latest_pts = max(round(frame.time / _TIME_BASE), self._latest_pts + 1)
+        painted.time_base = _TIME_BASE
+        for packet in self._video.encode(painted):
+            packet.duration = max(1, round(frame.duration / _TIME_BASE))
+            self._container.mux_one(packet)
+        self.write_audio(frame.audio)
+
+    def write_audio(self, packets: Sequence[Any]) -> None:
+        for packet in packets:
+            packet.stream = self._audio
+            self._container.mux_one(packet)
+
+    def close(self) -> None:
+        try:
+            self._container.mux(self._video.encode(None))
+        finally:
+            self._container.close()
+
+    def _paint(self, picture: YuvPicture) -> Placement:
+        canvas = self._canvas
+        if picture.size == self._first_size:
+            placement = Placement(picture.size, picture.size, canvas.size)
+        else:
+            placement = place(picture.size, canvas.size, "letterbox")
+        if placement.inner != canvas.size:
+            canvas.fill(0, 0, *canvas.size, (0, 0, 0))
+        for index, plane in enumerate(canvas.planes):
+            step = 2 if index else 1
+            inner = Size(*(-(-side // step) for side in placement.inner))
+            top, left = placement.top // step, placement.left // step
+            plane[top : top + inner.height, left : left + inner.width] = picture.resized_plane(index, inner)
+        return placement

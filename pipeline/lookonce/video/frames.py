@@ -1,0 +1,58 @@
+"""What travels down a pipeline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from lookonce.video.audio import AudioTrack
+from lookonce_engines.detections import Detections
+from lookonce_engines.geometry import Floats, Pixels, Placement
+from lookonce_engines.pictures import Picture
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The file that a frame comes from."""
+
+    name: str  # as the user wrote it
+    path: Path
+    short_path: Path  # where its annotated copy goes inside a --record folder
+    is_video: bool
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    """Each stage fills in its own field."""
+
+    source: object  # the same for all frames that one thread reads in a row
+    origin: Origin
+    index: int
+    picture: Picture
+    time: float = 0.0
+    duration: float = 0.0
+    audio_track: AudioTrack | None = None
+    audio: Sequence[Any] = ()  # the packets since the frame before
+    read_at: float = field(default_factory=perf_counter)
+    pixels: Pixels = field(init=False)
+    placement: Placement = field(init=False)
+    candidates: Floats = field(init=False)
+    detections: Detections = field(init=False)
+
+    def __str__(self) -> str:
+        return f"{self.origin.name}, frame {self.index}" if self.origin.is_video else self.origin.name
+
+
+@dataclass(eq=False, slots=True)
+class SourceEnd:
+    """Follows the last frame of a source."""
+
+    source: object
+    audio: Sequence[Any] = ()
+
+    def __str__(self) -> str:
+        return f"the end of {self.source}"
+
+
+Item = Frame | SourceEnd

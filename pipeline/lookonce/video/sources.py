@@ -1,0 +1,98 @@
+"""From what the user names to sources of frames."""
+
+import glob
+import re
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Protocol
+
+from lookonce.video.frames import Frame, Item, Origin, SourceEnd
+from lookonce.video.video_file import VideoFile
+from lookonce_engines.errors import InputError
+from lookonce_engines.files import require_file
+from lookonce_engines.pictures import PICTURE_SUFFIXES, Picture, find_files, read_picture
+
+_VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv"}
+
+
+class Source(Protocol):
+    origins: list[Origin]
+    length: int | None
+
+    def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
+        """Frames, then one `SourceEnd`. Damage that it can read past goes to `report`."""
+
+
+class Stills:
+    """Pictures, read in order. Those of a folder are numbered."""
+
+    def __init__(self, origins: list[Origin], numbered: bool) -> None:
+        self.origins, self.numbered = origins, numbered
+        self.length: int | None = len(origins)
+
+    def __str__(self) -> str:
+        return self.origins[0].name + (f" and {len(self.origins) - 1} more" if len(self.origins) > 1 else "")
+
+    def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
+        for index, origin in enumerate(self.origins):
+            try:
+                yield Frame(self, origin, index * self.numbered, read_picture(origin.path))
+            except InputError as error:
+                report(str(error))
+        yield SourceEnd(self)
+
+
+def find_sources(names: Sequence[str], leave_out: Path | None = None) -> list[Source]:
+    """`leave_out` is the run's own output, which may lie inside a folder that it reads."""
+    sources: list[Source] = []
+    for name in (match for pattern in names for match in _expanded(pattern)):
+        path = Path(name).expanduser()
+        if path.is_dir():
+            sources += _folder_sources(path, Path(path.resolve().name if len(names) > 1 else ""), leave_out)
+            continue
+        require_file(path)
+        origin = Origin(name, path, Path(path.name), path.suffix.lower() not in PICTURE_SUFFIXES)
+        if origin.is_video:
+            sources.append(VideoFile(origin))
+        elif sources and isinstance(last := sources[-1], Stills) and not last.numbered:
+            last.origins.append(origin)
+            last.length = len(last.origins)
+        else:
+            sources.append(Stills([origin], numbered=False))
+    return sources
+
+
+def first_picture(sources: Sequence[Source]) -> Picture:
+    """Proves that there is something to read before time is spent on an engine."""
+    problems: list[str] = []
+    for source in sources:
+        try:
+            with closing(source.read(problems.append, share=0)) as items:
+                if isinstance(item := next(items), Frame):
+                    return item.picture
+        except InputError as error:
+            problems.append(str(error))
+    raise InputError(problems[0])
+
+
+def _expanded(name: str) -> list[str]:
+    if Path(name).expanduser().exists() and not name.startswith("/dev/video"):
+        return [name]
+    if re.match(r"\d+$|/dev/video|\w{2,}://", name):
+        # The address is not repeated, since it may hold a password.
+        raise InputError("Cameras and network streams are not supported yet. Give videos, pictures or folders.")
+    return sorted(glob.glob(name)) or [name]  # noqa: PTH207  # config files and Windows have no shell to do this
+
+
+def _folder_sources(folder: Path, prefix: Path, leave_out: Path | None) -> list[Source]:
+    paths = find_files(folder, PICTURE_SUFFIXES | _VIDEO_SUFFIXES)
+    if leave_out is not None and folder.resolve() in leave_out.resolve().parents and leave_out.is_dir():
+        inner = folder / leave_out.resolve().relative_to(folder.resolve())
+        paths = [path for path in paths if not path.is_relative_to(inner)]
+    if not paths:
+        raise InputError(f"{folder} has no pictures or videos in it.")
+    origins = [Origin(str(p), p, prefix / p.relative_to(folder), p.suffix.lower() in _VIDEO_SUFFIXES) for p in paths]
+    stills = [origin for origin in origins if not origin.is_video]
+    sources: list[Source] = [Stills(stills, numbered=True)] if stills else []
+    return sources + [VideoFile(origin) for origin in origins if origin.is_video]
