@@ -50,19 +50,26 @@ def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "
 
 def _store(path: Path, make: Callable[[], bytes]) -> None:
     content = make()
-    write_atomically(path, content)
-    write_atomically(_checksum_file(path), hashlib.sha256(content).hexdigest().encode())
+    write_atomically(path, content, sync=True)
+    write_atomically(_seal_file(path), f"{hashlib.sha256(content).hexdigest()} {_stamp(path)}".encode())
 
 
 def _is_intact(path: Path) -> bool:
+    """An entry that has not been touched since it was written is spared the time to hash it."""
     try:
-        return _checksum_file(path).read_bytes() == sha256(path).encode()
+        checksum, _, stamp = _seal_file(path).read_text("ascii", "replace").partition(" ")
+        return stamp == _stamp(path) or checksum == sha256(path)
     except OSError:
         return False
 
 
-def _checksum_file(path: Path) -> Path:
-    return path.with_name(f"{path.name}.sha256")
+def _stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _seal_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.seal")
 
 
 @functools.cache

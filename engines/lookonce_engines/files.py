@@ -34,12 +34,15 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_atomically(path: Path, *parts: bytes) -> None:
-    """Readers see the old file or the whole new one, even if this process is killed."""
+def write_atomically(path: Path, content: bytes, sync: bool = False) -> None:
+    """Readers see the old file or the whole new one, even after a kill or, with `sync`, a power cut."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
-            file.writelines(parts)
+            file.write(content)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -48,7 +48,7 @@ class Placement:
 
     def to_canvas(self, xyxy: Floats) -> Floats:
         scale = np.array(self.inner * 2, np.float32) / np.array(self.picture * 2, np.float32)
-        return xyxy * scale + np.array((self.left, self.top) * 2, np.float32)
+        return np.asarray(xyxy * scale + (self.left, self.top) * 2, np.float32)
 
 
 def place(picture: Size, canvas: Size, mode: ResizeMode, stride: int = 1, pixel_aspect: float = 1.0) -> Placement:

@@ -24,7 +24,7 @@ from lookonce.stages.detect import add_detection
 from lookonce.stages.output import add_output
 from lookonce.stats import Tally
 from lookonce.video.frames import Frame, Item
-from lookonce.video.sources import find_sources, first_picture
+from lookonce.video.sources import find_sources
 from lookonce_engines.errors import InputError, LookonceError, RunError
 
 log = logging.getLogger(__name__)
@@ -58,14 +58,15 @@ class Pipeline:
         self.recordings = recording_targets(self.settings.record, self._origins) if self.settings.record else {}
         model = model_for(self.settings)
         self._check_outputs(model.files)
-        picture = first_picture(self._sources)
+        self._stopping = threading.Event()
+        limits = (self.settings.frames, self.settings.duration)
+        self._capture = Capture(self._sources, self._stopping, bool(self.recordings), *limits)
         self._detector = make_detector(self.settings, low_latency=False, model=model)
-        self._input = self._detector.place(picture).canvas
+        self._input = self._detector.place(self._capture.first_picture).canvas
         self._detector.engines.load(self._input)
 
         self._crew = Crew()
         self._tally = Tally()
-        self._stopping = threading.Event()
         self._problems: list[str] = []
         self._open_sinks = ExitStack()
         self._window: Window | None = None
@@ -118,6 +119,7 @@ class Pipeline:
         finally:
             self.abort()
             self._crew.join()
+            self._capture.close()
             self._finish_outputs()
         if self._crew.error:
             raise self._crew.error
@@ -153,12 +155,10 @@ class Pipeline:
         )
 
     def _start(self) -> Channel[Item]:
-        settings, crew = self.settings, self._crew
+        crew = self._crew
         sinks = self._make_sinks()
-        capture = Capture(
-            self._sources, self._stopping, self._report, bool(self.recordings), settings.frames, settings.duration
-        )
-        detected = add_detection(crew, capture.add_to(crew), self._detector, self._detector.engines.load(self._input))
+        captured = self._capture.add_to(crew, self._report)
+        detected = add_detection(crew, captured, self._detector, self._detector.engines.load(self._input))
         self._tally = Tally()
         results = add_output(crew, detected, sinks, self._tally.count, self._report)
         crew.start()

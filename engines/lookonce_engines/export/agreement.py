@@ -19,11 +19,11 @@ class Disagreement(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        return self.boxes <= 0.055 and self.scores <= 0.33
+        return self.boxes <= 0.07 and self.scores <= 0.33
 
     @property
     def is_tolerable(self) -> bool:
-        return self.boxes <= 0.15 and self.scores <= 0.5
+        return self.boxes <= 0.15 and self.scores <= 0.38
 
     def __str__(self) -> str:
         return f"boxes differ by {self.boxes:.0%} and scores by {self.scores:.0%}"

@@ -13,11 +13,15 @@ from lookonce_engines.export.onnx_file import specialised
 from lookonce_engines.export.quantise import quantised_tensors
 from lookonce_engines.geometry import Pixels, Size
 
-# Real objects excite a network more than the average calibration picture does, and clipping costs more than rounding.
-_HEADROOM = 1.3
+# A tensor's range is its mean extremes times a headroom, which grows between these fractions of the network's depth.
+# Early layers see edges, which generated pictures have at full contrast, and suffer most from coarse steps. Late layers
+# see objects, which excite them about twice as much as generated shapes do, and suffer most from clipping.
+_DEPTHS = (0.1, 0.7)
+_HEADROOM_OVER_GENERATED = (0.8, 2.2)
+_HEADROOM_OVER_PHOTOS = (1.0, 1.5)
 
 
-def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels]) -> Ranges:
+def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels], generated: bool) -> Ranges:
     probe = specialised(model, Size(inputs[0].shape[1], inputs[0].shape[0]))
     groups = quantised_tensors(probe.graph)
     tensors = sorted(set().union(*groups))
@@ -28,7 +32,11 @@ def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels]) -> Ranges:
         [(values.min(), values.max()) for values in request.infer([pixels[None]], share_outputs=True).values()]
         for pixels in inputs
     ]
-    typical = dict(zip(tensors, (_HEADROOM * np.mean(extremes, axis=0)).tolist(), strict=True))
+    depths = _relative_depths(probe.graph)
+    headroom = np.interp(
+        [depths[name] for name in tensors], _DEPTHS, _HEADROOM_OVER_GENERATED if generated else _HEADROOM_OVER_PHOTOS
+    )
+    typical = dict(zip(tensors, (headroom[:, None] * np.mean(extremes, axis=0)).tolist(), strict=True))
     ranges: Ranges = {}
     for group in groups:
         ends = [0.0, *(end for tensor in group for end in typical[tensor])]  # zero pads, so it must be exact
@@ -37,3 +45,13 @@ def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels]) -> Ranges:
     if first_convolution.input[0] in ranges:
         ranges[first_convolution.input[0]] = (0.0, 1.0)  # the picture's own 256 levels, so nothing is lost
     return ranges
+
+
+def _relative_depths(graph: onnx.GraphProto) -> dict[str, float]:
+    """The most convolutions on a path to each tensor, as a fraction of the most on any path."""
+    depths: dict[str, int] = {}
+    for node in graph.node:
+        depth = max((depths.get(tensor, 0) for tensor in node.input), default=0) + (node.op_type == "Conv")
+        depths |= dict.fromkeys(node.output, depth)
+    deepest = max(depths.values())
+    return {tensor: depth / deepest for tensor, depth in depths.items()}

@@ -55,9 +55,7 @@ def quantise(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
             constants[node.output[0]] = constants[node.input[0]]
         node.input[:] = [f"{tensor}/restored" if tensor in ranges else tensor for tensor in node.input]
         if node.op_type == "Conv":
-            kernel = numpy_helper.to_array(constants[node.input[1]])
-            scale = _kernel_scale(kernel)
-            steps = _round_evenly(kernel / scale[:, None, None, None])
+            steps, scale = quantised_kernel(numpy_helper.to_array(constants[node.input[1]]))
             node.input[1] = f"{node.output[0]}/kernel"
             stored = add_constants(node.input[1], steps=steps, scale=scale, zero=np.zeros(len(scale), np.int8))
             graph.node.append(helper.make_node("DequantizeLinear", stored, [node.input[1]], axis=0))
@@ -79,11 +77,12 @@ def quantise(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
     return result
 
 
-def _kernel_scale(kernel: NDArray[Any]) -> NDArray[np.float32]:
-    """One step for each filter: the finest that is exact on every CPU."""
+def quantised_kernel(kernel: NDArray[Any]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """Whole steps, and for each filter the finest step that is exact on every CPU."""
     pair_sums = np.add.reduceat(kernel, np.arange(0, kernel.shape[1], 2), axis=1)
     largest = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), np.abs(pair_sums).max(axis=(1, 2, 3)))
-    return np.asarray(np.maximum(largest, 1e-8) / _PAIR_LIMIT, np.float32)
+    scale = np.asarray(np.maximum(largest, 1e-8) / _PAIR_LIMIT, np.float32)
+    return _round_evenly(kernel / scale[:, None, None, None]), scale
 
 
 def _round_evenly(kernel: NDArray[Any]) -> NDArray[np.int8]:

@@ -74,15 +74,15 @@ class Trials:
     @cached_property
     def ranges(self) -> Ranges:
         if self.pictures:
-            return calibrate(self.model, [self._input(read_picture(path)) for path in self.pictures])
-        return self.info.calibration or calibrate(self.model, self._generated(_CALIBRATION_SEEDS))
+            return calibrate(self.model, [self._input(read_picture(path)) for path in self.pictures], generated=False)
+        return self.info.calibration or calibrate(self.model, self._generated(_CALIBRATION_SEEDS), generated=True)
 
     def pictures_a_second(self, plans: list[Plan]) -> dict[Plan, float]:
         """The best of several interleaved rounds, since other work on the machine only ever slows one down."""
         example = self._check_inputs[0]
         # Any ranges give int8's speed, and a real calibration is wasted where int8 is slow.
         engines = {
-            plan: self._build(plan, calibrate(self.model, [example]))
+            plan: self._build(plan, calibrate(self.model, [example], generated=True))
             if plan.precision == "int8"
             else self._engine(plan)
             for plan in plans

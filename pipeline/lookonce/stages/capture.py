@@ -1,62 +1,103 @@
 """Reads the sources, several at once."""
 
+import itertools
 import os
 import queue
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
 from lookonce.video.frames import Frame, Item, SourceEnd
 from lookonce.video.sources import Source
 from lookonce_engines.errors import InputError
+from lookonce_engines.pictures import Picture
 
 # Every open video holds tens of megabytes of frames, so a folder of a thousand takes turns.
 _SOURCES_AT_ONCE = max(4, (os.cpu_count() or 1) // 2)
 
 
-@dataclass(frozen=True)
 class Capture:
-    sources: Sequence[Source]
-    stopping: threading.Event
-    report: Callable[[str], None]
-    audio: bool
-    frames: int | None
-    seconds: float | None
+    """Creating it reads the first frame, to prove that there is one before time is spent on an engine."""
 
-    def add_to(self, crew: Crew) -> Channel[Item]:
-        stage = Stage("capture", min(len(self.sources), _SOURCES_AT_ONCE))
-        outbox = crew.channel(2)
-        waiting: queue.SimpleQueue[Source | None] = queue.SimpleQueue()
-        for source in (*self.sources, *[None] * stage.threads):
-            waiting.put(source)
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        stopping: threading.Event,
+        audio: bool,
+        frames: int | None,
+        seconds: float | None,
+    ) -> None:
+        self._stage = Stage("capture", min(len(sources), _SOURCES_AT_ONCE))
+        self._stopping, self._frames, self._seconds = stopping, frames, seconds
+        self._early_problems: list[str] = []
+        self._report: Callable[[str], None] = self._early_problems.append
+        self._readers = [
+            (source, source.read(lambda problem: self._report(problem), audio, 1 / self._stage.threads))
+            for source in sources
+        ]
+        self._read_ahead: dict[Source, Frame] = {}
+        self._read_first_frame()
+
+    @property
+    def first_picture(self) -> Picture:
+        """There until the run starts."""
+        return next(iter(self._read_ahead.values())).picture
+
+    def add_to(self, crew: Crew, report: Callable[[str], None]) -> Channel[Item]:
+        self._report = report
+        for problem in self._early_problems:
+            report(problem)
+        outbox = crew.channel(1)
+        waiting: queue.SimpleQueue[tuple[Source, Generator[Item]] | None] = queue.SimpleQueue()
+        for reader in (*self._readers, *[None] * self._stage.threads):
+            waiting.put(reader)
 
         def run() -> None:
-            while not self.stopping.is_set() and (source := waiting.get()):
+            while not self._stopping.is_set() and (reader := waiting.get()):
                 try:
-                    self._read(source, stage, outbox)
+                    self._read(*reader, outbox)
                 except InputError as error:
-                    self.report(str(error))
+                    report(str(error))
 
-        crew.add(stage, run, [outbox])
+        crew.add(self._stage, run, [outbox])
         return outbox
 
-    def _read(self, source: Source, stage: Stage, outbox: Channel[Item]) -> None:
-        with closing(source.read(self.report, self.audio, 1 / stage.threads)) as items:
-            count = 0
-            while True:
-                with stage.working(on=source):
-                    item = next(items)
+    def close(self) -> None:
+        for _, items in self._readers:
+            items.close()
+
+    def _read_first_frame(self) -> None:
+        while self._readers:
+            source, items = self._readers[0]
+            try:
+                if isinstance(item := next(items), Frame):
+                    self._read_ahead[source] = item
+                    return
+            except InputError as error:
+                self._report(str(error))
+            del self._readers[0]
+        raise InputError(self._early_problems[0])
+
+    def _read(self, source: Source, items: Generator[Item], outbox: Channel[Item]) -> None:
+        with closing(items):
+            for count in itertools.count():
+                with self._stage.working(on=source):
+                    item = self._next_item(source, items)
                 if isinstance(item, Frame) and self._is_past_the_end(item, count):
                     item = SourceEnd(source, item.audio)
                 outbox.put(item)
                 if isinstance(item, SourceEnd):
                     return
-                count += 1
+
+    def _next_item(self, source: Source, items: Generator[Item]) -> Item:
+        if frame := self._read_ahead.pop(source, None):
+            frame.read_at = time.perf_counter()  # waiting for the engine to load is not latency
+            return frame
+        return next(items)
 
     def _is_past_the_end(self, frame: Frame, count: int) -> bool:
-        return (
-            self.stopping.is_set() or count == self.frames or (self.seconds is not None and frame.time >= self.seconds)
-        )
+        is_late = self._seconds is not None and frame.time >= self._seconds
+        return self._stopping.is_set() or count == self._frames or is_late

@@ -13,11 +13,8 @@ class Clock:
         self.offset = -start  # add it to a timestamp of any stream in the file
         self.gap = _USUAL_GAP  # how long the latest frame lasts
         self._time: float | None = None
-        self._latest_stamps: dict[str, int] = {}
-        self._faults = {"pts": 0, "dts": 0}
 
-    def time_of(self, pts: int | None, dts: int | None, duration: int | None) -> float:
-        stamp = self._more_orderly({"pts": pts, "dts": dts})
+    def time_of(self, stamp: int | None, duration: int | None) -> float:
         expected = 0.0 if self._time is None else self._time + self.gap
         time = expected if stamp is None else float(stamp * self._time_base) + self.offset
         if self._time is not None and time < self._time - _RESET:
@@ -31,11 +28,3 @@ class Clock:
             self.gap = time - self._time
         self._time = max(time, 0.0)
         return self._time
-
-    def _more_orderly(self, stamps: dict[str, int | None]) -> int | None:
-        """AVI stores no presentation times, and with B-frames the guessed ones come out of order."""
-        for kind, stamp in stamps.items():
-            if stamp is not None:
-                self._faults[kind] += stamp <= self._latest_stamps.get(kind, stamp - 1)
-                self._latest_stamps[kind] = stamp
-        return stamps["dts"] if stamps["pts"] is None or self._faults["pts"] > self._faults["dts"] else stamps["pts"]

@@ -1,5 +1,6 @@
 """Writes annotated H.264 that plays in a browser, and still plays if the process is killed."""
 
+import os
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -24,7 +25,9 @@ _CONTAINER_OPTIONS = {
     "flush_packets": "1",
     "max_interleave_delta": "250000",
 }
-_X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23"}
+# A fixed quantiser needs no analysis of each frame, which is a fifth of the cost at this preset.
+_X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "qp": "24"}
+_MAX_THREADS = 4
 _SECONDS_BETWEEN_KEYFRAMES = 4
 
 
@@ -48,6 +51,7 @@ class VideoEncoder:
         self._video = self._container.add_stream("libx264", rate, _X264_OPTIONS, width=width, height=height)
         codec, colours = self._video.codec_context, picture.colours
         codec.time_base = self._video.time_base = _TIME_BASE
+        codec.thread_count = min(os.cpu_count() or 1, _MAX_THREADS)
         codec.gop_size = round(rate * _SECONDS_BETWEEN_KEYFRAMES)
         codec.sample_aspect_ratio = Fraction(picture.pixel_aspect).limit_denominator(1000)
         codec.colorspace, codec.color_primaries, codec.color_trc = colours.matrix, colours.primaries, colours.transfer

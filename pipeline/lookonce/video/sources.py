@@ -3,7 +3,6 @@
 import glob
 import re
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
@@ -11,7 +10,7 @@ from lookonce.video.frames import Frame, Item, Origin, SourceEnd
 from lookonce.video.video_file import VideoFile
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import require_file
-from lookonce_engines.pictures import PICTURE_SUFFIXES, Picture, find_files, read_picture
+from lookonce_engines.pictures import PICTURE_SUFFIXES, find_files, read_picture
 
 _VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv"}
 
@@ -61,19 +60,6 @@ def find_sources(names: Sequence[str], leave_out: Path | None = None) -> list[So
         else:
             sources.append(Stills([origin], numbered=False))
     return sources
-
-
-def first_picture(sources: Sequence[Source]) -> Picture:
-    """Proves that there is something to read before time is spent on an engine."""
-    problems: list[str] = []
-    for source in sources:
-        try:
-            with closing(source.read(problems.append, share=0)) as items:
-                if isinstance(item := next(items), Frame):
-                    return item.picture
-        except InputError as error:
-            problems.append(str(error))
-    raise InputError(problems[0])
 
 
 def _expanded(name: str) -> list[str]:

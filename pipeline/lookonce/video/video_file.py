@@ -36,7 +36,9 @@ class VideoFile:
             stream = self._video_stream(container)
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             stream.thread_type = "AUTO"
-            stream.thread_count = max(1, min(round(share * (os.cpu_count() or 1)), _MAX_DECODER_THREADS))
+            # Threads make decoding a tenth dearer. Up to full HD, the other stages need half the cores anyway.
+            cores = share * (os.cpu_count() or 1) / (1 if stream.width * stream.height > 1920 * 1088 else 2)
+            stream.thread_count = max(1, min(round(cores), _MAX_DECODER_THREADS))
             seconds = (container.duration or 0) / av.time_base
             self.length = stream.frames or round(seconds * min(stream.guessed_rate or 0, 240)) or None
             yield from self._frames(container, stream, report, audio)
@@ -72,12 +74,13 @@ class VideoFile:
         sound = next((s for s in container.streams.audio if audio and s.codec_context is not None), None)
         track = AudioTrack(sound) if sound else None
         packets: list[Any] = []
+        stamp_of = _stamp_reader(container, stream)
         damage = _Damage()
         index = 0
         for packet in damage.demux(container):
             if packet is None or packet.stream is stream:
                 for decoded in damage.decode(stream, packet):
-                    time = clock.time_of(decoded.pts, decoded.dts, decoded.duration)
+                    time = clock.time_of(stamp_of(decoded), decoded.duration)
                     yield Frame(self, self.origins[0], index, reader.picture(decoded), time, clock.gap, track, packets)
                     index, packets = index + 1, []
             elif track and packet.stream is sound:
@@ -124,6 +127,24 @@ class _Damage:
             return []
         self.faults += any(frame.is_corrupt for frame in frames)
         return frames
+
+
+def _stamp_reader(container: InputContainer, stream: av.VideoStream) -> Callable[[av.VideoFrame], int | None]:
+    if container.format.name != "avi":
+        return lambda frame: frame.dts if frame.pts is None else frame.pts
+    # AVI stores no presentation times, and with B-frames FFmpeg's guesses are out of order. The time of the packet that
+    # released a frame is right, but for the decoder's constant delay.
+    delay: int | None = None
+
+    def from_decoding_time(frame: av.VideoFrame) -> int | None:
+        nonlocal delay
+        if frame.dts is None:
+            return None
+        if delay is None:
+            delay = frame.dts - (stream.start_time or 0)
+        return frame.dts - delay
+
+    return from_decoding_time
 
 
 def _promised_seconds(container: InputContainer, stream: av.VideoStream) -> float:

@@ -66,10 +66,8 @@ class OpenVinoEngine:
     @staticmethod
     def _run_one(request: Any, picture: Pixels) -> Candidates:
         request.set_input_tensor(ov.Tensor(picture[None], shared_memory=True))
-        request.start_async()
-        request.wait()
-        rows, cutoff = request.output_tensors
-        return Candidates(rows.data[0].copy(), float(cutoff.data[0]))
+        rows, cutoff = request.infer(share_outputs=True).values()
+        return Candidates(rows[0].copy(), float(cutoff[0]))
 
 
 def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:

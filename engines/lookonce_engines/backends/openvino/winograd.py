@@ -1,12 +1,13 @@
 """Rewrites 3x3 convolutions by Winograd's method, which OpenVINO's CPU kernels do not use.
 
-The picture is cut into overlapping tiles. In a transformed space, a tile of m x m outputs costs (m + 2)^2 products for
-each pair of channels, where the direct way costs 9 m^2. Every step is a row lookup or a matrix product in fp32, on
-tensors with channels last.
+The picture is cut into overlapping tiles. In a transformed space, a tile of m x n outputs costs (m + 2)(n + 2)
+products for each pair of channels, where the direct way costs 9mn. Every step is a row lookup or a matrix product
+in fp32, on tensors with channels last.
 """
 
+import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,27 @@ from lookonce_engines.backends.openvino.runtime import ops, ov
 
 _TILE_SIDES = (2, 3, 4)  # larger tiles lose digits, and their transforms eat the saving
 _POINTS = (0, 1, -1, 2, -0.5)  # where the polynomials are evaluated; small, mixed magnitudes keep rounding low
-# In multiply-adds, fitted to layer timings: moving one activation, and fetching one weight from main memory.
+# In multiply-adds, fitted to layer timings: moving one activation, and fetching one weight with all cores busy.
 _ACTIVATION_COST = 12
-_WEIGHT_COST = 7
+_WEIGHT_COST = 16
 _MAX_KERNEL_FLOATS = 250_000_000  # transformed kernels are up to four times as large; stop at 1 GB
 _ELEMENTWISE = ("PRelu", "Relu", "Clamp", "Sigmoid", "Tanh", "Mish", "Swish")
+
+
+class _Tile(NamedTuple):
+    height: int
+    width: int
+
+    @property
+    def window(self) -> tuple[int, int]:
+        return self.height + 2, self.width + 2
+
+    @property
+    def points(self) -> int:
+        return math.prod(self.window)
+
+    def counts(self, height: int, width: int) -> tuple[int, int]:
+        return math.ceil(height / self.height), math.ceil(width / self.width)
 
 
 def apply_winograd(model: Any) -> None:
@@ -29,7 +46,7 @@ def apply_winograd(model: Any) -> None:
     kernel_floats = 0
     for node in model.get_ordered_ops():
         if _is_plain_3x3(node) and (tile := _best_tile(node)):
-            kernel_floats += node.input_value(1).node.data.size // 9 * (tile + 2) ** 2
+            kernel_floats += node.input_value(1).node.data.size // 9 * tile.points
             if kernel_floats <= _MAX_KERNEL_FLOATS:
                 _replace(node, tile)
     model.validate_nodes_and_infer_types()
@@ -42,37 +59,36 @@ def _is_plain_3x3(node: Any) -> bool:
     return all(list(settings[name]) == [1, 1] for name in ("strides", "dilations", "pads_begin", "pads_end"))
 
 
-def _best_tile(convolution: Any) -> int | None:
-    """The side that costs least, or None where the direct way is about as good."""
+def _best_tile(convolution: Any) -> _Tile | None:
+    """The tile that costs least, or None where the direct way is about as good."""
     batch, inputs, height, width = convolution.input_value(0).shape
     filters = convolution.output(0).shape[1]
 
-    def cost(side: int) -> float:
-        tiles, points = batch * math.ceil(height / side) * math.ceil(width / side), (side + 2) ** 2
-        transforms = inputs * (points + _ACTIVATION_COST) + filters * (side**2 + _ACTIVATION_COST)
+    def cost(tile: _Tile) -> float:
+        tiles, points = batch * math.prod(tile.counts(height, width)), tile.points
+        transforms = inputs * (points + _ACTIVATION_COST) + filters * (math.prod(tile) + _ACTIVATION_COST)
         return float(points * (tiles * transforms + (tiles + _WEIGHT_COST) * inputs * filters))
 
-    best = min(_TILE_SIDES, key=cost)
+    best = min(itertools.starmap(_Tile, itertools.product(_TILE_SIDES, repeat=2)), key=cost)
     return best if cost(best) < 0.9 * 9 * batch * height * width * inputs * filters else None
 
 
 def _transforms(side: int) -> tuple[NDArray[Any], ...]:
-    """The Toom-Cook matrices for the input, the kernel and the output, in two dimensions."""
+    """The Toom-Cook matrices for the input, the kernel and the output, in one dimension."""
 
     def evaluation(terms: int) -> NDArray[Any]:
         at_infinity = np.eye(terms)[-1]
         return np.vstack((np.vander(_POINTS[: side + 1], terms, increasing=True), at_infinity))
 
-    in_one_dimension = (np.linalg.inv(evaluation(side + 2)).T, evaluation(3), evaluation(side).T)
-    return tuple(np.kron(matrix, matrix) for matrix in in_one_dimension)
+    return np.linalg.inv(evaluation(side + 2)).T, evaluation(3), evaluation(side).T
 
 
-def _replace(convolution: Any, side: int) -> None:
+def _replace(convolution: Any, tile: _Tile) -> None:
     batch, inputs, height, width = convolution.input_value(0).shape
     kernel = convolution.input_value(1).node.data
-    filters, points = len(kernel), (side + 2) ** 2
-    input_transform, kernel_transform, output_transform = _transforms(side)
-    tile_pixels, output_rows = _tiling(batch, height, width, side)
+    filters, points = len(kernel), tile.points
+    input_transform, kernel_transform, output_transform = map(np.kron, *map(_transforms, tile))
+    tile_pixels, output_rows = _tiling(batch, height, width, tile)
     tiles = len(tile_pixels)
 
     pixels = _reshape(ops.transpose(convolution.input_value(0), _integers([0, 2, 3, 1])), -1, inputs)
@@ -85,7 +101,7 @@ def _replace(convolution: Any, side: int) -> None:
     last = convolution
     if (bias := _bias_after(last)) is not None:
         last = _only_reader(last)
-        biases = np.zeros((side + 2, side + 2, filters))
+        biases = np.zeros((*tile.window, filters))
         biases[1, 1] = bias  # every output takes the point (1, 1) with weight one
         values = ops.add(values, _floats(biases.reshape(1, -1, 1, 1)))
     values = _reshape(ops.transpose(values, _integers([0, 2, 3, 1])), tiles, points, filters)
@@ -105,17 +121,17 @@ def _replace(convolution: Any, side: int) -> None:
     last.output(0).replace(ops.transpose(values, _integers([0, 3, 1, 2])).output(0))
 
 
-def _tiling(batch: int, height: int, width: int, side: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def _tiling(batch: int, height: int, width: int, tile: _Tile) -> tuple[NDArray[Any], NDArray[Any]]:
     """The input pixel at each point of each tile, and the row of the tiled output that holds each output pixel."""
-    down, across = math.ceil(height / side), math.ceil(width / side)
+    down, across = tile.counts(height, width)
     count = batch * height * width
     # Gather returns zeros for an index past the end, which is the padding.
-    padded = np.full((batch, down * side + 2, across * side + 2), count)
+    padded = np.full((batch, down * tile.height + 2, across * tile.width + 2), count)
     padded[:, 1 : height + 1, 1 : width + 1] = np.arange(count).reshape(batch, height, width)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (side + 2, side + 2), axis=(1, 2))[:, ::side, ::side]
-    rows = np.arange(batch * down * across * side**2).reshape(batch, down, across, side, side)
-    rows = rows.swapaxes(2, 3).reshape(batch, down * side, across * side)
-    return windows.reshape(-1, (side + 2) ** 2), rows[:, :height, :width]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, tile.window, axis=(1, 2))
+    rows = np.arange(batch * down * across * math.prod(tile)).reshape(batch, down, across, *tile)
+    rows = rows.swapaxes(2, 3).reshape(batch, down * tile.height, across * tile.width)
+    return windows[:, :: tile.height, :: tile.width].reshape(-1, tile.points), rows[:, :height, :width]
 
 
 def _only_reader(node: Any) -> Any:

@@ -1,0 +1,76 @@
+import os
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import networks
+import videos
+from lookonce_engines import isolation
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def need(available, what):
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    need(folder.is_dir(), "the test data in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program on the PATH, or skips the test."""
+
+    def find(name):
+        need(shutil.which(name), name)
+        return name
+
+    return find
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOOKONCE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # Builds share this process, which has torch loaded already. Command-line tests use the real isolation.
+        patch.setattr(isolation, "isolated", lambda function, *arguments: function(*arguments))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOOKONCE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def no_thread_left():
+    yield
+    assert [thread.name for thread in threading.enumerate() if thread.name.startswith("lookonce")] == []
+
+
+@pytest.fixture(scope="session")
+def spotter(tmp_path_factory):
+    """Keywords for a network that finds red and green patches."""
+    return {"model": networks.write_spotter(tmp_path_factory.mktemp("spotter")), "precision": "fp32"}
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    """Two seconds of `videos.scene` at 10 frames a second."""
+    return videos.write_video(tmp_path_factory.mktemp("clip") / "clip.mp4", [videos.scene()] * 20)
+
+
+@pytest.fixture(scope="session")
+def long_clip(tmp_path_factory):
+    """Long enough that no test sees its end."""
+    return videos.write_looped(tmp_path_factory.mktemp("clip") / "long.mp4", seconds=3000)

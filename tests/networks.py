@@ -1,0 +1,86 @@
+"""Small Darknet models, made on the spot."""
+
+import struct
+
+import numpy as np
+
+from lookonce_engines.darknet.cfg import parse_cfg
+
+SPOTTER_CFG = """\
+[net]
+width=128
+height=128
+channels=3
+
+[convolutional]
+filters=3
+size=4
+stride=4
+activation=linear
+
+[convolutional]
+filters=2
+size=2
+stride=2
+activation=relu
+
+[convolutional]
+filters=7
+size=1
+activation=linear
+
+[yolo]
+mask=0
+anchors=8,8
+num=1
+classes=2
+"""
+
+
+def write_weights(path, arrays, version=(0, 2, 5)):
+    seen = struct.pack("<Q" if version[:2] >= (0, 2) else "<I", 64000)
+    path.write_bytes(struct.pack("<3i", *version) + seen + b"".join(np.asarray(a, "<f4").tobytes() for a in arrays))
+    return path
+
+
+def write_spotter(folder, version=(0, 2, 5), swap_colours=False):
+    """Every 8x8 cell of the input that is mostly red, or mostly green, becomes one box."""
+    average = np.eye(3)[:, :, None, None] * np.full((4, 4), 1 / 16)
+    colourfulness = np.array([[1, -1, -1], [-1, 1, -1]])[:: -1 if swap_colours else 1, :, None, None] * np.full(
+        (2, 2), 1 / 4
+    )
+    head = np.array([[0, 0]] * 4 + [[20, 20], [40, -40], [-40, 40]])
+    arrays = [np.zeros(3), average, np.zeros(2), colourfulness, [0, 0, 0, 0, -10, 0, 0], head]
+    (folder / "spotter.cfg").write_text(SPOTTER_CFG)
+    (folder / "spotter.names").write_text("red\ngreen\n")
+    return write_weights(folder / "spotter.weights", arrays, version)
+
+
+def section(name, **values):
+    return f"[{name}]\n" + "".join(f"{key}={value}\n" for key, value in values.items()) + "\n"
+
+
+def conv(filters, size=3, activation="leaky", **more):
+    return section("convolutional", filters=filters, size=size, pad=1, activation=activation, batch_normalize=1, **more)
+
+
+def detector_cfg(*body, width=64, height=64, classes=3):
+    head = section("convolutional", filters=2 * (5 + classes), size=1, activation="linear")
+    yolo = section("yolo", anchors="10,14, 23,27", num=2, classes=classes)
+    return section("net", width=width, height=height, channels=3) + "".join(body) + head + yolo
+
+
+def write_random(folder, cfg, seed=0):
+    """Weights scaled so that activations keep about unit size through the layers."""
+    random = np.random.default_rng(seed)
+    arrays = []
+    for layer in parse_cfg(cfg, "random.cfg").arrays:
+        for name, shape in layer.items():
+            if name == "kernel":
+                arrays.append(random.normal(0, np.sqrt(2 / np.prod(shape[1:])), shape))
+            else:
+                arrays.append(
+                    random.uniform(0.7, 1.3, shape) if name in ("scale", "variance") else random.normal(0, 0.2, shape)
+                )
+    (folder / "random.cfg").write_text(cfg)
+    return write_weights(folder / "random.weights", arrays)

@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import pytest
+
+from command import ROOT
+from lookonce import Detector, InputError, Pipeline
+from lookonce.config import RunSettings
+from videos import scene
+
+CLEAN = "sources: [a.mp4]\nmodel: m.weights\nconf: 0.5\nsize: 416x256\nclasses: [person, 'no']\nshow: true\n"
+
+
+def load(tmp_path, content, **given):
+    (tmp_path / "run.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return RunSettings.combine(given, tmp_path / "run.yaml")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("0.5", '"0.5"').replace("true", "Yes"),
+        CLEAN.replace("[person, 'no']", "person, no").replace("[a.mp4]", "a.mp4"),
+        CLEAN.replace("'no'", "no").replace("416x256", "[416, 256]"),
+        f"# note\n---\n\n{CLEAN}record:\nresize: ~\n",
+    ],
+)
+def test_a_config_as_people_type_it_is_the_clean_one(tmp_path, content):
+    assert load(tmp_path, content) == load(tmp_path, CLEAN)
+
+
+def test_flags_override_the_file_and_its_paths_start_beside_it(tmp_path):
+    settings = load(tmp_path, CLEAN, conf="0.7", show=False, record="out.mp4")
+    assert (settings.conf, settings.show, settings.record) == (0.7, False, Path("out.mp4"))
+    assert (settings.sources, settings.model) == ((str(tmp_path / "a.mp4"),), tmp_path / "m.weights")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("model", "modle"), "line 2: `modle` is not a setting. Did you mean 'model'"),
+        (CLEAN.replace("0.5", "50"), "line 3: `conf` should be less than or equal to 1"),
+        (CLEAN.replace("0.5", "0,5"), "line 3: `conf` should be a valid number; it is '0,5'"),
+        (CLEAN.replace("416x256", "big"), "line 4: `size` should be one side"),
+        (CLEAN + "conf: 0.6\n", "line 7: `conf` is given twice"),
+        (CLEAN + "\tiou: 0.6\n", "line 7: this is not valid YAML"),
+        ("- a\n- b\n", "must hold `key: value`"),
+        ("", "`model` is needed"),
+        ("a: " + "[" * 5000 + "]" * 5000, "past the limit"),
+        ("a: &a [*a]", "past the limit"),
+        (
+            "k0: &k0 [x, x]\n" + "".join(f"k{n + 1}: &k{n + 1} [{f'*k{n}, ' * 9}]\n" for n in range(12)),
+            "past the limit",
+        ),
+        ("#" * 2_000_000, "larger than 1 MB"),
+    ],
+    ids=range(12),
+)
+def test_mistakes_name_their_line(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, content)
+
+
+def test_one_file_serves_the_pipeline_and_the_detector(spotter, clip, tmp_path):
+    config = tmp_path / "run.yaml"
+    config.write_text(f"sources: [{clip}]\nmodel: {spotter['model']}\nprecision: fp32\nclasses: red\nframes: 3\n")
+    assert [len(result.detections) for result in Pipeline(config=config)] == [16] * 3
+    assert len(Detector(config=config)(scene())) == 16
+
+
+def test_a_keyword_that_does_not_apply_is_refused(spotter):
+    with pytest.raises(InputError, match="`record` is not a setting"):
+        Detector(**spotter, record="out.mp4")
+
+
+@pytest.mark.parametrize("name", ["record", "benchmark"])
+def test_the_shipped_configs_are_valid(name):
+    assert RunSettings.combine({}, ROOT / "configs" / f"{name}.yaml").sources

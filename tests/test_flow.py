@@ -1,0 +1,141 @@
+"""Order, back-pressure and every way that a run can end."""
+
+import threading
+import time
+
+import pytest
+
+from lookonce import Pipeline, RunError
+from lookonce.flow.channel import Aborted, Channel
+from lookonce.flow.crew import Crew, Stage
+from lookonce.sinks.jsonl import JsonLines
+from lookonce.stats import Tally
+from lookonce.video.encoder import VideoEncoder
+from lookonce.video.frame_reader import FrameReader
+from lookonce_engines.backends.openvino.backend import OpenVinoEngine
+from lookonce_engines.detector import PictureDetector
+from lookonce_engines.nms import Selection
+from videos import assert_scene, decoded
+
+
+def test_a_closed_channel_drains_and_an_aborted_one_does_not():
+    channel = Channel(3)
+    for item in "abc":
+        channel.put(item)
+    channel.close()
+    assert channel.take(2) == ["a", "b"]
+    channel.abort()
+    with pytest.raises(Aborted):
+        channel.take()
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+def test_parallel_workers_keep_the_order(batch):
+    crew = Crew()
+    inbox = crew.channel(200)
+    for number in range(200):
+        inbox.put([number])
+    inbox.close()
+
+    def work(items):
+        time.sleep(items[0][0] % 5 / 2000)
+        for item in items:
+            item.append(len(items))
+
+    outbox = crew.relay(Stage("work", threads=4), inbox, work, batch)
+    crew.start()
+    assert list(outbox) == [[number, batch] for number in range(200)]
+    crew.join()
+
+
+@pytest.mark.parametrize(
+    ("stage", "owner", "method"),
+    [
+        ("capture", FrameReader, "picture"),
+        ("preprocess", PictureDetector, "prepare"),
+        ("infer", OpenVinoEngine, "run"),
+        ("nms", Selection, "__call__"),
+        ("output", Tally, "count"),
+        ("record", VideoEncoder, "write"),
+        ("jsonl", JsonLines, "write"),
+    ],
+)
+def test_an_error_with_full_queues_ends_the_run(spotter, long_clip, tmp_path, monkeypatch, stage, owner, method):
+    pipeline = Pipeline(long_clip, **spotter, record=tmp_path / "out.mp4", jsonl=tmp_path / "out.jsonl")
+    real, calls = getattr(owner, method), iter(range(10**9))
+
+    def failing(*arguments):
+        if next(calls) == 25:
+            time.sleep(0.3)  # everything upstream fills up
+            raise ZeroDivisionError("planted")
+        return real(*arguments)
+
+    monkeypatch.setattr(owner, method, failing)
+    threads = set(threading.enumerate())
+    with pytest.raises(RunError, match=rf"The {stage} stage failed on .*long\.mp4.*planted") as caught, pipeline:
+        for _ in pipeline:
+            time.sleep(0.005)  # and a slow reader fills the rest
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)
+    assert set(threading.enumerate()) == threads
+    assert decoded(tmp_path / "out.mp4")
+
+
+def test_a_slow_reader_holds_the_decoder_back(spotter, long_clip, monkeypatch):
+    real, read = FrameReader.picture, []
+    monkeypatch.setattr(FrameReader, "picture", lambda *arguments: read.append(1) or real(*arguments))
+    with Pipeline(long_clip, **spotter):
+        time.sleep(0.5)
+        assert 0 < len(read) < 100
+
+
+@pytest.mark.parametrize("error", [None, KeyboardInterrupt, KeyError])
+def test_leaving_early_finishes_the_outputs(spotter, long_clip, tmp_path, error):
+    try:
+        with Pipeline(long_clip, **spotter, record=tmp_path / "out.mp4", jsonl=tmp_path / "out.jsonl") as results:
+            for result in results:
+                if result.frame == 10:
+                    if error:
+                        raise error
+                    break
+    except BaseException as caught:
+        assert type(caught) is error
+    assert 10 < len(decoded(tmp_path / "out.mp4")) == len((tmp_path / "out.jsonl").read_text().splitlines()) < 200
+
+
+def test_iterating_without_a_with_block_cleans_up_too(spotter, long_clip):
+    results = iter(Pipeline(long_clip, **spotter))
+    assert next(results).frame == 0
+    results.close()
+
+
+def test_many_sources_each_give_every_frame_in_order(spotter, clip, tmp_path):
+    names = [str(tmp_path / f"{number}.mp4") for number in range(7)]
+    for name in names:
+        (tmp_path / name).symlink_to(clip)
+    with Pipeline(names, **spotter, record=tmp_path / "out") as pipeline:
+        results = list(pipeline)
+    for name in names:
+        assert [result.frame for result in results if result.source == name] == list(range(20))
+    assert len({result.source for result in results[:70]}) > 1
+    assert [len(decoded(path)) for path in (tmp_path / "out").iterdir()] == [20] * 7
+    assert_scene(results[-1].detections, 320, 240)
+    assert pipeline.stats["frames"] == 140
+
+
+@pytest.mark.parametrize(("limit", "count"), [({"frames": 7}, 7), ({"duration": 1.25}, 13), ({"frames": 99}, 20)])
+def test_limits(spotter, clip, limit, count):
+    assert len(list(Pipeline(clip, **spotter, **limit))) == count
+
+
+@pytest.mark.parametrize(
+    ("stage", "owner", "method"), [("infer", OpenVinoEngine, "run"), ("record", VideoEncoder, "write")]
+)
+def test_the_slow_stage_is_named_and_the_recording_keeps_true_speed(
+    spotter, clip, tmp_path, monkeypatch, stage, owner, method
+):
+    real = getattr(owner, method)
+    monkeypatch.setattr(owner, method, lambda *arguments: time.sleep(0.15) or real(*arguments))
+    pipeline = Pipeline(clip, **spotter, record=tmp_path / "out.mp4")
+    list(pipeline)
+    assert pipeline.stats["bottleneck"] == stage
+    assert [frame.time for frame in decoded(tmp_path / "out.mp4")] == pytest.approx([n / 10 for n in range(20)])

@@ -1,0 +1,83 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lookonce import Detector, InputError
+from lookonce_engines.backends.base import Plan
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend, compile_onnx
+from lookonce_engines.export import onnx_file
+from lookonce_engines.export.quantise import quantised_kernel
+from lookonce_engines.export.tuning import Trials
+from lookonce_engines.geometry import Size
+from lookonce_engines.model import open_model
+
+
+@pytest.fixture
+def int8_is(monkeypatch, empty_cache):
+    """Stands in for another CPU: only the timings are made up."""
+
+    def set_speed(times_fp32):
+        rates = {plan: times_fp32 if plan.precision == "int8" else 1 for plan in OpenVinoBackend().plans()}
+        monkeypatch.setattr(Trials, "pictures_a_second", lambda self, plans: rates)
+
+    return set_speed
+
+
+@pytest.fixture
+def dark(data, tmp_path, request):
+    for path in (data / "images").iterdir():
+        cv2.imwrite(str(tmp_path / path.name), (cv2.imread(str(path)) * request.param).astype(np.uint8))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "speed", "chosen"),
+    [("yolov3-tiny", 3, "int8"), ("yolo-lite-voc", 1.05, "fp32"), ("yolo-fastest-1.1", 3, "fp32")],
+)
+def test_auto_takes_int8_only_where_it_is_fast_and_accurate(data, int8_is, name, speed, chosen):
+    int8_is(speed)
+    assert Detector(data / "models" / f"{name}.weights").precision == chosen
+
+
+@pytest.mark.parametrize("dark", [0, 0.08], indirect=True, ids=["black", "night"])
+def test_int8_from_dark_pictures_is_not_chosen_and_is_refused(data, dark, int8_is, caplog):
+    int8_is(3)
+    weights = data / "models/yolov3-tiny.weights"
+    assert Detector(weights, calibrate=dark).precision == "fp32"
+    assert "well lit" in caplog.text
+    with pytest.raises(InputError, match="well lit"):
+        Detector(weights, calibrate=dark, precision="int8")
+
+
+def test_int8_calibrates_on_the_users_pictures(data, int8_is):
+    int8_is(3)
+    detector = Detector(data / "models/yolov3-tiny.weights", calibrate=data / "images")
+    assert detector.precision == "int8"
+    assert detector(data / "images/dog.jpg").labels[0] == "dog"
+
+
+def test_fp32_computes_every_layer_in_fp32(spotter):
+    onnx = onnx_file.specialised(onnx_file.load(open_model(spotter["model"]).onnx()), Size(128, 128))
+    nodes = [
+        node.get_rt_info()
+        for node in compile_onnx(onnx.SerializeToString(), Plan("fp32")).get_runtime_model().get_ops()
+    ]
+    assert {n["runtimePrecision"].astype(str) for n in nodes if n["layerType"].astype(str) == "Convolution"} == {"f32"}
+
+
+def test_a_precision_that_the_device_lacks_is_refused(spotter, monkeypatch):
+    monkeypatch.setattr(OpenVinoBackend, "plans", lambda self: [Plan("fp32"), Plan("int8")])
+    with pytest.raises(InputError, match=r"cannot compute in fp16 on this device\. Use fp32 or int8"):
+        Detector(spotter["model"], precision="fp16")
+
+
+@given(st.integers(0, 10_000), st.integers(1, 9), st.sampled_from([1, 3]), st.floats(-2, 2))
+def test_quantised_kernels_stay_close_and_cannot_overflow(seed, channels, size, mean):
+    kernel = np.random.default_rng(seed).normal(mean, 1, (4, channels, size, size)).astype(np.float32)
+    steps, scale = quantised_kernel(kernel)
+    error = steps - kernel / scale[:, None, None, None]
+    assert np.abs(error).max() < 1.001
+    assert np.abs(error.sum(axis=(1, 2, 3))).max() < 0.51
+    assert 255 * np.abs(np.add.reduceat(steps.astype(int), range(0, channels, 2), axis=1)).max() < 2**15
