@@ -9,7 +9,6 @@ from lookonce import Pipeline, RunError
 from lookonce.flow.channel import Aborted, Channel
 from lookonce.flow.crew import Crew, Stage
 from lookonce.sinks.jsonl import JsonLines
-from lookonce.stats import Tally
 from lookonce.video.encoder import VideoEncoder
 from lookonce.video.frame_reader import FrameReader
 from lookonce_engines.backends.openvino.backend import OpenVinoEngine
@@ -55,7 +54,6 @@ def test_parallel_workers_keep_the_order(batch):
         ("preprocess", PictureDetector, "prepare"),
         ("infer", OpenVinoEngine, "run"),
         ("nms", Selection, "__call__"),
-        ("output", Tally, "count"),
         ("record", VideoEncoder, "write"),
         ("jsonl", JsonLines, "write"),
     ],

@@ -20,8 +20,8 @@ from lookonce.sinks.recording import Recording
 from lookonce.sinks.sink import Sink
 from lookonce.sinks.window import Window
 from lookonce.stages.capture import Capture
-from lookonce.stages.detect import add_detection
-from lookonce.stages.output import add_output
+from lookonce.stages.detect import add_infer, add_nms, add_preprocess
+from lookonce.stages.output import add_sink
 from lookonce.stats import Tally
 from lookonce.video.frames import Frame, Item
 from lookonce.video.sources import find_sources
@@ -155,12 +155,15 @@ class Pipeline:
         )
 
     def _start(self) -> Channel[Item]:
-        crew = self._crew
+        crew, detector, engine = self._crew, self._detector, self._detector.engines.load(self._input)
         sinks = self._make_sinks()
-        captured = self._capture.add_to(crew, self._report)
-        detected = add_detection(crew, captured, self._detector, self._detector.engines.load(self._input))
         self._tally = Tally()
-        results = add_output(crew, detected, sinks, self._tally.count, self._report)
+        frames = self._capture.add_to(crew, self._report)
+        frames = add_preprocess(crew, frames, detector, engine)
+        frames = add_infer(crew, frames, detector, engine)
+        *for_sinks, results = add_nms(crew, frames, detector, self._tally.count, readers=len(sinks) + 1)
+        for sink, channel in zip(sinks, for_sinks, strict=True):
+            add_sink(crew, channel, sink, self._report)
         crew.start()
         return results
 

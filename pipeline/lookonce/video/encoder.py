@@ -51,7 +51,7 @@ class VideoEncoder:
         self._video = self._container.add_stream("libx264", rate, _X264_OPTIONS, width=width, height=height)
         codec, colours = self._video.codec_context, picture.colours
         codec.time_base = self._video.time_base = _TIME_BASE
-        codec.thread_count = min(os.cpu_count() or 1, _MAX_THREADS)
+        codec.thread_count = max(1, min((os.cpu_count() or 1) // 2, _MAX_THREADS))
         codec.gop_size = round(rate * _SECONDS_BETWEEN_KEYFRAMES)
         codec.sample_aspect_ratio = Fraction(picture.pixel_aspect).limit_denominator(1000)
         codec.colorspace, codec.color_primaries, codec.color_trc = colours.matrix, colours.primaries, colours.transfer

@@ -3,7 +3,10 @@
 import mmap
 import os
 import queue
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +43,8 @@ class OpenVinoBackend:
         with built.open("rb") as file:
             mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         blob = ov.Tensor(np.frombuffer(mapping, np.uint8), shared_memory=True)
-        compiled = core().import_model(blob, "CPU", _settings(plan, low_latency))
-        if hasattr(mmap, "MADV_DONTNEED"):
-            mapping.madvise(mmap.MADV_DONTNEED)  # the kernels have been repacked, so their originals can leave memory
+        with _kept_out_of_memory(mapping):
+            compiled = core().import_model(blob, "CPU", _settings(plan, low_latency))
         return OpenVinoEngine(compiled, blob)
 
 
@@ -75,6 +77,25 @@ def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:
     if plan.method == "winograd":
         apply_winograd(model)
     return core().compile_model(model, "CPU", _settings(plan, low_latency))
+
+
+@contextmanager
+def _kept_out_of_memory(mapping: mmap.mmap) -> Iterator[None]:
+    """OpenVINO reads each kernel once, to repack it. Dropping the pages meanwhile halves the memory that loading takes."""
+    loaded = threading.Event()
+
+    def drop_pages() -> None:
+        is_last = False
+        while hasattr(mmap, "MADV_DONTNEED") and not is_last:
+            is_last = loaded.wait(0.02)
+            mapping.madvise(mmap.MADV_DONTNEED)  # the file is still there for what is read again
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(drop_pages)
+        try:
+            yield
+        finally:
+            loaded.set()
 
 
 def _settings(plan: Plan, low_latency: bool) -> dict[str, Any]:

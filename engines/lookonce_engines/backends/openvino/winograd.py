@@ -10,6 +10,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lookonce_engines.backends.openvino.runtime import ops, ov
@@ -34,9 +35,6 @@ class _Tile(NamedTuple):
     @property
     def points(self) -> int:
         return math.prod(self.window)
-
-    def counts(self, height: int, width: int) -> tuple[int, int]:
-        return math.ceil(height / self.height), math.ceil(width / self.width)
 
 
 def apply_winograd(model: Any) -> None:
@@ -65,7 +63,7 @@ def _best_tile(convolution: Any) -> _Tile | None:
     filters = convolution.output(0).shape[1]
 
     def cost(tile: _Tile) -> float:
-        tiles, points = batch * math.prod(tile.counts(height, width)), tile.points
+        tiles, points = len(_tiling(batch, height, width, tile)[0]), tile.points
         transforms = inputs * (points + _ACTIVATION_COST) + filters * (math.prod(tile) + _ACTIVATION_COST)
         return float(points * (tiles * transforms + (tiles + _WEIGHT_COST) * inputs * filters))
 
@@ -122,16 +120,24 @@ def _replace(convolution: Any, tile: _Tile) -> None:
 
 
 def _tiling(batch: int, height: int, width: int, tile: _Tile) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The input pixel at each point of each tile, and the row of the tiled output that holds each output pixel."""
-    down, across = tile.counts(height, width)
-    count = batch * height * width
-    # Gather returns zeros for an index past the end, which is the padding.
-    padded = np.full((batch, down * tile.height + 2, across * tile.width + 2), count)
-    padded[:, 1 : height + 1, 1 : width + 1] = np.arange(count).reshape(batch, height, width)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, tile.window, axis=(1, 2))
-    rows = np.arange(batch * down * across * math.prod(tile)).reshape(batch, down, across, *tile)
-    rows = rows.swapaxes(2, 3).reshape(batch, down * tile.height, across * tile.width)
-    return windows[:, :: tile.height, :: tile.width].reshape(-1, tile.points), rows[:, :height, :width]
+    """The input pixel at each point of each tile, and the row of the tiled output that holds each output pixel.
+
+    Strips of one tile's height are laid end to end, with padding between them. A tile can then run on from one strip
+    into the next, where it would otherwise hang over the picture's edge.
+    """
+    strips = math.ceil(height / tile.height)
+    pitch = width + (1 if width % tile.width else tile.width)
+    padding = batch * height * width  # Gather returns zeros for an index past the end
+    padded = np.full((batch, strips * tile.height + 2, pitch), padding)
+    padded[:, 1 : height + 1, 1 : width + 1] = np.arange(padding).reshape(batch, height, width)
+    stacked = sliding_window_view(padded, tile.height + 2, axis=1)[:, :: tile.height].reshape(-1, tile.height + 2)
+    ribbon = np.pad(stacked.T, ((0, 0), (0, tile.width + 1)), constant_values=padding)
+    windows = sliding_window_view(ribbon, tile.window)[0, :: tile.width].reshape(-1, tile.points)
+
+    picture, y, x = np.indices((batch, height, width))
+    along = (picture * strips + y // tile.height) * pitch + x
+    used, number = np.unique(along // tile.width, return_inverse=True)
+    return windows[used], (number * tile.height + y % tile.height) * tile.width + along % tile.width
 
 
 def _only_reader(node: Any) -> Any:
