@@ -52,6 +52,8 @@ class Engines:
         threshold: float,
         low_latency: bool,
     ) -> None:
+        if model.is_untrained:
+            log.warning(f"{model.path} comes without weights, so the network is untrained and finds nothing real.")
         self.model, self.backend, self.size = model, backend, model.info.size
         self.tuning = tuned(model, backend, precision, calibrate)
         self._threshold = threshold

@@ -10,8 +10,8 @@ MEGABYTE = 1_000_000
 
 
 def require_file(path: Path, limit_mb: int | None = None) -> None:
-    if not path.is_file():
-        raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"{path} does not exist.")
+    if not os.path.isfile(path):  # noqa: PTH113  # Path.is_file raises for a name that is too long
+        raise InputError(f"{path} is not an ordinary file." if os.path.lexists(path) else f"{path} does not exist.")
     if not os.access(path, os.R_OK):
         raise InputError(f"{path} cannot be read: permission denied.")
     if limit_mb is not None and path.stat().st_size > limit_mb * MEGABYTE:

@@ -6,6 +6,7 @@ watches cameras for months should not carry either.
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import traceback
@@ -19,29 +20,33 @@ from lookonce_engines.errors import LookonceError, RunError
 def isolated(function: Callable[..., object], *arguments: Any) -> None:
     # Not multiprocessing: it would run the caller's script again, or fork a process that has threads.
     search_path = [str(Path(__file__).parent.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
-    child = subprocess.run(
+    with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
-        input=pickle.dumps((function, arguments)),
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={**os.environ, "PYTHONPATH": os.pathsep.join(search_path)},
-    )
+        start_new_session=True,  # a run that drains after Ctrl-C still needs the engine
+    ) as child:
+        try:
+            reply = child.communicate(pickle.dumps((function, arguments)))[0]
+        finally:
+            child.terminate()
     if child.returncode:
         raise RunError(f"Building the engine ended with status {child.returncode}. Is there enough memory?")
-    if error := pickle.loads(child.stdout):
+    if error := pickle.loads(reply):
         raise error
 
 
 def _serve() -> None:
     reply = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must stay out of the reply
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that half-written files are removed
     outcome: Exception | None = None
     try:
         function, arguments = pickle.load(sys.stdin.buffer)
         function(*arguments)
     except (LookonceError, OSError) as error:
         outcome = error
-    except KeyboardInterrupt:
-        sys.exit(130)
     except Exception:
         outcome = RunError(f"Building the engine failed:\n{traceback.format_exc()}")
     with reply:

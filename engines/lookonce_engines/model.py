@@ -1,7 +1,6 @@
 """From what `--model` names to a description of the network and its ONNX file."""
 
 import importlib.util
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,8 +17,6 @@ from lookonce_engines.errors import InputError
 from lookonce_engines.files import require_file, sha256
 from lookonce_engines.geometry import ResizeMode, Size
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Model:
@@ -32,6 +29,10 @@ class Model:
     @property
     def files(self) -> tuple[Path, ...]:
         return self.path, *self.companions
+
+    @property
+    def is_untrained(self) -> bool:
+        return self.path.suffix.lower() == ".cfg"
 
     def with_input(self, size: Size | None, resize: ResizeMode | None) -> "Model":
         info = self.info.at_size(size or self.info.size)
@@ -53,10 +54,7 @@ class Model:
                 f"Converting {self.path} needs PyTorch, once. Run `pip install torch`, "
                 "or use an ONNX file from `lookonce build` on a machine that has it."
             )
-        untrained = self.path.suffix.lower() == ".cfg"
-        if untrained:
-            log.warning(f"{self.path} comes without weights, so the network is untrained and finds nothing real.")
-        return partial(_export, graph, None if untrained else self.path)
+        return partial(_export, graph, None if self.is_untrained else self.path)
 
 
 def open_model(path: Path, cfg: Path | None = None, names: Path | None = None) -> Model:

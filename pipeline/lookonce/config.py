@@ -90,7 +90,7 @@ class ModelSettings(BaseModel):
     def _explain(cls, error: Mapping[str, Any], name: str) -> str:
         key = error["loc"][0]
         if error["type"] == "missing":
-            return f"{name} is needed: {cls.model_fields[key].description}"
+            return f"{name} is needed. {cls.model_fields[key].description}"
         if error["type"] == "extra_forbidden":
             return f"{name} is not a setting.{did_you_mean(key, cls.model_fields)}"
         problem = re.sub(r"^(Input|Value error,) |, unable to .*| for <class.*", "", error["msg"])

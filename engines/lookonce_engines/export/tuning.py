@@ -1,5 +1,6 @@
 """Finds the fastest plan for a model on this machine that keeps its accuracy. Runs in the building process."""
 
+import contextlib
 import json
 import tempfile
 import time
@@ -47,7 +48,7 @@ def choose(trials: "Trials", plans: list[Plan], insist: bool) -> tuple[Plan, lis
     """With `insist` the user named the precision, so only a ruinous loss is refused."""
     if len(plans) > 1:
         rates = trials.pictures_a_second(plans)
-        plans = sorted(plans, key=lambda plan: -rates[plan] / (1 if plan.precision == "fp32" else _WORTH_ROUNDING))
+        plans = sorted(rates, key=lambda plan: -rates[plan] / (1 if plan.precision == "fp32" else _WORTH_ROUNDING))
     warnings: list[str] = []
     for plan in plans:
         if plan == Plan("fp32") or (difference := trials.disagreement(plan)).is_small:
@@ -80,15 +81,16 @@ class Trials:
     def pictures_a_second(self, plans: list[Plan]) -> dict[Plan, float]:
         """The best of several interleaved rounds, since other work on the machine only ever slows one down."""
         example = self._check_inputs[0]
-        # Any ranges give int8's speed, and a real calibration is wasted where int8 is slow.
-        engines = {
-            plan: self._build(plan, calibrate(self.model, [example], generated=True))
-            if plan.precision == "int8"
-            else self._engine(plan)
-            for plan in plans
-        }
+        engines = {plans[0]: self._engine(plans[0])}
+        for plan in plans[1:]:
+            with contextlib.suppress(RuntimeError):  # a plan that the runtime cannot compile is not a choice
+                if plan.precision == "int8":
+                    # Any ranges give its speed, and a real calibration is wasted where int8 is slow.
+                    engines[plan] = self._build(plan, calibrate(self.model, [example], generated=True))
+                else:
+                    engines[plan] = self._engine(plan)
         rounds = [{plan: _rate(engine, example) for plan, engine in engines.items()} for _ in range(_TIMING_ROUNDS)]
-        return {plan: max(rates[plan] for rates in rounds) for plan in plans}
+        return {plan: max(rates[plan] for rates in rounds) for plan in engines}
 
     def disagreement(self, plan: Plan) -> Disagreement:
         # Always on generated pictures: ranges taken from dark frames would pass a check on those same frames.

@@ -32,14 +32,14 @@ def _show() -> None:
     print("ready", flush=True)
     pictures: queue.Queue[Any] = queue.Queue(1)
     threading.Thread(target=_receive, args=(pictures,), daemon=True).start()
-    shape = None
-    while cv2.waitKey(10) not in _QUIT_KEYS and (shape is None or cv2.getWindowProperty(_TITLE, cv2.WND_PROP_VISIBLE)):
+    largest = 0
+    while cv2.waitKey(10) not in _QUIT_KEYS and (not largest or cv2.getWindowProperty(_TITLE, cv2.WND_PROP_VISIBLE)):
         if not pictures.empty():
             picture = pictures.get()
             cv2.imshow(_TITLE, picture)
-            if shape is None:
+            if picture.size > largest:  # as sources join; otherwise the size is the user's to choose
+                largest = picture.size
                 cv2.resizeWindow(_TITLE, picture.shape[1], picture.shape[0])
-            shape = picture.shape
     os._exit(0)  # a normal exit would wait for the thread that holds standard input
 
 

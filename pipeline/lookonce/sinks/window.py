@@ -82,7 +82,7 @@ class Window:
                 due = time.perf_counter() + _REFRESH_SECONDS
                 if self._newest is not shown:
                     shown = self._newest
-                    picture = compose(list(shown.values()), self._fps())
+                    picture = compose(sorted(shown.values(), key=lambda frame: frame.origin.name), self._fps())
                     self._pipe.writelines((viewer.HEADER.pack(*picture.shape[:2]), picture.data))
                     self._pipe.flush()
         self._on_quit()

@@ -17,7 +17,8 @@ from lookonce_engines.backends.openvino.runtime import core, ov
 from lookonce_engines.backends.openvino.winograd import apply_winograd
 from lookonce_engines.geometry import Pixels
 
-# Always given: left alone, OpenVINO computes "fp32" in bf16 wherever it can.
+# Always given: left alone, OpenVINO computes "fp32" in bf16 wherever it can. Under bf16 it keeps
+# everything after the last convolution in fp32, so boxes are decoded exactly.
 _FLOAT_TYPES = {"fp32": "f32", "int8": "f32", "bf16": "bf16", "fp16": "f16"}
 
 
@@ -81,7 +82,7 @@ def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:
 
 @contextmanager
 def _kept_out_of_memory(mapping: mmap.mmap) -> Iterator[None]:
-    """OpenVINO reads each kernel once, to repack it. Dropping the pages meanwhile halves the memory that loading takes."""
+    """OpenVINO reads each kernel once, to repack it. Dropping the pages meanwhile keeps them from counting twice."""
     loaded = threading.Event()
 
     def drop_pages() -> None:

@@ -1,0 +1,51 @@
+"""The docs' examples run as written."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from command import ROOT, lookonce
+from networks import write_spotter
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def users_folder(data, clip, tmp_path, monkeypatch):
+    """Holds the files that the examples name. The model is a quick stand-in."""
+    weights = write_spotter(tmp_path)
+    for suffix in (".weights", ".cfg"):
+        weights.with_suffix(suffix).rename(tmp_path / f"yolov4-tiny{suffix}")
+    (tmp_path / "yolov4-tiny.names").write_text("dog\nbicycle\n")
+    shutil.copy(clip, tmp_path / "video.mp4")
+    shutil.copy(data / "images/dog.jpg", tmp_path)
+    (tmp_path / "photos").symlink_to(data / "images")
+    (tmp_path / "images").symlink_to(data / "coco-val/images")
+    shutil.copy(data / "coco-val/instances.json", tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples(page, users_folder):
+    for example in blocks(page, "python"):
+        exec(example, {})
+
+
+def test_the_readmes_commands(users_folder):
+    lines = [line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("lookonce")]
+    assert len(lines) >= 5
+    for line in lines:
+        lookonce(*(word for word in shlex.split(line, comments=True)[1:] if word != "--show"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    assert [
+        link for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()) if not (page.parent / link).exists()
+    ] == []
