@@ -51,6 +51,7 @@ def test_a_cfg_as_people_save_it_is_the_clean_one(tmp_path, content):
         ("[yolo]", "[route]\nlayers=7\n[yolo]", "must name layers before"),
         ("[yolo]", "[route]\nlayers=-1,0\n[yolo]", "differ in width or height"),
         ("[yolo]", "[dropout]", "not a detector"),
+        ("[yolo]", "[upsample]\nstride=9999\n[yolo]", "layer 3 .* the limit is"),
         ("filters=3", "filters=999999999", "the limit is"),
         ("[yolo]", "[dropout]\n" * 2000 + "[yolo]", "the limit is 2000"),
     ],

@@ -22,6 +22,7 @@ def load(tmp_path, content, **given):
         CLEAN.replace("0.5", '"0.5"').replace("true", "Yes"),
         CLEAN.replace("[person, 'no']", "person, no").replace("[a.mp4]", "a.mp4"),
         CLEAN.replace("'no'", "no").replace("416x256", "[416, 256]"),
+        CLEAN.replace(" ", "\u00a0"),
         f"# note\n---\n\n{CLEAN}record:\nresize: ~\n",
     ],
 )

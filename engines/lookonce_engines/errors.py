@@ -18,5 +18,5 @@ class RunError(LookonceError, RuntimeError):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no known word is close."""
-    close = difflib.get_close_matches(word.lower(), list(known), n=1)
+    close = difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=0.75)
     return f" Did you mean '{close[0]}'?" if close else ""

@@ -50,7 +50,8 @@ def read_yaml(path: Path) -> YamlFile:
         return mapping
 
     try:
-        root = yaml.compose(read_text(path, MAX_YAML_MB), yaml.SafeLoader)
+        # Text pasted from a web page has no-break spaces where it seems to have spaces.
+        root = yaml.compose(read_text(path, MAX_YAML_MB).replace("\u00a0", " "), yaml.SafeLoader)
         values = (convert(root, ()) if root else None) or {}
     except RecursionError:
         raise InputError(f"{path} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.") from None

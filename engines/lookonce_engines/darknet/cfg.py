@@ -1,6 +1,7 @@
 """What a cfg's sections mean. Defaults are those of Darknet's parser.c."""
 
 import logging
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -59,6 +60,9 @@ def parse_cfg(text: str, origin: str) -> Graph:
     )
     if graph.floats > MAX_FLOATS:
         raise InputError(f"{origin} describes {graph.floats:,} weights; the limit is {MAX_FLOATS:,}.")
+    for index, shape in graph.shapes.items():
+        if math.prod(shape) > MAX_FLOATS:
+            raise InputError(f"{graph.locate(index)}: its output is {shape}; the limit is {MAX_FLOATS:,} values.")
     _check_heads(graph)
     return graph
 

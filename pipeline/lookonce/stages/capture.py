@@ -1,7 +1,6 @@
 """Reads the sources, several at once."""
 
 import itertools
-import os
 import queue
 import threading
 import time
@@ -10,13 +9,14 @@ from contextlib import closing
 
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
+from lookonce.machine import CORES
 from lookonce.video.frames import Frame, Item, SourceEnd
 from lookonce.video.sources import Source
 from lookonce_engines.errors import InputError
 from lookonce_engines.pictures import Picture
 
 # Every open video holds tens of megabytes of frames, so a folder of a thousand takes turns.
-_SOURCES_AT_ONCE = max(4, (os.cpu_count() or 1) // 2)
+_SOURCES_AT_ONCE = max(4, CORES // 2)
 
 
 class Capture:

@@ -1,16 +1,16 @@
 """Preprocessing, inference and NMS: the steps of `PictureDetector`, each in its own threads."""
 
 import itertools
-import os
 from collections.abc import Callable, Sequence
 
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
+from lookonce.machine import CORES
 from lookonce.video.frames import Frame, Item
 from lookonce_engines.backends.base import Engine
 from lookonce_engines.detector import PictureDetector
 
-_PREPROCESS_THREADS = max(1, min((os.cpu_count() or 1) // 4, 4))
+_PREPROCESS_THREADS = max(1, min(CORES // 4, 4))
 
 
 def add_preprocess(crew: Crew, inbox: Channel[Item], detector: PictureDetector, engine: Engine) -> Channel[Item]:

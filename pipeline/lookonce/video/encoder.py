@@ -1,6 +1,5 @@
 """Writes annotated H.264 that plays in a browser, and still plays if the process is killed."""
 
-import os
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -10,6 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange
 
+from lookonce.machine import CORES
 from lookonce.video.drawing import YuvCanvas, draw_detections
 from lookonce.video.frames import Frame
 from lookonce.video.yuv import YuvPicture
@@ -51,7 +51,7 @@ class VideoEncoder:
         self._video = self._container.add_stream("libx264", rate, _X264_OPTIONS, width=width, height=height)
         codec, colours = self._video.codec_context, picture.colours
         codec.time_base = self._video.time_base = _TIME_BASE
-        codec.thread_count = max(1, min((os.cpu_count() or 1) // 2, _MAX_THREADS))
+        codec.thread_count = max(1, min(CORES // 2, _MAX_THREADS))
         codec.gop_size = round(rate * _SECONDS_BETWEEN_KEYFRAMES)
         codec.sample_aspect_ratio = Fraction(picture.pixel_aspect).limit_denominator(1000)
         codec.colorspace, codec.color_primaries, codec.color_trc = colours.matrix, colours.primaries, colours.transfer

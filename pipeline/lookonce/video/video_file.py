@@ -1,6 +1,5 @@
 """A video file as a source."""
 
-import os
 from collections.abc import Callable, Generator, Iterator
 from fractions import Fraction
 from typing import Any
@@ -9,6 +8,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
+from lookonce.machine import CORES
 from lookonce.video.audio import AudioTrack
 from lookonce.video.clock import Clock
 from lookonce.video.frame_reader import FrameReader
@@ -37,7 +37,7 @@ class VideoFile:
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             stream.thread_type = "AUTO"
             # Threads make decoding a tenth dearer. Up to full HD, the other stages need half the cores anyway.
-            cores = share * (os.cpu_count() or 1) / (1 if stream.width * stream.height > 1920 * 1088 else 2)
+            cores = share * CORES / (1 if stream.width * stream.height > 1920 * 1088 else 2)
             stream.thread_count = max(1, min(round(cores), _MAX_DECODER_THREADS))
             seconds = (container.duration or 0) / av.time_base
             self.length = stream.frames or round(seconds * min(stream.guessed_rate or 0, 240)) or None
