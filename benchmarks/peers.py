@@ -81,6 +81,7 @@ def openvino_loop(model, size):
             requests.start_async([cv2.resize(frame, size)[None]], (frame, in_order[-1]))
             while in_order and not in_order[0].empty():
                 yield in_order.pop(0).get()
+        requests.wait_all()
         yield from (answer.get() for answer in in_order)
 
     return detect
