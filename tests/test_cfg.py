@@ -50,7 +50,7 @@ def test_a_cfg_as_people_save_it_is_the_clean_one(tmp_path, content):
         ("[net]", "<html>", "line 1: expected"),
         ("[yolo]", "[route]\nlayers=7\n[yolo]", "must name layers before"),
         ("[yolo]", "[route]\nlayers=-1,0\n[yolo]", "differ in width or height"),
-        ("[yolo]", "[dropout]", "not a detector"),
+        ("[yolo]", "[dropout]", "has no head"),
         ("[yolo]", "[upsample]\nstride=9999\n[yolo]", "layer 3 .* the limit is"),
         ("filters=3", "filters=999999999", "the limit is"),
         ("[yolo]", "[dropout]\n" * 2000 + "[yolo]", "the limit is 2000"),
@@ -99,6 +99,8 @@ def test_any_damaged_value_gives_a_graph_or_a_message(line, value):
 @pytest.mark.parametrize(
     ("name", "layers", "bflops", "floats"),
     [
+        ("yolov1", 32, 40.42, 197_328_243),
+        ("yolov1-tiny", 16, 3.22, 27_099_950),
         ("yolov2-voc", 32, 29.36, 50_676_061),
         ("yolov2-tiny", 16, 5.41, 11_237_145),
         ("yolov3-tiny", 24, 5.56, 8_858_734),
@@ -108,4 +110,4 @@ def test_any_damaged_value_gives_a_graph_or_a_message(line, value):
 )
 def test_upstream_cfgs_have_their_published_cost(data, name, layers, bflops, floats):
     graph = read_cfg(data / "darknet" / f"{name}.cfg")
-    assert (len(graph.layers), round(graph.bflops, 2), graph.floats, graph.stride) == (layers, bflops, floats, 32)
+    assert (len(graph.layers), round(graph.bflops, 2), graph.floats) == (layers, bflops, floats)

@@ -132,3 +132,12 @@ def test_a_bad_file_among_good_ones_is_status_1(spotter, clip, tmp_path):
     (tmp_path / "bad.mp4").write_text("junk")
     done = lookonce("run", tmp_path, **spotter, status=1)
     assert done.stderr.count("bad.mp4") == 1 and "20 frames" in done.stderr
+
+
+def test_classifiers_and_detectors_point_to_each_others_command(spotter, data, tmp_path):
+    classifier, picture = data / "golden/classifier/model.weights", data / "images/dog.jpg"
+    assert "Use `lookonce classify`" in lookonce("run", picture, model=classifier, status=2).stderr
+    assert "Use `lookonce run`" in lookonce("classify", picture, **spotter, status=2).stderr
+    (tmp_path / "bad.jpg").touch()
+    done = lookonce("classify", tmp_path / "bad.jpg", picture, model=classifier, precision="fp32", top=2, status=1)
+    assert done.stdout.count("%") == 2 and "bad.jpg" in done.stderr

@@ -1,16 +1,22 @@
 """Layers that no reference file covers, against Darknet's index rules, and the engines against PyTorch."""
 
+import struct
+
 import numpy as np
 import onnxruntime
 import pytest
 import torch
 
+from lookonce import Detector, InputError
 from lookonce_engines.backends.base import Plan
 from lookonce_engines.backends.openvino.backend import compile_onnx
 from lookonce_engines.darknet import layers
 from lookonce_engines.darknet.layers import Shape
 from lookonce_engines.darknet.weights import read_weights
 from lookonce_engines.export import onnx_file
+from lookonce_engines.export.calibration import calibrate
+from lookonce_engines.export.generated_pictures import dead_leaves
+from lookonce_engines.export.quantise import quantise
 from lookonce_engines.geometry import Size
 from lookonce_engines.model import open_model
 from lookonce_engines.nn.blocks import BLOCKS
@@ -60,6 +66,10 @@ def test_scale_channels_multiplies_by_the_pooled_value():
     np.testing.assert_array_equal(gated, features * np.array([1.5, 5.5])[:, None, None])
 
 
+def test_crop_takes_the_centre_and_spreads_it_around_zero():
+    assert apply(layers.Crop, np.arange(20).reshape(1, 4, 5) / 2, height=2, width=2).tolist() == [[[5, 6], [10, 11]]]
+
+
 EVERY_LAYER = detector_cfg(
     conv(16, activation="relu6"),
     section("maxpool", size=3, stride=2),
@@ -78,6 +88,17 @@ EVERY_LAYER = detector_cfg(
     section("route", layers="-1,1", groups=2, group_id=1),
     section("maxpool", size=2, stride=1),
     conv(16, stride=2),
+)
+V1_LAYERS = "".join(
+    (
+        section("net", width=72, height=72, channels=3),
+        section("crop", crop_width=64, crop_height=64),
+        conv(8, stride=4),
+        section("local", filters=4, size=3, stride=2, pad=1, activation="leaky"),
+        section("connected", output=32, batch_normalize=1, activation="leaky"),
+        section("connected", output=4 * 4 * 13, activation="linear"),
+        section("detection", classes=3, side=4, num=2, sqrt=1, softmax=1),
+    )
 )
 WIDE_LAYERS = detector_cfg(
     conv(64, stride=2),
@@ -125,10 +146,39 @@ def test_openvino_computes_what_pytorch_does_at_any_size(tmp_path, cfg, method, 
         assert kinds.count("MatMul") >= 2 * 9
 
 
-def test_the_onnx_file_runs_a_batch_in_another_runtime(tmp_path):
-    model = open_model(write_random(tmp_path, EVERY_LAYER))
-    pixels = np.random.default_rng(0).integers(0, 256, (3, 96, 128, 3), np.uint8)
+@pytest.mark.parametrize(("cfg", "sides"), [(EVERY_LAYER, (96, 128)), (V1_LAYERS, (72, 72))], ids=["v3", "v1"])
+def test_the_onnx_file_runs_a_batch_in_another_runtime(tmp_path, cfg, sides):
+    model = open_model(write_random(tmp_path, cfg))
+    pixels = np.random.default_rng(0).integers(0, 256, (3, *sides, 3), np.uint8)
     candidates, cutoff = onnxruntime.InferenceSession(model.onnx()).run(None, {"pixels": pixels})
-    assert (cutoff >= candidates[:, -1, 4]).all()
+    assert (cutoff >= candidates[:, -1, 4]).all() if candidates.shape[1] == 1024 else not cutoff.any()
     for found, picture in zip(candidates, pixels, strict=True):
         assert_same_candidates(found, pytorch_candidates(model, picture[None])[0])
+
+
+def test_the_transpose_flag_turns_connected_layers_only(tmp_path):
+    model = open_model(write_random(tmp_path, V1_LAYERS))
+    plain = read_weights(model.path, model.graph)
+    arrays = [
+        array.T if name == "kernel" and layer.kind == "connected" else array
+        for layer, named in zip(model.graph.layers, plain, strict=True)
+        for name, array in named.items()
+    ]
+    (tmp_path / "old.weights").write_bytes(struct.pack("<4i", 0, 1001, 0, 0) + b"".join(a.tobytes() for a in arrays))
+    np.testing.assert_equal(read_weights(tmp_path / "old.weights", model.graph), plain)
+
+
+def test_int8_keeps_the_whole_range_of_a_cropped_picture(tmp_path):
+    model, picture = open_model(write_random(tmp_path, V1_LAYERS)), dead_leaves(Size(72, 72), seed=1)
+    onnx = onnx_file.specialised(onnx_file.load(model.onnx()), Size(72, 72))
+    ranges = calibrate(onnx, [picture], generated=True)
+    scores = compile_onnx(quantise(onnx, ranges).SerializeToString(), Plan("int8"))(picture[None])[0][0, :5, 4]
+    assert list(ranges.values()) == [(-1, 1)]
+    np.testing.assert_allclose(scores, pytorch_candidates(model, picture[None])[0, :5, 4], rtol=0.05)
+
+
+def test_v1_runs_at_one_size_only(tmp_path):
+    weights = write_random(tmp_path, V1_LAYERS)
+    for settings in ({"size": 144}, {"resize": "fit"}):
+        with pytest.raises(InputError, match=r"only .*72x72"):
+            Detector(weights, **settings)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from command import lookonce
 from lookonce import Detector
 from lookonce.config import EvalSettings
 from lookonce.detector import make_detector
@@ -26,7 +27,9 @@ def assert_same(found, expected, floor, pixels):
     assert (found.scores[~matched] < floor + 1e-4).all()
 
 
-@pytest.mark.parametrize("case", ["gray", "v2-reorg", "v3-spp-shortcut", "v4-groups-mish", "v7-new-coords"])
+@pytest.mark.parametrize(
+    "case", ["gray", "v1-connected", "v1-local", "v2-reorg", "v3-spp-shortcut", "v4-groups-mish", "v7-new-coords"]
+)
 def test_darknets_boxes(data, case):
     folder = data / "golden" / case
     golden = json.loads((folder / "expected.json").read_text())
@@ -42,6 +45,24 @@ def test_opencvs_boxes(data, name):
     detector = Detector(data / "models" / f"{name}.weights", precision="fp32")
     for picture, expected in json.loads((data / "models" / f"{name}.expected.json").read_text()).items():
         assert_same(detector(data / "images" / picture), expected, 0.25, pixels=0.2)
+
+
+def test_darknets_class_probabilities(data):
+    folder = data / "golden/classifier"
+    done = lookonce(
+        "classify", folder / "input.png", model=folder / "model.weights", precision="fp32", top=12, json=True
+    )
+    scores = [entry["score"] for entry in sorted(json.loads(done.stdout)["top"], key=lambda entry: entry["class"])]
+    assert scores == pytest.approx(json.loads((folder / "expected.json").read_text())["probabilities"], abs=1e-4)
+
+
+def test_tiny_darknet_has_its_reference_accuracy(data):
+    flags = {"model": data / "models/tiny-darknet.weights", "names": data / "darknet/imagenet.labels.list"}
+    lines = map(json.loads, lookonce("classify", data / "imagenet-1-per-class", **flags, json=True).stdout.splitlines())
+    hits = np.array([[entry["label"] in line["source"] for entry in line["top"]] for line in lines])
+    assert (len(hits), 100 * hits[:, 0].mean(), 100 * hits.any(axis=1).mean()) == pytest.approx(
+        (1000, 57.4, 81.0), abs=1
+    )
 
 
 def ap50(data, name, precision):

@@ -4,7 +4,8 @@ import functools
 import hashlib
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -29,23 +30,26 @@ def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "
     path = cache_folder() / name
     if _is_intact(path):
         return path
-    from filelock import FileLock  # slow to import, and a warm start does without it
-
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(f"{path}.lock")
-        lock.acquire()
-    except OSError as error:
-        raise InputError(f"Cannot write to {path.parent}: {error.strerror}. Set LOOKONCE_CACHE to a folder.") from None
-    try:
+    with locked(path):
         if not _is_intact(path):  # another process may have made it while this one waited
             make = recipe()
             if notice:
                 log.info(notice)
             isolation.isolated(_store, path, make)
-    finally:
-        lock.release()
     return path
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock  # slow to import, and a warm start does without it
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(f"{path}.lock").acquire()
+    except OSError as error:
+        raise InputError(f"Cannot write to {path.parent}: {error.strerror}. Set LOOKONCE_CACHE to a folder.") from None
+    with held:
+        yield
 
 
 def _store(path: Path, make: Callable[[], bytes]) -> None:

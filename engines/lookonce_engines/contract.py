@@ -4,6 +4,7 @@
     candidates  float32  (batch, k, 6)                      x1, y1, x2, y2 in input pixels, score, class; best first
     cutoff      float32  (batch,)                           no candidate that was left out scores more than this
 
+A classifier's candidates are its classes, each with the whole input as its box.
 The constant `capacity` bounds k. The metadata entry `lookonce` is a `ModelInfo` as JSON.
 """
 
@@ -37,12 +38,16 @@ class ModelInfo:
     names: tuple[str, ...]
     bflops: float
     weights: int
+    task: Literal["detect", "classify"] = "detect"
+    fixed_size: bool = False
     precision: PrecisionChoice = "auto"  # what `--precision auto` means for this file; int8 files hold no floats
     calibration: Ranges | None = None
 
     def at_size(self, size: Size) -> Self:
         if min(size) < 1 or max(size) > MAX_SIDE:
             raise InputError(f"The network's input cannot be {size}: each side must be from 1 to {MAX_SIDE}.")
+        if size != self.size and self.fixed_size:
+            raise InputError(f"This network's weights fit only an input of {self.size}. Leave out --size.")
         if size != self.size and any(side % self.stride for side in size):
             nearest = Size(*(max(1, round(side / self.stride)) * self.stride for side in size))
             raise InputError(f"This network needs sides that are multiples of {self.stride}. Try {nearest} for {size}.")

@@ -13,9 +13,10 @@ from lookonce_engines.darknet.corrections import corrected
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.names import read_names
 from lookonce_engines.darknet.weights import check_weights
-from lookonce_engines.errors import InputError
+from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.files import require_file, sha256
 from lookonce_engines.geometry import ResizeMode, Size
+from lookonce_engines.zoo.catalogue import ZOO
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Model:
     info: ModelInfo
     digest: str  # of the network and its weights, and not of names or defaults
     graph: Graph | None = None  # an ONNX file has none
+    weights: Path | None = None
     companions: tuple[Path, ...] = ()  # its cfg and names
 
     @property
@@ -32,10 +34,12 @@ class Model:
 
     @property
     def is_untrained(self) -> bool:
-        return self.path.suffix.lower() == ".cfg"
+        return self.graph is not None and self.weights is None
 
     def with_input(self, size: Size | None, resize: ResizeMode | None) -> "Model":
         info = self.info.at_size(size or self.info.size)
+        if resize == "fit" and info.fixed_size:
+            raise InputError(f"{self.path} takes only {info.size}, so it cannot shrink to fit. Use --resize letterbox.")
         return replace(self, info=replace(info, resize=resize or info.resize))
 
     def precision_for(self, asked: PrecisionChoice) -> PrecisionChoice:
@@ -54,37 +58,56 @@ class Model:
                 f"Converting {self.path} needs PyTorch, once. Run `pip install torch`, "
                 "or use an ONNX file from `lookonce build` on a machine that has it."
             )
-        return partial(_export, graph, None if self.is_untrained else self.path)
+        return partial(_export, graph, self.weights)
 
 
-def open_model(path: Path, cfg: Path | None = None, names: Path | None = None) -> Model:
-    """Reads and checks the model's files. Nothing is converted yet."""
-    require_file(path)
+def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, download: bool = True) -> Model:
+    """Reads and checks the model's files. Without `download`, a zoo model comes without its weights."""
     suffix = path.suffix.lower()
-    if cfg is not None and suffix in (".onnx", ".cfg"):
+    in_zoo = str(path).lower() in ZOO and not path.is_file()
+    if not (in_zoo or suffix or path.exists()):
+        hint = did_you_mean(str(path), ZOO) or f" The zoo has {', '.join(ZOO)}."
+        raise InputError(f"{path} is neither a file nor a name in the zoo.{hint}")
+    if cfg is not None and (in_zoo or suffix in (".onnx", ".cfg")):
         raise InputError(f"--cfg goes with a .weights file, and {path} describes its own network.")
-    if suffix == ".onnx":
+    if in_zoo:
+        model = _open_zoo(str(path).lower(), download)
+    elif suffix == ".onnx":
         model = _open_onnx(path)
-    elif suffix == ".cfg":
-        model = _darknet_model(path, read_cfg(path), "untrained")
     else:
-        cfg = _cfg_for(path, cfg)
-        graph = read_cfg(cfg)
-        check_weights(path, graph)
-        checksum = sha256(path)
-        model = replace(_darknet_model(path, corrected(graph, checksum), checksum), companions=(cfg,))
-    if model.graph is not None:
-        names = names or _beside(path, ".names") or _beside(cfg or path, ".names")
+        require_file(path)
+        cfg = path if suffix == ".cfg" else _cfg_for(path, cfg)
+        model = replace(_darknet_model(path, read_cfg(cfg), None if suffix == ".cfg" else path), companions=(cfg,))
+        names = names or _beside(path, ".names") or _beside(cfg, ".names")
     return _with_names(model, names) if names else model
 
 
 def _open_onnx(path: Path) -> Model:
+    require_file(path)
     digest = cache.digest(sha256(path))
     info = cache.cached(f"{digest}.json", lambda: partial(_info_json, path))
     return Model(path, ModelInfo.from_json(info.read_text("utf-8"), path), digest)
 
 
-def _darknet_model(path: Path, graph: Graph, weights_checksum: str) -> Model:
+def _open_zoo(name: str, download: bool) -> Model:
+    entry, weights = ZOO[name], None
+    graph = replace(entry.build(len(entry.names)), origin=name)
+    if entry.url and download:
+        weights = cache.cache_folder() / "weights" / f"{name}.weights"
+        if not weights.exists():
+            from lookonce_engines.zoo.download import download_weights  # the only code that uses the network
+
+            download_weights(entry.url, graph, weights)
+    model = _darknet_model(Path(name), graph, weights)
+    return replace(model, info=replace(model.info, names=entry.names))
+
+
+def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:
+    checksum = "untrained"
+    if weights is not None:
+        check_weights(weights, graph)
+        checksum = sha256(weights)
+        graph = corrected(graph, checksum)
     info = ModelInfo(
         size=graph.size,
         channels=graph.channels,
@@ -93,10 +116,12 @@ def _darknet_model(path: Path, graph: Graph, weights_checksum: str) -> Model:
         names=tuple(map(str, range(graph.classes))),
         bflops=graph.bflops,
         weights=graph.floats,
+        task="classify" if graph.is_classifier else "detect",
+        fixed_size=graph.has_fixed_size,
     )
     layers = [replace(layer, line=0) for layer in graph.layers]  # a comment added to the cfg changes nothing
-    digest = cache.digest(graph.size, graph.channels, layers, weights_checksum)
-    return Model(path, info.at_size(graph.size), digest, graph)
+    digest = cache.digest(graph.size, graph.channels, layers, checksum)
+    return Model(path, info.at_size(graph.size), digest, graph, weights)
 
 
 def _cfg_for(weights: Path, cfg: Path | None) -> Path:
@@ -113,6 +138,8 @@ def _beside(path: Path, suffix: str) -> Path | None:
 
 def _with_names(model: Model, path: Path) -> Model:
     names = read_names(path)
+    if model.info.task == "classify":  # Darknet's 1000-class networks use the start of a list of 21,842
+        names = names[: len(model.info.names)]
     if len(names) != len(model.info.names):
         raise InputError(
             f"{path} lists {len(names)} names, but the network has {len(model.info.names)} classes. "

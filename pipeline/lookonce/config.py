@@ -47,7 +47,7 @@ def _setting(default: Any, placeholder: str, description: str, **limits: Any) ->
 class ModelSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
-    model: _Path = _setting(..., "FILE", "A Darknet .weights file, an .onnx file from `build`, or a .cfg (untrained).")
+    model: _Path = _setting(..., "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx or .cfg file.")
     cfg: _Path | None = _setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
     names: _Path | None = _setting(None, "FILE", "Class names, as a .names or .data file, if not beside the model.")
     size: Annotated[Size, PlainValidator(_size)] | None = _setting(
@@ -101,6 +101,8 @@ class ModelSettings(BaseModel):
         moved: dict[str, Any] = {
             key: folder / value for key in keys if isinstance(value := getattr(self, key), Path) and value != Path("-")
         }
+        if "model" in moved and not self.model.suffix and not moved["model"].is_file():
+            del moved["model"]  # a zoo name
         if "sources" in keys:
             names = self.__dict__["sources"]
             moved["sources"] = tuple(n if re.match(r"\d+$|~|\w{2,}://", n) else str(folder / n) for n in names)

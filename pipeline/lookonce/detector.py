@@ -50,13 +50,15 @@ class Detector:
         self.close()
 
 
-def model_for(settings: ModelSettings) -> Model:
+def model_for(settings: ModelSettings, download: bool = True) -> Model:
     """The model with the settings' size and resize mode as its own."""
-    return open_model(settings.model, settings.cfg, settings.names).with_input(settings.size, settings.resize)
+    return open_model(settings.model, settings.cfg, settings.names, download).with_input(settings.size, settings.resize)
 
 
 def make_detector(settings: DetectorSettings, low_latency: bool, model: Model | None = None) -> PictureDetector:
     model = model or model_for(settings)
+    if model.info.task != "detect":
+        raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
     names = model.info.names
     classes = class_numbers(settings.classes, names) if settings.classes else None
     backend = choose_backend(settings.backend)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast, get_args
 
-from lookonce_engines.darknet import layers
+from lookonce_engines.darknet import heads, layers
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.layers import Activation, Layer, Pair
 from lookonce_engines.darknet.sections import Section, read_sections
@@ -25,7 +25,9 @@ MAX_FLOATS = 500_000_000  # an ONNX file holds 2 GB
 _UNSUPPORTED_KEYS: dict[str, str | None] = {
     **dict.fromkeys(("xnor", "binary", "bin_output", "flipped", "antialiasing", "coordconv"), "0"),
     **dict.fromkeys(("sway", "rotate", "stretch", "stretch_sway", "maxpool_depth", "maxpool_zero_nonmax"), "0"),
-    **dict.fromkeys(("dontload", "dontloadscales", "numload", "flatten", "extra", "background", "classfix"), "0"),
+    **dict.fromkeys(
+        ("dontload", "dontloadscales", "numload", "flatten", "extra", "background", "classfix", "spatial"), "0"
+    ),
     "alpha": "1",
     "beta": "1",
     "coords": "4",
@@ -33,7 +35,14 @@ _UNSUPPORTED_KEYS: dict[str, str | None] = {
     "share_index": None,
     "tree": None,
 }
-_ALIASES = {"conv": "convolutional", "max": "maxpool", "avg": "avgpool", "network": "net"}
+_ALIASES = {
+    "conv": "convolutional",
+    "max": "maxpool",
+    "avg": "avgpool",
+    "network": "net",
+    "conn": "connected",
+    "soft": "softmax",
+}
 
 
 def read_cfg(path: Path) -> Graph:
@@ -46,6 +55,8 @@ def parse_cfg(text: str, origin: str) -> Graph:
     if not sections or _ALIASES.get(sections[0].name, sections[0].name) != "net":
         raise InputError(f"{origin} is not a Darknet cfg: it must start with a [net] section.")
     net, *rest = sections
+    if rest and rest[-1].name == "cost":  # an old classifier's loss, which passes its input on
+        rest.pop()
     if len(rest) > MAX_LAYERS:
         raise InputError(f"{origin} has {len(rest)} layers; the limit is {MAX_LAYERS}.")
     channels = net.integer("channels")
@@ -148,11 +159,53 @@ def _yolo(section: Section, index: int) -> _Recipe:
     if not all(0 <= anchor < count for anchor in mask):
         raise section.error(f"`mask` must name anchors from 0 to {count - 1}, as num={count}.", "mask")
     coordinates = {"scale_xy": section.number("scale_x_y", 1.0), "new_coords": section.switch("new_coords")}
-    return layers.Yolo, {**settings, **coordinates, "mask": mask}
+    return heads.Yolo, {**settings, **coordinates, "mask": mask}
 
 
 def _region(section: Section, index: int) -> _Recipe:
-    return layers.Region, {**_head(section), "softmax": section.switch("softmax")}
+    return heads.Region, {**_head(section), "softmax": section.switch("softmax")}
+
+
+def _connected(section: Section, index: int) -> _Recipe:
+    return layers.Connected, {
+        "outputs": section.integer("output", 1),
+        "batch_norm": section.switch("batch_normalize"),
+        "activation": _activation(section, "logistic"),
+    }
+
+
+def _local(section: Section, index: int) -> _Recipe:
+    size, padding = section.integer("size", 1), section.integer("pad", 0, minimum=0)
+    if padding and (size, padding) != (3, 1):
+        raise section.error("[local] can be padded only with `pad=1` and `size=3`.", "pad")
+    window = {"size": size, "stride": section.integer("stride", 1), "padding": padding}
+    return layers.Local, {
+        "filters": section.integer("filters", 1),
+        **window,
+        "activation": _activation(section, "logistic"),
+    }
+
+
+def _crop(section: Section, index: int) -> _Recipe:
+    sides = {side: section.integer(f"crop_{side}", 1) for side in ("height", "width")}
+    return layers.Crop, {**sides, "adjust": not section.switch("noadjust")}
+
+
+def _detection(section: Section, index: int) -> _Recipe:
+    counts = {
+        "classes": section.integer("classes", 1),
+        "side": section.integer("side", 7),
+        "boxes": section.integer("num", 1),
+    }
+    return heads.Detection, {**counts, "sqrt": section.switch("sqrt"), "softmax": section.switch("softmax")}
+
+
+def _softmax(section: Section, index: int) -> _Recipe:
+    if section.integer("groups", 1) != 1:
+        raise section.error("`groups` in [softmax] changes the output and is not supported.", "groups")
+    if (temperature := section.number("temperature", 1.0)) <= 0:
+        raise section.error("`temperature` must be more than 0.", "temperature")
+    return heads.Softmax, {"temperature": temperature}
 
 
 _READERS: dict[str, Callable[[Section, int], _Recipe]] = {
@@ -167,6 +220,11 @@ _READERS: dict[str, Callable[[Section, int], _Recipe]] = {
     "reorg": _reorg,
     "reorg3d": _reorg,
     "dropout": _dropout,
+    "connected": _connected,
+    "local": _local,
+    "crop": _crop,
+    "softmax": _softmax,
+    "detection": _detection,
     "yolo": _yolo,
     "region": _region,
 }
@@ -201,19 +259,21 @@ def _references(section: Section, key: str, index: int) -> tuple[int, ...]:
 
 def _check_heads(graph: Graph) -> None:
     if not graph.heads:
-        raise InputError(f"{graph.origin} has no [yolo] or [region] layer, so it is not a detector.")
+        raise InputError(f"{graph.origin} has no head: no [yolo], [region], [detection] or [softmax] layer.")
     for index, layer in enumerate(graph.layers):
         if any(source in graph.heads for source in layer.sources):
             raise InputError(f"{graph.locate(index)}: a head's output cannot feed another layer; add a [route].")
+    if len(graph.heads) > 1 and not all(isinstance(head, heads.AnchoredHead) for head in graph.heads.values()):
+        raise InputError(f"{graph.origin} has several heads, which only [yolo] and [region] layers may.")
     forms = {
-        index: (head.kind, head.classes, getattr(head, "new_coords", None), getattr(head, "softmax", None))
+        index: [head.kind, *(getattr(head, name, None) for name in ("classes", "new_coords", "softmax"))]
         for index, head in graph.heads.items()
     }
     for index, head in graph.heads.items():
         if forms[index] != forms[min(forms)]:
             raise InputError(f"{graph.locate(index)}: heads must agree in kind, `classes`, `new_coords` and `softmax`.")
         # Upstream's YOLOv2 cfgs held pixel anchors for a few months, and copies are still about.
-        if isinstance(head, layers.Region) and max(map(max, head.anchors)) > 4 * max(graph.shapes[index][1:]):
+        if isinstance(head, heads.Region) and max(map(max, head.anchors)) > 4 * max(graph.shapes[index][1:]):
             log.warning(
                 f"{graph.locate(index)}: anchors far exceed the grid. [region] counts them in cells, not pixels."
             )

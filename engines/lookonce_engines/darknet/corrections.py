@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.layers import Yolo
+from lookonce_engines.darknet.heads import Yolo
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from lookonce_engines.darknet.heads import Head, Softmax
 from lookonce_engines.darknet.layers import (
     NETWORK_INPUT,
     ArrayShapes,
     Convolutional,
-    Head,
     Layer,
     MaxPool,
     Reorg,
@@ -52,7 +52,16 @@ class Graph:
 
     @property
     def classes(self) -> int:
-        return next(iter(self.heads.values())).classes
+        index, head = next(iter(self.heads.items()))
+        return head.class_count(self.inputs_of(index))
+
+    @property
+    def is_classifier(self) -> bool:
+        return any(isinstance(head, Softmax) for head in self.heads.values())
+
+    @property
+    def has_fixed_size(self) -> bool:
+        return any(layer.needs_fixed_size(self.inputs_of(index)) for index, layer in enumerate(self.layers))
 
     @cached_property
     def arrays(self) -> list[ArrayShapes]:

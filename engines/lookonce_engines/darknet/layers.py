@@ -1,4 +1,4 @@
-"""The kinds of layer. Each knows its output shape, its stored arrays and its cost."""
+"""The kinds of layer, but for the heads. Each knows its output shape, its stored arrays and its cost."""
 
 import math
 from collections.abc import Sequence
@@ -42,6 +42,9 @@ class Layer:
 
     def multiply_adds(self, inputs: Sequence[Shape]) -> int:
         return 0
+
+    def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,54 +162,65 @@ class Dropout(Layer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Head(Layer):
-    """Reads its input as x, y, w, h, objectness and class values, anchor by anchor."""
-
-    classes: int
-    anchors: tuple[tuple[float, float], ...]  # width, height
-
-    @property
-    def used_anchors(self) -> tuple[tuple[float, float], ...]:
-        return self.anchors
-
-    def classes_in(self, channels: int) -> int | None:
-        """The class count that would fit so many channels, if any does."""
-        per_anchor, spare = divmod(channels, len(self.used_anchors))
-        return per_anchor - 5 if per_anchor > 5 and not spare else None
-
-    def channels_for(self, classes: int) -> int:
-        return len(self.used_anchors) * (5 + classes)
+class Connected(Layer):
+    outputs: int
+    batch_norm: bool = False
+    activation: Activation = "linear"
 
     def output(self, inputs: Sequence[Shape]) -> Shape:
-        given, needed = inputs[0].channels, self.channels_for(self.classes)
-        if given != needed:
-            fitting = self.classes_in(given)
-            raise ShapeError(
-                f"classes={self.classes} with {len(self.used_anchors)} anchors needs filters={needed} in the "
-                f"convolution before it, which has filters={given}"
-                + (f" (that fits classes={fitting})" if fitting else "")
-            )
-        return inputs[0]
+        return Shape(self.outputs, 1, 1)
+
+    def arrays(self, inputs: Sequence[Shape]) -> ArrayShapes:
+        norm = dict.fromkeys(("scale", "mean", "variance") if self.batch_norm else (), (self.outputs,))
+        return {"bias": (self.outputs,), "kernel": (self.outputs, math.prod(inputs[0])), **norm}
+
+    def multiply_adds(self, inputs: Sequence[Shape]) -> int:
+        return self.outputs * math.prod(inputs[0])
+
+    def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
+        return inputs[0][1:] != (1, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Yolo(Head):
-    """YOLOv3's head. Anchors are in input pixels."""
+class Local(Layer):
+    """A convolution with other weights at every position."""
 
-    mask: tuple[int, ...]
-    scale_xy: float = 1.0
-    new_coords: bool = False
+    filters: int
+    size: int
+    stride: int = 1
+    padding: int = 0
+    activation: Activation = "linear"
 
-    @property
-    def used_anchors(self) -> tuple[tuple[float, float], ...]:
-        return tuple(self.anchors[index] for index in self.mask)
+    def output(self, inputs: Sequence[Shape]) -> Shape:
+        return Shape(self.filters, *_window_positions(inputs[0], self.size, (self.stride,) * 2, 2 * self.padding))
+
+    def arrays(self, inputs: Sequence[Shape]) -> ArrayShapes:
+        output = self.output(inputs)
+        kernel = (output.height * output.width, self.filters, inputs[0].channels * self.size**2)
+        return {"bias": tuple(output), "kernel": kernel}
+
+    def multiply_adds(self, inputs: Sequence[Shape]) -> int:
+        return math.prod(self.arrays(inputs)["kernel"])
+
+    def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
+        return True
 
 
 @dataclass(frozen=True, kw_only=True)
-class Region(Head):
-    """YOLOv2's head. Anchors are in grid cells."""
+class Crop(Layer):
+    """The centre of its input, which `adjust` maps from 0..1 to -1..1."""
 
-    softmax: bool = True
+    height: int
+    width: int
+    adjust: bool = True
+
+    def output(self, inputs: Sequence[Shape]) -> Shape:
+        if self.height > inputs[0].height or self.width > inputs[0].width:
+            raise ShapeError(f"{self.width}x{self.height} cannot be cut from {inputs[0]}")
+        return Shape(inputs[0].channels, self.height, self.width)
+
+    def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
+        return True
 
 
 def _window_positions(shape: Shape, window: int, stride: Pair, padding: int) -> Pair:

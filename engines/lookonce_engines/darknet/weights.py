@@ -4,16 +4,20 @@ import itertools
 import math
 import struct
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.layers import Convolutional
+from lookonce_engines.darknet.heads import BoxHead
+from lookonce_engines.darknet.layers import Connected, Convolutional
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import require_file
 from lookonce_engines.geometry import Floats
 
 Weights = list[dict[str, Floats]]  # for each layer, its arrays by name
+
+LONGEST_HEADER = 20
 
 _IMPOSTORS = {
     b"<": "a web page. Download the file itself, not the page that links to it",
@@ -23,10 +27,15 @@ _IMPOSTORS = {
 }
 
 
-def check_weights(path: Path, graph: Graph) -> int:
-    """Refuse a file that does not fit the graph, without loading it. Returns the length of its header."""
-    header = _header_length(path)
-    floats, spare_bytes = divmod(path.stat().st_size - header, 4)
+class Header(NamedTuple):
+    length: int
+    transposed: bool  # connected layers are stored input by input
+
+
+def check_weights(path: Path, graph: Graph) -> Header:
+    """Refuse a file that does not fit the graph, without loading it."""
+    header = _read_header(path)
+    floats, spare_bytes = divmod(path.stat().st_size - header.length, 4)
     if floats != graph.floats or spare_bytes:
         raise InputError(
             f"{path} holds {floats:,} weights, but {graph.origin} needs {graph.floats:,}. "
@@ -36,7 +45,8 @@ def check_weights(path: Path, graph: Graph) -> int:
 
 
 def read_weights(path: Path, graph: Graph) -> Weights:
-    values = np.fromfile(path, "<f4", offset=check_weights(path, graph))
+    header = check_weights(path, graph)
+    values = np.fromfile(path, "<f4", offset=header.length)
     weights: Weights = []
     start = 0
     for index, shapes in enumerate(graph.arrays):
@@ -48,31 +58,33 @@ def read_weights(path: Path, graph: Graph) -> Weights:
         weights.append({})
         for name, shape in shapes.items():
             weights[-1][name] = values[start : (start := start + math.prod(shape))].reshape(shape)
+        if header.transposed and isinstance(graph.layers[index], Connected):
+            weights[-1]["kernel"] = weights[-1]["kernel"].reshape(shapes["kernel"][::-1]).T
     return weights
 
 
-def _header_length(path: Path) -> int:
+def _read_header(path: Path) -> Header:
     require_file(path)
     with path.open("rb") as file:
         start = file.read(256)
     for signature, what in _IMPOSTORS.items():
         if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(signature):
             raise InputError(f"{path} is not a Darknet weights file but {what}.")
-    if len(start) < 20:
+    if len(start) < LONGEST_HEADER:
         raise InputError(f"{path} has only {len(start)} bytes, too few for a weights file. Download it again.")
     major, minor = struct.unpack_from("<II", start)
     if max(major, minor) > 1 << 16:
         raise InputError(f"{path} is not a Darknet weights file: it does not start with a version number.")
     # The count of pictures seen grew to 64 bits in version 0.2. Versions past 1000 are flags of older files.
-    return 20 if 10 * major + minor >= 2 and max(major, minor) < 1000 else 16
+    return Header(20 if 10 * major + minor >= 2 and max(major, minor) < 1000 else 16, max(major, minor) > 1000)
 
 
 def _explain_mismatch(graph: Graph, floats: int, spare_bytes: int) -> str:
     if not spare_bytes and (classes := _class_count_that_fits(graph, floats)):
-        filters = " or ".join(sorted({str(head.channels_for(classes)) for head in graph.heads.values()}))
+        settings = {head.setting_for(classes) for head in graph.heads.values() if isinstance(head, BoxHead)}
         return (
             f"The file fits {classes} classes, not {graph.classes}: use the cfg that it was trained with, "
-            f"which has classes={classes} in each head and filters={filters} before it."
+            f"which has classes={classes} in each head and {' or '.join(sorted(settings))} before it."
         )
     ends = itertools.accumulate(map(graph.floats_in, range(len(graph.layers))))
     for index, end in enumerate(ends):
@@ -84,12 +96,12 @@ def _explain_mismatch(graph: Graph, floats: int, spare_bytes: int) -> str:
 
 
 def _class_count_that_fits(graph: Graph, floats: int) -> int | None:
-    """Each class adds the same number of floats, all in the convolutions that feed the heads."""
+    """Each class adds the same number of floats, all in the layers that feed the heads."""
     per_class = 0
     for head in graph.heads.values():
         feeder = graph.layers[head.sources[0]]
-        if not isinstance(feeder, Convolutional):
+        if not (isinstance(head, BoxHead) and isinstance(feeder, Convolutional | Connected)):
             return None
-        per_class += graph.floats_in(head.sources[0]) // feeder.filters * len(head.used_anchors)
+        per_class += graph.floats_in(head.sources[0]) // graph.shapes[head.sources[0]].channels * head.values_per_class
     extra, remainder = divmod(floats - graph.floats, per_class)
     return graph.classes + extra if not remainder and graph.classes + extra > 0 else None

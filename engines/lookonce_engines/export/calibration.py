@@ -24,6 +24,8 @@ _HEADROOM_OVER_PHOTOS = (1.0, 1.5)
 def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels], generated: bool) -> Ranges:
     probe = specialised(model, Size(inputs[0].shape[1], inputs[0].shape[0]))
     groups = quantised_tensors(probe.graph)
+    if not groups:
+        return {}
     tensors = sorted(set().union(*groups))
     del probe.graph.output[:]
     probe.graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in tensors)
@@ -41,9 +43,9 @@ def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels], generated: bool)
     for group in groups:
         ends = [0.0, *(end for tensor in group for end in typical[tensor])]  # zero pads, so it must be exact
         ranges |= dict.fromkeys(sorted(group), (min(ends), max(ends)))
-    first_convolution = next(node for node in probe.graph.node if node.op_type == "Conv")
-    if first_convolution.input[0] in ranges:
-        ranges[first_convolution.input[0]] = (0.0, 1.0)  # the picture's own 256 levels, so nothing is lost
+        if not any(depths[tensor] for tensor in group):
+            # The picture itself, from 0 or -1 up to 1. With its own 256 levels nothing is lost.
+            ranges |= dict.fromkeys(group, (-1.0 if min(ends) < 0 else 0.0, 1.0))
     return ranges
 
 

@@ -1,5 +1,6 @@
 """One PyTorch module for each kind of layer."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,26 +23,82 @@ _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {
 }
 
 
-class Convolutional(nn.Module):
+class Weighted(nn.Module):
+    """A block with arrays in a .weights file."""
+
+    def arrays(self) -> dict[str, Any]:
+        """The tensors behind those arrays, by the graph's names for them."""
+        raise NotImplementedError
+
+
+class Convolutional(Weighted):
     def __init__(self, layer: layers.Convolutional, inputs: Sequence[Shape]) -> None:
         super().__init__()
         geometry = (layer.size, layer.stride, layer.padding, layer.dilation, layer.groups)
         self.convolution = nn.Conv2d(inputs[0].channels, layer.filters, *geometry, bias=not layer.batch_norm)
-        # Epsilon and momentum are those of Darknet's GPU training.
-        self.norm = nn.BatchNorm2d(layer.filters, eps=1e-5, momentum=0.01) if layer.batch_norm else None
+        self.norm = _norm(layer.filters, layer.batch_norm)
         self.activation = _ACTIVATIONS[layer.activation]()
 
     def forward(self, features: Tensor) -> Any:
-        features = self.convolution(features)
-        return self.activation(features if self.norm is None else self.norm(features))
+        return self.activation(self.norm(self.convolution(features)))
 
     def arrays(self) -> dict[str, Any]:
-        """The tensors behind the arrays of a .weights file, by the graph's names for them."""
-        kernel, norm = self.convolution.weight, self.norm
-        if norm is None:
-            return {"bias": self.convolution.bias, "kernel": kernel}
-        statistics = {"mean": norm.running_mean, "variance": norm.running_var}
-        return {"bias": norm.bias, "scale": norm.weight, **statistics, "kernel": kernel}
+        return _arrays_of(self.convolution, self.norm)
+
+
+class Connected(Weighted):
+    def __init__(self, layer: layers.Connected, inputs: Sequence[Shape]) -> None:
+        super().__init__()
+        self.linear = nn.Linear(math.prod(inputs[0]), layer.outputs, bias=not layer.batch_norm)
+        self.norm = _norm(layer.outputs, layer.batch_norm)
+        self.activation = _ACTIVATIONS[layer.activation]()
+
+    def forward(self, features: Tensor) -> Any:
+        return self.activation(self.norm(self.linear(features.flatten(1))[..., None, None]))
+
+    def arrays(self) -> dict[str, Any]:
+        return _arrays_of(self.linear, self.norm)
+
+
+class Local(Weighted):
+    def __init__(self, layer: layers.Local, inputs: Sequence[Shape]) -> None:
+        super().__init__()
+        shapes = layer.arrays(inputs)
+        self.layer, self.output = layer, layer.output(inputs)
+        self.kernel = nn.Parameter(torch.randn(shapes["kernel"]) * math.sqrt(2 / shapes["kernel"][-1]))
+        self.bias = nn.Parameter(torch.zeros(shapes["bias"]))
+        self.activation = _ACTIVATIONS[layer.activation]()
+
+    def forward(self, features: Tensor) -> Any:
+        windows = functional.unfold(features, self.layer.size, padding=self.layer.padding, stride=self.layer.stride)
+        products = windows.permute(2, 0, 1) @ self.kernel.transpose(1, 2)  # (position, batch, filter)
+        return self.activation(products.permute(1, 2, 0).reshape(-1, *self.output) + self.bias)
+
+    def arrays(self) -> dict[str, Any]:
+        return {"bias": self.bias, "kernel": self.kernel}
+
+
+def _norm(channels: int, wanted: bool) -> nn.Module:
+    # Epsilon and momentum are those of Darknet's GPU training.
+    return nn.BatchNorm2d(channels, eps=1e-5, momentum=0.01) if wanted else nn.Identity()
+
+
+def _arrays_of(product: nn.Conv2d | nn.Linear, norm: nn.Module) -> dict[str, Any]:
+    if not isinstance(norm, nn.BatchNorm2d):
+        return {"bias": product.bias, "kernel": product.weight}
+    statistics = {"mean": norm.running_mean, "variance": norm.running_var}
+    return {"bias": norm.bias, "scale": norm.weight, **statistics, "kernel": product.weight}
+
+
+class Crop(nn.Module):
+    def __init__(self, layer: layers.Crop, inputs: Sequence[Shape]) -> None:
+        super().__init__()
+        self.layer = layer
+        self.top, self.left = (inputs[0].height - layer.height) // 2, (inputs[0].width - layer.width) // 2
+
+    def forward(self, features: Tensor) -> Tensor:
+        centre = features[:, :, self.top : self.top + self.layer.height, self.left : self.left + self.layer.width]
+        return 2 * centre - 1 if self.layer.adjust else centre
 
 
 class MaxPool(nn.Module):
@@ -144,6 +201,9 @@ class Reorg(nn.Module):
 
 BLOCKS: dict[type[layers.Layer], Callable[[Any, Sequence[Shape]], nn.Module]] = {
     layers.Convolutional: Convolutional,
+    layers.Connected: Connected,
+    layers.Local: Local,
+    layers.Crop: Crop,
     layers.MaxPool: MaxPool,
     layers.AvgPool: lambda layer, inputs: nn.AdaptiveAvgPool2d(1),
     layers.Route: Route,

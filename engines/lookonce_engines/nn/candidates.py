@@ -5,7 +5,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from lookonce_engines.nn.heads import AnchorHead
+from lookonce_engines.nn.heads import HeadModule
 from lookonce_engines.nn.network import Network
 
 
@@ -21,21 +21,22 @@ class CandidateNetwork(nn.Module):
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         # TensorRT cannot transpose bytes, so the cast comes first.
         pictures = pixels.float().permute(0, 3, 1, 2) * (1 / 255)
-        heads = list(zip(cast(list[AnchorHead], self.network.heads), self.network(pictures), strict=True))
+        heads = list(zip(cast(list[HeadModule], self.network.heads), self.network(pictures), strict=True))
         rows = torch.cat([head.rows(features) for head, features in heads], dim=1)
         priors = torch.cat([head.priors(features, pictures) for head, features in heads])
         head = heads[0][0]  # all decode alike
+        class_count = self.network.graph.classes
 
         # No score exceeds its row's objectness, so class arithmetic is needed on the most likely rows only.
         objectness, chosen = self._best(rows[:, :, 4])
         objectness = head.probability(objectness)
-        xywh, _, class_values = _take_rows(rows, chosen).split([4, 1, head.classes], dim=-1)
+        xywh, _, class_values = _take_rows(rows, chosen).split([4, 1, class_count], dim=-1)
         boxes = head.boxes(xywh, priors[chosen])
         all_scores = (objectness[..., None] * head.class_probabilities(class_values)).flatten(1)
 
         scores, pairs = self._best(all_scores)
-        row = pairs // head.classes
-        classes = (pairs - row * head.classes).float()
+        row = pairs // class_count
+        classes = (pairs - row * class_count).float()
         candidates = torch.cat((_take_rows(boxes, row), scores[..., None], classes[..., None]), dim=-1)
         cutoff = torch.maximum(self._cutoff(objectness, rows), self._cutoff(scores, all_scores))
         return candidates, cutoff

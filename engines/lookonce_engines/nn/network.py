@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.layers import NETWORK_INPUT, Head
+from lookonce_engines.darknet.heads import AnchoredHead, Head
+from lookonce_engines.darknet.layers import NETWORK_INPUT
 from lookonce_engines.darknet.weights import Weights
-from lookonce_engines.nn.blocks import BLOCKS, Convolutional
-from lookonce_engines.nn.heads import AnchorHead
+from lookonce_engines.nn.blocks import BLOCKS, Weighted
+from lookonce_engines.nn.heads import HEADS
 
 # Without weights, a head starts out seeing an object in about one row in a hundred, not in every second one.
 _UNTRAINED_OBJECTNESS_BIAS = -4.5
@@ -21,9 +22,9 @@ class Network(nn.Module):
             nn.Identity() if isinstance(layer, Head) else BLOCKS[type(layer)](layer, graph.inputs_of(index))
             for index, layer in enumerate(graph.layers)
         )
-        self.heads = nn.ModuleList(AnchorHead(head) for head in graph.heads.values())
+        self.heads = nn.ModuleList(HEADS[type(head)](head) for head in graph.heads.values())
         for head in graph.heads.values():
-            if isinstance(feeder := self.blocks[head.sources[0]], Convolutional):
+            if isinstance(head, AnchoredHead) and isinstance(feeder := self.blocks[head.sources[0]], Weighted):
                 nn.init.constant_(feeder.arrays()["bias"][4 :: 5 + head.classes], _UNTRAINED_OBJECTNESS_BIAS)
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
@@ -36,6 +37,6 @@ class Network(nn.Module):
     @torch.no_grad()
     def load(self, weights: Weights) -> None:
         for block, arrays in zip(self.blocks, weights, strict=True):
-            if isinstance(block, Convolutional):
+            if isinstance(block, Weighted):
                 for name, tensor in block.arrays().items():
                     tensor.copy_(torch.from_numpy(arrays[name]))

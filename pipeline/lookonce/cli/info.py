@@ -21,10 +21,13 @@ def info(
     """Describe a model: its input, classes and cost."""
     from lookonce.detector import model_for
 
-    model = model_for(settings)
+    model = model_for(settings, download=False)
     about = model.info
     if as_json:
-        facts = {key: getattr(about, key) for key in ("weights", "channels", "stride", "resize", "precision", "names")}
+        facts = {
+            key: getattr(about, key)
+            for key in ("task", "weights", "channels", "stride", "resize", "precision", "names")
+        }
         print(json.dumps({"bflops": round(about.bflops, 4), "input": about.size, "classes": len(about.names), **facts}))
         return
     if layers and model.graph:

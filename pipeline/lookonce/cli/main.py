@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lookonce.cli import bench, build, evaluate, info, run
+from lookonce.cli import bench, build, classify, evaluate, info, run
 from lookonce.cli.console import MessageHandler
 from lookonce_engines.errors import InputError, LookonceError
 
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("run")(run.run)
 app.command("bench")(bench.bench)
+app.command("classify")(classify.classify)
 app.command("eval")(evaluate.evaluate)
 app.command("build")(build.build)
 app.command("info")(info.info)

@@ -1,0 +1,1 @@
+"""The papers' networks by name, and their published weights."""

@@ -1,0 +1,74 @@
+import json
+import logging
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lookonce.cli.console import results
+from lookonce.cli.flags import JsonFlag, with_settings
+from lookonce.config import ModelSettings
+from lookonce_engines.errors import InputError
+
+if TYPE_CHECKING:
+    from lookonce_engines.classifier import Guess
+    from lookonce_engines.engines import Engines
+
+log = logging.getLogger(__name__)
+
+
+@with_settings(ModelSettings, leave_out=["resize"])
+def classify(
+    settings: ModelSettings,
+    pictures: Annotated[list[str], typer.Argument(metavar="PICTURE", help="Pictures, and folders of them.")],
+    top: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="How many classes to list.")] = 5,
+    as_json: JsonFlag = False,
+) -> None:
+    """Name what each picture shows, with a classifier."""
+    from lookonce.detector import model_for
+    from lookonce.video.sources import find_sources
+    from lookonce_engines.engines import Engines, choose_backend
+
+    origins = [origin for source in find_sources(pictures) for origin in source.origins]
+    if video := next((origin for origin in origins if origin.is_video), None):
+        raise InputError(f"{video.name} is not a picture, and `classify` takes only pictures.")
+    model = model_for(settings)
+    if model.info.task != "classify":
+        raise InputError(f"{model.path} is a detector. Use `lookonce run`.")
+    # No score passes a threshold of 1, so the engine never grows: it always has room for `top`.
+    engines = Engines(
+        model, choose_backend(settings.backend), settings.precision, settings.calibrate, 1, len(origins) == 1
+    )
+    failures = 0
+    for origin, outcome in zip(origins, _in_order(engines, [origin.path for origin in origins], top), strict=True):
+        try:
+            _print(origin.name, outcome.result(), as_json)
+        except InputError as error:
+            failures += 1
+            log.error(error)
+    raise typer.Exit(2 if failures == len(origins) else min(failures, 1))
+
+
+def _in_order(engines: "Engines", paths: list[Path], top: int) -> Iterator["Future[list[Guess]]"]:
+    from lookonce_engines.classifier import classify
+    from lookonce_engines.pictures import read_picture
+
+    threads = engines.load(engines.size).concurrency + 1
+    under_way: deque[Future[list[Guess]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for path in paths:
+            under_way.append(pool.submit(lambda path: classify(engines, read_picture(path), top), path))
+            if len(under_way) > 2 * threads:
+                yield under_way.popleft()
+        yield from under_way
+
+
+def _print(source: str, guesses: list["Guess"], as_json: bool) -> None:
+    if as_json:
+        top = [{"class": index, "label": label, "score": round(score, 6)} for index, label, score in guesses]
+        print(json.dumps({"source": source, "top": top}))
+    else:
+        results.print(f"{source}: {', '.join(f'{guess.label} {guess.score:.1%}' for guess in guesses)}")
