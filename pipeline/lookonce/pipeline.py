@@ -4,6 +4,7 @@ import json
 import logging
 import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -25,6 +26,7 @@ from lookonce.stages.output import add_sink
 from lookonce.stats import Tally
 from lookonce.video.frames import Frame, Item
 from lookonce.video.sources import find_sources
+from lookonce_engines.engines import choose_backend
 from lookonce_engines.errors import InputError, LookonceError, RunError
 
 log = logging.getLogger(__name__)
@@ -60,7 +62,10 @@ class Pipeline:
         self._check_outputs(model.files)
         self._stopping = threading.Event()
         limits = (self.settings.frames, self.settings.duration)
-        self._capture = Capture(self._sources, self._stopping, bool(self.recordings), *limits)
+        with ThreadPoolExecutor(1) as pool:  # FFmpeg opens the first source while the runtime is imported
+            opening = pool.submit(Capture, self._sources, self._stopping, bool(self.recordings), *limits)
+            choose_backend(self.settings.backend).identity()
+        self._capture = opening.result()
         self._detector = make_detector(self.settings, low_latency=False, model=model)
         self._input = self._detector.place(self._capture.first_picture).canvas
         self._detector.engines.load(self._input)
