@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from lookonce import Detector, InputError
+from lookonce import Detector, InputError, Pipeline
 from lookonce.config import ModelSettings
 from lookonce_engines.darknet.cfg import parse_cfg, read_cfg
 from lookonce_engines.darknet.names import read_names
@@ -117,3 +117,9 @@ def test_offline_it_says_which_file_to_put_where(spotter, publish, empty_cache):
             Detector("spotter")
         Path(str(caught.value).partition("save it as ")[2]).write_bytes(spotter["model"].read_bytes())
         assert_scene(Detector("spotter", precision="fp32")(scene()), 320, 240)
+
+
+def test_downloaded_weights_count_as_an_input(spotter, clip, replies, empty_cache):
+    replies.append((200, spotter["model"].read_bytes()))
+    with pytest.raises(InputError, match="is an input"):
+        Pipeline(clip, model="spotter", jsonl=empty_cache / "weights/spotter.weights", overwrite=True)

@@ -30,7 +30,7 @@ class Model:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return self.path, *self.companions
+        return self.weights or self.path, *self.companions
 
     @property
     def is_untrained(self) -> bool:
