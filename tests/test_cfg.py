@@ -111,3 +111,4 @@ def test_any_damaged_value_gives_a_graph_or_a_message(line, value):
 def test_upstream_cfgs_have_their_published_cost(data, name, layers, bflops, floats):
     graph = read_cfg(data / "darknet" / f"{name}.cfg")
     assert (len(graph.layers), round(graph.bflops, 2), graph.floats) == (layers, bflops, floats)
+    assert graph.stride == (64 if name.startswith("yolov1") else 32)
