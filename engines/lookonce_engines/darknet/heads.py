@@ -25,7 +25,7 @@ class Softmax(Head):
         return math.prod(inputs[0])
 
     def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
-        return inputs[0][1:] != (1, 1)
+        return not inputs[0].is_vector
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +80,7 @@ class Detection(BoxHead):
         return inputs[0]
 
     def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
-        return inputs[0][1:] != (1, 1)
+        return not inputs[0].is_vector
 
 
 @dataclass(frozen=True, kw_only=True)

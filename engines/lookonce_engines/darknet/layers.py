@@ -16,6 +16,10 @@ class Shape(NamedTuple):
     height: int
     width: int
 
+    @property
+    def is_vector(self) -> bool:
+        return self.height == self.width == 1
+
     def __str__(self) -> str:
         return f"{self.width}x{self.height}x{self.channels}"
 
@@ -178,7 +182,7 @@ class Connected(Layer):
         return self.outputs * math.prod(inputs[0])
 
     def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
-        return inputs[0][1:] != (1, 1)
+        return not inputs[0].is_vector
 
 
 @dataclass(frozen=True, kw_only=True)

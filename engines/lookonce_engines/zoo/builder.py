@@ -41,6 +41,13 @@ class Builder:
     def pool(self, size: int = 2, stride: int = 2) -> int:
         return self.add(layers.MaxPool, size=size, stride=(stride,) * 2, padding=size - 1)
 
+    def pooled_convs(self, *widths: int) -> int:
+        """A convolution and a pool for each width. Returns the last convolution."""
+        for filters in widths:
+            unpooled = self.conv(filters)
+            self.pool()
+        return unpooled
+
     def route(self, *sources: int, **settings: int) -> int:
         return self.add(layers.Route, *sources, **settings)
 

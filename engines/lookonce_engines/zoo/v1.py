@@ -20,7 +20,8 @@ def yolov1(classes: int) -> Graph:
 
 def fast_yolo(classes: int) -> Graph:
     """The paper says only that it has 9 convolutions, with fewer filters. The widths are those of its successors."""
-    net = _six_pooled_convolutions(Builder(448, batch_norm=False))
+    net = Builder(448, batch_norm=False)
+    net.pooled_convs(16, 32, 64, 128, 256, 512)
     for _ in range(3):
         net.conv(1024)
     net.add(Connected, outputs=256)
@@ -28,7 +29,8 @@ def fast_yolo(classes: int) -> Graph:
 
 
 def yolov1_tiny(classes: int) -> Graph:
-    net = _six_pooled_convolutions(Builder(448))
+    net = Builder(448)
+    net.pooled_convs(16, 32, 64, 128, 256, 512)
     net.conv(1024)
     net.conv(256)
     net.grid_head(classes, boxes=2)
@@ -49,13 +51,6 @@ def _24_convolutions(net: Builder) -> Builder:
     net.bottlenecks(1024, 2)
     for stride in (1, 2, 1, 1):
         net.conv(1024, stride=stride)
-    return net
-
-
-def _six_pooled_convolutions(net: Builder) -> Builder:
-    for filters in (16, 32, 64, 128, 256, 512):
-        net.conv(filters)
-        net.pool()
     return net
 
 

@@ -45,9 +45,7 @@ def yolov2_tiny(classes: int, anchors: Anchors, last_filters: int) -> Graph:
 
 def tiny_body(net: Builder) -> int:
     """Returns the last layer at stride 16."""
-    for filters in (16, 32, 64, 128, 256):
-        fine = net.conv(filters)
-        net.pool()
+    fine = net.pooled_convs(16, 32, 64, 128, 256)
     net.conv(512)
     net.pool(stride=1)
     net.conv(1024)
