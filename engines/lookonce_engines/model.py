@@ -16,7 +16,7 @@ from lookonce_engines.darknet.weights import check_weights
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.files import require_file, sha256
 from lookonce_engines.geometry import ResizeMode, Size
-from lookonce_engines.zoo.catalogue import ZOO
+from lookonce_engines.zoo.catalogue import ZOO, Entry
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Model:
 def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, download: bool = True) -> Model:
     """Reads and checks the model's files. Without `download`, a zoo model comes without its weights."""
     suffix = path.suffix.lower()
-    in_zoo = str(path).lower() in ZOO and not path.is_file()
+    in_zoo = zoo_entry(path) is not None
     if not (in_zoo or suffix or path.exists()):
         hint = did_you_mean(str(path), ZOO) or f" The zoo has {', '.join(ZOO)}."
         raise InputError(f"{path} is neither a file nor a name in the zoo.{hint}")
@@ -78,8 +78,12 @@ def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, d
         require_file(path)
         cfg = path if suffix == ".cfg" else _cfg_for(path, cfg)
         model = replace(_darknet_model(path, read_cfg(cfg), None if suffix == ".cfg" else path), companions=(cfg,))
-        names = names or _beside(path, ".names") or _beside(cfg, ".names")
+        names = names or beside(path, ".names") or beside(cfg, ".names")
     return _with_names(model, names) if names else model
+
+
+def zoo_entry(path: Path) -> Entry | None:
+    return None if path.is_file() else ZOO.get(str(path).lower())
 
 
 def _open_onnx(path: Path) -> Model:
@@ -92,12 +96,17 @@ def _open_onnx(path: Path) -> Model:
 def _open_zoo(name: str, download: bool) -> Model:
     entry, weights = ZOO[name], None
     graph = replace(entry.build(len(entry.names)), origin=name)
-    if entry.url and download:
+    if (entry.url or entry.timm) and download:
         weights = cache.cache_folder() / "weights" / f"{name}.weights"
-        if not weights.exists():
-            from lookonce_engines.zoo.download import download_weights  # the only code that uses the network
+        # These two modules are the only code that uses the network.
+        if entry.url and not weights.exists():
+            from lookonce_engines.zoo.download import download_weights
 
             download_weights(entry.url, graph, weights)
+        elif entry.timm and not weights.exists():
+            from lookonce_engines.zoo.timm import convert_timm
+
+            convert_timm(entry.timm, graph, weights)
     model = _darknet_model(Path(name), graph, weights)
     return replace(model, info=replace(model.info, names=entry.names))
 
@@ -125,14 +134,14 @@ def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:
 
 
 def _cfg_for(weights: Path, cfg: Path | None) -> Path:
-    if cfg := cfg or _beside(weights, ".cfg"):
+    if cfg := cfg or beside(weights, ".cfg"):
         return cfg
     if weights.suffix.lower() != ".weights":
         raise InputError(f"{weights} is not a model that lookonce reads. Give a .weights, .cfg or .onnx file.")
     raise InputError(f"{weights} needs its network: put {weights.stem}.cfg beside it, or give --cfg FILE.")
 
 
-def _beside(path: Path, suffix: str) -> Path | None:
+def beside(path: Path, suffix: str) -> Path | None:
     return next((p for p in (path.with_suffix(suffix), path.with_suffix(suffix.upper())) if p.is_file()), None)
 
 

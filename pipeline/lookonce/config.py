@@ -5,18 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import PlainValidator, ValidationError
 
 from lookonce_engines.contract import BackendChoice, PrecisionChoice
 from lookonce_engines.errors import InputError, did_you_mean
-from lookonce_engines.geometry import ResizeMode, Size
-
-
-def _size(value: Any) -> Size:
-    text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-    if not (match := re.fullmatch(r"\s*([0-9]{1,6})\s*(?:[xX×]\s*([0-9]{1,6})\s*)?", text)):  # noqa: RUF001
-        raise ValueError("should be one side, as in 416, or width and height, as in 416x256")
-    return Size(int(match[1]), int(match[2] or match[1]))
+from lookonce_engines.geometry import ResizeMode
+from lookonce_engines.setting_types import AnyCase, Schema, SizeSetting, UserPath, setting
+from lookonce_engines.training.recipe import Recipe
 
 
 def _texts(value: Any) -> tuple[str, ...]:
@@ -36,34 +31,11 @@ def _class_names(value: Any) -> tuple[str, ...]:
     return names
 
 
-_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-_Path = Annotated[Path, AfterValidator(Path.expanduser)]
+def flag_for(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
-def _setting(default: Any, placeholder: str, description: str, **limits: Any) -> Any:
-    return Field(default, title=placeholder, description=description, **limits)
-
-
-class ModelSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-    model: _Path = _setting(..., "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx or .cfg file.")
-    cfg: _Path | None = _setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
-    names: _Path | None = _setting(None, "FILE", "Class names, as a .names or .data file, if not beside the model.")
-    size: Annotated[Size, PlainValidator(_size)] | None = _setting(
-        None, "416|416x256", "The network's input. Default: the model's own."
-    )
-    resize: Annotated[ResizeMode, _AnyCase] | None = _setting(
-        None, "stretch|letterbox|fit", "How a picture becomes that size. Default: the model's own."
-    )
-    backend: Annotated[BackendChoice, _AnyCase] = _setting("auto", "auto|openvino", "The inference runtime.")
-    precision: Annotated[PrecisionChoice, _AnyCase] = _setting(
-        "auto", "auto|fp32|bf16|fp16|int8", "`auto` takes the fastest here that agrees with fp32."
-    )
-    calibrate: _Path | None = _setting(
-        None, "PICTURES", "A folder to calibrate int8 on, instead of generated pictures."
-    )
-
+class Settings(Schema):
     @classmethod
     def combine(cls, given: Mapping[str, Any], config: Path | str | None = None, flags: bool = False) -> Self:
         """What is `given` overrides the config file. None means not given. With `flags`, errors name flags."""
@@ -73,8 +45,8 @@ class ModelSettings(BaseModel):
             from lookonce_engines.yaml_file import read_yaml  # most runs have no config, and start sooner without
 
             file = read_yaml(Path(config).expanduser())
-        # One file can serve every command, each taking the keys that it knows.
-        for_others = RunSettings.model_fields.keys() - cls.model_fields.keys()
+        # One file can serve every command that runs a model, each taking the keys that it knows.
+        for_others = RunSettings.model_fields.keys() - cls.model_fields.keys() if issubclass(cls, ModelSettings) else ()
         from_file = {k: v for k, v in (file.values if file else {}).items() if v is not None and k not in for_others}
         try:
             settings = cls.model_validate(from_file | given)
@@ -83,7 +55,7 @@ class ModelSettings(BaseModel):
             key = str(error["loc"][0])
             if file and key in from_file.keys() - given.keys():
                 raise file.error([key], cls._explain(error, f"`{key}`")) from None
-            raise InputError(cls._explain(error, f"--{key}" if flags else f"`{key}`")) from None
+            raise InputError(cls._explain(error, flag_for(key) if flags else f"`{key}`")) from None
         return settings._relative_to(file.path.parent, from_file.keys() - given.keys()) if file else settings
 
     @classmethod
@@ -101,36 +73,58 @@ class ModelSettings(BaseModel):
         moved: dict[str, Any] = {
             key: folder / value for key in keys if isinstance(value := getattr(self, key), Path) and value != Path("-")
         }
-        if "model" in moved and not self.model.suffix and not moved["model"].is_file():
-            del moved["model"]  # a zoo name
+        for key in moved.keys() & {"model", "init", "val"}:
+            if not (moved[key].suffix or moved[key].is_file() or (key == "val" and moved[key].is_dir())):
+                del moved[key]  # the name of a zoo model or a split
         if "sources" in keys:
             names = self.__dict__["sources"]
             moved["sources"] = tuple(n if re.match(r"\d+$|~|\w{2,}://", n) else str(folder / n) for n in names)
         return self.model_copy(update=moved)
 
 
+class ModelSettings(Settings):
+    model: UserPath = setting(..., "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx or .cfg file.")
+    cfg: UserPath | None = setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
+    names: UserPath | None = setting(None, "FILE", "Class names, as a .names or .data file, if not beside the model.")
+    size: SizeSetting | None = setting(None, "416|416x256", "The network's input. Default: the model's own.")
+    resize: Annotated[ResizeMode, AnyCase] | None = setting(
+        None, "stretch|letterbox|fit", "How a picture becomes that size. Default: the model's own."
+    )
+    backend: Annotated[BackendChoice, AnyCase] = setting("auto", "auto|openvino", "The inference runtime.")
+    precision: Annotated[PrecisionChoice, AnyCase] = setting(
+        "auto", "auto|fp32|bf16|fp16|int8", "`auto` takes the fastest here that agrees with fp32."
+    )
+    calibrate: UserPath | None = setting(
+        None, "PICTURES", "A folder to calibrate int8 on, instead of generated pictures."
+    )
+
+
 class DetectorSettings(ModelSettings):
-    conf: float = _setting(0.25, "SCORE", "Keep detections that score more than this.", ge=0, le=1)
-    iou: float = _setting(0.45, "IOU", "Of two boxes of a class that overlap by more, keep the better.", ge=0, le=1)
-    classes: Annotated[tuple[str, ...], PlainValidator(_class_names)] | None = _setting(
+    conf: float = setting(0.25, "SCORE", "Keep detections that score more than this.", ge=0, le=1)
+    iou: float = setting(0.45, "IOU", "Of two boxes of a class that overlap by more, keep the better.", ge=0, le=1)
+    classes: Annotated[tuple[str, ...], PlainValidator(_class_names)] | None = setting(
         None, "person,car", "Keep only these classes, by name or number."
     )
 
 
 class EvalSettings(DetectorSettings):
-    conf: float = _setting(0.005, "SCORE", "Score detections down to this.", ge=0, le=1)
+    conf: float = setting(0.005, "SCORE", "Score detections down to this.", ge=0, le=1)
 
 
 class RunSettings(DetectorSettings):
-    sources: Annotated[tuple[str, ...], PlainValidator(_texts)] = _setting(
+    sources: Annotated[tuple[str, ...], PlainValidator(_texts)] = setting(
         (), "SOURCE...", "Videos, pictures and folders of them."
     )
-    show: bool = _setting(False, "", "Show a window with the boxes. Press q to stop.")
-    record: _Path | None = _setting(
+    show: bool = setting(False, "", "Show a window with the boxes. Press q to stop.")
+    record: UserPath | None = setting(
         None, "PATH", "Write annotated video or pictures: to a file, or for several to a folder."
     )
-    jsonl: _Path | None = _setting(None, "PATH|-", "Write a line of JSON for each frame.")
-    stats: _Path | None = _setting(None, "PATH", "Write the run's figures as JSON.")
-    overwrite: bool = _setting(False, "", "Replace outputs that exist.")
-    frames: int | None = _setting(None, "N", "Stop each source after so many frames.", ge=1)
-    duration: float | None = _setting(None, "SECONDS", "Stop each video at this time on its own clock.", gt=0)
+    jsonl: UserPath | None = setting(None, "PATH|-", "Write a line of JSON for each frame.")
+    stats: UserPath | None = setting(None, "PATH", "Write the run's figures as JSON.")
+    overwrite: bool = setting(False, "", "Replace outputs that exist.")
+    frames: int | None = setting(None, "N", "Stop each source after so many frames.", ge=1)
+    duration: float | None = setting(None, "SECONDS", "Stop each video at this time on its own clock.", gt=0)
+
+
+class TrainSettings(Settings, Recipe):
+    pass

@@ -163,7 +163,8 @@ def _yolo(section: Section, index: int) -> _Recipe:
 
 
 def _region(section: Section, index: int) -> _Recipe:
-    return heads.Region, {**_head(section), "softmax": section.switch("softmax")}
+    kind = heads.Region if section.name == "region" else heads.OffsetRegion
+    return kind, {**_head(section), "softmax": section.switch("softmax")}
 
 
 def _connected(section: Section, index: int) -> _Recipe:
@@ -227,6 +228,7 @@ _READERS: dict[str, Callable[[Section, int], _Recipe]] = {
     "detection": _detection,
     "yolo": _yolo,
     "region": _region,
+    "offsetregion": _region,  # lookonce's own. As a key of [region], other readers would skip it and give wrong boxes.
 }
 
 

@@ -55,6 +55,11 @@ class Graph:
         index, head = next(iter(self.heads.items()))
         return head.class_count(self.inputs_of(index))
 
+    @cached_property
+    def feeders(self) -> dict[int, int]:
+        """For each head, the last layer with weights before it, whose width follows the class count."""
+        return {head: max((n for n in range(head) if self.arrays[n]), default=NETWORK_INPUT) for head in self.heads}
+
     @property
     def is_classifier(self) -> bool:
         return any(isinstance(head, Softmax) for head in self.heads.values())
@@ -83,8 +88,8 @@ class Graph:
         return sum(map(self.bflops_in, range(len(self.layers))))
 
     @cached_property
-    def stride(self) -> int:
-        """The coarsest downsampling. Input sides that are multiples of it suit every layer."""
+    def strides(self) -> dict[int, int]:
+        """How far each layer's output is downsampled."""
         strides = {NETWORK_INPUT: 1}
         for index, layer in enumerate(self.layers):
             stride = max(strides[source] for source in layer.sources)
@@ -95,4 +100,9 @@ class Graph:
             elif isinstance(layer, Upsample):
                 stride = max(1, stride // layer.stride)
             strides[index] = stride
-        return math.lcm(*strides.values())
+        return strides
+
+    @property
+    def stride(self) -> int:
+        """The coarsest downsampling. Input sides that are multiples of it suit every layer."""
+        return math.lcm(*self.strides.values())

@@ -105,6 +105,11 @@ class Region(AnchoredHead):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OffsetRegion(Region):
+    """YOLOv2's head without direct location: as in Faster R-CNN, a centre moves any number of anchor sizes."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Yolo(AnchoredHead):
     """YOLOv3's head. Anchors are in input pixels."""
 

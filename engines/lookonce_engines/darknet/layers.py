@@ -9,6 +9,7 @@ Activation = Literal["linear", "leaky", "relu", "relu6", "logistic", "swish", "m
 Pair = tuple[int, int]  # vertical, horizontal
 ArrayShapes = dict[str, tuple[int, ...]]
 NETWORK_INPUT = -1
+NORM_EPSILON = 1e-5  # added to the variance, as in Darknet's GPU training
 
 
 class Shape(NamedTuple):

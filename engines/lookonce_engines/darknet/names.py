@@ -14,12 +14,16 @@ def read_names(path: Path) -> tuple[str, ...]:
     return tuple(name for line in read_text(path, MAX_NAMES_MB).splitlines() if (name := line.strip()))
 
 
+def data_file_entries(data_file: Path) -> dict[str, str]:
+    """The first value of a repeated key wins."""
+    lines = (line.partition("=") for line in reversed(read_text(data_file, MAX_NAMES_MB).splitlines()))
+    return {key.strip().lower(): value.strip().strip("\"'") for key, _, value in lines}
+
+
 def path_in_data_file(data_file: Path, key: str) -> Path:
-    for line in read_text(data_file, MAX_NAMES_MB).splitlines():
-        name, _, value = line.partition("=")
-        if name.strip().lower() == key:
-            return find_moved(value.strip().strip("\"'"), data_file)
-    raise InputError(f"{data_file} has no `{key} = ...` line.")
+    if not (written := data_file_entries(data_file).get(key)):
+        raise InputError(f"{data_file} has no `{key} = ...` line.")
+    return find_moved(written, data_file)
 
 
 def find_moved(written: str, named_in: Path) -> Path:

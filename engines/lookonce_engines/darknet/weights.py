@@ -45,11 +45,33 @@ def check_weights(path: Path, graph: Graph) -> Header:
 
 
 def read_weights(path: Path, graph: Graph) -> Weights:
-    header = check_weights(path, graph)
+    return _read(path, graph, check_weights(path, graph), len(graph.layers))
+
+
+def read_backbone(path: Path, graph: Graph) -> Weights:
+    """A file of the graph's first layers only, such as darknet53.conv.74. The other layers' entries are empty."""
+    ends = list(itertools.accumulate(map(graph.floats_in, range(len(graph.layers)))))
+    if (floats := floats_in_file(path)) not in ends:
+        raise InputError(f"{path} does not end with a layer of {graph.origin}. Put its own .cfg beside it.")
+    return _read(path, graph, _read_header(path), ends.index(floats) + 1)
+
+
+def floats_in_file(path: Path) -> int:
+    header = _read_header(path)
+    return (path.stat().st_size - header.length) // 4
+
+
+def weights_file(graph: Graph, weights: Weights, pictures_seen: int = 0) -> bytes:
+    """In version 0.2.0, which every fork reads."""
+    arrays = (layer[name] for shapes, layer in zip(graph.arrays, weights, strict=True) for name in shapes)
+    return b"".join((struct.pack("<3IQ", 0, 2, 0, pictures_seen), *(array.astype("<f4").tobytes() for array in arrays)))
+
+
+def _read(path: Path, graph: Graph, header: Header, layers: int) -> Weights:
     values = np.fromfile(path, "<f4", offset=header.length)
     weights: Weights = []
     start = 0
-    for index, shapes in enumerate(graph.arrays):
+    for index, shapes in enumerate(graph.arrays[:layers]):
         if not np.isfinite(values[start : start + graph.floats_in(index)]).all():
             raise InputError(
                 f"{path} holds NaN or infinite weights for {graph.locate(index)}. "
@@ -60,7 +82,7 @@ def read_weights(path: Path, graph: Graph) -> Weights:
             weights[-1][name] = values[start : (start := start + math.prod(shape))].reshape(shape)
         if header.transposed and isinstance(graph.layers[index], Connected):
             weights[-1]["kernel"] = weights[-1]["kernel"].reshape(shapes["kernel"][::-1]).T
-    return weights
+    return weights + [{} for _ in graph.layers[layers:]]
 
 
 def _read_header(path: Path) -> Header:
@@ -80,7 +102,7 @@ def _read_header(path: Path) -> Header:
 
 
 def _explain_mismatch(graph: Graph, floats: int, spare_bytes: int) -> str:
-    if not spare_bytes and (classes := _class_count_that_fits(graph, floats)):
+    if not spare_bytes and (classes := class_count_that_fits(graph, floats)):
         settings = {head.setting_for(classes) for head in graph.heads.values() if isinstance(head, BoxHead)}
         return (
             f"The file fits {classes} classes, not {graph.classes}: use the cfg that it was trained with, "
@@ -95,7 +117,7 @@ def _explain_mismatch(graph: Graph, floats: int, spare_bytes: int) -> str:
     return "The file is for another cfg."
 
 
-def _class_count_that_fits(graph: Graph, floats: int) -> int | None:
+def class_count_that_fits(graph: Graph, floats: int) -> int | None:
     """Each class adds the same number of floats, all in the layers that feed the heads."""
     per_class = 0
     for head in graph.heads.values():

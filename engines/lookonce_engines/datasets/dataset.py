@@ -1,7 +1,7 @@
 """The one form that every data set is read into."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,12 @@ class Truth(NamedTuple):
     difficult: bool = False  # VOC: neither a hit nor a miss
     crowd: bool = False  # COCO: a region of many objects
     area: float | None = None  # COCO: of the outline, which decides small, medium or large
+    line: int = 0  # in the label file; in a COCO file, its place among the annotations
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is trained on and has to be found."""
+        return not (self.difficult or self.crowd)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +29,12 @@ class Sample:
     picture: Path
     truths: tuple[Truth, ...]
     relative: bool = False  # boxes are fractions of the picture
+    labels: Path | None = None
+    stated_size: Size | None = None  # of the picture, by its labels
+
+    def locate(self, truth: Truth) -> str:
+        unit = "annotation" if self.labels and self.labels.suffix.lower() == ".json" else "line"
+        return f"{self.labels}, {unit} {truth.line}"
 
     def truths_in(self, size: Size) -> Sequence[Truth]:
         """In pixels of the upright picture."""
@@ -40,3 +52,16 @@ class Sample:
 class Dataset:
     names: tuple[str, ...]
     samples: list[Sample]
+    whole_pictures: bool = False  # each picture has one class and no boxes
+
+    def renamed(self, names: tuple[str, ...]) -> "Dataset":
+        """With its classes numbered by `names`, which holds all of its own."""
+        if names == self.names:
+            return self
+        number_of = {name: number for number, name in enumerate(names)}
+        numbers = [number_of[name] for name in self.names]
+        samples = [
+            replace(sample, truths=tuple(t._replace(class_index=numbers[t.class_index]) for t in sample.truths))
+            for sample in self.samples
+        ]
+        return replace(self, names=names, samples=samples)

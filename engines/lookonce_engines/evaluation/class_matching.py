@@ -14,8 +14,10 @@ _SYNONYMS = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch"
 
 def match_classes(model_names: Sequence[str], data_names: Sequence[str]) -> dict[int, int]:
     """From the model's class numbers to the data set's."""
-    in_data = {_plain(name): index for index, name in enumerate(data_names)}
-    by_name = {index: in_data[_plain(name)] for index, name in enumerate(model_names) if _plain(name) in in_data}
+    in_data = {plain_name(name): index for index, name in enumerate(data_names)}
+    by_name = {
+        index: in_data[plain_name(name)] for index, name in enumerate(model_names) if plain_name(name) in in_data
+    }
     in_order = len(model_names) == len(data_names) and all(ours == theirs for ours, theirs in by_name.items())
     if in_order:
         if len(by_name) < len(data_names):
@@ -33,7 +35,7 @@ def match_classes(model_names: Sequence[str], data_names: Sequence[str]) -> dict
     return by_name
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     plain = re.sub(r"[\s_-]", "", name.casefold())
     return _SYNONYMS.get(plain, plain)
 

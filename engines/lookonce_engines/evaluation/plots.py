@@ -3,41 +3,39 @@
 import math
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
 from lookonce_engines.evaluation.coco_rule import RECALLS
 from lookonce_engines.evaluation.scores import Scores
+from lookonce_engines.figures import saved_figure
 
 PLOT_FILES = ("precision-recall.png", "precision-recall-by-class.png")
 _MAX_PANELS = 100
 
 
 def write_plots(scores: Scores, title: str, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    with matplotlib.rc_context({"text.parse_math": False}):  # a $ in a name is a dollar sign
-        _overall(scores, title).savefig(folder / PLOT_FILES[0])
-        _by_class(scores).savefig(folder / PLOT_FILES[1])
+    with saved_figure(folder / PLOT_FILES[0], figsize=(7, 6), layout="constrained") as figure:
+        _overall(figure, scores, title)
+    with saved_figure(folder / PLOT_FILES[1]) as figure:
+        _by_class(figure, scores)
 
 
-def _overall(scores: Scores, title: str) -> Figure:
-    figure = Figure(figsize=(7, 6), layout="constrained")
+def _overall(figure: Figure, scores: Scores, title: str) -> None:
     axes = figure.subplots()
     curves = np.array([entry.precision for entry in scores.classes])
     axes.plot(RECALLS, curves.T, color="0.8", linewidth=0.7)[0].set_label("one class")
     axes.plot(RECALLS, curves.mean(axis=0), linewidth=3, label=f"mean, AP50 {100 * scores.overall()['ap50']:.1f}")
     axes.set(xlabel="Recall", ylabel="Precision at IoU 0.5", xlim=(0, 1), ylim=(0, 1.02), title=title)
     axes.legend(loc="upper right")
-    return figure
 
 
-def _by_class(scores: Scores) -> Figure:
+def _by_class(figure: Figure, scores: Scores) -> None:
     """A grid of unit squares on one pair of axes: a hundred real subplots take seconds to lay out."""
     classes = sorted(scores.classes, key=lambda entry: -entry.objects)[:_MAX_PANELS]
     columns = math.ceil(math.sqrt(len(classes)))
     lines = math.ceil(len(classes) / columns)
-    figure = Figure(figsize=(max(6, 1.8 * columns), max(6 / columns, 1.8) * lines + 0.4))
+    figure.set_size_inches(max(6, 1.8 * columns), max(6 / columns, 1.8) * lines + 0.4)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.15, 1.25 * columns - 0.1), ylim=(1.2 - 1.35 * lines, 1.55))
     axes.set_axis_off()
     axes.text(0, 1.35, "Precision (up) against recall (right), 0 to 1, at IoU 0.5", fontsize=11)
@@ -46,4 +44,3 @@ def _by_class(scores: Scores) -> Figure:
         axes.fill_between(x + RECALLS, y, y + entry.precision, color="C0", alpha=0.6, linewidth=0)
         axes.plot([x, x + 1, x + 1, x, x], [y, y, y + 1, y + 1, y], color="0.5", linewidth=0.7)
         axes.text(x, y + 1.05, f"{entry.label:.16} ({entry.objects}): {100 * entry.ap50:.0f}", fontsize=9)
-    return figure

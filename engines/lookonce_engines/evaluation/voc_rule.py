@@ -12,7 +12,7 @@ _HIT, _MISS, _IGNORED = 1, 0, -1
 
 
 def voc07_by_class(outcomes: Sequence[Outcome]) -> dict[int, float]:
-    counts = Counter(t.class_index for outcome in outcomes for t in outcome.truths if not (t.difficult or t.crowd))
+    counts = Counter(t.class_index for outcome in outcomes for t in outcome.truths if t.counts)
     order = np.argsort(-np.concatenate([outcome.detections.scores for outcome in outcomes]), kind="stable")
     classes = np.concatenate([outcome.detections.classes for outcome in outcomes])[order]
     verdicts = np.array([verdict for outcome in outcomes for verdict in _verdicts(outcome)])[order]
@@ -36,7 +36,7 @@ def _verdicts(outcome: Outcome) -> list[int]:
     for best, iou in zip(overlap.argmax(axis=1).tolist(), overlap.max(axis=1).tolist(), strict=True):
         if iou < 0.5 or best in taken:
             verdicts.append(_MISS)
-        elif truths[best].difficult or truths[best].crowd:
+        elif not truths[best].counts:
             verdicts.append(_IGNORED)
         else:
             verdicts.append(_HIT)

@@ -13,8 +13,8 @@ from lookonce_engines.darknet.layers import Activation, Shape
 
 _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {
     "linear": nn.Identity,
-    "leaky": lambda: nn.LeakyReLU(0.1),
-    "relu": nn.ReLU,
+    "leaky": lambda: nn.LeakyReLU(0.1, inplace=True),
+    "relu": lambda: nn.ReLU(inplace=True),
     "relu6": nn.ReLU6,
     "logistic": nn.Sigmoid,
     "swish": nn.SiLU,
@@ -79,8 +79,7 @@ class Local(Weighted):
 
 
 def _norm(channels: int, wanted: bool) -> nn.Module:
-    # Epsilon and momentum are those of Darknet's GPU training.
-    return nn.BatchNorm2d(channels, eps=1e-5, momentum=0.01) if wanted else nn.Identity()
+    return nn.BatchNorm2d(channels, eps=layers.NORM_EPSILON) if wanted else nn.Identity()
 
 
 def _arrays_of(product: nn.Conv2d | nn.Linear, norm: nn.Module) -> dict[str, Any]:
@@ -113,6 +112,11 @@ class MaxPool(nn.Module):
 
 
 def _max_pool(features: Tensor, size: int, stride: layers.Pair, before: int, after: int) -> Tensor:
+    # The two common forms need no padded copy.
+    if before == after <= size // 2:
+        return functional.max_pool2d(features, size, stride, before)
+    if (before, after, *stride) == (0, 1, 2, 2) and size == 2:
+        return functional.max_pool2d(features, size, stride, ceil_mode=True)
     # Not zeros: cells outside the picture must never win, and leaky outputs can be negative.
     return functional.max_pool2d(functional.pad(features, (before, after) * 2, value=-torch.inf), size, stride)
 

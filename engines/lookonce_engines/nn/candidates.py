@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from lookonce_engines.nn.heads import HeadModule
-from lookonce_engines.nn.network import Network
+from lookonce_engines.nn.network import Network, as_pictures
 
 
 class CandidateNetwork(nn.Module):
@@ -19,8 +19,7 @@ class CandidateNetwork(nn.Module):
         self.register_buffer("capacity", torch.tensor(capacity))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        # TensorRT cannot transpose bytes, so the cast comes first.
-        pictures = pixels.float().permute(0, 3, 1, 2) * (1 / 255)
+        pictures = as_pictures(pixels)
         heads = list(zip(cast(list[HeadModule], self.network.heads), self.network(pictures), strict=True))
         rows = torch.cat([head.rows(features) for head, features in heads], dim=1)
         priors = torch.cat([head.priors(features, pictures) for head, features in heads])

@@ -29,8 +29,16 @@ class HeadModule(nn.Module):
         """(rows, 6) in input pixels: the least x and y of a centre, their ranges, and a unit of width and height."""
         raise NotImplementedError
 
+    def grid(self, features: Tensor) -> tuple[int, int, int]:
+        """Cells down, cells across, and boxes in each."""
+        raise NotImplementedError
+
     def probability(self, values: Tensor) -> Tensor:
         return values
+
+    def offset(self, xy: Tensor) -> Tensor:
+        """In the prior's ranges."""
+        return self.probability(xy)
 
     def size(self, wh: Tensor) -> Tensor:
         """In the prior's units."""
@@ -40,7 +48,7 @@ class HeadModule(nn.Module):
         """(..., 4) raw values to (..., 4) corners in input pixels."""
         xy, wh = xywh.split([2, 2], dim=-1)
         origin, reach, unit = priors.split([2, 2, 2], dim=-1)
-        centre, half = origin + self.probability(xy) * reach, self.size(wh) * (unit / 2)
+        centre, half = origin + self.offset(xy) * reach, self.size(wh) * (unit / 2)
         return torch.cat((centre - half, centre + half), dim=-1)
 
     def class_probabilities(self, values: Tensor) -> Tensor:
@@ -65,8 +73,11 @@ class AnchorHead(HeadModule):
         # No copy where channels come last, as they do in CPU engines.
         return features.permute(0, 2, 3, 1).reshape(features.shape[0], -1, 5 + self.classes)
 
+    def grid(self, features: Tensor) -> tuple[int, int, int]:
+        return features.shape[2], features.shape[3], self.boxes_per_cell
+
     def priors(self, features: Tensor, pictures: Tensor) -> Tensor:
-        cells, cell_size = _grid(features.shape[2], features.shape[3], pictures, self.boxes_per_cell)
+        cells, cell_size = _cells(*self.grid(features), pictures)
         anchors = self.anchors * (cell_size if self.anchors_in_cells else torch.ones_like(cell_size))
         origin = (cells - (self.scale_xy - 1) / 2) * cell_size
         return torch.cat((origin, cell_size * self.scale_xy, anchors), dim=-1).reshape(-1, 6)
@@ -77,6 +88,17 @@ class AnchorHead(HeadModule):
 
     def size(self, wh: Tensor) -> Tensor:
         return 4 * wh * wh if self.new_coords else wh.clamp(max=_MAX_SIZE_LOGIT).exp()
+
+
+class OffsetHead(AnchorHead):
+    """[offsetregion]."""
+
+    def priors(self, features: Tensor, pictures: Tensor) -> Tensor:
+        corner, cell_size, anchors = super().priors(features, pictures).split([2, 2, 2], dim=-1)
+        return torch.cat((corner + cell_size / 2, anchors, anchors), dim=-1)
+
+    def offset(self, xy: Tensor) -> Tensor:
+        return xy
 
 
 class GridHead(HeadModule):
@@ -93,10 +115,12 @@ class GridHead(HeadModule):
         columns = (xywh.reshape(-1, cells, boxes, 4), confidence.reshape(-1, cells, boxes, 1), shared)
         return torch.cat(columns, dim=-1).reshape(-1, cells * boxes, 5 + classes)
 
+    def grid(self, features: Tensor) -> tuple[int, int, int]:
+        return self.layer.side, self.layer.side, self.layer.boxes
+
     def priors(self, features: Tensor, pictures: Tensor) -> Tensor:
-        side = self.layer.side
-        cells, cell_size = _grid(side, side, pictures, self.layer.boxes)
-        return torch.cat((cells * cell_size, cell_size, cell_size * side), dim=-1).reshape(-1, 6)
+        cells, cell_size = _cells(*self.grid(features), pictures)
+        return torch.cat((cells * cell_size, cell_size, cell_size * self.layer.side), dim=-1).reshape(-1, 6)
 
     def size(self, wh: Tensor) -> Tensor:
         return wh * wh if self.layer.sqrt else wh
@@ -120,12 +144,13 @@ class ClassifierHead(GridHead):
 HEADS: dict[type[heads.Head], Callable[[Any], HeadModule]] = {
     heads.Yolo: AnchorHead,
     heads.Region: AnchorHead,
+    heads.OffsetRegion: OffsetHead,
     heads.Detection: GridHead,
     heads.Softmax: ClassifierHead,
 }
 
 
-def _grid(height: int, width: int, pictures: Tensor, boxes: int) -> tuple[Tensor, Tensor]:
+def _cells(height: int, width: int, boxes: int, pictures: Tensor) -> tuple[Tensor, Tensor]:
     """Each (cells, boxes, 2): the x and y of a cell in the grid, and its size in pixels."""
     ones = pictures.new_ones(height, width, boxes)
     columns = torch.arange(width, device=ones.device)[:, None] * ones

@@ -14,6 +14,11 @@ from lookonce_engines.nn.heads import HEADS
 _UNTRAINED_OBJECTNESS_BIAS = -4.5
 
 
+def as_pictures(pixels: Tensor) -> Tensor:
+    """(batch, height, width, channels) bytes to a network's input. TensorRT cannot transpose bytes: the cast is first."""
+    return pixels.float().permute(0, 3, 1, 2) * (1 / 255)
+
+
 class Network(nn.Module):
     def __init__(self, graph: Graph) -> None:
         super().__init__()
@@ -36,7 +41,13 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def load(self, weights: Weights) -> None:
-        for block, arrays in zip(self.blocks, weights, strict=True):
-            if isinstance(block, Weighted):
-                for name, tensor in block.arrays().items():
-                    tensor.copy_(torch.from_numpy(arrays[name]))
+        """Layers whose entry is empty stay as they are."""
+        for tensors, arrays in zip(self.arrays(), weights, strict=True):
+            for name, array in arrays.items():
+                tensors[name].copy_(torch.from_numpy(array))
+
+    def weights(self) -> Weights:
+        return [{name: tensor.numpy(force=True) for name, tensor in tensors.items()} for tensors in self.arrays()]
+
+    def arrays(self) -> list[dict[str, Tensor]]:
+        return [block.arrays() if isinstance(block, Weighted) else {} for block in self.blocks]

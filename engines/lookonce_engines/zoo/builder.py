@@ -51,6 +51,12 @@ class Builder:
     def route(self, *sources: int, **settings: int) -> int:
         return self.add(layers.Route, *sources, **settings)
 
+    def join_finer(self, branch: int, filters: int, finer: int) -> int:
+        """YOLOv3's way up: coarse features, narrowed and upsampled, beside finer ones."""
+        self.route(branch)
+        self.conv(filters, 1)
+        return self.route(self.add(layers.Upsample), finer)
+
     def anchored_head(self, kind: type[heads.AnchoredHead], **settings: Any) -> int:
         """The head, and the convolution that its classes and anchors call for."""
         self.linear(kind(sources=(), **settings).values_for(settings["classes"]))

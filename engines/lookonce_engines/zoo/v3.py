@@ -2,7 +2,7 @@
 
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.heads import Softmax, Yolo
-from lookonce_engines.darknet.layers import AvgPool, Shortcut, Upsample
+from lookonce_engines.darknet.layers import AvgPool, Shortcut
 from lookonce_engines.zoo.builder import Builder
 from lookonce_engines.zoo.v2 import tiny_body
 
@@ -32,7 +32,7 @@ def yolov3(classes: int, spp: bool = False) -> Graph:
         net.conv(filters)
         net.anchored_head(Yolo, classes=classes, anchors=ANCHORS, mask=tuple(range(first_anchor, first_anchor + 3)))
         if finer is not None:
-            _join_finer(net, branch, filters // 4, finer)
+            net.join_finer(branch, filters // 4, finer)
     return net.graph()
 
 
@@ -78,18 +78,12 @@ def _spatial_pyramid(net: Builder) -> None:
     net.route(*reversed(pools), features)
 
 
-def _join_finer(net: Builder, branch: int, filters: int, finer: int) -> None:
-    net.route(branch)
-    net.conv(filters, 1)
-    net.route(net.add(Upsample), finer)
-
-
 def _tiny_heads(net: Builder, fine: int, classes: int, scale_xy: float) -> Graph:
     head = {"classes": classes, "anchors": TINY_ANCHORS, "scale_xy": scale_xy}
     branch = net.conv(256, 1)
     net.conv(512)
     net.anchored_head(Yolo, **head, mask=(3, 4, 5))
-    _join_finer(net, branch, 128, fine)
+    net.join_finer(branch, 128, fine)
     net.conv(256)
     net.anchored_head(Yolo, **head, mask=(1, 2, 3))  # not 0, 1, 2: see darknet.corrections
     return net.graph()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lookonce.cli.console import messages, print_table, progress_bar, results
-from lookonce.cli.flags import JsonFlag, OverwriteFlag, with_settings
+from lookonce.cli.flags import DataFlag, JsonFlag, OverwriteFlag, with_settings
 from lookonce.config import EvalSettings
 from lookonce.overwriting import check_outputs
 
@@ -18,7 +18,7 @@ _METRICS = ("ap50", "ap", "voc07")
 @with_settings(EvalSettings)
 def evaluate(
     settings: EvalSettings,
-    data: Annotated[Path, typer.Option(help="A VOC folder, a COCO .json file, a Darknet .data file or a data.yaml.")],
+    data: DataFlag,
     split: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the held-out one.")] = None,
     plots: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write precision-recall plots here.")] = None,
     overwrite: OverwriteFlag = False,

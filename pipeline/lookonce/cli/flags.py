@@ -8,9 +8,12 @@ from typing import Annotated, Any
 import typer
 from pydantic.fields import FieldInfo
 
-from lookonce.config import ModelSettings
+from lookonce.config import Settings, flag_for
+from lookonce_engines.training.recipe import DATA_HELP
 
 Command = Callable[..., None]
+DataFlag = Annotated[Path, typer.Option("--data", help=DATA_HELP)]
+TrainingSplitFlag = Annotated[str | None, typer.Option("--split", metavar="NAME", help="Default: the one that trains.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 
@@ -18,7 +21,7 @@ _CONFIG = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file 
 
 
 def with_settings(
-    schema: type[ModelSettings], arguments: Collection[str] = (), leave_out: Collection[str] = ()
+    schema: type[Settings], arguments: Collection[str] = (), leave_out: Collection[str] = ()
 ) -> Callable[[Command], Command]:
     """The decorated function takes the settings first, then any flags of its own."""
 
@@ -48,7 +51,10 @@ def _annotation(name: str, field: FieldInfo, is_argument: bool) -> Any:
     if is_argument:
         kind = list[str] if name == "sources" else str
         return Annotated[kind | None, typer.Argument(metavar=field.title, help=field.description, show_default=False)]
-    if field.annotation is bool:
-        return Annotated[bool | None, typer.Option(f"--{name}/--no-{name}", help=field.description, show_default=False)]
-    default = "" if field.is_required() or field.default is None else f" Default: {field.default}."
-    return Annotated[str | None, typer.Option(f"--{name}", metavar=field.title, help=f"{field.description}{default}")]
+    flag = flag_for(name)
+    if field.annotation in (bool, bool | None):
+        return Annotated[
+            bool | None, typer.Option(f"{flag}/--no-{flag[2:]}", help=field.description, show_default=False)
+        ]
+    default = "" if field.is_required() or field.default in (None, ()) else f" Default: {field.default}."
+    return Annotated[str | None, typer.Option(flag, metavar=field.title, help=f"{field.description}{default}")]

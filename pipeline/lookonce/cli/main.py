@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lookonce.cli import bench, build, classify, evaluate, info, run
+from lookonce.cli import anchors, bench, build, check_data, classify, evaluate, info, run, train
 from lookonce.cli.console import MessageHandler
 from lookonce_engines.errors import InputError, LookonceError
 
@@ -19,6 +19,9 @@ app.command("run")(run.run)
 app.command("bench")(bench.bench)
 app.command("classify")(classify.classify)
 app.command("eval")(evaluate.evaluate)
+app.command("train")(train.train)
+app.command("check-data")(check_data.check_data)
+app.command("anchors")(anchors.anchors)
 app.command("build")(build.build)
 app.command("info")(info.info)
 

@@ -14,9 +14,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lookonce_engines.backends.openvino.runtime import ops, ov
+from lookonce_engines.toom_cook import transforms
 
 _TILE_SIDES = (2, 3, 4)  # larger tiles lose digits, and their transforms eat the saving
-_POINTS = (0, 1, -1, 2, -0.5)  # where the polynomials are evaluated; small, mixed magnitudes keep rounding low
 # In multiply-adds, fitted to layer timings: moving one activation, and fetching one weight with all cores busy.
 _ACTIVATION_COST = 12
 _WEIGHT_COST = 16
@@ -71,21 +71,11 @@ def _best_tile(convolution: Any) -> _Tile | None:
     return best if cost(best) < 0.9 * 9 * batch * height * width * inputs * filters else None
 
 
-def _transforms(side: int) -> tuple[NDArray[Any], ...]:
-    """The Toom-Cook matrices for the input, the kernel and the output, in one dimension."""
-
-    def evaluation(terms: int) -> NDArray[Any]:
-        at_infinity = np.eye(terms)[-1]
-        return np.vstack((np.vander(_POINTS[: side + 1], terms, increasing=True), at_infinity))
-
-    return np.linalg.inv(evaluation(side + 2)).T, evaluation(3), evaluation(side).T
-
-
 def _replace(convolution: Any, tile: _Tile) -> None:
     batch, inputs, height, width = convolution.input_value(0).shape
     kernel = convolution.input_value(1).node.data
     filters, points = len(kernel), tile.points
-    input_transform, kernel_transform, output_transform = map(np.kron, *map(_transforms, tile))
+    input_transform, kernel_transform, output_transform = map(np.kron, *map(transforms, tile))
     tile_pixels, output_rows = _tiling(batch, height, width, tile)
     tiles = len(tile_pixels)
 

@@ -1,0 +1,27 @@
+"""What is wrong with a data set. Readers go on past a bad file or line, so that one pass finds them all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from lookonce_engines.errors import InputError
+
+
+@dataclass
+class Problems:
+    errors: list[str] = field(default_factory=list)  # the labels cannot be trusted
+    warnings: list[str] = field(default_factory=list)  # mended or left out
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.errors.append(str(error))
+
+    def refuse_errors(self) -> None:
+        if self.errors:
+            more = len(self.errors) - 1
+            raise InputError(
+                self.errors[0] + (f" There are {more} more: `lookonce check-data` lists all." * bool(more))
+            )

@@ -1,0 +1,71 @@
+"""Which pictures train, and which validate."""
+
+import logging
+import random
+from dataclasses import replace
+from pathlib import Path
+
+from lookonce_engines.datasets.dataset import Dataset
+from lookonce_engines.datasets.layouts import layout_of
+from lookonce_engines.datasets.problems import Problems
+from lookonce_engines.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_HELD_OUT_SHARE = 0.1
+_MAX_HELD_OUT = 500
+
+
+def read_training_split(path: Path, split: str | None, problems: Problems) -> Dataset:
+    layout = layout_of(path)
+    dataset = layout.read(path, split := split or layout.first_split(path, ("train", "trainval")), problems)
+    if split is None and (test := layout.first_split(path, ("test",))):
+        dataset = _without(dataset, layout.read(path, test, Problems()))
+    if not (problems.errors or any(sample.truths for sample in dataset.samples)):
+        raise InputError(f"{path} has no labelled objects to train on. Name a split that has some with --split.")
+    return dataset
+
+
+def read_splits(path: Path, split: str | None, val: str | None, problems: Problems) -> tuple[Dataset, Dataset]:
+    """Both with the same classes. `val` is a split or another data set. A test split is never used unasked."""
+    layout = layout_of(path)
+    training = read_training_split(path, split, problems)
+    if val is not None and val not in layout.splits(path) and Path(val).exists():
+        other = layout_of(Path(val))
+        validation = other.read(Path(val), other.first_split(Path(val), other.held_out), problems)
+    elif val is not None:
+        validation = layout.read(path, val, problems)
+    elif name := layout.first_split(path, ("val", "valid")):
+        validation = layout.read(path, name, problems)
+        if split is None and layout.first_split(path, ("train", "trainval")) is None:
+            training = _without(training, validation)
+        validation = _without(validation, training)
+    else:
+        validation = replace(training, samples=[])
+    problems.refuse_errors()
+    if not any(sample.truths for sample in validation.samples):
+        if val is not None:
+            raise InputError(f"--val {val} has no labelled objects.")
+        training, validation = _held_out(training, path)
+    names = (*training.names, *(name for name in validation.names if name not in training.names))
+    return replace(training, names=names), validation.renamed(names)
+
+
+def _without(dataset: Dataset, other: Dataset) -> Dataset:
+    pictures = {sample.picture.resolve() for sample in other.samples}
+    return replace(dataset, samples=[sample for sample in dataset.samples if sample.picture.resolve() not in pictures])
+
+
+def _held_out(dataset: Dataset, path: Path) -> tuple[Dataset, Dataset]:
+    labelled = [sample for sample in dataset.samples if sample.truths]
+    if len(labelled) < 2:
+        raise InputError(f"{path} needs at least two labelled pictures: one to train on and one to validate on.")
+    # The same on every run, so that runs compare and a resumed one goes on with the same pictures.
+    chance = random.Random(0)
+    count = min(max(1, round(len(dataset.samples) * _HELD_OUT_SHARE)), _MAX_HELD_OUT)
+    chosen = chance.sample(dataset.samples, count)
+    if sum(bool(sample.truths) for sample in chosen) in (0, len(labelled)):  # each side needs objects
+        chosen = [chance.choice(labelled)]
+    log.info(f"No separate validation pictures, so {len(chosen)} of the {len(dataset.samples)} are held out.")
+    validation = replace(dataset, samples=chosen)
+    return _without(dataset, validation), validation

@@ -1,0 +1,29 @@
+"""Pieces of the settings' schemas. A setting's title and description are the command line's help."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
+
+from lookonce_engines.geometry import Size
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def setting(default: Any, placeholder: str, description: str, **limits: Any) -> Any:
+    return Field(default, title=placeholder, description=description, **limits)
+
+
+def parse_size(value: Any) -> Size:
+    text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    if not (match := re.fullmatch(r"\s*([0-9]{1,6})\s*(?:[xX×]\s*([0-9]{1,6})\s*)?", text)):  # noqa: RUF001
+        raise ValueError("should be one side, as in 416, or width and height, as in 416x256")
+    return Size(int(match[1]), int(match[2] or match[1]))
+
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+SizeSetting = Annotated[Size, PlainValidator(parse_size), PlainSerializer(str, when_used="json")]

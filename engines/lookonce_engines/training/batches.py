@@ -1,0 +1,83 @@
+"""Batches, made from the step's number alone: a resumed run gets those that it would have had."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.datasets.dataset import Sample
+from lookonce_engines.geometry import Floats, Pixels, Size
+from lookonce_engines.training.augment import Augmentation, augmented
+from lookonce_engines.training.recipe import Recipe
+
+# YOLOv2 trains its 416 network at 320 to 608, with a new size every 10 batches.
+_SCALE_RANGE = (320 / 416, 608 / 416)
+_STEPS_AT_A_SCALE = 10
+
+
+class Batch(NamedTuple):
+    pixels: Pixels  # (pictures, height, width, channels)
+    truths: Floats  # (n, 6): picture, class and corners in pixels
+
+
+class Batches:
+    """Pictures are read from disk as they are needed, so memory does not follow the size of the data set."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        graph: Graph,
+        recipe: Recipe,
+        places: range,
+        pool: ThreadPoolExecutor,
+        ahead: int,
+    ) -> None:
+        """This process takes these `places` of every batch. It works `ahead` by so many steps."""
+        self._samples, self._graph, self._recipe = samples, graph, recipe
+        self._places, self._pool, self._ahead = places, pool, ahead
+        self._how = Augmentation(
+            recipe.zoom, recipe.shift, recipe.flip, recipe.hue, recipe.colour, graph.letterbox, graph.is_classifier
+        )
+        self.steps_per_epoch = math.ceil(len(samples) / recipe.batch)
+        self._order = (-1, np.arange(0))
+        self._under_way: dict[tuple[int, Size, bool], list[Future[tuple[Pixels, Floats]]]] = {}
+
+    def make(self, step: int, size: Size, mosaic: bool) -> Batch:
+        keys = [(number, size, mosaic) for number in range(step, step + self._ahead + 1)]
+        self._under_way = {key: self._under_way.get(key) or self._start(*key) for key in keys}
+        pictures, boxes = zip(*(future.result() for future in self._under_way[keys[0]]), strict=True)
+        truths = [np.insert(rows, 0, number, axis=1) for number, rows in enumerate(boxes)]
+        return Batch(np.stack(pictures), np.concatenate(truths))
+
+    def _start(self, step: int, size: Size, mosaic: bool) -> list[Future[tuple[Pixels, Floats]]]:
+        recipe = self._recipe
+        epoch, within = divmod(step, self.steps_per_epoch)
+        if self._order[0] != epoch:
+            self._order = epoch, np.random.default_rng((recipe.seed, 0, epoch)).permutation(len(self._samples))
+        if recipe.multi_scale:
+            size = self._scaled(size, np.random.default_rng((recipe.seed, 1, step // _STEPS_AT_A_SCALE)))
+        futures = []
+        for place in self._places:
+            chance = np.random.default_rng((recipe.seed, 2, step, place))
+            chosen = [self._order[1][(within * recipe.batch + place) % len(self._samples)]]
+            if mosaic and not self._graph.is_classifier and chance.random() < recipe.mosaic:
+                chosen += chance.integers(len(self._samples), size=3).tolist()
+            samples = [self._samples[index] for index in chance.permutation(chosen)]
+            futures.append(self._pool.submit(self._picture, samples, size, chance))
+        return futures
+
+    def _scaled(self, size: Size, chance: np.random.Generator) -> Size:
+        stride, longest = self._graph.stride, max(size)
+        least, most = (max(1, round(longest * scale / stride)) for scale in _SCALE_RANGE)
+        cells = chance.integers(least, most + 1)
+        return Size(*(stride * max(1, round(cells * side / longest)) for side in size))
+
+    def _picture(self, samples: Sequence[Sample], size: Size, chance: np.random.Generator) -> tuple[Pixels, Floats]:
+        pixels, boxes = augmented(samples, size, self._how, chance)
+        if self._graph.channels == 1:
+            pixels = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))[..., None]
+        return pixels, boxes

@@ -1,0 +1,67 @@
+"""From a recipe and its data to the network that is trained."""
+
+import logging
+from dataclasses import replace
+
+from lookonce_engines.darknet import editing
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.heads import AnchoredHead, Region, Yolo
+from lookonce_engines.datasets import anchors
+from lookonce_engines.datasets.dataset import Dataset
+from lookonce_engines.errors import InputError
+from lookonce_engines.model import Model
+from lookonce_engines.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+_HAND_PICKED = 9  # as in Faster R-CNN, which YOLOv2's paper compares with
+
+
+def designed(model: Model, recipe: Recipe, data: Dataset) -> Graph:
+    """All but the anchors, which need the pictures' sizes."""
+    if model.graph is None:
+        raise InputError(f"{model.path} is an ONNX file and cannot be trained. Give a zoo name, .cfg or .weights file.")
+    graph = editing.with_classes(model.graph, len(data.names))
+    _check(graph, recipe, data)
+    if recipe.size:
+        graph = replace(graph, size=replace(model.info, fixed_size=False).at_size(recipe.size).size)
+    if recipe.resize:
+        graph = replace(graph, letterbox=recipe.resize == "letterbox")
+    if not recipe.passthrough:
+        graph = editing.without_passthrough(graph)
+    if not recipe.direct_location:
+        graph = editing.without_direct_location(graph)
+    if recipe.anchors == "none":
+        graph = editing.without_anchors(graph)
+    if recipe.batch_norm is not None:
+        graph = editing.with_batch_norm(graph, recipe.batch_norm)
+    if graph.has_fixed_size and (recipe.multi_scale or recipe.high_resolution):
+        raise InputError(f"{graph.origin} takes one input size only, so it cannot be trained at several.")
+    return editing.with_new_coords(graph, recipe.loss != "published")
+
+
+def with_fitted_anchors(graph: Graph, recipe: Recipe, data: Dataset) -> Graph:
+    head = graph.layers[-1]
+    if recipe.anchors == "model" or not isinstance(head, AnchoredHead):
+        return graph
+    sizes = anchors.box_sizes(data, graph.size, "letterbox" if graph.letterbox else "stretch")
+    count = editing.anchor_count(graph)
+    if recipe.anchors == "hand":
+        chosen = anchors.hand_picked(_HAND_PICKED if isinstance(head, Region) else count, graph.size)
+    else:
+        chosen = anchors.cluster(sizes, count)
+    log.info(f"{len(chosen)} anchors fit the boxes with a mean IoU of {anchors.mean_iou(sizes, chosen):.0%}.")
+    return editing.with_anchors(graph, chosen.tolist())
+
+
+def _check(graph: Graph, recipe: Recipe, data: Dataset) -> None:
+    if graph.is_classifier and not data.whole_pictures:
+        raise InputError(f"{graph.origin} is a classifier, so --data must hold one folder of pictures for each class.")
+    if data.whole_pictures and not graph.is_classifier:
+        raise InputError(
+            f"{graph.origin} is a detector, and {recipe.data} has no boxes. If it has YOLO labels, give its data.yaml."
+        )
+    if recipe.high_resolution and not graph.is_classifier:
+        raise InputError("--high-resolution is for classifiers. Train one with it, then give that as --init.")
+    if recipe.loss == "modern" and not isinstance(graph.layers[-1], Yolo):
+        raise InputError(f"The modern loss needs [yolo] heads, which {graph.origin} does not have.")

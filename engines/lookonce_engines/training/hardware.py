@@ -1,0 +1,103 @@
+"""Where a run trains, in which precision, and with which other processes."""
+
+import ctypes
+import os
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import distributed
+
+from lookonce_engines.errors import InputError
+from lookonce_engines.nn.winograd import WinogradConv2d
+
+_TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # malloc.h
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: str = "fp32"
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the first process validates and writes."""
+        return self.rank == 0
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, _TYPES[self.precision], enabled=self.precision != "fp32")
+
+    def highest(self, *values: float) -> list[float]:
+        """Over all processes, whose clocks and signals differ but who must decide alike."""
+        if self.processes == 1:
+            return list(values)
+        shared = torch.tensor(values, dtype=torch.float64, device=self.device)
+        distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+        return shared.tolist()
+
+
+@contextmanager
+def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
+    """Under torchrun, this process joins the others."""
+    device = _device(device_name.strip().lower())
+    if device.type == "cpu":
+        _keep_freed_memory()
+    elif device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+    precision = _fastest_precision(device) if precision == "auto" else precision
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Hardware(device, precision)
+        return
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Hardware(device, precision, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
+
+
+def _device(name: str) -> torch.device:
+    gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    present = [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+    if name == "auto":
+        name = "cuda" if gpus else present[0]
+    chosen = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name
+    if chosen not in present:
+        raise InputError(f"PyTorch finds no device '{chosen}' here. It has: {', '.join(present)}.")
+    return torch.device(chosen)
+
+
+def _fastest_precision(device: torch.device) -> str:
+    if device.type == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    # Many CPUs only emulate bf16, so a typical layer is timed. Half-precision must win clearly.
+    return (
+        "bf16" if device.type == "cpu" and 1.1 * _seconds_for_a_layer("bf16") < _seconds_for_a_layer("fp32") else "fp32"
+    )
+
+
+def _seconds_for_a_layer(precision: str) -> float:
+    layer = WinogradConv2d(128, 128, 3, padding=1, bias=False)
+    features = torch.ones(2, 128, 24, 24).contiguous(memory_format=torch.channels_last)
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 0.5:
+        start = time.perf_counter()
+        with Hardware(features.device, precision).autocast():
+            output = layer(features)
+        output.sum().backward()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system at once, and each step would fault them in again, page by page."""
+    if platform.libc_ver()[0] == "glibc":
+        library = ctypes.CDLL(None)
+        library.mallopt(_M_MMAP_MAX, 0)
+        library.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

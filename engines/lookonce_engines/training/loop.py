@@ -1,0 +1,144 @@
+"""The steps of a run, and the validations and checkpoints between them."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+from lookonce_engines.datasets.dataset import Dataset
+from lookonce_engines.errors import RunError
+from lookonce_engines.geometry import Size
+from lookonce_engines.training.batches import Batches
+from lookonce_engines.training.checkpoint import RunState, Validation, write_checkpoint
+from lookonce_engines.training.hardware import Hardware
+from lookonce_engines.training.learner import Learner
+from lookonce_engines.training.run_folder import RunFolder
+from lookonce_engines.training.schedule import Schedule
+from lookonce_engines.training.validation import validate
+
+log = logging.getLogger(__name__)
+
+Report = Callable[[str, float], object]  # what is under way, and its progress from 0 to 1
+
+# Each chore waits for this many times its own last duration, so that neither takes much of the run.
+_VALIDATION_PAUSE, _CHECKPOINT_PAUSE = 20, 50
+_LEAST_CHECKPOINT_SECONDS = 20
+_CURVE_POINTS = 200
+_MAX_BAD_STEPS = 25  # in a row; fp16 needs a few to find its scale
+
+
+@dataclass
+class Loop:
+    state: RunState
+    learner: Learner
+    batches: Batches
+    validation: Dataset
+    folder: RunFolder
+    hardware: Hardware
+    pool: ThreadPoolExecutor
+    _validation_due: float = 0  # in the run's seconds
+    _checkpoint_due: float = 0
+    _recent: list[dict[str, float]] = field(default_factory=list)
+    _clock_origin: float = 0
+
+    def run(self, report: Report) -> bool:
+        """False if a signal stopped it, after a checkpoint."""
+        state, steps_per_epoch = self.state, self.batches.steps_per_epoch
+        schedule = Schedule(state.recipe, self.learner.average.graph.size, steps_per_epoch)
+        self._clock_origin = time.monotonic() - state.seconds
+        progress, bad_steps, plotted = schedule.progress(state.step, state.seconds), 0, 0.0
+        with _first_signal() as signalled:
+            while progress < 1:
+                moment = schedule.at(state.step, progress)
+                batch = self.batches.make(state.step, moment.size, moment.mosaic)
+                if state.step == 0 and self.hardware.leads:
+                    self.folder.write_augmented(batch, state.names, self.validation.whole_pictures)
+                losses = self.learner.learn(batch, moment.rate, state.step)
+                bad_steps = 0 if losses else bad_steps + 1
+                if bad_steps > _MAX_BAD_STEPS:
+                    raise self._diverged()
+                self._recent += [losses] if losses else []
+                state.step += 1
+                state.seconds, stop = self.hardware.highest(self._now(), signalled.is_set())
+                progress, epoch = schedule.progress(state.step, state.seconds), state.step / steps_per_epoch
+                report(f"epoch {epoch:.1f}" + (f", loss {sum(losses.values()):.2f}" if losses else ""), progress)
+
+                validates = progress >= 1 or (epoch.is_integer() and state.seconds >= self._validation_due and not stop)
+                if self._recent and (validates or progress - plotted >= 1 / _CURVE_POINTS):
+                    state.loss_curve.append((epoch, _means(self._recent)))
+                    self._recent, plotted = [], progress
+                if self.hardware.leads and validates:
+                    self._validate(moment.size, epoch)
+                if self.hardware.leads and (validates or stop or state.seconds >= self._checkpoint_due):
+                    self._save()
+                if stop and progress < 1:
+                    return False
+        return True
+
+    def _validate(self, size: Size, epoch: float) -> None:
+        state, network, started = self.state, self.learner.average, self._now()
+        if not state.loss_curve or not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
+            raise self._diverged()
+        scores, tiles = validate(network, self.validation, size, self.pool)
+        since = state.history[-1].epoch if state.history else 0
+        losses = _means([parts for at, parts in state.loss_curve if at > since] or [state.loss_curve[-1][1]])
+        entry = Validation(
+            step=state.step, epoch=epoch, minutes=started / 60, size=str(size), losses=losses, scores=scores
+        )
+        state.history.append(entry)
+        if state.best is entry:
+            graph = replace(network.graph, size=size)
+            self.folder.write_model(graph, network.weights(), state.names, state.step * state.recipe.batch)
+            self.folder.write_predictions(tiles)
+        self.folder.write_history(state)
+        log.info(f"Epoch {epoch:.4g} at {entry.minutes:.1f} min: loss {sum(losses.values()):.3f}, {describe(entry)}")
+        self._validation_due = self._now() + _VALIDATION_PAUSE * (self._now() - started)
+
+    def _save(self) -> None:
+        started, tensors = self._now(), self.learner.state()
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise self._diverged()
+        write_checkpoint(self.folder.checkpoint, self.state, tensors)
+        self._checkpoint_due = self._now() + max(_LEAST_CHECKPOINT_SECONDS, _CHECKPOINT_PAUSE * (self._now() - started))
+
+    def _now(self) -> float:
+        return time.monotonic() - self._clock_origin
+
+    def _diverged(self) -> RunError:
+        return RunError(
+            f"Training diverged by step {self.state.step}. The files in {self.folder.path} are from before that. "
+            "Try a lower --rate."
+        )
+
+
+def describe(validation: Validation) -> str:
+    return ", ".join(
+        f"{name.upper().replace('TOP', 'top-')} {100 * value:.1f}" for name, value in validation.scores.items()
+    )
+
+
+def _means(losses: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: fmean(parts[name] for parts in losses) for name in losses[0]}
+
+
+@contextmanager
+def _first_signal() -> Iterator[threading.Event]:
+    """Ctrl-C or SIGTERM lets the step end. A second one interrupts."""
+    signalled = threading.Event()
+
+    def note(*_: object) -> None:
+        if signalled.is_set():
+            raise KeyboardInterrupt
+        signalled.set()
+
+    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield signalled
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,31 @@
+"""The losses. Each takes a network's `Predictions` and the `Truths`, and gives named parts that add up to it.
+
+The published ones are means over the pictures. Their squares are halved, so that the gradients are Darknet's and its
+learning rates carry over.
+"""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.heads import Detection, Region, Yolo
+from lookonce_engines.training.losses.classifier import classifier_loss
+from lookonce_engines.training.losses.matching import Predictions, Truths
+from lookonce_engines.training.losses.modern import modern_loss
+from lookonce_engines.training.losses.v1 import v1_loss
+from lookonce_engines.training.losses.v2 import v2_loss
+from lookonce_engines.training.losses.v3 import v3_loss
+
+Loss = Callable[[Predictions, Truths], dict[str, Tensor]]
+
+
+def loss_for(graph: Graph) -> Loss:
+    match graph.layers[-1]:
+        case Detection():
+            return v1_loss
+        case Region():
+            return v2_loss
+        case Yolo(new_coords=new_coords):
+            return modern_loss if new_coords else v3_loss
+    return classifier_loss

@@ -1,0 +1,37 @@
+"""YOLOv2's loss, as Darknet's [region] layer has it."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lookonce_engines.training.losses.matching import Predictions, Truths, half_square, iou, logistic_loss
+
+_OBJECT_WEIGHT = 5
+_IGNORE_ABOVE = 0.6
+_PULL_PICTURES = 12_800  # for so long, every box is pulled towards its anchor
+_PULL_WEIGHT = 0.01
+
+
+def v2_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
+    head = found.head
+    truths, rows = found.best_anchor_rows(all_truths)
+    responsible = found.rows[truths.pictures, rows]
+
+    offsets, sizes = found.relative_to_priors(truths, rows)
+    predicted = torch.cat((head.offset(found.rows[..., :2]), found.rows[..., 2:4]), dim=-1)
+    targets = torch.zeros_like(predicted)
+    targets[..., :2] = head.offset(targets[..., :2])  # the middle of the cell
+    targets[truths.pictures, rows] = torch.cat((offsets, sizes.log()), dim=1)
+    pull = _PULL_WEIGHT if found.seen < _PULL_PICTURES else 0
+    box_weights = found.spread(pull, truths, rows, found.small_box_weight(truths))
+
+    overlap = iou(head.boxes(responsible[:, :4], found.priors[rows]), truths.xyxy).detach()
+    object_weights = found.spread(~found.overlaps_a_truth(all_truths, _IGNORE_ABOVE), truths, rows, _OBJECT_WEIGHT)
+    return found.per_picture(
+        box=box_weights * half_square(predicted, targets).sum(-1),
+        objectness=object_weights * half_square(found.rows[..., 4].sigmoid(), found.spread(0, truths, rows, overlap)),
+        # Darknet prints squares here too, but passes target minus probability straight back: cross-entropy's gradient.
+        classes=functional.cross_entropy(responsible[:, 5:], truths.classes, reduction="none")
+        if head.softmax
+        else logistic_loss(responsible[:, 5:], found.one_hot(truths)),
+    )

@@ -1,0 +1,19 @@
+"""YOLOv3's loss: one anchor for each truth, and cross-entropy for all but the sizes."""
+
+from torch import Tensor
+
+from lookonce_engines.training.losses.matching import Predictions, Truths, half_square, logistic_loss
+
+_IGNORE_ABOVE = 0.5
+
+
+def v3_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
+    truths, rows = found.best_anchor_rows(all_truths)
+    xy, wh, _, classes = found.rows[truths.pictures, rows].tensor_split([2, 4, 5], dim=1)
+    offsets, sizes = found.relative_to_priors(truths, rows)
+    object_weights = found.spread(~found.overlaps_a_truth(all_truths, _IGNORE_ABOVE), truths, rows, 1)
+    return found.per_picture(
+        box=found.small_box_weight(truths)[:, None] * (logistic_loss(xy, offsets) + half_square(wh, sizes.log())),
+        objectness=object_weights * logistic_loss(found.rows[..., 4], found.spread(0, truths, rows, 1)),
+        classes=logistic_loss(classes, found.one_hot(truths)),
+    )

@@ -1,0 +1,111 @@
+"""The files that a run leaves in --out."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import cv2
+from filelock import FileLock, Timeout
+
+from lookonce_engines.darknet.cfg_writer import cfg_text
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.weights import Weights, weights_file
+from lookonce_engines.datasets.inspection import Replacer
+from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, write_contact_sheet
+from lookonce_engines.errors import InputError
+from lookonce_engines.figures import saved_figure
+from lookonce_engines.files import write_atomically
+from lookonce_engines.geometry import Size
+from lookonce_engines.pictures import StillPicture
+from lookonce_engines.training.batches import Batch
+from lookonce_engines.training.checkpoint import RunState
+
+_COPY_SIDES = 2  # a copy's longer side, in the network's: enough for any zoom
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.files = [
+            path / name
+            for name in (
+                *("best.weights", "best.cfg", "best.names", "best.onnx", "checkpoint.safetensors"),
+                *("history.json", "training.png", "predictions.jpg", "augmented.jpg"),
+            )
+        ]
+        self.weights, self._cfg, self._names, self.onnx, self.checkpoint = self.files[:5]
+        self._history, self._plot, self._predictions, self._augmented = self.files[5:]
+
+    @contextmanager
+    def reserved(self, rank: int) -> Iterator[Path]:
+        """Keeps other runs out, and gives this process a folder for its scratch files."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.path / f".lock-{rank}").acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another run is training in {self.path}. Choose another folder.") from None
+        scratch = self.path / f".scratch-{rank}"
+        with held:
+            scratch.mkdir(exist_ok=True)
+            for draft in (draft for file in self.files for draft in self.path.glob(f".{file.name}.*.tmp") if rank == 0):
+                draft.unlink()  # left by a kill
+            try:
+                yield scratch
+            finally:
+                shutil.rmtree(scratch)
+
+    def clear(self) -> None:
+        for file in self.files:
+            file.unlink(missing_ok=True)
+
+    def write_model(self, graph: Graph, weights: Weights, names: Sequence[str], pictures_seen: int) -> None:
+        self.onnx.unlink(missing_ok=True)  # it would be of older weights
+        write_atomically(self._cfg, cfg_text(graph).encode(), sync=True)
+        write_atomically(self._names, "".join(f"{name}\n" for name in names).encode(), sync=True)
+        write_atomically(self.weights, weights_file(graph, weights, pictures_seen), sync=True)
+
+    def write_predictions(self, tiles: Sequence[Tile]) -> None:
+        write_contact_sheet(tiles, self._predictions)
+
+    def write_augmented(self, batch: Batch, names: Sequence[str], whole_pictures: bool) -> None:
+        sides = (1,) * 4 if whole_pictures else batch.pixels.shape[2:0:-1] * 2
+        tiles = [Tile(pixels, []) for pixels in batch.pixels[:SHEET_PICTURES]]
+        for row in batch.truths[batch.truths[:, 0] < len(tiles)]:
+            tiles[int(row[0])].marks.append(Mark((row[2:] / sides).tolist(), int(row[1]), names[int(row[1])]))
+        write_contact_sheet(tiles, self._augmented)
+
+    def write_history(self, state: RunState) -> None:
+        write_atomically(self._history, json.dumps([entry.model_dump() for entry in state.history], indent=1).encode())
+        with saved_figure(self._plot, figsize=(12, 4.5), layout="constrained") as figure:
+            losses, scores = figure.subplots(1, 2, sharex=True)
+            for name in state.history[-1].losses:
+                losses.plot(*zip(*((at, parts[name]) for at, parts in state.loss_curve), strict=True), label=name)
+            for name in state.best.scores:
+                points = ((entry.epoch, entry.scores[name]) for entry in state.history)
+                scores.plot(*zip(*points, strict=True), marker=".", label=name)
+            scores.axvline(state.best.epoch, color="0.6", linestyle=":", label="best.weights")
+            losses.set(title="Training loss", xlabel="Epoch", yscale="log")
+            scores.set(title="Validation", xlabel="Epoch", ylim=(0, 1.02))
+            for axes in (losses, scores):
+                axes.legend()
+                axes.grid(alpha=0.3)
+
+
+def small_copies(folder: Path, size: Size) -> Replacer:
+    """Decoding a phone's photo takes longer than training on it, so large pictures are shrunk once."""
+    return partial(_small_copy, folder, _COPY_SIDES * max(size))
+
+
+def _small_copy(folder: Path, longest: int, path: Path, picture: StillPicture) -> Path:
+    scale = longest / max(picture.size)
+    if scale > 0.7 or max(picture.size) <= 1000:
+        return path
+    copy = folder / f"{uuid.uuid5(uuid.NAMESPACE_URL, path.absolute().as_uri())}.jpg"
+    # Bilinear, as the engines shrink: a smoother copy would train on cleaner pictures than the model gets later.
+    small = cv2.resize(picture.bgr(), [max(1, round(side * scale)) for side in picture.size])
+    copy.write_bytes(cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, 95))[1].tobytes())
+    return copy

@@ -1,0 +1,47 @@
+"""How far a run has come, by steps and by the clock, and what follows from that."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lookonce_engines.geometry import Size
+from lookonce_engines.training.recipe import Recipe
+
+# With no length given, a large data set gets the least, and a small one what fits a coffee break.
+_LEAST_EPOCHS, _MOST_EPOCHS, _DEFAULT_MINUTES = 10, 100, 12
+_MOSAIC_UNTIL = 0.85  # the end of a run sees pictures as they really come
+_HIGH_RESOLUTION_RATE = 0.01  # YOLOv2's classifier goes from 0.1 to 0.001
+
+
+class Moment(NamedTuple):
+    rate: float
+    size: Size
+    mosaic: bool
+
+
+@dataclass(frozen=True)
+class Schedule:
+    recipe: Recipe
+    size: Size
+    steps_per_epoch: int
+
+    def progress(self, step: int, seconds: float) -> float:
+        """The run ends at 1."""
+        recipe, epochs = self.recipe, step / self.steps_per_epoch
+        if recipe.epochs is None and recipe.minutes is None:
+            least, most = (count + recipe.high_resolution for count in (_LEAST_EPOCHS, _MOST_EPOCHS))
+            return min(epochs / least, max(epochs / most, seconds / 60 / _DEFAULT_MINUTES))
+        by_epochs = epochs / (recipe.epochs + recipe.high_resolution) if recipe.epochs else 0
+        return max(by_epochs, seconds / 60 / recipe.minutes if recipe.minutes else 0)
+
+    def at(self, step: int, progress: float) -> Moment:
+        recipe = self.recipe
+        epochs = recipe.epochs or _LEAST_EPOCHS
+        main_share = epochs / (epochs + recipe.high_resolution)
+        if progress >= main_share:
+            rate = recipe.rate * _HIGH_RESOLUTION_RATE * ((1 - progress) / (1 - main_share)) ** recipe.power
+            return Moment(rate, Size(2 * self.size.width, 2 * self.size.height), mosaic=False)
+        progress /= main_share
+        rising = min(1, 0.1 + 0.9 * progress / recipe.warmup) if recipe.warmup else 1
+        drops = sum(step / self.steps_per_epoch >= epoch for epoch in recipe.drops)
+        rate = recipe.rate * rising * (1 - progress) ** recipe.power / 10**drops
+        return Moment(rate, self.size, mosaic=progress < _MOSAIC_UNTIL)

@@ -1,0 +1,69 @@
+"""Turns a timm ResNet on Hugging Face into a Darknet weights file, once."""
+
+import logging
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from lookonce_engines import cache
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.weights import Weights, weights_file
+from lookonce_engines.errors import InputError
+from lookonce_engines.files import write_atomically
+from lookonce_engines.geometry import Floats
+
+log = logging.getLogger(__name__)
+
+# ImageNet's colours, by which timm's networks expect their input to be normalised.
+_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
+_NORM_ARRAYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
+
+
+def convert_timm(repository: str, graph: Graph, path: Path) -> None:
+    with cache.locked(path):
+        if path.exists():  # another process made it meanwhile
+            return
+        by_hand = path.with_suffix(".safetensors")
+        source = by_hand if by_hand.exists() else _download(repository, by_hand)
+        try:
+            weights = _in_darknet_order(load_file(source), graph)
+        except (SafetensorError, LookupError, StopIteration, ValueError) as error:
+            raise InputError(f"{source} does not hold the weights of {repository}: {error}") from None
+        write_atomically(path, weights_file(graph, weights), sync=True)
+
+
+def _download(repository: str, by_hand: Path) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read on import
+    from huggingface_hub import hf_hub_download
+
+    log.info(f"Fetching {repository} from Hugging Face")
+    try:
+        return Path(hf_hub_download(repository, "model.safetensors"))
+    except Exception as error:  # its HTTP library's errors come through, and that library varies by version
+        raise InputError(
+            f"The download failed: {str(error).partition('. ')[0]}. Get "
+            f"https://huggingface.co/{repository}/resolve/main/model.safetensors another way and save it as {by_hand}"
+        ) from None
+
+
+def _in_darknet_order(tensors: dict[str, Floats], graph: Graph) -> Weights:
+    # By name, the convolutions fall in the builder's order: conv1, conv2, then downsample, block by block.
+    convolutions = sorted(name.removesuffix(".weight") for name, tensor in tensors.items() if tensor.ndim == 4)
+    layers = []
+    for name in convolutions:
+        norm = re.sub(r"conv(\d)$", r"bn\1", name).replace("downsample.0", "downsample.1")
+        arrays = {ours: tensors[f"{norm}.{theirs}"] for ours, theirs in _NORM_ARRAYS.items()}
+        layers.append({**arrays, "kernel": tensors[f"{name}.weight"]})
+    layers.append({"bias": tensors["fc.bias"], "kernel": tensors["fc.weight"][..., None, None]})
+    # The first layer takes over the normalisation. Only its padding differs: black, where timm's is the mean colour.
+    layers[0]["kernel"] = layers[0]["kernel"] / _DEVIATION
+    layers[0]["mean"] = layers[0]["mean"] + (layers[0]["kernel"] * _MEAN).sum(axis=(1, 2, 3))
+    remaining = iter(layers)
+    weights = [next(remaining) if shapes else {} for shapes in graph.arrays]
+    if [{name: array.shape for name, array in arrays.items()} for arrays in weights] != graph.arrays:
+        raise ValueError("its layers have other shapes")
+    return weights

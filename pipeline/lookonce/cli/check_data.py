@@ -1,0 +1,45 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lookonce.cli.console import messages, phase_bar, print_table, results
+from lookonce.cli.flags import DataFlag, JsonFlag, OverwriteFlag
+from lookonce.overwriting import check_outputs
+
+
+def check_data(
+    data: DataFlag,
+    split: Annotated[str | None, typer.Option(metavar="NAME", help="Default: all of them.")] = None,
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="FILE.jpg", help="Draw some pictures with their labels.")
+    ] = None,
+    overwrite: OverwriteFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List every problem in a data set, and count its classes. Exit status 2 means that `train` would refuse it."""
+    from lookonce_engines.datasets.plots import labelled_tiles, write_contact_sheet
+    from lookonce_engines.datasets.survey import survey
+    from lookonce_engines.figures import check_figure_name
+
+    if sheet:
+        check_outputs([check_figure_name(sheet)], [], overwrite)
+    with phase_bar() as report:
+        found = survey(data, split, report)
+    errors, warnings = found.problems.errors, found.problems.warnings
+    if as_json:
+        print(
+            json.dumps({"errors": errors, "warnings": warnings, "pictures": found.pictures, "objects": found.objects})
+        )
+    else:
+        for line in (*(f"Error: {text}" for text in errors), *(f"Warning: {text}" for text in warnings)):
+            results.print(line)
+        rows = [(name, *(counts[name] for counts in found.objects.values())) for name in found.everything.names]
+        print_table(("Class", *found.pictures), [*rows, ("(pictures)", *found.pictures.values())])
+        results.print(f"\nErrors: {len(errors)}. Warnings: {len(warnings)}.")
+    if sheet and found.everything.samples:
+        check_outputs([sheet], [sample.picture for sample in found.everything.samples], overwrite)
+        write_contact_sheet(labelled_tiles(found.everything), sheet)
+        messages.print(f"Wrote {sheet}")
+    raise typer.Exit(2 if errors else 0)

@@ -1,0 +1,34 @@
+import importlib.util
+import logging
+import os
+from functools import partial
+
+from lookonce.cli.console import messages, phase_bar
+from lookonce.cli.flags import with_settings
+from lookonce.config import TrainSettings
+from lookonce.overwriting import check_outputs
+from lookonce_engines.errors import InputError
+
+
+@with_settings(TrainSettings)
+def train(settings: TrainSettings) -> None:
+    """Train a detector on labelled pictures, or a classifier on class folders."""
+    if importlib.util.find_spec("torch") is None:
+        raise InputError("Training needs PyTorch. Run `pip install torch`.")
+    from lookonce_engines.engines import choose_backend
+    from lookonce_engines.model import open_model
+    from lookonce_engines.portable import write_onnx
+    from lookonce_engines.training.loop import describe
+    from lookonce_engines.training.run import train
+    from lookonce_engines.training.run_folder import RunFolder
+
+    if os.environ.get("RANK", "0") != "0":  # under torchrun, the first process speaks for all
+        logging.getLogger("lookonce_engines").setLevel(logging.ERROR)
+    with phase_bar(hidden=os.environ.get("RANK", "0") != "0") as report:
+        state = train(settings, partial(check_outputs, overwrite=settings.overwrite), report)
+    if state is None:
+        return
+    folder = RunFolder(settings.out)
+    write_onnx(open_model(folder.weights), folder.onnx, choose_backend("auto"), "auto", None)
+    messages.print(f"Best on the validation pictures, at epoch {state.best.epoch:.4g}: {describe(state.best)}")
+    messages.print(f"Wrote {folder.weights} with its .cfg and .names, {folder.onnx.name} and plots")
