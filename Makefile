@@ -6,7 +6,7 @@ BIN := .venv/bin
 run: .venv/run.stamp
 	@$(BIN)/python run.py run $(ARGS)
 
-test: .venv/dev.stamp
+test: .venv/dev.stamp .venv-opencv4/stamp
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/dev.stamp
@@ -27,7 +27,7 @@ benchmark: .venv/run.stamp .venv-opencv4/stamp
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[torch,dev]'
 	touch $@
 
-# OpenCV 5 cannot read Darknet models, so that peer has an environment of its own.
+# OpenCV 5 cannot read Darknet models, so OpenCV 4, a peer and a reference, has an environment of its own.
 .venv-opencv4/stamp:
 	$(PYTHON) -m venv .venv-opencv4
 	.venv-opencv4/bin/pip install --quiet 'opencv-python-headless>=4.14,<5'

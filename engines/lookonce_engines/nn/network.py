@@ -15,7 +15,8 @@ _UNTRAINED_OBJECTNESS_BIAS = -4.5
 
 
 def as_pictures(pixels: Tensor) -> Tensor:
-    """(batch, height, width, channels) bytes to a network's input. TensorRT cannot transpose bytes: the cast is first."""
+    """(batch, height, width, channels) bytes to a network's input."""
+    # TensorRT cannot transpose bytes, so the cast comes first.
     return pixels.float().permute(0, 3, 1, 2) * (1 / 255)
 
 

@@ -25,7 +25,7 @@ class WinogradConv2d(nn.Conv2d):
         suits = input.is_cpu and not torch.is_autocast_enabled("cpu") and input[:, 0].numel() >= _MIN_PIXELS
         if not suits:
             return super().forward(input)
-        output: Tensor = _Convolve.apply(input, self.weight)
+        output: Tensor = _Convolve.apply(input, self.weight)  # type: ignore[no-untyped-call]
         return output if self.bias is None else output + self.bias[:, None, None]
 
 

@@ -47,11 +47,12 @@ class Learner:
             self._forward = DistributedDataParallel(network, broadcast_buffers=False)
 
     def _make_optimizer(self, rate_factors: list[float]) -> torch.optim.Optimizer:
+        decay = self._recipe.decay
         groups = [
             {
                 "params": [tensor],
                 "factor": rate_factors[int(name.partition(".")[0])],
-                "weight_decay": self._recipe.decay,
+                "weight_decay": decay,
             }
             for name, tensor in self._trained.items()
             if name.endswith("kernel")
@@ -97,6 +98,12 @@ class Learner:
                 self._scaler.scale(torch.stack(list(losses.values())).sum()).backward()
             totals = {name: loss.detach() + totals.get(name, 0) for name, loss in losses.items()}
         return totals
+
+    @torch.no_grad()
+    def is_sound(self, batch: Batch) -> bool:
+        """Weights can be finite and still so large that the outputs are not."""
+        outputs = self.average(as_pictures(torch.from_numpy(batch.pixels[:1]).to(self._hardware.device)))
+        return all(tensor.isfinite().all() for tensor in (*outputs, *self._weights().values()))
 
     def state(self) -> dict[str, Tensor]:
         """By layer number and array name, which outlast any change to the modules."""

@@ -72,9 +72,11 @@ class Loop:
                 if self._recent and (validates or progress - plotted >= 1 / _CURVE_POINTS):
                     state.loss_curve.append((epoch, _means(self._recent)))
                     self._recent, plotted = [], progress
-                if self.hardware.leads and validates:
-                    self._validate(moment.size, epoch)
                 if self.hardware.leads and (validates or stop or state.seconds >= self._checkpoint_due):
+                    if not self.learner.is_sound(batch):
+                        raise self._diverged()
+                    if validates:
+                        self._validate(moment.size, epoch)
                     self._save()
                 if stop and progress < 1:
                     return False
@@ -82,7 +84,7 @@ class Loop:
 
     def _validate(self, size: Size, epoch: float) -> None:
         state, network, started = self.state, self.learner.average, self._now()
-        if not state.loss_curve or not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
+        if not state.loss_curve:  # every step so far was skipped
             raise self._diverged()
         scores, tiles = validate(network, self.validation, size, self.pool)
         since = state.history[-1].epoch if state.history else 0
@@ -100,10 +102,8 @@ class Loop:
         self._validation_due = self._now() + _VALIDATION_PAUSE * (self._now() - started)
 
     def _save(self) -> None:
-        started, tensors = self._now(), self.learner.state()
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
-            raise self._diverged()
-        write_checkpoint(self.folder.checkpoint, self.state, tensors)
+        started = self._now()
+        write_checkpoint(self.folder.checkpoint, self.state, self.learner.state())
         self._checkpoint_due = self._now() + max(_LEAST_CHECKPOINT_SECONDS, _CHECKPOINT_PAUSE * (self._now() - started))
 
     def _now(self) -> float:

@@ -59,7 +59,7 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
     with training_hardware(recipe.device, recipe.precision) as hardware:
         _check_batch(recipe, hardware)
         problems = Problems()
-        sets = read_splits(recipe.data, recipe.split, recipe.val and str(recipe.val), problems)
+        sets = read_splits(recipe.data, recipe.split, str(recipe.val) if recipe.val else None, problems)
         if state is None:
             model = open_model(recipe.model, download=False)
             graph, donor = designed(model, recipe, sets[0]), find_donor(model, recipe.init)

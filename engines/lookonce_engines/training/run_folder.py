@@ -89,6 +89,8 @@ class RunFolder:
                 scores.plot(*zip(*points, strict=True), marker=".", label=name)
             scores.axvline(state.best.epoch, color="0.6", linestyle=":", label="best.weights")
             losses.set(title="Training loss", xlabel="Epoch", yscale="log")
+            losses.yaxis.set_major_formatter("{x:g}")
+            losses.yaxis.set_minor_formatter("")
             scores.set(title="Validation", xlabel="Epoch", ylim=(0, 1.02))
             for axes in (losses, scores):
                 axes.legend()
