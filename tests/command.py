@@ -4,6 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from lookonce.config import TrainSettings
+from lookonce.overwriting import check_outputs
+from lookonce_engines.training import run
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -19,3 +23,9 @@ def lookonce(*arguments, status=0, cwd=None, **flags):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def train(report=lambda *_: None, **settings):
+    """`lookonce train` in this process, which has PyTorch loaded already."""
+    recipe = TrainSettings.combine(settings, settings.pop("config", None))
+    return run.train(recipe, lambda outputs, inputs: check_outputs(outputs, inputs, recipe.overwrite), report)

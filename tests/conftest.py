@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import threading
@@ -74,3 +75,24 @@ def clip(tmp_path_factory):
 def long_clip(tmp_path_factory):
     """Long enough that no test sees its end."""
     return videos.write_looped(tmp_path_factory.mktemp("clip") / "long.mp4", seconds=3000)
+
+
+@pytest.fixture(scope="session")
+def eight_photos(data, tmp_path_factory):
+    """The first COCO pictures with one to three objects, none of them tiny."""
+    document = json.loads((data / "coco-val/instances.json").read_text())
+    labels = {
+        image["id"]: [a for a in document["annotations"] if a["image_id"] == image["id"]]
+        for image in document["images"]
+    }
+    images = [
+        i for i in document["images"] if 0 < len(labels[i["id"]]) < 4 and all(a["area"] > 4000 for a in labels[i["id"]])
+    ][:8]
+    annotations = [label for image in images for label in labels[image["id"]]]
+    categories = [c for c in document["categories"] if any(a["category_id"] == c["id"] for a in annotations)]
+    path = tmp_path_factory.mktemp("eight") / "eight.json"
+    path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
+    for image in images:
+        shutil.copy(data / "coco-val/images" / image["file_name"], path.parent)
+    assert len(images) == 8
+    return path

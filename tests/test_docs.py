@@ -41,6 +41,7 @@ def test_the_readmes_commands(users_folder):
     lines = [line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("lookonce")]
     assert len(lines) >= 5
     for line in lines:
+        line = line.replace("--minutes 10", "--minutes 0.01")
         lookonce(*(word for word in shlex.split(line, comments=True)[1:] if word != "--show"))
 
 

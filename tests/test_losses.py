@@ -93,6 +93,14 @@ def test_modern():
     assert_parts(parts, 5 * box / 3, -(targets * math.log(0.75) + (8 - targets) * math.log(0.25)) / 3, 2 * LN2)
 
 
+def test_modern_weighs_truths_alike_however_many_rows_they_get():
+    # The first truth gets three rows, which are sure of its class. The second, in a corner, gets one that is unsure.
+    features = torch.zeros(2, 14, 2, 2)
+    features[0, 5], features[0, 6] = -50, 50
+    parts = losses(modern_loss, [MODERN], [features], [(0, 1, 8, 8, 40, 40), (1, 0, 0, 0, 24, 24)])
+    assert parts["class"].item() == pytest.approx((0 + 2 * LN2) / 2)
+
+
 @pytest.mark.parametrize(
     ("loss", "layer", "shape"),
     [

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from command import ROOT, lookonce
+from command import ROOT, train
 from conftest import need
 from lookonce import Detector, InputError
 from lookonce_engines.darknet.weights import read_weights
@@ -88,14 +88,14 @@ print(json.dumps([
 
 
 @pytest.mark.parametrize("loss", ["modern", "published"])
-def test_opencv_4_finds_the_same_boxes_in_a_trained_yolov3_tiny(data, tmp_path, loss):
+def test_opencv_4_finds_the_same_boxes_in_a_trained_yolov3_tiny(data, eight_photos, tmp_path, loss):
     python = ROOT / ".venv-opencv4/bin/python"
     need(python.exists(), "OpenCV 4, which `make test` installs")
-    settings = {"init": data / "models/yolov3-tiny.weights", "size": 160, "epochs": 2, "loss": loss}
-    lookonce("train", model="yolov3-tiny", data=data / "bccd", out=tmp_path, **settings)
-    picture = data / "bccd/JPEGImages/BloodImage_00007.jpg"
+    settings = {"init": data / "models/yolov3-tiny.weights", "size": 160, "epochs": 6, "loss": loss}
+    train(model="yolov3-tiny", data=eight_photos, out=tmp_path, **settings)
+    picture = find_files(eight_photos.parent)[0]
     expected = json.loads(
         subprocess.run([python, "-c", OPENCV_4, tmp_path, picture], capture_output=True, check=True).stdout
     )
-    assert len(expected) >= 5
+    assert len(expected) >= 2
     assert_same(Detector(tmp_path / "best.weights", precision="fp32", iou=1)(picture), expected, 0.25, pixels=0.2)

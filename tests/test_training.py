@@ -1,7 +1,6 @@
 """Whole runs, on small networks."""
 
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,11 +13,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from command import ROOT, command_line, lookonce
+from command import ROOT, command_line, lookonce, train
 from labelled import write_voc
 from lookonce import Detector, InputError
 from lookonce.config import TrainSettings
-from lookonce.overwriting import check_outputs
 from lookonce_engines.darknet.cfg import read_cfg
 from lookonce_engines.darknet.cfg_writer import cfg_text
 from lookonce_engines.darknet.heads import Region, Softmax, Yolo
@@ -27,7 +25,6 @@ from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.errors import RunError
 from lookonce_engines.evaluation.evaluate import evaluate
 from lookonce_engines.geometry import Size
-from lookonce_engines.training import run
 from lookonce_engines.training.checkpoint import read_state
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.recipe import Recipe
@@ -61,11 +58,6 @@ def write_small_cfg(folder, head, side=64):
     return folder / f"{head}.cfg"
 
 
-def train(report=lambda *_: None, **settings):
-    recipe = TrainSettings.combine(settings, settings.pop("config", None))
-    return run.train(recipe, lambda outputs, inputs: check_outputs(outputs, inputs, recipe.overwrite), report)
-
-
 def deployed_ap50(out, data, split=None):
     detector = Detector(out / "best.weights", precision="fp32", conf=0.005)._detector
     return evaluate(detector, read_dataset(data, split)).overall()["ap50"]
@@ -82,27 +74,6 @@ def patches(tmp_path):
         "batch": 4,
         "precision": "fp32",
     }
-
-
-@pytest.fixture(scope="module")
-def eight_photos(data, tmp_path_factory):
-    """The first COCO pictures with one to three objects, none of them tiny."""
-    document = json.loads((data / "coco-val/instances.json").read_text())
-    labels = {
-        image["id"]: [a for a in document["annotations"] if a["image_id"] == image["id"]]
-        for image in document["images"]
-    }
-    images = [
-        i for i in document["images"] if 0 < len(labels[i["id"]]) < 4 and all(a["area"] > 4000 for a in labels[i["id"]])
-    ][:8]
-    annotations = [label for image in images for label in labels[image["id"]]]
-    categories = [c for c in document["categories"] if any(a["category_id"] == c["id"] for a in annotations)]
-    path = tmp_path_factory.mktemp("eight") / "eight.json"
-    path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
-    for image in images:
-        shutil.copy(data / "coco-val/images" / image["file_name"], path.parent)
-    assert len(images) == 8
-    return path
 
 
 @pytest.mark.parametrize(
@@ -162,6 +133,8 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_would(patches, tmp_path, opt
         train(**patches)
     with pytest.raises(InputError, match="batch=4, which --resume cannot change"):
         train(out=patches["out"], resume=True, batch=8)
+    with pytest.raises(InputError, match="past that length"):
+        train(out=patches["out"], resume=True, epochs=1)
     assert read_state(patches["out"] / "checkpoint.safetensors").step == 5
     train(out=patches["out"], resume=True)
     unbroken, resumed = (load_file(out / "checkpoint.safetensors") for out in (tmp_path / "unbroken", patches["out"]))

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from command import lookonce
+from command import lookonce, train
 from labelled import HEIGHT, LAYOUTS, NAMES, WIDTH, voc_file, voc_object, write_coco, write_voc, write_yaml
 from lookonce import InputError
 from lookonce_engines.datasets.anchors import cluster, mean_iou
@@ -116,8 +116,8 @@ def test_check_data_lists_every_problem_and_train_refuses_them(tmp_path):
     ):
         assert problem in said
     assert cv2.imread(str(tmp_path / "sheet.jpg")).std() > 10
-    refusal = lookonce("train", model="yolov3-tiny", init="none", data=path, out=tmp_path / "run", status=2).stderr
-    assert "0.txt, line 2" in refusal
+    with pytest.raises(InputError, match=r"0\.txt, line 2"):
+        train(model="yolov3-tiny", init="none", data=path, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
@@ -153,6 +153,19 @@ def test_labels_are_of_the_upright_picture(stated, right, refused, tmp_path):
     Image.new("RGB", (WIDTH, HEIGHT)).save(tmp_path / "JPEGImages/0.jpg", exif=exif)
     (tmp_path / "Annotations/0.xml").write_text(voc_file(voc_object("red", 11, 21, right, 50), size=stated))
     assert ["EXIF" in error for error in checked(tmp_path).problems.errors] == [True] * refused
+
+
+@pytest.mark.parametrize(("stated", "right", "errors"), [((192, 128), 40, 1), ((200, 200), 150, 1), ((1, 1), 40, 0)])
+def test_labels_of_a_resized_picture_are_refused(stated, right, errors, tmp_path):
+    (write_voc(tmp_path) / "Annotations/0.xml").write_text(voc_file(voc_object("red", 11, 21, right, 50), size=stated))
+    problems = checked(tmp_path).problems
+    assert (len(problems.errors), len(problems.warnings)) == (errors, 1 - errors)
+
+
+def test_class_folders_may_be_links(tmp_path):
+    (tmp_path / "kinds/train").mkdir(parents=True)
+    (tmp_path / "kinds/train/patches").symlink_to(write_voc(tmp_path / "voc") / "JPEGImages")
+    assert checked(tmp_path / "kinds").objects == {"train": {"patches": 12}}
 
 
 @pytest.fixture(scope="module")

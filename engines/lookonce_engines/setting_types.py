@@ -24,6 +24,16 @@ def parse_size(value: Any) -> Size:
     return Size(int(match[1]), int(match[2] or match[1]))
 
 
+def located(key: str, value: Path, folder: Path) -> Path:
+    """A setting's path as seen from `folder`. The name of a zoo model or of a split stays a name."""
+    path = folder / value
+    if key == "val":
+        is_name = str(value) in ("train", "trainval", "val", "valid", "test") or not (value.suffix or path.exists())
+    else:
+        is_name = value == Path("-") or (key in ("model", "init") and not (value.suffix or path.is_file()))
+    return value if is_name else path
+
+
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 SizeSetting = Annotated[Size, PlainValidator(parse_size), PlainSerializer(str, when_used="json")]

@@ -10,7 +10,7 @@ from pydantic import PlainValidator, ValidationError
 from lookonce_engines.contract import BackendChoice, PrecisionChoice
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.geometry import ResizeMode
-from lookonce_engines.setting_types import AnyCase, Schema, SizeSetting, UserPath, setting
+from lookonce_engines.setting_types import AnyCase, Schema, SizeSetting, UserPath, located, setting
 from lookonce_engines.training.recipe import Recipe
 
 
@@ -71,11 +71,8 @@ class Settings(Schema):
     def _relative_to(self, folder: Path, keys: set[str]) -> Self:
         """Paths in a config file start from that file, wherever the program was started."""
         moved: dict[str, Any] = {
-            key: folder / value for key in keys if isinstance(value := getattr(self, key), Path) and value != Path("-")
+            key: located(key, value, folder) for key in keys if isinstance(value := getattr(self, key), Path)
         }
-        for key in moved.keys() & {"model", "init", "val"}:
-            if not (moved[key].suffix or moved[key].is_file() or (key == "val" and moved[key].is_dir())):
-                del moved[key]  # the name of a zoo model or a split
         if "sources" in keys:
             names = self.__dict__["sources"]
             moved["sources"] = tuple(n if re.match(r"\d+$|~|\w{2,}://", n) else str(folder / n) for n in names)

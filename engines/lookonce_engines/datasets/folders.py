@@ -5,7 +5,7 @@ from pathlib import Path
 from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.errors import InputError
-from lookonce_engines.pictures import find_files
+from lookonce_engines.pictures import PICTURE_SUFFIXES, find_files
 
 
 def folder_splits(root: Path) -> list[str]:
@@ -15,12 +15,11 @@ def folder_splits(root: Path) -> list[str]:
 def read_folders(root: Path, split: str | None, problems: Problems) -> Dataset:
     folder = root / (split or "")
     by_class: dict[str, list[Path]] = {}
-    for picture in find_files(folder):
-        name, *below = picture.relative_to(folder).parts
-        if below:
-            by_class.setdefault(" ".join(name.split()), []).append(picture)
-        else:
-            problems.warnings.append(f"{picture} is in no class's folder. Left out.")
+    for entry in sorted(folder.glob("[!.]*")):
+        if pictures := find_files(entry):
+            by_class.setdefault(" ".join(entry.name.split()), []).extend(pictures)
+        elif entry.suffix.lower() in PICTURE_SUFFIXES:
+            problems.warnings.append(f"{entry} is in no class's folder. Left out.")
     if not by_class or "images" in by_class:
         raise InputError(
             f"{folder} is not a data set. Give a VOC folder (with Annotations and JPEGImages), a COCO .json file, "

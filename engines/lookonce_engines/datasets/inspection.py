@@ -1,6 +1,7 @@
 """Opens every picture and holds its labels against it."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -50,15 +51,11 @@ def inspected(
 
 
 def _fitted(sample: Sample, size: Size, problems: Problems) -> Sample:
-    truths, turned = sample.truths_in(size), Size(size.height, size.width)
-    only_turned = not all(_inside(t, size) for t in truths) and all(_inside(t, turned) for t in truths)
-    if sample.stated_size != size and (sample.stated_size == turned or (only_turned and not sample.stated_size)):
-        problems.errors.append(
-            f"{sample.labels}: the labels of {sample.picture.name} fit {turned}, but upright by its EXIF tag it is "
-            f"{size}. Label the upright picture, or remove the tag."
-        )
-        return replace(sample, truths=(), relative=True, stated_size=size)
-    if sample.stated_size not in (None, size):
+    truths = sample.truths_in(size)
+    if fault := _wrong_size(sample, truths, size):
+        problems.errors.append(f"{sample.labels}: the labels of {sample.picture.name} {fault}")
+        truths = ()
+    elif sample.stated_size not in (None, size):
         problems.warnings.append(
             f"{sample.labels}: it gives {sample.picture.name} as {sample.stated_size}, but the picture is {size}. "
             "The boxes are taken as pixels of the picture."
@@ -78,6 +75,20 @@ def _fitted(sample: Sample, size: Size, problems: Problems) -> Sample:
         if kept.setdefault(fitted._replace(line=0), fitted) is not fitted:
             problems.warnings.append(f"{sample.locate(truth)}: repeats an earlier box. Left out.")
     return replace(sample, truths=tuple(kept.values()), relative=True, stated_size=size)
+
+
+def _wrong_size(sample: Sample, truths: Sequence[Truth], size: Size) -> str | None:
+    """Whether the boxes were drawn on a turned or resized version of the picture."""
+    turned = Size(size.height, size.width)
+    other = sample.stated_size or turned
+    if other == size or not truths:
+        return None
+    only_fit_other = all(_inside(t, other) for t in truths) and not all(_inside(t, size) for t in truths)
+    if other == turned and (sample.stated_size or only_fit_other):
+        return f"fit {turned}, but upright by its EXIF tag it is {size}. Label the upright picture, or remove the tag."
+    if only_fit_other or math.isclose(other.width * size.height, other.height * size.width, rel_tol=_SLACK):
+        return f"are for {other}, but the picture is {size}. Use the pictures that were labelled, or correct the size."
+    return None
 
 
 def _inside(truth: Truth, size: Size) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import distributed
 
-from lookonce_engines.errors import InputError
+from lookonce_engines.errors import InputError, RunError
 from lookonce_engines.nn.winograd import WinogradConv2d
 
 _TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -52,14 +52,16 @@ def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
     precision = _fastest_precision(device) if precision == "auto" else precision
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Hardware(device, precision)
-        return
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    hardware = Hardware(device, precision, int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
+    if hardware.processes > 1:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield Hardware(device, precision, distributed.get_rank(), distributed.get_world_size())
+        yield hardware
+    except torch.OutOfMemoryError:
+        raise RunError(f"{device} ran out of memory. Give more --subdivisions, or a smaller --batch.") from None
     finally:
-        distributed.destroy_process_group()
+        if hardware.processes > 1:
+            distributed.destroy_process_group()
 
 
 def _device(name: str) -> torch.device:

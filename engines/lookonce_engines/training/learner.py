@@ -64,7 +64,7 @@ class Learner:
         return torch.optim.AdamW(groups, fused=True)
 
     def learn(self, batch: Batch, rate: float, step: int) -> dict[str, float] | None:
-        """One step. Returns the parts of the loss, or None where the gradient was not finite and nothing was learned."""
+        """One step. Returns the parts of the loss, or None if the gradient was not finite and the step was skipped."""
         losses = self._backward(batch, step * self._recipe.batch)
         self._scaler.unscale_(self._optimizer)
         norm = nn.utils.clip_grad_norm_(self._trained.values(), self._recipe.clip or math.inf, foreach=True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.errors import RunError
+from lookonce_engines.errors import InputError, RunError
 from lookonce_engines.geometry import Size
 from lookonce_engines.training.batches import Batches
 from lookonce_engines.training.checkpoint import RunState, Validation, write_checkpoint
@@ -52,12 +52,12 @@ class Loop:
         schedule = Schedule(state.recipe, self.learner.average.graph.size, steps_per_epoch)
         self._clock_origin = time.monotonic() - state.seconds
         progress, bad_steps, plotted = schedule.progress(state.step, state.seconds), 0, 0.0
+        if progress >= 1 and not (state.history and state.history[-1].step == state.step):
+            raise InputError(f"The run is past that length already, at epoch {state.step / steps_per_epoch:.1f}.")
         with _first_signal() as signalled:
             while progress < 1:
                 moment = schedule.at(state.step, progress)
                 batch = self.batches.make(state.step, moment.size, moment.mosaic)
-                if state.step == 0 and self.hardware.leads:
-                    self.folder.write_augmented(batch, state.names, self.validation.whole_pictures)
                 losses = self.learner.learn(batch, moment.rate, state.step)
                 bad_steps = 0 if losses else bad_steps + 1
                 if bad_steps > _MAX_BAD_STEPS:
@@ -78,6 +78,8 @@ class Loop:
                     if validates:
                         self._validate(moment.size, epoch)
                     self._save()
+                    if state.step == 1:
+                        self.folder.write_augmented(batch, state.names, self.validation.whole_pictures)
                 if stop and progress < 1:
                     return False
         return True

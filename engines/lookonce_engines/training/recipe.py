@@ -16,6 +16,7 @@ def _share(default: float | None, description: str) -> Any:
 
 class Recipe(Schema):
     model: UserPath | None = setting(None, "NAME|FILE", "The network: a zoo name, or a .cfg or .weights file.")
+    cfg: UserPath | None = setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
     data: UserPath | None = setting(None, "PATH", f"{DATA_HELP} For a classifier, a folder of class folders.")
     out: UserPath = setting(..., "FOLDER", "Where the model, the checkpoint and the plots go.")
     split: str | None = setting(None, "NAME", "The split to train on. Default: train, else trainval, else all.")
@@ -56,7 +57,7 @@ class Recipe(Schema):
     multi_scale: bool = setting(False, "", "Take a new input size every 10 batches. Default: off.")
 
     optimizer: Annotated[Literal["adamw", "sgd"], AnyCase] = setting("adamw", "adamw|sgd", "SGD has momentum 0.9.")
-    rate: float = setting(0.002, "RATE", "The highest learning rate. AdamW lowers it for pretrained layers.", gt=0)
+    rate: float = setting(0.004, "RATE", "The highest learning rate. AdamW lowers it for pretrained layers.", gt=0)
     decay: float = setting(0.05, "N", "Weight decay, of kernels only.", ge=0)
     warmup: float = _share(0.03, "The share of the run in which the rate rises.")
     power: float = setting(1, "N", "The rate falls as the share of the run that is left, to this power.", ge=0)

@@ -17,6 +17,7 @@ from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_splits
 from lookonce_engines.errors import InputError
 from lookonce_engines.model import open_model
+from lookonce_engines.setting_types import located
 from lookonce_engines.training.batches import Batches
 from lookonce_engines.training.checkpoint import RunState, read_state, read_tensors
 from lookonce_engines.training.design import designed, with_fitted_anchors
@@ -61,7 +62,7 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
         problems = Problems()
         sets = read_splits(recipe.data, recipe.split, str(recipe.val) if recipe.val else None, problems)
         if state is None:
-            model = open_model(recipe.model, download=False)
+            model = open_model(recipe.model, recipe.cfg, download=False)
             graph, donor = designed(model, recipe, sets[0]), find_donor(model, recipe.init)
             guard(folder.files, [*model.files, *(donor.files if donor else ())])
         elif sets[0].names != state.names:
@@ -121,12 +122,11 @@ def _state_to_resume(given: Recipe, folder: RunFolder) -> RunState | None:
 
 
 def _with_absolute_paths(recipe: Recipe) -> Recipe:
-    """So that a run can be resumed from any folder. Names of zoo models and splits stay names."""
+    """So that a run can be resumed from any folder."""
     values = {key: getattr(recipe, key) for key in recipe.model_fields_set}
     for key, value in values.items():
-        is_path = isinstance(value, Path) and (value.is_file() if key in ("model", "init") else value.exists())
-        if is_path and str(value) not in ("train", "trainval", "val", "valid", "test") * (key == "val"):
-            values[key] = value.resolve() if value.is_dir() else value.absolute()
+        if isinstance(value, Path) and (path := located(key, value, Path.cwd())).is_absolute():
+            values[key] = path.parent.resolve() / path.name  # a linked file's companions lie beside the link
     return Recipe(**values)
 
 

@@ -33,9 +33,7 @@ def starting_point(graph: Graph, names: Sequence[str], donor: Donor | None, reci
         weights, pretrained = transferred(donor, graph, names, weights)
     factors, frozen = [], True
     for index, (layer, arrays) in enumerate(zip(graph.layers, weights, strict=True)):
-        # A layer that has just gained batch norm has no statistics to be frozen with.
-        settled = not arrays or (index in pretrained and not recipe.batch_norm)
-        frozen = frozen and settled and graph.strides[index] <= recipe.freeze
+        frozen = frozen and (index in pretrained or not arrays) and graph.strides[index] <= recipe.freeze
         if frozen or not arrays:
             factors.append(0.0)
         elif recipe.optimizer == "sgd":

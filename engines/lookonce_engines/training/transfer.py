@@ -35,20 +35,18 @@ class Donor(NamedTuple):
 
 def find_donor(model: Model, init: Path | None) -> Donor | None:
     assert model.graph is not None
-    if init is None:
-        entry = zoo_entry(model.path)
-        init = Path(entry.start) if entry and entry.start else model.path
-        if model.is_untrained and not entry:
-            return None
-    elif str(init).lower() == "none":
+    if init is None and (entry := zoo_entry(model.path)):
+        init = Path(entry.start or model.path)
+    if str(init).lower() == "none" or (init is None and model.is_untrained):
+        log.info("Starting from random weights, which takes far more pictures and epochs than pretrained ones.")
         return None
-    elif init.is_file() and init.suffix.lower() != ".onnx" and not beside(init, ".cfg"):
+    if init and init.is_file() and init.suffix.lower() != ".onnx" and not beside(init, ".cfg"):
         return _without_cfg(init, model.graph)
-    donor = open_model(init)
+    donor = open_model(init) if init else model
     if donor.graph is None or donor.weights is None:
         raise InputError(f"{init} has no Darknet weights to start from. Give a .weights file, or --init none.")
     weights = weights_file.read_weights(donor.weights, donor.graph)
-    return Donor(init, donor.graph, weights, donor.info.names, donor.files)
+    return Donor(donor.path, donor.graph, weights, donor.info.names, donor.files)
 
 
 def _without_cfg(path: Path, graph: Graph) -> Donor:
@@ -65,7 +63,7 @@ def transferred(donor: Donor, graph: Graph, names: Sequence[str], fresh: Weights
     """
     lineage: dict[object, int] = {}
     theirs = {kin: index for index, kin in _kinship(donor.graph, lineage).items() if donor.weights[index]}
-    weights, taken = list(fresh), set()
+    weights, taken, matches = list(fresh), set(), 0
     heads = {feeder: head for head, feeder in graph.feeders.items()}
     for index, kin in _kinship(graph, lineage).items():
         if kin not in theirs:
@@ -78,11 +76,13 @@ def transferred(donor: Donor, graph: Graph, names: Sequence[str], fresh: Weights
                 for name, array in weights[index].items():
                     array[list(pairs)] = arrays[name][list(pairs.values())]
         elif arrays["kernel"].shape == graph.arrays[index]["kernel"]:
-            weights[index] = fresh[index] | _with_norm_as(graph.arrays[index], arrays)
-            taken.add(index)
-    if not taken:
+            arrays, matches = _with_norm_as(graph.arrays[index], arrays), matches + 1
+            weights[index] = fresh[index] | arrays
+            if arrays.keys() == fresh[index].keys():
+                taken.add(index)
+    if not matches:
         raise InputError(f"No layer of {donor.path} fits {graph.origin}. Give other weights, or --init none.")
-    log.info(f"{len(taken)} of {sum(map(bool, fresh))} layers start from {donor.path}.")
+    log.info(f"{matches} of {sum(map(bool, fresh))} layers start from {donor.path}.")
     return weights, taken
 
 
