@@ -11,8 +11,10 @@ import torch
 from command import ROOT, train
 from conftest import need
 from lookonce import Detector, InputError
+from lookonce_engines.backends.base import Plan
 from lookonce_engines.darknet.weights import read_weights
 from lookonce_engines.datasets.dataset import Dataset
+from lookonce_engines.export import tuning
 from lookonce_engines.model import open_model
 from lookonce_engines.nn.network import Network, as_pictures
 from lookonce_engines.pictures import find_files, read_picture
@@ -32,7 +34,8 @@ DETECTORS = [name for name in ZOO if "yolo" in name]
 
 
 @pytest.mark.parametrize("name", DETECTORS)
-def test_every_detector_takes_a_step_exports_and_runs(name, tmp_path, empty_cache):
+def test_every_detector_takes_a_step_exports_and_runs(name, tmp_path, empty_cache, monkeypatch):
+    monkeypatch.setattr(tuning, "choose", lambda *_, insist: (Plan("fp32"), []))  # timing others doubles the test
     recipe, names = Recipe(out=tmp_path, size=64, optimizer="sgd", average=False), ("cat", "dog")
     graph = designed(open_model(Path(name), download=False), recipe, Dataset(names, []))
     start = starting_point(graph, names, None, recipe)

@@ -61,6 +61,19 @@ def test_no_picture_both_trains_and_validates_and_the_test_split_does_neither(
     assert "5" not in first | second
 
 
+def test_xml_files_may_lie_beside_pictures_whose_names_repeat(tmp_path):
+    reference = checked(write_voc(tmp_path / "voc", 3))
+    for number, folder in enumerate(("train/gate", "train/yard", "valid")):
+        (tmp_path / "loose" / folder).mkdir(parents=True)
+        for path in tmp_path.glob(f"voc/*/{number}.*"):
+            path.rename(tmp_path / "loose" / folder / f"frame{path.suffix}")
+    found = checked(tmp_path / "loose")
+    assert (found.pictures, found.problems) == ({"train": 2, "valid": 1}, Problems())
+    assert [s.truths for s in found.everything.samples] == [s.truths for s in reference.everything.samples]
+    (tmp_path / "loose/train/gate/frame.png").rename(tmp_path / "loose/train/frame.png")
+    assert "its picture is not clear" in checked(tmp_path / "loose").problems.errors[0]
+
+
 PART = "<part><name>hand</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></part>"
 
 

@@ -22,7 +22,7 @@ def read_folders(root: Path, split: str | None, problems: Problems) -> Dataset:
             problems.warnings.append(f"{entry} is in no class's folder. Left out.")
     if not by_class or "images" in by_class:
         raise InputError(
-            f"{folder} is not a data set. Give a VOC folder (with Annotations and JPEGImages), a COCO .json file, "
+            f"{folder} is not a data set. Give a VOC folder (pictures with XML files), a COCO .json file, "
             "a Darknet .data file, a data.yaml or, for a classifier, a folder with one folder for each class."
         )
     names = tuple(sorted(by_class))

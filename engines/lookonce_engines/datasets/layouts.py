@@ -8,7 +8,7 @@ from lookonce_engines.datasets.coco import read_coco
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.folders import folder_splits, read_folders
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.voc import read_voc, voc_splits
+from lookonce_engines.datasets.voc import is_voc, read_voc, voc_splits
 from lookonce_engines.datasets.yolo import darknet_splits, read_darknet_data, read_data_yaml, yaml_splits
 from lookonce_engines.errors import InputError
 
@@ -26,8 +26,8 @@ class Layout(NamedTuple):
 def layout_of(path: Path) -> Layout:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    if (path / "Annotations").is_dir() and (path / "JPEGImages").is_dir():
-        return Layout(read_voc, voc_splits, held_out=("test", "val"))
+    if is_voc(path):
+        return Layout(read_voc, voc_splits, held_out=("test", "val", "valid"))
     return {
         ".json": Layout(_read_coco_file, lambda path: ()),
         ".data": Layout(read_darknet_data, darknet_splits),

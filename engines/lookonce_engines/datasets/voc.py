@@ -1,4 +1,4 @@
-"""Pascal VOC folders: Annotations/, JPEGImages/ and, optionally, ImageSets/Main/."""
+"""Pascal VOC's XML files: in its Annotations/ and JPEGImages/, or anywhere in a folder with their pictures."""
 
 import math
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
+from lookonce_engines.datasets.folders import folder_splits
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import read_text, require_file
@@ -17,39 +18,75 @@ MAX_XML_MB = 10
 MAX_LIST_MB = 200
 
 
-def read_voc(root: Path, split: str | None, problems: Problems) -> Dataset:
-    """Without a split, every annotated picture."""
-    # Files pair up by their stems: the `filename` inside an annotation is often wrong.
-    annotations = {path.stem: path for path in find_files(root / "Annotations", {".xml"})}
-    pictures = {path.stem: path for path in find_files(root / "JPEGImages")}
-    numbers: dict[str, int] = {}
-    samples = []
-    for stem in annotations if split is None else _stems(root, split):
-        with problems.noting():
-            if stem not in annotations or stem not in pictures:
-                raise InputError(
-                    f"'{stem}' needs both an XML file in {root / 'Annotations'} and a picture in JPEGImages."
-                )
-            samples.append(_read_sample(pictures[stem], annotations[stem], numbers, problems))
-    if split is None:
-        problems.warnings += [
-            f"{path} has no XML file. Left out." for stem, path in pictures.items() if stem not in annotations
-        ]
-    return Dataset(tuple(numbers), samples).renamed(tuple(sorted(numbers)))
+def is_voc(root: Path) -> bool:
+    if _has_voc_folders(root):
+        return True
+    stems = {path.stem for path in root.rglob("*.xml")}
+    return bool(stems) and any(picture.stem in stems for picture in find_files(root))
 
 
 def voc_splits(root: Path) -> dict[str, Path]:
-    return {path.stem: path for path in find_files(root / "ImageSets" / "Main", {".txt"})}
+    """Each split's list of pictures, or its folder."""
+    lists = {path.stem: path for path in find_files(root / "ImageSets" / "Main", {".txt"})}
+    return lists or {name: root / name for name in folder_splits(root)}
 
 
-def _stems(root: Path, split: str) -> list[str]:
-    lists = voc_splits(root)
-    if split not in lists:
-        known = ", ".join(name for name in lists if "_" not in name) or "none"
-        raise InputError(f"{root} has no split '{split}' in ImageSets/Main. It has: {known}.")
-    stems = [stem for line in read_text(lists[split], MAX_LIST_MB).splitlines() if (stem := line.strip())]
+def read_voc(root: Path, split: str | None, problems: Problems) -> Dataset:
+    """Without a split, every annotated picture."""
+    source = _source_of(root, split)
+    base = source if source.is_dir() else root
+    folders = (base / "Annotations", base / "JPEGImages") if _has_voc_folders(base) else (base, base)
+    # Files pair up by their stems: the `filename` inside an annotation is often wrong.
+    annotations, pictures = _by_stem(find_files(folders[0], {".xml"})), _by_stem(find_files(folders[1]))
+    numbers: dict[str, int] = {}
+    samples = []
+    for stem in annotations if source.is_dir() else _stems(source):
+        if stem not in annotations or stem not in pictures:
+            problems.errors.append(f"'{stem}' needs both an XML file in {folders[0]} and a picture in {folders[1]}.")
+            continue
+        for path in annotations[stem]:
+            with problems.noting():
+                picture = _picture_for(path, pictures[stem], alone=len(annotations[stem]) == 1)
+                samples.append(_read_sample(picture, path, numbers, problems))
+    if source.is_dir():
+        unlabelled = (paths[0] for stem, paths in pictures.items() if stem not in annotations)
+        problems.warnings += [f"{path} has no XML file. Left out." for path in unlabelled]
+    return Dataset(tuple(numbers), samples).renamed(tuple(sorted(numbers)))
+
+
+def _has_voc_folders(root: Path) -> bool:
+    return (root / "Annotations").is_dir() and (root / "JPEGImages").is_dir()
+
+
+def _source_of(root: Path, split: str | None) -> Path:
+    splits = voc_splits(root)
+    if split is not None and split not in splits:
+        known = ", ".join(name for name in splits if "_" not in name) or "none"
+        raise InputError(f"{root} has no split '{split}', in ImageSets/Main or as a folder. It has: {known}.")
+    return root if split is None else splits[split]
+
+
+def _by_stem(paths: list[Path]) -> dict[str, list[Path]]:
+    groups: dict[str, list[Path]] = {}
+    for path in paths:
+        groups.setdefault(path.stem, []).append(path)
+    return groups
+
+
+def _picture_for(annotation: Path, namesakes: list[Path], alone: bool) -> Path:
+    """Where names repeat, as with a folder for each camera, the folder's name must agree too."""
+    if not (alone and len(namesakes) == 1):
+        beside = [path for path in namesakes if path.parent == annotation.parent]
+        namesakes = beside or [path for path in namesakes if path.parent.name == annotation.parent.name]
+    if len(namesakes) != 1:
+        raise InputError(f"{annotation}: several files share its name, so its picture is not clear. Rename them.")
+    return namesakes[0]
+
+
+def _stems(path: Path) -> list[str]:
+    stems = [stem for line in read_text(path, MAX_LIST_MB).splitlines() if (stem := line.strip())]
     if not stems:
-        raise InputError(f"{lists[split]} lists no pictures.")
+        raise InputError(f"{path} lists no pictures.")
     return list(dict.fromkeys(stems))
 
 

@@ -1,6 +1,7 @@
 """The `lookonce` command. Each command imports its libraries only when it runs, so that the others start sooner."""
 
 import importlib.metadata
+import io
 import logging
 import signal
 import sys
@@ -43,6 +44,8 @@ def main() -> None:
     for package in ("lookonce", "lookonce_engines"):
         logging.getLogger(package).addHandler(MessageHandler())
         logging.getLogger(package).setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name that the locale cannot spell must not end a report
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a build under way is ended too
     try:
         app(prog_name="lookonce")
