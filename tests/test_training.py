@@ -14,7 +14,7 @@ import torch
 from safetensors.torch import load_file
 
 from command import ROOT, command_line, lookonce, train
-from labelled import write_voc
+from labelled import write_voc, write_yaml
 from lookonce import Detector, InputError
 from lookonce.config import TrainSettings
 from lookonce_engines.darknet.cfg import read_cfg
@@ -195,8 +195,9 @@ def test_a_run_never_replaces_the_weights_it_starts_from(patches):
         train(**patches, resume=True)
 
 
-def test_large_photos_train_from_small_copies(patches):
-    for path in (patches["data"] / "JPEGImages").iterdir():
+def test_large_photos_train_from_small_copies(patches, tmp_path):
+    patches["data"] = write_yaml(tmp_path / "relative")
+    for path in (tmp_path / "relative/images").iterdir():
         cv2.imwrite(str(path), cv2.resize(cv2.imread(str(path)), (1200, 800)))
     copies = []
     train(lambda *_: copies.extend(patches["out"].glob(".scratch*/*")), **patches, epochs=1)

@@ -78,7 +78,7 @@ class Loop:
                     if validates:
                         self._validate(moment.size, epoch)
                     self._save()
-                    if state.step == 1:
+                    if not self.folder.augmented.exists():  # after a checkpoint, so that --resume accepts the folder
                         self.folder.write_augmented(batch, state.names, self.validation.whole_pictures)
                 if stop and progress < 1:
                     return False

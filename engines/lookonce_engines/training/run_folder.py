@@ -38,7 +38,7 @@ class RunFolder:
             )
         ]
         self.weights, self._cfg, self._names, self.onnx, self.checkpoint = self.files[:5]
-        self._history, self._plot, self._predictions, self._augmented = self.files[5:]
+        self._history, self._plot, self._predictions, self.augmented = self.files[5:]
 
     @contextmanager
     def reserved(self, rank: int) -> Iterator[Path]:
@@ -76,7 +76,7 @@ class RunFolder:
         tiles = [Tile(pixels, []) for pixels in batch.pixels[:SHEET_PICTURES]]
         for row in batch.truths[batch.truths[:, 0] < len(tiles)]:
             tiles[int(row[0])].marks.append(Mark((row[2:] / sides).tolist(), int(row[1]), names[int(row[1])]))
-        write_contact_sheet(tiles, self._augmented)
+        write_contact_sheet(tiles, self.augmented)
 
     def write_history(self, state: RunState) -> None:
         write_atomically(self._history, json.dumps([entry.model_dump() for entry in state.history], indent=1).encode())
