@@ -11,10 +11,12 @@ from lookonce_engines.pictures import Picture, StillPicture
 PADDING = 128  # Darknet pads with 0.5
 
 
+def in_channels(rgb: Pixels, channels: int) -> Pixels:
+    return cast(Pixels, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))[..., None] if channels == 1 else rgb
+
+
 def network_input(picture: Picture, placement: Placement, channels: int) -> Pixels:
-    pixels = picture.resized_rgb(placement.inner)
-    if channels == 1:
-        pixels = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))[..., None]
+    pixels = in_channels(picture.resized_rgb(placement.inner), channels)
     if placement.inner == placement.canvas:
         return pixels
     canvas = np.full((placement.canvas.height, placement.canvas.width, channels), PADDING, np.uint8)

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.datasets.dataset import Sample
 from lookonce_engines.geometry import Floats, Pixels, Size
+from lookonce_engines.preprocess import in_channels
 from lookonce_engines.training.augment import Augmentation, augmented
 from lookonce_engines.training.recipe import Recipe
 
@@ -78,6 +78,4 @@ class Batches:
 
     def _picture(self, samples: Sequence[Sample], size: Size, chance: np.random.Generator) -> tuple[Pixels, Floats]:
         pixels, boxes = augmented(samples, size, self._how, chance)
-        if self._graph.channels == 1:
-            pixels = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))[..., None]
-        return pixels, boxes
+        return in_channels(pixels, self._graph.channels), boxes

@@ -22,9 +22,9 @@ def train(settings: TrainSettings) -> None:
     from lookonce_engines.training.run import train
     from lookonce_engines.training.run_folder import RunFolder
 
-    if os.environ.get("RANK", "0") != "0":  # under torchrun, the first process speaks for all
+    if quiet := os.environ.get("RANK", "0") != "0":  # under torchrun, the first process speaks for all
         logging.getLogger("lookonce_engines").setLevel(logging.ERROR)
-    with phase_bar(hidden=os.environ.get("RANK", "0") != "0") as report:
+    with phase_bar(hidden=quiet) as report:
         state = train(settings, partial(check_outputs, overwrite=settings.overwrite), report)
     if state is None:
         return
