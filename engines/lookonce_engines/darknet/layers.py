@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Activation = Literal["linear", "leaky", "relu", "relu6", "logistic", "swish", "mish", "tanh"]
+Activation = Literal[
+    "linear", "leaky", "relu", "relu6", "logistic", "swish", "mish", "tanh", "hard_swish", "hard_sigmoid"
+]  # Darknet lacks the last two, which MobileNetV3 needs
 Pair = tuple[int, int]  # vertical, horizontal
 ArrayShapes = dict[str, tuple[int, ...]]
 NETWORK_INPUT = -1

@@ -54,6 +54,13 @@ class Dataset:
     samples: list[Sample]
     whole_pictures: bool = False  # each picture has one class and no boxes
 
+    def with_none_difficult(self) -> "Dataset":
+        samples = [
+            replace(sample, truths=tuple(truth._replace(difficult=False) for truth in sample.truths))
+            for sample in self.samples
+        ]
+        return replace(self, samples=samples)
+
     def renamed(self, names: tuple[str, ...]) -> "Dataset":
         """With its classes numbered by `names`, which holds all of its own."""
         if names == self.names:

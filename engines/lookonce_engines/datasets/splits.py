@@ -13,7 +13,6 @@ from lookonce_engines.errors import InputError
 log = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE = 0.1
-_MAX_HELD_OUT = 500
 
 
 def read_training_split(path: Path, split: str | None, problems: Problems) -> Dataset:
@@ -26,7 +25,9 @@ def read_training_split(path: Path, split: str | None, problems: Problems) -> Da
     return dataset
 
 
-def read_splits(path: Path, split: str | None, val: str | None, problems: Problems) -> tuple[Dataset, Dataset]:
+def read_splits(
+    path: Path, split: str | None, val: str | None, problems: Problems, max_held_out: int = 500
+) -> tuple[Dataset, Dataset]:
     """Both with the same classes. `val` is a split or another data set. A test split is never used unasked."""
     layout = layout_of(path)
     training = read_training_split(path, split, problems)
@@ -46,7 +47,7 @@ def read_splits(path: Path, split: str | None, val: str | None, problems: Proble
     if not any(sample.truths for sample in validation.samples):
         if val is not None:
             raise InputError(f"--val {val} has no labelled objects.")
-        training, validation = _held_out(training, path)
+        training, validation = _held_out(training, path, max_held_out)
     names = (*training.names, *(name for name in validation.names if name not in training.names))
     return replace(training, names=names), validation.renamed(names)
 
@@ -56,13 +57,13 @@ def _without(dataset: Dataset, other: Dataset) -> Dataset:
     return replace(dataset, samples=[sample for sample in dataset.samples if sample.picture.resolve() not in pictures])
 
 
-def _held_out(dataset: Dataset, path: Path) -> tuple[Dataset, Dataset]:
+def _held_out(dataset: Dataset, path: Path, most: int) -> tuple[Dataset, Dataset]:
     labelled = [sample for sample in dataset.samples if sample.truths]
     if len(labelled) < 2:
         raise InputError(f"{path} needs at least two labelled pictures: one to train on and one to validate on.")
     # The same on every run, so that runs compare and a resumed one goes on with the same pictures.
     chance = random.Random(0)
-    count = min(max(1, round(len(dataset.samples) * _HELD_OUT_SHARE)), _MAX_HELD_OUT)
+    count = min(max(1, round(len(dataset.samples) * _HELD_OUT_SHARE)), most)
     chosen = chance.sample(dataset.samples, count)
     if sum(bool(sample.truths) for sample in chosen) in (0, len(labelled)):  # each side needs objects
         chosen = [chance.choice(labelled)]

@@ -20,6 +20,8 @@ _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {
     "swish": nn.SiLU,
     "mish": nn.Mish,
     "tanh": nn.Tanh,
+    "hard_swish": nn.Hardswish,
+    "hard_sigmoid": nn.Hardsigmoid,
 }
 
 
@@ -134,6 +136,14 @@ class _OnnxMaxPool(torch.autograd.Function):
         return graph.op("MaxPool", features, kernel_shape_i=(size, size), strides_i=stride, pads_i=pads)
 
 
+class AvgPool(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        if not self.training:
+            return functional.adaptive_avg_pool2d(features, 1)
+        # The pool's own gradient is not channels-last, and slows the layers before it severalfold.
+        return features.sum((2, 3), keepdim=True) / (features.shape[2] * features.shape[3])
+
+
 class Route(nn.Module):
     def __init__(self, layer: layers.Route, inputs: Sequence[Shape]) -> None:
         super().__init__()
@@ -209,7 +219,7 @@ BLOCKS: dict[type[layers.Layer], Callable[[Any, Sequence[Shape]], nn.Module]] = 
     layers.Local: Local,
     layers.Crop: Crop,
     layers.MaxPool: MaxPool,
-    layers.AvgPool: lambda layer, inputs: nn.AdaptiveAvgPool2d(1),
+    layers.AvgPool: lambda layer, inputs: AvgPool(),
     layers.Route: Route,
     layers.Shortcut: Shortcut,
     layers.Gate: Gate,

@@ -35,7 +35,7 @@ def designed(model: Model, recipe: Recipe, data: Dataset) -> Graph:
         graph = editing.without_anchors(graph)
     if recipe.batch_norm is not None:
         graph = editing.with_batch_norm(graph, recipe.batch_norm)
-    if graph.has_fixed_size and (recipe.multi_scale or recipe.high_resolution):
+    if graph.has_fixed_size and (recipe.multi_scale or recipe.start_size or recipe.high_resolution):
         raise InputError(f"{graph.origin} takes one input size only, so it cannot be trained at several.")
     return editing.with_new_coords(graph, recipe.loss != "published")
 

@@ -49,7 +49,8 @@ class Loop:
     def run(self, report: Report) -> bool:
         """False if a signal stopped it, after a checkpoint."""
         state, steps_per_epoch = self.state, self.batches.steps_per_epoch
-        schedule = Schedule(state.recipe, self.learner.average.graph.size, steps_per_epoch)
+        graph = self.learner.average.graph
+        schedule = Schedule(state.recipe, graph.size, steps_per_epoch, graph.stride)
         self._clock_origin = time.monotonic() - state.seconds
         progress, bad_steps, plotted = schedule.progress(state.step, state.seconds), 0, 0.0
         if progress >= 1 and not (state.history and state.history[-1].step == state.step):

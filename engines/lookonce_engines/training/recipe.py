@@ -21,6 +21,8 @@ class Recipe(Schema):
     out: UserPath = setting(..., "FOLDER", "Where the model, the checkpoint and the plots go.")
     split: str | None = setting(None, "NAME", "The split to train on. Default: train, else trainval, else all.")
     val: UserPath | None = setting(None, "NAME|PATH", "A split or data set to validate on. Default: val, else a tenth.")
+    hold_out: int = setting(500, "N", "The most pictures that such a tenth may take.", ge=1)
+    difficult: bool = setting(False, "", "Also train on the objects that VOC marks as difficult. Default: off.")
     init: UserPath | None = setting(
         None, "NAME|FILE|none", "Weights to start from, wherever their layers match. Default: the model's own."
     )
@@ -34,6 +36,9 @@ class Recipe(Schema):
     batch: int = setting(8, "N", "Pictures in a step, over all processes.", ge=2, le=4096)
     subdivisions: int = setting(1, "N", "Work through a batch in so many parts, to save memory.", ge=1)
     size: SizeSetting | None = setting(None, "416|416x256", "The network's input. Default: the model's own.")
+    start_size: SizeSetting | None = setting(
+        None, "256|256x192", "Begin at this size, which is quicker, and grow to --size."
+    )
     resize: Annotated[Literal["stretch", "letterbox"], AnyCase] | None = setting(
         None, "stretch|letterbox", "How a picture becomes that size. Default: the model's own."
     )

@@ -60,7 +60,7 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
     with training_hardware(recipe.device, recipe.precision) as hardware:
         _check_batch(recipe, hardware)
         problems = Problems()
-        sets = read_splits(recipe.data, recipe.split, str(recipe.val) if recipe.val else None, problems)
+        sets = read_splits(recipe.data, recipe.split, str(recipe.val) if recipe.val else None, problems, recipe.hold_out)
         if state is None:
             model = open_model(recipe.model, recipe.cfg, download=False)
             graph, donor = designed(model, recipe, sets[0]), find_donor(model, recipe.init)
@@ -71,6 +71,8 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
             graph = parse_cfg(state.cfg, str(folder.checkpoint))
         with folder.reserved(hardware.rank) as scratch, ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
             training, validation = _inspected(sets, graph, scratch, problems, report)
+            if recipe.difficult:
+                training = training.with_none_difficult()
             torch.manual_seed(recipe.seed + hardware.rank)
             if state is None:
                 graph = with_fitted_anchors(graph, recipe, training)

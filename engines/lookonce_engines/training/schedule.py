@@ -9,6 +9,7 @@ from lookonce_engines.training.recipe import Recipe
 # With no length given, a large data set gets the least, and a small one what fits a coffee break.
 _LEAST_EPOCHS, _MOST_EPOCHS, _DEFAULT_MINUTES = 10, 100, 12
 _MOSAIC_UNTIL = 0.85  # the end of a run sees pictures as they really come
+_GROWN_BY = 0.8
 _HIGH_RESOLUTION_RATE = 0.01  # YOLOv2's classifier goes from 0.1 to 0.001
 
 
@@ -23,6 +24,7 @@ class Schedule:
     recipe: Recipe
     size: Size
     steps_per_epoch: int
+    stride: int = 32
 
     def progress(self, step: int, seconds: float) -> float:
         """The run ends at 1."""
@@ -44,4 +46,12 @@ class Schedule:
         rising = min(1, 0.1 + 0.9 * progress / recipe.warmup) if recipe.warmup else 1
         drops = sum(step / self.steps_per_epoch >= epoch for epoch in recipe.drops)
         rate = recipe.rate * rising * (1 - progress) ** recipe.power / 10**drops
-        return Moment(rate, self.size, mosaic=progress < _MOSAIC_UNTIL)
+        return Moment(rate, self._grown(progress), mosaic=progress < _MOSAIC_UNTIL)
+
+    def _grown(self, progress: float) -> Size:
+        """Slowly at first: most steps are taken at the cheap sizes."""
+        start, share = self.recipe.start_size, (progress / _GROWN_BY) ** 2
+        if start is None or share >= 1:
+            return self.size
+        sides = (first + share * (last - first) for first, last in zip(start, self.size, strict=True))
+        return Size(*(self.stride * max(1, round(side / self.stride)) for side in sides))

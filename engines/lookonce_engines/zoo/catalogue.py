@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.zoo import resnet, v1, v2, v3
+from lookonce_engines.zoo import mobilenet, resnet, v1, v2, v3
 from lookonce_engines.zoo.class_names import COCO, IMAGENET, VOC
 
 
@@ -46,4 +46,6 @@ ZOO = {
     "yolov1-resnet18": Entry(resnet.yolov1_resnet18, VOC, start="resnet18"),
     "yolov2-resnet18": Entry(resnet.yolov2_resnet18, VOC, start="resnet18"),
     "yolov3-resnet18": Entry(resnet.yolov3_resnet18, VOC, start="resnet18"),
+    "mobilenetv3": Entry(mobilenet.mobilenetv3, IMAGENET, timm="timm/mobilenetv3_large_100.ra_in1k"),
+    "yolov3-mobilenetv3": Entry(mobilenet.yolov3_mobilenetv3, VOC, start="mobilenetv3"),
 }

@@ -1,8 +1,7 @@
-"""Turns a timm ResNet on Hugging Face into a Darknet weights file, once."""
+"""Turns a timm network on Hugging Face into a Darknet weights file, once."""
 
 import logging
 import os
-import re
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,13 @@ log = logging.getLogger(__name__)
 # ImageNet's colours, by which timm's networks expect their input to be normalised.
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
 _NORM_ARRAYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
+# The order in which timm runs the modules of a ResNet or a MobileNetV3. Its files list them by name.
+_MODULES = (
+    *("conv_stem", "conv", "conv1", "conv_pw", "bn1", "conv2", "conv_dw", "bn2", "downsample"),
+    *("se", "conv_reduce", "conv_expand", "conv_pwl", "bn3"),
+    *("blocks", "layer1", "layer2", "layer3", "layer4", "conv_head", "classifier", "fc"),
+)
+_FIRST_BLOCK = tuple({"conv_pw": "conv_dw", "conv_dw": "conv_pw"}.get(name, name) for name in _MODULES)
 
 
 def convert_timm(repository: str, graph: Graph, path: Path) -> None:
@@ -50,15 +56,23 @@ def _download(repository: str, by_hand: Path) -> Path:
         ) from None
 
 
+def _place(module: str) -> list[int]:
+    # MobileNetV3's first block has no expansion, so its names stand for later steps than they do in the others.
+    order = _FIRST_BLOCK if module.startswith("blocks.0.") else _MODULES
+    return [int(part) if part.isdigit() else order.index(part) for part in module.split(".")]
+
+
 def _in_darknet_order(tensors: dict[str, Floats], graph: Graph) -> Weights:
-    # By name, the convolutions fall in the builder's order: conv1, conv2, then downsample, block by block.
-    convolutions = sorted(name.removesuffix(".weight") for name, tensor in tensors.items() if tensor.ndim == 4)
-    layers = []
-    for name in convolutions:
-        norm = re.sub(r"conv(\d)$", r"bn\1", name).replace("downsample.0", "downsample.1")
-        arrays = {ours: tensors[f"{norm}.{theirs}"] for ours, theirs in _NORM_ARRAYS.items()}
-        layers.append({**arrays, "kernel": tensors[f"{name}.weight"]})
-    layers.append({"bias": tensors["fc.bias"], "kernel": tensors["fc.weight"][..., None, None]})
+    # A batch norm belongs to the convolution before it; no other module of these networks has weights.
+    layers: list[dict[str, Floats]] = []
+    for module in sorted({name.rpartition(".")[0] for name in tensors}, key=_place):
+        if f"{module}.running_mean" in tensors:
+            layers[-1] |= {ours: tensors[f"{module}.{theirs}"] for ours, theirs in _NORM_ARRAYS.items()}
+        else:
+            kernel = tensors[f"{module}.weight"]
+            layers.append({"kernel": kernel if kernel.ndim == 4 else kernel[..., None, None]})
+            if f"{module}.bias" in tensors:
+                layers[-1]["bias"] = tensors[f"{module}.bias"]
     # The first layer takes over the normalisation. Only its padding differs: black, where timm's is the mean colour.
     layers[0]["kernel"] = layers[0]["kernel"] / _DEVIATION
     layers[0]["mean"] = layers[0]["mean"] + (layers[0]["kernel"] * _MEAN).sum(axis=(1, 2, 3))
