@@ -1,10 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiling every module ahead takes longer than the download, and most are never imported.
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable
 
 .PHONY: run test lint benchmark
 
-run: .venv/run.stamp
-	@$(BIN)/python run.py run $(ARGS)
+# Only a model that is not built in needs PyTorch, to be converted.
+NEEDS := $(if $(filter --model% --config%,$(ARGS)),torch,run)
+# OpenCV aborts where it cannot open a window, so a process of its own finds out.
+IF_SCREEN = $$(ulimit -c 0; exec 2>/dev/null; $(BIN)/python -c 'import cv2; cv2.namedWindow("")' && echo --show)
+
+run: .venv/$(NEEDS).stamp
+	@$(BIN)/python run.py run $(or $(ARGS),demo --record out/demo.mp4 --overwrite $(IF_SCREEN))
 
 test: .venv/dev.stamp .venv-opencv4/stamp
 	$(BIN)/python -m pytest $(ARGS)
@@ -15,16 +22,21 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/run.stamp .venv-opencv4/stamp
+benchmark: .venv/torch.stamp .venv-opencv4/stamp
 	$(BIN)/python benchmarks/compare.py --opencv4-python .venv-opencv4/bin/python $(ARGS)
 
-.venv/run.stamp: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[torch]'
+.venv/run.stamp: pyproject.toml
+	@echo "Installing into .venv"
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(INSTALL) .
+	@touch $@
+
+.venv/torch.stamp: .venv/run.stamp constraints.txt
+	$(INSTALL) '.[torch]'
 	touch $@
 
-.venv/dev.stamp: .venv/run.stamp
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[torch,dev]'
+.venv/dev.stamp: .venv/run.stamp constraints.txt
+	$(INSTALL) '.[torch,dev]'
 	touch $@
 
 # OpenCV 5 cannot read Darknet models, so OpenCV 4, a peer and a reference, has an environment of its own.

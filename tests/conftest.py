@@ -2,14 +2,17 @@ import json
 import os
 import shutil
 import threading
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import networks
+import rig
 import videos
 from lookonce_engines import isolation
+from lookonce_engines.backends.openvino.backend import OpenVinoEngine
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -56,6 +59,9 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_thread_left():
     yield
+    for thread in threading.enumerate():
+        if thread.name == "lookonce-camera decode":  # it ends when its read does
+            thread.join(7)
     assert [thread.name for thread in threading.enumerate() if thread.name.startswith("lookonce")] == []
 
 
@@ -96,3 +102,35 @@ def eight_photos(data, tmp_path_factory):
         shutil.copy(data / "coco-val/images" / image["file_name"], path.parent)
     assert len(images) == 8
     return path
+
+
+@pytest.fixture
+def new_server(data, program, tmp_path):
+    """Starts RTSP servers on loopback."""
+    program("mediamtx"), program("ffmpeg")
+    servers = []
+
+    def start(**settings):
+        servers.append(rig.Server(tmp_path, data.parent / "mediamtx.yml", **settings))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    """Two seconds of `videos.scene` as a camera encodes it, with a keyframe twice a second."""
+    return rig.camera_clip(tmp_path_factory.mktemp("footage") / "footage.mp4")
+
+
+@pytest.fixture
+def slow_network(monkeypatch):
+    """Call it with the seconds that a frame is to take."""
+    real = OpenVinoEngine.run
+
+    def slow_down(seconds):
+        monkeypatch.setattr(OpenVinoEngine, "run", lambda *arguments: time.sleep(seconds) or real(*arguments))
+
+    return slow_down

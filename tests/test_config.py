@@ -4,7 +4,10 @@ import pytest
 
 from command import ROOT
 from lookonce import Detector, InputError, Pipeline
+from lookonce.cameras.camera import named_cameras
 from lookonce.config import RunSettings
+from lookonce_engines.nms import class_numbers
+from lookonce_engines.zoo.class_names import VOC
 from videos import scene
 
 CLEAN = "sources: [a.mp4]\nmodel: m.weights\nconf: 0.5\nsize: 416x256\nclasses: [person, 'no']\nshow: true\n"
@@ -46,7 +49,6 @@ def test_flags_override_the_file_and_its_paths_start_beside_it(tmp_path):
         (CLEAN + "conf: 0.6\n", "line 7: `conf` is given twice"),
         (CLEAN + "\tiou: 0.6\n", "line 7: this is not valid YAML"),
         ("- a\n- b\n", "must hold `key: value`"),
-        ("", "`model` is needed"),
         ("a: " + "[" * 5000 + "]" * 5000, "past the limit"),
         ("a: &a [*a]", "past the limit"),
         (
@@ -55,7 +57,7 @@ def test_flags_override_the_file_and_its_paths_start_beside_it(tmp_path):
         ),
         ("#" * 2_000_000, "larger than 1 MB"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_mistakes_name_their_line(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
@@ -74,6 +76,16 @@ def test_a_keyword_that_does_not_apply_is_refused(spotter):
         Detector(**spotter, record="out.mp4")
 
 
-@pytest.mark.parametrize("name", ["record", "benchmark"])
-def test_the_shipped_configs_are_valid(name):
-    assert RunSettings.combine({}, ROOT / "configs" / f"{name}.yaml").sources
+@pytest.mark.parametrize("name", ["record", "benchmark", "webcam", "rtsp"])
+def test_the_shipped_configs_are_valid(name, monkeypatch):
+    monkeypatch.setenv("CAMERA_PASSWORD", "p@ss")
+    settings = RunSettings.combine({}, ROOT / "configs" / f"{name}.yaml")
+    assert settings.sources and class_numbers(settings.classes or ["person"], VOC)
+
+
+def test_cameras_take_the_top_levels_settings_unless_they_have_their_own(tmp_path, footage):
+    (tmp_path / "here.mp4").symlink_to(footage)
+    content = "rate: 5\nsources:\n- replay:here.mp4\n- {url: 'replay:here.mp4', rate: 2, conf: }\n- demo\n"
+    settings = load(tmp_path, content)
+    assert [camera.settings.rate for camera in named_cameras(settings.sources[:2], settings)] == [5, 2]
+    assert settings.sources[2] == "demo"

@@ -37,11 +37,19 @@ def test_python_examples(page, users_folder):
         exec(example, {})
 
 
-def test_the_readmes_commands(users_folder):
+def test_the_readmes_commands(users_folder, new_server, footage, empty_cache, data):
+    (empty_cache / "weights").mkdir(parents=True)
+    shutil.copy(data / "models/yolov4-tiny.weights", empty_cache / "weights")  # in place of its download
     lines = [line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("lookonce")]
     assert len(lines) >= 5
     for line in lines:
-        line = line.replace("--minutes 10", "--minutes 0.01")
+        line = (
+            line.partition("#")[0]
+            .replace("--minutes 10", "--minutes 0.01")
+            .replace(" 0 --show", " lavfi:testsrc2,realtime")
+        )
+        line = re.sub(r"rtsp://\S+", new_server().publish(footage), line) if "rtsp:" in line else line
+        line += " --frames 3" * line.startswith(("lookonce run", "lookonce bench"))
         lookonce(*(word for word in shlex.split(line, comments=True)[1:] if word != "--show"))
 
 

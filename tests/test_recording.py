@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import resource
 import shutil
 import signal
@@ -13,6 +12,7 @@ import av
 import numpy as np
 import pytest
 
+from browser import played
 from command import command_line
 from lookonce import InputError, Pipeline
 from videos import decoded, scene, write_video
@@ -56,18 +56,7 @@ def test_a_finished_recording_is_an_ordinary_file_of_the_right_length(spotter, c
 def test_the_recording_plays_in_a_browser(spotter, tmp_path, program):
     source = write_video(tmp_path / "in.mkv", [scene(321, 241)] * 10, codec="ffv1", pix_fmt="yuv444p10le", sound="flac")
     list(Pipeline(source, **spotter, record=tmp_path / "out.mp4"))
-    (tmp_path / "page.html").write_text("""<video src="out.mp4" autoplay muted
-        onended="console.log(`played ${this.videoWidth} ${this.getVideoPlaybackQuality().totalVideoFrames > 5}`)"
-        onerror="console.log('played nothing')"></video>""")
-    quiet = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
-    flags = f"--headless --disable-gpu --enable-logging=stderr {quiet} --user-data-dir={tmp_path}/profile".split()
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-    command = [program("chromium"), *flags, (tmp_path / "page.html").as_uri()]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as browser:
-        try:
-            assert "played 322 true" in next(line for line in browser.stderr if '"played' in line)
-        finally:
-            browser.terminate()
+    assert played(tmp_path / "out.mp4", program) == "322 true"
 
 
 def test_nothing_is_overwritten_unless_asked(spotter, clip, tmp_path):

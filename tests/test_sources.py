@@ -196,12 +196,6 @@ def test_files_with_nothing_to_see_are_refused(spotter, clip, tmp_path):
             Pipeline(tmp_path / name, **spotter)
 
 
-def test_an_address_is_not_repeated(spotter):
-    with pytest.raises(InputError, match="not supported yet") as caught:
-        Pipeline("rtsp://admin:secret@127.0.0.1:1/live", **spotter)
-    assert "secret" not in str(caught.value)
-
-
 @pytest.mark.parametrize("stem", ["two words", "cam-12:30", "frame%d", "ворота 门", "[a]*", "-dash"])
 def test_awkward_names(spotter, clip, tmp_path, monkeypatch, stem):
     monkeypatch.chdir(tmp_path)

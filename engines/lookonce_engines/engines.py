@@ -60,7 +60,7 @@ class Engines:
         self._low_latency = low_latency
         self._capacity = _FIRST_CAPACITY * (_CAPACITY_STEP if threshold < _LOW_THRESHOLD else 1)
         self._loaded: dict[Size, tuple[Engine, int]] = {}  # with its capacity; the least recently used comes first
-        self._lock = threading.Lock()
+        self._lock, self._loading = threading.Lock(), threading.Lock()
         self._warned_of_crowd = False
 
     def load(self, size: Size) -> Engine:
@@ -87,12 +87,25 @@ class Engines:
             return False
 
     def _engine_and_capacity(self, size: Size) -> tuple[Engine, int]:
+        if entry := self._if_loaded(size):
+            return entry
+        with self._loading:  # sizes that are loaded go on meanwhile
+            if entry := self._if_loaded(size):
+                return entry
+            with self._lock:
+                capacity = self._capacity
+                if len(self._loaded) == _MAX_LOADED:
+                    del self._loaded[next(iter(self._loaded))]
+            entry = self._build_and_load(size, capacity), capacity
+            with self._lock:
+                self._loaded[size] = entry
+            return entry
+
+    def _if_loaded(self, size: Size) -> tuple[Engine, int] | None:
         with self._lock:
             entry = self._loaded.pop(size, None)
             if entry is None or entry[1] != self._capacity:
-                if len(self._loaded) == _MAX_LOADED:
-                    del self._loaded[next(iter(self._loaded))]
-                entry = self._build_and_load(size, self._capacity), self._capacity
+                return None
             self._loaded[size] = entry
             return entry
 

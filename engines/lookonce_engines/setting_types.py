@@ -1,6 +1,7 @@
 """Pieces of the settings' schemas. A setting's title and description are the command line's help."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +25,29 @@ def parse_size(value: Any) -> Size:
     return Size(int(match[1]), int(match[2] or match[1]))
 
 
+def _texts(value: Any) -> tuple[str, ...]:
+    items = [value] if isinstance(value, str | int | Path) else value
+    if not (hasattr(items, "__iter__") and not isinstance(items, Mapping)):
+        raise ValueError("should be a name or a list of names")
+    items = list(items)
+    if not all(isinstance(item, str | Path) or hasattr(item, "__index__") for item in items) or "" in items:
+        raise ValueError("should be a name or a list of names")
+    return tuple(map(str, items))
+
+
+def _class_names(value: Any) -> tuple[str, ...]:
+    names = _texts([part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value)
+    if not names:
+        raise ValueError("should name at least one class")
+    return names
+
+
+def _not_a_url(value: Any) -> Any:
+    if isinstance(value, str) and re.match(r"\w{2,}://", value):
+        raise ValueError("should be a file or folder, not a URL")
+    return value
+
+
 def located(key: str, value: Path, folder: Path) -> Path:
     """A setting's path as seen from `folder`. The name of a zoo model or of a split stays a name."""
     path = folder / value
@@ -35,5 +59,6 @@ def located(key: str, value: Path, folder: Path) -> Path:
 
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, BeforeValidator(_not_a_url), AfterValidator(Path.expanduser)]
+ClassNames = Annotated[tuple[str, ...], PlainValidator(_class_names)]
 SizeSetting = Annotated[Size, PlainValidator(parse_size), PlainSerializer(str, when_used="json")]

@@ -36,6 +36,8 @@ def read_yaml(path: Path) -> YamlFile:
         file.lines.setdefault(keys, node.start_mark.line + 1)
         if len(keys) > MAX_DEPTH or len(file.lines) > MAX_VALUES:
             raise RecursionError
+        if not node.tag.startswith("tag:yaml.org"):
+            raise file.error(keys, "a value that begins with ! needs quotes.")
         if isinstance(node, yaml.SequenceNode):
             return [convert(item, (*keys, index)) for index, item in enumerate(node.value)]
         if not isinstance(node, yaml.MappingNode):
@@ -57,7 +59,11 @@ def read_yaml(path: Path) -> YamlFile:
         raise InputError(f"{path} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: this is not valid YAML: {error.problem}.") from None
+        # Not PyYAML's own words, which quote the text: it may be a password.
+        raise InputError(
+            f"{path}, line {line}: this is not valid YAML. Check the indentation (spaces, no tabs), a space after each "
+            "colon, and quotes around values with signs such as @ * % or :"
+        ) from None
     except yaml.YAMLError:
         raise InputError(f"{path} holds control characters, which YAML does not allow.") from None
     if not isinstance(values, dict):

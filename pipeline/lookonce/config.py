@@ -3,32 +3,40 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import PlainValidator, ValidationError
+from pydantic import BeforeValidator, PlainValidator, ValidationError
 
+from lookonce.addresses import may_hold_a_secret, names_a_camera
+from lookonce.camera_settings import CameraOptions, CameraSettings
 from lookonce_engines.contract import BackendChoice, PrecisionChoice
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.geometry import ResizeMode
-from lookonce_engines.setting_types import AnyCase, Schema, SizeSetting, UserPath, located, setting
+from lookonce_engines.setting_types import AnyCase, ClassNames, Schema, SizeSetting, UserPath, located, setting
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.zoo import builtin
 
 
-def _texts(value: Any) -> tuple[str, ...]:
-    items = [value] if isinstance(value, str | int | Path) else value
-    if not (hasattr(items, "__iter__") and not isinstance(items, Mapping)):
-        raise ValueError("should be a name or a list of names")
-    items = list(items)
-    if not all(isinstance(item, str | Path) or hasattr(item, "__index__") for item in items) or "" in items:
-        raise ValueError("should be a name or a list of names")
-    return tuple(map(str, items))
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | Path | Mapping) else value
 
 
-def _class_names(value: Any) -> tuple[str, ...]:
-    names = _texts([part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value)
-    if not names:
-        raise ValueError("should name at least one class")
-    return names
+def _source(value: Any) -> str | CameraSettings:
+    if isinstance(value, Mapping | CameraSettings):
+        return CameraSettings.model_validate(value)
+    if not isinstance(value, str | int | Path) or value == "":
+        raise ValueError("should be a file's name, a camera's address, or a camera's settings")
+    return CameraSettings.model_validate({"url": str(value)}) if names_a_camera(str(value)) else str(value)
+
+
+def _source_in(folder: Path, source: str | CameraSettings) -> str | CameraSettings:
+    if isinstance(source, CameraSettings):
+        return source.starting_from(folder)
+    return (
+        source
+        if source.startswith("~") or (source == "demo" and not (folder / source).exists())
+        else str(folder / source)
+    )
 
 
 def flag_for(name: str) -> str:
@@ -52,20 +60,30 @@ class Settings(Schema):
             settings = cls.model_validate(from_file | given)
         except ValidationError as invalid:
             error = min(invalid.errors(), key=lambda error: error["type"] == "missing")  # a typo explains a missing key
-            key = str(error["loc"][0])
-            if file and key in from_file.keys() - given.keys():
-                raise file.error([key], cls._explain(error, f"`{key}`")) from None
-            raise InputError(cls._explain(error, flag_for(key) if flags else f"`{key}`")) from None
+            key, *inner = error["loc"]
+            is_in_file = file and key in from_file.keys() - given.keys()
+            problem = cls._explain(error, as_flag=flags and not is_in_file)
+            raise (file.error([key, *inner], problem) if file and is_in_file else InputError(problem)) from None
         return settings._relative_to(file.path.parent, from_file.keys() - given.keys()) if file else settings
 
     @classmethod
-    def _explain(cls, error: Mapping[str, Any], name: str) -> str:
-        key = error["loc"][0]
+    def _explain(cls, error: Mapping[str, Any], as_flag: bool) -> str:
+        """Nothing that was typed for a source is repeated, since a slip can put a password anywhere in it."""
+        first, *inner = error["loc"]
+        key = re.split(r"[^\w-]", str(inner[1] if len(inner) > 1 else first))[0]
+        fields = CameraSettings.model_fields if len(inner) > 1 else cls.model_fields
+        name = flag_for(key) if as_flag else f"`{key}`"
+        if first == "sources" and inner:
+            name = f"`{key}` of source {inner[0] + 1}" if len(inner) > 1 else f"Source {inner[0] + 1}"
         if error["type"] == "missing":
-            return f"{name} is needed. {cls.model_fields[key].description}"
+            return f"{name} is needed. {fields[key].description}"
         if error["type"] == "extra_forbidden":
-            return f"{name} is not a setting.{did_you_mean(key, cls.model_fields)}"
-        problem = re.sub(r"^(Input|Value error,) |, unable to .*| for <class.*", "", error["msg"])
+            belongs_to_a_camera = key in CameraSettings.model_fields and "sources" in fields
+            hint = " It belongs to a camera under `sources`." if belongs_to_a_camera else did_you_mean(key, fields)
+            return f"{name} is not a setting.{hint}"
+        problem = re.sub(r"^(Input|Value error,) |, unable to .*| for <class.*|[.]$", "", error["msg"])
+        if first == "sources" or may_hold_a_secret(repr(error["input"])):
+            return f"{name} {problem}" + "." * (not problem.endswith("?"))
         return f"{name} {problem}; it is {error['input']!r:.80}."
 
     def _relative_to(self, folder: Path, keys: set[str]) -> Self:
@@ -74,13 +92,14 @@ class Settings(Schema):
             key: located(key, value, folder) for key in keys if isinstance(value := getattr(self, key), Path)
         }
         if "sources" in keys:
-            names = self.__dict__["sources"]
-            moved["sources"] = tuple(n if re.match(r"\d+$|~|\w{2,}://", n) else str(folder / n) for n in names)
+            moved["sources"] = tuple(_source_in(folder, source) for source in self.__dict__["sources"])
         return self.model_copy(update=moved)
 
 
 class ModelSettings(Settings):
-    model: UserPath = setting(..., "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx or .cfg file.")
+    model: UserPath = setting(
+        Path(builtin.NAME), "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx or .cfg file."
+    )
     cfg: UserPath | None = setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
     names: UserPath | None = setting(None, "FILE", "Class names, as a .names or .data file, if not beside the model.")
     size: SizeSetting | None = setting(None, "416|416x256", "The network's input. Default: the model's own.")
@@ -96,31 +115,41 @@ class ModelSettings(Settings):
     )
 
 
+class ClassifySettings(ModelSettings):
+    model: UserPath = setting(..., "NAME|FILE", "A zoo name such as resnet18, or a .weights or .onnx file.")
+
+
 class DetectorSettings(ModelSettings):
     conf: float = setting(0.25, "SCORE", "Keep detections that score more than this.", ge=0, le=1)
     iou: float = setting(0.45, "IOU", "Of two boxes of a class that overlap by more, keep the better.", ge=0, le=1)
-    classes: Annotated[tuple[str, ...], PlainValidator(_class_names)] | None = setting(
-        None, "person,car", "Keep only these classes, by name or number."
-    )
+    classes: ClassNames | None = setting(None, "person,car", "Keep only these classes, by name or number.")
 
 
 class EvalSettings(DetectorSettings):
     conf: float = setting(0.005, "SCORE", "Score detections down to this.", ge=0, le=1)
 
 
-class RunSettings(DetectorSettings):
-    sources: Annotated[tuple[str, ...], PlainValidator(_texts)] = setting(
-        (), "SOURCE...", "Videos, pictures and folders of them."
-    )
+class RunSettings(CameraOptions, DetectorSettings):
+    sources: Annotated[
+        tuple[Annotated[str | CameraSettings, PlainValidator(_source)], ...], BeforeValidator(_listed)
+    ] = setting((), "SOURCE...", "Videos, pictures, folders, webcam numbers, rtsp:// or http:// cameras, or `demo`.")
     show: bool = setting(False, "", "Show a window with the boxes. Press q to stop.")
     record: UserPath | None = setting(
         None, "PATH", "Write annotated video or pictures: to a file, or for several to a folder."
     )
+    record_mode: Annotated[Literal["annotated", "copy"], AnyCase] = setting(
+        "annotated", "annotated|copy", "`copy` keeps a camera's own video and sound, at almost no cost."
+    )
+    segment: float = setting(300, "SECONDS", "The length of a camera's files in a --record folder.", ge=1, le=86400)
+    keep_days: float | None = setting(None, "N", "Delete the cameras' segments at this age. Default: never.", gt=0)
+    keep_gb: float | None = setting(None, "N", "Delete their oldest segments past this total. Default: never.", gt=0)
     jsonl: UserPath | None = setting(None, "PATH|-", "Write a line of JSON for each frame.")
     stats: UserPath | None = setting(None, "PATH", "Write the run's figures as JSON.")
     overwrite: bool = setting(False, "", "Replace outputs that exist.")
-    frames: int | None = setting(None, "N", "Stop each source after so many frames.", ge=1)
-    duration: float | None = setting(None, "SECONDS", "Stop each video at this time on its own clock.", gt=0)
+    frames: int | None = setting(None, "N", "Stop each source after so many results.", ge=1)
+    duration: float | None = setting(
+        None, "SECONDS", "Stop a video at this time on its own clock, and cameras after so long.", gt=0
+    )
 
 
 class TrainSettings(Settings, Recipe):

@@ -55,14 +55,19 @@ def model_for(settings: ModelSettings, download: bool = True) -> Model:
     return open_model(settings.model, settings.cfg, settings.names, download).with_input(settings.size, settings.resize)
 
 
-def make_detector(settings: DetectorSettings, low_latency: bool, model: Model | None = None) -> PictureDetector:
+def make_detector(
+    settings: DetectorSettings, low_latency: bool, model: Model | None = None, lowest_conf: float = 1
+) -> PictureDetector:
+    """The engines also serve other selections, down to `lowest_conf`."""
     model = model or model_for(settings)
     if model.info.task != "detect":
         raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
     names = model.info.names
     classes = class_numbers(settings.classes, names) if settings.classes else None
     backend = choose_backend(settings.backend)
-    engines = Engines(model, backend, settings.precision, settings.calibrate, settings.conf, low_latency)
+    engines = Engines(
+        model, backend, settings.precision, settings.calibrate, min(settings.conf, lowest_conf), low_latency
+    )
     return PictureDetector(engines, Selection(names, settings.conf, settings.iou, classes))
 
 

@@ -15,7 +15,7 @@ _MEDIA_SUFFIXES = {*CONTAINERS, *WRITABLE_PICTURES, ".avi", ".webm", ".gif", ".m
 def recording_targets(record: Path, origins: Sequence[Origin]) -> dict[Origin, Path]:
     if len(set(origins)) < len(origins):
         raise InputError("A source is named twice, so its recordings would collide. Name it once.")
-    if record.is_dir() or record.suffix.lower() not in _MEDIA_SUFFIXES:
+    if is_a_folder(record):
         return _inside_folder(record, origins)
     if len(origins) > 1:
         raise InputError(f"--record {record} is one file, but there are {len(origins)} to write. Give a folder.")
@@ -23,6 +23,10 @@ def recording_targets(record: Path, origins: Sequence[Origin]) -> dict[Origin, P
     if record.suffix.lower() not in allowed:
         raise InputError(f"{origins[0].name} cannot be recorded as {record.suffix}. Use {', '.join(allowed)}.")
     return {origins[0]: record}
+
+
+def is_a_folder(record: Path) -> bool:
+    return record.is_dir() or record.suffix.lower() not in _MEDIA_SUFFIXES
 
 
 def _inside_folder(folder: Path, origins: Sequence[Origin]) -> dict[Origin, Path]:

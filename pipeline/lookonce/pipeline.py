@@ -3,17 +3,18 @@
 import json
 import logging
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from lookonce.camera_group import USUAL_PICTURE, CameraGroup
 from lookonce.config import RunSettings
 from lookonce.detector import make_detector, model_for
 from lookonce.flow.channel import Aborted, Channel
 from lookonce.flow.crew import Crew
-from lookonce.outputs import is_stats_report, recording_targets
+from lookonce.outputs import is_a_folder, is_stats_report, recording_targets
 from lookonce.overwriting import check_outputs
 from lookonce.result import Result
 from lookonce.sinks.jsonl import STANDARD_OUTPUT, JsonLines
@@ -22,14 +23,21 @@ from lookonce.sinks.sink import Sink
 from lookonce.sinks.window import Window
 from lookonce.stages.capture import Capture
 from lookonce.stages.detect import add_infer, add_nms, add_preprocess
+from lookonce.stages.live import Live
 from lookonce.stages.output import add_sink
 from lookonce.stats import Tally
-from lookonce.video.frames import Frame, Item
+from lookonce.video.frames import Frame, Item, Origin
 from lookonce.video.sources import find_sources
 from lookonce_engines.engines import choose_backend
 from lookonce_engines.errors import InputError, LookonceError, RunError
+from lookonce_engines.nms import Selection
+from lookonce_engines.pictures import Picture
 
 log = logging.getLogger(__name__)
+
+_QUEUED_LIVE_RESULTS = 32
+
+SourceName = str | int | Path | Mapping[str, Any]
 
 
 class IncompleteRun(RunError):
@@ -37,7 +45,7 @@ class IncompleteRun(RunError):
 
 
 class Pipeline:
-    """Detection over videos, pictures and folders. Iterate over it for a `Result` for every frame.
+    """Detection over videos, pictures, folders and cameras. Iterate over it for each `Result`.
 
     The keywords are the flags of `lookonce run`. Bad settings and files raise `InputError` here; the threads start
     when the `with` block or the iteration does.
@@ -45,7 +53,7 @@ class Pipeline:
 
     def __init__(
         self,
-        sources: str | Path | Iterable[str | Path] | RunSettings | None = None,
+        sources: SourceName | Iterable[SourceName] | RunSettings | None = None,
         *,
         config: str | Path | None = None,
         **settings: Any,
@@ -54,20 +62,19 @@ class Pipeline:
             sources = RunSettings.combine({"sources": sources, **settings}, config)
         self.settings = sources
         if not self.settings.sources:
-            raise InputError("There is nothing to read. Name a video, a picture or a folder.")
-        self._sources = find_sources(self.settings.sources, leave_out=self.settings.record)
+            raise InputError("There is nothing to read. Name a video, a picture, a folder or a camera, or try `demo`.")
+        self._cameras = CameraGroup(self.settings)
+        names = [source for source in self.settings.sources if isinstance(source, str)]
+        self._sources = find_sources(names, self.settings.record, watched=self.settings.show)
         self._origins = [origin for source in self._sources for origin in source.origins]
-        self.recordings = recording_targets(self.settings.record, self._origins) if self.settings.record else {}
+        self.recordings = self._recording_targets()
         model = model_for(self.settings)
         self._check_outputs(model.files)
         self._stopping = threading.Event()
-        limits = (self.settings.frames, self.settings.duration)
-        with ThreadPoolExecutor(1) as pool:  # FFmpeg opens the first source while the runtime is imported
-            opening = pool.submit(Capture, self._sources, self._stopping, bool(self.recordings), *limits)
-            choose_backend(self.settings.backend).identity()
-        self._capture = opening.result()
-        self._detector = make_detector(self.settings, low_latency=False, model=model)
-        self._input = self._detector.place(self._capture.first_picture).canvas
+        self._capture = self._open_files() if self._sources else None
+        self._detector = make_detector(self.settings, False, model, self._cameras.lowest_conf)
+        self._selections = self._cameras.selections(self._detector.selection)
+        self._input = self._detector.place(self._capture.first_picture if self._capture else USUAL_PICTURE).canvas
         self._detector.engines.load(self._input)
 
         self._crew = Crew()
@@ -76,6 +83,7 @@ class Pipeline:
         self._open_sinks = ExitStack()
         self._window: Window | None = None
         self._results: Channel[Item] | None = None
+        self._live: Live | None = None
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -91,10 +99,12 @@ class Pipeline:
                 stack.enter_context(self)
             assert self._results is not None
             with suppress(Aborted):
-                yield from (Result(item) for item in self._results if isinstance(item, Frame))
+                yield from (Result(item) for item in self._taken() if isinstance(item, Frame))
                 self._crew.join()
                 self._tally.finish()
-                if self._window and not any(origin.is_video for origin in self._origins):
+                if not (self._stopping.is_set() or self._tally.frames) and self._cameras:
+                    self._report("No camera gave a picture.")
+                if self._window and not self._cameras and not any(origin.is_video for origin in self._origins):
                     self._window.wait_for_quit(self._stopping)  # or a picture would only flash up
             self.close()
 
@@ -111,20 +121,24 @@ class Pipeline:
         self._crew.abort()
 
     def close(self) -> None:
-        """Stop, finish every output, and raise whatever went wrong. No thread is left."""
+        """Stop, finish every output, and raise whatever went wrong.
+
+        Only the thread of a frozen camera is left, for the few seconds until its read times out.
+        """
         if self._closed:
             return
         self._closed = True
         self.stop()
         try:
             with suppress(Aborted):
-                for _ in self._results or ():
+                for _ in self._taken():
                     pass
             self._crew.join()
         finally:
             self.abort()
             self._crew.join()
-            self._capture.close()
+            if self._capture:
+                self._capture.close()
             self._finish_outputs()
         if self._crew.error:
             raise self._crew.error
@@ -135,6 +149,8 @@ class Pipeline:
     @property
     def expected_frames(self) -> int | None:
         """A guess for progress bars, which improves as files are opened."""
+        if self._cameras:
+            return None
         known = [min(s.length, self.settings.frames or s.length) for s in self._sources if s.length]
         return round(sum(known) / len(known) * len(self._sources)) if known and not self.settings.duration else None
 
@@ -143,18 +159,45 @@ class Pipeline:
         """The figures that `--stats` writes, so far."""
         engines = self._detector.engines
         return {
-            **self._tally.summary(self._crew.stages),
+            **self._tally.summary(self._crew.stages, self._cameras.dropped),
             "backend": engines.backend.name,
             **engines.tuning.plan._asdict(),
             "input": list(self._input),
+            **({"cameras": self._cameras.stats} if self._cameras else {}),
         }
+
+    def _recording_targets(self) -> dict[Origin, Path]:
+        """A camera's segments are not among them."""
+        record = self.settings.record
+        if record is None:
+            return {}
+        return recording_targets(record, self._origins + ([] if is_a_folder(record) else self._cameras.origins))
+
+    def _open_files(self) -> Capture:
+        limits = (self.settings.frames, self.settings.duration)
+        with ThreadPoolExecutor(1) as pool:  # FFmpeg opens the first source while the runtime is imported
+            opening = pool.submit(Capture, self._sources, self._stopping, bool(self.recordings), *limits)
+            choose_backend(self.settings.backend).identity()
+        return opening.result()
+
+    def _load_engine(self, picture: Picture) -> None:
+        canvas = self._detector.place(picture).canvas
+        self._detector.engines.load(canvas)
+        if not self._capture:
+            self._input = canvas
+
+    def _taken(self) -> Iterator[Item]:
+        for item in self._results or ():
+            if self._live:  # only now, so that a slow loop gets fresh frames too
+                self._live.release()
+            yield item
 
     def _check_outputs(self, model_files: Iterable[Path]) -> None:
         settings = self.settings
         reports = [path for path in (settings.jsonl, settings.stats) if path and path != STANDARD_OUTPUT]
         check_outputs(
-            [*self.recordings.values(), *reports],
-            [*(origin.path for origin in self._origins), *model_files],
+            [*self.recordings.values(), *self._cameras.probes_for_writing, *reports],
+            [*(origin.path for origin in self._origins + self._cameras.origins), *model_files],
             settings.overwrite,
             replaceable=[settings.stats] if settings.stats and is_stats_report(settings.stats) else [],
         )
@@ -163,14 +206,28 @@ class Pipeline:
         crew, detector, engine = self._crew, self._detector, self._detector.engines.load(self._input)
         sinks = self._make_sinks()
         self._tally = Tally()
-        frames = self._capture.add_to(crew, self._report)
+        frames = self._capture.add_to(crew, self._report) if self._capture else None
+        results = crew.channel(1)
+        readers = [results]
+        if self._cameras:
+            self._live = live = Live(crew, self._cameras.cameras, self._stopping, engine.concurrency * engine.max_batch)
+            self._cameras.add_recording(live, self._report)
+            frames = live.add_capture(frames, self._load_engine, self.settings.frames, self.settings.duration)
+            readers.insert(0, crew.channel(1))
+            live.add_delivery(readers[0])
+        assert frames is not None
         frames = add_preprocess(crew, frames, detector, engine)
         frames = add_infer(crew, frames, detector, engine)
-        *for_sinks, results = add_nms(crew, frames, detector, self._tally.count, readers=len(sinks) + 1)
-        for sink, channel in zip(sinks, for_sinks, strict=True):
-            add_sink(crew, channel, sink, self._report)
+        # A queued frame is megabytes, and a file can wait.
+        queues = {sink.name: crew.channel(_QUEUED_LIVE_RESULTS if self._cameras else 1) for sink in sinks}
+        add_nms(crew, frames, self._selection_for, self._tally.count, readers, queues)
+        for sink in sinks:
+            add_sink(crew, queues[sink.name], sink, self._report)
         crew.start()
         return results
+
+    def _selection_for(self, frame: Frame) -> Selection:
+        return self._selections.get(frame.source, self._detector.selection)
 
     def _make_sinks(self) -> list[Sink]:
         sinks: list[Sink] = []
@@ -181,9 +238,9 @@ class Pipeline:
                 stack.callback(self._close_sink, sink)
 
             if self.settings.show:  # first, since it is the one that may be refused
-                self._window = Window(on_quit=self.stop)
+                self._window = Window(self.stop, self._cameras.cameras)
                 add(self._window)
-            if self.recordings:
+            if self.recordings and self._sources:
                 add(Recording(self.recordings))
             if self.settings.jsonl:
                 add(JsonLines(self.settings.jsonl, on_reader_gone=self.stop))

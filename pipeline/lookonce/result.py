@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from lookonce.video.drawing import annotated
-from lookonce.video.frames import Frame
+from lookonce.video.frames import Frame, LiveFrame
 from lookonce_engines.geometry import Pixels
 
 
@@ -13,6 +13,7 @@ class Result:
         self.source = frame.origin.name
         self.frame = frame.index
         self.time = frame.time
+        self.captured_at = frame.captured_at if isinstance(frame, LiveFrame) else None
         self.width, self.height = frame.picture.size
         self.detections = frame.detections
         self._picture = frame.picture
@@ -39,6 +40,7 @@ class Result:
             "source": self.source,
             "frame": self.frame,
             "time": round(self.time, 6),
+            **({} if self.captured_at is None else {"captured_at": round(self.captured_at, 3)}),
             "width": self.width,
             "height": self.height,
             "detections": [

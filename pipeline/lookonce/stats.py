@@ -41,14 +41,15 @@ class Tally:
     def finish(self) -> None:
         self._end = self._end or (time.perf_counter(), time.process_time())
 
-    def summary(self, stages: Sequence[Stage]) -> dict[str, Any]:
+    def summary(self, stages: Sequence[Stage], dropped: int) -> dict[str, Any]:
+        stages = [stage for stage in stages if stage.busy_seconds]  # the others only hand frames on
         end, cpu = self._end or (time.perf_counter(), time.process_time())
         seconds, cpu_seconds = max(end - self._first_read, 0), cpu - self._cpu_at_start
         busy = {stage.name: min(1, _ratio(stage.busy_seconds, stage.threads * seconds)) for stage in stages}
         return {
             "frames": self.frames,
-            "inferred": self.frames,  # a file waits for the network, so it sees every frame
-            "dropped": 0,
+            "inferred": self.frames,
+            "dropped": dropped,
             "seconds": round(seconds, 4),
             "fps": round(_ratio(self.frames, seconds), 2),
             "found": dict(self._found.most_common()),

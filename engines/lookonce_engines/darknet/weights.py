@@ -10,7 +10,7 @@ import numpy as np
 
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.heads import BoxHead
-from lookonce_engines.darknet.layers import Connected, Convolutional
+from lookonce_engines.darknet.layers import NORM_EPSILON, Connected, Convolutional
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import require_file
 from lookonce_engines.geometry import Floats
@@ -127,3 +127,11 @@ def class_count_that_fits(graph: Graph, floats: int) -> int | None:
         per_class += graph.floats_in(head.sources[0]) // graph.shapes[head.sources[0]].channels * head.values_per_class
     extra, remainder = divmod(floats - graph.floats, per_class)
     return graph.classes + extra if not remainder and graph.classes + extra > 0 else None
+
+
+def with_norm_folded(arrays: dict[str, Floats]) -> dict[str, Floats]:
+    """The kernel and bias that compute the same without batch norm."""
+    if "scale" not in arrays:
+        return arrays
+    gain = arrays["scale"] / np.sqrt(arrays["variance"] + NORM_EPSILON)
+    return {"bias": arrays["bias"] - arrays["mean"] * gain, "kernel": (arrays["kernel"].T * gain).T}

@@ -41,3 +41,10 @@ def specialised(model: onnx.ModelProto, size: Size, capacity: int | None = None)
         if constant.name == CAPACITY and capacity is not None:
             constant.CopyFrom(numpy_helper.from_array(np.array(capacity, np.int64), CAPACITY))
     return copy
+
+
+def drop_unused_constants(graph: onnx.GraphProto) -> None:
+    used = {tensor for node in graph.node for tensor in node.input}
+    for index in reversed(range(len(graph.initializer))):
+        if graph.initializer[index].name not in used:
+            del graph.initializer[index]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from lookonce_engines.contract import Ranges
+from lookonce_engines.export.onnx_file import drop_unused_constants
 
 # Without VNNI, x86 adds the products of two neighbouring channels in 16 bits. Weights that sum to at most 128 cannot
 # overflow that, and rounding may add one to each.
@@ -70,10 +71,7 @@ def quantise(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
                 helper.make_node("DequantizeLinear", [f"{tensor}/bytes", *scaling], [f"{tensor}/restored"])
             )
 
-    used = {tensor for node in graph.node for tensor in node.input}
-    for index in reversed(range(len(graph.initializer))):
-        if graph.initializer[index].name not in used:
-            del graph.initializer[index]
+    drop_unused_constants(graph)
     return result
 
 

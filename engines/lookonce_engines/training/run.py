@@ -60,7 +60,9 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
     with training_hardware(recipe.device, recipe.precision) as hardware:
         _check_batch(recipe, hardware)
         problems = Problems()
-        sets = read_splits(recipe.data, recipe.split, str(recipe.val) if recipe.val else None, problems, recipe.hold_out)
+        sets = read_splits(
+            recipe.data, recipe.split, str(recipe.val) if recipe.val else None, problems, recipe.hold_out
+        )
         if state is None:
             model = open_model(recipe.model, recipe.cfg, download=False)
             graph, donor = designed(model, recipe, sets[0]), find_donor(model, recipe.init)

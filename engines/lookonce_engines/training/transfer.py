@@ -7,13 +7,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from lookonce_engines.darknet import weights as weights_file
 from lookonce_engines.darknet.editing import with_classes
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.heads import AnchoredHead, Softmax
-from lookonce_engines.darknet.layers import NETWORK_INPUT, NORM_EPSILON, ArrayShapes, Route
+from lookonce_engines.darknet.layers import NETWORK_INPUT, ArrayShapes, Route
 from lookonce_engines.darknet.weights import Weights
 from lookonce_engines.errors import InputError
 from lookonce_engines.evaluation.class_matching import plain_name
@@ -132,7 +130,4 @@ def _with_norm_as(wanted: ArrayShapes, arrays: Arrays) -> Arrays:
     """Batch norm that the new layer lacks is folded into its kernel. Where it gains one, only the kernel counts."""
     if ("scale" in wanted) == ("scale" in arrays):
         return arrays
-    if "scale" in wanted:
-        return {"kernel": arrays["kernel"]}
-    gain = arrays["scale"] / np.sqrt(arrays["variance"] + NORM_EPSILON)
-    return {"bias": arrays["bias"] - arrays["mean"] * gain, "kernel": (arrays["kernel"].T * gain).T}
+    return {"kernel": arrays["kernel"]} if "scale" in wanted else weights_file.with_norm_folded(arrays)

@@ -1,13 +1,18 @@
 import json
-from typing import Any
+import logging
+from typing import Annotated, Any
 
-from lookonce.cli.console import print_table, results
+import typer
+
+from lookonce.cli.console import messages, print_table, results
 from lookonce.cli.flags import JsonFlag, with_settings
-from lookonce.cli.running import run_to_the_end, speed_line
+from lookonce.cli.running import print_cameras, run_to_the_end, speed_line, tame_opencv
 from lookonce.config import RunSettings
 
 _REMEDIES = {
     "capture": "Decoding sets the pace: use smaller or simpler video.",
+    "camera decode": "Use the cameras' smaller streams.",
+    "camera record": "Try --record-mode copy.",
     "infer": "Try --resize fit, a smaller --size or a lighter model.",
     "nms": "There are very many candidates: raise --conf.",
     "record": "Encoding sets the pace: keep --jsonl alone, or use smaller video.",
@@ -15,13 +20,62 @@ _REMEDIES = {
 
 
 @with_settings(RunSettings, arguments=["sources"])
-def bench(settings: RunSettings, as_json: JsonFlag = False) -> None:
+def bench(
+    settings: RunSettings,
+    cameras: Annotated[
+        bool, typer.Option("--cameras", help="Find how many cameras like this source can be watched at --rate.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
     """Time the whole pipeline and each stage, and name the bottleneck."""
-    run_to_the_end(settings, (lambda stats: print(json.dumps(stats))) if as_json else _report)
+    if cameras:
+        _count_cameras(settings, as_json)
+    else:
+        run_to_the_end(settings, (lambda stats: print(json.dumps(stats))) if as_json else _report)
+
+
+def _count_cameras(settings: RunSettings, as_json: bool) -> None:
+    from lookonce.capacity import find_capacity
+
+    tame_opencv()
+    logging.getLogger("lookonce.cameras").setLevel(logging.WARNING)
+    logging.getLogger("lookonce.stages").setLevel(logging.ERROR)  # overload is the point, and is in the table
+    capacity = find_capacity(settings, lambda count: messages.print(f"Trying {count}", style="dim"))
+    if as_json:
+        print(json.dumps({**capacity._asdict(), "trials": [trial._asdict() for trial in capacity.trials]}))
+        return
+    print_table(
+        (
+            "Cameras",
+            "Lowest rate",
+            "Age p95, ms",
+            "Dropped",
+            "Undecoded",
+            "Unrecorded",
+            "Cores",
+            "Decoding",
+            "Recording",
+            "",
+        ),
+        (
+            (
+                *(t.cameras, f"{t.lowest_rate:.1f}", t.age_ms, t.dropped, t.undecoded, t.unrecorded),
+                *(f"{cores:.2f}" for cores in (t.cpu_cores, t.decode_cores, t.record_cores)),
+                "ok" if t.keeps_up else "too many",
+            )
+            for t in capacity.trials
+        ),
+        text_columns=0,
+    )
+    count = f"{capacity.cameras} such camera" + "s" * (capacity.cameras != 1)
+    recording = f", with {capacity.recording} recording" if capacity.recording else ""
+    results.print(f"\nThis machine can watch {count} at {capacity.rate:g} detections a second{recording}.")
 
 
 def _report(stats: dict[str, Any]) -> None:
-    results.print(speed_line(stats), end="\n\n")
+    results.print(speed_line(stats))
+    print_cameras(stats, results)
+    results.print()
     print_table(
         ("Stage", "Threads", "ms a frame", "Busy"),
         ((name, s["threads"], f"{s['ms_per_frame']:.2f}", f"{s['busy']:.0%}") for name, s in stats["stages"].items()),

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lookonce.addresses import names_a_camera
 from lookonce.cli.console import results
 from lookonce.cli.flags import JsonFlag, with_settings
-from lookonce.config import ModelSettings
+from lookonce.config import ClassifySettings
 from lookonce_engines.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@with_settings(ModelSettings, leave_out=["resize"])
+@with_settings(ClassifySettings, leave_out=["resize"])
 def classify(
-    settings: ModelSettings,
+    settings: ClassifySettings,
     pictures: Annotated[list[str], typer.Argument(metavar="PICTURE", help="Pictures, and folders of them.")],
     top: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="How many classes to list.")] = 5,
     as_json: JsonFlag = False,
@@ -32,6 +33,8 @@ def classify(
     from lookonce.video.sources import find_sources
     from lookonce_engines.engines import Engines, choose_backend
 
+    if any(map(names_a_camera, pictures)):
+        raise InputError("`classify` takes only pictures, and no cameras.")
     origins = [origin for source in find_sources(pictures) for origin in source.origins]
     if video := next((origin for origin in origins if origin.is_video), None):
         raise InputError(f"{video.name} is not a picture, and `classify` takes only pictures.")

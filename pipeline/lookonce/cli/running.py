@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import typer
+from rich.console import Console
 
 from lookonce.cli.console import messages, progress_bar
 from lookonce.config import RunSettings
@@ -17,12 +18,9 @@ _PROGRESS_SECONDS = 0.2
 
 
 def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], None]) -> None:
-    import cv2
-
     from lookonce.pipeline import IncompleteRun, Pipeline
 
-    cv2.setNumThreads(1)  # the stages fill the cores already
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # a bad picture gets our message, not two
+    tame_opencv()
     pipeline = Pipeline(settings)
 
     def stop_and_drain(*_: object) -> None:
@@ -50,10 +48,23 @@ def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], Non
     raise typer.Exit(0 if complete else 1)
 
 
+def tame_opencv() -> None:
+    import cv2
+
+    cv2.setNumThreads(1)  # the stages fill the cores already
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # a bad picture gets our message, not two
+
+
 def speed_line(stats: dict[str, Any]) -> str:
     frames = f"{stats['frames']} frame" + "s" * (stats["frames"] != 1)
     engine = "{backend}, {precision}, {input[0]}x{input[1]}".format_map(stats)
     return f"{frames} in {stats['seconds']:.1f} s: {stats['fps']:.1f} FPS ({engine})"
+
+
+def print_cameras(stats: dict[str, Any], console: Console) -> None:
+    for name, counts in stats.get("cameras", {}).items():
+        unusual = [f"{counts[key]} {key}" for key in ("damaged", "undecoded", "unrecorded", "outages") if counts[key]]
+        console.print(", ".join([f"{name}: {counts['inferred']} of {counts['captured']} frames examined", *unusual]))
 
 
 def _on_interrupt(handler: Callable[..., object]) -> None:

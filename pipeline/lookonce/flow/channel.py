@@ -35,6 +35,16 @@ class Channel(Generic[T]):
             else:
                 self._unfinished.add(id(item))
 
+    def offer(self, item: T, capacity: int | None = None) -> bool:
+        """Never waits. False if the item was left out for lack of room; one that comes too late is just dropped."""
+        with self._writable:
+            if len(self._items) >= (capacity or self._capacity):
+                return False
+            if not (self._closed or self._aborted):
+                self._items.append(item)
+                self._readable.notify()
+            return True
+
     def finish(self, items: Iterable[T]) -> None:
         with self._readable:
             self._unfinished.difference_update(map(id, items))

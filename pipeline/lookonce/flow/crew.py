@@ -11,6 +11,8 @@ from lookonce_engines.errors import InputError, LookonceError, RunError
 
 T = TypeVar("T")
 
+_LINGER_SECONDS = 0.5
+
 
 class Stage:
     """Threads that do the same job, and how long they spent at it rather than waiting on a channel."""
@@ -21,8 +23,8 @@ class Stage:
         self._lock = threading.Lock()
 
     @contextmanager
-    def working(self, on: object) -> Iterator[None]:
-        start = time.perf_counter()
+    def working(self, on: object, clock: Callable[[], float] = time.perf_counter) -> Iterator[None]:
+        start = clock()
         try:
             yield
         except (Aborted, InputError):
@@ -30,8 +32,11 @@ class Stage:
         except Exception as error:
             raise RunError(f"The {self.name} stage failed on {on}: {error}") from error
         finally:
-            with self._lock:
-                self.busy_seconds += time.perf_counter() - start
+            self.count(clock() - start)
+
+    def count(self, busy_seconds: float) -> None:
+        with self._lock:
+            self.busy_seconds += busy_seconds
 
 
 class Crew:
@@ -40,13 +45,20 @@ class Crew:
         self.error: BaseException | None = None  # the first; later ones tend to be its effects
         self._channels: list[Channel[Any]] = []
         self._threads: list[threading.Thread] = []
+        self._lingering: list[threading.Thread] = []
+        self.is_aborted = False
 
     def channel(self, capacity: int) -> Channel[Any]:
         self._channels.append(Channel(capacity))
         return self._channels[-1]
 
-    def add(self, stage: Stage, work: Callable[[], None], feeds: Sequence[Channel[Any]] = ()) -> None:
-        """Each thread of the stage runs `work`. The last one to return closes the channels that it feeds."""
+    def add(
+        self, stage: Stage, work: Callable[[], None], feeds: Sequence[Channel[Any]] = (), may_linger: bool = False
+    ) -> None:
+        """Each thread of the stage runs `work`. The last one to return closes the channels that it feeds.
+
+        `join` waits only briefly for threads that `may_linger`.
+        """
         remaining = iter(range(stage.threads - 1, -1, -1))
 
         def run() -> None:
@@ -65,9 +77,9 @@ class Crew:
 
         self.stages.append(stage)
         # Daemons, so that a program that forgets to close its pipeline can still exit.
-        self._threads += [
+        (self._lingering if may_linger else self._threads).extend(
             threading.Thread(target=run, name=f"lookonce-{stage.name}", daemon=True) for _ in range(stage.threads)
-        ]
+        )
 
     def relay(self, stage: Stage, inbox: Channel[T], work: Callable[[Sequence[T]], None], batch: int = 1) -> Channel[T]:
         """Add a stage that changes items in place and passes them on in order."""
@@ -90,10 +102,11 @@ class Crew:
         return outbox
 
     def start(self) -> None:
-        for thread in self._threads:
+        for thread in (*self._threads, *self._lingering):
             thread.start()
 
     def abort(self) -> None:
+        self.is_aborted = True
         for channel in self._channels:
             channel.abort()
 
@@ -101,3 +114,7 @@ class Crew:
         for thread in self._threads:
             if thread.ident is not None:
                 thread.join()
+        deadline = time.monotonic() + _LINGER_SECONDS
+        while self._lingering:
+            if (thread := self._lingering.pop()).ident is not None:
+                thread.join(max(0, deadline - time.monotonic()))

@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 
 from lookonce.video.drawing import annotated
-from lookonce.video.encoder import VideoEncoder
-from lookonce.video.frames import Frame, Item, Origin
+from lookonce.video.encoder import VideoEncoder, open_output_file
+from lookonce.video.frames import Frame, Item, LiveFrame, Origin
 from lookonce_engines.files import write_atomically
 
 WRITABLE_PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
@@ -22,14 +22,16 @@ class Recording:
         self._encoders: dict[object, VideoEncoder] = {}
 
     def write(self, item: Item) -> None:
+        if isinstance(item, LiveFrame):  # a camera has a recorder of its own
+            return
         if not isinstance(item, Frame):
             if encoder := self._encoders.get(item.source):
                 encoder.write_audio(item.audio)
                 self._encoders.pop(item.source).close()
         elif item.origin.is_video:
             if item.source not in self._encoders:
-                self._encoders[item.source] = VideoEncoder(self._prepared_target(item), item)
-            self._encoders[item.source].write(item)
+                self._encoders[item.source] = VideoEncoder(open_output_file(self._prepared_target(item)), item)
+            self._encoders[item.source].write(item, item.detections)
         else:
             target = self._prepared_target(item)
             write_atomically(target, cv2.imencode(target.suffix, annotated(item.picture, item.detections))[1].tobytes())

@@ -7,22 +7,25 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
 import cv2
 import numpy as np
 
+from lookonce.cameras.camera import Camera
 from lookonce.sinks import viewer
 from lookonce.video.drawing import BgrCanvas, draw_detections, draw_label
-from lookonce.video.frames import Frame, Item
+from lookonce.video.frames import Frame, Item, LiveFrame
 from lookonce_engines.errors import InputError
 from lookonce_engines.geometry import Pixels, Size, place
 
 _LARGEST = Size(1280, 800)
 _REFRESH_SECONDS = 1 / 30
 _FPS_FRAMES = 30
+_EMPTY_TILE = (48, 48, 56)
+_WHILE_AWAY = {"down": "No connection", "refused": "Login refused"}
 
 
 class Window:
@@ -30,7 +33,7 @@ class Window:
 
     name = "window"
 
-    def __init__(self, on_quit: Callable[[], None]) -> None:
+    def __init__(self, on_quit: Callable[[], None], cameras: Sequence[Camera] = ()) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", viewer.__file__],
             stdin=subprocess.PIPE,
@@ -43,7 +46,7 @@ class Window:
         if not self._process.stdout.readline():
             self._process.communicate()
             raise InputError("--show cannot open a window: it needs a screen, and opencv-python rather than -headless.")
-        self._on_quit = on_quit
+        self._on_quit, self._cameras = on_quit, cameras
         self._newest: dict[object, Frame] = {}
         self._ended: set[object] = set()
         self._arrivals: deque[float] = deque(maxlen=_FPS_FRAMES)
@@ -75,38 +78,53 @@ class Window:
             self._process.communicate()
 
     def _paint_until_closed(self) -> None:
-        shown = self._newest
+        shown, shown_away = self._newest, dict[object, str]()
         with contextlib.suppress(OSError):  # the viewer went away in the middle of a picture
             due = time.perf_counter()
             while not self._closing.wait(due - time.perf_counter()) and self._process.poll() is None:
                 due = time.perf_counter() + _REFRESH_SECONDS
-                if self._newest is not shown:
-                    shown = self._newest
-                    picture = compose(sorted(shown.values(), key=lambda frame: frame.origin.name), self._fps())
+                # A camera's last picture would pass for a quiet scene.
+                away: dict[object, str] = {
+                    c: c.state for c in self._cameras if c.state != "up" or c not in self._newest
+                }
+                if self._newest is not shown or away != shown_away:
+                    shown, shown_away = self._newest, away
+                    tiles = {str(source): frame for source, frame in shown.items() if source not in away}
+                    picture = compose(tiles, {str(camera): state for camera, state in away.items()}, self._fps())
                     self._pipe.writelines((viewer.HEADER.pack(*picture.shape[:2]), picture.data))
                     self._pipe.flush()
         self._on_quit()
 
     def _fps(self) -> float | None:
         arrivals = list(self._arrivals)
-        return (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if arrivals[-1] > arrivals[0] else None
+        return (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if arrivals and arrivals[-1] > arrivals[0] else None
 
 
-def compose(frames: Sequence[Frame], fps: float | None) -> Pixels:
-    columns = math.ceil(math.sqrt(len(frames)))
-    lines = math.ceil(len(frames) / columns)
-    first = frames[0].picture
-    room = Size(min(_LARGEST.width // columns, max(first.size.width, 640)), _LARGEST.height // lines)
-    cell = place(first.size, room, "fit", pixel_aspect=first.pixel_aspect).canvas
+def compose(frames: Mapping[str, Frame], away: Mapping[str, str], fps: float | None) -> Pixels:
+    """Tiles go by name, so a camera keeps its place while it is `away`."""
+    names = sorted({*frames, *away})
+    columns = math.ceil(math.sqrt(len(names)))
+    lines = math.ceil(len(names) / columns)
+    first = frames[min(frames)].picture if frames else None
+    shape, aspect = (first.size, first.pixel_aspect) if first else (Size(640, 360), 1)
+    room = Size(min(_LARGEST.width // columns, max(shape.width, 640)), _LARGEST.height // lines)
+    cell = place(shape, room, "fit", pixel_aspect=aspect).canvas
     sheet = np.zeros((lines * cell.height, columns * cell.width, 3), np.uint8)
-    for number, frame in enumerate(frames):
+    for number, name in enumerate(names):
         top, left = number // columns * cell.height, number % columns * cell.width
         tile = BgrCanvas(sheet[top : top + cell.height, left : left + cell.width])
-        placement = place(frame.picture.size, cell, "letterbox", pixel_aspect=frame.picture.pixel_aspect)
-        rgb = frame.picture.resized_rgb(placement.inner)
-        placement.region_of(tile.pixels)[:] = cast(Pixels, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
-        draw_detections(tile, frame.detections, placement.to_canvas(frame.detections.boxes))
-        draw_label(tile, str(frame.origin.short_path).encode(errors="replace").decode(), (0, cell.height), (0, 0, 0))
+        if frame := frames.get(name):
+            placement = place(frame.picture.size, cell, "letterbox", pixel_aspect=frame.picture.pixel_aspect)
+            rgb = frame.picture.resized_rgb(placement.inner)
+            placement.region_of(tile.pixels)[:] = cast(Pixels, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+            draw_detections(tile, frame.detections, placement.to_canvas(frame.detections.boxes))
+            name = name if isinstance(frame, LiveFrame) else str(frame.origin.short_path)
+        else:
+            tile.fill(2, 2, cell.width - 2, cell.height - 2, _EMPTY_TILE)
+            draw_label(
+                tile, _WHILE_AWAY.get(away[name], "Connecting"), (cell.width // 3, cell.height // 2), _EMPTY_TILE
+            )
+        draw_label(tile, name.encode(errors="replace").decode(), (0, cell.height), (0, 0, 0))
     if fps is not None:
         draw_label(BgrCanvas(sheet), f"{fps:.1f} FPS", (0, 0), (0, 0, 0))
     return sheet

@@ -1,14 +1,18 @@
 """Preprocessing, inference and NMS: the steps of `PictureDetector`, each in its own threads."""
 
 import itertools
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
 from lookonce.machine import CORES
-from lookonce.video.frames import Frame, Item
+from lookonce.video.frames import Frame, Item, LiveFrame
 from lookonce_engines.backends.base import Engine
 from lookonce_engines.detector import PictureDetector
+from lookonce_engines.nms import Selection
+
+log = logging.getLogger(__name__)
 
 _PREPROCESS_THREADS = max(1, min(CORES // 4, 4))
 
@@ -35,23 +39,32 @@ def add_infer(crew: Crew, inbox: Channel[Item], detector: PictureDetector, engin
 
 
 def add_nms(
-    crew: Crew, inbox: Channel[Item], detector: PictureDetector, count: Callable[[Frame], None], readers: int
-) -> list[Channel[Item]]:
-    """Every reader gets every result, through a channel of its own."""
-    stage = Stage("nms")
-    outboxes = [crew.channel(1) for _ in range(readers)]  # a queued frame is megabytes, and a file can wait
+    crew: Crew,
+    inbox: Channel[Item],
+    selection_for: Callable[[Frame], Selection],
+    count: Callable[[Frame], None],
+    readers: Sequence[Channel[Item]],
+    sinks: Mapping[str, Channel[Item]],
+) -> None:
+    """Every reader gets every result. So does every sink, but cameras do not wait for one that has stalled."""
+    stage, warned = Stage("nms"), set[str]()
 
     def run() -> None:
         for item in inbox:
             if isinstance(item, Frame):
                 with stage.working(on=item):
-                    item.detections = detector.selection(item.candidates, item.placement)
+                    item.detections = selection_for(item)(item.candidates, item.placement)
                     count(item)
-            for outbox in outboxes:
+            for name, outbox in sinks.items():
+                if not isinstance(item, LiveFrame):
+                    outbox.put(item)
+                elif not outbox.offer(item) and name not in warned:
+                    warned.add(name)
+                    log.warning(f"--{name} cannot keep up with the cameras, and misses results.")
+            for outbox in readers:
                 outbox.put(item)
 
-    crew.add(stage, run, outboxes)
-    return outboxes
+    crew.add(stage, run, [*readers, *sinks.values()])
 
 
 def _frames(items: Sequence[Item]) -> list[Frame]:

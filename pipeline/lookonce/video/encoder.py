@@ -7,34 +7,46 @@ from typing import Any, cast
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from av.video.reformatter import ColorRange
 
 from lookonce.machine import CORES
 from lookonce.video.drawing import YuvCanvas, draw_detections
 from lookonce.video.frames import Frame
 from lookonce.video.yuv import YuvPicture
+from lookonce_engines.detections import Detections
 from lookonce_engines.geometry import Placement, Size, place
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mp4", ".mkv": "matroska"}
-_TIME_BASE = Fraction(1, 90000)
-# Half-second fragments reach the disk as they are made. A clean close turns them into an ordinary MP4.
-_CONTAINER_OPTIONS = {
-    "movflags": "hybrid_fragmented+frag_keyframe+delay_moov+default_base_moof",
-    "frag_duration": "500000",
-    "cluster_time_limit": "500",
-    "flush_packets": "1",
-    "max_interleave_delta": "250000",
-}
+TIME_BASE = Fraction(1, 90000)
 # A fixed quantiser needs no analysis of each frame, which is a fifth of the cost at this preset.
 _X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "qp": "24"}
 _MAX_THREADS = 4
 _SECONDS_BETWEEN_KEYFRAMES = 4
 
 
+def open_output(target: Any, kind: str, fragment_seconds: float) -> OutputContainer:
+    """Fragments reach the target as they are made. A clean close turns them into an ordinary MP4."""
+    options = {
+        "movflags": "hybrid_fragmented+frag_keyframe+delay_moov+default_base_moof",
+        "frag_duration": str(round(fragment_seconds * 1e6)),
+        "cluster_time_limit": str(round(fragment_seconds * 1e3)),
+        "flush_packets": "1",
+        "max_interleave_delta": "250000",
+    }
+    return av.open(target, "w", kind, container_options=options)
+
+
+def open_output_file(path: Path, fragment_seconds: float = 0.5) -> OutputContainer:
+    return open_output(f"file:{path}", CONTAINERS[path.suffix.lower()], fragment_seconds)
+
+
 class VideoEncoder:
     """The first frame sets the size. Frames of another size are fitted into it."""
 
-    def __init__(self, path: Path, first: Frame) -> None:
+    def __init__(self, container: OutputContainer, first: Frame, start: float = 0) -> None:
+        """The file's time begins at `start` on the frames' clock."""
+        self._container, self._start = container, start
         picture = cast(YuvPicture, first.picture)
         self._first_size = picture.size
         width, height = (side + side % 2 for side in picture.size)  # H.264 in 4:2:0 has no odd sizes
@@ -44,13 +56,10 @@ class VideoEncoder:
         )
         self._latest_pts = -1
 
-        self._container = av.open(
-            f"file:{path}", "w", CONTAINERS[path.suffix.lower()], container_options=_CONTAINER_OPTIONS
-        )
         rate = Fraction(1 / first.duration).limit_denominator(1001) if 1 / 240 <= first.duration <= 1 else Fraction(30)
         self._video = self._container.add_stream("libx264", rate, _X264_OPTIONS, width=width, height=height)
         codec, colours = self._video.codec_context, picture.colours
-        codec.time_base = self._video.time_base = _TIME_BASE
+        codec.time_base = self._video.time_base = TIME_BASE
         codec.thread_count = max(1, min(CORES // 2, _MAX_THREADS))
         codec.gop_size = round(rate * _SECONDS_BETWEEN_KEYFRAMES)
         codec.sample_aspect_ratio = Fraction(picture.pixel_aspect).limit_denominator(1000)
@@ -59,14 +68,15 @@ class VideoEncoder:
         track = first.audio_track
         self._audio = track and self._container.add_stream_from_template(track.description, opaque=True)
 
-    def write(self, frame: Frame) -> None:
+    def write(self, frame: Frame, detections: Detections | None) -> None:
         placement = self._paint(cast(YuvPicture, frame.picture))
-        draw_detections(self._canvas, frame.detections, placement.to_canvas(frame.detections.boxes))
+        if detections:
+            draw_detections(self._canvas, detections, placement.to_canvas(detections.boxes))
         painted = av.VideoFrame.from_numpy_buffer(self._buffer, "yuv420p")  # x264 copies it before returning
-        painted.pts = self._latest_pts = max(round(frame.time / _TIME_BASE), self._latest_pts + 1)
-        painted.time_base = _TIME_BASE
+        painted.pts = self._latest_pts = max(round((frame.time - self._start) / TIME_BASE), self._latest_pts + 1)
+        painted.time_base = TIME_BASE
         for packet in self._video.encode(painted):
-            packet.duration = max(1, round(frame.duration / _TIME_BASE))
+            packet.duration = max(1, round(frame.duration / TIME_BASE))
             self._container.mux_one(packet)
         self.write_audio(frame.audio)
 

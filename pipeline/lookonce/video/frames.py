@@ -1,5 +1,7 @@
 """What travels down a pipeline."""
 
+import os
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +13,15 @@ from lookonce_engines.detections import Detections
 from lookonce_engines.geometry import Floats, Pixels, Placement
 from lookonce_engines.pictures import Picture
 
+NO_FILE = Path(os.devnull)
+
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """The file that a frame comes from."""
+    """What a frame comes from."""
 
     name: str  # as the user wrote it
-    path: Path
+    path: Path  # NO_FILE for the demo and for cameras
     short_path: Path  # where its annotated copy goes inside a --record folder
     is_video: bool
 
@@ -45,8 +49,18 @@ class Frame:
 
 
 @dataclass(eq=False, slots=True)
+class LiveFrame(Frame):
+    """From a camera. Most of these never reach the network."""
+
+    captured_at: float = 0.0  # Unix seconds
+    trusted: bool = True  # not smeared by lost data
+    has_result: bool = False
+    settled: threading.Event = field(default_factory=threading.Event)  # it has its result, or will never get one
+
+
+@dataclass(eq=False, slots=True)
 class SourceEnd:
-    """Follows the last frame of a source."""
+    """Follows the last frame of a source, or of one connection to a camera."""
 
     source: object
     audio: Sequence[Any] = ()

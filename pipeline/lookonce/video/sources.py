@@ -1,11 +1,13 @@
 """From what the user names to sources of frames."""
 
 import glob
-import re
+import os
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from lookonce.addresses import may_hold_a_secret
+from lookonce.video.demo import DEMO, Demo
 from lookonce.video.frames import Frame, Item, Origin, SourceEnd
 from lookonce.video.video_file import VideoFile
 from lookonce_engines.errors import InputError
@@ -42,11 +44,17 @@ class Stills:
         yield SourceEnd(self)
 
 
-def find_sources(names: Sequence[str], leave_out: Path | None = None) -> list[Source]:
-    """`leave_out` is the run's own output, which may lie inside a folder that it reads."""
+def find_sources(names: Sequence[str], leave_out: Path | None = None, watched: bool = False) -> list[Source]:
+    """`leave_out` is the run's own output, which may lie inside a folder that it reads.
+
+    The demo keeps to real time if it is `watched`.
+    """
     sources: list[Source] = []
     for name in (match for pattern in names for match in _expanded(pattern)):
         path = Path(name).expanduser()
+        if name == DEMO and not path.exists():
+            sources.append(Demo(paced=watched))
+            continue
         if path.is_dir():
             sources += _folder_sources(path, Path(path.resolve().name if len(names) > 1 else ""), leave_out)
             continue
@@ -63,12 +71,15 @@ def find_sources(names: Sequence[str], leave_out: Path | None = None) -> list[So
 
 
 def _expanded(name: str) -> list[str]:
-    if Path(name).expanduser().exists() and not name.startswith("/dev/video"):
+    if os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111  # Path's own raise for odd names
         return [name]
-    if re.match(r"\d+$|/dev/video|\w{2,}://", name):
-        # The address is not repeated, since it may hold a password.
-        raise InputError("Cameras and network streams are not supported yet. Give videos, pictures or folders.")
-    return sorted(glob.glob(name)) or [name]  # noqa: PTH207  # config files and Windows have no shell to do this
+    matches = sorted(glob.glob(name))  # noqa: PTH207  # config files and Windows have no shell to do this
+    if not matches and may_hold_a_secret(name):
+        raise InputError(
+            "A source is neither a file nor an address that begins with rtsp:// or http://. "
+            "It is not repeated here, since it may hold a password."
+        )
+    return matches or [name]
 
 
 def _folder_sources(folder: Path, prefix: Path, leave_out: Path | None) -> list[Source]:

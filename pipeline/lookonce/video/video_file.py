@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition
 
@@ -32,7 +33,7 @@ class VideoFile:
 
     def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
         """Every readable frame. `share` is how much of the machine this decoder may expect."""
-        with self._open() as container:
+        with open_video(self.origins[0]) as container:
             stream = self._video_stream(container)
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             stream.thread_type = "AUTO"
@@ -42,19 +43,6 @@ class VideoFile:
             seconds = (container.duration or 0) / av.time_base
             self.length = stream.frames or round(seconds * min(stream.guessed_rate or 0, 240)) or None
             yield from self._frames(container, stream, report, audio)
-
-    def _open(self) -> InputContainer:
-        path = self.origins[0].path
-        require_file(path)
-        if not path.stat().st_size:
-            raise InputError(f"{self} is empty.")
-        try:
-            # The prefix keeps a colon in the name from being a protocol; the list keeps a playlist off the network.
-            return av.open(f"file:{path}", metadata_errors="ignore", container_options={"protocol_whitelist": "file"})
-        except av.FFmpegError as error:
-            raise InputError(
-                f"{self} cannot be read as a video ({error.strerror}). It is of another kind, or was never finished."
-            ) from None
 
     def _video_stream(self, container: InputContainer) -> av.VideoStream:
         streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
@@ -93,6 +81,20 @@ class VideoFile:
         elif damage.faults:
             report(f"{self} is damaged or cut short. Its {index} readable frames were processed.")
         yield SourceEnd(self, packets)
+
+
+def open_video(origin: Origin, hardware: HWAccel | None = None) -> InputContainer:
+    require_file(origin.path)
+    if not origin.path.stat().st_size:
+        raise InputError(f"{origin.name} is empty.")
+    try:
+        # The prefix keeps a colon in the name from being a protocol; the list keeps a playlist off the network.
+        options = {"protocol_whitelist": "file"}
+        return av.open(f"file:{origin.path}", metadata_errors="ignore", container_options=options, hwaccel=hardware)
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{origin.name} cannot be read as a video ({error.strerror}). It is of another kind, or was never finished."
+        ) from None
 
 
 class _Damage:

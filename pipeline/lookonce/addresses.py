@@ -1,0 +1,108 @@
+"""How a camera is named, and which part of that may be shown. No message from here repeats its input."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import quote
+
+from lookonce_engines.errors import did_you_mean
+
+Kind = Literal["rtsp", "http", "webcam", "lavfi", "replay"]
+
+_SCHEMES: dict[str, Kind] = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "https": "http"}
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_WEBCAM = r"[0-9]{1,4}$|/dev/(video|v4l/)|video="
+_URL = re.compile(r"(?P<scheme>\w+)://(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL)
+_HOST = re.compile(r"(\[[^]]+\]|[\w.-]+)(:[0-9]{1,5})?")
+_SECRET_KEY = r"(?i:pass|pw|token|auth|user|login|key|secret)\w*[=:]"
+_TELLS_STREAMS_APART = re.compile(r"(?<=[?&])(?:channel|chn|camera|subtype|stream|profile)=[0-9]{1,4}(?=&|$)")
+_MAX_LOGIN = 127  # FFmpeg cuts a longer one short
+_MAX_ADDRESS = 4000
+
+
+@dataclass(frozen=True)
+class Address:
+    kind: Kind
+    shown: str
+    target: str = field(repr=False)  # what FFmpeg opens, with any password
+
+
+def names_a_camera(text: str) -> bool:
+    if not text.startswith("/dev/") and os.path.exists(text):  # noqa: PTH110  # Path.exists raises for a long name
+        return False
+    return bool(re.match(rf"\s*(\w{{2,}}://|\$\{{\w+\}}$)|lavfi:|replay:|{_WEBCAM}", text))
+
+
+def may_hold_a_secret(text: str) -> bool:
+    """Also an address whose scheme is mistyped or missing."""
+    return bool(re.search(rf"(?i:rtsp|http)s?[:;/]/|[?&/]{_SECRET_KEY}", text)) or "@" in text[2:].partition(":")[2]
+
+
+def parse_address(text: str, user: str | None = None, password: str | None = None) -> Address:
+    """A URL is used as written. `user` and `password` are plain text, and are escaped here."""
+    text = text.strip()
+    if len(text) > _MAX_ADDRESS:
+        raise ValueError(f"is longer than the limit of {_MAX_ADDRESS} characters")
+    if (whole := _VARIABLE.fullmatch(text)) and not whole[1]:
+        address = _parsed(_expanded(text).strip(), user, password)
+        return Address(address.kind, whole[2], address.target)
+    return _parsed(text, user, password)
+
+
+def _parsed(text: str, user: str | None, password: str | None) -> Address:
+    if url := _URL.fullmatch(text):
+        return _network_address(url, user, password)
+    kind, _, rest = text.partition(":")
+    if not (kind in ("lavfi", "replay") or re.match(_WEBCAM, text)):
+        raise ValueError(
+            "should begin with rtsp:// or http://, or be a webcam's number or path. List a file by its name alone"
+        )
+    if user is not None or password is not None:
+        raise ValueError("is not a network camera, so it takes no user or password")
+    if kind == "lavfi":
+        return Address("lavfi", "lavfi", rest)
+    return Address("replay", text, rest) if kind == "replay" else Address("webcam", text, text)
+
+
+def _network_address(url: re.Match[str], user: str | None, password: str | None) -> Address:
+    scheme, host, rest = url["scheme"].lower(), _expanded(url["host"]), url["rest"]
+    if scheme not in _SCHEMES:
+        raise ValueError(f"should begin with rtsp://, rtsps://, http:// or https://.{did_you_mean(scheme, _SCHEMES)}")
+    path, _, query = rest.partition("?")
+    # An @ that is not in a value shows that the host began later than it seems to.
+    if not _HOST.fullmatch(host) or any("@" in part.partition("=")[0] for part in (path, query)) or "#" in rest:
+        raise ValueError(
+            "has no valid host and port. If its password has /, ? or #, write them as %2F, %3F and %23, "
+            "or give `user` and `password` apart"
+        )
+    if re.search(r"\s", url[0]):
+        raise ValueError("has a space or a line break in it. Write a space as %20")
+    login = url["login"] and _expanded(url["login"], escape=True)
+    if user is not None or password is not None:
+        if login and (user is not None or ":" in login):
+            raise ValueError("has a login in its URL and in `user` or `password` too. Keep one")
+        if user is None and not login:
+            raise ValueError("has a `password` but no `user`")
+        login = f"{login or quote(_expanded(user or ''), safe='')}:{quote(_expanded(password or ''), safe='')}"
+    if login and len(login) > _MAX_LOGIN:
+        raise ValueError(f"has a user and password of over {_MAX_LOGIN} characters when escaped, which is the limit")
+    target = f"{scheme}://{login + '@' if login else ''}{host}{_expanded(path)}"
+    target += _expanded(rest[len(path) :], escape=True)
+    # Some cameras take the login in the path or the query.
+    harmless = "&".join(_TELLS_STREAMS_APART.findall(rest))
+    shown_path = re.split(rf"[^/]*(?:{_SECRET_KEY}|[@=])", path)[0]
+    return Address(_SCHEMES[scheme], f"{scheme}://{url['host']}{shown_path}{'?' * bool(harmless)}{harmless}", target)
+
+
+def _expanded(text: str, escape: bool = False) -> str:
+    """${NAME} is that environment variable, and $${NAME} is those very characters with one $."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1]:
+            return match[0][1:]
+        if not (found := os.environ.get(match[2], "").rstrip("\r\n")):
+            raise ValueError(f"needs the environment variable {match[2]}, which is not set")
+        return quote(found, safe="") if escape else found
+
+    return _VARIABLE.sub(value, text)

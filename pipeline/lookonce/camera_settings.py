@@ -1,0 +1,75 @@
+"""What can be said about one camera. The command line's flags and a config's top level set the same for all."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+
+from lookonce.addresses import Address, parse_address
+from lookonce_engines.setting_types import AnyCase, ClassNames, Schema, SizeSetting, setting
+
+Decoder = Literal["cpu", "auto", "cuda", "vaapi", "qsv", "videotoolbox", "d3d11va"]
+
+
+class CameraOptions(Schema):
+    rate: float | None = setting(None, "N", "The most detections a second for each camera. Default: no limit.", gt=0)
+    transport: Annotated[Literal["tcp", "udp"], AnyCase] = setting("tcp", "tcp|udp", "How RTSP video travels.")
+    verify: bool = setting(True, "", "Check the certificates of rtsps and https cameras. Default: on.")
+    capture_size: SizeSetting | None = setting(None, "1280x720", "The size to ask a webcam for.")
+    capture_rate: float = setting(30, "FPS", "The rate to ask a webcam for.", gt=0, le=1000)
+    decoder: Annotated[Decoder, AnyCase] = setting(
+        "cpu", "cpu|auto|cuda|...", "What decodes cameras. `auto` takes hardware if there is some."
+    )
+
+
+class CameraSettings(CameraOptions):
+    url: Annotated[SecretStr, BeforeValidator(lambda value: str(value) if type(value) is int else value)] = setting(
+        ..., "URL", "An rtsp:// or http:// address, or a webcam's number or path."
+    )
+    name: str | None = None
+    user: SecretStr | None = None
+    password: SecretStr | None = None
+    conf: float | None = Field(None, ge=0, le=1)
+    iou: float | None = Field(None, ge=0, le=1)
+    classes: ClassNames | None = None
+
+    @cached_property
+    def address(self) -> Address:
+        user, password = (
+            None if secret is None else secret.get_secret_value() for secret in (self.user, self.password)
+        )
+        return parse_address(self.url.get_secret_value(), user, password)
+
+    def starting_from(self, folder: Path) -> Self:
+        """With the path of a replay as seen from there."""
+        if self.address.kind != "replay":
+            return self
+        path = folder / Path(self.address.target).expanduser()
+        return type(self).model_validate(
+            {**{key: getattr(self, key) for key in self.model_fields_set}, "url": f"replay:{path}"}
+        )
+
+    def with_defaults(self, shared: CameraOptions) -> Self:
+        unset = CameraOptions.model_fields.keys() - self.model_fields_set
+        return self.model_copy(update={key: getattr(shared, key) for key in unset})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if "password" in values and values["password"] is None:  # to YAML, #abc is a comment and &abc a label
+            raise ValueError("has an empty `password`. Put it in single quotes")
+        return {key: value for key, value in values.items() if value is not None}
+
+    @field_validator("name")
+    @classmethod
+    def _usable_in_a_file_name(cls, name: str) -> str:
+        if not re.fullmatch(r"\w([\w .-]{0,48}\w)?", name):
+            raise ValueError("should be up to 50 letters and digits, with only spaces, dots and dashes between them")
+        return name
+
+    @model_validator(mode="after")
+    def _has_a_valid_address(self) -> Self:
+        assert self.address
+        return self

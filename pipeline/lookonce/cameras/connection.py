@@ -1,0 +1,125 @@
+"""From the packets of one connection to frames that can be trusted, and that are never far behind."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import av
+from av.container import InputContainer
+
+from lookonce.cameras.feeds import TIMEOUT, CameraDown
+from lookonce.cameras.timing import Backlog, LiveClock
+from lookonce.machine import CORES
+from lookonce.video.copier import Copy, Tap
+from lookonce.video.encoder import TIME_BASE
+from lookonce.video.frame_reader import FrameReader
+from lookonce.video.video_file import MAX_PIXELS
+from lookonce.video.yuv import YuvPicture
+from lookonce_engines.geometry import Size
+
+_MAX_BACKLOG = 1.0  # seconds; past it, decoding rests until a keyframe
+_MAX_SECONDS_UNUSABLE = 30  # longer than any usual keyframe interval
+_INVENTS_TIMESTAMPS = ("mpjpeg", "mjpeg", "jpeg_pipe")
+_MAX_DECODER_THREADS = 4
+
+
+class Shot(NamedTuple):
+    picture: YuvPicture | None  # None if it was not decoded
+    time: float
+    age: float = 0  # seconds since it arrived
+    trusted: bool = False
+
+
+class Connection:
+    def __init__(self, container: InputContainer, clock: LiveClock, copies: bool) -> None:
+        if not container.streams.video or container.streams.video[0].codec_context is None:
+            raise CameraDown("it offers no video that can be decoded")
+        self.stream = stream = container.streams.video[0]
+        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        # Each further thread delays every frame by one, so only a picture that one core cannot decode gets them.
+        stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if stream.width * stream.height > 2560 * 1600 else 1
+        stream.thread_type = "AUTO"
+        self.tap = Tap.of(container) if copies else None
+        self._clock, self._backlog = clock, Backlog()
+        self._has_stamps = container.format.name not in _INVENTS_TIMESTAMPS
+        codec = stream.codec_context.codec
+        self._all_are_keyframes = codec.intra_only or codec.name == "wrapped_avframe"
+        self._readers: dict[Size, FrameReader] = {}
+        self._started = self._decoding = False
+        self._trusted_from = math.inf  # the time of the first clean keyframe since any damage
+        self._shown = -math.inf
+        clock.reconnect()
+
+    def read(self, packets: Iterable[Any]) -> Iterator[Shot | Copy]:
+        """Raises `CameraDown` when the stream ends."""
+        asked = usable = previous = time.monotonic()
+        waited = 0.0
+        for packet in packets:
+            now = time.monotonic()
+            waited += now - asked
+            # A read that times out first hands over the stale frame that the parser held.
+            if now - asked >= TIMEOUT - 0.1 or (self._started and waited > TIMEOUT):
+                raise CameraDown("it has stopped sending")
+            if now - usable > _MAX_SECONDS_UNUSABLE + self._backlog.seconds:
+                raise CameraDown(f"it has sent no undamaged picture for {_MAX_SECONDS_UNUSABLE} s")
+            if self._all_are_keyframes and packet.stream is self.stream:
+                packet.is_keyframe = True  # devices do not say so
+            if packet.size and packet.stream is self.stream and (self._started or packet.is_keyframe):
+                self._started = True
+                for item in self._video(packet, now, now - previous - waited, waited):
+                    if isinstance(item, Shot) and (item.trusted or item.picture is None):
+                        usable = now
+                    yield item
+                previous, waited = now, 0.0
+            elif packet.size and self.tap and self._started:
+                yield from self.tap.sound(packet, self._clock.offset, self._clock.time)
+            asked = time.monotonic()
+        raise CameraDown("the stream has ended")
+
+    def _video(self, packet: Any, now: float, worked: float, waited: float) -> Iterator[Shot | Copy]:
+        before, shown_at = self._clock.time, self._restamp(packet, now)
+        self._backlog.update(worked, waited, self._clock.time - before if self._has_stamps else None)
+        if self._backlog.seconds > _MAX_BACKLOG:
+            self._decoding = False
+        elif packet.is_keyframe and self._backlog.seconds < _MAX_BACKLOG / 2 and not self._decoding:
+            self.stream.codec_context.flush_buffers()
+            self._decoding, self._trusted_from = True, math.inf
+        frames = self._decode(packet, shown_at) if self._decoding else None
+        if self.tap and self.stream.width:
+            yield from self.tap.video(packet, Size(self.stream.width, self.stream.height))
+        if frames is None:
+            yield Shot(None, shown_at)
+        for frame in frames or ():
+            stated = shown_at if frame.pts is None else float(frame.pts * TIME_BASE)
+            self._shown = max(stated, self._shown + 0.001)
+            if frame.is_corrupt:
+                self._trusted_from = math.inf
+            age = self._backlog.seconds + time.monotonic() - now
+            yield Shot(self._picture(frame), self._shown, age, stated >= self._trusted_from)
+
+    def _restamp(self, packet: Any, now: float) -> float:
+        """Moves the packet to the camera's clock, which frames and copies then share. Returns when it is shown."""
+        has_both = self._has_stamps and packet.dts is not None and packet.pts is not None
+        delay = min(max(0, (packet.pts - packet.dts) * packet.time_base), 1) if has_both else 0
+        decoded_at = self._clock.time_of(float(packet.dts * packet.time_base) if has_both else None, now)
+        packet.time_base, packet.duration = TIME_BASE, round(self._clock.gap / TIME_BASE)
+        packet.dts, packet.pts = round(decoded_at / TIME_BASE), round((decoded_at + delay) / TIME_BASE)
+        return float(packet.pts * TIME_BASE)
+
+    def _decode(self, packet: Any, shown_at: float) -> list[av.VideoFrame] | None:
+        """FFmpeg flags only the frame that was hit, but all that are predicted from it are smeared too."""
+        if packet.is_corrupt:
+            self._trusted_from = math.inf
+        elif packet.is_keyframe:
+            self._trusted_from = min(self._trusted_from, shown_at)
+        try:
+            return self.stream.decode(packet)
+        except av.FFmpegError:
+            self._trusted_from = math.inf
+            return None
+
+    def _picture(self, frame: av.VideoFrame) -> YuvPicture:
+        if (size := Size(frame.width, frame.height)) not in self._readers:
+            self._readers = {size: FrameReader(float(self.stream.codec_context.sample_aspect_ratio or 1))}
+        return self._readers[size].picture(frame)

@@ -1,0 +1,63 @@
+"""Where live frames wait for the network: the newest of each source, and no more."""
+
+import math
+import threading
+import time
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Lane(Generic[T]):
+    interval: float
+    item: T | None = None
+    due: float = -math.inf
+
+
+class Lanes(Generic[T]):
+    """An item leaves only when there is a place for it, so it never grows old in a queue. Lanes take turns."""
+
+    def __init__(self, rates: Mapping[Hashable, float | None], places: int) -> None:
+        # The lane that was served longest ago comes first.
+        self._lanes = {key: _Lane[T](1 / rate if rate else 0) for key, rate in rates.items()}
+        self._places = places
+        self._changed = threading.Condition()
+
+    def replace(self, key: Hashable, item: T | None) -> T | None:
+        """Returns the item that was still waiting."""
+        with self._changed:
+            lane = self._lanes[key]
+            displaced, lane.item = lane.item, item
+            if displaced is None:
+                self._changed.notify_all()
+            return displaced
+
+    def wait_until_empty(self, key: Hashable, timeout: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: self._lanes[key].item is None, timeout)
+
+    def take(self, timeout: float) -> T | None:
+        """The item has a place until `release`."""
+        deadline = time.monotonic() + timeout
+        with self._changed:
+            while (now := time.monotonic()) < deadline:
+                waiting = {key: lane for key, lane in self._lanes.items() if self._places and lane.item is not None}
+                for key, lane in waiting.items():
+                    if lane.due <= now:
+                        self._lanes[key] = self._lanes.pop(key)
+                        self._places -= 1
+                        # A little lateness is made up for, or the frames' own rhythm would lower the rate.
+                        lane.due = max(lane.due, now - lane.interval / 2) + lane.interval
+                        item, lane.item = lane.item, None
+                        self._changed.notify_all()
+                        return item
+                self._changed.wait(min([deadline, *(lane.due for lane in waiting.values())]) - now)
+        return None
+
+    def release(self) -> None:
+        with self._changed:
+            self._places += 1
+            self._changed.notify_all()
