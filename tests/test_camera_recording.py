@@ -18,6 +18,7 @@ from lookonce import InputError, Pipeline, RunError
 from lookonce.sinks import camera_recording, segments
 from lookonce.sinks.retention import Retention
 from lookonce.video.drawing import class_colour
+from lookonce.video.frame_reader import FrameReader
 from rig import RATE, Watch, camera_clip, mjpeg_camera, wait_until
 from videos import decoded, scene
 
@@ -192,3 +193,12 @@ def test_settings_that_would_do_nothing_are_refused(spotter, footage, clip, tmp_
     ]:
         with pytest.raises(InputError, match=message):
             Pipeline(sources, **spotter, **settings)
+
+
+@pytest.mark.parametrize(("owner", "method"), [(Pipeline, "_load_engine"), (FrameReader, "picture")])
+def test_neither_an_engine_build_nor_a_hiccup_costs_a_frame(spotter, footage, tmp_path, monkeypatch, owner, method):
+    real, pauses = getattr(owner, method), iter([1.3])
+    monkeypatch.setattr(owner, method, lambda *arguments: time.sleep(next(pauses, 0)) or real(*arguments))
+    results = list(Pipeline(f"replay:{footage}", **spotter, record=tmp_path / "out.mp4", duration=2.2))
+    assert np.diff([frame.time for frame in decoded(tmp_path / "out.mp4")]).max() < 1.5 / RATE
+    assert results[-1].time > 1.8

@@ -1,6 +1,7 @@
 """What can be said about one camera. The command line's flags and a config's top level set the same for all."""
 
 import re
+import unicodedata
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -65,8 +66,9 @@ class CameraSettings(CameraOptions):
     @field_validator("name")
     @classmethod
     def _usable_in_a_file_name(cls, name: str) -> str:
-        if not re.fullmatch(r"\w([\w .-]{0,48}\w)?", name):
-            raise ValueError("should be up to 50 letters and digits, with only spaces, dots and dashes between them")
+        name = unicodedata.normalize("NFC", name.strip())
+        if not re.fullmatch(r'(?!\.)[^\x00-\x1f/\\:*?"<>|]{1,50}(?<!\.)', name):
+            raise ValueError('should be up to 50 characters, with none of /\\:*?"<>| and no dot at either end')
         return name
 
     @model_validator(mode="after")

@@ -18,7 +18,6 @@ from lookonce.video.video_file import MAX_PIXELS
 from lookonce.video.yuv import YuvPicture
 from lookonce_engines.geometry import Size
 
-_MAX_BACKLOG = 1.0  # seconds; past it, decoding rests until a keyframe
 _MAX_SECONDS_UNUSABLE = 30  # longer than any usual keyframe interval
 _INVENTS_TIMESTAMPS = ("mpjpeg", "mjpeg", "jpeg_pipe")
 _MAX_DECODER_THREADS = 4
@@ -80,9 +79,9 @@ class Connection:
     def _video(self, packet: Any, now: float, worked: float, waited: float) -> Iterator[Shot | Copy]:
         before, shown_at = self._clock.time, self._restamp(packet, now)
         self._backlog.update(worked, waited, self._clock.time - before if self._has_stamps else None)
-        if self._backlog.seconds > _MAX_BACKLOG:
+        if self._backlog.is_hopeless:  # decoding rests until a keyframe
             self._decoding = False
-        elif packet.is_keyframe and self._backlog.seconds < _MAX_BACKLOG / 2 and not self._decoding:
+        elif packet.is_keyframe and self._backlog.is_cleared and not self._decoding:
             self.stream.codec_context.flush_buffers()
             self._decoding, self._trusted_from = True, math.inf
         frames = self._decode(packet, shown_at) if self._decoding else None

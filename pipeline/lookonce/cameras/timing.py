@@ -3,6 +3,7 @@
 _USUAL_GAP = 1 / 25
 _LEAST_GAP = 0.001
 _JUMP = 1.0  # seconds by which timestamps may outrun the arrivals
+_MAX_BACKLOG, _MAX_BACKLOG_WHILE_GAINING = 1.0, 3.0  # seconds
 _WAITED = 0.003  # a read that took this long found nothing waiting
 
 
@@ -42,9 +43,20 @@ class Backlog:
 
     def __init__(self) -> None:
         self.seconds = 0.0
+        self._gaining = 1.0  # the share of recent packets that took well under their time
+
+    @property
+    def is_hopeless(self) -> bool:
+        """After a mere hiccup, decoding catches up by itself and no frame is lost."""
+        return self.seconds > (_MAX_BACKLOG_WHILE_GAINING if self._gaining > 0.5 else _MAX_BACKLOG)
+
+    @property
+    def is_cleared(self) -> bool:
+        return self.seconds < _MAX_BACKLOG / 2
 
     def update(self, worked: float, waited: float, lasted: float | None) -> None:
         """Without timestamps, only a read that had to wait shows that nothing is left."""
         if lasted is None:
             lasted = self.seconds + worked if waited > _WAITED else 0
         self.seconds = max(0.0, self.seconds + worked - lasted)
+        self._gaining += ((worked < lasted / 2) - self._gaining) / 8

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1  # a signal handler can set an event, but cannot safely wake a condition
 _QUEUED_FRAMES, _QUEUED_PACKETS = 30, 1000  # for a recorder
+_USUAL_LOAD_SECONDS = 0.1  # when it is loaded already, so that the first frame is not missed
 _FILES = "files"
 
 
@@ -30,6 +31,7 @@ class Live:
         self._crew, self._cameras, self._stopping = crew, cameras, stopping
         self._lanes = Lanes[Item]({_FILES: None, **{camera: camera.settings.rate for camera in cameras}}, places)
         self._recorders: dict[Camera, tuple[CameraRecording, Channel[Recordable]]] = {}
+        self._to_load: Channel[tuple[Picture, threading.Event]] = crew.channel(len(cameras))
         self._copies = False
         self._files_ended = threading.Event()
         self._behind: set[Camera] = set()
@@ -74,13 +76,14 @@ class Live:
         """Each item that comes out holds a place until `release`."""
         stage, waiting = Stage("camera decode", len(self._cameras)), list(self._cameras)
         # A read cannot be interrupted, so the end of the run does not wait for a frozen camera.
-        self._crew.add(stage, lambda: self._read(waiting.pop(), stage, load_engine), may_linger=True)
+        self._crew.add(stage, lambda: self._read(waiting.pop(), stage), may_linger=True)
+        self._crew.add(Stage("load"), functools.partial(self._load, load_engine), may_linger=True)
         if files is None:
             self._files_ended.set()
         else:
             self._crew.add(Stage("files"), functools.partial(self._forward, files))
         outbox = self._crew.channel(1)
-        self._crew.add(Stage("deal"), functools.partial(self._deal, outbox, frames, seconds), [outbox])
+        self._crew.add(Stage("deal"), functools.partial(self._deal, outbox, frames, seconds), [outbox, self._to_load])
         return outbox
 
     def add_delivery(self, results: Channel[Item]) -> None:
@@ -97,8 +100,14 @@ class Live:
     def release(self) -> None:
         self._lanes.release()
 
-    def _read(self, camera: Camera, stage: Stage, load_engine: Callable[[Picture], object]) -> None:
-        size, is_copied, skipping = None, False, False
+    def _load(self, load_engine: Callable[[Picture], object]) -> None:
+        """A new shape of picture may need an engine built. Neither the other cameras nor any recording waits for it."""
+        for picture, loaded in self._to_load:
+            load_engine(picture)
+            loaded.set()
+
+    def _read(self, camera: Camera, stage: Stage) -> None:
+        size, is_copied, skipping, loaded = None, False, False, threading.Event()
         for item in camera.read(self._copies, stage.count):
             if isinstance(item, Copy):
                 is_copied = True
@@ -113,12 +122,13 @@ class Live:
                 continue
             if not is_copied:
                 camera.counts["unrecorded"] += not self._record(camera, item)
-            if item.picture.size != size:  # here, so that building an engine holds up no other camera
+            if item.picture.size != size:
                 if self._copies and not is_copied and size is None:
                     log.warning(f"{camera} sends neither H.264, H.265 nor MJPEG, so it is recorded annotated.")
-                size = item.picture.size
-                load_engine(item.picture)
-            if item.trusted:
+                size, loaded = item.picture.size, threading.Event()
+                self._to_load.put((item.picture, loaded))
+                loaded.wait(_USUAL_LOAD_SECONDS)
+            if item.trusted and loaded.is_set():
                 self._offer(camera, item)
             else:
                 item.settled.set()
