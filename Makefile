@@ -13,8 +13,9 @@ IF_SCREEN = $$(ulimit -c 0; exec 2>/dev/null; $(BIN)/python -c 'import cv2; cv2.
 run: .venv/$(NEEDS).stamp
 	@$(BIN)/python run.py run $(or $(ARGS),demo --record out/demo.mp4 --overwrite $(IF_SCREEN))
 
+# Two at a time, since the camera tests mostly wait. PyTorch's idle threads would otherwise spin and starve the other.
 test: .venv/dev.stamp .venv-opencv4/stamp
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from command import ROOT, lookonce
+from lookonce_engines.cache import cache_folder
 from networks import write_spotter
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,9 +38,9 @@ def test_python_examples(page, users_folder):
         exec(example, {})
 
 
-def test_the_readmes_commands(users_folder, new_server, footage, empty_cache, data):
-    (empty_cache / "weights").mkdir(parents=True)
-    shutil.copy(data / "models/yolov4-tiny.weights", empty_cache / "weights")  # in place of its download
+def test_the_readmes_commands(users_folder, new_server, footage, data):
+    (cache_folder() / "weights").mkdir(exist_ok=True)
+    shutil.copy(data / "models/yolov4-tiny.weights", cache_folder() / "weights")  # in place of its download
     lines = [line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("lookonce")]
     assert len(lines) >= 5
     for line in lines:
