@@ -1,4 +1,4 @@
-"""Cameras under stress, with the built-in model, mediamtx and ffmpeg on loopback.
+"""Cameras under stress, with yolov3-tiny, mediamtx and ffmpeg on loopback.
 
 python benchmarks/cameras.py age|freeze|kill|share|soak [--minutes 20]
 """
@@ -30,6 +30,7 @@ from rig import Server, wait_until  # noqa: E402
 from videos import write_video  # noqa: E402
 
 SHARED = ROOT.parent / "shared"
+MODEL = SHARED / "data/models/yolov3-tiny.weights"
 FPS, KEYFRAME_SECONDS, SIZE, BITS = 25, 2, (640, 360), 12
 
 
@@ -83,7 +84,7 @@ def timed_publisher(clip, url):
 
 def age(folder, _, seconds=25):
     """From sending a frame to having its boxes, with an input so large that detection is five times too slow."""
-    clip, model = footage(folder / "count.mp4", 30, lambda index: index), {"size": 1408, "precision": "fp32"}
+    clip, model = footage(folder / "count.mp4", 30, lambda index: index), {"model": MODEL, "size": 864}
     detector = Detector(**model)
     detector(np.zeros((*SIZE[::-1], 3), np.uint8))
     with servers(folder) as (server,), timed_publisher(clip, server.url()) as sent:
@@ -104,7 +105,9 @@ def age(folder, _, seconds=25):
 
 @contextlib.contextmanager
 def running(*arguments, **more):
-    with subprocess.Popen([sys.executable, ROOT / "run.py", "run", *map(str, arguments)], **more) as process:
+    with subprocess.Popen(
+        [sys.executable, ROOT / "run.py", "run", "--model", MODEL, *map(str, arguments)], **more
+    ) as process:
         try:
             yield process
         finally:
@@ -172,7 +175,7 @@ def share(folder, _, cameras=8, seconds=20):
     """Beside the most that the cores left by decoding could detect, at a video file's cost for each frame."""
     clip = footage(folder / "clip.mp4", 16, lambda index: 0)
     with servers(folder) as (server,):
-        file_run = Pipeline(clip)
+        file_run = Pipeline(clip, model=MODEL)
         list(file_run)
         cores = len(psutil.Process().cpu_affinity())
         start = time.thread_time()
@@ -183,7 +186,7 @@ def share(folder, _, cameras=8, seconds=20):
         urls = [server.publish(clip, f"cam{number}") for number in range(cameras)]
         rig = [psutil.Process(process.pid) for process in (server.process, *server.publishers.values())]
         counts, start, rig_start = Counter(), None, 0
-        for result in Pipeline(urls, duration=seconds + 5):
+        for result in Pipeline(urls, model=MODEL, duration=seconds + 5):
             start = start or time.monotonic() + 4
             if time.monotonic() > start:
                 rig_start = rig_start or sum(sum(process.cpu_times()[:2]) for process in rig)
@@ -247,7 +250,7 @@ def watch(folder, urls):
     logging.disable(logging.WARNING)
     cv2.setNumThreads(1)
     cameras = [{"url": url, "name": str(number + 1)} for number, url in enumerate(urls)]
-    pipeline = Pipeline(cameras, rate=2, record=folder / "out", segment=20, keep_gb=0.5)
+    pipeline = Pipeline(cameras, model=MODEL, rate=1, record=folder / "out", segment=20, keep_gb=0.5)
     signal.signal(signal.SIGTERM, lambda *_: pipeline.stop())
     miscredited = sum(number_in(result.image) != int(result.source) for result in pipeline)
     totals = sum(

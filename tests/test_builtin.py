@@ -56,10 +56,6 @@ def test_the_demo_is_a_moving_person_cat_and_motorbike(tmp_path):
     assert decoded(tmp_path / "demo.mp4")[-1].time == pytest.approx(29 / 25)
 
 
-def test_the_whole_demo_stays_inside_its_frame(spotter):
-    assert len(list(Pipeline("demo", **spotter))) == 150
-
-
 def test_running_it_never_loads_torch():
     script = "import sys, lookonce; list(lookonce.Pipeline('demo', precision='fp32', frames=1)); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()

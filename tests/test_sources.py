@@ -234,3 +234,11 @@ def test_a_folder_is_read_in_order_past_a_bad_picture(spotter, clip, tmp_path):
             (str(tmp_path / n), c) for n, c in zip(names, (24, 24, 0), strict=True)
         ]
         assert all(cv2.imread(str(tmp_path / "out" / name)).shape == (240, 320, 3) for name in names)
+
+
+def test_the_demo_is_six_seconds_of_moving_photos(data, tmp_path):
+    tiny = {"model": data / "models/yolo-fastest-1.1.weights", "precision": "fp32"}
+    results = list(Pipeline("demo", **tiny, record=tmp_path / "demo.mp4"))
+    assert len(results) == 150 and decoded(tmp_path / "demo.mp4")[-1].time == pytest.approx(149 / 25)
+    assert np.mean(["person" in result.detections.labels for result in results]) > 0.8
+    assert not np.array_equal(results[0].image, results[30].image)

@@ -1,4 +1,4 @@
-# The recipe of the built-in model; docs/builtin.md is its card.
+# The recipe of the built-in model.
 #   lookonce train --config configs/train/builtin.yaml --data VOC2007 --out runs/builtin
 model: yolov3-mobilenetv3
 split: trainval
