@@ -45,21 +45,10 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
         print(json.dumps({**capacity._asdict(), "trials": [trial._asdict() for trial in capacity.trials]}))
         return
     print_table(
-        (
-            "Cameras",
-            "Lowest rate",
-            "Age p95, ms",
-            "Dropped",
-            "Undecoded",
-            "Unrecorded",
-            "Cores",
-            "Decoding",
-            "Recording",
-            "",
-        ),
+        ("Cameras", "Rate", "Age, ms", "Dropped", "Lost", "Cores", "Decode", "Record", ""),
         (
             (
-                *(t.cameras, f"{t.lowest_rate:.1f}", t.age_ms, t.dropped, t.undecoded, t.unrecorded),
+                *(t.cameras, f"{t.lowest_rate:.1f}", t.age_ms, t.dropped, t.undecoded + t.unrecorded),
                 *(f"{cores:.2f}" for cores in (t.cpu_cores, t.decode_cores, t.record_cores)),
                 "ok" if t.keeps_up else "too many",
             )
