@@ -21,6 +21,7 @@ from lookonce_engines.darknet.cfg import read_cfg
 from lookonce_engines.darknet.cfg_writer import cfg_text
 from lookonce_engines.darknet.heads import Region, Softmax, Yolo
 from lookonce_engines.darknet.layers import AvgPool, Reorg
+from lookonce_engines.darknet.weights import read_weights
 from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.errors import RunError
 from lookonce_engines.evaluation.evaluate import evaluate
@@ -99,6 +100,18 @@ def test_yolov2_learns_with_its_switches_thrown(switches, patches, tmp_path):
     settings = {**patches, "model": write_small_cfg(tmp_path, "v2"), "epochs": 60, "rate": 0.005, **AS_THEY_ARE}
     train(**settings | switches)
     assert deployed_ap50(patches["out"], patches["data"]) > 0.6
+
+
+def test_a_weights_file_is_the_start_unless_init_says_none(patches, tmp_path):
+    train(**patches, epochs=1)
+    start = patches["out"] / "best.weights"
+    for name, more in (("kept", {}), ("fresh", {"init": "None"})):
+        train(**patches | {"model": start, "out": tmp_path / name}, epochs=1, rate=1e-9, seed=1, **more)
+    kernels = {
+        name: read_weights(tmp_path / name / "best.weights", read_cfg(start.with_suffix(".cfg")))[3]["kernel"]
+        for name in ("run", "kept", "fresh")
+    }
+    assert np.abs(kernels["kept"] - kernels["run"]).max() < 1e-6 < 0.1 < np.abs(kernels["fresh"] - kernels["run"]).max()
 
 
 def test_a_classifier_trains_at_two_sizes_and_starts_a_detector(patches, tmp_path, caplog):

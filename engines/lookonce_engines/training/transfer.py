@@ -35,7 +35,7 @@ def find_donor(model: Model, init: Path | None) -> Donor | None:
     assert model.graph is not None
     if init is None and (entry := zoo_entry(model.path)):
         init = Path(entry.start or model.path)
-    if str(init).lower() == "none" or (init is None and model.is_untrained):
+    if (init is None and model.is_untrained) or (init is not None and str(init).lower() == "none"):
         log.info("Starting from random weights, which takes far more pictures and epochs than pretrained ones.")
         return None
     if init and init.is_file() and init.suffix.lower() != ".onnx" and not beside(init, ".cfg"):
