@@ -104,14 +104,16 @@ def age(folder, _, seconds=25):
 
 
 @contextlib.contextmanager
-def running(*arguments, **more):
-    with subprocess.Popen(
-        [sys.executable, ROOT / "run.py", "run", "--model", MODEL, *map(str, arguments)], **more
-    ) as process:
+def python(*arguments, **more):
+    with subprocess.Popen([sys.executable, *map(str, arguments)], **more) as process:
         try:
             yield process
         finally:
             process.kill()
+
+
+def running(*arguments, **more):
+    return python(ROOT / "run.py", "run", "--model", MODEL, *arguments, **more)
 
 
 def size_of(path):
@@ -208,8 +210,7 @@ def soak(folder, minutes, cameras=8):
     clips = [[footage(folder / f"{n}-{s[0]}.mp4", 2, lambda _, n=n: n + 1, s) for s in sizes] for n in range(cameras)]
     with servers(folder, cameras // 2) as hosts:
         urls = [hosts[n // 2].publish(clips[n][0], f"cam{n}") for n in range(cameras)]
-        watcher = [sys.executable, __file__, "watch", "--folder", folder, "--urls", *urls]
-        with subprocess.Popen(watcher, stdout=subprocess.PIPE) as run:
+        with python(__file__, "watch", "--folder", folder, "--urls", *urls, stdout=subprocess.PIPE) as run:
             process, end, repairs = psutil.Process(run.pid), time.monotonic() + 60 * minutes, {}
             while time.monotonic() < end and run.poll() is None:
                 time.sleep(1)
@@ -243,6 +244,7 @@ def soak(folder, minutes, cameras=8):
     for name, column in zip(("MB", "descriptors", "threads"), np.transpose(readings), strict=True):
         tenths = np.array_split(column, 10)
         print(f"{name}, the most in each tenth of the run: {' '.join(f'{part.max():.0f}' for part in tenths)}")
+        print(f"{name}, the median: {' '.join(f'{np.median(part):.0f}' for part in tenths)}")
 
 
 def watch(folder, urls):

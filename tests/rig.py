@@ -3,8 +3,10 @@
 import base64
 import contextlib
 import hashlib
+import itertools
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -20,16 +22,16 @@ RATE = 20
 
 
 def free_port():
-    """An even one whose neighbour is free too, as RTP needs."""
+    """An even one whose neighbour is free too, as RTP needs.
+
+    It lies below those that the system deals out, so no client can take it while its server is down.
+    """
     while True:
-        with socket.socket() as tcp, contextlib.suppress(OSError):
-            tcp.bind(("127.0.0.1", 0))
-            port = tcp.getsockname()[1] // 2 * 2
-            for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
-                for number in (port, port + 1):
-                    if (kind, number) != (socket.SOCK_STREAM, tcp.getsockname()[1]):
-                        with socket.socket(type=kind) as probe:
-                            probe.bind(("127.0.0.1", number))
+        port = 2 * random.SystemRandom().randrange(5000, 16000)
+        with contextlib.suppress(OSError):
+            for kind, number in itertools.product((socket.SOCK_STREAM, socket.SOCK_DGRAM), (port, port + 1)):
+                with socket.socket(type=kind) as probe:
+                    probe.bind(("127.0.0.1", number))
             return port
 
 

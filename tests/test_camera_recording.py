@@ -63,7 +63,7 @@ def test_a_copy_has_the_cameras_own_pictures_and_its_sound(spotter, new_server, 
     moving = [np.roll(scene(), 4 * step, axis=1) for step in range(3 * RATE)]
     clip = camera_clip(tmp_path / "in.mov", moving, codec, b_frames=b_frames, sound=sound)
     camera = {"url": new_server().publish(clip), "name": "gate"}
-    results = list(Pipeline(camera, **spotter, record=tmp_path, record_mode="copy", segment=1, frames=50, duration=20))
+    results = list(Pipeline(camera, **spotter, record=tmp_path, record_mode="copy", segment=1, frames=80, duration=20))
     originals = {frame.to_ndarray().tobytes(): number for number, frame in enumerate(decoded(clip))}
     files = sorted((tmp_path / "gate").glob("*.mp4"))
     numbers = [originals[frame.to_ndarray().tobytes()] for path in files for frame in decoded(path)]
