@@ -37,7 +37,8 @@ ENTRIES = {"lookonce, all layers": ("--freeze", "0"), "lookonce, defaults": ()}
 
 def plain_loop(recipe: Recipe) -> tuple[float, int]:
     """Seconds and pictures. It does less than `train`: no mosaic, clipping, weight average, plots or checkpoints."""
-    (data,) = inspected(read_splits(recipe.data, None, None, Problems())[:1], Problems(), lambda *_: None)
+    training, _ = read_splits(recipe.data, None, None, Problems(), recipe.hold_out)
+    (data,) = inspected([training], Problems(), lambda *_: None)
     model = open_model(recipe.model, download=False)
     graph = designed(model, recipe, data)
     network, loss = Network(graph), loss_for(graph)

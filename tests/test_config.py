@@ -92,3 +92,9 @@ def test_cameras_take_the_top_levels_settings_unless_they_have_their_own(tmp_pat
     settings = load(tmp_path, content)
     assert [camera.settings.rate for camera in named_cameras(settings.sources[:2], settings)] == [5, 2]
     assert settings.sources[2] == "demo"
+
+
+def test_a_number_is_a_folder_if_one_of_that_name_lies_beside_the_config(tmp_path):
+    (tmp_path / "2024").mkdir()
+    folder, webcam = load(tmp_path, "model: m.weights\nsources: [2024, 0]\n").sources
+    assert (folder, webcam.address.kind) == (str(tmp_path / "2024"), "webcam")

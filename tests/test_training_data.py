@@ -35,7 +35,7 @@ def test_every_layout_gives_the_same_boxes_and_holds_pictures_out(layout, tmp_pa
     found, reference = checked(path), checked(write_voc(tmp_path / "reference"))
     assert (found.everything.names, found.problems.errors) == (NAMES, [])
     assert [boxes_of(found, n) for n in range(12)] == [boxes_of(reference, n) for n in range(12)]
-    training, validation = ({s.picture for s in data.samples} for data in read_splits(path, None, None, Problems()))
+    training, validation = ({s.picture for s in data.samples} for data in read_splits(path, None, None, Problems(), 99))
     assert (len(training), len(validation), training & validation) == (11, 1, set())
 
 
@@ -55,7 +55,9 @@ def test_no_picture_both_trains_and_validates_and_the_test_split_does_neither(
     (write_voc(tmp_path) / "ImageSets/Main").mkdir(parents=True)
     for name, stems in lists.items():
         (tmp_path / f"ImageSets/Main/{name}.txt").write_text("\n".join(stems.split()))
-    first, second = ({s.picture.stem for s in data.samples} for data in read_splits(tmp_path, split, None, Problems()))
+    first, second = (
+        {s.picture.stem for s in data.samples} for data in read_splits(tmp_path, split, None, Problems(), 99)
+    )
     assert (len(first), len(second)) == (trained, validated)
     assert not first & second
     assert "5" not in first | second
@@ -138,7 +140,7 @@ def test_no_labels_at_all(tmp_path):
     path = write_yaml(tmp_path)
     (tmp_path / "labels").rename(tmp_path / "elsewhere")
     with pytest.raises(InputError, match="No labels"):
-        read_splits(path, None, None, Problems())
+        read_splits(path, None, None, Problems(), 99)
 
 
 def test_voc_and_coco_problems_are_located(tmp_path):

@@ -10,6 +10,8 @@ from lookonce_engines.errors import did_you_mean
 
 Kind = Literal["rtsp", "http", "webcam", "lavfi", "replay"]
 
+DEMO = "demo"  # the one source that is neither a file nor a camera
+
 _SCHEMES: dict[str, Kind] = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "https": "http"}
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _WEBCAM = r"[0-9]{1,4}$|/dev/(video|v4l/)|video="

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PlainValidator, ValidationError
 
-from lookonce.addresses import may_hold_a_secret, names_a_camera
+from lookonce.addresses import DEMO, may_hold_a_secret, names_a_camera
 from lookonce.camera_settings import CameraOptions, CameraSettings
 from lookonce_engines.contract import BackendChoice, PrecisionChoice
 from lookonce_engines.errors import InputError, did_you_mean
@@ -29,13 +29,13 @@ def _source(value: Any) -> str | CameraSettings:
 
 
 def _source_in(folder: Path, source: str | CameraSettings) -> str | CameraSettings:
-    if isinstance(source, CameraSettings):
-        return source.starting_from(folder)
-    return (
-        source
-        if source.startswith("~") or (source == "demo" and not (folder / source).exists())
-        else str(folder / source)
-    )
+    if isinstance(source, str):
+        stays = source.startswith("~") or (source == DEMO and not (folder / source).exists())
+        return source if stays else str(folder / source)
+    written = source.url.get_secret_value()
+    if written.isdecimal() and source.model_fields_set == {"url"} and (folder / written).exists():
+        return str((folder / written).absolute())  # a folder such as 2024, and not a webcam's number
+    return source.starting_from(folder)
 
 
 def flag_for(name: str) -> str:

@@ -26,7 +26,7 @@ def read_training_split(path: Path, split: str | None, problems: Problems) -> Da
 
 
 def read_splits(
-    path: Path, split: str | None, val: str | None, problems: Problems, max_held_out: int = 500
+    path: Path, split: str | None, val: str | None, problems: Problems, max_held_out: int
 ) -> tuple[Dataset, Dataset]:
     """Both with the same classes. `val` is a split or another data set. A test split is never used unasked."""
     layout = layout_of(path)

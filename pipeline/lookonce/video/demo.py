@@ -10,12 +10,12 @@ import av
 import cv2
 import numpy as np
 
+from lookonce.addresses import DEMO
 from lookonce.video.frame_reader import FrameReader
 from lookonce.video.frames import NO_FILE, Frame, Item, Origin, SourceEnd
 from lookonce_engines.geometry import Pixels, Size
 from lookonce_engines.pictures import read_picture
 
-DEMO = "demo"
 _SIZE, _RATE, _SECONDS = Size(960, 540), 25, 6
 _BACKGROUND = (46, 38, 34)
 # Each photo's file, the centre that it circles, and its height.

@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from lookonce.addresses import may_hold_a_secret
-from lookonce.video.demo import DEMO, Demo
+from lookonce.addresses import DEMO, may_hold_a_secret
+from lookonce.video.demo import Demo
 from lookonce.video.frames import Frame, Item, Origin, SourceEnd
 from lookonce.video.video_file import VideoFile
 from lookonce_engines.errors import InputError
