@@ -1,5 +1,5 @@
-# The recipe of the built-in model.
-#   lookonce train --config configs/train/builtin.yaml --data VOC2007 --out runs/builtin
+# The first of the two runs that make the built-in model.
+#   lookonce train --config configs/train/builtin-first.yaml --data VOC2007 --out runs/first
 model: yolov3-mobilenetv3
 split: trainval
 hold_out: 200
