@@ -5,8 +5,13 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile -
 
 .PHONY: run test lint benchmark
 
-run: .venv/torch.stamp
-	@$(BIN)/python run.py run $(ARGS)
+# Only a model that is not built in needs PyTorch, to be converted.
+NEEDS := $(if $(filter --model% --config%,$(ARGS)),torch,run)
+# OpenCV aborts where it cannot open a window, so a process of its own finds out.
+IF_SCREEN = $$(ulimit -c 0; exec 2>/dev/null; $(BIN)/python -c 'import cv2; cv2.namedWindow("")' && echo --show)
+
+run: .venv/$(NEEDS).stamp
+	@$(BIN)/python run.py run $(or $(ARGS),demo --record out/demo.mp4 --overwrite $(IF_SCREEN))
 
 # Two at a time, since the camera tests mostly wait. PyTorch's idle threads would otherwise spin and starve the other.
 test: .venv/dev.stamp .venv-opencv4/stamp

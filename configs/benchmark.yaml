@@ -5,9 +5,9 @@
 
 sources:
   - demo # better: a video from your own camera, since decoding counts too
-model: yolov3-tiny
+model: builtin
 
-size: 416
-resize: fit # gives a 16:9 video a 416x256 input, which is less work than `stretch`
+size: 512
+resize: fit # gives a 16:9 video a 512x288 input, which is less work than `stretch`
 precision: auto # the fastest here that agrees with fp32
 frames: 400

@@ -4,7 +4,7 @@
 
 sources:
   - video.mp4 # videos, pictures, folders or patterns such as clips/*.mp4
-model: yolov4-tiny # a zoo name, or a .weights file with its .cfg and .names beside it
+model: builtin # or a zoo name, or a .weights file with its .cfg and .names beside it
 
 conf: 0.3
 classes: [person, bicycle, car]

@@ -14,7 +14,6 @@ sources:
     url: rtsp://admin:${CAMERA_PASSWORD}@drive.local/stream1
     conf: 0.5
 
-model: yolov4-tiny
 rate: 5 # detections a second for each camera; recordings still get every frame
 classes: [person, bicycle, car, motorbike]
 conf: 0.35

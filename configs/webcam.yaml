@@ -7,6 +7,5 @@ sources:
 capture_size: 1280x720 # asked for as MJPG; the log says what the webcam granted
 capture_rate: 30
 
-model: yolov4-tiny
 show: true # q or Esc ends the run
 conf: 0.35

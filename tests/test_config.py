@@ -48,7 +48,6 @@ def test_flags_override_the_file_and_its_paths_start_beside_it(tmp_path):
         (CLEAN.replace("416x256", "big"), "line 4: `size` should be one side"),
         (CLEAN + "conf: 0.6\n", "line 7: `conf` is given twice"),
         (CLEAN + "\tiou: 0.6\n", "line 7: this is not valid YAML"),
-        ("", "`model` is needed"),
         ("- a\n- b\n", "must hold `key: value`"),
         ("a: " + "[" * 5000 + "]" * 5000, "past the limit"),
         ("a: &a [*a]", "past the limit"),
@@ -58,7 +57,7 @@ def test_flags_override_the_file_and_its_paths_start_beside_it(tmp_path):
         ),
         ("#" * 2_000_000, "larger than 1 MB"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_mistakes_name_their_line(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
@@ -86,9 +85,7 @@ def test_the_shipped_configs_are_valid(name, monkeypatch):
 
 def test_cameras_take_the_top_levels_settings_unless_they_have_their_own(tmp_path, footage):
     (tmp_path / "here.mp4").symlink_to(footage)
-    content = (
-        "model: m.weights\nrate: 5\nsources:\n- replay:here.mp4\n- {url: 'replay:here.mp4', rate: 2, conf: }\n- demo\n"
-    )
+    content = "rate: 5\nsources:\n- replay:here.mp4\n- {url: 'replay:here.mp4', rate: 2, conf: }\n- demo\n"
     settings = load(tmp_path, content)
     assert [camera.settings.rate for camera in named_cameras(settings.sources[:2], settings)] == [5, 2]
     assert settings.sources[2] == "demo"

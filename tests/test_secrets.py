@@ -116,7 +116,7 @@ def test_a_mistyped_address_is_not_repeated(spotter, caplog, address, message):
 def test_a_mistake_in_a_config_does_not_show_its_password(tmp_path, caplog, lines, message):
     config = tmp_path / "run.yaml"
     config.write_text(f"sources:\n  - user: admin\n    url: rtsp://127.0.0.1/cam\n{lines.format(SECRET)}\n")
-    assert message in refusal(caplog, config=config, model="unused.onnx")
+    assert message in refusal(caplog, config=config)
 
 
 def test_the_settings_do_not_print_it(spotter):

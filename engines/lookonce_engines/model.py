@@ -16,6 +16,7 @@ from lookonce_engines.darknet.weights import check_weights
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.files import require_file, sha256
 from lookonce_engines.geometry import ResizeMode, Size
+from lookonce_engines.zoo import builtin
 from lookonce_engines.zoo.catalogue import ZOO, Entry
 
 
@@ -27,6 +28,7 @@ class Model:
     graph: Graph | None = None  # an ONNX file has none
     weights: Path | None = None
     companions: tuple[Path, ...] = ()  # its cfg and names
+    skeleton: Path | None = None  # stands in for torch
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -53,6 +55,8 @@ class Model:
         return cache.cached(f"{self.digest}.onnx", partial(self._export_recipe, self.graph), f"Converting {self.path}")
 
     def _export_recipe(self, graph: Graph) -> Callable[[], bytes]:
+        if self.skeleton and self.weights:
+            return partial(_fill, self.skeleton, graph, self.weights)
         if importlib.util.find_spec("torch") is None:
             raise InputError(
                 f"Converting {self.path} needs PyTorch, once. Run `pip install torch`, "
@@ -65,12 +69,16 @@ def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, d
     """Reads and checks the model's files. Without `download`, a zoo model comes without its weights."""
     suffix = path.suffix.lower()
     in_zoo = zoo_entry(path) is not None
-    if not (in_zoo or suffix or path.exists()):
-        hint = did_you_mean(str(path), ZOO) or f" The zoo has {', '.join(ZOO)}."
+    is_builtin = str(path).lower() == builtin.NAME and not path.is_file()
+    if not (is_builtin or in_zoo or suffix or path.exists()):
+        known = [builtin.NAME, *ZOO]
+        hint = did_you_mean(str(path), known) or f" The zoo has {', '.join(known)}."
         raise InputError(f"{path} is neither a file nor a name in the zoo.{hint}")
-    if cfg is not None and (in_zoo or suffix in (".onnx", ".cfg")):
+    if cfg is not None and (is_builtin or in_zoo or suffix in (".onnx", ".cfg")):
         raise InputError(f"--cfg goes with a .weights file, and {path} describes its own network.")
-    if in_zoo:
+    if is_builtin:
+        model = _open_builtin()
+    elif in_zoo:
         model = _open_zoo(str(path).lower(), download)
     elif suffix == ".onnx":
         model = _open_onnx(path)
@@ -91,6 +99,13 @@ def _open_onnx(path: Path) -> Model:
     digest = cache.digest(sha256(path))
     info = cache.cached(f"{digest}.json", lambda: partial(_info_json, path))
     return Model(path, ModelInfo.from_json(info.read_text("utf-8"), path), digest)
+
+
+def _open_builtin() -> Model:
+    model = _darknet_model(Path(builtin.NAME), read_cfg(builtin.CFG), builtin.WEIGHTS)
+    info = ModelInfo.from_json(builtin.INFO.read_text("utf-8"), builtin.INFO)
+    digest = cache.digest(model.digest, sha256(builtin.SKELETON), info.calibration)
+    return replace(model, info=info, digest=digest, skeleton=builtin.SKELETON)
 
 
 def _open_zoo(name: str, download: bool) -> Model:
@@ -157,11 +172,17 @@ def _with_names(model: Model, path: Path) -> Model:
     return replace(model, info=replace(model.info, names=names), companions=(*model.companions, path))
 
 
-# These two import late: they run in the building process, and the running one never loads torch or onnx.
+# These import late: they run in the building process, and the running one never loads torch or onnx.
 def _export(graph: Graph, weights: Path | None) -> bytes:
     from lookonce_engines.export.from_torch import export_onnx
 
     return export_onnx(graph, weights)
+
+
+def _fill(skeleton: Path, graph: Graph, weights: Path) -> bytes:
+    from lookonce_engines.export.skeleton import filled
+
+    return filled(skeleton, graph, weights)
 
 
 def _info_json(path: Path) -> bytes:

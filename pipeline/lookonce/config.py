@@ -14,6 +14,7 @@ from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.geometry import ResizeMode
 from lookonce_engines.setting_types import AnyCase, ClassNames, Schema, SizeSetting, UserPath, located, setting
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.zoo import builtin
 
 
 def _listed(value: Any) -> Any:
@@ -96,7 +97,9 @@ class Settings(Schema):
 
 
 class ModelSettings(Settings):
-    model: UserPath = setting(..., "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx or .cfg file.")
+    model: UserPath = setting(
+        Path(builtin.NAME), "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx or .cfg file."
+    )
     cfg: UserPath | None = setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
     names: UserPath | None = setting(None, "FILE", "Class names, as a .names or .data file, if not beside the model.")
     size: SizeSetting | None = setting(None, "416|416x256", "The network's input. Default: the model's own.")
@@ -110,6 +113,10 @@ class ModelSettings(Settings):
     calibrate: UserPath | None = setting(
         None, "PICTURES", "A folder to calibrate int8 on, instead of generated pictures."
     )
+
+
+class ClassifySettings(ModelSettings):
+    model: UserPath = setting(..., "NAME|FILE", "A zoo name such as resnet18, or a .weights or .onnx file.")
 
 
 class DetectorSettings(ModelSettings):

@@ -11,7 +11,7 @@ import typer
 from lookonce.addresses import names_a_camera
 from lookonce.cli.console import results
 from lookonce.cli.flags import JsonFlag, with_settings
-from lookonce.config import ModelSettings
+from lookonce.config import ClassifySettings
 from lookonce_engines.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@with_settings(ModelSettings, leave_out=["resize"])
+@with_settings(ClassifySettings, leave_out=["resize"])
 def classify(
-    settings: ModelSettings,
+    settings: ClassifySettings,
     pictures: Annotated[list[str], typer.Argument(metavar="PICTURE", help="Pictures, and folders of them.")],
     top: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="How many classes to list.")] = 5,
     as_json: JsonFlag = False,

@@ -1,0 +1,9 @@
+"""The detector that ships in the package. docs/builtin.md is its card, and tools/bundle_builtin.py writes its files."""
+
+from pathlib import Path
+
+NAME = "builtin"
+WEIGHTS = Path(__file__).with_name("builtin.weights")
+CFG = WEIGHTS.with_suffix(".cfg")
+INFO = WEIGHTS.with_suffix(".json")  # its names, default input and int8 calibration
+SKELETON = WEIGHTS.with_suffix(".skeleton")

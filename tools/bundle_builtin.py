@@ -1,0 +1,46 @@
+"""Makes a trained model the built-in one, or renews the files derived from it after a change to the export.
+
+python tools/bundle_builtin.py VOC2007 [runs/builtin/best.weights]
+"""
+
+import argparse
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+
+from lookonce_engines.datasets.layouts import read_dataset
+from lookonce_engines.export.calibration import calibrate
+from lookonce_engines.export.from_torch import export_onnx
+from lookonce_engines.export.skeleton import filled, skeleton_of
+from lookonce_engines.geometry import Size, place
+from lookonce_engines.model import open_model
+from lookonce_engines.pictures import read_picture
+from lookonce_engines.preprocess import network_input
+from lookonce_engines.zoo import builtin
+
+# With `fit`, a 4:3 picture gets the 512x384 that the network was trained at, and an upright one is not shrunk.
+DEFAULT_INPUT = Size(512, 512)
+CALIBRATION_PICTURES = 100
+
+
+def bundle(data: Path, trained: Path | None) -> None:
+    if trained:
+        shutil.copyfile(trained, builtin.WEIGHTS)
+        shutil.copyfile(trained.with_suffix(".cfg"), builtin.CFG)
+    model, dataset = open_model(builtin.WEIGHTS), read_dataset(data, "trainval")
+    builtin.SKELETON.write_bytes(skeleton_of(export_onnx(model.graph, model.weights)))
+    pictures = [read_picture(s.picture) for s in dataset.samples[:: len(dataset.samples) // CALIBRATION_PICTURES]]
+    inputs = [network_input(picture, place(picture.size, model.info.size, "stretch"), 3) for picture in pictures]
+    whole = onnx.load_from_string(filled(builtin.SKELETON, model.graph, model.weights))
+    ranges = calibrate(whole, inputs, generated=False)
+    info = replace(model.info.at_size(DEFAULT_INPUT), resize="fit", names=dataset.names, calibration=ranges)
+    builtin.INFO.write_text(info.to_json() + "\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="VOC 2007, whose trainval pictures calibrate int8")
+    parser.add_argument("trained", type=Path, nargs="?", help="default: the weights that are built in now")
+    bundle(**vars(parser.parse_args()))
