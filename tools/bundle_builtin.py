@@ -14,10 +14,10 @@ from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.export.calibration import calibrate
 from lookonce_engines.export.from_torch import export_onnx
 from lookonce_engines.export.skeleton import filled, skeleton_of
-from lookonce_engines.geometry import Size, place
+from lookonce_engines.geometry import Size
 from lookonce_engines.model import open_model
 from lookonce_engines.pictures import read_picture
-from lookonce_engines.preprocess import network_input
+from lookonce_engines.preprocess import stretched
 from lookonce_engines.zoo import builtin
 
 # With `fit`, a 4:3 picture gets the 512x384 that the network was trained at, and an upright one is not shrunk.
@@ -32,7 +32,7 @@ def bundle(data: Path, trained: Path | None) -> None:
     model, dataset = open_model(builtin.WEIGHTS), read_dataset(data, "trainval")
     builtin.SKELETON.write_bytes(skeleton_of(export_onnx(model.graph, model.weights)))
     pictures = [read_picture(s.picture) for s in dataset.samples[:: len(dataset.samples) // CALIBRATION_PICTURES]]
-    inputs = [network_input(picture, place(picture.size, model.info.size, "stretch"), 3) for picture in pictures]
+    inputs = [stretched(picture, model.info.size, 3) for picture in pictures]
     whole = onnx.load_from_string(filled(builtin.SKELETON, model.graph, model.weights))
     ranges = calibrate(whole, inputs, generated=False)
     info = replace(model.info.at_size(DEFAULT_INPUT), resize="fit", names=dataset.names, calibration=ranges)

@@ -23,7 +23,7 @@ CAPACITY = "capacity"
 METADATA_KEY = "lookonce"
 MAX_SIDE = 4096
 
-BackendChoice = Literal["auto", "openvino"]
+BackendChoice = Literal["auto", "tensorrt", "openvino", "torch"]
 Precision = Literal["fp32", "bf16", "fp16", "int8"]
 PrecisionChoice = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 Ranges = dict[str, tuple[float, float]]  # least and greatest value of each tensor that int8 quantises
@@ -47,7 +47,7 @@ class ModelInfo:
         if min(size) < 1 or max(size) > MAX_SIDE:
             raise InputError(f"The network's input cannot be {size}: each side must be from 1 to {MAX_SIDE}.")
         if size != self.size and self.fixed_size:
-            raise InputError(f"This network's weights fit only an input of {self.size}. Leave out --size.")
+            raise InputError(f"This model takes only an input of {self.size}. Leave out --size.")
         if size != self.size and any(side % self.stride for side in size):
             nearest = Size(*(max(1, round(side / self.stride)) * self.stride for side in size))
             raise InputError(f"This network needs sides that are multiples of {self.stride}. Try {nearest} for {size}.")

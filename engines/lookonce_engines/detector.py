@@ -24,7 +24,8 @@ class PictureDetector:
 
     def prepare(self, picture: Picture) -> tuple[Pixels, Placement]:
         placement = self.place(picture)
-        return network_input(picture, placement, self.engines.model.info.channels), placement
+        canvas = self.engines.supplier.new_input(placement.canvas)
+        return network_input(picture, placement, self.engines.model.info.channels, canvas), placement
 
     def detect(self, picture: Picture) -> Detections:
         pixels, placement = self.prepare(picture)

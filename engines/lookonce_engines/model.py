@@ -13,6 +13,7 @@ from lookonce_engines.darknet.corrections import corrected
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.names import read_names
 from lookonce_engines.darknet.weights import check_weights
+from lookonce_engines.engine_file import EngineFile, read_engine_file
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.files import require_file, sha256
 from lookonce_engines.geometry import ResizeMode, Size
@@ -29,6 +30,7 @@ class Model:
     weights: Path | None = None
     companions: tuple[Path, ...] = ()  # its cfg and names
     skeleton: Path | None = None  # stands in for torch
+    engine_file: EngineFile | None = None
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -45,11 +47,14 @@ class Model:
         return replace(self, info=replace(info, resize=resize or info.resize))
 
     def precision_for(self, asked: PrecisionChoice) -> PrecisionChoice:
-        if self.info.precision == "int8" and asked not in ("auto", "int8"):
-            raise InputError(f"{self.path} holds int8 weights and cannot run in {asked}. Use the original model.")
-        return self.info.precision if asked == "auto" else asked
+        own = self.info.precision
+        if (own == "int8" or self.engine_file) and asked not in ("auto", own):
+            raise InputError(f"{self.path} holds {own} weights and cannot run in {asked}. Use the original model.")
+        return own if asked == "auto" else asked
 
     def onnx(self) -> Path:
+        if self.engine_file:
+            raise InputError(f"{self.path} is a finished engine, and cannot be built again. Use the original model.")
         if self.graph is None:
             return self.path
         return cache.cached(f"{self.digest}.onnx", partial(self._export_recipe, self.graph), f"Converting {self.path}")
@@ -74,7 +79,7 @@ def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, d
         known = [builtin.NAME, *ZOO]
         hint = did_you_mean(str(path), known) or f" The zoo has {', '.join(known)}."
         raise InputError(f"{path} is neither a file nor a name in the zoo.{hint}")
-    if cfg is not None and (is_builtin or in_zoo or suffix in (".onnx", ".cfg")):
+    if cfg is not None and (is_builtin or in_zoo or suffix in (".onnx", ".engine", ".cfg")):
         raise InputError(f"--cfg goes with a .weights file, and {path} describes its own network.")
     if is_builtin:
         model = _open_builtin()
@@ -82,6 +87,9 @@ def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, d
         model = _open_zoo(str(path).lower(), download)
     elif suffix == ".onnx":
         model = _open_onnx(path)
+    elif suffix == ".engine":
+        file = read_engine_file(path)
+        model = Model(path, file.info, digest="", engine_file=file)  # nothing is made from it, so nothing is cached
     else:
         require_file(path)
         cfg = path if suffix == ".cfg" else _cfg_for(path, cfg)
@@ -152,7 +160,7 @@ def _cfg_for(weights: Path, cfg: Path | None) -> Path:
     if cfg := cfg or beside(weights, ".cfg"):
         return cfg
     if weights.suffix.lower() != ".weights":
-        raise InputError(f"{weights} is not a model that lookonce reads. Give a .weights, .cfg or .onnx file.")
+        raise InputError(f"{weights} is not a model that lookonce reads. Give a .weights, .cfg, .onnx or .engine file.")
     raise InputError(f"{weights} needs its network: put {weights.stem}.cfg beside it, or give --cfg FILE.")
 
 

@@ -29,8 +29,8 @@ class Picture(Protocol):
     def pixel_aspect(self) -> float:
         """The width of a pixel over its height."""
 
-    def resized_rgb(self, size: Size) -> Pixels:
-        """A new array, by plain bilinear sampling as in Darknet's training."""
+    def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
+        """In `into` or else a new array, by plain bilinear sampling as in Darknet's training."""
 
     def bgr(self) -> Pixels: ...
 
@@ -42,8 +42,8 @@ class StillPicture:
         self._bgr = bgr
         self.size = Size(bgr.shape[1], bgr.shape[0])
 
-    def resized_rgb(self, size: Size) -> Pixels:
-        return cast(Pixels, cv2.cvtColor(cv2.resize(self._bgr, size), cv2.COLOR_BGR2RGB))
+    def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
+        return cast(Pixels, cv2.cvtColor(cv2.resize(self._bgr, size), cv2.COLOR_BGR2RGB, into))
 
     def bgr(self) -> Pixels:
         return self._bgr

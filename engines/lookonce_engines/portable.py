@@ -1,24 +1,47 @@
-"""Writes a model as one ONNX file for other machines."""
+"""Writes a model as one file that needs nothing beside it."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from lookonce_engines.backends.base import Backend
-from lookonce_engines.contract import ModelInfo, PrecisionChoice
-from lookonce_engines.engines import tuned
+from lookonce_engines import engine_file
+from lookonce_engines.backends.gpus import driver
+from lookonce_engines.backends.tensorrt import library
+from lookonce_engines.contract import ModelInfo
 from lookonce_engines.export.building import portable_onnx
 from lookonce_engines.files import write_atomically
 from lookonce_engines.model import Model
+from lookonce_engines.suppliers.base import Preferences
+from lookonce_engines.suppliers.checked import reference_for
+from lookonce_engines.suppliers.choice import gpu_for_tensorrt
+from lookonce_engines.suppliers.openvino import OpenVinoSupplier
+from lookonce_engines.suppliers.tensorrt import TensorRtSupplier
 
 
-def write_onnx(
-    model: Model, path: Path, backend: Backend, precision: PrecisionChoice, calibrate: Path | None
-) -> ModelInfo:
+def write_onnx(model: Model, path: Path, preferences: Preferences) -> ModelInfo:
     """With `auto` the file keeps float weights, and each machine that runs it chooses for itself."""
-    info = replace(model.info, precision=model.precision_for(precision))
-    ranges = None
-    if info.precision == "int8" or calibrate is not None:
-        ranges = tuned(model, backend, "int8", calibrate).ranges  # calibrated, and checked against fp32
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, portable_onnx(model.onnx(), info, ranges))
+    info = replace(model.info, precision=model.precision_for(preferences.precision))
+    source, ranges = model.onnx(), None
+    if info.precision == "int8" or preferences.calibrate is not None:  # calibrated, and checked against fp32
+        ranges = OpenVinoSupplier(model, preferences._replace(precision="int8")).tuning.ranges
+    _write(path, portable_onnx(source, info, ranges))
     return info
+
+
+def write_engine(model: Model, path: Path, preferences: Preferences) -> ModelInfo:
+    """It has one input size, so `fit` becomes `letterbox`."""
+    size, needs_no_gpu = model.info.size, library.is_rtx() and preferences.device == "auto" and not driver().gpus
+    gpu = None if needs_no_gpu else gpu_for_tensorrt(preferences, "Building an engine without TensorRT-RTX")
+    supplier = TensorRtSupplier(model, preferences, gpu)
+    reference = reference_for(model, size).to_bytes()
+    if gpu:
+        supplier.load(size, engine_file.CAPACITY)  # the check, which may also change the precision
+    resize = "letterbox" if model.info.resize == "fit" else model.info.resize
+    info = replace(model.info, resize=resize, fixed_size=True, precision=supplier.plan.precision, calibration=None)
+    plan = supplier.plan_file(size, engine_file.CAPACITY).read_bytes()
+    _write(path, engine_file.engine_file_bytes(info, supplier.built_for, plan, reference))
+    return info
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, content)

@@ -68,10 +68,11 @@ class CameraGroup:
         if settings.keep_days or settings.keep_gb:
             retention = Retention(list(self._folders.values()), settings.keep_days, settings.keep_gb)
             live.add_retention(retention)
+        may_use_gpu = settings.encoder == "auto"
         recordings = {
-            camera: SegmentedRecording(camera, self._folders[camera], report, settings.segment, retention)
+            camera: SegmentedRecording(camera, self._folders[camera], may_use_gpu, report, settings.segment, retention)
             if self._folders
-            else CameraRecording(camera, settings.record, report)
+            else CameraRecording(camera, settings.record, may_use_gpu, report)
             for camera in self.cameras
         }
         live.add_recorders(recordings, copies=settings.record_mode == "copy")

@@ -21,7 +21,7 @@ class CameraOptions(Schema):
     capture_size: SizeSetting | None = setting(None, "1280x720", "The size to ask a webcam for.")
     capture_rate: float = setting(30, "FPS", "The rate to ask a webcam for.", gt=0, le=1000)
     decoder: Annotated[Decoder, AnyCase] = setting(
-        "cpu", "cpu|auto|cuda|...", "What decodes cameras. `auto` takes hardware if there is some."
+        "cpu", "cpu|auto|cuda|...", "What decodes video. `auto` takes hardware if there is some."
     )
 
 

@@ -39,6 +39,15 @@ def _source_in(folder: Path, source: str | CameraSettings) -> str | CameraSettin
     return source.starting_from(folder)
 
 
+def _device(value: Any) -> str:
+    name = str(value).strip().lower()
+    if number := re.fullmatch(r"(?:cuda:)?([0-9]{1,3})", name):
+        return f"cuda:{int(number[1])}"
+    if name not in ("auto", "cpu", "cuda", "mps"):
+        raise ValueError("should be auto, cpu, mps, cuda, or a GPU's number as in cuda:1")
+    return name
+
+
 def flag_for(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
@@ -98,7 +107,7 @@ class Settings(Schema):
 
 class ModelSettings(Settings):
     model: UserPath = setting(
-        Path(builtin.NAME), "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx or .cfg file."
+        Path(builtin.NAME), "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx, .engine or .cfg file."
     )
     cfg: UserPath | None = setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
     names: UserPath | None = setting(None, "FILE", "Class names, as a .names or .data file, if not beside the model.")
@@ -106,9 +115,14 @@ class ModelSettings(Settings):
     resize: Annotated[ResizeMode, AnyCase] | None = setting(
         None, "stretch|letterbox|fit", "How a picture becomes that size. Default: the model's own."
     )
-    backend: Annotated[BackendChoice, AnyCase] = setting("auto", "auto|openvino", "The inference runtime.")
+    backend: Annotated[BackendChoice, AnyCase] = setting(
+        "auto", "auto|tensorrt|openvino|torch", "The inference runtime. `auto` takes an NVIDIA GPU if it can."
+    )
+    device: Annotated[str, PlainValidator(_device)] = setting(
+        "auto", "auto|cpu|cuda:N|mps", "Where the network runs. A number is that NVIDIA GPU."
+    )
     precision: Annotated[PrecisionChoice, AnyCase] = setting(
-        "auto", "auto|fp32|bf16|fp16|int8", "`auto` takes the fastest here that agrees with fp32."
+        "auto", "auto|fp32|bf16|fp16|int8", "`auto` is fp16 on a GPU, and on a CPU the fastest that agrees with fp32."
     )
     calibrate: UserPath | None = setting(
         None, "PICTURES", "A folder to calibrate int8 on, instead of generated pictures."
@@ -139,6 +153,9 @@ class RunSettings(CameraOptions, DetectorSettings):
     )
     record_mode: Annotated[Literal["annotated", "copy"], AnyCase] = setting(
         "annotated", "annotated|copy", "`copy` keeps a camera's own video and sound, at almost no cost."
+    )
+    encoder: Annotated[Literal["auto", "cpu"], AnyCase] = setting(
+        "auto", "auto|cpu", "What encodes annotated video. `auto` takes NVENC if there is one."
     )
     segment: float = setting(300, "SECONDS", "The length of a camera's files in a --record folder.", ge=1, le=86400)
     keep_days: float | None = setting(None, "N", "Delete the cameras' segments at this age. Default: never.", gt=0)

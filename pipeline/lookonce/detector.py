@@ -10,19 +10,21 @@ import numpy as np
 from lookonce.config import DetectorSettings, ModelSettings
 from lookonce_engines.detections import Detections
 from lookonce_engines.detector import PictureDetector
-from lookonce_engines.engines import Engines, choose_backend
+from lookonce_engines.engines import Engines
 from lookonce_engines.errors import InputError, LookonceError
 from lookonce_engines.geometry import Pixels
 from lookonce_engines.model import Model, open_model
 from lookonce_engines.nms import Selection, class_numbers
 from lookonce_engines.pictures import StillPicture, read_picture
+from lookonce_engines.suppliers.base import Preferences
+from lookonce_engines.suppliers.choice import supplier_for
 
 
 class Detector:
     """Call it with a picture to get its `Detections`. Any thread may use it.
 
-    The keywords are the command line's model flags: `cfg`, `names`, `size`, `resize`, `backend`, `precision`,
-    `calibrate`, `conf`, `iou` and `classes`.
+    The keywords are the command line's model flags: `cfg`, `names`, `size`, `resize`, `backend`, `device`,
+    `precision`, `calibrate`, `conf`, `iou` and `classes`.
     """
 
     def __init__(self, model: str | Path | None = None, *, config: str | Path | None = None, **settings: Any) -> None:
@@ -30,14 +32,17 @@ class Detector:
         if detector.resize != "fit":
             detector.engines.load(detector.engines.size)
         self.names = detector.selection.names
-        self.precision = detector.engines.tuning.plan.precision
+        self.backend, self.device = detector.engines.supplier.name, detector.engines.supplier.device
+        self.precision = detector.engines.supplier.plan.precision
         self._detector: PictureDetector | None = detector
 
     def __call__(self, image: Pixels | str | Path) -> Detections:
         """`image` is a file, or an array as OpenCV gives it: uint8 in BGR, BGRA or grey."""
         if (detector := self._detector) is None:
             raise LookonceError("This Detector has been closed.")
-        return detector.detect(read_picture(Path(image)) if isinstance(image, str | os.PathLike) else _still(image))
+        found = detector.detect(read_picture(Path(image)) if isinstance(image, str | os.PathLike) else _still(image))
+        self.precision = detector.engines.supplier.plan.precision  # a new size's engine may have failed its check
+        return found
 
     def close(self) -> None:
         """Free the engine. Calls that are under way finish first."""
@@ -55,6 +60,10 @@ def model_for(settings: ModelSettings, download: bool = True) -> Model:
     return open_model(settings.model, settings.cfg, settings.names, download).with_input(settings.size, settings.resize)
 
 
+def preferences_in(settings: ModelSettings, low_latency: bool = False) -> Preferences:
+    return Preferences(settings.backend, settings.device, settings.precision, settings.calibrate, low_latency)
+
+
 def make_detector(
     settings: DetectorSettings, low_latency: bool, model: Model | None = None, lowest_conf: float = 1
 ) -> PictureDetector:
@@ -64,10 +73,7 @@ def make_detector(
         raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
     names = model.info.names
     classes = class_numbers(settings.classes, names) if settings.classes else None
-    backend = choose_backend(settings.backend)
-    engines = Engines(
-        model, backend, settings.precision, settings.calibrate, min(settings.conf, lowest_conf), low_latency
-    )
+    engines = Engines(supplier_for(model, preferences_in(settings, low_latency)), min(settings.conf, lowest_conf))
     return PictureDetector(engines, Selection(names, settings.conf, settings.iou, classes))
 
 

@@ -1,8 +1,8 @@
 """Puts sources, stages and sinks together into one run."""
 
-import json
 import logging
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -17,18 +17,16 @@ from lookonce.flow.crew import Crew
 from lookonce.outputs import is_a_folder, is_stats_report, recording_targets
 from lookonce.overwriting import check_outputs
 from lookonce.result import Result
-from lookonce.sinks.jsonl import STANDARD_OUTPUT, JsonLines
-from lookonce.sinks.recording import Recording
-from lookonce.sinks.sink import Sink
-from lookonce.sinks.window import Window
+from lookonce.run_sinks import RunSinks
+from lookonce.sinks.jsonl import STANDARD_OUTPUT
 from lookonce.stages.capture import Capture
 from lookonce.stages.detect import add_infer, add_nms, add_preprocess
 from lookonce.stages.live import Live
 from lookonce.stages.output import add_sink
 from lookonce.stats import Tally
 from lookonce.video.frames import Frame, Item, Origin
+from lookonce.video.hardware import hardware_decoder
 from lookonce.video.sources import find_sources
-from lookonce_engines.engines import choose_backend
 from lookonce_engines.errors import InputError, LookonceError, RunError
 from lookonce_engines.nms import Selection
 from lookonce_engines.pictures import Picture
@@ -65,24 +63,28 @@ class Pipeline:
             raise InputError("There is nothing to read. Name a video, a picture, a folder or a camera, or try `demo`.")
         self._cameras = CameraGroup(self.settings)
         names = [source for source in self.settings.sources if isinstance(source, str)]
-        self._sources = find_sources(names, self.settings.record, watched=self.settings.show)
+        self._sources = find_sources(
+            names, self.settings.record, self.settings.show, hardware_decoder(self.settings.decoder)
+        )
         self._origins = [origin for source in self._sources for origin in source.origins]
         self.recordings = self._recording_targets()
         model = model_for(self.settings)
         self._check_outputs(model.files)
         self._stopping = threading.Event()
-        self._capture = self._open_files() if self._sources else None
-        self._detector = make_detector(self.settings, False, model, self._cameras.lowest_conf)
+        with ThreadPoolExecutor(1) as pool:  # FFmpeg opens the first source while the runtime is imported
+            opening = pool.submit(self._open_files)
+            self._detector = make_detector(self.settings, False, model, self._cameras.lowest_conf)
+        self._capture = opening.result()
         self._selections = self._cameras.selections(self._detector.selection)
         self._input = self._detector.place(self._capture.first_picture if self._capture else USUAL_PICTURE).canvas
-        self._detector.engines.load(self._input)
+        self._batch = self._detector.engines.load(self._input).max_batch
 
         self._crew = Crew()
         self._tally = Tally()
         self._problems: list[str] = []
-        self._open_sinks = ExitStack()
-        self._window: Window | None = None
+        self._sinks = RunSinks(self.settings, self._report)
         self._results: Channel[Item] | None = None
+        self._in_hand: deque[Item] = deque()
         self._live: Live | None = None
         self._closed = False
 
@@ -104,8 +106,8 @@ class Pipeline:
                 self._tally.finish()
                 if not (self._stopping.is_set() or self._tally.frames) and self._cameras:
                     self._report("No camera gave a picture.")
-                if self._window and not self._cameras and not any(origin.is_video for origin in self._origins):
-                    self._window.wait_for_quit(self._stopping)  # or a picture would only flash up
+                if self._sinks.window and not self._cameras and not any(origin.is_video for origin in self._origins):
+                    self._sinks.window.wait_for_quit(self._stopping)  # or a picture would only flash up
             self.close()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -139,7 +141,10 @@ class Pipeline:
             self._crew.join()
             if self._capture:
                 self._capture.close()
-            self._finish_outputs()
+            self._sinks.close()
+            self._tally.finish()
+            if self._results is not None:
+                self._sinks.write_stats(self.stats)
         if self._crew.error:
             raise self._crew.error
         if self._problems:
@@ -157,11 +162,12 @@ class Pipeline:
     @property
     def stats(self) -> dict[str, Any]:
         """The figures that `--stats` writes, so far."""
-        engines = self._detector.engines
+        supplier = self._detector.engines.supplier
         return {
             **self._tally.summary(self._crew.stages, self._cameras.dropped),
-            "backend": engines.backend.name,
-            **engines.tuning.plan._asdict(),
+            "backend": supplier.name,
+            "device": supplier.device,
+            **supplier.plan._asdict(),
             "input": list(self._input),
             **({"cameras": self._cameras.stats} if self._cameras else {}),
         }
@@ -173,12 +179,9 @@ class Pipeline:
             return {}
         return recording_targets(record, self._origins + ([] if is_a_folder(record) else self._cameras.origins))
 
-    def _open_files(self) -> Capture:
+    def _open_files(self) -> Capture | None:
         limits = (self.settings.frames, self.settings.duration)
-        with ThreadPoolExecutor(1) as pool:  # FFmpeg opens the first source while the runtime is imported
-            opening = pool.submit(Capture, self._sources, self._stopping, bool(self.recordings), *limits)
-            choose_backend(self.settings.backend).identity()
-        return opening.result()
+        return Capture(self._sources, self._stopping, bool(self.recordings), *limits) if self._sources else None
 
     def _load_engine(self, picture: Picture) -> None:
         canvas = self._detector.place(picture).canvas
@@ -187,10 +190,15 @@ class Pipeline:
             self._input = canvas
 
     def _taken(self) -> Iterator[Item]:
-        for item in self._results or ():
+        while self._results and (self._in_hand or self._take_a_group(self._results)):
+            item = self._in_hand.popleft()
             if self._live:  # only now, so that a slow loop gets fresh frames too
-                self._live.release()
+                self._live.release(item)
             yield item
+
+    def _take_a_group(self, results: Channel[Item]) -> bool:
+        self._in_hand.extend(results.take(self._batch))
+        return bool(self._in_hand)
 
     def _check_outputs(self, model_files: Iterable[Path]) -> None:
         settings = self.settings
@@ -204,13 +212,13 @@ class Pipeline:
 
     def _start(self) -> Channel[Item]:
         crew, detector, engine = self._crew, self._detector, self._detector.engines.load(self._input)
-        sinks = self._make_sinks()
+        sinks = self._sinks.open(self._cameras.cameras, self.recordings if self._sources else {}, self.stop)
         self._tally = Tally()
-        frames = self._capture.add_to(crew, self._report) if self._capture else None
+        frames = self._capture.add_to(crew, self._report, self._batch) if self._capture else None
         results = crew.channel(1)
         readers = [results]
         if self._cameras:
-            self._live = live = Live(crew, self._cameras.cameras, self._stopping, engine.concurrency * engine.max_batch)
+            self._live = live = Live(crew, self._cameras.cameras, self._stopping, engine)
             self._cameras.add_recording(live, self._report)
             frames = live.add_capture(frames, self._load_engine, self.settings.frames, self.settings.duration)
             readers.insert(0, crew.channel(1))
@@ -220,51 +228,14 @@ class Pipeline:
         frames = add_infer(crew, frames, detector, engine)
         # A queued frame is megabytes, and a file can wait.
         queues = {sink.name: crew.channel(_QUEUED_LIVE_RESULTS if self._cameras else 1) for sink in sinks}
-        add_nms(crew, frames, self._selection_for, self._tally.count, readers, queues)
+        add_nms(crew, frames, self._selection_for, self._tally.count, readers, queues, self._batch)
         for sink in sinks:
-            add_sink(crew, queues[sink.name], sink, self._report)
+            add_sink(crew, queues[sink.name], sink, self._report, self._batch)
         crew.start()
         return results
 
     def _selection_for(self, frame: Frame) -> Selection:
         return self._selections.get(frame.source, self._detector.selection)
-
-    def _make_sinks(self) -> list[Sink]:
-        sinks: list[Sink] = []
-        with ExitStack() as stack:
-
-            def add(sink: Sink) -> None:
-                sinks.append(sink)
-                stack.callback(self._close_sink, sink)
-
-            if self.settings.show:  # first, since it is the one that may be refused
-                self._window = Window(self.stop, self._cameras.cameras)
-                add(self._window)
-            if self.recordings and self._sources:
-                add(Recording(self.recordings))
-            if self.settings.jsonl:
-                add(JsonLines(self.settings.jsonl, on_reader_gone=self.stop))
-            self._open_sinks = stack.pop_all()
-        return sinks
-
-    def _close_sink(self, sink: Sink) -> None:
-        try:
-            sink.close()
-        except OSError as error:
-            self._report(f"--{sink.name} could not finish its file: {error.strerror}.")
-
-    def _finish_outputs(self) -> None:
-        self._open_sinks.close()
-        self._tally.finish()
-        path = self.settings.stats
-        if path == STANDARD_OUTPUT:
-            print(json.dumps(self.stats))
-        elif path and self._results is not None:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(json.dumps(self.stats, indent=2) + "\n")
-            except OSError as error:
-                self._report(f"{path} could not be written: {error.strerror}.")
 
     def _report(self, problem: str) -> None:
         self._problems.append(problem)

@@ -1,11 +1,12 @@
-"""What the rest of lookonce needs from an inference runtime."""
+"""What the rest of lookonce needs from an engine, whichever runtime it is in."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from lookonce_engines.contract import Precision
 from lookonce_engines.geometry import Floats, Pixels
+
+Shape = tuple[int, int, int]  # of one input: height, width, channels
 
 
 class Plan(NamedTuple):
@@ -36,23 +37,6 @@ class Engine(Protocol):
         """The caller owns the arrays on both sides, before and after."""
 
 
-class Backend(Protocol):
-    """Holds settings only: it is pickled into the process that builds."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def max_capacity(self) -> int:
-        """The most candidates that an engine can return for a picture."""
-
-    def identity(self) -> str:
-        """Everything about the runtime and the device that a built engine depends on."""
-
-    def plans(self) -> list[Plan]:
-        """What this device can run, plain fp32 first."""
-
-    def build(self, onnx: bytes, plan: Plan) -> bytes: ...
-
-    def load(self, built: Path, plan: Plan, low_latency: bool) -> Engine:
-        """`low_latency` spends the whole device on one picture at a time."""
+def unbatched(rows: Floats, cutoffs: Floats) -> list[Candidates]:
+    """Copies, since an engine uses its buffers again."""
+    return list(map(Candidates, rows.copy(), cutoffs.tolist()))

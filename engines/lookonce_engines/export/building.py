@@ -3,22 +3,40 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import onnx
 
-from lookonce_engines.backends.base import Backend, Plan
+from lookonce_engines.backends.base import Plan
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend, compile_onnx
 from lookonce_engines.contract import ModelInfo, Ranges
 from lookonce_engines.export import onnx_file
+from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
 from lookonce_engines.export.quantise import quantise
 from lookonce_engines.geometry import Size
+from lookonce_engines.reference import Reference
+
+_REFERENCE_CAPACITY = 256
 
 
 def build_engine(
-    source: Path | onnx.ModelProto, backend: Backend, plan: Plan, ranges: Ranges | None, size: Size, capacity: int
+    source: Path | onnx.ModelProto,
+    backend: OpenVinoBackend,
+    plan: Plan,
+    ranges: Ranges | None,
+    size: Size,
+    capacity: int,
 ) -> bytes:
     model = onnx_file.load(source) if isinstance(source, Path) else source
     if plan.precision == "int8" and ranges:
         model = quantise(model, ranges)
     return backend.build(onnx_file.specialised(model, size, capacity).SerializeToString(), plan)
+
+
+def reference_bytes(source: Path, size: Size, channels: int) -> bytes:
+    model = onnx_file.specialised(onnx_file.load(source), size, _REFERENCE_CAPACITY)
+    network = compile_onnx(model.SerializeToString(), Plan("fp32"), low_latency=True)
+    inputs = generated_inputs(size, channels, CHECK_SEEDS)
+    return Reference(np.stack(inputs), np.concatenate([network(pixels[None])[0] for pixels in inputs])).to_bytes()
 
 
 def portable_onnx(source: Path, info: ModelInfo, ranges: Ranges | None) -> bytes:

@@ -1,6 +1,7 @@
 """Measures the range of each tensor that int8 quantises."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -8,10 +9,13 @@ from onnx import helper
 
 from lookonce_engines.backends.base import Plan
 from lookonce_engines.backends.openvino.backend import compile_onnx
-from lookonce_engines.contract import Ranges
+from lookonce_engines.contract import ModelInfo, Ranges
+from lookonce_engines.export.generated_pictures import CALIBRATION_SEEDS, generated_inputs
 from lookonce_engines.export.onnx_file import specialised
 from lookonce_engines.export.quantise import quantised_tensors
 from lookonce_engines.geometry import Pixels, Size
+from lookonce_engines.pictures import read_picture
+from lookonce_engines.preprocess import stretched
 
 # A tensor's range is its mean extremes times a headroom, which grows between these fractions of the network's depth.
 # Early layers see edges, which generated pictures have at full contrast, and suffer most from coarse steps. Late layers
@@ -19,6 +23,16 @@ from lookonce_engines.geometry import Pixels, Size
 _DEPTHS = (0.1, 0.7)
 _HEADROOM_OVER_GENERATED = (0.8, 2.2)
 _HEADROOM_OVER_PHOTOS = (1.0, 1.5)
+
+
+def ranges_for(model: onnx.ModelProto, info: ModelInfo, pictures: Sequence[Path]) -> Ranges:
+    """The one calibration of every back end: on the user's pictures, else the model's own, else on generated ones."""
+    if pictures:
+        inputs = [stretched(read_picture(path), info.size, info.channels) for path in pictures]
+        return calibrate(model, inputs, generated=False)
+    return info.calibration or calibrate(
+        model, generated_inputs(info.size, info.channels, CALIBRATION_SEEDS), generated=True
+    )
 
 
 def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels], generated: bool) -> Ranges:

@@ -8,20 +8,15 @@ import torch
 
 from lookonce_engines.contract import INPUT, OUTPUTS
 from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.weights import read_weights
 from lookonce_engines.nn.candidates import CandidateNetwork
-from lookonce_engines.nn.network import Network
+from lookonce_engines.nn.network import loaded_network
 
 _OPSET = 18
 _CAPACITY_IN_FILE = 1024  # for other runtimes; lookonce's engines set their own
 
 
 def export_onnx(graph: Graph, weights: Path | None) -> bytes:
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)  # an untrained network is the same on every machine
-        network = Network(graph)
-    if weights is not None:
-        network.load(read_weights(weights, graph))
+    network = loaded_network(graph, weights)
     example = torch.zeros(1, graph.size.height, graph.size.width, graph.channels, dtype=torch.uint8)
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():

@@ -4,8 +4,16 @@ import cv2
 import numpy as np
 
 from lookonce_engines.geometry import Pixels, Size
+from lookonce_engines.pictures import StillPicture
+from lookonce_engines.preprocess import stretched
 
+CALIBRATION_SEEDS = range(16)
+CHECK_SEEDS = range(100, 112)
 _SHAPES = 1500
+
+
+def generated_inputs(size: Size, channels: int, seeds: range) -> list[Pixels]:
+    return [stretched(StillPicture(dead_leaves(size, seed)), size, channels) for seed in seeds]
 
 
 def dead_leaves(size: Size, seed: int) -> Pixels:

@@ -1,5 +1,6 @@
 """Reading and editing lookonce's ONNX files. No torch."""
 
+import copy
 from pathlib import Path
 
 import numpy as np
@@ -31,16 +32,26 @@ def with_info(model: onnx.ModelProto, info: ModelInfo) -> onnx.ModelProto:
     return model
 
 
-def specialised(model: onnx.ModelProto, size: Size, capacity: int | None = None) -> onnx.ModelProto:
-    """A copy for one picture of one size, so that an engine can work out every shape when it is built."""
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
-    batch, height, width, _ = copy.graph.input[0].type.tensor_type.shape.dim
-    batch.dim_value, height.dim_value, width.dim_value = 1, size.height, size.width
-    for constant in copy.graph.initializer:
+def specialised(
+    model: onnx.ModelProto, size: Size, capacity: int | None = None, any_batch: bool = False
+) -> onnx.ModelProto:
+    """A copy for one size, so that an engine can work out every shape when it is built."""
+    result = copy.deepcopy(model)
+    batch, height, width, _ = result.graph.input[0].type.tensor_type.shape.dim
+    height.dim_value, width.dim_value = size.height, size.width
+    if not any_batch:
+        batch.dim_value = 1
+    for constant in result.graph.initializer:
         if constant.name == CAPACITY and capacity is not None:
             constant.CopyFrom(numpy_helper.from_array(np.array(capacity, np.int64), CAPACITY))
-    return copy
+    return result
+
+
+def edited_copy(model: onnx.ModelProto) -> tuple[onnx.ModelProto, list[onnx.NodeProto]]:
+    """A copy without nodes, and copies of those, to be changed and put back."""
+    result = copy.deepcopy(model)
+    del result.graph.node[:]
+    return result, [copy.deepcopy(node) for node in model.graph.node]
 
 
 def drop_unused_constants(graph: onnx.GraphProto) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from lookonce_engines.contract import Ranges
-from lookonce_engines.export.onnx_file import drop_unused_constants
+from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
 
 # Without VNNI, x86 adds the products of two neighbouring channels in 16 bits. Weights that sum to at most 128 cannot
 # overflow that, and rounding may add one to each.
@@ -20,6 +20,14 @@ _MOVERS = ("MaxPool", "Resize", "Slice", "Concat", "Identity")
 
 def quantised_tensors(graph: onnx.GraphProto) -> list[set[str]]:
     """The tensors that convolutions read, in groups that must share a scale because they are joined."""
+    groups: list[set[str]] = []
+    for group in _origins_of_inputs(graph).values():
+        groups = [*(other for other in groups if not other & group), group.union(*(g for g in groups if g & group))]
+    return groups
+
+
+def _origins_of_inputs(graph: onnx.GraphProto) -> dict[str, set[str]]:
+    """For each input of a convolution, the tensors in which its values were computed."""
     producers = {output: node for node in graph.node for output in node.output}
 
     def origins(tensor: str) -> Iterator[str]:
@@ -30,28 +38,22 @@ def quantised_tensors(graph: onnx.GraphProto) -> list[set[str]]:
             for source in node.input if node.op_type == "Concat" else node.input[:1]:
                 yield from origins(source)
 
-    groups: list[set[str]] = []
-    for node in graph.node:
-        if node.op_type == "Conv":
-            group = set(origins(node.input[0]))
-            groups = [*(other for other in groups if not other & group), group.union(*(g for g in groups if g & group))]
-    return groups
+    return {node.input[0]: set(origins(node.input[0])) for node in graph.node if node.op_type == "Conv"}
 
 
-def quantise(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
-    result = onnx.ModelProto()
-    result.CopyFrom(model)
+def quantise(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -> onnx.ModelProto:
+    """TensorRT needs it `symmetric`, with each pair right before its convolution; it moves them ahead itself."""
+    if symmetric:
+        ranges = {tensor: ranges[min(origins)] for tensor, origins in _origins_of_inputs(model.graph).items()}
+    result, nodes = edited_copy(model)
     graph = result.graph
     constants = {constant.name: constant for constant in model.graph.initializer}
-    del graph.node[:]
 
     def add_constants(tensor: str, **arrays: Any) -> list[str]:
         graph.initializer.extend(numpy_helper.from_array(np.asarray(a), f"{tensor}/{k}") for k, a in arrays.items())
         return [f"{tensor}/{name}" for name in arrays]
 
-    for original in model.graph.node:
-        node = onnx.NodeProto()
-        node.CopyFrom(original)
+    for node in nodes:
         if node.op_type == "Identity" and node.input[0] in constants:  # how the exporter shares equal constants
             constants[node.output[0]] = constants[node.input[0]]
         node.input[:] = [f"{tensor}/restored" if tensor in ranges else tensor for tensor in node.input]
@@ -62,10 +64,7 @@ def quantise(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
             graph.node.append(helper.make_node("DequantizeLinear", stored, [node.input[1]], axis=0))
         graph.node.append(node)
         for tensor in filter(ranges.__contains__, node.output):
-            least, greatest = ranges[tensor]
-            step = max(greatest - least, 1e-6) / 255
-            # Unsigned with an offset: leaky outputs are lopsided, and OpenVINO 2026.5 miscomputes signed activations.
-            scaling = add_constants(tensor, scale=np.float32(step), zero=np.uint8(round(-least / step)))
+            scaling = add_constants(tensor, **_scaling(*ranges[tensor], symmetric))
             graph.node.append(helper.make_node("QuantizeLinear", [tensor, *scaling], [f"{tensor}/bytes"]))
             graph.node.append(
                 helper.make_node("DequantizeLinear", [f"{tensor}/bytes", *scaling], [f"{tensor}/restored"])
@@ -73,6 +72,38 @@ def quantise(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
 
     drop_unused_constants(graph)
     return result
+
+
+def _scaling(least: float, greatest: float, symmetric: bool) -> dict[str, Any]:
+    if symmetric:
+        return {"scale": np.float32(max(-least, greatest, 1e-6) / 127), "zero": np.int8(0)}
+    # Unsigned with an offset: leaky outputs are lopsided, and OpenVINO 2026.5 miscomputes signed activations.
+    step = max(greatest - least, 1e-6) / 255
+    return {"scale": np.float32(step), "zero": np.uint8(round(-least / step))}
+
+
+def dequantised(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Ranges]:
+    """Undoes `quantise` but for its rounding, so that an int8 file can be made symmetric."""
+    result, nodes = edited_copy(model)
+    constants = {constant.name: numpy_helper.to_array(constant) for constant in model.graph.initializer}
+    ranges: Ranges = {}
+    plain: dict[str, str] = {}
+    for node in nodes:
+        first, output = node.input[0] if node.input else "", node.output[0]
+        if node.op_type == "QuantizeLinear":
+            step, zero = (float(constants[name]) for name in node.input[1:])
+            ranges[first], plain[output] = (-zero * step, (255 - zero) * step), first
+        elif node.op_type == "DequantizeLinear" and first in constants:
+            plain[output] = f"{output}/float"
+            kernel = constants[first] * constants[node.input[1]][:, None, None, None]
+            result.graph.initializer.append(numpy_helper.from_array(kernel, plain[output]))
+        elif node.op_type == "DequantizeLinear":
+            plain[output] = plain[first]
+        else:
+            node.input[:] = [plain.get(tensor, tensor) for tensor in node.input]
+            result.graph.node.append(node)
+    drop_unused_constants(result.graph)
+    return result, ranges
 
 
 def quantised_kernel(kernel: NDArray[Any]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:

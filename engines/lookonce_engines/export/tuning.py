@@ -1,4 +1,4 @@
-"""Finds the fastest plan for a model on this machine that keeps its accuracy. Runs in the building process."""
+"""Finds the fastest plan for a model on this CPU that keeps its accuracy. Runs in the building process."""
 
 import contextlib
 import json
@@ -9,21 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
-from lookonce_engines.backends.base import Backend, Candidates, Engine, Plan
+from lookonce_engines.agreement import Disagreement, disagreement
+from lookonce_engines.backends.base import Candidates, Engine, Plan
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend
 from lookonce_engines.cache import cache_folder
 from lookonce_engines.contract import ModelInfo, PrecisionChoice, Ranges
 from lookonce_engines.errors import InputError
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.agreement import Disagreement, disagreement
 from lookonce_engines.export.building import build_engine
-from lookonce_engines.export.calibration import calibrate
-from lookonce_engines.export.generated_pictures import dead_leaves
-from lookonce_engines.geometry import Pixels, place
-from lookonce_engines.pictures import Picture, StillPicture, read_picture
-from lookonce_engines.preprocess import network_input
+from lookonce_engines.export.calibration import calibrate, ranges_for
+from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
+from lookonce_engines.geometry import Pixels
 
-_CALIBRATION_SEEDS = range(16)
-_CHECK_SEEDS = range(100, 112)
 _CAPACITY = 256
 _TIMING_ROUNDS = 3
 _SECONDS_A_ROUND = 0.15
@@ -31,7 +28,7 @@ _WORTH_ROUNDING = 1.1  # a lower precision must be this much faster than fp32
 
 
 def tune(
-    source: Path, info: ModelInfo, backend: Backend, precision: PrecisionChoice, pictures: Sequence[Path]
+    source: Path, info: ModelInfo, backend: OpenVinoBackend, precision: PrecisionChoice, pictures: Sequence[Path]
 ) -> bytes:
     """JSON with the `plan`, the int8 `ranges` if any were needed, and `warnings` for the user."""
     plans = [plan for plan in backend.plans() if precision in ("auto", plan.precision)]
@@ -67,16 +64,16 @@ def choose(trials: "Trials", plans: list[Plan], insist: bool) -> tuple[Plan, lis
 class Trials:
     """Builds a model's plans side by side, to time them and compare their answers."""
 
-    def __init__(self, source: Path, info: ModelInfo, backend: Backend, pictures: Sequence[Path], folder: Path) -> None:
+    def __init__(
+        self, source: Path, info: ModelInfo, backend: OpenVinoBackend, pictures: Sequence[Path], folder: Path
+    ) -> None:
         self.model = onnx_file.load(source)
         self.info, self.backend, self.size, self.pictures, self.folder = info, backend, info.size, pictures, folder
         self._engines: dict[Plan, Engine] = {}
 
     @cached_property
     def ranges(self) -> Ranges:
-        if self.pictures:
-            return calibrate(self.model, [self._input(read_picture(path)) for path in self.pictures], generated=False)
-        return self.info.calibration or calibrate(self.model, self._generated(_CALIBRATION_SEEDS), generated=True)
+        return ranges_for(self.model, self.info, self.pictures)
 
     def pictures_a_second(self, plans: list[Plan]) -> dict[Plan, float]:
         """The best of several interleaved rounds, since other work on the machine only ever slows one down."""
@@ -99,13 +96,7 @@ class Trials:
 
     @cached_property
     def _check_inputs(self) -> list[Pixels]:
-        return self._generated(_CHECK_SEEDS)
-
-    def _generated(self, seeds: range) -> list[Pixels]:
-        return [self._input(StillPicture(dead_leaves(self.size, seed))) for seed in seeds]
-
-    def _input(self, picture: Picture) -> Pixels:
-        return network_input(picture, place(picture.size, self.size, "stretch"), self.info.channels)
+        return generated_inputs(self.size, self.info.channels, CHECK_SEEDS)
 
     def _engine(self, plan: Plan) -> Engine:
         if plan not in self._engines:

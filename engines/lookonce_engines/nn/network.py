@@ -1,12 +1,14 @@
 """A layer graph as a PyTorch module."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.heads import AnchoredHead, Head
 from lookonce_engines.darknet.layers import NETWORK_INPUT
-from lookonce_engines.darknet.weights import Weights
+from lookonce_engines.darknet.weights import Weights, read_weights
 from lookonce_engines.nn.blocks import BLOCKS, Weighted
 from lookonce_engines.nn.heads import HEADS
 
@@ -52,3 +54,12 @@ class Network(nn.Module):
 
     def arrays(self) -> list[dict[str, Tensor]]:
         return [block.arrays() if isinstance(block, Weighted) else {} for block in self.blocks]
+
+
+def loaded_network(graph: Graph, weights: Path | None) -> Network:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)  # an untrained network is the same on every machine
+        network = Network(graph)
+    if weights is not None:
+        network.load(read_weights(weights, graph))
+    return network

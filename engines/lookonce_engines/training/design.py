@@ -20,7 +20,7 @@ _HAND_PICKED = 9  # as in Faster R-CNN, which YOLOv2's paper compares with
 def designed(model: Model, recipe: Recipe, data: Dataset) -> Graph:
     """All but the anchors, which need the pictures' sizes."""
     if model.graph is None:
-        raise InputError(f"{model.path} is an ONNX file and cannot be trained. Give a zoo name, .cfg or .weights file.")
+        raise InputError(f"{model.path} is a built file and cannot be trained. Give a zoo name, .cfg or .weights file.")
     graph = editing.with_classes(model.graph, len(data.names))
     _check(graph, recipe, data)
     if recipe.size:

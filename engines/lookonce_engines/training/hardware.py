@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import torch
 from torch import distributed
 
-from lookonce_engines.errors import InputError, RunError
+from lookonce_engines.errors import RunError
+from lookonce_engines.nn.devices import chosen_device
 from lookonce_engines.nn.winograd import WinogradConv2d
 
 _TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -45,7 +46,7 @@ class Hardware:
 @contextmanager
 def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
     """Under torchrun, this process joins the others."""
-    device = _device(device_name.strip().lower())
+    device = torch.device(chosen_device(device_name.strip().lower(), int(os.environ.get("LOCAL_RANK", 0))))
     if device.type == "cpu":
         _keep_freed_memory()
     elif device.type == "cuda":
@@ -62,17 +63,6 @@ def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
     finally:
         if hardware.processes > 1:
             distributed.destroy_process_group()
-
-
-def _device(name: str) -> torch.device:
-    gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    present = [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
-    if name == "auto":
-        name = "cuda" if gpus else present[0]
-    chosen = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name
-    if chosen not in present:
-        raise InputError(f"PyTorch finds no device '{chosen}' here. It has: {', '.join(present)}.")
-    return torch.device(chosen)
 
 
 def _fastest_precision(device: torch.device) -> str:

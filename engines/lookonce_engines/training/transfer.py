@@ -38,7 +38,7 @@ def find_donor(model: Model, init: Path | None) -> Donor | None:
     if (init is None and model.is_untrained) or (init is not None and str(init).lower() == "none"):
         log.info("Starting from random weights, which takes far more pictures and epochs than pretrained ones.")
         return None
-    if init and init.is_file() and init.suffix.lower() != ".onnx" and not beside(init, ".cfg"):
+    if init and init.is_file() and init.suffix.lower() not in (".onnx", ".engine") and not beside(init, ".cfg"):
         return _without_cfg(init, model.graph)
     donor = open_model(init) if init else model
     if donor.graph is None or donor.weights is None:

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
-from av.codec.hwaccel import HWAccel, hwdevices_available
 from av.container import InputContainer
 from av.device import enumerate_input_devices
 
 from lookonce.camera_settings import CameraSettings
 from lookonce.video.copier import duplicate
 from lookonce.video.frames import Origin
+from lookonce.video.hardware import hardware_decoder
 from lookonce.video.video_file import open_video
-from lookonce_engines.errors import InputError
 from lookonce_engines.geometry import Size
 
 TIMEOUT = 5  # seconds, to connect and for each packet
@@ -29,7 +28,6 @@ _NETWORK_OPTIONS = {
 _RTSP_OPTIONS = {"probesize": "32", "analyzeduration": "0", "fpsprobesize": "0"}
 _HTTP_OPTIONS = {"analyzeduration": "200000", "fpsprobesize": "0"}
 _WEBCAM_SIZE = Size(1280, 720)
-_HARDWARE = ("cuda", "videotoolbox", "d3d11va", "vaapi", "qsv")
 
 
 class CameraDown(Exception):
@@ -39,7 +37,7 @@ class CameraDown(Exception):
 class Feed:
     def __init__(self, settings: CameraSettings) -> None:
         self.settings, self.target = settings, settings.address.target
-        self._hardware = _hardware_decoder(settings.decoder)
+        self._hardware = hardware_decoder(settings.decoder)
 
     def open(self, audio: bool) -> InputContainer:
         raise NotImplementedError
@@ -121,14 +119,22 @@ class WebcamFeed(Feed):
             path = Path(f"/dev/video{int(wanted)}" if wanted.isdecimal() else wanted)
             if path.exists():
                 return str(path.resolve())
-            present = sorted(map(str, (*Path("/dev").glob("video*"), *Path("/dev/v4l/by-id").glob("*"))))
         else:
-            devices = [device for device in enumerate_input_devices(kind) if "video" in device.media_types]
-            for number, device in enumerate(devices):
+            for number, device in enumerate(_video_devices(kind)):
                 if wanted in (str(number), f"video={device.description}"):
                     return f"video={device.name}" if kind == "dshow" else f"{number}:none"
-            present = [f"{number} (video={device.description})" for number, device in enumerate(devices)]
-        raise CameraDown(f"there is no such webcam. This machine has {', '.join(present) or 'none'}")
+        raise CameraDown(f"there is no such webcam. This machine has {', '.join(webcams()) or 'none'}")
+
+
+def webcams() -> list[str]:
+    if sys.platform not in _DRIVERS:
+        return sorted(map(str, (*Path("/dev").glob("video*"), *Path("/dev/v4l/by-id").glob("*"))))
+    devices = _video_devices(_DRIVERS[sys.platform].format)
+    return [f"{number} (video={device.description})" for number, device in enumerate(devices)]
+
+
+def _video_devices(kind: str) -> list[Any]:
+    return [device for device in enumerate_input_devices(kind) if "video" in device.media_types]
 
 
 class ReplayFeed(Feed):
@@ -163,15 +169,3 @@ class ReplayFeed(Feed):
 
 
 FEEDS = {"rtsp": NetworkFeed, "http": NetworkFeed, "webcam": WebcamFeed, "lavfi": LavfiFeed, "replay": ReplayFeed}
-
-
-def _hardware_decoder(choice: str) -> HWAccel | None:
-    """A codec that the hardware lacks is still decoded, by the CPU."""
-    for kind in {"cpu": (), "auto": _HARDWARE}.get(choice, (choice,)):
-        with contextlib.suppress(av.FFmpegError, RuntimeError, ValueError):
-            probe = HWAccel(kind, allow_software_fallback=False)
-            if kind in hwdevices_available() and av.CodecContext.create("h264", "r", probe).is_hwaccel:
-                return HWAccel(kind, allow_software_fallback=True)
-    if choice in ("cpu", "auto"):
-        return None
-    raise InputError(f"There is no {choice} decoder here, or this PyAV was built without it. Use --decoder auto.")

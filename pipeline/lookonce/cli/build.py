@@ -13,17 +13,19 @@ from lookonce_engines.errors import InputError
 @with_settings(ModelSettings)
 def build(
     settings: ModelSettings,
-    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.onnx|FILE.engine", help="The file to write.")],
     overwrite: OverwriteFlag = False,
 ) -> None:
-    """Write a model as one ONNX file that runs without PyTorch."""
-    from lookonce.detector import model_for
-    from lookonce_engines.engines import choose_backend
-    from lookonce_engines.portable import write_onnx
+    """Write a model as one file that runs without PyTorch: ONNX for any machine, or a TensorRT engine."""
+    from lookonce.detector import model_for, preferences_in
+    from lookonce_engines.portable import write_engine, write_onnx
 
-    if out.suffix.lower() != ".onnx":
-        raise InputError(f"--out must end in .onnx; it is {out}.")
+    write = {".onnx": write_onnx, ".engine": write_engine}.get(out.suffix.lower())
+    if write is None:
+        raise InputError(f"--out must end in .onnx or .engine; it is {out}.")
+    if write is write_engine and settings.backend not in ("auto", "tensorrt"):
+        raise InputError(f"An .engine file is TensorRT's. For {settings.backend}, give an .onnx file as --out.")
     model = model_for(settings)
     check_outputs([out], model.files, overwrite)
-    info = write_onnx(model, out, choose_backend(settings.backend), settings.precision, settings.calibrate)
+    info = write(model, out, preferences_in(settings))
     messages.print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB, {info.size}, precision {info.precision})")

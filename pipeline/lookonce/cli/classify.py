@@ -29,9 +29,10 @@ def classify(
     as_json: JsonFlag = False,
 ) -> None:
     """Name what each picture shows, with a classifier."""
-    from lookonce.detector import model_for
+    from lookonce.detector import model_for, preferences_in
     from lookonce.video.sources import find_sources
-    from lookonce_engines.engines import Engines, choose_backend
+    from lookonce_engines.engines import Engines
+    from lookonce_engines.suppliers.choice import supplier_for
 
     if any(map(names_a_camera, pictures)):
         raise InputError("`classify` takes only pictures, and no cameras.")
@@ -42,9 +43,7 @@ def classify(
     if model.info.task != "classify":
         raise InputError(f"{model.path} is a detector. Use `lookonce run`.")
     # No score passes a threshold of 1, so the engine never grows: it always has room for `top`.
-    engines = Engines(
-        model, choose_backend(settings.backend), settings.precision, settings.calibrate, 1, len(origins) == 1
-    )
+    engines = Engines(supplier_for(model, preferences_in(settings, low_latency=len(origins) == 1)), threshold=1)
     failures = 0
     for origin, outcome in zip(origins, _in_order(engines, [origin.path for origin in origins], top), strict=True):
         try:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from lookonce_engines.darknet.graph import Graph
 
 
-@with_settings(ModelSettings, arguments=["model"], leave_out=["resize", "backend", "precision", "calibrate"])
+@with_settings(ModelSettings, arguments=["model"], leave_out=["resize", "backend", "device", "precision", "calibrate"])
 def info(
     settings: ModelSettings,
     layers: Annotated[bool, typer.Option("--layers", help="List the layers of a Darknet model too.")] = False,
@@ -37,6 +37,8 @@ def info(
     )
     results.print(f"Cost       {about.bflops:.2f} BFLOPs")
     results.print(f"Weights    {about.weights:,}, precision {about.precision}")
+    if model.engine_file:
+        results.print(f"Built for  {model.engine_file.built_for}")
     results.print(f"Classes    {len(about.names)}: {', '.join(about.names)}")
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from lookonce.cli import anchors, bench, build, check_data, classify, evaluate, info, run, train
+from lookonce.cli import anchors, bench, build, check_data, classify, doctor, evaluate, info, run, train
 from lookonce.cli.console import MessageHandler
 from lookonce_engines.errors import InputError, LookonceError
 
@@ -25,6 +25,7 @@ app.command("check-data")(check_data.check_data)
 app.command("anchors")(anchors.anchors)
 app.command("build")(build.build)
 app.command("info")(info.info)
+app.command("doctor")(doctor.doctor)
 
 
 def _print_version(asked: bool) -> None:

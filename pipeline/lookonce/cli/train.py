@@ -15,9 +15,9 @@ def train(settings: TrainSettings) -> None:
     """Train a detector on labelled pictures, or a classifier on class folders."""
     if importlib.util.find_spec("torch") is None:
         raise InputError("Training needs PyTorch. Run `pip install torch`.")
-    from lookonce_engines.engines import choose_backend
     from lookonce_engines.model import open_model
     from lookonce_engines.portable import write_onnx
+    from lookonce_engines.suppliers.base import Preferences
     from lookonce_engines.training.loop import describe
     from lookonce_engines.training.run import train
     from lookonce_engines.training.run_folder import RunFolder
@@ -29,6 +29,6 @@ def train(settings: TrainSettings) -> None:
     if state is None:
         return
     folder = RunFolder(settings.out)
-    write_onnx(open_model(folder.weights), folder.onnx, choose_backend("auto"), "auto", None)
+    write_onnx(open_model(folder.weights), folder.onnx, Preferences())
     messages.print(f"Best on the validation pictures, at epoch {state.best.epoch:.4g}: {describe(state.best)}")
     messages.print(f"Wrote {folder.weights} with its .cfg and .names, {folder.onnx.name} and plots")

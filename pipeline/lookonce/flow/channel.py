@@ -23,17 +23,20 @@ class Channel(Generic[T]):
         self._readable, self._writable = threading.Condition(lock), threading.Condition(lock)
         self._closed = self._aborted = False
 
-    def put(self, item: T, finished: bool = True) -> None:
-        """An unfinished item holds its place, and those behind it, until `finish`."""
+    def put(self, *items: T, finished: bool = True) -> None:
+        """Items that come together need room for one only, and cost one wake-up.
+
+        Unfinished ones hold their place, and those behind them, until `finish`.
+        """
         with self._writable:
             self._writable.wait_for(lambda: len(self._items) < self._capacity or self._aborted)
             if self._aborted:
                 raise Aborted
-            self._items.append(item)
+            self._items.extend(items)
             if finished:
-                self._readable.notify()
+                self._readable.notify(len(items))
             else:
-                self._unfinished.add(id(item))
+                self._unfinished.update(map(id, items))
 
     def offer(self, item: T, capacity: int | None = None) -> bool:
         """Never waits. False if the item was left out for lack of room; one that comes too late is just dropped."""
@@ -63,8 +66,12 @@ class Channel(Generic[T]):
             return taken
 
     def __iter__(self) -> Iterator[T]:
-        while taken := self.take():
+        for taken in self.groups(1):
             yield taken[0]
+
+    def groups(self, most: int) -> Iterator[Sequence[T]]:
+        while taken := self.take(most):
+            yield taken
 
     def close(self) -> None:
         """Call it when every item has been put and finished."""

@@ -89,11 +89,9 @@ class Crew:
         def run() -> None:
             while True:
                 with turn:
-                    items = inbox.take(batch)
-                    for item in items:
-                        outbox.put(item, finished=False)
-                if not items:
-                    return
+                    if not (items := inbox.take(batch)):
+                        return
+                    outbox.put(*items, finished=False)
                 with stage.working(on=items[0]):
                     work(items)
                 outbox.finish(items)

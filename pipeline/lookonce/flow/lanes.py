@@ -15,15 +15,17 @@ class _Lane(Generic[T]):
     interval: float
     item: T | None = None
     due: float = -math.inf
+    places: int = 0  # that its items hold
 
 
 class Lanes(Generic[T]):
     """An item leaves only when there is a place for it, so it never grows old in a queue. Lanes take turns."""
 
-    def __init__(self, rates: Mapping[Hashable, float | None], places: int) -> None:
+    def __init__(self, rates: Mapping[Hashable, float | None], batches: int, batch_size: int) -> None:
+        """A lane has one place in each batch at most, or a lone camera would fill them all with ageing frames."""
         # The lane that was served longest ago comes first.
         self._lanes = {key: _Lane[T](1 / rate if rate else 0) for key, rate in rates.items()}
-        self._places = places
+        self._places, self._places_a_lane = batches * batch_size, batches
         self._changed = threading.Condition()
 
     def replace(self, key: Hashable, item: T | None) -> T | None:
@@ -44,11 +46,12 @@ class Lanes(Generic[T]):
         deadline = time.monotonic() + timeout
         with self._changed:
             while (now := time.monotonic()) < deadline:
-                waiting = {key: lane for key, lane in self._lanes.items() if self._places and lane.item is not None}
+                waiting = {key: lane for key, lane in self._lanes.items() if self._may_leave(lane)}
                 for key, lane in waiting.items():
                     if lane.due <= now:
                         self._lanes[key] = self._lanes.pop(key)
                         self._places -= 1
+                        lane.places += 1
                         # A little lateness is made up for, or the frames' own rhythm would lower the rate.
                         lane.due = max(lane.due, now - lane.interval / 2) + lane.interval
                         item, lane.item = lane.item, None
@@ -57,7 +60,11 @@ class Lanes(Generic[T]):
                 self._changed.wait(min([deadline, *(lane.due for lane in waiting.values())]) - now)
         return None
 
-    def release(self) -> None:
+    def release(self, key: Hashable) -> None:
         with self._changed:
             self._places += 1
+            self._lanes[key].places -= 1
             self._changed.notify_all()
+
+    def _may_leave(self, lane: _Lane[T]) -> bool:
+        return lane.item is not None and self._places > 0 and lane.places < self._places_a_lane

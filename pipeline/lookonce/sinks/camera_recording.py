@@ -31,8 +31,8 @@ _MAX_UNLOGGED = 1000
 class CameraRecording:
     """One annotated file for the whole run. An outage is a pause on the last picture before it."""
 
-    def __init__(self, camera: Camera, path: Path, report: Callable[[str], None]) -> None:
-        self._camera, self._path, self._report = camera, path, report
+    def __init__(self, camera: Camera, path: Path, may_use_gpu: bool, report: Callable[[str], None]) -> None:
+        self._camera, self._path, self._may_use_gpu, self._report = camera, path, may_use_gpu, report
         self._writer: VideoEncoder | VideoCopier | None = None
         self._boxes_from: LiveFrame | None = None
         self._retry_at = -math.inf
@@ -61,7 +61,8 @@ class CameraRecording:
         if isinstance(item, LiveFrame):
             if self._writer is None:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
-                self._writer = VideoEncoder(open_output_file(self._path, fragment_seconds=0.25), item, item.time)
+                container = open_output_file(self._path, fragment_seconds=0.25)
+                self._writer = VideoEncoder(container, item, self._may_use_gpu, item.time)
             self._annotate(item)
 
     def _annotate(self, frame: LiveFrame) -> None:
@@ -88,9 +89,15 @@ class SegmentedRecording(CameraRecording):
     """A folder of timed files. One also ends with its connection, or when the picture's size changes."""
 
     def __init__(
-        self, camera: Camera, folder: Path, report: Callable[[str], None], seconds: float, retention: Retention | None
+        self,
+        camera: Camera,
+        folder: Path,
+        may_use_gpu: bool,
+        report: Callable[[str], None],
+        seconds: float,
+        retention: Retention | None,
     ) -> None:
-        super().__init__(camera, folder, report)
+        super().__init__(camera, folder, may_use_gpu, report)
         self._seconds, self._retention = seconds, retention
         self._segment: Segment | None = None
         self._logging: list[Segment] = []  # with the one before, whose last results may still be under way
@@ -137,7 +144,7 @@ class SegmentedRecording(CameraRecording):
         self._segment = segment
         self._logging.append(segment)
         if isinstance(first, LiveFrame):
-            self._writer = VideoEncoder(segment.container, first, first.time)
+            self._writer = VideoEncoder(segment.container, first, self._may_use_gpu, first.time)
         elif first.layout:
             self._writer = VideoCopier(segment.container, first.layout, first.time)
 

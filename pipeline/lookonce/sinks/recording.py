@@ -17,8 +17,8 @@ WRITABLE_PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 class Recording:
     name = "record"
 
-    def __init__(self, targets: Mapping[Origin, Path]) -> None:
-        self._targets = targets
+    def __init__(self, targets: Mapping[Origin, Path], may_use_gpu: bool) -> None:
+        self._targets, self._may_use_gpu = targets, may_use_gpu
         self._encoders: dict[object, VideoEncoder] = {}
 
     def write(self, item: Item) -> None:
@@ -30,7 +30,8 @@ class Recording:
                 self._encoders.pop(item.source).close()
         elif item.origin.is_video:
             if item.source not in self._encoders:
-                self._encoders[item.source] = VideoEncoder(open_output_file(self._prepared_target(item)), item)
+                container = open_output_file(self._prepared_target(item))
+                self._encoders[item.source] = VideoEncoder(container, item, self._may_use_gpu)
             self._encoders[item.source].write(item, item.detections)
         else:
             target = self._prepared_target(item)

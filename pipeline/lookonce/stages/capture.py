@@ -17,6 +17,8 @@ from lookonce_engines.pictures import Picture
 
 # Every open video holds tens of megabytes of frames, so a folder of a thousand takes turns.
 _SOURCES_AT_ONCE = max(4, CORES // 2)
+# Waking the next thread costs as much as decoding a small frame, so those read within this time travel together.
+_GROUP_SECONDS = 0.01
 
 
 class Capture:
@@ -46,7 +48,7 @@ class Capture:
         """There until the run starts."""
         return next(iter(self._read_ahead.values())).picture
 
-    def add_to(self, crew: Crew, report: Callable[[str], None]) -> Channel[Item]:
+    def add_to(self, crew: Crew, report: Callable[[str], None], batch: int) -> Channel[Item]:
         self._report = report
         for problem in self._early_problems:
             report(problem)
@@ -58,7 +60,7 @@ class Capture:
         def run() -> None:
             while not self._stopping.is_set() and (reader := waiting.get()):
                 try:
-                    self._read(*reader, outbox)
+                    self._read(*reader, outbox, batch)
                 except InputError as error:
                     report(str(error))
 
@@ -81,16 +83,19 @@ class Capture:
             del self._readers[0]
         raise InputError(self._early_problems[0])
 
-    def _read(self, source: Source, items: Generator[Item], outbox: Channel[Item]) -> None:
+    def _read(self, source: Source, items: Generator[Item], outbox: Channel[Item], batch: int) -> None:
+        counts, has_ended = itertools.count(), False
         with closing(items):
-            for count in itertools.count():
+            while not has_ended:
+                group, due = list[Item](), time.perf_counter() + _GROUP_SECONDS
                 with self._stage.working(on=source):
-                    item = self._next_item(source, items)
-                if isinstance(item, Frame) and self._is_past_the_end(item, count):
-                    item = SourceEnd(source, item.audio)
-                outbox.put(item)
-                if isinstance(item, SourceEnd):
-                    return
+                    while not (has_ended or len(group) == batch or (group and time.perf_counter() > due)):
+                        item = self._next_item(source, items)
+                        if isinstance(item, Frame) and self._is_past_the_end(item, next(counts)):
+                            item = SourceEnd(source, item.audio)
+                        group.append(item)
+                        has_ended = isinstance(item, SourceEnd)
+                outbox.put(*group)
 
     def _next_item(self, source: Source, items: Generator[Item]) -> Item:
         if frame := self._read_ahead.pop(source, None):

@@ -14,7 +14,7 @@ from lookonce_engines.nms import Selection
 
 log = logging.getLogger(__name__)
 
-_PREPROCESS_THREADS = max(1, min(CORES // 4, 4))
+_MAX_PREPROCESS_THREADS = 8
 
 
 def add_preprocess(crew: Crew, inbox: Channel[Item], detector: PictureDetector, engine: Engine) -> Channel[Item]:
@@ -22,7 +22,9 @@ def add_preprocess(crew: Crew, inbox: Channel[Item], detector: PictureDetector, 
         for frame in _frames(items):
             frame.pixels, frame.placement = detector.prepare(frame.picture)
 
-    return crew.relay(Stage("preprocess", _PREPROCESS_THREADS), inbox, preprocess, engine.max_batch)
+    # An engine that takes batches is on a GPU, and leaves more cores free.
+    threads = max(1, min(CORES // (3 if engine.max_batch > 1 else 6), _MAX_PREPROCESS_THREADS))
+    return crew.relay(Stage("preprocess", threads), inbox, preprocess, engine.max_batch)
 
 
 def add_infer(crew: Crew, inbox: Channel[Item], detector: PictureDetector, engine: Engine) -> Channel[Item]:
@@ -45,24 +47,27 @@ def add_nms(
     count: Callable[[Frame], None],
     readers: Sequence[Channel[Item]],
     sinks: Mapping[str, Channel[Item]],
+    batch: int,
 ) -> None:
     """Every reader gets every result. So does every sink, but cameras do not wait for one that has stalled."""
     stage, warned = Stage("nms"), set[str]()
 
     def run() -> None:
-        for item in inbox:
-            if isinstance(item, Frame):
-                with stage.working(on=item):
-                    item.detections = selection_for(item)(item.candidates, item.placement)
-                    count(item)
+        for items in inbox.groups(batch):
+            with stage.working(on=items[0]):
+                for frame in _frames(items):
+                    frame.detections = selection_for(frame)(frame.candidates, frame.placement)
+                    count(frame)
+            from_files = [item for item in items if not isinstance(item, LiveFrame)]
             for name, outbox in sinks.items():
-                if not isinstance(item, LiveFrame):
-                    outbox.put(item)
-                elif not outbox.offer(item) and name not in warned:
+                if from_files:
+                    outbox.put(*from_files)
+                missed = [item for item in items if isinstance(item, LiveFrame) and not outbox.offer(item)]
+                if missed and name not in warned:
                     warned.add(name)
                     log.warning(f"--{name} cannot keep up with the cameras, and misses results.")
             for outbox in readers:
-                outbox.put(item)
+                outbox.put(*items)
 
     crew.add(stage, run, [*readers, *sinks.values()])
 

@@ -5,7 +5,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from lookonce.cameras.camera import Camera
 from lookonce.flow.channel import Channel
@@ -15,6 +15,7 @@ from lookonce.sinks.camera_recording import CameraRecording, Recordable
 from lookonce.sinks.retention import SWEEP_SECONDS, Retention
 from lookonce.video.copier import Copy
 from lookonce.video.frames import Item, LiveFrame, SourceEnd
+from lookonce_engines.backends.base import Engine
 from lookonce_engines.pictures import Picture
 
 log = logging.getLogger(__name__)
@@ -26,10 +27,11 @@ _FILES = "files"
 
 
 class Live:
-    def __init__(self, crew: Crew, cameras: Sequence[Camera], stopping: threading.Event, places: int) -> None:
-        """`places` is how many frames the engine works on at once."""
+    def __init__(self, crew: Crew, cameras: Sequence[Camera], stopping: threading.Event, engine: Engine) -> None:
         self._crew, self._cameras, self._stopping = crew, cameras, stopping
-        self._lanes = Lanes[Item]({_FILES: None, **{camera: camera.settings.rate for camera in cameras}}, places)
+        rates: dict[Hashable, float | None] = {_FILES: None, **{camera: camera.settings.rate for camera in cameras}}
+        self._lanes = Lanes[Item](rates, engine.concurrency, engine.max_batch)
+        self._batch = engine.max_batch
         self._recorders: dict[Camera, tuple[CameraRecording, Channel[Recordable]]] = {}
         self._to_load: Channel[tuple[Picture, threading.Event]] = crew.channel(len(cameras))
         self._copies = False
@@ -82,7 +84,7 @@ class Live:
             self._files_ended.set()
         else:
             self._crew.add(Stage("files"), functools.partial(self._forward, files))
-        outbox = self._crew.channel(1)
+        outbox = self._crew.channel(self._batch)
         self._crew.add(Stage("deal"), functools.partial(self._deal, outbox, frames, seconds), [outbox, self._to_load])
         return outbox
 
@@ -97,8 +99,8 @@ class Live:
 
         self._crew.add(Stage("deliver"), run, [inbox for _, inbox in self._recorders.values()])
 
-    def release(self) -> None:
-        self._lanes.release()
+    def release(self, item: Item) -> None:
+        self._lanes.release(item.source if isinstance(item, LiveFrame) else _FILES)
 
     def _load(self, load_engine: Callable[[Picture], object]) -> None:
         """A new shape of picture may need an engine built. Neither the other cameras nor any recording waits for it."""
@@ -165,7 +167,7 @@ class Live:
                 if isinstance(item, LiveFrame) and isinstance(camera := item.source, Camera):
                     if camera.stopping.is_set():
                         item.settled.set()
-                        self.release()
+                        self.release(item)
                         continue
                     camera.counts["inferred"] += 1
                     if camera.counts["inferred"] == frames:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from itertools import chain
 
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
@@ -9,11 +10,11 @@ from lookonce.sinks.sink import Sink
 from lookonce.video.frames import Item
 
 
-def add_sink(crew: Crew, inbox: Channel[Item], sink: Sink, report: Callable[[str], None]) -> None:
+def add_sink(crew: Crew, inbox: Channel[Item], sink: Sink, report: Callable[[str], None], batch: int) -> None:
     stage = Stage(sink.name)
 
     def run() -> None:
-        for item in inbox:
+        for item in chain.from_iterable(inbox.groups(batch)):
             with stage.working(on=item):
                 try:
                     sink.write(item)

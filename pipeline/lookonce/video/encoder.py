@@ -13,6 +13,7 @@ from av.video.reformatter import ColorRange
 from lookonce.machine import CORES
 from lookonce.video.drawing import YuvCanvas, draw_detections
 from lookonce.video.frames import Frame
+from lookonce.video.hardware import NVENC, NVENC_OPTIONS, nvenc_takes
 from lookonce.video.yuv import YuvPicture
 from lookonce_engines.detections import Detections
 from lookonce_engines.geometry import Placement, Size, place
@@ -44,7 +45,7 @@ def open_output_file(path: Path, fragment_seconds: float = 0.5) -> OutputContain
 class VideoEncoder:
     """The first frame sets the size. Frames of another size are fitted into it."""
 
-    def __init__(self, container: OutputContainer, first: Frame, start: float = 0) -> None:
+    def __init__(self, container: OutputContainer, first: Frame, may_use_gpu: bool, start: float = 0) -> None:
         """The file's time begins at `start` on the frames' clock."""
         self._container, self._start = container, start
         picture = cast(YuvPicture, first.picture)
@@ -57,7 +58,10 @@ class VideoEncoder:
         self._latest_pts = -1
 
         rate = Fraction(1 / first.duration).limit_denominator(1001) if 1 / 240 <= first.duration <= 1 else Fraction(30)
-        self._video = self._container.add_stream("libx264", rate, _X264_OPTIONS, width=width, height=height)
+        on_gpu = may_use_gpu and nvenc_takes(Size(width, height))
+        name, options = (NVENC, NVENC_OPTIONS) if on_gpu else ("libx264", _X264_OPTIONS)
+        stream = self._container.add_stream(name, rate, options, width=width, height=height, pix_fmt="yuv420p")
+        self._video = cast(av.VideoStream, stream)
         codec, colours = self._video.codec_context, picture.colours
         codec.time_base = self._video.time_base = TIME_BASE
         codec.thread_count = max(1, min(CORES // 2, _MAX_THREADS))
@@ -72,7 +76,7 @@ class VideoEncoder:
         placement = self._paint(cast(YuvPicture, frame.picture))
         if detections:
             draw_detections(self._canvas, detections, placement.to_canvas(detections.boxes))
-        painted = av.VideoFrame.from_numpy_buffer(self._buffer, "yuv420p")  # x264 copies it before returning
+        painted = av.VideoFrame.from_numpy_buffer(self._buffer, "yuv420p")  # the encoder copies it before returning
         painted.pts = self._latest_pts = max(round((frame.time - self._start) / TIME_BASE), self._latest_pts + 1)
         painted.time_base = TIME_BASE
         for packet in self._video.encode(painted):

@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from av.codec.hwaccel import HWAccel
+
 from lookonce.addresses import DEMO, may_hold_a_secret
 from lookonce.video.demo import Demo
 from lookonce.video.frames import Frame, Item, Origin, SourceEnd
@@ -44,7 +46,9 @@ class Stills:
         yield SourceEnd(self)
 
 
-def find_sources(names: Sequence[str], leave_out: Path | None = None, watched: bool = False) -> list[Source]:
+def find_sources(
+    names: Sequence[str], leave_out: Path | None = None, watched: bool = False, hardware: HWAccel | None = None
+) -> list[Source]:
     """`leave_out` is the run's own output, which may lie inside a folder that it reads.
 
     The demo keeps to real time if it is `watched`.
@@ -56,12 +60,12 @@ def find_sources(names: Sequence[str], leave_out: Path | None = None, watched: b
             sources.append(Demo(paced=watched))
             continue
         if path.is_dir():
-            sources += _folder_sources(path, Path(path.resolve().name if len(names) > 1 else ""), leave_out)
+            sources += _folder_sources(path, Path(path.resolve().name if len(names) > 1 else ""), leave_out, hardware)
             continue
         require_file(path)
         origin = Origin(name, path, Path(path.name), path.suffix.lower() not in PICTURE_SUFFIXES)
         if origin.is_video:
-            sources.append(VideoFile(origin))
+            sources.append(VideoFile(origin, hardware))
         elif sources and isinstance(last := sources[-1], Stills) and not last.numbered:
             last.origins.append(origin)
             last.length = len(last.origins)
@@ -82,7 +86,7 @@ def _expanded(name: str) -> list[str]:
     return matches or [name]
 
 
-def _folder_sources(folder: Path, prefix: Path, leave_out: Path | None) -> list[Source]:
+def _folder_sources(folder: Path, prefix: Path, leave_out: Path | None, hardware: HWAccel | None) -> list[Source]:
     paths = find_files(folder, PICTURE_SUFFIXES | _VIDEO_SUFFIXES)
     if leave_out is not None and folder.resolve() in leave_out.resolve().parents and leave_out.is_dir():
         inner = folder / leave_out.resolve().relative_to(folder.resolve())
@@ -92,4 +96,4 @@ def _folder_sources(folder: Path, prefix: Path, leave_out: Path | None) -> list[
     origins = [Origin(str(p), p, prefix / p.relative_to(folder), p.suffix.lower() in _VIDEO_SUFFIXES) for p in paths]
     stills = [origin for origin in origins if not origin.is_video]
     sources: list[Source] = [Stills(stills, numbered=True)] if stills else []
-    return sources + [VideoFile(origin) for origin in origins if origin.is_video]
+    return sources + [VideoFile(origin, hardware) for origin in origins if origin.is_video]

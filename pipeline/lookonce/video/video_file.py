@@ -24,8 +24,8 @@ _LENGTH_SLACK = 0.5  # seconds
 
 
 class VideoFile:
-    def __init__(self, origin: Origin) -> None:
-        self.origins = [origin]
+    def __init__(self, origin: Origin, hardware: HWAccel | None = None) -> None:
+        self.origins, self._hardware = [origin], hardware
         self.length: int | None = None  # in frames, for the progress bar; known once the file has been opened
 
     def __str__(self) -> str:
@@ -33,7 +33,7 @@ class VideoFile:
 
     def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
         """Every readable frame. `share` is how much of the machine this decoder may expect."""
-        with open_video(self.origins[0]) as container:
+        with open_video(self.origins[0], self._hardware) as container:
             stream = self._video_stream(container)
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             stream.thread_type = "AUTO"

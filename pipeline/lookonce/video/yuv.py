@@ -69,8 +69,11 @@ class YuvPicture:
         height, width = self.planes[0].shape
         return self.orientation.swapped(Size(width, height))
 
-    def resized_rgb(self, size: Size) -> Pixels:
-        return self._converted(size, self.colours.to_rgb)
+    def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
+        own = self.size
+        if 3 * own.width * own.height < 2 * size.width * size.height:  # the colours of fewer pixels are sooner done
+            return cast(Pixels, cv2.resize(self._converted(own, self.colours.to_rgb), size, into))
+        return self._converted(size, self.colours.to_rgb, into)
 
     def bgr(self) -> Pixels:
         return self._converted(self.size, self.colours.to_rgb[::-1])
@@ -80,5 +83,6 @@ class YuvPicture:
         plane, stored = self.planes[index], self.orientation.swapped(size)
         return self.orientation.upright(plane if plane.shape[::-1] == stored else cv2.resize(plane, stored))
 
-    def _converted(self, size: Size, matrix: NDArray[Any]) -> Pixels:
-        return cast(Pixels, cv2.transform(cv2.merge([self.resized_plane(index, size) for index in range(3)]), matrix))
+    def _converted(self, size: Size, matrix: NDArray[Any], into: Pixels | None = None) -> Pixels:
+        merged = cv2.merge([self.resized_plane(index, size) for index in range(3)])
+        return cast(Pixels, cv2.transform(merged, matrix, into))

@@ -23,16 +23,20 @@ _FLOAT_TYPES = {"fp32": "f32", "int8": "f32", "bf16": "bf16", "fp16": "f16"}
 
 
 class OpenVinoBackend:
-    name = "openvino"
-    max_capacity = 16384
+    """It is pickled into the process that builds."""
+
+    def cpu_name(self) -> str:
+        return str(core().get_property("CPU", "FULL_DEVICE_NAME")).strip()
 
     def identity(self) -> str:
-        device = [core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+        """Everything about the runtime and the CPU that a built engine depends on."""
+        device = self.cpu_name(), core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         # Cloud CPUs of several generations share one name, so the instruction sets count too.
         instructions = np.show_config(mode="dicts")["SIMD Extensions"].get("found")
         return repr((ov.__version__, device, instructions, os.environ.get("ONEDNN_MAX_CPU_ISA")))
 
     def plans(self) -> list[Plan]:
+        """What this CPU can run, plain fp32 first."""
         capabilities = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         reduced = (Plan("bf16"), Plan("fp16"), Plan("int8"))
         return [Plan("fp32"), Plan("fp32", "winograd"), *(p for p in reduced if p.precision.upper() in capabilities)]

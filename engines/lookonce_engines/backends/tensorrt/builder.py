@@ -1,0 +1,56 @@
+"""ONNX to a serialised engine. The network is strongly typed: the file alone decides each layer's precision."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from lookonce_engines.backends.gpus import MAX_BATCH, Gpu
+from lookonce_engines.backends.tensorrt import library
+from lookonce_engines.backends.tensorrt.device import open_device
+from lookonce_engines.contract import INPUT
+from lookonce_engines.errors import RunError
+from lookonce_engines.files import write_atomically
+
+_TUNED_BATCH = MAX_BATCH // 2
+
+
+def build(onnx: bytes, gpu: Gpu | None, timings: Path) -> bytes:
+    """Only TensorRT-RTX builds without a GPU. `timings` keeps what a build learns about kernels, for the next."""
+    trt = library.tensorrt()
+    with open_device(gpu.number).current() if gpu else nullcontext():
+        builder = trt.Builder(library.logger())
+        network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+        parser = trt.OnnxParser(network, library.logger())  # it owns the weights, so it must outlive the build
+        if not parser.parse(onnx):
+            raise RunError(f"{library.version()} cannot read this network: {parser.get_error(0)}")
+        config = builder.create_builder_config()
+        config.clear_flag(trt.BuilderFlag.TF32)  # or "fp32" would have the digits of fp16
+        config.add_optimization_profile(_batch_profile(builder, network))
+        if gpu and library.is_rtx():
+            config.num_compute_capabilities = 1  # left alone, it builds for Ampere and later only
+            config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
+        timing_cache = _use_timings(config, timings)
+        plan = builder.build_serialized_network(network, config)
+        if plan is None:
+            raise RunError(f"{library.version()} could not build the engine; its reason is above. Try --device cpu.")
+        if timing_cache is not None:
+            write_atomically(timings, bytes(timing_cache.serialize()))
+        return bytes(plan)
+
+
+def _batch_profile(builder: Any, network: Any) -> Any:
+    picture = tuple(network.get_input(0).shape)[1:]
+    profile = builder.create_optimization_profile()
+    profile.set_shape(INPUT, *((batch, *picture) for batch in (1, _TUNED_BATCH, MAX_BATCH)))
+    return profile
+
+
+def _use_timings(config: Any, path: Path) -> Any:
+    """A damaged file is as good as none. TensorRT-RTX times nothing, and leaves its kernels to the first run."""
+    if library.is_rtx():
+        return None
+    for content in (path.read_bytes() if path.is_file() else b"", b""):
+        timing_cache = config.create_timing_cache(content)
+        if timing_cache is not None and config.set_timing_cache(timing_cache, ignore_mismatch=False):
+            return timing_cache
+    return None

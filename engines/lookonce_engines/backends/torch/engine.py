@@ -1,0 +1,96 @@
+"""Runs the very module that training and export use: on CUDA as captured graphs, and elsewhere step by step."""
+
+import queue
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lookonce_engines.backends.base import Candidates, Shape, unbatched
+from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
+from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.geometry import Pixels
+from lookonce_engines.nn.blocks import Convolutional
+from lookonce_engines.nn.candidates import CandidateNetwork
+from lookonce_engines.nn.network import loaded_network
+
+_CAPTURED_BATCHES = (MAX_BATCH, 4, 2, 1)  # the largest first, so that the others fit into its memory
+
+
+def pinned(shape: Shape) -> Pixels:
+    return torch.empty(shape, dtype=torch.uint8, pin_memory=True).numpy()
+
+
+def deployed(graph: Graph, weights: Path | None, capacity: int, device: str, half: bool) -> CandidateNetwork:
+    network = loaded_network(graph, weights).eval().requires_grad_(False)
+    for block in network.blocks:
+        if isinstance(block, Convolutional) and isinstance(block.norm, nn.BatchNorm2d):
+            block.convolution, block.norm = nn.utils.fuse_conv_bn_eval(block.convolution, block.norm), nn.Identity()
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if half:  # but not the heads, where a coordinate would keep only three digits
+        network.blocks.half()
+        network.register_forward_pre_hook(lambda _, inputs: inputs[0].half())
+        network.register_forward_hook(lambda _, __, outputs: [features.float() for features in outputs])
+    return CandidateNetwork(network, capacity)  # whose capacity stays on the CPU, so that reading it never waits
+
+
+class TorchEngine:
+    def __init__(self, network: CandidateNetwork, shape: Shape, device: str) -> None:
+        self.max_batch = 1 if device == "cpu" else MAX_BATCH
+        self.concurrency = SLOTS if device.startswith("cuda") else 1
+        self._idle: queue.SimpleQueue[_Eager | _Captured] = queue.SimpleQueue()
+        for _ in range(self.concurrency):
+            self._idle.put(_Captured(network, shape, device) if device.startswith("cuda") else _Eager(network, device))
+
+    def run(self, pictures: Sequence[Pixels]) -> list[Candidates]:
+        slot = self._idle.get()
+        try:
+            with torch.no_grad():
+                return unbatched(*(answer.numpy(force=True) for answer in slot.run(pictures)))
+        finally:
+            self._idle.put(slot)
+
+
+class _Eager:
+    def __init__(self, network: CandidateNetwork, device: str) -> None:
+        self._network, self._device = network, device
+
+    def run(self, pictures: Sequence[Pixels]) -> Sequence[Tensor]:
+        answers: Sequence[Tensor] = self._network(torch.from_numpy(np.stack(pictures)).to(self._device))
+        return answers
+
+
+class _Captured:
+    """A graph has fixed shapes, so a batch takes the smallest that holds it."""
+
+    def __init__(self, network: CandidateNetwork, shape: Shape, device: str) -> None:
+        self._network = network  # the graphs point into its weights
+        self._stream = torch.cuda.Stream(device)
+        self._done = torch.cuda.Event(blocking=True)
+        self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Sequence[Tensor]]] = {}
+        torch.cuda.synchronize(device)  # the weights went up on another stream
+        in_full_precision = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+        with torch.cuda.device(device), torch.cuda.stream(self._stream), in_full_precision, torch.no_grad():
+            self._pixels = torch.zeros((MAX_BATCH, *shape), dtype=torch.uint8, device=device)
+            pool = torch.cuda.graph_pool_handle()
+            for batch in _CAPTURED_BATCHES:
+                network(self._pixels[:batch])  # cuDNN chooses its kernels, which it cannot do while being captured
+                graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"):
+                    self._graphs[batch] = graph, network(self._pixels[:batch])
+        self._answers = [torch.empty(a.shape, pin_memory=True) for a in self._graphs[MAX_BATCH][1]]
+
+    def run(self, pictures: Sequence[Pixels]) -> Sequence[Tensor]:
+        count = len(pictures)
+        graph, outputs = self._graphs[min(batch for batch in self._graphs if batch >= count)]
+        with torch.cuda.device(self._stream.device), torch.cuda.stream(self._stream):
+            for place, picture in enumerate(pictures):
+                self._pixels[place].copy_(torch.from_numpy(picture), non_blocking=True)
+            graph.replay()
+            for answer, output in zip(self._answers, outputs, strict=True):
+                answer[:count].copy_(output[:count], non_blocking=True)
+            self._done.record(self._stream)
+        self._done.synchronize()
+        return [answer[:count] for answer in self._answers]

@@ -1,0 +1,1 @@
+"""Each back end's way from a model to its engines, and the choice among them."""

@@ -1,0 +1,62 @@
+"""GPU engines, each compared with fp32 on the CPU whenever it is loaded. That also warms it up."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from lookonce_engines import cache, engine_file
+from lookonce_engines.backends.base import Engine, Plan
+from lookonce_engines.contract import Precision
+from lookonce_engines.errors import InputError, RunError
+from lookonce_engines.geometry import Size
+from lookonce_engines.model import Model
+from lookonce_engines.reference import Reference
+from lookonce_engines.suppliers.base import Preferences, Supplier
+
+log = logging.getLogger(__name__)
+
+
+def reference_for(model: Model, size: Size) -> Reference:
+    if model.engine_file:
+        return Reference.from_bytes(model.engine_file.part(engine_file.REFERENCE))
+
+    def recipe() -> Callable[[], bytes]:
+        from lookonce_engines.export.building import reference_bytes
+
+        return partial(reference_bytes, model.onnx(), size, model.info.channels)
+
+    return Reference.from_bytes(cache.cached(f"{cache.digest(model.digest, size)}.npz", recipe).read_bytes())
+
+
+class CheckedSupplier(Supplier):
+    def __init__(self, model: Model, preferences: Preferences, offered: Sequence[Precision]) -> None:
+        super().__init__(model, preferences, offered)
+        floats = [precision for precision in offered if precision != "int8"]
+        self._precisions = floats if self.precision == "auto" else [self.precision]
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self._precisions[0])
+
+    def load(self, size: Size, capacity: int) -> Engine:
+        reference = reference_for(self.model, size)
+        while True:
+            precision = self._precisions[0]
+            engine = self.unchecked(size, capacity)
+            difference = reference.compare(engine)
+            if difference.suits(precision):
+                return engine
+            problem = f"The {precision} engine of {self.name} on {self.device} disagrees with the CPU: {difference}."
+            if precision == "int8" and difference.is_tolerable:
+                log.warning(f"{problem} Measure the loss with `lookonce eval`.")
+                return engine
+            if precision == "fp32":
+                raise RunError(f"{problem} It is not used. Try another version of the runtime, or --device cpu.")
+            if len(self._precisions) == 1:
+                raise InputError(f"{problem} It is not used. Try a higher --precision.")
+            del self._precisions[0], engine
+            log.warning(f"{problem} Taking {self._precisions[0]} instead.")
+
+    @abstractmethod
+    def unchecked(self, size: Size, capacity: int) -> Engine: ...

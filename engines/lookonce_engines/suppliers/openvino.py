@@ -1,0 +1,66 @@
+"""CPU engines: the plan is chosen once by timing, and each size is built on demand and cached."""
+
+import json
+import logging
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from lookonce_engines import cache
+from lookonce_engines.backends.base import Engine, Plan
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend
+from lookonce_engines.contract import Ranges
+from lookonce_engines.files import sha256
+from lookonce_engines.geometry import Size
+from lookonce_engines.model import Model
+from lookonce_engines.suppliers.base import Preferences, Supplier
+
+log = logging.getLogger(__name__)
+
+
+class Tuning(NamedTuple):
+    plan: Plan
+    ranges: Ranges | None
+
+
+class OpenVinoSupplier(Supplier):
+    name, device = "openvino", "cpu"
+
+    def __init__(self, model: Model, preferences: Preferences) -> None:
+        self._backend = OpenVinoBackend()
+        super().__init__(model, preferences, list(dict.fromkeys(plan.precision for plan in self._backend.plans())))
+
+    @property
+    def plan(self) -> Plan:
+        return self.tuning.plan
+
+    @cached_property
+    def tuning(self) -> Tuning:
+        model, precision = self.model, self.precision
+        pictures = self._calibration_pictures() if precision in ("auto", "int8") else []
+        name = cache.digest(
+            model.digest, self._backend.identity(), model.info.size, precision, [*map(sha256, pictures)]
+        )
+
+        def recipe() -> Callable[[], bytes]:
+            from lookonce_engines.export.tuning import tune  # a warm start does without onnx
+
+            return partial(tune, model.onnx(), model.info, self._backend, precision, pictures)
+
+        outcome = cache.cached(f"{name}.json", recipe, "Finding the fastest accurate way to run it on this machine")
+        fields = json.loads(outcome.read_bytes())
+        for warning in fields["warnings"]:
+            log.warning(warning)
+        return Tuning(Plan(*fields["plan"]), fields["ranges"])
+
+    def load(self, size: Size, capacity: int) -> Engine:
+        plan, ranges = self.tuning
+        name = cache.digest(self.model.digest, self._backend.identity(), plan, ranges, size, capacity)
+
+        def recipe() -> Callable[[], bytes]:
+            from lookonce_engines.export.building import build_engine
+
+            return partial(build_engine, self.model.onnx(), self._backend, plan, ranges, size, capacity)
+
+        notice = f"Building the {size} {plan.precision} engine for up to {capacity} candidates"
+        return self._backend.load(cache.cached(f"{name}.openvino", recipe, notice), plan, self.preferences.low_latency)

@@ -1,0 +1,62 @@
+"""Opens the sinks that a run's settings ask for, and finishes them."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from lookonce.cameras.camera import Camera
+from lookonce.config import RunSettings
+from lookonce.sinks.jsonl import STANDARD_OUTPUT, JsonLines
+from lookonce.sinks.recording import Recording
+from lookonce.sinks.sink import Sink
+from lookonce.sinks.window import Window
+from lookonce.video.frames import Origin
+
+
+class RunSinks:
+    def __init__(self, settings: RunSettings, report: Callable[[str], None]) -> None:
+        self._settings, self._report = settings, report
+        self._open = ExitStack()
+        self.window: Window | None = None
+
+    def open(
+        self, cameras: Sequence[Camera], recordings: Mapping[Origin, Path], stop: Callable[[], None]
+    ) -> list[Sink]:
+        settings, sinks = self._settings, list[Sink]()
+        with ExitStack() as stack:
+
+            def add(sink: Sink) -> None:
+                sinks.append(sink)
+                stack.callback(self._close_one, sink)
+
+            if settings.show:  # first, since it is the one that may be refused
+                self.window = Window(stop, cameras)
+                add(self.window)
+            if recordings:
+                add(Recording(recordings, settings.encoder == "auto"))
+            if settings.jsonl:
+                add(JsonLines(settings.jsonl, on_reader_gone=stop))
+            self._open = stack.pop_all()
+        return sinks
+
+    def close(self) -> None:
+        self._open.close()
+
+    def write_stats(self, stats: dict[str, Any]) -> None:
+        path = self._settings.stats
+        if path == STANDARD_OUTPUT:
+            print(json.dumps(stats))
+        elif path:
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(json.dumps(stats, indent=2) + "\n")
+            except OSError as error:
+                self._report(f"{path} could not be written: {error.strerror}.")
+
+    def _close_one(self, sink: Sink) -> None:
+        try:
+            sink.close()
+        except OSError as error:
+            self._report(f"--{sink.name} could not finish its file: {error.strerror}.")
