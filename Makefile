@@ -14,7 +14,7 @@ run: .venv/$(NEEDS).stamp
 	@$(BIN)/python run.py run $(or $(ARGS),demo --record out/demo.mp4 --overwrite $(IF_SCREEN))
 
 # Two at a time, since the camera tests mostly wait. PyTorch's idle threads would otherwise spin and starve the other.
-test: .venv/dev.stamp .venv-opencv4/stamp
+test: .venv/dev.stamp .venv-opencv4/stamp .venv-cuda/stamp
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/dev.stamp
@@ -45,3 +45,7 @@ benchmark: .venv/torch.stamp .venv-opencv4/stamp
 	$(PYTHON) -m venv .venv-opencv4
 	.venv-opencv4/bin/pip install --quiet 'opencv-python-headless>=4.14,<5'
 	touch $@
+
+# Elsewhere, the tests of the TensorRT runtime are skipped.
+.venv-cuda/stamp: tests/gpu_double/install | .venv/run.stamp
+	if [ "$$(uname -sm)" = "Linux x86_64" ] && command -v g++ >/dev/null; then $< $(BIN)/python .venv-cuda && touch $@; fi

@@ -18,8 +18,8 @@ def command_line(*arguments, **flags):
     return [sys.executable, str(ROOT / "run.py"), *map(str, (*arguments, *words))]
 
 
-def lookonce(*arguments, status=0, cwd=None, **flags):
-    done = subprocess.run(command_line(*arguments, **flags), capture_output=True, text=True, cwd=cwd)
+def lookonce(*arguments, status=0, cwd=None, env=None, **flags):
+    done = subprocess.run(command_line(*arguments, **flags), capture_output=True, text=True, cwd=cwd, env=env)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done

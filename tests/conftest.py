@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import threading
 import time
@@ -13,14 +12,10 @@ import rig
 import videos
 from lookonce_engines import isolation
 from lookonce_engines.backends.openvino.backend import OpenVinoEngine
+from needs import need
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
-
-
-def need(available, what):
-    if not available:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
 @pytest.fixture(scope="session")

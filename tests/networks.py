@@ -84,3 +84,35 @@ def write_random(folder, cfg, seed=0):
                 )
     (folder / "random.cfg").write_text(cfg)
     return write_weights(folder / "random.weights", arrays)
+
+
+EVERY_LAYER = detector_cfg(
+    conv(16, activation="relu6"),
+    section("maxpool", size=3, stride=2),
+    conv(16, dilation=2, activation="swish"),
+    section("avgpool"),
+    conv(16, size=1, activation="logistic"),
+    section("scale_channels", **{"from": -3}),
+    conv(16, groups=4, activation="tanh"),
+    section("sam", **{"from": -2}),
+    section("dropout", probability=0.5),
+    section("reorg", stride=2),
+    section("reorg3d", stride=2),
+    conv(24, activation="mish"),
+    section("upsample", stride=4, scale=0.5),
+    section("shortcut", activation="leaky", **{"from": "1,2"}),
+    section("route", layers="-1,1", groups=2, group_id=1),
+    section("maxpool", size=2, stride=1),
+    conv(16, stride=2),
+)
+V1_LAYERS = "".join(
+    (
+        section("net", width=72, height=72, channels=3),
+        section("crop", crop_width=64, crop_height=64),
+        conv(8, stride=4),
+        section("local", filters=4, size=3, stride=2, pad=1, activation="leaky"),
+        section("connected", output=32, batch_normalize=1, activation="leaky"),
+        section("connected", output=4 * 4 * 13, activation="linear"),
+        section("detection", classes=3, side=4, num=2, sqrt=1, softmax=1),
+    )
+)

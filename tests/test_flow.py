@@ -8,6 +8,7 @@ import pytest
 from lookonce import Pipeline, RunError
 from lookonce.flow.channel import Aborted, Channel
 from lookonce.flow.crew import Crew, Stage
+from lookonce.flow.lanes import Lanes
 from lookonce.sinks.jsonl import JsonLines
 from lookonce.video.encoder import VideoEncoder
 from lookonce.video.frame_reader import FrameReader
@@ -137,3 +138,41 @@ def test_the_slow_stage_is_named_and_the_recording_keeps_true_speed(
     list(pipeline)
     assert pipeline.stats["bottleneck"] == stage
     assert [frame.time for frame in decoded(tmp_path / "out.mp4")] == pytest.approx([n / 10 for n in range(20)])
+
+
+@pytest.fixture
+def batching(monkeypatch):
+    """The CPU's engine poses as a GPU's. Yields the sizes of its batches."""
+    real, sizes = OpenVinoEngine.run, []
+    monkeypatch.setattr(OpenVinoEngine, "max_batch", 8)
+    monkeypatch.setattr(OpenVinoEngine, "run", lambda self, batch: sizes.append(len(batch)) or real(self, batch))
+    return sizes
+
+
+def test_frames_that_travel_in_groups_reach_every_output_in_order(spotter, clip, long_clip, batching, tmp_path):
+    with Pipeline([clip, long_clip], **spotter, frames=53, record=tmp_path, jsonl=tmp_path / "log") as pipeline:
+        results = [next(iter(pipeline))]  # a second loop goes on where the first one stopped
+        results += pipeline
+    for video, count in ((clip, 20), (long_clip, 53)):
+        assert [result.frame for result in results if result.source == str(video)] == list(range(count))
+        assert len(decoded(tmp_path / video.name)) == count
+    assert len((tmp_path / "log").read_text().splitlines()) == 73 and 1 < max(batching) <= 8
+
+
+def test_batches_form_across_cameras(spotter, footage, batching, slow_network):
+    slow_network(0.2)
+    cameras = [{"url": f"replay:{footage}", "name": str(number)} for number in range(6)]
+    results = list(Pipeline(cameras, **spotter, frames=4, duration=20))
+    assert len(results) == 24 and max(batching) > 2
+
+
+def test_one_camera_cannot_fill_a_batch_with_ageing_frames():
+    lanes = Lanes({"gate": None, "yard": None}, batches=2, batch_size=8)
+    taken = []
+    for number in (1, 2, 3, 4):
+        lanes.replace("gate", number)
+        taken.append(lanes.take(0.01))
+    lanes.replace("yard", 9)
+    assert [*taken, lanes.take(0.01)] == [1, 2, None, None, 9]
+    lanes.release("gate")
+    assert lanes.take(0.01) == 4

@@ -22,7 +22,7 @@ from lookonce_engines.model import open_model
 from lookonce_engines.nn.blocks import BLOCKS
 from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import Network
-from networks import conv, detector_cfg, section, write_random
+from networks import EVERY_LAYER, V1_LAYERS, conv, detector_cfg, section, write_random
 
 onnxruntime.disable_telemetry_events()
 
@@ -70,36 +70,6 @@ def test_crop_takes_the_centre_and_spreads_it_around_zero():
     assert apply(layers.Crop, np.arange(20).reshape(1, 4, 5) / 2, height=2, width=2).tolist() == [[[5, 6], [10, 11]]]
 
 
-EVERY_LAYER = detector_cfg(
-    conv(16, activation="relu6"),
-    section("maxpool", size=3, stride=2),
-    conv(16, dilation=2, activation="swish"),
-    section("avgpool"),
-    conv(16, size=1, activation="logistic"),
-    section("scale_channels", **{"from": -3}),
-    conv(16, groups=4, activation="tanh"),
-    section("sam", **{"from": -2}),
-    section("dropout", probability=0.5),
-    section("reorg", stride=2),
-    section("reorg3d", stride=2),
-    conv(24, activation="mish"),
-    section("upsample", stride=4, scale=0.5),
-    section("shortcut", activation="leaky", **{"from": "1,2"}),
-    section("route", layers="-1,1", groups=2, group_id=1),
-    section("maxpool", size=2, stride=1),
-    conv(16, stride=2),
-)
-V1_LAYERS = "".join(
-    (
-        section("net", width=72, height=72, channels=3),
-        section("crop", crop_width=64, crop_height=64),
-        conv(8, stride=4),
-        section("local", filters=4, size=3, stride=2, pad=1, activation="leaky"),
-        section("connected", output=32, batch_normalize=1, activation="leaky"),
-        section("connected", output=4 * 4 * 13, activation="linear"),
-        section("detection", classes=3, side=4, num=2, sqrt=1, softmax=1),
-    )
-)
 WIDE_LAYERS = detector_cfg(
     conv(64, stride=2),
     *(conv(64, activation=name) for name in ("mish", "relu6", "swish", "logistic", "tanh", "linear", "relu")),

@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from command import ROOT, train
-from conftest import need
 from lookonce import Detector, InputError
 from lookonce_engines.backends.base import Plan
 from lookonce_engines.darknet.weights import read_weights
@@ -28,6 +27,7 @@ from lookonce_engines.training.run_folder import RunFolder
 from lookonce_engines.training.starting import starting_point
 from lookonce_engines.training.transfer import find_donor, transferred
 from lookonce_engines.zoo.catalogue import ZOO
+from needs import need
 from test_references import assert_same
 
 DETECTORS = [name for name in ZOO if "yolo" in name]
