@@ -1,0 +1,94 @@
+"""What the pipeline itself costs: on a 320x240 video, with an engine that batches as a GPU's does and takes no time.
+
+python benchmarks/overhead.py [ROUNDS]
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+import av
+import cv2
+import numpy as np
+
+from lookonce import Pipeline
+from lookonce.video.frame_reader import FrameReader
+from lookonce_engines.backends.base import Plan, unbatched
+from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
+from lookonce_engines.geometry import Size
+from lookonce_engines.preprocess import stretched
+from lookonce_engines.suppliers.base import Supplier
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.append(str(ROOT / "tests"))
+from videos import write_video  # noqa: E402
+
+INPUT = Size(416, 416)
+
+
+class Instant(Supplier):
+    """Its own engine. Every picture has 6 objects, of 4 candidates each."""
+
+    name, device, plan = "instant", "none", Plan("fp16")
+    concurrency, max_batch = SLOTS, MAX_BATCH
+
+    def __init__(self, model, preferences):
+        super().__init__(model, preferences, ["fp16"])
+        self._rows = np.zeros((MAX_BATCH, 256, 6), np.float32)
+        self._rows[:, :24] = [(x := 60 * (n % 6) + n // 6, 50, x + 40, 150, 0.9 - n / 50, n % 2) for n in range(24)]
+
+    def load(self, size, capacity):
+        return self
+
+    def run(self, pictures):
+        return unbatched(self._rows[: len(pictures)], np.zeros(len(pictures), np.float32))
+
+
+def pyav_alone(video):
+    """The product's own decoding and resizing."""
+    reader = FrameReader(1)
+    with av.open(video) as container:
+        container.streams.video[0].thread_count = 1
+        for frame in container.decode(video=0):
+            yield stretched(reader.picture(frame), INPUT, 3)
+
+
+def opencv_alone(video):
+    capture = cv2.VideoCapture(str(video))
+    while (picture := capture.read()[1]) is not None:
+        yield cv2.cvtColor(cv2.resize(picture, INPUT), cv2.COLOR_BGR2RGB)
+
+
+def pipeline(video):
+    with mock.patch("lookonce.detector.supplier_for", Instant):
+        return Pipeline(video, size=INPUT, resize="stretch")
+
+
+def timed(frames):
+    """Frames a second, and milliseconds of CPU for each."""
+    start, cpu = time.perf_counter(), time.process_time()
+    count = sum(1 for _ in frames)
+    return count / (time.perf_counter() - start), 1000 * (time.process_time() - cpu) / count
+
+
+def main(rounds=5):
+    cv2.setNumThreads(1)
+    with tempfile.TemporaryDirectory() as folder, av.open(ROOT.parent / "shared/data/videos/vtest.avi") as source:
+        pictures = [frame.reformat(320, 240, "bgr24").to_ndarray() for frame in source.decode(video=0)]
+        video = write_video(Path(folder, "small.mp4"), pictures * 3, codec_options={"preset": "veryfast"})
+        runs = [
+            {job.__name__: timed(job(video)) for job in (pyav_alone, opencv_alone, pipeline)} for _ in range(rounds)
+        ]
+    for name in runs[0]:
+        fps, cpu = np.median([run[name] for run in runs], axis=0)
+        share = statistics.median(run["pipeline"][0] / run[name][0] for run in runs)
+        added = statistics.median(run["pipeline"][1] - run[name][1] for run in runs)
+        beside = "" if name == "pipeline" else f"; the pipeline reaches {share:.0%} of it, and adds {added:.2f} ms"
+        print(f"{name}: {fps:.0f} FPS, {cpu:.2f} ms of CPU a frame{beside}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
