@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -5,13 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce import Detector, InputError
+from lookonce_engines.agreement import disagreement
 from lookonce_engines.backends.base import Plan
-from lookonce_engines.backends.openvino.backend import OpenVinoBackend, compile_onnx
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend, OpenVinoEngine, compile_onnx
+from lookonce_engines.contract import GAINS
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.quantise import quantised_kernel
+from lookonce_engines.export.calibration import calibrate
+from lookonce_engines.export.depthwise import evened
+from lookonce_engines.export.quantise import quantise, quantised_kernel
 from lookonce_engines.export.tuning import Trials
 from lookonce_engines.geometry import Size
 from lookonce_engines.model import open_model
+from lookonce_engines.pictures import read_picture
+from lookonce_engines.preprocess import stretched
 
 
 @pytest.fixture
@@ -56,6 +64,24 @@ def test_int8_calibrates_on_the_users_pictures(data, int8_is):
     detector = Detector(data / "models/yolov3-tiny.weights", calibrate=data / "images")
     assert detector.precision == "int8"
     assert detector(data / "images/dog.jpg").labels[0] == "dog"
+
+
+def test_evening_out_channels_changes_nothing_in_floats_and_helps_int8(data):
+    model, size = onnx_file.load(open_model(Path("builtin")).onnx()), Size(256, 192)
+    photos = [stretched(read_picture(path), size, 3) for path in sorted((data / "coco-val/images").iterdir())[:24]]
+    ranges = calibrate(model, photos[8:], generated=False)
+    plain = calibrate(model, photos[8:], generated=True)
+
+    def answers(network):
+        compiled = compile_onnx(onnx_file.specialised(network, size, 256).SerializeToString(), Plan("int8"))
+        return OpenVinoEngine(compiled, None).run(photos[:8])
+
+    same, careful, careless = (
+        disagreement(answers(model), answers(network))
+        for network in (evened(model, ranges), quantise(model, ranges), quantise(model, plain))
+    )
+    assert sum(name.endswith(GAINS) for name in ranges) > 20
+    assert max(same) < 1e-3 and careful.scores < careless.scores / 2
 
 
 def test_fp32_computes_every_layer_in_fp32(spotter):

@@ -26,7 +26,9 @@ MAX_SIDE = 4096
 BackendChoice = Literal["auto", "tensorrt", "openvino", "torch"]
 Precision = Literal["fp32", "bf16", "fp16", "int8"]
 PrecisionChoice = Literal["auto", "fp32", "bf16", "fp16", "int8"]
-Ranges = dict[str, tuple[float, float]]  # least and greatest value of each tensor that int8 quantises
+# The least and greatest value of each tensor that int8 quantises and, for some, the gain of each channel.
+Ranges = dict[str, tuple[float, ...]]
+GAINS = "/gains"  # follows the tensor's name
 
 
 @dataclass(frozen=True)

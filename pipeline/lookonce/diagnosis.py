@@ -60,15 +60,15 @@ def advice() -> Iterator[str]:
         yield "If this machine has an NVIDIA GPU, install or mend its driver. `nvidia-smi` must list it."
     if _version("torch") == "none":
         yield "To train, or to run Darknet weights, run `pip install torch`."
+    elif cuda.gpus and "cuda:0" not in _torch_devices():
+        yield "This PyTorch cannot use the GPU. To train on it, install a build for the driver's CUDA version."
 
 
 def trials(model: Model, preferences: Preferences) -> Iterator[Trial]:
     """Each runs as `lookonce run` would, with these preferences but for the back end."""
     for backend in _backends(model, preferences):
-        # --device is meant for the back ends that have a choice, unless one was named.
-        on_cpu = backend == "openvino" and preferences.backend == "auto"
         try:
-            yield _trial(model, preferences._replace(backend=backend, device="cpu" if on_cpu else preferences.device))
+            yield _trial(model, preferences._replace(backend=backend, device=_device_for(backend, preferences)))
         except LookonceError as error:
             yield Trial(backend, problem=str(error))
 
@@ -82,6 +82,19 @@ def _backends(model: Model, preferences: Preferences) -> list[BackendChoice]:
         "torch": not obstacle_to_torch(model) and preferences.precision in ("auto", "fp32", "fp16"),
     }
     return [backend for backend, is_usable in usable.items() if is_usable]
+
+
+def _device_for(backend: BackendChoice, preferences: Preferences) -> str:
+    """--device binds a back end that was named, and those that have that device."""
+    if preferences.backend != "auto" or backend == "tensorrt":
+        return preferences.device
+    return preferences.device if backend == "torch" and preferences.device in _torch_devices() else "auto"
+
+
+def _torch_devices() -> list[str]:
+    from lookonce_engines.nn.devices import devices
+
+    return devices()
 
 
 def _trial(model: Model, preferences: Preferences) -> Trial:

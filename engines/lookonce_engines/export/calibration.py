@@ -9,7 +9,8 @@ from onnx import helper
 
 from lookonce_engines.backends.base import Plan
 from lookonce_engines.backends.openvino.backend import compile_onnx
-from lookonce_engines.contract import ModelInfo, Ranges
+from lookonce_engines.contract import GAINS, ModelInfo, Ranges
+from lookonce_engines.export.depthwise import evenable, fragile_inputs, gains_for
 from lookonce_engines.export.generated_pictures import CALIBRATION_SEEDS, generated_inputs
 from lookonce_engines.export.onnx_file import specialised
 from lookonce_engines.export.quantise import quantised_tensors
@@ -37,23 +38,38 @@ def ranges_for(model: onnx.ModelProto, info: ModelInfo, pictures: Sequence[Path]
 
 def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels], generated: bool) -> Ranges:
     probe = specialised(model, Size(inputs[0].shape[1], inputs[0].shape[0]))
-    groups = quantised_tensors(probe.graph)
+    # Depthwise networks get more care, but not on generated pictures, which leave too many channels quiet.
+    fragile, kernels = (set(), {}) if generated else (fragile_inputs(model.graph), evenable(model.graph))
+    groups = [group for group in quantised_tensors(probe.graph) if not group & fragile]
     if not groups:
         return {}
     tensors = sorted(set().union(*groups))
     del probe.graph.output[:]
     probe.graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in tensors)
     request = compile_onnx(probe.SerializeToString(), Plan("fp32"), low_latency=True).create_infer_request()
-    extremes = [
-        [(values.min(), values.max()) for values in request.infer([pixels[None]], share_outputs=True).values()]
+    by_picture = [
+        [
+            (values.min(axis=(0, 2, 3)), values.max(axis=(0, 2, 3)))
+            for values in request.infer([pixels[None]], share_outputs=True).values()
+        ]
         for pixels in inputs
     ]
+    # Each is (picture, least and greatest, channel).
+    extremes = {tensor: np.array(values) for tensor, values in zip(tensors, zip(*by_picture, strict=True), strict=True)}
     depths = _relative_depths(probe.graph)
     headroom = np.interp(
         [depths[name] for name in tensors], _DEPTHS, _HEADROOM_OVER_GENERATED if generated else _HEADROOM_OVER_PHOTOS
     )
-    typical = dict(zip(tensors, (headroom[:, None] * np.mean(extremes, axis=0)).tolist(), strict=True))
     ranges: Ranges = {}
+    for tensor, kernel in kernels.items():
+        if {tensor} in groups and depths[tensor]:
+            gains = gains_for(np.abs(extremes[tensor]).max(axis=(0, 1)), kernel).round(4)
+            ranges[tensor + GAINS] = tuple(round(gain, 4) for gain in gains.tolist())
+            extremes[tensor] /= gains
+    typical = {
+        tensor: [float(room * values[:, 0].min(axis=1).mean()), float(room * values[:, 1].max(axis=1).mean())]
+        for (tensor, values), room in zip(extremes.items(), headroom, strict=True)
+    }
     for group in groups:
         ends = [0.0, *(end for tensor in group for end in typical[tensor])]  # zero pads, so it must be exact
         ranges |= dict.fromkeys(sorted(group), (min(ends), max(ends)))

@@ -8,7 +8,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from lookonce_engines.contract import Ranges
+from lookonce_engines.contract import GAINS, Ranges
+from lookonce_engines.export.depthwise import evened
 from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
 
 # Without VNNI, x86 adds the products of two neighbouring channels in 16 bits. Weights that sum to at most 128 cannot
@@ -42,9 +43,17 @@ def _origins_of_inputs(graph: onnx.GraphProto) -> dict[str, set[str]]:
 
 
 def quantise(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -> onnx.ModelProto:
-    """TensorRT needs it `symmetric`, with each pair right before its convolution; it moves them ahead itself."""
+    """A convolution whose input has no range stays in floats. TensorRT needs the others `symmetric`."""
+    model = evened(model, ranges)
+    ranges = {tensor: ends for tensor, ends in ranges.items() if not tensor.endswith(GAINS)}
+    origins = {tensor: min(each) for tensor, each in _origins_of_inputs(model.graph).items() if each <= ranges.keys()}
+    convolutions = [node for node in model.graph.node if node.op_type == "Conv" and node.input[0] in origins]
     if symmetric:
-        ranges = {tensor: ranges[min(origins)] for tensor, origins in _origins_of_inputs(model.graph).items()}
+        # Half the levels are too few for a depthwise filter, which has no other channels to average its errors with.
+        convolutions = [node for node in convolutions if helper.get_node_attr_value(node, "group") == 1]
+        # Each pair stands right before its convolution, and TensorRT moves it ahead where it can.
+        ranges = {node.input[0]: ranges[origins[node.input[0]]] for node in convolutions}
+    in_bytes = {node.output[0] for node in convolutions}
     result, nodes = edited_copy(model)
     graph = result.graph
     constants = {constant.name: constant for constant in model.graph.initializer}
@@ -57,14 +66,14 @@ def quantise(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) ->
         if node.op_type == "Identity" and node.input[0] in constants:  # how the exporter shares equal constants
             constants[node.output[0]] = constants[node.input[0]]
         node.input[:] = [f"{tensor}/restored" if tensor in ranges else tensor for tensor in node.input]
-        if node.op_type == "Conv":
+        if node.output[0] in in_bytes:
             steps, scale = quantised_kernel(numpy_helper.to_array(constants[node.input[1]]))
             node.input[1] = f"{node.output[0]}/kernel"
             stored = add_constants(node.input[1], steps=steps, scale=scale, zero=np.zeros(len(scale), np.int8))
             graph.node.append(helper.make_node("DequantizeLinear", stored, [node.input[1]], axis=0))
         graph.node.append(node)
         for tensor in filter(ranges.__contains__, node.output):
-            scaling = add_constants(tensor, **_scaling(*ranges[tensor], symmetric))
+            scaling = add_constants(tensor, **_scaling(ranges[tensor], symmetric))
             graph.node.append(helper.make_node("QuantizeLinear", [tensor, *scaling], [f"{tensor}/bytes"]))
             graph.node.append(
                 helper.make_node("DequantizeLinear", [f"{tensor}/bytes", *scaling], [f"{tensor}/restored"])
@@ -74,7 +83,8 @@ def quantise(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) ->
     return result
 
 
-def _scaling(least: float, greatest: float, symmetric: bool) -> dict[str, Any]:
+def _scaling(ends: tuple[float, ...], symmetric: bool) -> dict[str, Any]:
+    least, greatest = ends
     if symmetric:
         return {"scale": np.float32(max(-least, greatest, 1e-6) / 127), "zero": np.int8(0)}
     # Unsigned with an offset: leaky outputs are lopsided, and OpenVINO 2026.5 miscomputes signed activations.
