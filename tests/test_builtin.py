@@ -37,7 +37,7 @@ def test_the_shipped_skeleton_is_what_torch_exports_today(data):
 def test_it_finds_what_yolov4_tiny_does_in_the_dog_picture(data, settings, caplog):
     found = Detector(**settings)(data / "images/dog.jpg")
     reference = json.loads((data / "models/yolov4-tiny.expected.json").read_text())["dog.jpg"]
-    for label, in_coco in (("dog", 16), ("bicycle", 1)):
+    for label, in_coco in (("dog", 16), ("car", 7)):  # VOC has no trucks
         expected = np.array([next(entry["box"] for entry in reference if entry["class"] == in_coco)], np.float32)
         assert pairwise_iou(expected, found.boxes[np.array(found.labels) == label]).max() > 0.6
     assert "disagrees" not in caplog.text

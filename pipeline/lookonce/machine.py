@@ -1,6 +1,14 @@
 """How much of the machine this process may use."""
 
+import ctypes
 import os
+import platform
 
 # Under taskset or a container's CPU set, that is fewer cores than the machine has.
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def release_freed_memory() -> None:
+    """glibc keeps the most that each thread has ever held, so with many cameras the total would creep up for days."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

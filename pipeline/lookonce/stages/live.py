@@ -11,6 +11,7 @@ from lookonce.cameras.camera import Camera
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
 from lookonce.flow.lanes import Lanes
+from lookonce.machine import release_freed_memory
 from lookonce.sinks.camera_recording import CameraRecording, Recordable
 from lookonce.sinks.retention import SWEEP_SECONDS, Retention
 from lookonce.video.copier import Copy
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1  # a signal handler can set an event, but cannot safely wake a condition
 _QUEUED_FRAMES, _QUEUED_PACKETS = 30, 1000  # for a recorder
 _USUAL_LOAD_SECONDS = 0.1  # when it is loaded already, so that the first frame is not missed
+_TIDY_SECONDS = 10
 _FILES = "files"
 
 
@@ -57,16 +59,11 @@ class Live:
     def add_retention(self, retention: Retention) -> None:
         stage = Stage("retention")
 
-        def run() -> None:
-            due = -math.inf
-            while not self._is_over():
-                if time.monotonic() >= due:
-                    with stage.working(on="the recordings"):
-                        retention.sweep()
-                    due = time.monotonic() + SWEEP_SECONDS
-                time.sleep(_POLL_SECONDS)
+        def sweep() -> None:
+            with stage.working(on="the recordings"):
+                retention.sweep()
 
-        self._crew.add(stage, run)
+        self._crew.add(stage, functools.partial(self._repeat, sweep, SWEEP_SECONDS))
 
     def add_capture(
         self,
@@ -80,6 +77,7 @@ class Live:
         # A read cannot be interrupted, so the end of the run does not wait for a frozen camera.
         self._crew.add(stage, lambda: self._read(waiting.pop(), stage), may_linger=True)
         self._crew.add(Stage("load"), functools.partial(self._load, load_engine), may_linger=True)
+        self._crew.add(Stage("tidy"), functools.partial(self._repeat, release_freed_memory, _TIDY_SECONDS))
         if files is None:
             self._files_ended.set()
         else:
@@ -101,6 +99,14 @@ class Live:
 
     def release(self, item: Item) -> None:
         self._lanes.release(item.source if isinstance(item, LiveFrame) else _FILES)
+
+    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+        due = -math.inf
+        while not self._is_over():
+            if time.monotonic() >= due:
+                chore()
+                due = time.monotonic() + seconds
+            time.sleep(_POLL_SECONDS)
 
     def _load(self, load_engine: Callable[[Picture], object]) -> None:
         """A new shape of picture may need an engine built. Neither the other cameras nor any recording waits for it."""
