@@ -30,7 +30,8 @@ def write_onnx(model: Model, path: Path, preferences: Preferences) -> ModelInfo:
 def write_engine(model: Model, path: Path, preferences: Preferences) -> ModelInfo:
     """It has one input size, so `fit` becomes `letterbox`."""
     size, needs_no_gpu = model.info.size, library.is_rtx() and preferences.device == "auto" and not driver().gpus
-    gpu = None if needs_no_gpu else gpu_for_tensorrt(preferences, "Building an engine without TensorRT-RTX")
+    purpose = "Building for this machine's GPU" if library.is_rtx() else "Without TensorRT-RTX, building an engine"
+    gpu = None if needs_no_gpu else gpu_for_tensorrt(preferences, purpose)
     supplier = TensorRtSupplier(model, preferences, gpu)
     reference = reference_for(model, size).to_bytes()
     if gpu:
