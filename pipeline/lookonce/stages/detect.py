@@ -23,7 +23,7 @@ def add_preprocess(crew: Crew, inbox: Channel[Item], detector: PictureDetector, 
             frame.pixels, frame.placement = detector.prepare(frame.picture)
 
     # An engine that takes batches is on a GPU, and leaves more cores free.
-    threads = max(1, min(CORES // (3 if engine.max_batch > 1 else 6), _MAX_PREPROCESS_THREADS))
+    threads = max(1, min(CORES // (3 if engine.max_batch > 1 else 4), _MAX_PREPROCESS_THREADS))
     return crew.relay(Stage("preprocess", threads), inbox, preprocess, engine.max_batch)
 
 
