@@ -1,10 +1,10 @@
-# The first of the two runs that make the built-in model.
-#   lookonce train --config configs/train/builtin-first.yaml --data VOC2007 --out runs/first
+# The run that makes the built-in model. docs/builtin.md has the remaining step.
+#   lookonce train --config configs/train/builtin.yaml --data VOC2007 --out runs/builtin
 model: yolov3-mobilenetv3
 split: trainval
 hold_out: 200
 difficult: true  # most are small, and small objects are what a camera sees
-minutes: 120
+minutes: 112
 batch: 16
 start_size: 320x256
 size: 512x384
