@@ -3,8 +3,11 @@
 import struct
 
 import numpy as np
+from hypothesis import strategies as st
 
 from lookonce_engines.darknet.cfg import parse_cfg
+from lookonce_engines.darknet.tree_files import tree_text
+from lookonce_engines.trees.named import NamedTree
 
 SPOTTER_CFG = """\
 [net]
@@ -74,7 +77,7 @@ def write_random(folder, cfg, seed=0):
     """Weights scaled so that activations keep about unit size through the layers."""
     random = np.random.default_rng(seed)
     arrays = []
-    for layer in parse_cfg(cfg, "random.cfg").arrays:
+    for layer in parse_cfg(cfg, str(folder / "random.cfg")).arrays:
         for name, shape in layer.items():
             if name == "kernel":
                 arrays.append(random.normal(0, np.sqrt(2 / np.prod(shape[1:])), shape))
@@ -84,6 +87,27 @@ def write_random(folder, cfg, seed=0):
                 )
     (folder / "random.cfg").write_text(cfg)
     return write_weights(folder / "random.weights", arrays)
+
+
+def tree_from(choices):
+    """Each node is a root, or hangs from one of those before it."""
+    picks = [choice % (node + 1) for node, choice in enumerate(choices)]
+    parents = {f"n{node}": None if pick == node else f"n{pick}" for node, pick in enumerate(picks)}
+    return NamedTree.arranged(parents, dict(zip(parents, parents, strict=True))).tree
+
+
+def trees():
+    return st.lists(st.integers(0, 30), min_size=1, max_size=30).map(tree_from)
+
+
+def write_wide(folder, head="region"):
+    """A head with a tree, and so many classes that they are computed late."""
+    (folder / "wide.tree").write_text(tree_text(tree_from(np.random.default_rng(0).integers(0, 60, 1000))))
+    body = (
+        conv(8, stride=2) + conv(16, stride=2) + section("convolutional", filters=3 * 1005, size=1, activation="linear")
+    )
+    head = section(head, anchors="1,1, 2,3, 4,2", num=3, classes=1000, tree="wide.tree")
+    return write_random(folder, section("net", width=64, height=64, channels=3) + body + head)
 
 
 EVERY_LAYER = detector_cfg(

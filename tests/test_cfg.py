@@ -37,7 +37,7 @@ def test_a_cfg_as_people_save_it_is_the_clean_one(tmp_path, content):
     [
         ("size=4", "size=4\nxnor=1", r"line 9: `xnor=1` .* not supported"),
         ("size=4", "size=4\nshare_index=0", r"line 9: `share_index=0`"),
-        ("classes=2", "classes=2\ntree=9k.tree", "`tree=9k.tree`"),
+        ("activation=relu", "activation=relu\ntree=9k.tree", "`tree` goes in"),
         ("[yolo]", "[Gaussian_yolo]", r"line 23: \[gaussian_yolo\] layers are not supported"),
         ("[convolutional]", "[convolutinal]", "Did you mean 'convolutional'"),
         ("activation=relu", "activation=stair", "line 16: `activation=stair`"),

@@ -43,11 +43,11 @@ def test_rare_layers_read_back():
 
 
 def test_real_files_round_trip_through_pytorch(data):
-    paths = [path for path in data.glob("[mg]o*/**/*.weights") if "tree" not in str(path)]
-    assert len(paths) >= 14
+    paths = list(data.glob("[mg]o*/**/*.weights"))
+    assert len(paths) >= 16
     for path in paths:
         graph = read_cfg(path.with_suffix(".cfg"))
-        assert parse_cfg(cfg_text(graph), "written") == graph
+        assert parse_cfg(cfg_text(graph), "written", graph.tree) == graph
         network = Network(graph)
         network.load(read_weights(path, graph))
         assert weights_file(graph, network.weights())[20:] == path.read_bytes()[-4 * graph.floats :], path

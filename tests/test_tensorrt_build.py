@@ -25,10 +25,11 @@ from lookonce_engines.preprocess import stretched
 from lookonce_engines.suppliers.base import Preferences
 from lookonce_engines.suppliers.checked import reference_for
 from needs import need
-from networks import EVERY_LAYER, V1_LAYERS, write_random
+from networks import EVERY_LAYER, V1_LAYERS, write_random, write_wide
 
 onnxruntime.disable_telemetry_events()
 GOLDEN = ["classifier", "gray", "v1-connected", "v2-reorg", "v3-spp-shortcut", "v4-groups-mish", "v7-new-coords"]
+GOLDEN += ["tree-classifier", "tree-region"]
 PRECISIONS = ["fp32", "fp16", "int8"]
 
 
@@ -57,11 +58,13 @@ class OnnxRuntimeEngine:
         return unbatched(*self._session.run(None, {"pixels": np.stack(pictures)}))
 
 
-@pytest.fixture(scope="module", params=["every layer", "v1 layers", *GOLDEN])
+@pytest.fixture(scope="module", params=["every layer", "v1 layers", "wide", *GOLDEN])
 def small_model(request, tmp_path_factory):
     if request.param in GOLDEN:
         (weights,) = (request.getfixturevalue("data") / "golden" / request.param).glob("*.weights")
         return open_model(weights)
+    if request.param == "wide":
+        return open_model(write_wide(tmp_path_factory.mktemp("wide")))
     return open_model(write_random(tmp_path_factory.mktemp("net"), V1_LAYERS if "v1" in request.param else EVERY_LAYER))
 
 
@@ -89,7 +92,7 @@ def test_tensorrt_knows_every_size_but_the_batch(rtx, small_model):
     model = onnx_file.specialised(onnx_file.load(small_model.onnx()), small_model.info.size, 256, any_batch=True)
     assert (parser := trt.OnnxParser(network, library.logger())).parse(model.SerializeToString()), parser.get_error(0)
     (batch, count, columns), cutoff = (tuple(network.get_output(index).shape) for index in (0, 1))
-    assert (batch, columns, cutoff) == (-1, 6, (-1,)) and 0 < count <= 256
+    assert (batch, columns, cutoff) == (-1, 9 if small_model.info.tree else 6, (-1,)) and 0 < count <= 256
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import pytest
 from lookonce import Detector, InputError, Pipeline
 from lookonce.config import ModelSettings
 from lookonce_engines.darknet.cfg import parse_cfg, read_cfg
+from lookonce_engines.darknet.editing import with_tree
 from lookonce_engines.darknet.names import read_names
 from lookonce_engines.model import open_model
 from lookonce_engines.zoo import class_names
@@ -28,7 +29,7 @@ def test_a_network_with_published_weights_is_upstreams(data, name):
     upstream = read_cfg(data / "darknet" / f"{name}.cfg")
     if name == "yolov3-tiny":
         upstream = replace(upstream, layers=(*upstream.layers[:-1], replace(upstream.layers[-1], mask=(1, 2, 3))))
-    assert graph_of(name) == upstream
+    assert (with_tree(graph_of(name), upstream.tree) if ZOO[name].tree else graph_of(name)) == upstream
 
 
 def test_class_names_are_upstreams(data):
@@ -107,6 +108,16 @@ def test_only_a_whole_download_is_kept_and_it_is_fetched_once(spotter, replies, 
         assert [path for path in (empty_cache / "weights").iterdir() if path.suffix != ".lock"] == []
     for _ in range(2):
         assert_scene(Detector("spotter", precision="fp32")(scene()), 320, 240)
+
+
+def test_a_tree_and_its_names_are_fetched_with_the_weights(spotter, replies):
+    ZOO["spotter"] = ZOO["spotter"]._replace(tree=ZOO["spotter"].url.replace(".weights", ".tree"))
+    files = (b"n1 -1\n", b"n1 -1\nn2 -1\n", b"ripe\nraw\n", spotter["model"].read_bytes())
+    replies += [(200, content) for content in files]
+    with pytest.raises(InputError, match="does not have 2 lines"):
+        Detector("spotter")
+    for _ in range(2):
+        assert set(Detector("spotter", precision="fp32")(scene()).paths) == {("ripe",), ("raw",)}
 
 
 def test_offline_it_says_which_file_to_put_where(spotter, publish, empty_cache):

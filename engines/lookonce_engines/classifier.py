@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from lookonce_engines.engines import Engines
+from lookonce_engines.nms import ends_descent
 from lookonce_engines.pictures import StillPicture
 from lookonce_engines.preprocess import centre_crop
 
@@ -13,7 +14,18 @@ class Guess(NamedTuple):
     score: float
 
 
-def classify(engines: Engines, picture: StillPicture, top: int) -> list[Guess]:
+class Verdict(NamedTuple):
+    top: list[Guess]
+    path: list[Guess]  # with a tree: from a root down, as far as the classifier is sure
+
+
+def classify(engines: Engines, picture: StillPicture, top: int, hier_threshold: float) -> Verdict:
     info = engines.model.info
-    (answer,) = engines.run([centre_crop(picture, info.size, info.channels)])
-    return [Guess(int(index), info.names[int(index)], score) for score, index in answer.rows[:top, 4:].tolist()]
+    ((rows, _),) = engines.run([centre_crop(picture, info.size, info.channels)])
+    guesses = {int(index): Guess(int(index), info.names[int(index)], score) for score, index in rows[:, 4:6].tolist()}
+    path: tuple[int, ...] = ()
+    if info.tree:
+        # At a threshold near 0 the descent can leave the candidates. It then ends at the last that it passed.
+        ends = [*rows[ends_descent(rows, info.tree, hier_threshold), 5], *rows[rows[:, 7] > 0, 5][::-1]]
+        path = info.tree.paths[int(ends[0])]
+    return Verdict(list(guesses.values())[:top], [guesses[node] for node in path if node in guesses])

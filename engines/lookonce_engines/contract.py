@@ -4,17 +4,20 @@
     candidates  float32  (batch, k, 6)                      x1, y1, x2, y2 in input pixels, score, class; best first
     cutoff      float32  (batch,)                           no candidate that was left out scores more than this
 
-A classifier's candidates are its classes, each with the whole input as its box.
+A classifier's candidates are its classes, each with the whole input as its box. With a tree, the score is objectness
+times the node's absolute probability, and three columns follow: objectness; that probability if always taking the
+likeliest child leads to the node, or else 0; and the absolute probability of the node's likeliest child.
 The constant `capacity` bounds k. The metadata entry `lookonce` is a `ModelInfo` as JSON.
 """
 
 import json
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from lookonce_engines.errors import InputError
 from lookonce_engines.geometry import ResizeMode, Size
+from lookonce_engines.tree import Tree
 
 FORMAT = 1
 INPUT = "pixels"
@@ -44,6 +47,7 @@ class ModelInfo:
     fixed_size: bool = False
     precision: PrecisionChoice = "auto"  # what `--precision auto` means for this file; int8 files hold no floats
     calibration: Ranges | None = None
+    tree: Tree | None = None
 
     def at_size(self, size: Size) -> Self:
         if min(size) < 1 or max(size) > MAX_SIDE:
@@ -56,13 +60,16 @@ class ModelInfo:
         return replace(self, size=size, bflops=self.bflops * (math.prod(size) / math.prod(self.size)))
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
+        tree = {"ids": self.tree.ids, "parents": self.tree.parents} if self.tree else None
+        return json.dumps({"format": FORMAT, **vars(self), "tree": tree})
 
     @classmethod
     def from_json(cls, text: str, origin: object) -> Self:
         try:
             fields = json.loads(text)
             if (version := fields.pop("format")) == FORMAT:
+                if tree := fields.get("tree"):
+                    fields["tree"] = Tree(tuple(tree["ids"]), tuple(tree["parents"]))
                 return cls(**{**fields, "size": Size(*fields["size"]), "names": tuple(fields["names"])})
         except (ValueError, TypeError, KeyError, AttributeError):
             raise InputError(f"The metadata in {origin} is damaged. Build the file again.") from None

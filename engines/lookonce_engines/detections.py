@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookonce_engines.geometry import Floats
+from lookonce_engines.tree import Tree
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -17,14 +18,21 @@ class Detections:
     scores: Floats  # (n,)
     classes: NDArray[np.int32]  # (n,)
     names: tuple[str, ...] = field(repr=False)  # of all the model's classes
+    tree: Tree | None = field(default=None, repr=False)
 
     @property
     def labels(self) -> list[str]:
         return [self.names[index] for index in self.classes.tolist()]
+
+    @property
+    def paths(self) -> list[tuple[str, ...]]:
+        """For each object, the names from the root of the model's tree down to its label."""
+        paths = (self.tree.paths[index] if self.tree else (index,) for index in self.classes.tolist())
+        return [tuple(self.names[node] for node in path) for path in paths]
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, rows: Any) -> "Detections":
         rows = np.atleast_1d(np.arange(len(self))[rows])
-        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.names)
+        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.names, self.tree)

@@ -13,7 +13,6 @@ from lookonce_engines.errors import InputError
 from lookonce_engines.files import MEGABYTE, require_file
 
 FORMAT = 1
-CAPACITY = 1024  # it cannot be built again for a crowd, so it has more room than other engines start with
 PLAN, REFERENCE = "network.plan", "reference.npz"
 _ABOUT, _MODEL = "about.json", "model.json"
 _MAX_PART_MB = 4000
@@ -30,9 +29,14 @@ class EngineFile:
         return _part(self.path, name)
 
 
+def capacity_for(info: ModelInfo) -> int:
+    """It cannot be built again for a crowd, so it has more room than other engines start with."""
+    return 3840 if info.tree else 1024
+
+
 def engine_file_bytes(info: ModelInfo, built_for: str, plan: bytes, reference: bytes) -> bytes:
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.writestr(_ABOUT, json.dumps({"format": FORMAT, "built_for": built_for, "capacity": CAPACITY}))
+        archive.writestr(_ABOUT, json.dumps({"format": FORMAT, "built_for": built_for, "capacity": capacity_for(info)}))
         archive.writestr(_MODEL, info.to_json())
         archive.writestr(PLAN, plan)
         archive.writestr(REFERENCE, reference)

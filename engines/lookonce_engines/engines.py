@@ -10,7 +10,7 @@ from lookonce_engines.suppliers.base import Supplier
 
 log = logging.getLogger(__name__)
 
-_LOW_THRESHOLD = 0.05  # below this, ordinary pictures overflow the first capacity
+_LOW_THRESHOLD = 0.05  # below this, ordinary pictures overflow the first capacity, as they do with a tree
 _MAX_LOADED = 6  # `fit` needs an engine for each aspect ratio, and a folder of photos has many
 
 
@@ -22,7 +22,7 @@ class Engines:
         if self.model.is_untrained:
             log.warning(f"{self.model.path} comes without weights, so the network is untrained and finds nothing real.")
         self._threshold = threshold
-        self._capacity = supplier.capacities[: 2 if threshold < _LOW_THRESHOLD else 1][-1]
+        self._capacity = supplier.capacities[: 2 if threshold < _LOW_THRESHOLD or self.model.info.tree else 1][-1]
         self._loaded: dict[Size, tuple[Engine, int]] = {}  # with its capacity; the least recently used comes first
         self._lock, self._loading = threading.Lock(), threading.Lock()
         self._warned_of_crowd = False

@@ -18,6 +18,10 @@ def require_file(path: Path, limit_mb: int | None = None) -> None:
         raise InputError(f"{path} is larger than {limit_mb} MB, the limit for a file of its kind.")
 
 
+def beside(path: Path, suffix: str) -> Path | None:
+    return next((p for p in (path.with_suffix(suffix), path.with_suffix(suffix.upper())) if p.is_file()), None)
+
+
 def read_text(path: Path, limit_mb: int, errors: str = "strict") -> str:
     require_file(path, limit_mb)
     try:

@@ -10,12 +10,14 @@ from lookonce_engines import cache
 from lookonce_engines.contract import ModelInfo, PrecisionChoice
 from lookonce_engines.darknet.cfg import read_cfg
 from lookonce_engines.darknet.corrections import corrected
+from lookonce_engines.darknet.editing import with_tree
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.names import read_names
+from lookonce_engines.darknet.tree_files import names_file_of, read_tree
 from lookonce_engines.darknet.weights import check_weights
 from lookonce_engines.engine_file import EngineFile, read_engine_file
 from lookonce_engines.errors import InputError, did_you_mean
-from lookonce_engines.files import require_file, sha256
+from lookonce_engines.files import beside, require_file, sha256
 from lookonce_engines.geometry import ResizeMode, Size
 from lookonce_engines.zoo import builtin
 from lookonce_engines.zoo.catalogue import ZOO, Entry
@@ -28,7 +30,7 @@ class Model:
     digest: str  # of the network and its weights, and not of names or defaults
     graph: Graph | None = None  # an ONNX file has none
     weights: Path | None = None
-    companions: tuple[Path, ...] = ()  # its cfg and names
+    companions: tuple[Path, ...] = ()  # its cfg, names and tree
     skeleton: Path | None = None  # stands in for torch
     engine_file: EngineFile | None = None
 
@@ -93,8 +95,11 @@ def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, d
     else:
         require_file(path)
         cfg = path if suffix == ".cfg" else _cfg_for(path, cfg)
-        model = replace(_darknet_model(path, read_cfg(cfg), None if suffix == ".cfg" else path), companions=(cfg,))
+        model = _darknet_model(path, read_cfg(cfg), None if suffix == ".cfg" else path)
+        model = replace(model, companions=(cfg, *model.companions))
         names = names or beside(path, ".names") or beside(cfg, ".names")
+    if not names and model.graph and (tree := model.graph.tree):
+        names = names_file_of(tree)
     return _with_names(model, names) if names else model
 
 
@@ -122,6 +127,11 @@ def _open_zoo(name: str, download: bool) -> Model:
     if (entry.url or entry.timm) and download:
         weights = cache.cache_folder() / "weights" / f"{name}.weights"
         # These two modules are the only code that uses the network.
+        if entry.tree:
+            from lookonce_engines.zoo.download import download_tree
+
+            download_tree(entry.tree, graph.classes, weights.with_suffix(".tree"))
+            graph = with_tree(graph, read_tree(weights.with_suffix(".tree")))
         if entry.url and not weights.exists():
             from lookonce_engines.zoo.download import download_weights
 
@@ -145,15 +155,17 @@ def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:
         channels=graph.channels,
         stride=graph.stride,
         resize="letterbox" if graph.letterbox else "stretch",
-        names=tuple(map(str, range(graph.classes))),
+        names=graph.tree.ids if graph.tree else tuple(map(str, range(graph.classes))),
         bflops=graph.bflops,
         weights=graph.floats,
         task="classify" if graph.is_classifier else "detect",
         fixed_size=graph.has_fixed_size,
+        tree=graph.tree,
     )
     layers = [replace(layer, line=0) for layer in graph.layers]  # a comment added to the cfg changes nothing
     digest = cache.digest(graph.size, graph.channels, layers, checksum)
-    return Model(path, info.at_size(graph.size), digest, graph, weights)
+    companions = (graph.tree.file,) if graph.tree and graph.tree.file else ()
+    return Model(path, info.at_size(graph.size), digest, graph, weights, companions)
 
 
 def _cfg_for(weights: Path, cfg: Path | None) -> Path:
@@ -162,10 +174,6 @@ def _cfg_for(weights: Path, cfg: Path | None) -> Path:
     if weights.suffix.lower() != ".weights":
         raise InputError(f"{weights} is not a model that lookonce reads. Give a .weights, .cfg, .onnx or .engine file.")
     raise InputError(f"{weights} needs its network: put {weights.stem}.cfg beside it, or give --cfg FILE.")
-
-
-def beside(path: Path, suffix: str) -> Path | None:
-    return next((p for p in (path.with_suffix(suffix), path.with_suffix(suffix.upper())) if p.is_file()), None)
 
 
 def _with_names(model: Model, path: Path) -> Model:

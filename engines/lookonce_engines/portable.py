@@ -33,12 +33,12 @@ def write_engine(model: Model, path: Path, preferences: Preferences) -> ModelInf
     purpose = "Building for this machine's GPU" if library.is_rtx() else "Without TensorRT-RTX, building an engine"
     gpu = None if needs_no_gpu else gpu_for_tensorrt(preferences, purpose)
     supplier = TensorRtSupplier(model, preferences, gpu)
-    reference = reference_for(model, size).to_bytes()
+    reference, capacity = reference_for(model, size).to_bytes(), engine_file.capacity_for(model.info)
     if gpu:
-        supplier.load(size, engine_file.CAPACITY)  # the check, which may also change the precision
+        supplier.load(size, capacity)  # the check, which may also change the precision
     resize = "letterbox" if model.info.resize == "fit" else model.info.resize
     info = replace(model.info, resize=resize, fixed_size=True, precision=supplier.plan.precision, calibration=None)
-    plan = supplier.plan_file(size, engine_file.CAPACITY).read_bytes()
+    plan = supplier.plan_file(size, capacity).read_bytes()
     _write(path, engine_file.engine_file_bytes(info, supplier.built_for, plan, reference))
     return info
 

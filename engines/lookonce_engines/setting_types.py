@@ -54,7 +54,7 @@ def located(key: str, value: Path, folder: Path) -> Path:
     if key == "val":
         is_name = str(value) in ("train", "trainval", "val", "valid", "test") or not (value.suffix or path.exists())
     else:
-        is_name = value == Path("-") or (key in ("model", "init") and not (value.suffix or path.is_file()))
+        is_name = value == Path("-") or (key in ("model", "init", "tree") and not (value.suffix or path.is_file()))
     return value if is_name else path
 
 

@@ -57,7 +57,7 @@ class CameraGroup:
         for camera in self.cameras:
             own = camera.settings.model_dump(include={"conf", "iou"}, exclude_none=True)
             if camera.settings.classes:
-                own["classes"] = class_numbers(camera.settings.classes, shared.names)
+                own["classes"] = class_numbers(camera.settings.classes, shared.names, shared.tree)
             selections[camera] = replace(shared, **own)
         return selections
 

@@ -129,11 +129,17 @@ class ModelSettings(Settings):
     )
 
 
-class ClassifySettings(ModelSettings):
+class LabelSettings(ModelSettings):
+    hier_threshold: float = setting(
+        0.5, "0..1", "For a model with a tree: give the most specific label that is at least this sure.", ge=0, le=1
+    )
+
+
+class ClassifySettings(LabelSettings):
     model: UserPath = setting(..., "NAME|FILE", "A zoo name such as resnet18, or a .weights or .onnx file.")
 
 
-class DetectorSettings(ModelSettings):
+class DetectorSettings(LabelSettings):
     conf: float = setting(0.25, "SCORE", "Keep detections that score more than this.", ge=0, le=1)
     iou: float = setting(0.45, "IOU", "Of two boxes of a class that overlap by more, keep the better.", ge=0, le=1)
     classes: ClassNames | None = setting(None, "person,car", "Keep only these classes, by name or number.")
@@ -141,6 +147,7 @@ class DetectorSettings(ModelSettings):
 
 class EvalSettings(DetectorSettings):
     conf: float = setting(0.005, "SCORE", "Score detections down to this.", ge=0, le=1)
+    map: UserPath | None = setting(None, "FILE", "The model's class number for each of the data's, one a line.")
 
 
 class RunSettings(CameraOptions, DetectorSettings):

@@ -24,7 +24,7 @@ class Detector:
     """Call it with a picture to get its `Detections`. Any thread may use it.
 
     The keywords are the command line's model flags: `cfg`, `names`, `size`, `resize`, `backend`, `device`,
-    `precision`, `calibrate`, `conf`, `iou` and `classes`.
+    `precision`, `calibrate`, `conf`, `iou`, `classes` and `hier_threshold`.
     """
 
     def __init__(self, model: str | Path | None = None, *, config: str | Path | None = None, **settings: Any) -> None:
@@ -71,10 +71,12 @@ def make_detector(
     model = model or model_for(settings)
     if model.info.task != "detect":
         raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
-    names = model.info.names
-    classes = class_numbers(settings.classes, names) if settings.classes else None
+    names, tree = model.info.names, model.info.tree
+    classes = class_numbers(settings.classes, names, tree) if settings.classes else None
     engines = Engines(supplier_for(model, preferences_in(settings, low_latency)), min(settings.conf, lowest_conf))
-    return PictureDetector(engines, Selection(names, settings.conf, settings.iou, classes))
+    return PictureDetector(
+        engines, Selection(names, settings.conf, settings.iou, classes, tree, settings.hier_threshold)
+    )
 
 
 def _still(image: Any) -> StillPicture:

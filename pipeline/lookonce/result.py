@@ -36,6 +36,12 @@ class Result:
         """The frame's line in a JSON Lines log."""
         found = self.detections
         columns = (found.classes.tolist(), found.labels, found.scores.tolist(), found.boxes.tolist())
+        detections = [
+            {"class": index, "label": label, "score": round(score, 4), "box": [round(side, 2) for side in box]}
+            for index, label, score, box in zip(*columns, strict=True)
+        ]
+        if found.tree:
+            detections = [{**entry, "path": list(path)} for entry, path in zip(detections, found.paths, strict=True)]
         return {
             "source": self.source,
             "frame": self.frame,
@@ -43,8 +49,5 @@ class Result:
             **({} if self.captured_at is None else {"captured_at": round(self.captured_at, 3)}),
             "width": self.width,
             "height": self.height,
-            "detections": [
-                {"class": index, "label": label, "score": round(score, 4), "box": [round(side, 2) for side in box]}
-                for index, label, score, box in zip(*columns, strict=True)
-            ],
+            "detections": detections,
         }

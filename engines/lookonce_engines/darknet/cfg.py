@@ -9,10 +9,13 @@ from typing import Any, cast, get_args
 from lookonce_engines.darknet import heads, layers
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.layers import Activation, Layer, Pair
+from lookonce_engines.darknet.names import find_moved
 from lookonce_engines.darknet.sections import Section, read_sections
+from lookonce_engines.darknet.tree_files import read_tree
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.files import read_text
 from lookonce_engines.geometry import Size
+from lookonce_engines.tree import Tree
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,6 @@ _UNSUPPORTED_KEYS: dict[str, str | None] = {
     "coords": "4",
     "weights_type": "none",
     "share_index": None,
-    "tree": None,
 }
 _ALIASES = {
     "conv": "convolutional",
@@ -50,7 +52,8 @@ def read_cfg(path: Path) -> Graph:
     return parse_cfg(read_text(path, MAX_CFG_MB, errors="replace"), str(path))
 
 
-def parse_cfg(text: str, origin: str) -> Graph:
+def parse_cfg(text: str, origin: str, tree: Tree | None = None) -> Graph:
+    """A tree file is looked for from `origin`, unless the `tree` is given."""
     sections = read_sections(text, origin)
     if not sections or _ALIASES.get(sections[0].name, sections[0].name) != "net":
         raise InputError(f"{origin} is not a Darknet cfg: it must start with a [net] section.")
@@ -65,7 +68,7 @@ def parse_cfg(text: str, origin: str) -> Graph:
     graph = Graph(
         size=Size(net.integer("width"), net.integer("height")),
         channels=channels,
-        layers=tuple(_layer(section, index) for index, section in enumerate(rest)),
+        layers=tuple(_layer(section, index, tree) for index, section in enumerate(rest)),
         letterbox=net.switch("letter_box"),
         origin=origin,
     )
@@ -78,7 +81,7 @@ def parse_cfg(text: str, origin: str) -> Graph:
     return graph
 
 
-def _layer(section: Section, index: int) -> Layer:
+def _layer(section: Section, index: int, tree: Tree | None) -> Layer:
     name = _ALIASES.get(section.name, section.name)
     if name not in _READERS:
         raise section.error(f"[{name}] layers are not supported.{did_you_mean(name, _READERS)}")
@@ -87,6 +90,10 @@ def _layer(section: Section, index: int) -> Layer:
         if off != value and not (off and off.isdigit() and section.number(key, 0) == int(off)):
             raise section.error(f"`{key}={value}` in [{name}] changes the output and is not supported.", key)
     kind, settings = _READERS[name](section, index)
+    if "tree" in section.values:
+        if not issubclass(kind, heads.AnchoredHead | heads.Softmax):
+            raise section.error(f"`tree` goes in [region], [yolo] or [softmax], and not in [{name}].", "tree")
+        settings["tree"] = tree or read_tree(find_moved(section.as_written["tree"], Path(section.origin)))
     return kind(**{"sources": (index - 1,), "line": section.line, **settings})
 
 
@@ -164,7 +171,7 @@ def _yolo(section: Section, index: int) -> _Recipe:
 
 def _region(section: Section, index: int) -> _Recipe:
     kind = heads.Region if section.name == "region" else heads.OffsetRegion
-    return kind, {**_head(section), "softmax": section.switch("softmax")}
+    return kind, {**_head(section), "softmax": section.switch("softmax") or "tree" in section.values}
 
 
 def _connected(section: Section, index: int) -> _Recipe:
@@ -268,12 +275,16 @@ def _check_heads(graph: Graph) -> None:
     if len(graph.heads) > 1 and not all(isinstance(head, heads.AnchoredHead) for head in graph.heads.values()):
         raise InputError(f"{graph.origin} has several heads, which only [yolo] and [region] layers may.")
     forms = {
-        index: [head.kind, *(getattr(head, name, None) for name in ("classes", "new_coords", "softmax"))]
+        index: [head.kind, *(getattr(head, name, None) for name in ("classes", "new_coords", "softmax", "tree"))]
         for index, head in graph.heads.items()
     }
     for index, head in graph.heads.items():
         if forms[index] != forms[min(forms)]:
-            raise InputError(f"{graph.locate(index)}: heads must agree in kind, `classes`, `new_coords` and `softmax`.")
+            raise InputError(
+                f"{graph.locate(index)}: heads must agree in kind, `classes`, `new_coords`, `softmax` and `tree`."
+            )
+        if head.tree and len(head.tree) != graph.classes:
+            raise InputError(f"{graph.locate(index)}: it has {graph.classes} classes, and its tree {len(head.tree)}.")
         # Upstream's YOLOv2 cfgs held pixel anchors for a few months, and copies are still about.
         if isinstance(head, heads.Region) and max(map(max, head.anchors)) > 4 * max(graph.shapes[index][1:]):
             log.warning(

@@ -8,10 +8,12 @@ from lookonce_engines.darknet.graph import Graph
 _Keys = dict[str, Any]
 
 
-def cfg_text(graph: Graph) -> str:
+def cfg_text(graph: Graph, tree_file: str = "model.tree") -> str:
     net = {"batch": 1, "subdivisions": 1, **graph.size._asdict(), "channels": graph.channels}
     sections = [("net", {**net, "letter_box": graph.letterbox or None})]
-    sections += [(_name(graph, index), _keys(layer, index)) for index, layer in enumerate(graph.layers)]
+    for index, layer in enumerate(graph.layers):
+        tree = {"tree": tree_file} if graph.tree and index in graph.heads else {}
+        sections.append((_name(graph, index), _keys(layer, index) | tree))
     return "\n".join(
         f"[{name}]\n" + "".join(f"{key}={_text(value)}\n" for key, value in keys.items() if value is not None)
         for name, keys in sections

@@ -8,14 +8,27 @@ from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.heads import Anchors, BoxHead, Detection, Head, OffsetRegion, Region, Yolo
 from lookonce_engines.darknet.layers import NETWORK_INPUT, Connected, Convolutional, Layer, Reorg, Route
 from lookonce_engines.errors import InputError
+from lookonce_engines.tree import Tree
 
 _GRID_HEAD_CHANNELS = 128  # keeps the connected layer to some 30 million weights
 
 
 def with_classes(graph: Graph, classes: int) -> Graph:
-    return _with_heads(
-        graph, lambda _, head: replace(head, classes=classes) if isinstance(head, BoxHead) else head, classes
-    )
+    """They form no tree."""
+
+    def change(_: int, head: Head) -> Head:
+        return replace(head, classes=classes, tree=None) if isinstance(head, BoxHead) else replace(head, tree=None)
+
+    return _with_heads(graph, change, classes)
+
+
+def with_tree(graph: Graph, tree: Tree) -> Graph:
+    def change(_: int, head: Head) -> Head:
+        if isinstance(head, Detection):
+            raise InputError(f"{graph.origin} has YOLOv1's head, which takes no tree. Use YOLOv2's or YOLOv3's.")
+        return replace(head, tree=tree, softmax=True) if isinstance(head, Region) else replace(head, tree=tree)
+
+    return _with_heads(with_classes(graph, len(tree)), change, len(tree))
 
 
 def anchor_count(graph: Graph) -> int:

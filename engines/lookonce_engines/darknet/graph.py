@@ -18,6 +18,7 @@ from lookonce_engines.darknet.layers import (
 )
 from lookonce_engines.errors import InputError
 from lookonce_engines.geometry import Size
+from lookonce_engines.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Graph:
     def classes(self) -> int:
         index, head = next(iter(self.heads.items()))
         return head.class_count(self.inputs_of(index))
+
+    @property
+    def tree(self) -> Tree | None:
+        return next(iter(self.heads.values())).tree
 
     @cached_property
     def feeders(self) -> dict[int, int]:

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lookonce_engines.darknet.layers import Layer, Shape, ShapeError
+from lookonce_engines.tree import Tree
 
 Anchors = tuple[tuple[float, float], ...]  # width, height
 
 
 @dataclass(frozen=True, kw_only=True)
 class Head(Layer):
+    tree: Tree | None = None
+
     def class_count(self, inputs: Sequence[Shape]) -> int:
         raise NotImplementedError
 

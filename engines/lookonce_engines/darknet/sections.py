@@ -16,6 +16,7 @@ class Section:
     line: int
     values: dict[str, str] = field(default_factory=dict)
     lines: dict[str, int] = field(default_factory=dict)
+    as_written: dict[str, str] = field(default_factory=dict)  # a path keeps its letter case and spaces
 
     def error(self, problem: str, key: str = "") -> InputError:
         return InputError(f"{self.origin}, line {self.lines.get(key, self.line)}: {problem}")
@@ -65,7 +66,8 @@ def read_sections(text: str, origin: str) -> list[Section]:
     sections: list[Section] = []
     for number, written in enumerate(text.split("\n"), start=1):
         # Darknet drops all white space, also inside values.
-        line = "".join(re.split("[#;]", written, maxsplit=1)[0].split()).lower()
+        uncommented = re.split("[#;]", written, maxsplit=1)[0]
+        line = "".join(uncommented.split()).lower()
         if not line:
             continue
         key, equals, value = line.partition("=")
@@ -78,4 +80,5 @@ def read_sections(text: str, origin: str) -> list[Section]:
         elif key not in sections[-1].values:  # as in Darknet, the first value of a repeated key wins
             sections[-1].values[key] = value.strip("\"'")
             sections[-1].lines[key] = number
+            sections[-1].as_written[key] = uncommented.partition("=")[2].strip().strip("\"'")
     return sections

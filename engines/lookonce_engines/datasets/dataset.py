@@ -54,6 +54,10 @@ class Dataset:
     samples: list[Sample]
     whole_pictures: bool = False  # each picture has one class and no boxes
 
+    @property
+    def labelled_classes(self) -> list[int]:
+        return sorted({truth.class_index for sample in self.samples for truth in sample.truths})
+
     def with_none_difficult(self) -> "Dataset":
         samples = [
             replace(sample, truths=tuple(truth._replace(difficult=False) for truth in sample.truths))
@@ -63,10 +67,11 @@ class Dataset:
 
     def renamed(self, names: tuple[str, ...]) -> "Dataset":
         """With its classes numbered by `names`, which holds all of its own."""
-        if names == self.names:
-            return self
         number_of = {name: number for number, name in enumerate(names)}
-        numbers = [number_of[name] for name in self.names]
+        return self if names == self.names else self.renumbered(names, [number_of[name] for name in self.names])
+
+    def renumbered(self, names: tuple[str, ...], numbers: Sequence[int]) -> "Dataset":
+        """`numbers` has the place among `names` of each of its classes."""
         samples = [
             replace(sample, truths=tuple(t._replace(class_index=numbers[t.class_index]) for t in sample.truths))
             for sample in self.samples

@@ -1,7 +1,8 @@
 """Runs a deployed detector over a data set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,27 +10,37 @@ from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.detections import Detections
 from lookonce_engines.detector import PictureDetector
 from lookonce_engines.evaluation.class_matching import match_classes
-from lookonce_engines.evaluation.outcome import Outcome
+from lookonce_engines.evaluation.outcome import Outcome, also_counted_as, relabelled
 from lookonce_engines.evaluation.scores import Scores, score
 from lookonce_engines.files import require_file
 from lookonce_engines.pictures import read_picture
 
 
-def evaluate(detector: PictureDetector, dataset: Dataset, on_picture: Callable[[], object] = lambda: None) -> Scores:
+def evaluate(
+    detector: PictureDetector,
+    dataset: Dataset,
+    on_picture: Callable[[], object] = lambda: None,
+    class_map: Sequence[int] | None = None,
+) -> Scores:
+    """`class_map` has the model's class for each of the data's."""
     selection = detector.selection
-    data_class = np.full(len(selection.names), -1, np.int32)
-    for ours, theirs in match_classes(selection.names, dataset.names).items():
-        if selection.classes is None or ours in selection.classes:
-            data_class[ours] = theirs
-    scored = set(data_class.tolist())
+    if class_map:
+        scored = {ours: theirs for theirs, ours in enumerate(class_map)}
+    else:
+        scored = match_classes(selection.names, dataset.names, selection.tree)
+    if selection.classes is not None:
+        scored = {ours: theirs for ours, theirs in scored.items() if ours in selection.classes}
+    data_class, counted_as = np.full(len(selection.names), -1, np.int32), also_counted_as(selection.tree, scored)
+    data_class[list(scored)] = list(scored.values())
+    # As in Darknet there is no descent: every class that is scored competes with its absolute probability.
+    detector = replace(detector, selection=replace(selection, classes=tuple(scored), tree=None))
 
     def outcome(sample: Sample) -> Outcome:
         picture = read_picture(sample.picture)
         found = detector.detect(picture)
         found = Detections(found.boxes, found.scores, data_class[found.classes], dataset.names)
         on_picture()
-        truths = [truth for truth in sample.truths_in(picture.size) if truth.class_index in scored]
-        return Outcome(truths, found[found.classes >= 0])
+        return Outcome(relabelled(sample.truths_in(picture.size), counted_as), found)
 
     samples = dataset.samples
     for sample in samples:

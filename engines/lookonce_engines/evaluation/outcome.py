@@ -1,10 +1,11 @@
 """What the scoring rules work on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lookonce_engines.datasets.dataset import Truth
 from lookonce_engines.detections import Detections
+from lookonce_engines.tree import Tree
 
 
 class Outcome(NamedTuple):
@@ -12,3 +13,15 @@ class Outcome(NamedTuple):
 
     truths: Sequence[Truth]
     detections: Detections
+
+
+def also_counted_as(tree: Tree | None, scored: Mapping[int, int]) -> dict[int, list[int]]:
+    """`scored` is from nodes to the data's classes. A terrier is a truth for "dog" too, where both are scored."""
+    return {
+        own: [scored[above] for above in (tree.paths[node] if tree else (node,)) if above in scored]
+        for node, own in scored.items()
+    }
+
+
+def relabelled(truths: Sequence[Truth], classes: Mapping[int, Sequence[int]]) -> list[Truth]:
+    return [truth._replace(class_index=index) for truth in truths for index in classes.get(truth.class_index, ())]

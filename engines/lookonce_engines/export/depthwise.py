@@ -66,7 +66,7 @@ def evened(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
     for node in nodes:
         if node.op_type == "Conv" and (tensor := node.input[0]) in kernels:
             gains = np.array(ranges[tensor + GAINS], np.float32)[:, None, None]
-            kernel = kernels[tensor] * (gains if kernels[tensor].shape[1] > 1 else gains[:, None])
+            kernel = (kernels[tensor] * (gains if kernels[tensor].shape[1] > 1 else gains[:, None])).astype(np.float32)
             node.input[1] = constant(f"{tensor}/evened kernel", kernel)
         tensor = node.output[0]
         if tensor in kernels:

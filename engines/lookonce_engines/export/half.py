@@ -47,9 +47,10 @@ def _layer_outputs(graph: onnx.GraphProto) -> set[str]:
     """The tensors on a path from the pixels' values to the end of a layer with weights."""
     from_pixels, to_weights = {graph.input[0].name}, set[str]()
     for node in graph.node:
-        if node.op_type != "Shape" and from_pixels.intersection(node.input):
+        if node.op_type not in ("Shape", "TopK") and from_pixels.intersection(node.input):
             from_pixels.update(node.output)
     for node in reversed(graph.node):
-        if node.op_type in _WEIGHTED or to_weights.intersection(node.output):
+        # A wide head chooses the inputs of its last kernel, which is part of decoding.
+        if node.op_type in _WEIGHTED or (node.op_type != "TopK" and to_weights.intersection(node.output)):
             to_weights.update((*node.input, *node.output))
     return (from_pixels & to_weights) - {graph.input[0].name}

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from lookonce_engines.darknet import heads
+from lookonce_engines.nn.word_tree import WordTree
 
 # exp() of this makes any anchor larger than any picture, and stays finite in every precision.
 _MAX_SIZE_LOGIT = 10.0
@@ -19,7 +20,11 @@ class HeadModule(nn.Module):
     needs, so rows of several heads can be joined, thinned out and only then decoded.
     """
 
-    softmax = False
+    word_tree: WordTree | None
+
+    def __init__(self, layer: heads.Head, softmax: bool) -> None:
+        super().__init__()
+        self.softmax, self.word_tree = softmax, WordTree(layer.tree, softmax) if layer.tree else None
 
     def rows(self, features: Tensor) -> Tensor:
         """(batch, rows, 5 + classes), cell by cell."""
@@ -52,7 +57,19 @@ class HeadModule(nn.Module):
         return torch.cat((centre - half, centre + half), dim=-1)
 
     def class_probabilities(self, values: Tensor) -> Tensor:
-        return values.softmax(dim=-1) if self.softmax else self.probability(values)
+        """With a tree they are absolute."""
+        if not (tree := self.word_tree):
+            return values.softmax(dim=-1) if self.softmax else self.probability(values)
+        by_node = values.flatten(0, -2).T
+        absolute = tree.absolute(tree.conditionals(by_node) if self.softmax else self.probability(by_node))
+        return absolute.T.reshape(values.shape)
+
+    def descent(self, probabilities: Tensor) -> list[Tensor]:
+        """`WordTree.descent` of `class_probabilities`."""
+        assert self.word_tree
+        return [
+            table.T.reshape(probabilities.shape) for table in self.word_tree.descent(probabilities.flatten(0, -2).T)
+        ]
 
 
 class AnchorHead(HeadModule):
@@ -61,10 +78,9 @@ class AnchorHead(HeadModule):
     anchors: Tensor
 
     def __init__(self, layer: heads.AnchoredHead) -> None:
-        super().__init__()
+        super().__init__(layer, softmax=isinstance(layer, heads.Region) and layer.softmax)
         self.classes, self.boxes_per_cell = layer.classes, len(layer.used_anchors)
         self.anchors_in_cells = isinstance(layer, heads.Region)
-        self.softmax = isinstance(layer, heads.Region) and layer.softmax
         self.scale_xy = layer.scale_xy if isinstance(layer, heads.Yolo) else 1.0
         self.new_coords = isinstance(layer, heads.Yolo) and layer.new_coords
         self.register_buffer("anchors", torch.tensor(layer.used_anchors, dtype=torch.float32), persistent=False)
@@ -105,8 +121,8 @@ class GridHead(HeadModule):
     """[detection]. Nothing is squashed, so scores can leave 0..1. A cell's boxes share its classes."""
 
     def __init__(self, layer: heads.Detection) -> None:
-        super().__init__()
-        self.layer, self.softmax = layer, layer.softmax
+        super().__init__(layer, layer.softmax)
+        self.layer = layer
 
     def rows(self, features: Tensor) -> Tensor:
         cells, boxes, classes = self.layer.side**2, self.layer.boxes, self.layer.classes
@@ -132,7 +148,7 @@ class ClassifierHead(GridHead):
     whole_picture: Tensor
 
     def __init__(self, layer: heads.Softmax) -> None:
-        super().__init__(heads.Detection(sources=layer.sources, classes=0, side=1, boxes=1, softmax=True))
+        super().__init__(heads.Detection(sources=(), classes=0, side=1, boxes=1, softmax=True, tree=layer.tree))
         self.temperature = layer.temperature
         self.register_buffer("whole_picture", torch.tensor([0.5, 0.5, 1, 1, 1]), persistent=False)
 

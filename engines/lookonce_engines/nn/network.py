@@ -35,11 +35,13 @@ class Network(nn.Module):
             if isinstance(head, AnchoredHead) and isinstance(feeder := self.blocks[head.sources[0]], Weighted):
                 nn.init.constant_(feeder.arrays()["bias"][4 :: 5 + head.classes], _UNTRAINED_OBJECTNESS_BIAS)
 
-    def forward(self, pictures: Tensor) -> list[Tensor]:
+    def forward(self, pictures: Tensor, without_last_kernel: bool = False) -> list[Tensor]:
         """(batch, channels, height, width) from 0 to 1, to the raw input of each head."""
         outputs = {NETWORK_INPUT: pictures}
         for index, (layer, block) in enumerate(zip(self.graph.layers, self.blocks, strict=True)):
-            outputs[index] = block(*(outputs[source] for source in layer.sources))
+            inputs = [outputs[source] for source in layer.sources]
+            is_skipped = without_last_kernel and index in self.graph.feeders.values()
+            outputs[index] = inputs[0] if is_skipped else block(*inputs)
         return [outputs[index] for index in self.graph.heads]
 
     @torch.no_grad()

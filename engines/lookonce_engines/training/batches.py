@@ -21,7 +21,7 @@ _STEPS_AT_A_SCALE = 10
 
 class Batch(NamedTuple):
     pixels: Pixels  # (pictures, height, width, channels)
-    truths: Floats  # (n, 6): picture, class and corners in pixels
+    truths: Floats  # (n, 6): picture, class and corners in pixels, which are zeros for a classified picture
 
 
 class Batches:
@@ -35,14 +35,19 @@ class Batches:
         places: range,
         pool: ThreadPoolExecutor,
         ahead: int,
+        classified: Sequence[Sample] = (),
     ) -> None:
-        """This process takes these `places` of every batch. It works `ahead` by so many steps."""
+        """This process takes these `places` of every batch. It works `ahead` by so many steps.
+
+        An epoch is a pass over the `samples`. The `classified` ones are drawn at random and spread evenly among them.
+        """
+        self._classified, self._spacing = classified, 1 + recipe.ratio if classified else 1
         self._samples, self._graph, self._recipe = samples, graph, recipe
         self._places, self._pool, self._ahead = places, pool, ahead
         self._how = Augmentation(
             recipe.zoom, recipe.shift, recipe.flip, recipe.hue, recipe.colour, graph.letterbox, graph.is_classifier
         )
-        self.steps_per_epoch = math.ceil(len(samples) / recipe.batch)
+        self.steps_per_epoch = math.ceil(len(samples) * self._spacing / recipe.batch)
         self._order = (-1, np.arange(0))
         self._under_way: dict[tuple[int, Size, bool], list[Future[tuple[Pixels, Floats]]]] = {}
 
@@ -63,7 +68,12 @@ class Batches:
         futures = []
         for place in self._places:
             chance = np.random.default_rng((recipe.seed, 2, step, place))
-            chosen = [self._order[1][(within * recipe.batch + place) % len(self._samples)]]
+            before, after = (math.ceil((within * recipe.batch + place + n) / self._spacing) for n in (0, 1))
+            if before == after:
+                sample = self._classified[int(chance.integers(len(self._classified)))]
+                futures.append(self._pool.submit(self._classified_picture, sample, size, chance))
+                continue
+            chosen = [self._order[1][before % len(self._samples)]]
             if mosaic and not self._graph.is_classifier and chance.random() < recipe.mosaic:
                 chosen += chance.integers(len(self._samples), size=3).tolist()
             samples = [self._samples[index] for index in chance.permutation(chosen)]
@@ -79,3 +89,7 @@ class Batches:
     def _picture(self, samples: Sequence[Sample], size: Size, chance: np.random.Generator) -> tuple[Pixels, Floats]:
         pixels, boxes = augmented(samples, size, self._how, chance)
         return in_channels(pixels, self._graph.channels), boxes
+
+    def _classified_picture(self, sample: Sample, size: Size, chance: np.random.Generator) -> tuple[Pixels, Floats]:
+        pixels, _ = self._picture([sample], size, chance)
+        return pixels, np.array([(sample.truths[0].class_index, 0, 0, 0, 0)], np.float32)

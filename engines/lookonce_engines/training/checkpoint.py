@@ -34,6 +34,7 @@ class RunState(BaseModel):
     recipe: Recipe
     cfg: str
     names: tuple[str, ...]
+    tree: str | None = None  # as in a tree file
     rate_factors: list[float]
     step: int = 0
     seconds: float = 0

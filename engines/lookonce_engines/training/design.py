@@ -11,13 +11,14 @@ from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.errors import InputError
 from lookonce_engines.model import Model
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.tree import Tree
 
 log = logging.getLogger(__name__)
 
 _HAND_PICKED = 9  # as in Faster R-CNN, which YOLOv2's paper compares with
 
 
-def designed(model: Model, recipe: Recipe, data: Dataset) -> Graph:
+def designed(model: Model, recipe: Recipe, data: Dataset, tree: Tree | None = None) -> Graph:
     """All but the anchors, which need the pictures' sizes."""
     if model.graph is None:
         raise InputError(f"{model.path} is a built file and cannot be trained. Give a zoo name, .cfg or .weights file.")
@@ -37,7 +38,9 @@ def designed(model: Model, recipe: Recipe, data: Dataset) -> Graph:
         graph = editing.with_batch_norm(graph, recipe.batch_norm)
     if graph.has_fixed_size and (recipe.multi_scale or recipe.start_size or recipe.high_resolution):
         raise InputError(f"{graph.origin} takes one input size only, so it cannot be trained at several.")
-    return editing.with_new_coords(graph, recipe.loss != "published")
+    if recipe.classified and not isinstance(graph.layers[-1], AnchoredHead):
+        raise InputError(f"--classified needs a [region] or [yolo] head, which {graph.origin} does not have.")
+    return editing.with_new_coords(editing.with_tree(graph, tree) if tree else graph, recipe.loss != "published")
 
 
 def with_fitted_anchors(graph: Graph, recipe: Recipe, data: Dataset) -> Graph:

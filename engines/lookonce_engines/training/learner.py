@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Collection
 from contextlib import nullcontext
 from typing import cast
 
@@ -17,6 +18,7 @@ from lookonce_engines.nn.winograd import use_winograd
 from lookonce_engines.training.batches import Batch
 from lookonce_engines.training.hardware import Hardware
 from lookonce_engines.training.losses import loss_for
+from lookonce_engines.training.losses.joint import JointLoss
 from lookonce_engines.training.losses.matching import Predictions, Truths
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.starting import Start
@@ -26,8 +28,12 @@ _AVERAGE_SPAN = 0.05
 
 
 class Learner:
-    def __init__(self, graph: Graph, start: Start, recipe: Recipe, hardware: Hardware) -> None:
+    def __init__(
+        self, graph: Graph, start: Start, recipe: Recipe, hardware: Hardware, boxed_classes: Collection[int] = ()
+    ) -> None:
         self._recipe, self._hardware, self._loss = recipe, hardware, loss_for(graph)
+        if recipe.classified:
+            self._loss = JointLoss(self._loss, graph.tree, boxed_classes)
         network = Network(graph)
         network.load(start.weights)
         use_winograd(network)

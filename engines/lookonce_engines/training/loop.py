@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.errors import InputError, RunError
 from lookonce_engines.geometry import Size
 from lookonce_engines.training.batches import Batches
 from lookonce_engines.training.checkpoint import RunState, Validation, write_checkpoint
 from lookonce_engines.training.hardware import Hardware
+from lookonce_engines.training.labels import Sets
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.run_folder import RunFolder
 from lookonce_engines.training.schedule import Schedule
@@ -37,7 +37,7 @@ class Loop:
     state: RunState
     learner: Learner
     batches: Batches
-    validation: Dataset
+    sets: Sets
     folder: RunFolder
     hardware: Hardware
     pool: ThreadPoolExecutor
@@ -80,7 +80,7 @@ class Loop:
                         self._validate(moment.size, epoch)
                     self._save()
                     if not self.folder.augmented.exists():  # after a checkpoint, so that --resume accepts the folder
-                        self.folder.write_augmented(batch, state.names, self.validation.whole_pictures)
+                        self.folder.write_augmented(batch, state.names, graph.is_classifier)
                 if stop and progress < 1:
                     return False
         return True
@@ -89,7 +89,9 @@ class Loop:
         state, network, started = self.state, self.learner.average, self._now()
         if not state.loss_curve:  # every step so far was skipped
             raise self._diverged()
-        scores, tiles = validate(network, self.validation, size, self.pool)
+        scores, tiles = validate(network, self.sets.validation, size, self.pool)
+        if (classified := self.sets.classified_validation).samples:
+            scores["top1"] = validate(network, classified, size, self.pool)[0]["top1"]
         since = state.history[-1].epoch if state.history else 0
         losses = _means([parts for at, parts in state.loss_curve if at > since] or [state.loss_curve[-1][1]])
         entry = Validation(

@@ -1,5 +1,6 @@
 """Everything that can be said about a training run. Checkpoints store it, so a name here is part of their format."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, NonNegativeFloat
@@ -8,6 +9,14 @@ from lookonce_engines.setting_types import AnyCase, Schema, SizeSetting, UserPat
 
 _Numbers = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 DATA_HELP = "A VOC folder, a COCO .json file, a Darknet .data file or a data.yaml."
+
+
+def _parse_ratio(value: Any) -> Any:
+    match = re.fullmatch(r"\s*([1-9][0-9]*)\s*:\s*([0-9]+)\s*", str(value))
+    return int(match[2]) / int(match[1]) if match else value
+
+
+_Ratio = BeforeValidator(_parse_ratio)
 
 
 def _share(default: float | None, description: str) -> Any:
@@ -23,6 +32,16 @@ class Recipe(Schema):
     val: UserPath | None = setting(None, "NAME|PATH", "A split or data set to validate on. Default: val, else a tenth.")
     hold_out: int = setting(500, "N", "The most pictures that such a tenth may take.", ge=1)
     difficult: bool = setting(False, "", "Also train on the objects that VOC marks as difficult. Default: off.")
+    tree: UserPath | None = setting(
+        None, "FILE|none", "The classes' hierarchy: nested names in YAML, or a .tree file. Default: the model's own."
+    )
+    map: UserPath | None = setting(None, "FILE", "The tree's node for each class of --data. Default: by name.")
+    classified: UserPath | None = setting(
+        None, "FOLDER", "Also train a detector on these pictures without boxes, in one folder for each class."
+    )
+    ratio: Annotated[float, _Ratio] = setting(
+        4, "1:4|N", "So many --classified pictures for each one with boxes.", gt=0, le=100
+    )
     init: UserPath | None = setting(
         None, "NAME|FILE|none", "Weights to start from, wherever their layers match. Default: the model's own."
     )

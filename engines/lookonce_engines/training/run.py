@@ -11,23 +11,25 @@ import torch
 from lookonce_engines.darknet.cfg import parse_cfg
 from lookonce_engines.darknet.cfg_writer import cfg_text
 from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.tree_files import parse_tree, tree_text
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.splits import read_splits
 from lookonce_engines.errors import InputError
-from lookonce_engines.model import open_model
+from lookonce_engines.model import open_model, zoo_entry
 from lookonce_engines.setting_types import located
 from lookonce_engines.training.batches import Batches
 from lookonce_engines.training.checkpoint import RunState, read_state, read_tensors
 from lookonce_engines.training.design import designed, with_fitted_anchors
 from lookonce_engines.training.hardware import Hardware, training_hardware
+from lookonce_engines.training.labels import Sets, hierarchy_for, read_sets
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.loop import Loop, Report
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.run_folder import RunFolder, small_copies
 from lookonce_engines.training.starting import Start, starting_point
 from lookonce_engines.training.transfer import find_donor
+from lookonce_engines.trees.named import NamedTree
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,7 @@ _CHANGEABLE_ON_RESUME = {
     "resume",
     "overwrite",
     "data",
+    "classified",
     "epochs",
     "minutes",
     "subdivisions",
@@ -60,43 +63,50 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
     with training_hardware(recipe.device, recipe.precision) as hardware:
         _check_batch(recipe, hardware)
         problems = Problems()
-        sets = read_splits(
-            recipe.data, recipe.split, str(recipe.val) if recipe.val else None, problems, recipe.hold_out
-        )
         if state is None:
-            model = open_model(recipe.model, recipe.cfg, download=False)
-            graph, donor = designed(model, recipe, sets[0]), find_donor(model, recipe.init)
-            guard(folder.files, [*model.files, *(donor.files if donor else ())])
-        elif sets[0].names != state.names:
-            raise InputError(f"{recipe.data} now has other classes than the checkpoint. Start a new run.")
+            entry = zoo_entry(recipe.model)
+            model = open_model(recipe.model, recipe.cfg, download=bool(entry and entry.tree and not recipe.tree))
+            sets = read_sets(recipe, hierarchy := hierarchy_for(recipe, model), problems)
+            graph = designed(model, recipe, sets.training, hierarchy.tree if hierarchy else None)
+            donor = find_donor(model, recipe.init)
+            guard(folder.files, [*model.files, *(donor.files if donor else ()), *filter(None, [recipe.tree])])
         else:
-            graph = parse_cfg(state.cfg, str(folder.checkpoint))
+            tree = parse_tree(state.tree, folder.checkpoint) if state.tree else None
+            sets = read_sets(recipe, NamedTree(tree, state.names) if tree else None, problems)
+            if sets.training.names != state.names:
+                raise InputError(f"{recipe.data} now has other classes than the checkpoint. Start a new run.")
+            graph = parse_cfg(state.cfg, str(folder.checkpoint), tree)
         with folder.reserved(hardware.rank) as scratch, ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-            training, validation = _inspected(sets, graph, scratch, problems, report)
-            if recipe.difficult:
-                training = training.with_none_difficult()
+            sets = Sets.of(_inspected(sets, graph, scratch, problems, report))
+            training = sets.training.with_none_difficult() if recipe.difficult else sets.training
             torch.manual_seed(recipe.seed + hardware.rank)
             if state is None:
                 graph = with_fitted_anchors(graph, recipe, training)
                 start = starting_point(graph, training.names, donor, recipe)
                 state = RunState(
-                    recipe=recipe, cfg=cfg_text(graph), names=training.names, rate_factors=start.rate_factors
+                    recipe=recipe,
+                    cfg=cfg_text(graph),
+                    names=training.names,
+                    tree=tree_text(graph.tree) if graph.tree else None,
+                    rate_factors=start.rate_factors,
                 )
-                learner = Learner(graph, start, recipe, hardware)
+                learner = Learner(graph, start, recipe, hardware, training.labelled_classes)
                 del donor, start
                 if hardware.leads:
                     folder.clear()
             else:
-                learner = Learner(graph, Start([{} for _ in graph.layers], state.rate_factors), recipe, hardware)
+                start = Start([{} for _ in graph.layers], state.rate_factors)
+                learner = Learner(graph, start, recipe, hardware, training.labelled_classes)
                 learner.restore(read_tensors(folder.checkpoint))
+            more = f" with boxes and {len(sets.classified.samples)} without," if recipe.classified else ""
             log.info(
-                f"Training on {len(training.samples)} pictures and validating on {len(validation.samples)}: "
+                f"Training on {len(training.samples)} pictures{more} and validating on {len(sets.validation.samples)}: "
                 f"{len(state.names)} classes, {graph.size}, {hardware.device.type}, {hardware.precision}."
             )
             places = range(hardware.rank, recipe.batch, hardware.processes)
             ahead = 0 if hardware.device.type == "cpu" else _STEPS_AHEAD_OF_A_GPU
-            batches = Batches(training.samples, graph, recipe, places, pool, ahead)
-            if not Loop(state, learner, batches, validation, folder, hardware, pool).run(report):
+            batches = Batches(training.samples, graph, recipe, places, pool, ahead, sets.classified.samples)
+            if not Loop(state, learner, batches, sets, folder, hardware, pool).run(report):
                 log.info(f"Stopped at step {state.step}. To go on: lookonce train --out {folder.path} --resume")
                 raise KeyboardInterrupt
     return state if hardware.leads else None
@@ -154,7 +164,7 @@ def _inspected(
         log.warning(warning)
     if len(warnings) > _SHOWN_WARNINGS:
         log.warning(f"There are {len(warnings) - _SHOWN_WARNINGS} more like these: `lookonce check-data` lists all.")
-    for role, data in zip(("training", "validation"), checked, strict=True):
+    for role, data in zip(("training", "validation"), checked[:2], strict=True):
         if not any(truth.counts for sample in data.samples for truth in sample.truths):
             raise InputError(f"The {role} pictures have no usable boxes. `lookonce check-data` says why.")
     return checked

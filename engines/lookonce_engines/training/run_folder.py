@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from lookonce_engines.darknet.cfg_writer import cfg_text
 from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.tree_files import lines_text, tree_text
 from lookonce_engines.darknet.weights import Weights, weights_file
 from lookonce_engines.datasets.inspection import Replacer
 from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, write_contact_sheet
@@ -34,11 +35,11 @@ class RunFolder:
             path / name
             for name in (
                 *("best.weights", "best.cfg", "best.names", "best.onnx", "checkpoint.safetensors"),
-                *("history.json", "training.png", "predictions.jpg", "augmented.jpg"),
+                *("history.json", "training.png", "predictions.jpg", "augmented.jpg", "best.tree"),
             )
         ]
         self.weights, self._cfg, self._names, self.onnx, self.checkpoint = self.files[:5]
-        self._history, self._plot, self._predictions, self.augmented = self.files[5:]
+        self._history, self._plot, self._predictions, self.augmented, self._tree = self.files[5:]
 
     @contextmanager
     def reserved(self, rank: int) -> Iterator[Path]:
@@ -64,8 +65,10 @@ class RunFolder:
 
     def write_model(self, graph: Graph, weights: Weights, names: Sequence[str], pictures_seen: int) -> None:
         self.onnx.unlink(missing_ok=True)  # it would be of older weights
-        write_atomically(self._cfg, cfg_text(graph).encode(), sync=True)
-        write_atomically(self._names, "".join(f"{name}\n" for name in names).encode(), sync=True)
+        if graph.tree:
+            write_atomically(self._tree, tree_text(graph.tree).encode(), sync=True)
+        write_atomically(self._cfg, cfg_text(graph, self._tree.name).encode(), sync=True)
+        write_atomically(self._names, lines_text(names).encode(), sync=True)
         write_atomically(self.weights, weights_file(graph, weights, pictures_seen), sync=True)
 
     def write_predictions(self, tiles: Sequence[Tile]) -> None:

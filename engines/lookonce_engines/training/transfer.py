@@ -15,8 +15,9 @@ from lookonce_engines.darknet.layers import NETWORK_INPUT, ArrayShapes, Route
 from lookonce_engines.darknet.weights import Weights
 from lookonce_engines.errors import InputError
 from lookonce_engines.evaluation.class_matching import plain_name
+from lookonce_engines.files import beside
 from lookonce_engines.geometry import Floats
-from lookonce_engines.model import Model, beside, open_model, zoo_entry
+from lookonce_engines.model import Model, open_model, zoo_entry
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +110,8 @@ def _shared_outputs(donor: Donor, feeder: int, graph: Graph, index: int, names: 
     theirs = next((donor.graph.heads[head] for head, fed_by in donor.graph.feeders.items() if fed_by == feeder), None)
     known = {plain_name(name): number for number, name in enumerate(donor.names)}
     classes = {number: known[plain_name(name)] for number, name in enumerate(names) if plain_name(name) in known}
+    if tuple(names) == tuple(donor.names):  # a tree may have a name twice
+        classes = {number: number for number in range(len(names))}
     if type(ours) is not type(theirs):
         return {}
     if isinstance(ours, Softmax):

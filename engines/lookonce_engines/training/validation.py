@@ -6,11 +6,12 @@ from statistics import fmean
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, thumbnail
 from lookonce_engines.detections import Detections
-from lookonce_engines.evaluation.outcome import Outcome
+from lookonce_engines.evaluation.outcome import Outcome, also_counted_as, relabelled
 from lookonce_engines.evaluation.scores import score
 from lookonce_engines.geometry import Floats, Pixels, Placement, Size, place
 from lookonce_engines.nms import Selection
@@ -18,9 +19,10 @@ from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import Network
 from lookonce_engines.pictures import read_picture
 from lookonce_engines.preprocess import centre_crop, network_input
+from lookonce_engines.tree import Tree
 
 _BATCH = 8
-_CANDIDATES = 1024
+_CANDIDATES, _TREE_CANDIDATES = 1024, 4096
 _SCORED_CONF, _SHOWN_CONF, _IOU = 0.005, 0.25, 0.45  # the defaults of `eval` and `run`
 
 
@@ -30,30 +32,51 @@ def validate(
     """The scores, and some predictions to look at."""
     answers = zip(data.samples, _candidates(network, data, size, pool), strict=True)
     shown = range(0, len(data.samples), max(1, len(data.samples) // SHEET_PICTURES))[:SHEET_PICTURES]
+    tree, labelled = network.graph.tree, data.labelled_classes
     if data.whole_pictures:
-        guesses = [(sample, rows[:5, 4:]) for sample, (rows, _) in answers]
-        scores = {
-            f"top{count}": fmean(sample.truths[0].class_index in best[:count, 1] for sample, best in guesses)
-            for count in (1, 5)
-        }
-        return scores, [_classified(*guesses[number], data.names) for number in shown]
-    select = Selection(data.names, _SCORED_CONF, _IOU)
-    outcomes = [Outcome(sample.truths_in(at.picture), select(rows, at)) for sample, (rows, at) in answers]
+        is_plain = network.graph.is_classifier and not tree
+        rivals = np.arange(len(data.names)) if is_plain else _most_specific(labelled, tree)
+        guesses = [(sample, _best_guesses(rows, rivals)) for sample, (rows, _) in answers]
+        scores = {f"top{n}": fmean(_is_among(sample, best[:n], tree) for sample, best in guesses) for n in (1, 5)}
+        return scores, [_classified(*guesses[number], data.names) for number in shown if len(guesses[number][1])]
+    scoring, showing = (
+        Selection(data.names, _SCORED_CONF, _IOU, tuple(labelled)),
+        Selection(data.names, _SHOWN_CONF, _IOU, tree=tree),
+    )
+    counted_as, outcomes, tiles = also_counted_as(tree, dict(zip(labelled, labelled, strict=True))), [], []
+    for number, (sample, (rows, at)) in enumerate(answers):
+        outcomes.append(Outcome(relabelled(sample.truths_in(at.picture), counted_as), scoring(rows, at)))
+        tiles += [_detected(sample, showing(rows, at))] if number in shown else []
     overall = score(outcomes, data.names).overall()
-    tiles = [_detected(data.samples[number], outcomes[number].detections) for number in shown]
     return {name: overall[name] for name in ("ap50", "ap")}, tiles
+
+
+def _most_specific(labelled: list[int], tree: Tree | None) -> NDArray[np.intp]:
+    """An ancestor would always beat them."""
+    return np.setdiff1d(labelled, [above for node in labelled for above in tree.paths[node][:-1]] if tree else [])
+
+
+def _best_guesses(rows: Floats, rivals: NDArray[np.intp]) -> Floats:
+    """(up to 5, 2): score and class."""
+    guesses = rows[np.isin(rows[:, 5], rivals), 4:6]
+    return guesses[np.sort(np.unique(guesses[:, 1], return_index=True)[1])[:5]]
+
+
+def _is_among(sample: Sample, guesses: Floats, tree: Tree | None) -> bool:
+    label, classes = sample.truths[0].class_index, guesses[:, 1].astype(np.intp)
+    return bool((tree.is_within(classes, label) if tree else classes == label).any())
 
 
 def _candidates(
     network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
 ) -> Iterator[tuple[Floats, Placement]]:
     graph, device = network.graph, next(network.parameters()).device
-    detector = CandidateNetwork(network, _CANDIDATES).to(device).eval()
+    detector = CandidateNetwork(network, _TREE_CANDIDATES if graph.tree else _CANDIDATES).to(device).eval()
 
     def prepare(sample: Sample) -> tuple[Pixels, Placement]:
         picture = read_picture(sample.picture)
         placement = place(picture.size, size, "letterbox" if graph.letterbox else "stretch")
-        if data.whole_pictures:
+        if graph.is_classifier:
             return centre_crop(picture, size, graph.channels), placement
         return network_input(picture, placement, graph.channels), placement
 
@@ -65,7 +88,7 @@ def _candidates(
 
 
 def _detected(sample: Sample, found: Detections) -> Tile:
-    picture, found = read_picture(sample.picture), found[found.scores > _SHOWN_CONF]
+    picture = read_picture(sample.picture)
     columns = (found.boxes / (picture.size * 2)).tolist(), found.classes.tolist(), found.labels, found.scores.tolist()
     return Tile(
         thumbnail(picture), [Mark(box, n, f"{label} {p:.2f}") for box, n, label, p in zip(*columns, strict=True)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.zoo import mobilenet, resnet, v1, v2, v3
-from lookonce_engines.zoo.class_names import COCO, IMAGENET, VOC
+from lookonce_engines.zoo.class_names import COCO, IMAGENET, NINE_K, VOC
 
 
 class Entry(NamedTuple):
@@ -15,10 +15,12 @@ class Entry(NamedTuple):
     url: str | None = None  # of the published weights
     timm: str | None = None  # or their name on Hugging Face
     start: str | None = None  # without either: the zoo model whose weights start its training
+    tree: str | None = None  # the URL of its tree file, which has a names file beside it
 
 
 _REDMON = "https://pjreddie.com/media/files"
 _BOCHKOVSKIY = "https://github.com/AlexeyAB/darknet/releases/download/darknet_yolo_v4_pre"
+_DARKNET_DATA = "https://raw.githubusercontent.com/pjreddie/darknet/master/data"
 
 ZOO = {
     "yolov1": Entry(v1.yolov1, VOC, f"{_REDMON}/yolov1/yolov1.weights"),
@@ -36,6 +38,7 @@ ZOO = {
         VOC,
         f"{_REDMON}/yolov2-tiny-voc.weights",
     ),
+    "yolo9000": Entry(v2.yolo9000, NINE_K, f"{_REDMON}/yolo9000.weights", tree=f"{_DARKNET_DATA}/9k.tree"),
     "yolov3": Entry(v3.yolov3, COCO, f"{_REDMON}/yolov3.weights"),
     "yolov3-spp": Entry(partial(v3.yolov3, spp=True), COCO, f"{_REDMON}/yolov3-spp.weights"),
     "yolov3-tiny": Entry(v3.yolov3_tiny, COCO, f"{_REDMON}/yolov3-tiny.weights"),

@@ -18,3 +18,4 @@ COCO = _names("""
     clock vase scissors teddy_bear hair_drier toothbrush
 """)
 IMAGENET = tuple(map(str, range(1000)))  # Darknet has its own order; its list goes in --names
+NINE_K = tuple(map(str, range(9418)))  # their names are downloaded with the tree

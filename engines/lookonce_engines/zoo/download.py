@@ -1,8 +1,9 @@
-"""Fetches published weights into the cache, once."""
+"""Fetches published weights and trees into the cache, once."""
 
 import http.client
 import logging
 import urllib.request
+from collections.abc import Callable, Sized
 from pathlib import Path
 
 from rich.console import Console
@@ -10,8 +11,11 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColu
 
 from lookonce_engines import cache
 from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.darknet.names import MAX_NAMES_MB, read_names
+from lookonce_engines.darknet.tree_files import read_tree
 from lookonce_engines.darknet.weights import LONGEST_HEADER, check_weights
 from lookonce_engines.errors import InputError
+from lookonce_engines.files import MEGABYTE
 
 log = logging.getLogger(__name__)
 
@@ -21,14 +25,33 @@ _CHUNK_BYTES = 1 << 20
 
 def download_weights(url: str, graph: Graph, path: Path) -> None:
     """Only a file with exactly the graph's number of weights gets the name `path`."""
+    _download(url, path, 4 * graph.floats + LONGEST_HEADER, lambda draft: check_weights(draft, graph))
+
+
+def download_tree(url: str, nodes: int, path: Path) -> None:
+    """And the names file beside it."""
+
+    def fetch(suffix: str, read: Callable[[Path], Sized]) -> None:
+        def check(draft: Path) -> None:
+            if len(read(draft)) != nodes:
+                raise InputError(f"it does not have {nodes} lines")
+
+        if not (target := path.with_suffix(suffix)).exists():
+            _download(url.removesuffix(".tree") + suffix, target, MAX_NAMES_MB * MEGABYTE, check)
+
+    fetch(".tree", read_tree)
+    fetch(".names", read_names)
+
+
+def _download(url: str, path: Path, most_bytes: int, check: Callable[[Path], object]) -> None:
     with cache.locked(path):
         if path.exists():  # another process fetched it meanwhile
             return
         log.info(f"Downloading {url}")
-        draft = path.with_suffix(".part")
+        draft = path.with_name(f"{path.name}.part")
         try:
-            _fetch(url, draft, 4 * graph.floats + LONGEST_HEADER)
-            check_weights(draft, graph)
+            _fetch(url, draft, most_bytes)
+            check(draft)
             draft.replace(path)
         except (OSError, http.client.HTTPException, InputError) as error:
             raise InputError(

@@ -1,4 +1,4 @@
-"""Darknet-19 and YOLOv2."""
+"""Darknet-19, YOLOv2 and YOLO9000."""
 
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.heads import Anchors, Region, Softmax
@@ -9,6 +9,7 @@ from lookonce_engines.zoo.builder import Builder
 COCO_ANCHORS = ((0.57273, 0.677385), (1.87446, 2.06253), (3.33843, 5.47434), (7.88282, 3.52778), (9.77052, 9.16828))
 VOC_ANCHORS = ((1.3221, 1.73145), (3.19275, 4.00944), (5.05587, 8.09892), (9.47112, 4.84053), (11.2364, 10.0071))
 TINY_VOC_ANCHORS = ((1.08, 1.19), (3.42, 4.41), (6.63, 11.38), (9.42, 5.11), (16.62, 10.52))
+NINE_K_ANCHORS = ((0.77871, 1.14074), (3.00525, 4.31277), (9.22725, 9.61974))
 
 
 def darknet19(classes: int) -> Graph:
@@ -32,6 +33,14 @@ def yolov2(classes: int, anchors: Anchors, side: int, squeeze: bool = True) -> G
     net.route(net.add(Reorg, stride=2), coarse)
     net.conv(1024)
     net.anchored_head(Region, classes=classes, anchors=anchors)
+    return net.graph()
+
+
+def yolo9000(classes: int) -> Graph:
+    """But for its tree."""
+    net = Builder(544)
+    _darknet19_body(net)
+    net.anchored_head(Region, classes=classes, anchors=NINE_K_ANCHORS)
     return net.graph()
 
 

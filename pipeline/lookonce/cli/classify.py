@@ -15,7 +15,7 @@ from lookonce.config import ClassifySettings
 from lookonce_engines.errors import InputError
 
 if TYPE_CHECKING:
-    from lookonce_engines.classifier import Guess
+    from lookonce_engines.classifier import Verdict
     from lookonce_engines.engines import Engines
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,8 @@ def classify(
     # No score passes a threshold of 1, so the engine never grows: it always has room for `top`.
     engines = Engines(supplier_for(model, preferences_in(settings, low_latency=len(origins) == 1)), threshold=1)
     failures = 0
-    for origin, outcome in zip(origins, _in_order(engines, [origin.path for origin in origins], top), strict=True):
+    outcomes = _in_order(engines, [origin.path for origin in origins], top, settings.hier_threshold)
+    for origin, outcome in zip(origins, outcomes, strict=True):
         try:
             _print(origin.name, outcome.result(), as_json)
         except InputError as error:
@@ -54,23 +55,28 @@ def classify(
     raise typer.Exit(2 if failures == len(origins) else min(failures, 1))
 
 
-def _in_order(engines: "Engines", paths: list[Path], top: int) -> Iterator["Future[list[Guess]]"]:
+def _in_order(engines: "Engines", paths: list[Path], top: int, hier_threshold: float) -> Iterator["Future[Verdict]"]:
     from lookonce_engines.classifier import classify
     from lookonce_engines.pictures import read_picture
 
     threads = engines.load(engines.size).concurrency + 1
-    under_way: deque[Future[list[Guess]]] = deque()
+    under_way: deque[Future[Verdict]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for path in paths:
-            under_way.append(pool.submit(lambda path: classify(engines, read_picture(path), top), path))
+            under_way.append(pool.submit(lambda path: classify(engines, read_picture(path), top, hier_threshold), path))
             if len(under_way) > 2 * threads:
                 yield under_way.popleft()
         yield from under_way
 
 
-def _print(source: str, guesses: list["Guess"], as_json: bool) -> None:
+def _print(source: str, verdict: "Verdict", as_json: bool) -> None:
+    parts = {key: guesses for key, guesses in verdict._asdict().items() if guesses}
     if as_json:
-        top = [{"class": index, "label": label, "score": round(score, 6)} for index, label, score in guesses]
-        print(json.dumps({"source": source, "top": top}))
+        entries = {
+            key: [{"class": index, "label": label, "score": round(score, 6)} for index, label, score in guesses]
+            for key, guesses in parts.items()
+        }
+        print(json.dumps({"source": source, **entries}))
     else:
-        results.print(f"{source}: {', '.join(f'{guess.label} {guess.score:.1%}' for guess in guesses)}")
+        guesses, separator = (verdict.path, " > ") if verdict.path else (verdict.top, ", ")
+        results.print(f"{source}: {separator.join(f'{guess.label} {guess.score:.1%}' for guess in guesses)}")

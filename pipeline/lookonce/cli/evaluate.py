@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _METRICS = ("ap50", "ap", "voc07")
 
 
-@with_settings(EvalSettings)
+@with_settings(EvalSettings, leave_out=["hier_threshold"])
 def evaluate(
     settings: EvalSettings,
     data: DataFlag,
@@ -26,6 +26,7 @@ def evaluate(
 ) -> None:
     """Score the deployed engine by the COCO and VOC 2007 rules."""
     from lookonce.detector import make_detector
+    from lookonce_engines.darknet.tree_files import read_map
     from lookonce_engines.datasets.layouts import read_dataset
     from lookonce_engines.evaluation.evaluate import evaluate
 
@@ -35,9 +36,10 @@ def evaluate(
         check_outputs([plots / name for name in PLOT_FILES], [], overwrite)
     dataset = read_dataset(data, split)
     detector = make_detector(settings, low_latency=False)
+    class_map = read_map(settings.map, dataset.names, len(detector.selection.names)) if settings.map else None
     with progress_bar() as bar:
         task = bar.add_task("pictures", total=len(dataset.samples))
-        scores = evaluate(detector, dataset, lambda: bar.advance(task))
+        scores = evaluate(detector, dataset, lambda: bar.advance(task), class_map)
     engines = detector.engines
     report = {**_as_dict(scores), "backend": engines.supplier.name, "precision": engines.supplier.plan.precision}
     if as_json:

@@ -39,6 +39,8 @@ def info(
     results.print(f"Weights    {about.weights:,}, precision {about.precision}")
     if model.engine_file:
         results.print(f"Built for  {model.engine_file.built_for}")
+    if about.tree:
+        results.print(f"Tree       {about.tree.ancestors.shape[1]} levels")
     results.print(f"Classes    {len(about.names)}: {', '.join(about.names)}")
 
 

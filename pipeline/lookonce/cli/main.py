@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from lookonce.cli import anchors, bench, build, check_data, classify, doctor, evaluate, info, run, train
+from lookonce.cli import anchors, bench, build, check_data, classify, doctor, evaluate, info, run, train, tree
 from lookonce.cli.console import MessageHandler
 from lookonce_engines.errors import InputError, LookonceError
 
@@ -23,6 +23,7 @@ app.command("eval")(evaluate.evaluate)
 app.command("train")(train.train)
 app.command("check-data")(check_data.check_data)
 app.command("anchors")(anchors.anchors)
+app.command("tree")(tree.tree)
 app.command("build")(build.build)
 app.command("info")(info.info)
 app.command("doctor")(doctor.doctor)

@@ -4,20 +4,14 @@ The published ones are means over the pictures. Their squares are halved, so tha
 learning rates carry over.
 """
 
-from collections.abc import Callable
-
-from torch import Tensor
-
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.heads import Detection, Region, Yolo
 from lookonce_engines.training.losses.classifier import classifier_loss
-from lookonce_engines.training.losses.matching import Predictions, Truths
+from lookonce_engines.training.losses.matching import Loss
 from lookonce_engines.training.losses.modern import modern_loss
 from lookonce_engines.training.losses.v1 import v1_loss
 from lookonce_engines.training.losses.v2 import v2_loss
 from lookonce_engines.training.losses.v3 import v3_loss
-
-Loss = Callable[[Predictions, Truths], dict[str, Tensor]]
 
 
 def loss_for(graph: Graph) -> Loss:

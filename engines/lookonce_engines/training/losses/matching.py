@@ -1,8 +1,10 @@
 """What the losses share: a network's rows, the truths, and ways to pair them."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -54,7 +56,12 @@ class Predictions:
 
     @property
     def pictures(self) -> int:
-        return len(self.rows)
+        return max(1, len(self.rows))  # for means
+
+    def only(self, pictures: Tensor) -> "Predictions":
+        part = copy.copy(self)
+        part.rows = self.rows[pictures]
+        return part
 
     def in_cells(self, truths: Truths) -> Tensor:
         """(n, slots, 2): each centre in the units of each slot's grid."""
@@ -105,12 +112,38 @@ class Predictions:
         table[truths.pictures, rows] = values
         return table
 
-    def one_hot(self, truths: Truths) -> Tensor:
-        return functional.one_hot(truths.classes, self.rows.shape[2] - 5).float()
+    def one_hot(self, classes: Tensor) -> Tensor:
+        return functional.one_hot(classes, self.rows.shape[2] - 5).float()
+
+    def class_loss(self, logits: Tensor, classes: Tensor) -> Tensor:
+        """Cross-entropy, (n,). In a tree a label's ancestors are true too, and what lies below it is unknown."""
+        if self.head.softmax:
+            return -self.log_probability(logits[:, None], classes)[:, 0]
+        is_true, is_known = self._what_is_said_by(classes)
+        return (logistic_loss(logits, is_true) * is_known).sum(dim=1)
+
+    def log_probability(self, logits: Tensor, classes: Tensor) -> Tensor:
+        """(n, rows, classes) logits to (n, rows): of each of the n classes, along its whole path."""
+        if tree := self.head.word_tree:
+            logs = tree.log_conditionals(logits.flatten(0, 1).T).T.reshape(logits.shape)
+        else:
+            logs = logits.log_softmax(dim=-1) if self.head.softmax else functional.logsigmoid(logits)
+        return (logs * self._what_is_said_by(classes)[0][:, None]).sum(dim=-1)
+
+    def _what_is_said_by(self, classes: Tensor) -> tuple[Tensor, Tensor | float]:
+        """Each (n, classes): which are true, and which are known to be true or false."""
+        if not self.head.word_tree:
+            return self.one_hot(classes), 1.0
+        tree, labels = self.head.word_tree.tree, classes.numpy(force=True)[:, None]
+        is_true, is_below = tree.is_within(labels, nodes := np.arange(len(tree))), tree.is_within(nodes, labels)
+        return self.rows.new_tensor(is_true), self.rows.new_tensor(is_true | ~is_below)
 
     def per_picture(self, box: Tensor, objectness: Tensor, classes: Tensor) -> dict[str, Tensor]:
         parts = {"box": box, "objectness": objectness, "class": classes}
         return {name: part.sum() / self.pictures for name, part in parts.items()}
+
+
+Loss = Callable[[Predictions, Truths], dict[str, Tensor]]
 
 
 def iou(first: Tensor, second: Tensor) -> Tensor:

@@ -29,7 +29,7 @@ def modern_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
     parts = found.per_picture(
         box=_BOX_WEIGHT * weights * (1 - overlap + distance / diagonal.clamp(min=1e-6)),  # DIoU
         objectness=found.spread(1, truths, rows, weights) * objectness,
-        classes=weights[:, None] * logistic_loss(values[:, 5:], found.one_hot(truths)),
+        classes=weights * found.class_loss(values[:, 5:], truths.classes),
     )
     return {name: part / max(1, len(rows) / found.pictures) for name, part in parts.items()}
 

@@ -34,5 +34,5 @@ def v1_loss(found: Predictions, truths: Truths) -> dict[str, Tensor]:
     return found.per_picture(
         box=_COORDINATE_WEIGHT * half_square(responsible[:, :4], coordinates),
         objectness=found.spread(_EMPTY_WEIGHT, truths, rows, 1) * half_square(found.rows[..., 4], confidence),
-        classes=half_square(head.class_probabilities(responsible[:, 5:]), found.one_hot(truths)),
+        classes=half_square(head.class_probabilities(responsible[:, 5:]), found.one_hot(truths.classes)),
     )

@@ -2,9 +2,8 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from lookonce_engines.training.losses.matching import Predictions, Truths, half_square, iou, logistic_loss
+from lookonce_engines.training.losses.matching import Predictions, Truths, half_square, iou
 
 _OBJECT_WEIGHT = 5
 _IGNORE_ABOVE = 0.6
@@ -31,7 +30,5 @@ def v2_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
         box=box_weights * half_square(predicted, targets).sum(-1),
         objectness=object_weights * half_square(found.rows[..., 4].sigmoid(), found.spread(0, truths, rows, overlap)),
         # Darknet prints squares here too, but passes target minus probability straight back: cross-entropy's gradient.
-        classes=functional.cross_entropy(responsible[:, 5:], truths.classes, reduction="none")
-        if head.softmax
-        else logistic_loss(responsible[:, 5:], found.one_hot(truths)),
+        classes=found.class_loss(responsible[:, 5:], truths.classes),
     )

@@ -15,5 +15,5 @@ def v3_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
     return found.per_picture(
         box=found.small_box_weight(truths)[:, None] * (logistic_loss(xy, offsets) + half_square(wh, sizes.log())),
         objectness=object_weights * logistic_loss(found.rows[..., 4], found.spread(0, truths, rows, 1)),
-        classes=logistic_loss(classes, found.one_hot(truths)),
+        classes=found.class_loss(classes, truths.classes),
     )

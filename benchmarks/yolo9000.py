@@ -1,0 +1,120 @@
+"""YOLO9000's two claims: a wide head at little cost, and detection of classes that never had a box.
+
+python benchmarks/yolo9000.py speed FOLDER
+python benchmarks/yolo9000.py joint FOLDER --trainval VOC2007 --test VOC2007
+"""
+
+import argparse
+import json
+import math
+import shutil
+import statistics
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+
+from ablation import lookonce
+from lookonce import Pipeline
+from lookonce_engines.darknet.weights import weights_file
+from lookonce_engines.datasets.layouts import read_dataset
+from lookonce_engines.export.building import portable_onnx
+from lookonce_engines.export.from_torch import export_onnx
+from lookonce_engines.model import open_model
+from lookonce_engines.nn import late_classes
+from lookonce_engines.nn.network import Network, as_pictures
+from lookonce_engines.pictures import read_picture
+from lookonce_engines.preprocess import stretched
+from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.training.starting import starting_point
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT.parent / "shared" / "data"
+WITHOUT_BOXES = ("bus", "cat", "motorbike", "sheep")
+FRAMES, ROUNDS, LIKELY_BOXES = 24, 3, 20
+
+
+def write_stand_in(model, path):
+    """Random weights, with the head scaled so that a picture has some likely boxes and some sure classes."""
+    graph = model.graph
+    weights, network = starting_point(graph, model.info.names, None, Recipe(out=path)).weights, Network(graph).eval()
+    network.load(weights)
+    pixels = stretched(read_picture(DATA / "images/dog.jpg"), graph.size, 3)
+    with torch.no_grad():
+        values = network(as_pictures(torch.from_numpy(pixels[None])))[0][0].flatten(1).numpy()
+    head, scale = weights[-2], np.tile([0.3] * 4 + [2] + [4] * graph.classes, 3).astype(np.float32) / values.std(axis=1)
+    head["kernel"] *= scale[:, None, None, None]
+    head["bias"][:] = (head["bias"] - values.mean(axis=1)) * scale
+    objectness = slice(4, None, 5 + graph.classes)
+    logits = (values - values.mean(axis=1, keepdims=True))[objectness] * scale[objectness, None]
+    head["bias"][objectness] -= np.sort(logits, axis=None)[-LIKELY_BOXES] + math.log(3)  # which makes that one 0.25
+    path.write_bytes(weights_file(graph, weights, 0))
+
+
+def speed(folder, **_):
+    model = open_model(DATA / "darknet/yolo9000.cfg")
+    files = {name: folder / f"{name}.onnx" for name in ("dense", "late")}
+    if not files["late"].exists():
+        write_stand_in(model, weights := folder / "stand-in.weights")
+        for name, path in files.items():
+            with mock.patch.object(late_classes, "WIDE_CLASSES", math.inf if name == "dense" else 0):
+                path.write_bytes(export_onnx(model.graph, weights))
+            path.write_bytes(portable_onnx(path, model.info, None))
+
+    def run(path):
+        with Pipeline(DATA / "videos/vtest.avi", model=path, precision="fp32", frames=FRAMES) as pipeline:
+            return [result.detections for result in pipeline], pipeline.stats
+
+    rounds = [{name: run(path) for name, path in files.items()} for _ in range(ROUNDS)]
+    for name, (found, stats) in rounds[-1].items():
+        rates = ", ".join(f"{each[name][1]['fps']:.2f}" for each in rounds)
+        depth = statistics.fmean(len(path) for frame in found for path in frame.paths)
+        print(f"{name} ({stats['method']}): FPS {rates}; {sum(map(len, found))} detections, {depth:.1f} levels deep")
+    same = sum(
+        dense.labels == late.labels and np.allclose(dense.boxes, late.boxes, atol=0.5)
+        for dense, late in zip(rounds[-1]["dense"][0], rounds[-1]["late"][0], strict=True)
+    )
+    ratio = statistics.median(each["late"][1]["fps"] / each["dense"][1]["fps"] for each in rounds)
+    print(f"{ratio:.2f} times as fast, with the same detections in {same} of {FRAMES} frames")
+
+
+def write_split_data(trainval, folder):
+    """A picture with one of the four classes loses all its boxes, since they would teach that it is background."""
+    data = read_dataset(trainval, "trainval")
+    for sample in data.samples:
+        present = {data.names[truth.class_index] for truth in sample.truths}
+        clear = {data.names[truth.class_index] for truth in sample.truths if truth.counts}
+        copies = [(f"classified/{name}", sample.picture) for name in clear.intersection(WITHOUT_BOXES)]
+        if present.isdisjoint(WITHOUT_BOXES):
+            copies = [("boxes/JPEGImages", sample.picture), ("boxes/Annotations", sample.labels)]
+        for name, file in copies:
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, folder / name / file.name)
+
+
+def joint(folder, trainval, test, config):
+    write_split_data(trainval, folder)
+    for name, more in (("joint", ("--classified", folder / "classified")), ("control", ())):
+        run = folder / name
+        if not (result := run / "test.json").exists():
+            lookonce("train", "--config", config, "--data", folder / "boxes", *more, "--out", run, "--resume")
+            scoring = ("--data", test, "--split", "test", "--precision", "fp32", "--json")
+            result.write_text(lookonce("eval", "--model", run / "best.onnx", *scoring))
+        scores = {entry["label"]: 100 * entry["voc07"] for entry in json.loads(result.read_text())["classes"]}
+        four = {label: scores.pop(label) for label in WITHOUT_BOXES}
+        each = ", ".join(f"{label} {score:.1f}" for label, score in four.items())
+        means = (statistics.fmean(part.values()) for part in (four, scores))
+        print("{}: {}; their mean {:.1f}; the other 16 {:.1f}".format(name, each, *means), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("trial", choices=("speed", "joint"))
+    parser.add_argument("folder", type=Path, help="for the models and data that it makes; a stopped trial resumes")
+    parser.add_argument("--trainval", type=Path)
+    parser.add_argument("--test", type=Path)
+    parser.add_argument("--config", type=Path, default=ROOT / "configs/train/joint.yaml")
+    given = vars(parser.parse_args())
+    given["folder"].mkdir(parents=True, exist_ok=True)
+    {"speed": speed, "joint": joint}[given.pop("trial")](**given)

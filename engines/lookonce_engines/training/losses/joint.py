@@ -1,0 +1,48 @@
+"""YOLO9000's loss for a batch in which some pictures have a class but no boxes."""
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lookonce_engines.training.losses.matching import Loss, Predictions, Truths, logistic_loss
+from lookonce_engines.tree import Tree
+
+_ASSUMED_IOU = 0.3
+
+
+class JointLoss:
+    """Every picture weighs the same. The class of a whole picture comes as a truth whose corners are all zero."""
+
+    def __init__(self, box_loss: Loss, tree: Tree | None, boxed_classes: Collection[int]) -> None:
+        self._box_loss, self._guides = box_loss, _guides(tree, boxed_classes) if tree else None
+
+    def __call__(self, found: Predictions, truths: Truths) -> dict[str, Tensor]:
+        is_whole = (truths.xyxy == 0).all(dim=1)
+        labels, boxes = truths.take(is_whole), truths.take(~is_whole)
+        is_boxed = torch.ones(found.pictures, dtype=torch.bool, device=is_whole.device)
+        is_boxed[labels.pictures] = False
+        parts = self._box_loss(found.only(is_boxed), boxes._replace(pictures=(is_boxed.cumsum(0) - 1)[boxes.pictures]))
+        parts = {name: part * is_boxed.float().mean() for name, part in parts.items()}
+        return parts | {"picture": self._picture_loss(found, labels).sum() / found.pictures}
+
+    def _picture_loss(self, found: Predictions, labels: Truths) -> Tensor:
+        """Only the box that scores the class highest learns: the class, and at least the assumed IoU as objectness."""
+        with torch.no_grad():
+            rows = found.rows[labels.pictures]
+            sought = labels.classes if self._guides is None else self._guides.to(rows.device)[labels.classes]
+            scores = functional.logsigmoid(rows[..., 4]) + found.log_probability(rows[..., 5:], sought)
+        best = found.rows[labels.pictures, scores.argmax(dim=1)]
+        objectness = logistic_loss(best[:, 4], torch.full_like(best[:, 4], _ASSUMED_IOU))
+        return found.class_loss(best[:, 5:], labels.classes) + objectness * (best[:, 4].sigmoid() < _ASSUMED_IOU)
+
+
+def _guides(tree: Tree, boxed_classes: Collection[int]) -> Tensor:
+    """For each class, the node by which its box is chosen: the deepest on its path whose level boxes also train.
+
+    If the best "robin" were chosen while boxes say only "bird", nothing would stop one anchor from calling every bird a
+    robin, and another a wren. So the best "bird" is chosen.
+    """
+    trained = {tree.parents[node] for label in boxed_classes for node in tree.paths[label]}
+    return torch.tensor([next(node for node in path[::-1] if tree.parents[node] in trained) for path in tree.paths])

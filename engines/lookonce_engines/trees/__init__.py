@@ -1,0 +1,1 @@
+"""Trees made from WordNet or from nested names, and shown to people."""
