@@ -20,8 +20,8 @@ from lookonce_engines.pictures import read_picture
 from lookonce_engines.preprocess import stretched
 from lookonce_engines.zoo import builtin
 
-# With `fit`, a 4:3 picture gets the 512x384 that the network was trained at, and an upright one is not shrunk.
-DEFAULT_INPUT = Size(512, 512)
+# A little above the size that it was trained at: the best for small objects in the held-out pictures.
+DEFAULT_INPUT = Size(576, 448)
 CALIBRATION_PICTURES = 100
 
 
@@ -35,7 +35,7 @@ def bundle(data: Path, trained: Path | None) -> None:
     inputs = [stretched(picture, model.info.size, 3) for picture in pictures]
     whole = onnx.load_from_string(filled(builtin.SKELETON, model.graph, model.weights))
     ranges = calibrate(whole, inputs, generated=False)
-    info = replace(model.info.at_size(DEFAULT_INPUT), resize="fit", names=dataset.names, calibration=ranges)
+    info = replace(model.info.at_size(DEFAULT_INPUT), names=dataset.names, calibration=ranges)
     builtin.INFO.write_text(info.to_json() + "\n")
 
 

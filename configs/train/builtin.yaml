@@ -4,7 +4,7 @@ model: yolov3-mobilenetv3
 split: trainval
 hold_out: 200
 difficult: true  # most are small, and small objects are what a camera sees
-minutes: 112
+minutes: 102
 batch: 16
 start_size: 320x256
 size: 512x384
