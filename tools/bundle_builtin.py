@@ -20,8 +20,8 @@ from lookonce_engines.pictures import read_picture
 from lookonce_engines.preprocess import stretched
 from lookonce_engines.zoo import builtin
 
-# A little above the size that it was trained at: the best for small objects in the held-out pictures.
-DEFAULT_INPUT = Size(576, 448)
+# Of seven sizes, this scores best on the held-out pictures in int8.
+DEFAULT_INPUT = Size(448, 448)
 CALIBRATION_PICTURES = 100
 
 
