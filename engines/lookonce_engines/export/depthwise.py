@@ -66,14 +66,14 @@ def evened(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
     for node in nodes:
         if node.op_type == "Conv" and (tensor := node.input[0]) in kernels:
             gains = np.array(ranges[tensor + GAINS], np.float32)[:, None, None]
-            kernel = (kernels[tensor] * (gains if kernels[tensor].shape[1] > 1 else gains[:, None])).astype(np.float32)
+            kernel = kernels[tensor] * (gains if kernels[tensor].shape[1] > 1 else gains[:, None])
             node.input[1] = constant(f"{tensor}/evened kernel", kernel)
         tensor = node.output[0]
         if tensor in kernels:
             node.output[0] = f"{tensor}/uneven"
         graph.node.append(node)
         if tensor in kernels:
-            inverse = 1 / np.array(ranges[tensor + GAINS], np.float32)[None, :, None, None]
+            inverse = np.reciprocal(np.array(ranges[tensor + GAINS], np.float32))[None, :, None, None]
             graph.node.append(helper.make_node("Mul", [node.output[0], constant(tensor + GAINS, inverse)], [tensor]))
     drop_unused_constants(graph)
     return result
