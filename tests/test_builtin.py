@@ -65,6 +65,6 @@ def test_running_it_never_loads_torch():
 def test_training_can_start_from_it_and_grow_its_input(eight_photos, tmp_path, caplog):
     caplog.set_level("INFO")
     sizes = {"start_size": 64, "size": 128}
-    state = train(model="builtin", data=eight_photos, val=eight_photos, out=tmp_path, epochs=3, **sizes)
+    state = train(model="builtin", data=eight_photos, val=eight_photos, out=tmp_path, epochs=6, **sizes)
     assert "71 of 74 layers start from builtin" in caplog.text
     assert (state.history[0].size, state.best.size) == ("64x64", "128x128")

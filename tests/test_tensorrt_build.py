@@ -79,7 +79,11 @@ def test_every_head_and_layer_builds_and_its_onnx_is_right(rtx, small_model, pre
 
     typed = onnx.load_from_string(*given)
     kernel_type = {"fp32": "FLOAT", "fp16": "FLOAT16", "int8": "INT8"}[precision]
+    convolutions = [node for node in typed.graph.node if node.op_type == "Conv"]
+    grouped = {node.input[1] for node in convolutions if onnx.helper.get_node_attr_value(node, "group") > 1}
     kernels = [constant for constant in typed.graph.initializer if len(constant.dims) == 4]
+    if precision == "int8":  # which leaves grouped convolutions in floats
+        kernels = [kernel for kernel in kernels if kernel.name not in grouped]
     assert {onnx.TensorProto.DataType.Name(kernel.data_type) for kernel in kernels} == {kernel_type}
     difference = reference_for(stored, stored.info.size).compare(OnnxRuntimeEngine(typed))
     assert difference.is_tolerable if precision == "int8" else max(difference) < 0.01
