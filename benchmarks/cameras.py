@@ -84,7 +84,7 @@ def timed_publisher(clip, url):
 
 def age(folder, _, seconds=25):
     """From sending a frame to having its boxes, with an input so large that detection is five times too slow."""
-    clip, model = footage(folder / "count.mp4", 30, lambda index: index), {"model": MODEL, "size": 960}
+    clip, model = footage(folder / "count.mp4", 30, lambda index: index), {"model": MODEL, "size": 1440}
     detector = Detector(**model)
     detector(np.zeros((*SIZE[::-1], 3), np.uint8))
     with servers(folder) as (server,), timed_publisher(clip, server.url()) as sent:

@@ -52,6 +52,12 @@ def write_stand_in(model, path):
     path.write_bytes(weights_file(graph, weights, 0))
 
 
+def are_the_same(first, second):
+    """In any order, since rounding decides between equal scores."""
+    first, second = (found[np.lexsort((found.boxes.sum(axis=1), found.classes))] for found in (first, second))
+    return first.labels == second.labels and np.allclose(first.boxes, second.boxes, atol=0.5)
+
+
 def speed(folder, **_):
     model = open_model(DATA / "darknet/yolo9000.cfg")
     files = {name: folder / f"{name}.onnx" for name in ("dense", "late")}
@@ -71,10 +77,7 @@ def speed(folder, **_):
         rates = ", ".join(f"{each[name][1]['fps']:.2f}" for each in rounds)
         depth = statistics.fmean(len(path) for frame in found for path in frame.paths)
         print(f"{name} ({stats['method']}): FPS {rates}; {sum(map(len, found))} detections, {depth:.1f} levels deep")
-    same = sum(
-        dense.labels == late.labels and np.allclose(dense.boxes, late.boxes, atol=0.5)
-        for dense, late in zip(rounds[-1]["dense"][0], rounds[-1]["late"][0], strict=True)
-    )
+    same = sum(map(are_the_same, rounds[-1]["dense"][0], rounds[-1]["late"][0]))
     ratio = statistics.median(each["late"][1]["fps"] / each["dense"][1]["fps"] for each in rounds)
     print(f"{ratio:.2f} times as fast, with the same detections in {same} of {FRAMES} frames")
 
