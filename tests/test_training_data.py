@@ -13,6 +13,8 @@ from command import lookonce, train
 from labelled import HEIGHT, LAYOUTS, NAMES, WIDTH, voc_file, voc_object, write_coco, write_voc, write_yaml
 from lookonce import InputError
 from lookonce_engines.datasets.anchors import cluster, mean_iou
+from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
+from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_splits
 from lookonce_engines.datasets.survey import survey
@@ -216,3 +218,10 @@ def test_the_anchors_command(data, tmp_path):
     assert by_count[0] < report["mean_iou"] == by_count[2] < by_count[14]
     assert len(report["anchors"]) == 3
     assert cv2.imread(str(tmp_path / "anchors.png")).std() > 10
+
+
+def test_a_nearly_square_picture_is_not_taken_for_a_resized_one(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), np.zeros((500, 499, 3), np.uint8))
+    sample, problems = Sample(tmp_path / "a.png", (Truth(0, (0, 0, 1, 1)),), relative=True), Problems()
+    (checked,) = inspected([Dataset(("a",), [sample])], problems, lambda *_: None)
+    assert (problems.errors, len(checked.samples[0].truths)) == ([], 1)

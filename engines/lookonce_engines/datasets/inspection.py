@@ -86,7 +86,8 @@ def _wrong_size(sample: Sample, truths: Sequence[Truth], size: Size) -> str | No
     only_fit_other = all(_inside(t, other) for t in truths) and not all(_inside(t, size) for t in truths)
     if other == turned and (sample.stated_size or only_fit_other):
         return f"fit {turned}, but upright by its EXIF tag it is {size}. Label the upright picture, or remove the tag."
-    if only_fit_other or math.isclose(other.width * size.height, other.height * size.width, rel_tol=_SLACK):
+    same_shape = math.isclose(other.width * size.height, other.height * size.width, rel_tol=_SLACK)
+    if sample.stated_size and (only_fit_other or same_shape):
         return f"are for {other}, but the picture is {size}. Use the pictures that were labelled, or correct the size."
     return None
 
