@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from lookonce_engines.engines import Engines
+from lookonce_engines.geometry import Floats
 from lookonce_engines.nms import ends_descent
 from lookonce_engines.pictures import StillPicture
 from lookonce_engines.preprocess import centre_crop
@@ -22,10 +25,13 @@ class Verdict(NamedTuple):
 def classify(engines: Engines, picture: StillPicture, top: int, hier_threshold: float) -> Verdict:
     info = engines.model.info
     ((rows, _),) = engines.run([centre_crop(picture, info.size, info.channels)])
-    guesses = {int(index): Guess(int(index), info.names[int(index)], score) for score, index in rows[:, 4:6].tolist()}
-    path: tuple[int, ...] = ()
-    if info.tree:
-        # At a threshold near 0 the descent can leave the candidates. It then ends at the last that it passed.
-        ends = [*rows[ends_descent(rows, info.tree, hier_threshold), 5], *rows[rows[:, 7] > 0, 5][::-1]]
-        path = info.tree.paths[int(ends[0])]
-    return Verdict(list(guesses.values())[:top], [guesses[node] for node in path if node in guesses])
+
+    def guesses(chosen: Floats) -> list[Guess]:
+        return [Guess(int(index), info.names[int(index)], score) for score, index in chosen[:, 4:6].tolist()]
+
+    if not info.tree:
+        return Verdict(guesses(rows[:top]), [])
+    # At a threshold near 0 the descent can leave the candidates. It then ends at the last that it passed.
+    ends = [*rows[ends_descent(rows, info.tree, hier_threshold), 5], *rows[rows[:, 7] > 0, 5][::-1]]
+    on_path = rows[np.isin(rows[:, 5], info.tree.paths[int(ends[0])])]
+    return Verdict(guesses(rows[:top]), sorted(guesses(on_path)))  # parents have lower numbers
