@@ -1,7 +1,6 @@
 """Training with a tree, and with pictures that have a class but no boxes."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -44,7 +43,7 @@ def test_a_classified_picture_trains_only_the_box_that_scores_its_class_highest(
     features = torch.zeros(2, 11, 2, 2)
     features[0, 4], features[0, 5 + 4, 1, 0], features[0, 5 + 5, 0, 1] = objectness, 2, 5
     box = (1, 1, 0, 0, 32, 32)
-    parts = losses(JointLoss(v2_loss, PETS, [1, 5]), [REGION], [features.requires_grad_()], [(0, 4, 0, 0, 0, 0), box])
+    parts = losses(JointLoss(v2_loss, PETS, [1, 4]), [REGION], [features.requires_grad_()], [(0, 4, 0, 0, 0, 0), box])
     sum(parts.values()).backward()
     pushes = -features.grad[0]
     assert pushes[:, 1, 0].sign().tolist() == [0, 0, 0, 0, is_raised, 1, -1, 1, -1, 1, -1]
@@ -53,10 +52,11 @@ def test_a_classified_picture_trains_only_the_box_that_scores_its_class_highest(
     assert {name: 2 * parts[name].item() for name in alone} == pytest.approx({n: p.item() for n, p in alone.items()})
 
 
-def test_where_boxes_say_only_dog_the_best_dog_learns_the_breed():
+@pytest.mark.parametrize("boxed", [2, 5], ids=["dog", "poodle"])
+def test_where_no_box_says_terrier_the_best_dog_learns_it(boxed):
     features = torch.zeros(1, 11, 2, 2)
     features[0, 5 + 4, 1, 0], features[0, 4, 0, 1], features[0, 5 + 5, 0, 1] = 5, 1, 5
-    parts = losses(JointLoss(v2_loss, PETS, [2]), [REGION], [features.requires_grad_()], [(0, 4, 0, 0, 0, 0)])
+    parts = losses(JointLoss(v2_loss, PETS, [boxed]), [REGION], [features.requires_grad_()], [(0, 4, 0, 0, 0, 0)])
     sum(parts.values()).backward()
     assert features.grad[0].any(dim=0).tolist() == [[False, True], [False, False]]
 
@@ -127,9 +127,6 @@ def test_an_epoch_has_every_boxed_picture_once_and_the_others_at_the_ratio(patch
     picture = Sample(patches["data"] / "0.png", (), relative=True)
     boxed = [replace(picture, truths=(Truth(n, (0.2, 0.2, 0.8, 0.8)),)) for n in range(16)]
     graph, recipe = read_cfg(write_small_cfg(tmp_path, "v2")), Recipe(out="-", batch=4, ratio=ratio, **AS_THEY_ARE)
-    with ThreadPoolExecutor(1) as pool:
-        batches = Batches(
-            boxed, graph, recipe, range(4), pool, 0, [replace(picture, truths=(Truth(99, (0, 0, 1, 1)),))]
-        )
-        rows = np.concatenate([batches.make(n, Size(64, 64), False).truths for n in range(batches.steps_per_epoch)])
+    batches = Batches(boxed, graph, recipe, range(4), [replace(picture, truths=(Truth(99, (0, 0, 1, 1)),))])
+    rows = np.concatenate([batches.make(n, Size(64, 64), False).truths for n in range(batches.steps_per_epoch)])
     assert sorted(rows[:, 1]) == [*range(16), *[99] * int(16 * ratio)]

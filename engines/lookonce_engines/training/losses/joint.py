@@ -39,10 +39,10 @@ class JointLoss:
 
 
 def _guides(tree: Tree, boxed_classes: Collection[int]) -> Tensor:
-    """For each class, the node by which its box is chosen: the deepest on its path whose level boxes also train.
+    """For each class, the node by which its box is chosen: the deepest on its path that has boxes, or else its root.
 
-    If the best "robin" were chosen while boxes say only "bird", nothing would stop one anchor from calling every bird a
-    robin, and another a wren. So the best "bird" is chosen.
+    If the best "motorbike" were chosen, the first lucky anchor would keep the class for a wheel, and the whole would
+    stay a "bicycle". So the best "two-wheeler" is chosen.
     """
-    trained = {tree.parents[node] for label in boxed_classes for node in tree.paths[label]}
-    return torch.tensor([next(node for node in path[::-1] if tree.parents[node] in trained) for path in tree.paths])
+    boxed = {node for label in boxed_classes for node in tree.paths[label]}
+    return torch.tensor([next((node for node in path[::-1] if node in boxed), path[0]) for path in tree.paths])
