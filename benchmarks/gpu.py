@@ -137,7 +137,7 @@ def checks():
     """What cannot run here is named, and left out."""
     from lookonce_engines.nn.devices import devices
 
-    usable = {"tensorrt": not library.missing_packages(), "torch": "cuda:0" in devices()}
+    usable = {"tensorrt": not all(map(library.obstacle, driver().gpus)), "torch": "cuda:0" in devices()}
     backends = [backend for backend in usable if usable[backend]]
     print(f"{', '.join(gpu.name for gpu in driver().gpus)}. Back ends on the GPU: {usable}")
     for backend in backends:
@@ -154,6 +154,8 @@ def main(given):
     with tempfile.TemporaryDirectory() as folder:
         make_clips(Path(folder), given.frames)
         for check in checks():
+            if time.monotonic() > deadline:
+                sys.exit(f"Out of time before {' '.join(check)}.")
             print(f"\n== {' '.join(check)}", flush=True)
             command, start = (
                 [sys.executable, __file__, "--device", given.device, "--one", folder, *check],

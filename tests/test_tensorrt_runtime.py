@@ -178,6 +178,14 @@ def test_a_crowd_gets_a_larger_engine_and_the_old_one_is_freed(model, environmen
     assert '"held": 0' in done.stderr and "PyCUDA" not in done.stderr
 
 
+def test_tensorrt_rtx_is_passed_over_on_a_gpu_that_it_does_not_support(model, moving, environment):
+    env = environment("tensorrt_rtx", DOUBLE_IS_HOPPER="1")
+    done = lookonce("run", moving, model=model, precision="fp32", frames=1, stats="-", env=env)
+    assert stats_of(done)[0] == "openvino" and "needs standard TensorRT" in done.stderr
+    refused = lookonce("run", moving, model=model, backend="tensorrt", status=2, env=env)
+    assert "TensorRT-RTX does not run on Double" in refused.stderr
+
+
 def test_doctor_tries_each_back_end(model, environment):
     report = json.loads(lookonce("doctor", model=model, precision="fp32", json=True, env=environment()).stdout)
     assert "Double 1, 8192 MB, compute capability 8.6" in report["machine"]["GPU"]

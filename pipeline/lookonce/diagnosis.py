@@ -54,8 +54,8 @@ def facts() -> dict[str, str]:
 
 def advice() -> Iterator[str]:
     cuda = driver()
-    if cuda.gpus and (missing := library.missing_packages()):
-        yield f"To use the GPU at its fastest, install {' and '.join(missing)}. {library.HOW_TO_INSTALL}"
+    if cuda.gpus and (obstacle := library.obstacle(cuda.gpus[0])):
+        yield f"To be at its fastest, the GPU {obstacle}"
     if not cuda.gpus:
         yield "If this machine has an NVIDIA GPU, install or mend its driver. `nvidia-smi` must list it."
     if _version("torch") == "none":
@@ -77,7 +77,7 @@ def _backends(model: Model, preferences: Preferences) -> list[BackendChoice]:
     if preferences.backend != "auto" or model.engine_file:
         return ["tensorrt" if preferences.backend == "auto" else preferences.backend]
     usable: dict[BackendChoice, object] = {
-        "tensorrt": driver().gpus and not library.missing_packages() and preferences.device not in ("cpu", "mps"),
+        "tensorrt": preferences.device not in ("cpu", "mps") and not all(map(library.obstacle, driver().gpus)),
         "openvino": True,
         "torch": not obstacle_to_torch(model) and preferences.precision in ("auto", "fp32", "fp16"),
     }

@@ -25,7 +25,7 @@ int cuDeviceGetCount(int *count) { *count = GPUS; return 0; }
 int cuDeviceGet(int *device, int number) { *device = number; return number < GPUS ? 0 : INVALID_DEVICE; }
 int cuDeviceGetName(char *name, int room, int device) { snprintf(name, room, "Double %d", device); return 0; }
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = 8ul << 30; return 0; }
-int cuDeviceGetAttribute(int *value, int key, int device) { *value = key == 75 ? 8 : key == 76 ? 6 : 0; return 0; }
+int cuDeviceGetAttribute(int *value, int key, int device) { int sm = getenv("DOUBLE_IS_HOPPER") ? 90 : 86; *value = key == 75 ? sm / 10 : key == 76 ? sm % 10 : 0; return 0; }
 
 int cuDevicePrimaryCtxRetain(intptr_t *context, int device) { *context = device + 1; return 0; }
 int cuDevicePrimaryCtxRelease_v2(int device) { return 0; }

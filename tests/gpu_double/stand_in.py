@@ -190,7 +190,7 @@ class IExecutionContext:
 
 
 if _RTX:
-    ComputeCapability = enum.Enum("ComputeCapability", ["CURRENT"])
+    ComputeCapability = enum.Enum("ComputeCapability", ["CURRENT", "SM86", "SM120"])
     CudaGraphStrategy = enum.Enum("CudaGraphStrategy", ["WHOLE_GRAPH_CAPTURE"])
 
     class IRuntimeConfig:

@@ -42,8 +42,8 @@ def supplier_for(model: Model, preferences: Preferences) -> Supplier:
 def gpu_for_tensorrt(preferences: Preferences, wanted_by: str) -> Gpu:
     """The driver is asked first: without one, TensorRT's runtime crashes the process."""
     gpu = driver().gpu(preferences.device, wanted_by)
-    if missing := library.missing_packages():
-        raise InputError(f"{wanted_by} needs {' and '.join(missing)}. {library.HOW_TO_INSTALL}")
+    if obstacle := library.obstacle(gpu):
+        raise InputError(f"{wanted_by} {obstacle}")
     return gpu
 
 
@@ -60,7 +60,7 @@ def _automatic(model: Model, preferences: Preferences) -> BackendChoice:
     if device == "cpu" or (device == "auto" and not driver().gpus):
         return "openvino"
     gpu = driver().gpu(device, f"--device {device}")
-    if not library.missing_packages():
+    if not (obstacle := library.obstacle(gpu)):
         return "tensorrt"
     if model.precision_for(preferences.precision) in ("auto", "fp16", "fp32") and not obstacle_to_torch(model):
         from lookonce_engines.nn.devices import devices
@@ -68,6 +68,6 @@ def _automatic(model: Model, preferences: Preferences) -> BackendChoice:
         if gpu.device in devices():
             return "torch"
     if device != "auto":
-        raise InputError(f"Nothing that is installed can run this on {gpu.name}. {library.HOW_TO_INSTALL}")
-    log.info(f"Running on the CPU, though there is a GPU ({gpu.name}). {library.HOW_TO_INSTALL}")
+        raise InputError(f"Nothing that is installed can run this on {gpu.name}. It {obstacle}")
+    log.info(f"Running on the CPU, though there is a GPU ({gpu.name}). It {obstacle}")
     return "openvino"

@@ -1,9 +1,9 @@
 """Batches, made from the step's number alone: a resumed run gets those that it would have had."""
 
 import math
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,57 +28,43 @@ class Batches:
     """Pictures are read from disk as they are needed, so memory does not follow the size of the data set."""
 
     def __init__(
-        self,
-        samples: Sequence[Sample],
-        graph: Graph,
-        recipe: Recipe,
-        places: range,
-        pool: ThreadPoolExecutor,
-        ahead: int,
-        classified: Sequence[Sample] = (),
+        self, samples: Sequence[Sample], graph: Graph, recipe: Recipe, places: range, classified: Sequence[Sample] = ()
     ) -> None:
-        """This process takes these `places` of every batch. It works `ahead` by so many steps.
+        """This process takes these `places` of every batch.
 
         An epoch is a pass over the `samples`. The `classified` ones are drawn at random and spread evenly among them.
         """
         self._classified, self._spacing = classified, 1 + recipe.ratio if classified else 1
-        self._samples, self._graph, self._recipe = samples, graph, recipe
-        self._places, self._pool, self._ahead = places, pool, ahead
+        self._samples, self._graph, self._recipe, self._places = samples, graph, recipe, places
         self._how = Augmentation(
             recipe.zoom, recipe.shift, recipe.flip, recipe.hue, recipe.colour, graph.letterbox, graph.is_classifier
         )
         self.steps_per_epoch = math.ceil(len(samples) * self._spacing / recipe.batch)
         self._order = (-1, np.arange(0))
-        self._under_way: dict[tuple[int, Size, bool], list[Future[tuple[Pixels, Floats]]]] = {}
 
-    def make(self, step: int, size: Size, mosaic: bool) -> Batch:
-        keys = [(number, size, mosaic) for number in range(step, step + self._ahead + 1)]
-        self._under_way = {key: self._under_way.get(key) or self._start(*key) for key in keys}
-        pictures, boxes = zip(*(future.result() for future in self._under_way[keys[0]]), strict=True)
-        truths = [np.insert(rows, 0, number, axis=1) for number, rows in enumerate(boxes)]
-        return Batch(np.stack(pictures), np.concatenate(truths))
-
-    def _start(self, step: int, size: Size, mosaic: bool) -> list[Future[tuple[Pixels, Floats]]]:
+    def make(self, step: int, size: Size, mosaic: bool, mapper: Callable[..., Iterable[Any]] = map) -> Batch:
+        """`mapper` may be a pool's `map`."""
         recipe = self._recipe
-        epoch, within = divmod(step, self.steps_per_epoch)
+        epoch = step // self.steps_per_epoch
         if self._order[0] != epoch:
             self._order = epoch, np.random.default_rng((recipe.seed, 0, epoch)).permutation(len(self._samples))
         if recipe.multi_scale:
             size = self._scaled(size, np.random.default_rng((recipe.seed, 1, step // _STEPS_AT_A_SCALE)))
-        futures = []
-        for place in self._places:
-            chance = np.random.default_rng((recipe.seed, 2, step, place))
-            before, after = (math.ceil((within * recipe.batch + place + n) / self._spacing) for n in (0, 1))
-            if before == after:
-                sample = self._classified[int(chance.integers(len(self._classified)))]
-                futures.append(self._pool.submit(self._classified_picture, sample, size, chance))
-                continue
-            chosen = [self._order[1][before % len(self._samples)]]
-            if mosaic and not self._graph.is_classifier and chance.random() < recipe.mosaic:
-                chosen += chance.integers(len(self._samples), size=3).tolist()
-            samples = [self._samples[index] for index in chance.permutation(chosen)]
-            futures.append(self._pool.submit(self._picture, samples, size, chance))
-        return futures
+        pictures, boxes = zip(*mapper(partial(self._at_place, step, size, mosaic), self._places), strict=True)
+        truths = [np.insert(rows, 0, number, axis=1) for number, rows in enumerate(boxes)]
+        return Batch(np.stack(pictures), np.concatenate(truths))
+
+    def _at_place(self, step: int, size: Size, mosaic: bool, place: int) -> tuple[Pixels, Floats]:
+        recipe = self._recipe
+        chance = np.random.default_rng((recipe.seed, 2, step, place))
+        position = step % self.steps_per_epoch * recipe.batch + place
+        before, after = (math.ceil((position + n) / self._spacing) for n in (0, 1))
+        if before == after:
+            return self._classified_picture(self._classified[int(chance.integers(len(self._classified)))], size, chance)
+        chosen = [self._order[1][before % len(self._samples)]]
+        if mosaic and not self._graph.is_classifier and chance.random() < recipe.mosaic:
+            chosen += chance.integers(len(self._samples), size=3).tolist()
+        return self._picture([self._samples[index] for index in chance.permutation(chosen)], size, chance)
 
     def _scaled(self, size: Size, chance: np.random.Generator) -> Size:
         stride, longest = self._graph.stride, max(size)

@@ -50,8 +50,7 @@ def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
     if device.type == "cpu":
         _keep_freed_memory()
     elif device.type == "cuda":
-        torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
+        torch.cuda.set_device(device)  # `cudnn.benchmark` stays off: its trials take most of a minute for each size
     precision = _fastest_precision(device) if precision == "auto" else precision
     hardware = Hardware(device, precision, int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
     if hardware.processes > 1:

@@ -46,6 +46,7 @@ class Learner:
             if isinstance(head, Yolo) and head.new_coords:  # the loss needs logits to stay finite
                 network.blocks[graph.feeders[index]].activation = nn.Identity()
         self._trained = {name: tensor for name, tensor in _named(network).items() if tensor.requires_grad}
+        self._averaged_and_current = [*_named(self.average).values()], [*_named(network).values()]
         self._optimizer = self._make_optimizer(start.rate_factors)
         self._scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._forward: nn.Module = network
@@ -84,8 +85,7 @@ class Learner:
             return None
         share = min(1, 1 / (_AVERAGE_SPAN * (step + 1))) if self._recipe.average else 1
         with torch.no_grad():
-            for average, current in zip(_named(self.average).values(), _named(self._network).values(), strict=True):
-                average.lerp_(current, share)
+            torch._foreach_lerp_(*self._averaged_and_current, share)
         return {name: float(value) for name, value in losses.items()}
 
     def _backward(self, batch: Batch, seen: int) -> dict[str, Tensor]:

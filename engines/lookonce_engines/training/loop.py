@@ -12,11 +12,11 @@ from statistics import fmean
 
 from lookonce_engines.errors import InputError, RunError
 from lookonce_engines.geometry import Size
-from lookonce_engines.training.batches import Batches
 from lookonce_engines.training.checkpoint import RunState, Validation, write_checkpoint
 from lookonce_engines.training.hardware import Hardware
 from lookonce_engines.training.labels import Sets
 from lookonce_engines.training.learner import Learner
+from lookonce_engines.training.prefetch import BatchMaker
 from lookonce_engines.training.run_folder import RunFolder
 from lookonce_engines.training.schedule import Schedule
 from lookonce_engines.training.validation import validate
@@ -36,7 +36,8 @@ _MAX_BAD_STEPS = 25  # in a row; fp16 needs a few to find its scale
 class Loop:
     state: RunState
     learner: Learner
-    batches: Batches
+    make_batch: BatchMaker
+    steps_per_epoch: int
     sets: Sets
     folder: RunFolder
     hardware: Hardware
@@ -48,7 +49,7 @@ class Loop:
 
     def run(self, report: Report) -> bool:
         """False if a signal stopped it, after a checkpoint."""
-        state, steps_per_epoch = self.state, self.batches.steps_per_epoch
+        state, steps_per_epoch = self.state, self.steps_per_epoch
         graph = self.learner.average.graph
         schedule = Schedule(state.recipe, graph.size, steps_per_epoch, graph.stride)
         self._clock_origin = time.monotonic() - state.seconds
@@ -58,7 +59,7 @@ class Loop:
         with _first_signal() as signalled:
             while progress < 1:
                 moment = schedule.at(state.step, progress)
-                batch = self.batches.make(state.step, moment.size, moment.mosaic)
+                batch = self.make_batch(state.step, moment.size, moment.mosaic)
                 losses = self.learner.learn(batch, moment.rate, state.step)
                 bad_steps = 0 if losses else bad_steps + 1
                 if bad_steps > _MAX_BAD_STEPS:

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -25,6 +27,7 @@ from lookonce_engines.training.hardware import Hardware, training_hardware
 from lookonce_engines.training.labels import Sets, hierarchy_for, read_sets
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.loop import Loop, Report
+from lookonce_engines.training.prefetch import BatchMaker, prefetching
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.run_folder import RunFolder, small_copies
 from lookonce_engines.training.starting import Start, starting_point
@@ -50,7 +53,7 @@ _CHANGEABLE_ON_RESUME = {
     "precision",
 }
 _SHOWN_WARNINGS = 3
-_STEPS_AHEAD_OF_A_GPU = 2  # a CPU is better off giving all its cores to one thing at a time
+_MOST_BATCH_WORKERS = 16
 
 
 def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None:
@@ -104,12 +107,22 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
                 f"{len(state.names)} classes, {graph.size}, {hardware.device.type}, {hardware.precision}."
             )
             places = range(hardware.rank, recipe.batch, hardware.processes)
-            ahead = 0 if hardware.device.type == "cpu" else _STEPS_AHEAD_OF_A_GPU
-            batches = Batches(training.samples, graph, recipe, places, pool, ahead, sets.classified.samples)
-            if not Loop(state, learner, batches, sets, folder, hardware, pool).run(report):
+            batches = Batches(training.samples, graph, recipe, places, sets.classified.samples)
+            with _batch_maker(batches, hardware, pool, scratch) as make:
+                finished = Loop(state, learner, make, batches.steps_per_epoch, sets, folder, hardware, pool).run(report)
+            if not finished:
                 log.info(f"Stopped at step {state.step}. To go on: lookonce train --out {folder.path} --resume")
                 raise KeyboardInterrupt
     return state if hardware.leads else None
+
+
+def _batch_maker(
+    batches: Batches, hardware: Hardware, pool: ThreadPoolExecutor, scratch: Path
+) -> AbstractContextManager[BatchMaker]:
+    if hardware.device.type == "cpu":  # it is better off giving all its cores to one thing at a time
+        return nullcontext(partial(batches.make, mapper=pool.map))
+    spare_cores = cv2.getNumberOfCPUs() // hardware.processes - 1
+    return prefetching(batches, max(1, min(spare_cores, _MOST_BATCH_WORKERS)), scratch)
 
 
 def _state_to_resume(given: Recipe, folder: RunFolder) -> RunState | None:

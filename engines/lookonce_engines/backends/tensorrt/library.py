@@ -6,9 +6,11 @@ import importlib.util
 from types import ModuleType
 from typing import Any
 
+from lookonce_engines.backends.gpus import Gpu
 from lookonce_engines.errors import InputError
 
-HOW_TO_INSTALL = 'Run `pip install "lookonce[tensorrt]"`, or "lookonce[tensorrt-rtx]" for a GeForce or RTX card.'
+_STANDARD = 'Run `pip install "lookonce[tensorrt]"`'
+HOW_TO_INSTALL = f'{_STANDARD}, or "lookonce[tensorrt-rtx]" for a GeForce or RTX card.'
 _MODULES = ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings")
 _OLDEST = (10, 3)
 
@@ -17,13 +19,20 @@ def installed_module() -> str | None:
     return next(filter(importlib.util.find_spec, _MODULES), None)
 
 
-def missing_packages() -> list[str]:
-    present = {"TensorRT": installed_module(), "pycuda": importlib.util.find_spec("pycuda")}
-    return [name for name, found in present.items() if not found]
-
-
 def is_rtx() -> bool:
     return "rtx" in (installed_module() or "")
+
+
+def obstacle(gpu: Gpu) -> str | None:
+    """Why TensorRT cannot run there. TensorRT-RTX would build for any GPU, and then refuse its own engine."""
+    present = {"TensorRT": installed_module(), "pycuda": importlib.util.find_spec("pycuda")}
+    if missing := [name for name, found in present.items() if not found]:
+        return f"needs {' and '.join(missing)}. {HOW_TO_INSTALL}"
+    if is_rtx():
+        named = [int(name[2:]) for name in dir(tensorrt().ComputeCapability) if name.startswith("SM")]
+        if (capability := int(gpu.capability.replace(".", ""))) not in named and capability < max(named):
+            return f"needs standard TensorRT, since TensorRT-RTX does not run on {gpu.name}. {_STANDARD}."
+    return None
 
 
 def imported(name: str) -> ModuleType:
