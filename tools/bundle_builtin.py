@@ -20,8 +20,8 @@ from lookonce_engines.pictures import read_picture
 from lookonce_engines.preprocess import stretched
 from lookonce_engines.zoo import builtin
 
-# Of seven sizes, this scores best on the held-out pictures in int8.
-DEFAULT_INPUT = Size(448, 448)
+# From 448x448 up the held-out pictures score alike, and from here on their small objects score twice as high.
+DEFAULT_INPUT = Size(512, 448)
 CALIBRATION_PICTURES = 100
 
 

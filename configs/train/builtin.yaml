@@ -4,12 +4,12 @@ model: yolov3-mobilenetv3
 split: trainval
 hold_out: 200
 difficult: true  # most are small, and small objects are what a camera sees
-minutes: 102
-batch: 16
-start_size: 320x256
-size: 512x384
+epochs: 36
+batch: 48
+size: 512x448
 resize: letterbox
-rate: 0.0012
-freeze: 8
-mosaic: 0.6
-zoom: 1.5
+rate: 0.0013
+freeze: 4
+mosaic: 0.75
+zoom: 1.7
+colour: 1.6
