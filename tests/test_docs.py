@@ -47,7 +47,8 @@ def test_the_readmes_commands(users_folder, new_server, footage, data):
         line = (
             line.partition("#")[0]
             .replace("--minutes 10", "--minutes 0.01")
-            .replace(" 0 --show", " lavfi:testsrc2,realtime")
+            .replace("run 0 ", "run lavfi:testsrc2,realtime ")
+            .replace("--web 8080", "--web 0")
         )
         line = re.sub(r"rtsp://\S+", new_server().publish(footage), line) if "rtsp:" in line else line
         line += " --frames 3" * line.startswith(("lookonce run", "lookonce bench"))

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from lookonce_engines.geometry import Floats
 from lookonce_engines.tree import Tree
 
+NO_TRACK = -1
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Detections:
@@ -19,6 +21,7 @@ class Detections:
     classes: NDArray[np.int32]  # (n,)
     names: tuple[str, ...] = field(repr=False)  # of all the model's classes
     tree: Tree | None = field(default=None, repr=False)
+    tracks: NDArray[np.int64] | None = None  # (n,), with tracking: an id, or NO_TRACK
 
     @property
     def labels(self) -> list[str]:
@@ -35,4 +38,5 @@ class Detections:
 
     def __getitem__(self, rows: Any) -> "Detections":
         rows = np.atleast_1d(np.arange(len(self))[rows])
-        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.names, self.tree)
+        tracks = None if self.tracks is None else self.tracks[rows]
+        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.names, self.tree, tracks)

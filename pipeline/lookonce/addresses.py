@@ -1,4 +1,4 @@
-"""How a camera is named, and which part of that may be shown. No message from here repeats its input."""
+"""How a camera or a receiver is named, and which part of that may be shown. No message repeats its input."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from lookonce_engines.errors import did_you_mean
 
-Kind = Literal["rtsp", "http", "webcam", "lavfi", "replay"]
+Kind = Literal["rtsp", "http", "webcam", "lavfi", "replay", "mqtt"]
 
 DEMO = "demo"  # the one source that is neither a file nor a camera
 
@@ -38,7 +38,9 @@ def names_a_camera(text: str) -> bool:
 
 def may_hold_a_secret(text: str) -> bool:
     """Also an address whose scheme is mistyped or missing."""
-    return bool(re.search(rf"(?i:rtsp|http)s?[:;/]/|[?&/]{_SECRET_KEY}", text)) or "@" in text[2:].partition(":")[2]
+    return (
+        bool(re.search(rf"(?i:rtsp|http|mqtt)s?[:;/]/|[?&/]{_SECRET_KEY}", text)) or "@" in text[2:].partition(":")[2]
+    )
 
 
 def parse_address(text: str, user: str | None = None, password: str | None = None) -> Address:
@@ -47,9 +49,18 @@ def parse_address(text: str, user: str | None = None, password: str | None = Non
     if len(text) > _MAX_ADDRESS:
         raise ValueError(f"is longer than the limit of {_MAX_ADDRESS} characters")
     if (whole := _VARIABLE.fullmatch(text)) and not whole[1]:
-        address = _parsed(_expanded(text).strip(), user, password)
+        address = _parsed(expanded(text).strip(), user, password)
         return Address(address.kind, whole[2], address.target)
     return _parsed(text, user, password)
+
+
+def parse_receiver(text: str, scheme: Kind) -> Address:
+    """Only its host is shown: a webhook's path is often its secret."""
+    text = expanded(text.strip()).strip() if _VARIABLE.fullmatch(text.strip()) else text.strip()
+    url = _URL.fullmatch(text) if len(text) <= _MAX_ADDRESS else None
+    if not (url and url["scheme"].lower() in (scheme, f"{scheme}s")):
+        raise ValueError(f"should be an address that begins with {scheme}:// or {scheme}s://")
+    return Address(scheme, f"{url['scheme'].lower()}://{url['host']}", _target(url, None, None))
 
 
 def _parsed(text: str, user: str | None, password: str | None) -> Address:
@@ -68,36 +79,42 @@ def _parsed(text: str, user: str | None, password: str | None) -> Address:
 
 
 def _network_address(url: re.Match[str], user: str | None, password: str | None) -> Address:
-    scheme, host, rest = url["scheme"].lower(), _expanded(url["host"]), url["rest"]
+    scheme, rest = url["scheme"].lower(), url["rest"]
     if scheme not in _SCHEMES:
         raise ValueError(f"should begin with rtsp://, rtsps://, http:// or https://.{did_you_mean(scheme, _SCHEMES)}")
+    # Some cameras take the login in the path or the query.
+    harmless = "&".join(_TELLS_STREAMS_APART.findall(rest))
+    shown_path = re.split(rf"[^/]*(?:{_SECRET_KEY}|[@=])", rest.partition("?")[0])[0]
+    shown = f"{scheme}://{url['host']}{shown_path}{'?' * bool(harmless)}{harmless}"
+    return Address(_SCHEMES[scheme], shown, _target(url, user, password))
+
+
+def _target(url: re.Match[str], user: str | None, password: str | None) -> str:
+    scheme, host, rest = url["scheme"].lower(), expanded(url["host"]), url["rest"]
     path, _, query = rest.partition("?")
     # An @ that is not in a value shows that the host began later than it seems to.
-    if not _HOST.fullmatch(host) or any("@" in part.partition("=")[0] for part in (path, query)) or "#" in rest:
+    is_valid = (parts := _HOST.fullmatch(host)) and int(parts[2][1:] if parts[2] else 0) < 65536
+    if not is_valid or any("@" in part.partition("=")[0] for part in (path, query)) or "#" in rest:
         raise ValueError(
             "has no valid host and port. If its password has /, ? or #, write them as %2F, %3F and %23, "
             "or give `user` and `password` apart"
         )
     if re.search(r"\s", url[0]):
         raise ValueError("has a space or a line break in it. Write a space as %20")
-    login = url["login"] and _expanded(url["login"], escape=True)
+    login = url["login"] and expanded(url["login"], escape=True)
     if user is not None or password is not None:
         if login and (user is not None or ":" in login):
             raise ValueError("has a login in its URL and in `user` or `password` too. Keep one")
         if user is None and not login:
             raise ValueError("has a `password` but no `user`")
-        login = f"{login or quote(_expanded(user or ''), safe='')}:{quote(_expanded(password or ''), safe='')}"
+        login = f"{login or quote(expanded(user or ''), safe='')}:{quote(expanded(password or ''), safe='')}"
     if login and len(login) > _MAX_LOGIN:
         raise ValueError(f"has a user and password of over {_MAX_LOGIN} characters when escaped, which is the limit")
-    target = f"{scheme}://{login + '@' if login else ''}{host}{_expanded(path)}"
-    target += _expanded(rest[len(path) :], escape=True)
-    # Some cameras take the login in the path or the query.
-    harmless = "&".join(_TELLS_STREAMS_APART.findall(rest))
-    shown_path = re.split(rf"[^/]*(?:{_SECRET_KEY}|[@=])", path)[0]
-    return Address(_SCHEMES[scheme], f"{scheme}://{url['host']}{shown_path}{'?' * bool(harmless)}{harmless}", target)
+    target = f"{scheme}://{login + '@' if login else ''}{host}{expanded(path)}"
+    return target + expanded(rest[len(path) :], escape=True)
 
 
-def _expanded(text: str, escape: bool = False) -> str:
+def expanded(text: str, escape: bool = False) -> str:
     """${NAME} is that environment variable, and $${NAME} is those very characters with one $."""
 
     def value(match: re.Match[str]) -> str:

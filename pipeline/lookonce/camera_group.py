@@ -28,8 +28,11 @@ class CameraGroup:
         self._settings = settings
         self.cameras = named_cameras([s for s in settings.sources if isinstance(s, CameraSettings)], settings)
         self.origins = [camera.origin for camera in self.cameras]
-        record = settings.record
+        record, clips = settings.record, settings.clips
         self._folders = {c: record / c.origin.short_path for c in self.cameras if record and is_a_folder(record)}
+        kept = {*self._folders.values(), *(clips / origin.short_path for origin in self.origins if clips)}
+        is_limited = kept and (settings.keep_days or settings.keep_gb)
+        self.retention = Retention(list(kept), settings.keep_days, settings.keep_gb) if is_limited else None
         self._check()
 
     def __bool__(self) -> bool:
@@ -46,7 +49,7 @@ class CameraGroup:
 
     @property
     def dropped(self) -> int:
-        return sum(camera.counts["captured"] - camera.counts["inferred"] for camera in self.cameras)
+        return sum(c.counts["captured"] - c.counts["inferred"] - c.counts["predicted"] for c in self.cameras)
 
     @property
     def stats(self) -> dict[str, dict[str, Any]]:
@@ -62,12 +65,11 @@ class CameraGroup:
         return selections
 
     def add_recording(self, live: Live, report: Callable[[str], None]) -> None:
-        settings, retention = self._settings, None
+        settings, retention = self._settings, self.retention
+        if retention:
+            live.add_retention(retention)
         if settings.record is None:
             return
-        if settings.keep_days or settings.keep_gb:
-            retention = Retention(list(self._folders.values()), settings.keep_days, settings.keep_gb)
-            live.add_retention(retention)
         may_use_gpu = settings.encoder == "auto"
         recordings = {
             camera: SegmentedRecording(camera, self._folders[camera], may_use_gpu, report, settings.segment, retention)
@@ -80,7 +82,7 @@ class CameraGroup:
     def _check(self) -> None:
         settings = self._settings
         if settings.record and not self._folders:
-            for key in ("record_mode", "segment", "keep_days", "keep_gb"):
+            for key in ("record_mode", "segment", *(() if self.retention else ("keep_days", "keep_gb"))):
                 if getattr(settings, key) != RunSettings.model_fields[key].default:
                     raise InputError(f"{flag_for(key)} is for cameras that are recorded into a folder.")
         # Among others, or by a path that stays the same, it is a camera that will come back. Alone, it is a typo.

@@ -1,20 +1,20 @@
 """What can be said about one camera. The command line's flags and a config's top level set the same for all."""
 
-import re
-import unicodedata
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from lookonce.addresses import Address, parse_address
-from lookonce_engines.setting_types import AnyCase, ClassNames, Schema, SizeSetting, setting
+from lookonce.area_settings import Areas
+from lookonce.names import Name
+from lookonce_engines.setting_types import AnyCase, ClassNames, SizeSetting, setting
 
 Decoder = Literal["cpu", "auto", "cuda", "vaapi", "qsv", "videotoolbox", "d3d11va"]
 
 
-class CameraOptions(Schema):
+class CameraOptions(Areas):
     rate: float | None = setting(None, "N", "The most detections a second for each camera. Default: no limit.", gt=0)
     transport: Annotated[Literal["tcp", "udp"], AnyCase] = setting("tcp", "tcp|udp", "How RTSP video travels.")
     verify: bool = setting(True, "", "Check the certificates of rtsps and https cameras. Default: on.")
@@ -29,12 +29,13 @@ class CameraSettings(CameraOptions):
     url: Annotated[SecretStr, BeforeValidator(lambda value: str(value) if type(value) is int else value)] = setting(
         ..., "URL", "An rtsp:// or http:// address, or a webcam's number or path."
     )
-    name: str | None = None
+    name: Name | None = None
     user: SecretStr | None = None
     password: SecretStr | None = None
     conf: float | None = Field(None, ge=0, le=1)
     iou: float | None = Field(None, ge=0, le=1)
     classes: ClassNames | None = None
+    start: float = Field(0, ge=0)  # seconds into a replay
 
     @cached_property
     def address(self) -> Address:
@@ -62,14 +63,6 @@ class CameraSettings(CameraOptions):
         if "password" in values and values["password"] is None:  # to YAML, #abc is a comment and &abc a label
             raise ValueError("has an empty `password`. Put it in single quotes")
         return {key: value for key, value in values.items() if value is not None}
-
-    @field_validator("name")
-    @classmethod
-    def _usable_in_a_file_name(cls, name: str) -> str:
-        name = unicodedata.normalize("NFC", name.strip())
-        if not re.fullmatch(r'(?!\.)[^\x00-\x1f/\\:*?"<>|]{1,50}(?<!\.)', name):
-            raise ValueError('should be up to 50 characters, with none of /\\:*?"<>| and no dot at either end')
-        return name
 
     @model_validator(mode="after")
     def _has_a_valid_address(self) -> Self:

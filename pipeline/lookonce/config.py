@@ -8,13 +8,17 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, PlainValidator, ValidationError
 
 from lookonce.addresses import DEMO, may_hold_a_secret, names_a_camera
+from lookonce.area_settings import Area, Line, Zone
 from lookonce.camera_settings import CameraOptions, CameraSettings
+from lookonce.output_settings import Broker, Hook, Port, Token
 from lookonce_engines.contract import BackendChoice, PrecisionChoice
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.geometry import ResizeMode
 from lookonce_engines.setting_types import AnyCase, ClassNames, Schema, SizeSetting, UserPath, located, setting
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.zoo import builtin
+
+_LISTS: dict[str, type[Schema]] = {"sources": CameraSettings, "zones": Zone, "lines": Line, "masks": Area}
 
 
 def _listed(value: Any) -> Any:
@@ -73,25 +77,33 @@ class Settings(Schema):
             is_in_file = file and key in from_file.keys() - given.keys()
             problem = cls._explain(error, as_flag=flags and not is_in_file)
             raise (file.error([key, *inner], problem) if file and is_in_file else InputError(problem)) from None
+        settings.check()
         return settings._relative_to(file.path.parent, from_file.keys() - given.keys()) if file else settings
+
+    def check(self) -> None:
+        """What no single setting shows."""
 
     @classmethod
     def _explain(cls, error: Mapping[str, Any], as_flag: bool) -> str:
         """Nothing that was typed for a source is repeated, since a slip can put a password anywhere in it."""
-        first, *inner = error["loc"]
-        key = re.split(r"[^\w-]", str(inner[1] if len(inner) > 1 else first))[0]
-        fields = CameraSettings.model_fields if len(inner) > 1 else cls.model_fields
-        name = flag_for(key) if as_flag else f"`{key}`"
-        if first == "sources" and inner:
-            name = f"`{key}` of source {inner[0] + 1}" if len(inner) > 1 else f"Source {inner[0] + 1}"
+        first, rest = error["loc"][0], list(error["loc"])
+        fields, owners = cls.model_fields, list[str]()
+        while len(rest) > 1 and rest[0] in _LISTS:
+            owners.insert(0, f"{rest[0][:-1]} {rest[1] + 1}")
+            fields, rest = _LISTS[rest[0]].model_fields, rest[2:]
+        key = re.split(r"[^\w-]", str(rest[0]))[0] if rest else ""
+        name = " of ".join([f"`{key}`"] * bool(rest) + owners) if owners or not as_flag else flag_for(key)
+        name = name[0].upper() + name[1:]
         if error["type"] == "missing":
-            return f"{name} is needed. {fields[key].description}"
+            return f"{name} is needed. {fields[key].description}" if len(rest) == 1 else f"{name} is too short."
         if error["type"] == "extra_forbidden":
             belongs_to_a_camera = key in CameraSettings.model_fields and "sources" in fields
             hint = " It belongs to a camera under `sources`." if belongs_to_a_camera else did_you_mean(key, fields)
             return f"{name} is not a setting.{hint}"
         problem = re.sub(r"^(Input|Value error,) |, unable to .*| for <class.*|[.]$", "", error["msg"])
-        if first == "sources" or may_hold_a_secret(repr(error["input"])):
+        if error["type"] in ("tuple_type", "model_type"):
+            problem = "should be a list" if error["type"] == "tuple_type" else "should have keys such as `points`"
+        if first in ("sources", "mqtt", "webhook", "web_token") or may_hold_a_secret(repr(error["input"])):
             return f"{name} {problem}" + "." * (not problem.endswith("?"))
         return f"{name} {problem}; it is {error['input']!r:.80}."
 
@@ -165,8 +177,23 @@ class RunSettings(CameraOptions, DetectorSettings):
         "auto", "auto|cpu", "What encodes annotated video. `auto` takes NVENC if there is one."
     )
     segment: float = setting(300, "SECONDS", "The length of a camera's files in a --record folder.", ge=1, le=86400)
-    keep_days: float | None = setting(None, "N", "Delete the cameras' segments at this age. Default: never.", gt=0)
-    keep_gb: float | None = setting(None, "N", "Delete their oldest segments past this total. Default: never.", gt=0)
+    keep_days: float | None = setting(
+        None, "N", "Delete the cameras' segments and clips at this age. Default: never.", gt=0
+    )
+    keep_gb: float | None = setting(None, "N", "Delete the oldest of them past this total. Default: never.", gt=0)
+    track: bool = setting(False, "", "Give each object a lasting id, and draw its trail.")
+    adaptive: bool = setting(False, "", "Run the network only when the picture calls for it, and track in between.")
+    events: UserPath | None = setting(None, "PATH|-", "Add a line of JSON for each event. Zones go in --config.")
+    clips: UserPath | None = setting(None, "FOLDER", "Keep a snapshot and an annotated clip of each event.")
+    pre_roll: float = setting(5, "SECONDS", "How long before its event a clip begins.", ge=0, le=30)
+    post_roll: float = setting(5, "SECONDS", "How long after its last event a clip ends.", ge=0, le=60)
+    mqtt: Broker | None = setting(None, "URL", "Publish events to mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX].")
+    webhook: Hook | None = setting(None, "URL", "Post each event there as JSON.")
+    queue: UserPath | None = setting(
+        None, "FOLDER", "Where events wait for those two. Default: the user's state folder."
+    )
+    web: Port | None = setting(None, "[HOST:]PORT", "Serve a live page, /metrics and /healthz. Default host: loopback.")
+    web_token: Token | None = setting(None, "TOKEN", "What visitors must show. Any other host needs one.")
     jsonl: UserPath | None = setting(None, "PATH|-", "Write a line of JSON for each frame.")
     stats: UserPath | None = setting(None, "PATH", "Write the run's figures as JSON.")
     overwrite: bool = setting(False, "", "Replace outputs that exist.")
@@ -174,6 +201,19 @@ class RunSettings(CameraOptions, DetectorSettings):
     duration: float | None = setting(
         None, "SECONDS", "Stop a video at this time on its own clock, and cameras after so long.", gt=0
     )
+
+    def check(self) -> None:
+        if self.web and not (self.web.is_private or self.web_token):
+            raise InputError(f"Other machines can reach --web on {self.web.host}, so it needs a --web-token.")
+
+    @property
+    def publishes_events(self) -> bool:
+        return any((self.events, self.clips, self.mqtt, self.webhook, self.web))
+
+    @property
+    def tracks(self) -> bool:
+        areas = (self, *(source for source in self.sources if isinstance(source, CameraSettings)))
+        return self.track or self.adaptive or self.publishes_events or any(each.has_areas for each in areas)
 
 
 class TrainSettings(Settings, Recipe):

@@ -6,9 +6,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from lookonce.analytics.gate import Gate
+from lookonce.analytics.watch import Watch
 from lookonce.camera_group import USUAL_PICTURE, CameraGroup
 from lookonce.config import RunSettings
 from lookonce.detector import make_detector, model_for
@@ -19,10 +22,13 @@ from lookonce.overwriting import check_outputs
 from lookonce.result import Result
 from lookonce.run_sinks import RunSinks
 from lookonce.sinks.jsonl import STANDARD_OUTPUT
+from lookonce.stages.analyze import Analysis
 from lookonce.stages.capture import Capture
 from lookonce.stages.detect import add_infer, add_nms, add_preprocess
 from lookonce.stages.live import Live
+from lookonce.stages.outlets import Outlets
 from lookonce.stages.output import add_sink
+from lookonce.stages.pacing import MAX_UNDER_WAY
 from lookonce.stats import Tally
 from lookonce.video.frames import Frame, Item, Origin
 from lookonce.video.hardware import hardware_decoder
@@ -76,6 +82,7 @@ class Pipeline:
             self._detector = make_detector(self.settings, False, model, self._cameras.lowest_conf)
         self._capture = opening.result()
         self._selections = self._cameras.selections(self._detector.selection)
+        self._watches = self._camera_watches() if self.settings.tracks else None
         self._input = self._detector.place(self._capture.first_picture if self._capture else USUAL_PICTURE).canvas
         self._batch = self._detector.engines.load(self._input).max_batch
 
@@ -152,6 +159,11 @@ class Pipeline:
             raise IncompleteRun(self._problems[0] + (f" {more} more problems were logged." if more else ""))
 
     @property
+    def web_url(self) -> str | None:
+        """Once the run has started."""
+        return self._sinks.web_url
+
+    @property
     def expected_frames(self) -> int | None:
         """A guess for progress bars, which improves as files are opened."""
         if self._cameras:
@@ -180,8 +192,22 @@ class Pipeline:
         return recording_targets(record, self._origins + ([] if is_a_folder(record) else self._cameras.origins))
 
     def _open_files(self) -> Capture | None:
-        limits = (self.settings.frames, self.settings.duration)
-        return Capture(self._sources, self._stopping, bool(self.recordings), *limits) if self._sources else None
+        if not self._sources:
+            return None
+        settings = self.settings
+        new_gate = partial(Gate, settings) if settings.adaptive else None
+        return Capture(
+            self._sources, self._stopping, bool(self.recordings), settings.frames, settings.duration, new_gate
+        )
+
+    def _camera_watches(self) -> dict[object, Watch]:
+        self._watch_for_file("")  # so that an unknown class is refused now
+        return {
+            camera: Watch(str(camera), camera.settings, self._selections[camera]) for camera in self._cameras.cameras
+        }
+
+    def _watch_for_file(self, name: str) -> Watch:
+        return Watch(name, self.settings, self._detector.selection)
 
     def _load_engine(self, picture: Picture) -> None:
         canvas = self._detector.place(picture).canvas
@@ -202,37 +228,53 @@ class Pipeline:
 
     def _check_outputs(self, model_files: Iterable[Path]) -> None:
         settings = self.settings
-        reports = [path for path in (settings.jsonl, settings.stats) if path and path != STANDARD_OUTPUT]
+        reports = [
+            path for path in (settings.jsonl, settings.stats, settings.events) if path and path != STANDARD_OUTPUT
+        ]
+        reports += [settings.clips / "new clip"] if settings.clips else []
+        is_earlier_report = settings.stats and is_stats_report(settings.stats)
         check_outputs(
             [*self.recordings.values(), *self._cameras.probes_for_writing, *reports],
             [*(origin.path for origin in self._origins + self._cameras.origins), *model_files],
             settings.overwrite,
-            replaceable=[settings.stats] if settings.stats and is_stats_report(settings.stats) else [],
+            replaceable=[path for path in (settings.events, settings.stats if is_earlier_report else None) if path],
         )
 
     def _start(self) -> Channel[Item]:
         crew, detector, engine = self._crew, self._detector, self._detector.engines.load(self._input)
-        sinks = self._sinks.open(self._cameras.cameras, self.recordings if self._sources else {}, self.stop)
+        recordings, adaptive = self.recordings if self._sources else {}, self.settings.adaptive
+        sinks = self._sinks.open(self._cameras.cameras, recordings, self._cameras.retention, self.stop)
         self._tally = Tally()
         frames = self._capture.add_to(crew, self._report, self._batch) if self._capture else None
         results = crew.channel(1)
         readers = [results]
         if self._cameras:
-            self._live = live = Live(crew, self._cameras.cameras, self._stopping, engine)
+            self._live = live = Live(crew, self._cameras.cameras, self._stopping, engine, adaptive)
             self._cameras.add_recording(live, self._report)
             frames = live.add_capture(frames, self._load_engine, self.settings.frames, self.settings.duration)
             readers.insert(0, crew.channel(1))
             live.add_delivery(readers[0])
         assert frames is not None
         frames = add_preprocess(crew, frames, detector, engine)
-        frames = add_infer(crew, frames, detector, engine)
+        frames = add_infer(crew, frames, detector, engine, adaptive and not self._cameras)
         # A queued frame is megabytes, and a file can wait.
         queues = {sink.name: crew.channel(_QUEUED_LIVE_RESULTS if self._cameras else 1) for sink in sinks}
-        add_nms(crew, frames, self._selection_for, self._tally.count, readers, queues, self._batch)
+        self._add_last_stages(frames, Outlets([self._tally.count, *self._sinks.observers], readers, queues))
         for sink in sinks:
             add_sink(crew, queues[sink.name], sink, self._report, self._batch)
         crew.start()
         return results
+
+    def _add_last_stages(self, frames: Channel[Item], outlets: Outlets) -> None:
+        crew = self._crew
+        if self._watches is None:
+            add_nms(crew, frames, self._selection_for, outlets.send, outlets.channels, self._batch)
+            return
+        inbox = crew.channel(1 + MAX_UNDER_WAY * len(self._watches))
+        add_nms(crew, frames, self._selection_for, lambda items: inbox.put(*items), [inbox], self._batch)
+        Analysis(self._watches, self._watch_for_file, outlets).add_to(crew, inbox)
+        if self._live:
+            self._live.feed_analysis(inbox, self.settings.frames)
 
     def _selection_for(self, frame: Frame) -> Selection:
         return self._selections.get(frame.source, self._detector.selection)

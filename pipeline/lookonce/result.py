@@ -4,7 +4,8 @@ from functools import cached_property
 from typing import Any
 
 from lookonce.video.drawing import annotated
-from lookonce.video.frames import Frame, LiveFrame
+from lookonce.video.frames import Frame, LiveFrame, Overlay
+from lookonce_engines.detections import NO_TRACK
 from lookonce_engines.geometry import Pixels
 
 
@@ -16,7 +17,9 @@ class Result:
         self.captured_at = frame.captured_at if isinstance(frame, LiveFrame) else None
         self.width, self.height = frame.picture.size
         self.detections = frame.detections
-        self._picture = frame.picture
+        self.measured = frame.measured
+        self.events = list(frame.events)
+        self._picture, self._strokes = frame.picture, frame.strokes
 
     def __repr__(self) -> str:
         return (
@@ -30,7 +33,7 @@ class Result:
 
     def annotated(self) -> Pixels:
         """A new BGR picture with the boxes drawn."""
-        return annotated(self._picture, self.detections)
+        return annotated(self._picture, Overlay(self._picture.size, self.detections, self._strokes))
 
     def to_dict(self) -> dict[str, Any]:
         """The frame's line in a JSON Lines log."""
@@ -42,6 +45,9 @@ class Result:
         ]
         if found.tree:
             detections = [{**entry, "path": list(path)} for entry, path in zip(detections, found.paths, strict=True)]
+        if found.tracks is not None:
+            for entry, track in zip(detections, found.tracks.tolist(), strict=True):
+                entry["track"] = None if track == NO_TRACK else track
         return {
             "source": self.source,
             "frame": self.frame,
@@ -49,5 +55,6 @@ class Result:
             **({} if self.captured_at is None else {"captured_at": round(self.captured_at, 3)}),
             "width": self.width,
             "height": self.height,
+            **({} if found.tracks is None else {"measured": self.measured}),
             "detections": detections,
         }

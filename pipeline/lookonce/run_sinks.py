@@ -8,11 +8,16 @@ from typing import Any
 
 from lookonce.cameras.camera import Camera
 from lookonce.config import RunSettings
+from lookonce.events.clips import ClipSettings
+from lookonce.events.outputs import EventOutputs
+from lookonce.events.sink import EventSink
 from lookonce.sinks.jsonl import STANDARD_OUTPUT, JsonLines
 from lookonce.sinks.recording import Recording
+from lookonce.sinks.retention import Retention
 from lookonce.sinks.sink import Sink
 from lookonce.sinks.window import Window
-from lookonce.video.frames import Origin
+from lookonce.video.frames import Event, Item, Origin
+from lookonce.web.view import RunView
 
 
 class RunSinks:
@@ -20,9 +25,15 @@ class RunSinks:
         self._settings, self._report = settings, report
         self._open = ExitStack()
         self.window: Window | None = None
+        self.observers: list[Callable[[Item], None]] = []
+        self.web_url: str | None = None
 
     def open(
-        self, cameras: Sequence[Camera], recordings: Mapping[Origin, Path], stop: Callable[[], None]
+        self,
+        cameras: Sequence[Camera],
+        recordings: Mapping[Origin, Path],
+        retention: Retention | None,
+        stop: Callable[[], None],
     ) -> list[Sink]:
         settings, sinks = self._settings, list[Sink]()
         with ExitStack() as stack:
@@ -34,6 +45,11 @@ class RunSinks:
             if settings.show:  # first, since it is the one that may be refused
                 self.window = Window(stop, cameras)
                 add(self.window)
+            if settings.publishes_events:
+                publish = self._open_events(stack, cameras)
+                rolls = settings.pre_roll, settings.post_roll
+                clips = ClipSettings(settings.clips, *rolls, retention, self._report) if settings.clips else None
+                add(EventSink(publish, clips))
             if recordings:
                 add(Recording(recordings, settings.encoder == "auto"))
             if settings.jsonl:
@@ -54,6 +70,17 @@ class RunSinks:
                 path.write_text(json.dumps(stats, indent=2) + "\n")
             except OSError as error:
                 self._report(f"{path} could not be written: {error.strerror}.")
+
+    def _open_events(self, stack: ExitStack, cameras: Sequence[Camera]) -> Callable[[Sequence[Event]], None]:
+        events = EventOutputs(self._settings, {str(camera): camera.settings for camera in cameras}, self._report)
+        stack.callback(events.close)
+        if self._settings.web:
+            from lookonce.web.server import WebServer  # a run without it starts sooner
+
+            server = WebServer(self._settings, view := RunView(cameras, self._settings), events)
+            stack.callback(server.close)
+            self.observers, self.web_url = [view.observe], server.url
+        return events.publish
 
     def _close_one(self, sink: Sink) -> None:
         try:

@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from lookonce.flow.crew import Stage
-from lookonce.video.frames import Frame
+from lookonce.video.frames import Frame, Item
 
 _LATENCY_STEP = 1.01  # latencies are counted in buckets one per cent wide
 _MEMORY_SAMPLE_SECONDS = 0.25
@@ -18,7 +18,7 @@ _MEMORY_SAMPLE_SECONDS = 0.25
 
 class Tally:
     def __init__(self) -> None:
-        self.frames = 0
+        self.frames = self._inferred = 0
         self._found: Counter[str] = Counter()
         self._latencies: Counter[int] = Counter()
         self._process = psutil.Process()
@@ -28,9 +28,12 @@ class Tally:
         self._cpu_at_start = time.process_time()
         self._end: tuple[float, float] | None = None
 
-    def count(self, frame: Frame) -> None:
+    def count(self, frame: Item) -> None:
+        if not isinstance(frame, Frame):
+            return
         now = time.perf_counter()
         self.frames += 1
+        self._inferred += frame.measured
         self._found.update(frame.detections.labels)
         self._first_read = min(self._first_read, frame.read_at)
         self._latencies[round(math.log(now - frame.read_at, _LATENCY_STEP))] += 1
@@ -48,7 +51,7 @@ class Tally:
         busy = {stage.name: min(1, _ratio(stage.busy_seconds, stage.threads * seconds)) for stage in stages}
         return {
             "frames": self.frames,
-            "inferred": self.frames,
+            "inferred": self._inferred,
             "dropped": dropped,
             "seconds": round(seconds, 4),
             "fps": round(_ratio(self.frames, seconds), 2),

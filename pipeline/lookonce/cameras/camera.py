@@ -17,8 +17,9 @@ from lookonce.camera_settings import CameraOptions, CameraSettings
 from lookonce.cameras.connection import Connection, Shot
 from lookonce.cameras.feeds import FEEDS, CameraDown, ReplayFeed
 from lookonce.cameras.timing import LiveClock
+from lookonce.names import for_a_file
 from lookonce.video.copier import Copy
-from lookonce.video.frames import NO_FILE, LiveFrame, Origin, SourceEnd
+from lookonce.video.frames import NO_FILE, CameraChange, LiveFrame, Origin, SourceEnd
 from lookonce_engines.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,9 @@ class Camera:
         self.origin = Origin(name, path, Path(file_name), is_video=True)
         self.state = "connecting"  # then up, down or refused
         self.counts: Counter[str] = Counter(dict.fromkeys(("captured", "inferred", "damaged", "undecoded"), 0))
-        self.counts.update(unrecorded=0, outages=0)
+        self.counts.update(unrecorded=0, outages=0, predicted=0, postponed=0)
+        self.changed_at = time.monotonic()
+        self.on_change: Callable[[CameraChange], object] = lambda _: None
         self.newest: LiveFrame | None = None  # with a result
         self.stopping = threading.Event()
         self._clock = LiveClock()
@@ -100,6 +103,7 @@ class Camera:
         codec = str(stream.codec_context.pix_fmt) if codec in ("rawvideo", "wrapped_avframe") else codec
         decoder = ", decoded in hardware" if stream.codec_context.is_hwaccel else ""
         self.state, self._pause = "up", 0.0
+        self._announce(None)
         log.info(f"{self} is up: {codec}, {first.picture.size}{rate}{decoder}")
 
     def _lost(self, state: str, reason: str) -> None:
@@ -109,7 +113,12 @@ class Camera:
         if state != self.state and not self.stopping.is_set():
             self.counts["outages"] += self.state == "up"
             self.state = state
+            self._announce(reason)
             log.warning(f"{self} is down: {reason}. Trying again {'slowly ' * (state == 'refused')}until it is back.")
+
+    def _announce(self, reason: str | None) -> None:
+        self.changed_at = time.monotonic()
+        self.on_change(CameraChange(self, reason))
 
     def _reason(self, error: av.FFmpegError) -> str:
         """Never the error's own text, which holds the URL."""
@@ -128,7 +137,7 @@ def named_cameras(entries: Sequence[CameraSettings], shared: CameraOptions) -> l
         raise InputError(f"Two cameras are named '{repeated[0]}'. Give each its own name.")
     cameras = []
     for entry in entries:
-        name = file_name = entry.name or ""
+        name, file_name = entry.name or "", for_a_file(entry.name or "")
         if not name:
             shown = entry.address.shown
             words = re.findall(r"\w+(?:\.\w+)*", f"webcam {shown}" if shown.isdecimal() else shown.rpartition("://")[2])

@@ -150,6 +150,8 @@ class ReplayFeed(Feed):
 
     def packets(self, container: InputContainer) -> Generator[Any]:
         started, played = time.monotonic(), 0.0
+        if self.settings.start:
+            container.seek(round(self.settings.start * av.time_base) % max(1, container.duration or 0))
         while True:
             first, end = None, 0.0
             for packet in container.demux():
@@ -158,8 +160,8 @@ class ReplayFeed(Feed):
                     first = stamp if first is None else first
                     end = stamp - first + float((packet.duration or 1) * packet.time_base)
                     time.sleep(max(0, started + played + stamp - first - time.monotonic()))
-                if packet.size:
-                    shift = round(played / packet.time_base)
+                if packet.size and first is not None:
+                    shift = round((played - (first or 0)) / packet.time_base)
                     packet.pts, packet.dts = (None if t is None else t + shift for t in (packet.pts, packet.dts))
                     yield packet
             if not end:

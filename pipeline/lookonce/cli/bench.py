@@ -13,7 +13,7 @@ _REMEDIES = {
     "capture": "Decoding sets the pace: use smaller or simpler video.",
     "camera decode": "Use the cameras' smaller streams.",
     "camera record": "Try --record-mode copy.",
-    "infer": "Try --resize fit, a smaller --size or a lighter model.",
+    "infer": "Try --adaptive, --resize fit, a smaller --size or a lighter model.",
     "nms": "There are very many candidates: raise --conf.",
     "record": "Encoding sets the pace: keep --jsonl alone, or use smaller video.",
 }
@@ -23,7 +23,7 @@ _REMEDIES = {
 def bench(
     settings: RunSettings,
     cameras: Annotated[
-        bool, typer.Option("--cameras", help="Find how many cameras like this source can be watched at --rate.")
+        bool, typer.Option("--cameras", help="Find how many cameras like these sources can be watched at --rate.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -45,10 +45,10 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
         print(json.dumps({**capacity._asdict(), "trials": [trial._asdict() for trial in capacity.trials]}))
         return
     print_table(
-        ("Cameras", "Rate", "Age, ms", "Dropped", "Lost", "Cores", "Decode", "Record", ""),
+        ("Cameras", "Rate", "Age, ms", "Dropped", "Postponed", "Lost", "Cores", "Decode", "Record", ""),
         (
             (
-                *(t.cameras, f"{t.lowest_rate:.1f}", t.age_ms, t.dropped, t.undecoded + t.unrecorded),
+                *(t.cameras, f"{t.lowest_rate:.1f}", t.age_ms, t.dropped, t.postponed, t.undecoded + t.unrecorded),
                 *(f"{cores:.2f}" for cores in (t.cpu_cores, t.decode_cores, t.record_cores)),
                 "ok" if t.keeps_up else "too many",
             )
@@ -58,7 +58,7 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
     )
     count = f"{capacity.cameras} such camera" + "s" * (capacity.cameras != 1)
     recording = f", with {capacity.recording} recording" if capacity.recording else ""
-    results.print(f"\nThis machine can watch {count} at {capacity.rate:g} detections a second{recording}.")
+    results.print(f"\nThis machine can watch {count} at {capacity.rate:g} results a second{recording}.")
 
 
 def _report(stats: dict[str, Any]) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from pydantic.fields import FieldInfo
 
+from lookonce.area_settings import Areas
 from lookonce.config import Settings, flag_for
 from lookonce_engines.training.recipe import DATA_HELP
 
@@ -26,7 +27,9 @@ def with_settings(
     """The decorated function takes the settings first, then any flags of its own."""
 
     def decorate(command: Command) -> Command:
-        fields = {name: field for name, field in schema.model_fields.items() if name not in leave_out}
+        fields = {
+            name: field for name, field in schema.model_fields.items() if name not in (*leave_out, *Areas.model_fields)
+        }
 
         def parse_and_run(config: Path | None, **values: Any) -> None:
             given = {name: values.pop(name) for name in fields}

@@ -15,6 +15,7 @@ from lookonce.config import RunSettings
 log = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 0.2
+_UNUSUAL_COUNTS = ("postponed", "damaged", "undecoded", "unrecorded", "outages")
 
 
 def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], None]) -> None:
@@ -43,7 +44,8 @@ def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], Non
     except IncompleteRun:
         complete = False
     report(pipeline.stats)
-    if written := [str(path) for path in (settings.record, settings.jsonl, settings.stats) if path and path.exists()]:
+    outputs = settings.record, settings.jsonl, settings.events, settings.clips, settings.stats
+    if written := [str(path) for path in outputs if path and path.exists()]:
         messages.print(f"Wrote {', '.join(written)}")
     raise typer.Exit(0 if complete else 1)
 
@@ -58,12 +60,13 @@ def tame_opencv() -> None:
 def speed_line(stats: dict[str, Any]) -> str:
     frames = f"{stats['frames']} frame" + "s" * (stats["frames"] != 1)
     engine = "{backend}, {precision}, {input[0]}x{input[1]}".format_map(stats)
+    frames += f", {stats['inferred']} of them examined," * (stats["inferred"] != stats["frames"])
     return f"{frames} in {stats['seconds']:.1f} s: {stats['fps']:.1f} FPS ({engine})"
 
 
 def print_cameras(stats: dict[str, Any], console: Console) -> None:
     for name, counts in stats.get("cameras", {}).items():
-        unusual = [f"{counts[key]} {key}" for key in ("damaged", "undecoded", "unrecorded", "outages") if counts[key]]
+        unusual = [f"{counts[key]} {key}" for key in _UNUSUAL_COUNTS if counts[key]]
         console.print(", ".join([f"{name}: {counts['inferred']} of {counts['captured']} frames examined", *unusual]))
 
 

@@ -81,9 +81,11 @@ class Crew:
             threading.Thread(target=run, name=f"lookonce-{stage.name}", daemon=True) for _ in range(stage.threads)
         )
 
-    def relay(self, stage: Stage, inbox: Channel[T], work: Callable[[Sequence[T]], None], batch: int = 1) -> Channel[T]:
+    def relay(
+        self, stage: Stage, inbox: Channel[T], work: Callable[[Sequence[T]], None], batch: int = 1, room: int = 0
+    ) -> Channel[T]:
         """Add a stage that changes items in place and passes them on in order."""
-        outbox: Channel[T] = self.channel(stage.threads * batch + 1)
+        outbox: Channel[T] = self.channel(stage.threads * batch + 1 + room)
         turn = threading.Lock()
 
         def run() -> None:

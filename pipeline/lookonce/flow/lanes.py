@@ -9,13 +9,20 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
+_OVERDUE_SECONDS = 0.9
+
 
 @dataclass
 class _Lane(Generic[T]):
     interval: float
     item: T | None = None
     due: float = -math.inf
+    served: float = -math.inf
+    weight: float = 1
     places: int = 0  # that its items hold
+
+    def urgency(self, now: float) -> tuple[bool, float]:
+        return now - self.served >= _OVERDUE_SECONDS, (now - self.served) * self.weight
 
 
 class Lanes(Generic[T]):
@@ -23,16 +30,15 @@ class Lanes(Generic[T]):
 
     def __init__(self, rates: Mapping[Hashable, float | None], batches: int, batch_size: int) -> None:
         """A lane has one place in each batch at most, or a lone camera would fill them all with ageing frames."""
-        # The lane that was served longest ago comes first.
         self._lanes = {key: _Lane[T](1 / rate if rate else 0) for key, rate in rates.items()}
         self._places, self._places_a_lane = batches * batch_size, batches
         self._changed = threading.Condition()
 
-    def replace(self, key: Hashable, item: T | None) -> T | None:
-        """Returns the item that was still waiting."""
+    def replace(self, key: Hashable, item: T | None, weight: float = 1) -> T | None:
+        """Returns the item that was still waiting. Under overload, turns are in proportion to `weight`."""
         with self._changed:
             lane = self._lanes[key]
-            displaced, lane.item = lane.item, item
+            displaced, lane.item, lane.weight = lane.item, item, weight
             if displaced is None:
                 self._changed.notify_all()
             return displaced
@@ -46,18 +52,17 @@ class Lanes(Generic[T]):
         deadline = time.monotonic() + timeout
         with self._changed:
             while (now := time.monotonic()) < deadline:
-                waiting = {key: lane for key, lane in self._lanes.items() if self._may_leave(lane)}
-                for key, lane in waiting.items():
-                    if lane.due <= now:
-                        self._lanes[key] = self._lanes.pop(key)
-                        self._places -= 1
-                        lane.places += 1
-                        # A little lateness is made up for, or the frames' own rhythm would lower the rate.
-                        lane.due = max(lane.due, now - lane.interval / 2) + lane.interval
-                        item, lane.item = lane.item, None
-                        self._changed.notify_all()
-                        return item
-                self._changed.wait(min([deadline, *(lane.due for lane in waiting.values())]) - now)
+                waiting = [lane for lane in self._lanes.values() if self._may_leave(lane)]
+                if due := [lane for lane in waiting if lane.due <= now]:
+                    lane = max(due, key=lambda lane: lane.urgency(now))
+                    self._places -= 1
+                    lane.places += 1
+                    # A little lateness is made up for, or the frames' own rhythm would lower the rate.
+                    lane.due, lane.served = max(lane.due, now - lane.interval / 2) + lane.interval, now
+                    item, lane.item = lane.item, None
+                    self._changed.notify_all()
+                    return item
+                self._changed.wait(min([deadline, *(lane.due for lane in waiting)]) - now)
         return None
 
     def release(self, key: Hashable) -> None:

@@ -73,7 +73,7 @@ class CameraRecording:
         if newest is None or newest.index <= frame.index:
             self._boxes_from = newest
         source = self._boxes_from
-        self._writer.write(frame, source.detections if source and source.picture.size == frame.picture.size else None)
+        self._writer.write(frame, source.overlay if source and source.picture.size == frame.picture.size else None)
 
     def _finish(self) -> None:
         writer, self._writer = self._writer, None

@@ -32,10 +32,10 @@ class Recording:
             if item.source not in self._encoders:
                 container = open_output_file(self._prepared_target(item))
                 self._encoders[item.source] = VideoEncoder(container, item, self._may_use_gpu)
-            self._encoders[item.source].write(item, item.detections)
+            self._encoders[item.source].write(item, item.overlay)
         else:
             target = self._prepared_target(item)
-            write_atomically(target, cv2.imencode(target.suffix, annotated(item.picture, item.detections))[1].tobytes())
+            write_atomically(target, cv2.imencode(target.suffix, annotated(item.picture, item.overlay))[1].tobytes())
 
     def close(self) -> None:
         with ExitStack() as stack:  # one failure must not leave the other files unfinished

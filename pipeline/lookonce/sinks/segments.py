@@ -32,7 +32,7 @@ class Segment:
         if self.is_on_disk or not self._video.holds_a_fragment():
             return False
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        for file, path in zip((self._video, self._log), files_of(self.path), strict=True):
+        for file, path in zip((self._video, self._log), files_of(self.path), strict=False):
             file.appear(path)
             self.is_on_disk = True
         return True
@@ -48,8 +48,14 @@ class Segment:
         self._log.close()
 
 
-def files_of(video: Path) -> tuple[Path, Path]:
-    return video, video.with_suffix(".jsonl")
+def files_of(video: Path) -> list[Path]:
+    """With its log and, for a clip, its snapshots."""
+    snapshots = (snapshot_of(video, number) for number in itertools.count(1))
+    return [video, video.with_suffix(".jsonl"), *itertools.takewhile(os.path.lexists, snapshots)]
+
+
+def snapshot_of(video: Path, number: int) -> Path:
+    return video.with_suffix(f".{number}.jpg")
 
 
 def is_segment(path: Path) -> bool:

@@ -9,14 +9,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import cast
 
-import cv2
 import numpy as np
 
 from lookonce.cameras.camera import Camera
 from lookonce.sinks import viewer
-from lookonce.video.drawing import BgrCanvas, draw_detections, draw_label
+from lookonce.video.drawing import BgrCanvas, annotated, draw_label
 from lookonce.video.frames import Frame, Item, LiveFrame
 from lookonce_engines.errors import InputError
 from lookonce_engines.geometry import Pixels, Size, place
@@ -115,9 +113,7 @@ def compose(frames: Mapping[str, Frame], away: Mapping[str, str], fps: float | N
         tile = BgrCanvas(sheet[top : top + cell.height, left : left + cell.width])
         if frame := frames.get(name):
             placement = place(frame.picture.size, cell, "letterbox", pixel_aspect=frame.picture.pixel_aspect)
-            rgb = frame.picture.resized_rgb(placement.inner)
-            placement.region_of(tile.pixels)[:] = cast(Pixels, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
-            draw_detections(tile, frame.detections, placement.to_canvas(frame.detections.boxes))
+            placement.region_of(tile.pixels)[:] = annotated(frame.picture, frame.overlay, cell)
             name = name if isinstance(frame, LiveFrame) else str(frame.origin.short_path)
         else:
             tile.fill(2, 2, cell.width - 2, cell.height - 2, _EMPTY_TILE)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 
+from lookonce.analytics.gate import Gate
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
 from lookonce.machine import CORES
@@ -31,7 +32,9 @@ class Capture:
         audio: bool,
         frames: int | None,
         seconds: float | None,
+        new_gate: Callable[[], Gate] | None,
     ) -> None:
+        self._new_gate = new_gate
         self._stage = Stage("capture", min(len(sources), _SOURCES_AT_ONCE))
         self._stopping, self._frames, self._seconds = stopping, frames, seconds
         self._early_problems: list[str] = []
@@ -85,6 +88,7 @@ class Capture:
 
     def _read(self, source: Source, items: Generator[Item], outbox: Channel[Item], batch: int) -> None:
         counts, has_ended = itertools.count(), False
+        gate = self._new_gate() if self._new_gate and source.origins[0].is_video else None
         with closing(items):
             while not has_ended:
                 group, due = list[Item](), time.perf_counter() + _GROUP_SECONDS
@@ -93,6 +97,8 @@ class Capture:
                         item = self._next_item(source, items)
                         if isinstance(item, Frame) and self._is_past_the_end(item, next(counts)):
                             item = SourceEnd(source, item.audio)
+                        if gate and isinstance(item, Frame):
+                            gate.decide(item)
                         group.append(item)
                         has_ended = isinstance(item, SourceEnd)
                 outbox.put(*group)

@@ -1,20 +1,19 @@
 """Preprocessing, inference and NMS: the steps of `PictureDetector`, each in its own threads."""
 
 import itertools
-import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
 from lookonce.machine import CORES
-from lookonce.video.frames import Frame, Item, LiveFrame
+from lookonce.video.frames import Frame, Item
 from lookonce_engines.backends.base import Engine
 from lookonce_engines.detector import PictureDetector
 from lookonce_engines.nms import Selection
 
-log = logging.getLogger(__name__)
-
 _MAX_PREPROCESS_THREADS = 8
+_PASSING_FRAMES = 24  # that need no network and wait behind one that does, while other threads look for the next
 
 
 def add_preprocess(crew: Crew, inbox: Channel[Item], detector: PictureDetector, engine: Engine) -> Channel[Item]:
@@ -27,7 +26,9 @@ def add_preprocess(crew: Crew, inbox: Channel[Item], detector: PictureDetector, 
     return crew.relay(Stage("preprocess", threads), inbox, preprocess, engine.max_batch)
 
 
-def add_infer(crew: Crew, inbox: Channel[Item], detector: PictureDetector, engine: Engine) -> Channel[Item]:
+def add_infer(
+    crew: Crew, inbox: Channel[Item], detector: PictureDetector, engine: Engine, adaptive: bool
+) -> Channel[Item]:
     """A batch is whatever is ready: inference never waits for one to fill."""
 
     def infer(items: Sequence[Item]) -> None:
@@ -37,40 +38,28 @@ def add_infer(crew: Crew, inbox: Channel[Item], detector: PictureDetector, engin
                 frame.candidates = answer.rows
                 del frame.pixels
 
-    return crew.relay(Stage("infer", engine.concurrency), inbox, infer, engine.max_batch)
+    return crew.relay(Stage("infer", engine.concurrency), inbox, infer, engine.max_batch, _PASSING_FRAMES * adaptive)
 
 
 def add_nms(
     crew: Crew,
     inbox: Channel[Item],
     selection_for: Callable[[Frame], Selection],
-    count: Callable[[Frame], None],
-    readers: Sequence[Channel[Item]],
-    sinks: Mapping[str, Channel[Item]],
+    send: Callable[[Sequence[Item]], None],
+    feeds: Sequence[Channel[Any]],
     batch: int,
 ) -> None:
-    """Every reader gets every result. So does every sink, but cameras do not wait for one that has stalled."""
-    stage, warned = Stage("nms"), set[str]()
+    stage = Stage("nms")
 
     def run() -> None:
         for items in inbox.groups(batch):
             with stage.working(on=items[0]):
                 for frame in _frames(items):
                     frame.detections = selection_for(frame)(frame.candidates, frame.placement)
-                    count(frame)
-            from_files = [item for item in items if not isinstance(item, LiveFrame)]
-            for name, outbox in sinks.items():
-                if from_files:
-                    outbox.put(*from_files)
-                missed = [item for item in items if isinstance(item, LiveFrame) and not outbox.offer(item)]
-                if missed and name not in warned:
-                    warned.add(name)
-                    log.warning(f"--{name} cannot keep up with the cameras, and misses results.")
-            for outbox in readers:
-                outbox.put(*items)
+            send(items)
 
-    crew.add(stage, run, [*readers, *sinks.values()])
+    crew.add(stage, run, feeds)
 
 
 def _frames(items: Sequence[Item]) -> list[Frame]:
-    return [item for item in items if isinstance(item, Frame)]
+    return [item for item in items if isinstance(item, Frame) and item.measured]

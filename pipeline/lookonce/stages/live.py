@@ -3,10 +3,12 @@
 import functools
 import logging
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
+from lookonce.analytics.gate import Gate
 from lookonce.cameras.camera import Camera
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
@@ -14,8 +16,9 @@ from lookonce.flow.lanes import Lanes
 from lookonce.machine import release_freed_memory
 from lookonce.sinks.camera_recording import CameraRecording, Recordable
 from lookonce.sinks.retention import SWEEP_SECONDS, Retention
+from lookonce.stages.pacing import Pacer
 from lookonce.video.copier import Copy
-from lookonce.video.frames import Item, LiveFrame, SourceEnd
+from lookonce.video.frames import CameraChange, Item, LiveFrame, SourceEnd
 from lookonce_engines.backends.base import Engine
 from lookonce_engines.pictures import Picture
 
@@ -29,9 +32,13 @@ _FILES = "files"
 
 
 class Live:
-    def __init__(self, crew: Crew, cameras: Sequence[Camera], stopping: threading.Event, engine: Engine) -> None:
+    def __init__(
+        self, crew: Crew, cameras: Sequence[Camera], stopping: threading.Event, engine: Engine, adaptive: bool
+    ) -> None:
         self._crew, self._cameras, self._stopping = crew, cameras, stopping
-        rates: dict[Hashable, float | None] = {_FILES: None, **{camera: camera.settings.rate for camera in cameras}}
+        rates: dict[Hashable, float | None] = {_FILES: None}
+        rates |= {camera: None if adaptive else camera.settings.rate for camera in cameras}  # else its gate keeps it
+        self._adaptive, self._pacers = adaptive, dict[object, Pacer]()
         self._lanes = Lanes[Item](rates, engine.concurrency, engine.max_batch)
         self._batch = engine.max_batch
         self._recorders: dict[Camera, tuple[CameraRecording, Channel[Recordable]]] = {}
@@ -39,6 +46,15 @@ class Live:
         self._copies = False
         self._files_ended = threading.Event()
         self._behind: set[Camera] = set()
+
+    def feed_analysis(self, inbox: Channel[Item | CameraChange], frames: int | None) -> None:
+        """With what does not come through the network. Each camera's share of that has its own bound."""
+        offer = functools.partial(inbox.offer, capacity=sys.maxsize)
+        for camera in self._cameras:
+            camera.on_change = offer
+            if self._adaptive:
+                gate = Gate(camera.settings, camera.settings.rate)
+                self._pacers[camera] = Pacer(camera, gate, self._lanes, offer, frames)
 
     def add_recorders(self, recordings: Mapping[Camera, CameraRecording], copies: bool) -> None:
         stage, self._copies = Stage("camera record", len(recordings)), copies
@@ -98,7 +114,12 @@ class Live:
         self._crew.add(Stage("deliver"), run, [inbox for _, inbox in self._recorders.values()])
 
     def release(self, item: Item) -> None:
-        self._lanes.release(item.source if isinstance(item, LiveFrame) else _FILES)
+        if pacer := self._pacers.get(item.source):
+            pacer.released += 1
+        if not isinstance(item, LiveFrame):
+            self._lanes.release(_FILES)
+        elif item.measured:
+            self._lanes.release(item.source)
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
         due = -math.inf
@@ -152,7 +173,9 @@ class Live:
         return False
 
     def _offer(self, camera: Camera, frame: LiveFrame | None) -> None:
-        if isinstance(displaced := self._lanes.replace(camera, frame), LiveFrame):
+        if pacer := self._pacers.get(camera):
+            pacer.offer(frame)
+        elif isinstance(displaced := self._lanes.replace(camera, frame), LiveFrame):
             displaced.settled.set()
 
     def _forward(self, files: Channel[Item]) -> None:
@@ -171,12 +194,12 @@ class Live:
                     self._stop_cameras()
                 item = self._lanes.take(_POLL_SECONDS)
                 if isinstance(item, LiveFrame) and isinstance(camera := item.source, Camera):
-                    if camera.stopping.is_set():
+                    if camera.stopping.is_set() and not self._adaptive:
                         item.settled.set()
                         self.release(item)
                         continue
                     camera.counts["inferred"] += 1
-                    if camera.counts["inferred"] == frames:
+                    if camera.counts["inferred"] == frames and not self._adaptive:
                         camera.stopping.set()
                 if item is not None:
                     outbox.put(item)

@@ -1,18 +1,21 @@
-"""Boxes and labels, drawn the same way on BGR pictures and straight on YUV planes."""
+"""Boxes, labels and strokes, drawn the same way on BGR pictures and straight on YUV planes."""
 
 import colorsys
 import functools
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import replace
+from typing import Protocol, cast
 
 import cv2
+import numpy as np
+from numpy.typing import NDArray
 
+from lookonce.video.frames import Overlay, Rgb
 from lookonce.video.yuv import Colours
-from lookonce_engines.detections import Detections
-from lookonce_engines.geometry import Floats, Pixels, Size
+from lookonce_engines.detections import NO_TRACK, Detections
+from lookonce_engines.geometry import Floats, Pixels, Placement, Size, place
 from lookonce_engines.pictures import Picture
 
-Rgb = tuple[int, int, int]
 Point = tuple[int, int]
 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -26,6 +29,8 @@ class Canvas(Protocol):
 
     def write(self, text: str, at: Point, scale: float, grey: int) -> None: ...
 
+    def trace(self, points: NDArray[np.int32], is_closed: bool, colour: Rgb, width: int) -> None: ...
+
 
 class BgrCanvas:
     def __init__(self, pixels: Pixels) -> None:
@@ -37,6 +42,9 @@ class BgrCanvas:
 
     def write(self, text: str, at: Point, scale: float, grey: int) -> None:
         cv2.putText(self.pixels, text, at, _FONT, scale, (grey,) * 3, _weight(scale), cv2.LINE_AA)
+
+    def trace(self, points: NDArray[np.int32], is_closed: bool, colour: Rgb, width: int) -> None:
+        cv2.polylines(self.pixels, [points], is_closed, colour[::-1], width)
 
 
 class YuvCanvas:
@@ -56,16 +64,38 @@ class YuvCanvas:
         luma = _as_yuv((grey, grey, grey), self.colours)[0]
         cv2.putText(self.planes[0], text, at, _FONT, scale, (luma,), _weight(scale), cv2.LINE_AA)
 
+    def trace(self, points: NDArray[np.int32], is_closed: bool, colour: Rgb, width: int) -> None:
+        for plane, value, halvings in zip(self.planes, _as_yuv(colour, self.colours), (0, 1, 1), strict=True):
+            cv2.polylines(plane, [points], is_closed, (value,), max(2, width >> halvings), shift=halvings)
 
-def annotated(picture: Picture, detections: Detections) -> Pixels:
-    canvas = BgrCanvas(picture.bgr().copy())
-    draw_detections(canvas, detections, detections.boxes)
+
+def annotated(picture: Picture, overlay: Overlay, within: Size | None = None) -> Pixels:
+    """BGR, at the picture's own size or fitted `within` another."""
+    if within:
+        size = place(picture.size, within, "fit", pixel_aspect=picture.pixel_aspect).inner
+        canvas = BgrCanvas(cast(Pixels, cv2.cvtColor(picture.resized_rgb(size), cv2.COLOR_RGB2BGR)))
+    else:
+        canvas = BgrCanvas(picture.bgr().copy())
+    draw(canvas, overlay, Placement(picture.size, canvas.size, canvas.size))
     return canvas.pixels
 
 
-def draw_detections(canvas: Canvas, detections: Detections, xyxy: Floats) -> None:
-    """`xyxy` are the detections' boxes in the canvas's pixels."""
-    line = 2 * max(1, round(max(canvas.size) / 1100))
+def as_jpeg(bgr: Pixels, quality: int = 85) -> bytes:
+    return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+
+
+def draw(canvas: Canvas, overlay: Overlay, placement: Placement) -> None:
+    placement, line = replace(placement, picture=overlay.size), 2 * max(1, round(max(canvas.size) / 1100))
+    for stroke in overlay.strokes:
+        points = placement.to_canvas(np.tile(stroke.points, 2))[:, :2].round().astype(np.int32)
+        canvas.trace(points, stroke.is_closed, stroke.colour, line)
+        if stroke.label:
+            left, top = (points[points[:, 1].argmin()] // 2 * 2).tolist()
+            draw_label(canvas, stroke.label, (left, top), stroke.colour)
+    _draw_detections(canvas, overlay.detections, placement.to_canvas(overlay.detections.boxes), line)
+
+
+def _draw_detections(canvas: Canvas, detections: Detections, xyxy: Floats, line: int) -> None:
     corners = ((xyxy / 2).round().astype(int) * 2).tolist()  # even, so that colour and brightness edges coincide
     colours = [class_colour(index) for index in detections.classes.tolist()]
     for (left, top, right, bottom), colour in zip(corners, colours, strict=True):
@@ -73,9 +103,10 @@ def draw_detections(canvas: Canvas, detections: Detections, xyxy: Floats) -> Non
         canvas.fill(left, max(bottom - line, 0), right, bottom, colour)
         canvas.fill(left, top, left + line, bottom, colour)
         canvas.fill(max(right - line, 0), top, right, bottom, colour)
-    labels = zip(corners, colours, detections.labels, detections.scores.tolist(), strict=True)
-    for (left, top, _, _), colour, label, score in reversed(list(labels)):  # the surest ends up on top
-        draw_label(canvas, f"{label} {score:.2f}", (left, top), colour)
+    tracks = [NO_TRACK] * len(detections) if detections.tracks is None else detections.tracks.tolist()
+    labels = zip(corners, colours, detections.labels, detections.scores.tolist(), tracks, strict=True)
+    for (left, top, _, _), colour, label, score, track in reversed(list(labels)):  # the surest ends up on top
+        draw_label(canvas, f"{label} {score:.2f}" if track == NO_TRACK else f"{label} #{track}", (left, top), colour)
 
 
 def draw_label(canvas: Canvas, text: str, corner: Point, colour: Rgb) -> None:

@@ -11,11 +11,10 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange
 
 from lookonce.machine import CORES
-from lookonce.video.drawing import YuvCanvas, draw_detections
-from lookonce.video.frames import Frame
+from lookonce.video.drawing import YuvCanvas, draw
+from lookonce.video.frames import Frame, Overlay
 from lookonce.video.hardware import NVENC, NVENC_OPTIONS, nvenc_takes
 from lookonce.video.yuv import YuvPicture
-from lookonce_engines.detections import Detections
 from lookonce_engines.geometry import Placement, Size, place
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mp4", ".mkv": "matroska"}
@@ -72,10 +71,10 @@ class VideoEncoder:
         track = first.audio_track
         self._audio = track and self._container.add_stream_from_template(track.description, opaque=True)
 
-    def write(self, frame: Frame, detections: Detections | None) -> None:
+    def write(self, frame: Frame, overlay: Overlay | None) -> None:
         placement = self._paint(cast(YuvPicture, frame.picture))
-        if detections:
-            draw_detections(self._canvas, detections, placement.to_canvas(detections.boxes))
+        if overlay:
+            draw(self._canvas, overlay, placement)
         painted = av.VideoFrame.from_numpy_buffer(self._buffer, "yuv420p")  # the encoder copies it before returning
         painted.pts = self._latest_pts = max(round((frame.time - self._start) / TIME_BASE), self._latest_pts + 1)
         painted.time_base = TIME_BASE

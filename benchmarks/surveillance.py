@@ -1,0 +1,225 @@
+"""Tracking, --adaptive and the web view, each beside its peer or its baseline.
+
+python benchmarks/surveillance.py tracks|adaptive|cameras|viewers
+"""
+
+import argparse
+import contextlib
+import json
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+from builtin import people_f1
+from lookonce_engines.detections import Detections
+from lookonce_engines.geometry import pairwise_iou
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT.parent / "shared" / "data"
+PETS, TRUTH = DATA / "videos/vtest.avi", DATA / "videos/vtest.mot.txt"
+ROOM = DATA / "videos/one-by-one-person-detection.mp4"
+V3, V4 = (DATA / f"models/yolov{number}-tiny.weights" for number in (3, 4))
+LINES = {f"x={x}": [[x, 0], [x, 1]] for x in (0.3, 0.5, 0.7)} | {"slanted": [[0.2, 0.9], [0.9, 0.3]]}
+ZONE = {"name": "crossing", "points": [[0.35, 0.3], [0.7, 0.3], [0.7, 0.6], [0.35, 0.6]], "dwell": 5}
+
+
+def lookonce(*words):
+    command = [sys.executable, ROOT / "run.py", *map(str, words)]
+    return [*map(json.loads, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines())]
+
+
+def as_detections(line, label=None):
+    entries = [entry for entry in line["detections"] if label in (None, entry["label"])]
+    boxes, scores, classes = ([entry[key] for entry in entries] for key in ("box", "score", "class"))
+    return Detections(np.float32(boxes).reshape(-1, 4), np.float32(scores), np.int32(classes), ())
+
+
+def true_people():
+    """Each frame's ids and boxes."""
+    table = np.loadtxt(TRUTH, delimiter=",", usecols=range(6))
+    frames = (table[table[:, 0] == number] for number in range(1, int(table[:, 0].max()) + 1))
+    return [(rows[:, 1].astype(int), np.hstack((rows[:, 2:4], rows[:, 2:4] + rows[:, 4:]))) for rows in frames]
+
+
+def mot_scores(frames):
+    """MOTA and IDF1 by py-motmetrics, of (frame number, ids, boxes). Negative ids are left out."""
+    import motmetrics
+
+    tally, truth = motmetrics.MOTAccumulator(auto_id=True), true_people()
+    for number, ids, boxes in frames:
+        distances = 1 - pairwise_iou(truth[number][1], boxes[ids >= 0])
+        tally.update(truth[number][0], ids[ids >= 0], np.where(distances > 0.5, np.nan, distances))
+    return [
+        round(100 * float(x), 1) for x in motmetrics.metrics.create().compute(tally, metrics=["mota", "idf1"]).values[0]
+    ]
+
+
+def our_tracks(lines):
+    from lookonce.analytics.tracker import Tracker
+
+    tracker = Tracker()
+    for line in lines:
+        found = tracker.update(as_detections(line), line["time"])
+        people = found[np.array([entry["label"] == "person" for entry in line["detections"]], bool)]
+        yield line["frame"], people.tracks, people.boxes
+
+
+def bytetrack_tracks(lines):
+    """From the trackers package, with its defaults, the video's frame rate and the timestamps."""
+    import supervision
+    import trackers
+
+    tracker = trackers.ByteTrackTracker(frame_rate=10)
+    for line in lines:
+        found = as_detections(line, "person")
+        found = tracker.update(supervision.Detections(found.boxes, confidence=found.scores), timestamp=line["time"])
+        yield line["frame"], found.tracker_id, found.xyxy
+
+
+def true_crossings(points, size=(768, 576)):
+    """Of the people's feet, to the right and to the left, over a line that no one walks around."""
+    (start, end), paths = np.multiply(points, size), {}
+    for ids, boxes in true_people():
+        for person, (left, _, right, bottom) in zip(ids, boxes, strict=True):
+            x, y = ((left + right) / 2, bottom) - start
+            paths.setdefault(person, []).append(y * (end - start)[0] > x * (end - start)[1])
+    changes = np.concatenate([np.diff(np.int8(sides)) for sides in paths.values()])
+    return {"in": int((changes > 0).sum()), "out": int((changes < 0).sum())}
+
+
+def tracks(folder):
+    areas = [{"name": name, "points": points, "classes": "person"} for name, points in LINES.items()]
+    (config := folder / "areas.yaml").write_text(json.dumps({"lines": areas, "zones": [ZONE]}))
+    outputs = ("--jsonl", "-", "--stats", "-", "--events", folder / "events")
+    *lines, stats = lookonce("run", PETS, "--model", V4, "--config", config, *outputs)
+    for step in (1, 3, 10):
+        ours, theirs = (mot_scores(follow(lines[::step])) for follow in (our_tracks, bytetrack_tracks))
+        print(f"One frame in {step}: MOTA and IDF1 {ours}, and ByteTrack's {theirs}")
+    events = [json.loads(line) for line in (folder / "events").read_text().splitlines()]
+    counts = {event["line"]: event["counts"] for event in events if event["type"] == "cross"}
+    for name, points in LINES.items():
+        print(f"{name}: {counts[name]}, and in truth {true_crossings(points)}")
+    print(f"The analyze stage takes {stats['stages']['analyze']['ms_per_frame']} ms a frame")
+
+
+def agreement(lines, reference):
+    """F1 of one run's boxes against another's, at IoU 0.5."""
+    hits = boxes = 0
+    for first, second in zip(map(as_detections, lines), map(as_detections, reference), strict=True):
+        overlaps = pairwise_iou(first.boxes, second.boxes) * (first.classes[:, None] == second.classes)
+        for row in overlaps:
+            if row.max(initial=0) >= 0.5:
+                hits += 1
+                overlaps[:, row.argmax()] = 0
+        boxes += len(first) + len(second)
+    return 200 * hits / boxes
+
+
+def people_missed(lines):
+    """Of those in the ground truth, the ones who never get a box."""
+    everyone, found = set(), set()
+    for line, (ids, boxes) in zip(lines, true_people(), strict=True):
+        everyone.update(ids)
+        found.update(ids[pairwise_iou(boxes, as_detections(line, "person").boxes).max(axis=1, initial=0) >= 0.5])
+    return len(everyone - found)
+
+
+def adaptive(folder):
+    altered = {
+        "lights": (ROOM, "eq=eval=frame:brightness='-0.25*between(t,8,14)-0.015*max(0,t-16)',noise=alls=10:allf=t"),
+        "panning": (PETS, "crop=560:420:'104+100*sin(t/2)':'78+70*cos(t/3)'"),
+    }
+    for name, (video, filters) in altered.items():
+        command = ["ffmpeg", "-v", "error", "-i", video, "-t", "30", "-vf", filters, "-preset", "veryfast"]
+        subprocess.run([*command, folder / f"{name}.mp4"], check=True)
+    others = [DATA / "videos/dashcam-720p-h265.mp4", DATA / "videos/highway-540p.mp4"]
+    for video in (ROOM, PETS, *(folder / f"{name}.mp4" for name in altered), *others):
+        (*every, slow), (*some, fast) = (
+            lookonce("run", video, "--model", V3, flag, "--jsonl", "-", "--stats", "-")
+            for flag in ("--track", "--adaptive")
+        )
+        print(
+            f"{video.name}: {fast['fps']:.0f} FPS, {fast['fps'] / slow['fps']:.2f}x; examined "
+            f"{fast['inferred'] / fast['frames']:.0%}; F1 {agreement(some, every):.1f} against every frame, "
+            f"whose neighbouring frames give {agreement(every[1:], every[:-1]):.1f}",
+            flush=True,
+        )
+        if video == PETS:
+            scores = [f"{100 * people_f1(lines, TRUTH)['f1']:.1f}" for lines in (some, every)]
+            print(f"  F1 against the truth {' and '.join(scores)}; people missed: {people_missed(some)}")
+
+
+def cameras(folder):
+    from compare import export_raw_heads
+    from lookonce_engines.model import open_model
+
+    raw, rates = export_raw_heads(open_model(V3), folder / "raw.onnx"), []
+    for video in (ROOM, PETS):
+        command = [
+            sys.executable,
+            ROOT / "benchmarks/peers.py",
+            "openvino",
+            video,
+            "--model",
+            raw,
+            "--size",
+            "416",
+            "416",
+        ]
+        rates.append(json.loads(subprocess.check_output(command))["fps"])
+    theirs = statistics.harmonic_mean(rates) / 10  # both clips have 10 frames a second
+    (found,) = lookonce("bench", ROOM, PETS, "--model", V3, "--adaptive", "--cameras", "--json")
+    print(*found["trials"], sep="\n")
+    print(f"{found['cameras']} cameras, {found['cameras'] / theirs:.2f}x the {theirs:.1f} of the OpenVINO loop")
+
+
+def viewer(port, paths, is_stalled, stop):
+    """As the page does: one stream of previews, and the status once a second."""
+    with socket.create_connection(("127.0.0.1", port)) as stream, socket.create_connection(("127.0.0.1", port)) as poll:
+        request, due = "GET {} HTTP/1.1\r\nHost: localhost\r\n\r\n", 0
+        stream.sendall(request.format(paths).encode())
+        while not stop.wait(1 if is_stalled else 0) and (is_stalled or stream.recv(1 << 20)):
+            if not is_stalled and time.monotonic() > due:
+                due = time.monotonic() + 1
+                poll.sendall(request.format("/status").encode())
+                poll.recv(1 << 20)
+
+
+def viewers(folder):
+    """Eight cameras keep the network busy. The viewers run on the same cores."""
+    sources = [{"url": f"replay:{(PETS, ROOM)[n % 2]}", "name": str(n), "start": 9 * n} for n in range(8)]
+    (config := folder / "run.yaml").write_text(json.dumps({"sources": sources}))
+    command = [sys.executable, ROOT / "run.py", "run", "--config", config, "--model", V3, "--web", "0", "--jsonl", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        port = next(int(line.rpartition(":")[2].strip("/\n")) for line in run.stderr if "web view" in line)
+
+        def rate(count, seconds):
+            stop, paths = threading.Event(), "/previews?" + "&".join(f"source={n}" for n in range(8))
+            threads = [threading.Thread(target=viewer, args=(port, paths, n == 0, stop)) for n in range(count)]
+            for thread in threads:
+                thread.start()
+            end, results = time.monotonic() + seconds, 0
+            while run.stdout.readline() and time.monotonic() < end:
+                results += 1
+            stop.set()
+            return results / seconds
+
+        with contextlib.ExitStack() as stack:
+            stack.callback(run.kill)
+            rate(0, 3)
+            for alone, watched in ((rate(0, 8), rate(20, 8)) for _ in range(3)):
+                print(f"{alone:.1f} detections a second, and {watched:.1f} with 20 viewers: {watched / alone - 1:+.1%}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("trial", choices=("tracks", "adaptive", "cameras", "viewers"))
+    with tempfile.TemporaryDirectory() as scratch:
+        globals()[parser.parse_args().trial](Path(scratch))

@@ -1,0 +1,1 @@
+"""Where events go: a log, clips, MQTT and webhooks."""

@@ -1,0 +1,54 @@
+"""The status in Prometheus's format."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+_COUNTS = {
+    "captured": "Frames that arrived",
+    "results": "Frames with a result",
+    "inferred": "Frames that the network saw",
+    "postponed": "Frames that needed the network and had to go without",
+    "damaged": "Frames that were not trusted",
+    "undecoded": "Frames that were not decoded",
+    "unrecorded": "Frames left out of the recording",
+    "outages": "Times that the camera was lost",
+}
+
+
+def metrics_text(status: dict[str, Any]) -> bytes:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    registry.register(_Status(status))
+    return generate_latest(registry)
+
+
+class _Status(Collector):
+    def __init__(self, status: dict[str, Any]) -> None:
+        self._status = status
+
+    def collect(self) -> Iterator[Metric]:
+        up = GaugeMetricFamily("lookonce_up", "Whether the source gives pictures", labels=["source"])
+        counts = {key: CounterMetricFamily(f"lookonce_{key}", text, labels=["source"]) for key, text in _COUNTS.items()}
+        inside = GaugeMetricFamily("lookonce_inside", "Objects in a zone", labels=["source", "zone"])
+        crossings = CounterMetricFamily("lookonce_crossings", "Of a line", labels=["source", "line", "direction"])
+        events = CounterMetricFamily("lookonce_events", "Events", labels=["source", "type"])
+        waiting = GaugeMetricFamily("lookonce_waiting_events", "Events not yet delivered", labels=["receiver"])
+        for source in self._status["sources"]:
+            name = source["name"]
+            up.add_metric([name], source["state"] == "up")
+            for key in counts.keys() & source.keys():
+                counts[key].add_metric([name], source[key])
+            for zone, count in source["zones"].items():
+                inside.add_metric([name, zone], count)
+            for line, directions in source["lines"].items():
+                for direction, count in directions.items():
+                    crossings.add_metric([name, line, direction], count)
+            for kind, count in source["events"].items():
+                events.add_metric([name, kind], count)
+        for receiver, count in self._status["waiting"].items():
+            waiting.add_metric([receiver], count)
+        yield from (up, *counts.values(), inside, crossings, events, waiting)
