@@ -188,7 +188,7 @@ def test_settings_that_would_do_nothing_are_refused(spotter, footage, clip, tmp_
         (camera, {"record": footage, "overwrite": True}, "is an input"),
         (camera, {"record": footage / "inside"}, "cannot be written"),
         ([{"url": camera, "name": name} for name in ("Gate", "gate")], {}, "Two cameras are named"),
-        ({"url": camera, "name": "../up"}, {}, "`name` of source 1 should be"),
+        ({"url": camera, "name": "two\nlines"}, {}, "`name` of source 1 should be"),
         ([camera] * 257, {}, "the limit"),
     ]:
         with pytest.raises(InputError, match=message):

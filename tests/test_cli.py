@@ -102,7 +102,7 @@ def test_onnx_files_that_cannot_be_used(spotter, tmp_path):
     files = {
         "cut short": good[: len(good) // 2],
         "Upgrade lookonce": good.replace(b'"format": 1', b'"format": 9'),
-        "not written by `lookonce build`": good.replace(b"\x08lookonce", b"\x08somebody"),
+        "does not take one float picture": good.replace(b"\x08lookonce", b"\x08somebody"),
     }
     for message, content in files.items():
         (tmp_path / "bad.onnx").write_bytes(content)

@@ -25,8 +25,12 @@ OUTPUTS = ("candidates", "cutoff")
 CAPACITY = "capacity"
 METADATA_KEY = "lookonce"
 MAX_SIDE = 4096
+OPSET = 18
+CAPACITY_IN_FILE = 1024  # for other runtimes; lookonce's engines set their own
+PADDING = 128  # Darknet pads with 0.5
 
 BackendChoice = Literal["auto", "tensorrt", "openvino", "torch"]
+Layout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]  # of other tools' files
 Precision = Literal["fp32", "bf16", "fp16", "int8"]
 PrecisionChoice = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 # The least and greatest value of each tensor that int8 quantises and, for some, the gain of each channel.
@@ -48,6 +52,10 @@ class ModelInfo:
     precision: PrecisionChoice = "auto"  # what `--precision auto` means for this file; int8 files hold no floats
     calibration: Ranges | None = None
     tree: Tree | None = None
+    fixed_batch: bool = False  # of one
+    padding: int = PADDING  # the grey around a letterboxed picture
+    centred: bool = True  # or else it lies at the top left
+    needs_nms: bool = True
 
     def at_size(self, size: Size) -> Self:
         if min(size) < 1 or max(size) > MAX_SIDE:

@@ -1,6 +1,6 @@
 """Resize, infer and NMS for one picture. The pipeline's stages call these same steps, each in its own thread."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lookonce_engines.detections import Detections
 from lookonce_engines.engines import Engines
@@ -20,12 +20,14 @@ class PictureDetector:
         return self.engines.model.info.resize
 
     def place(self, picture: Picture) -> Placement:
-        return place(picture.size, self.engines.size, self.resize, self.engines.model.info.stride, picture.pixel_aspect)
+        info = self.engines.model.info
+        placement = place(picture.size, self.engines.size, self.resize, info.stride, picture.pixel_aspect)
+        return placement if info.centred else replace(placement, centred=False)
 
     def prepare(self, picture: Picture) -> tuple[Pixels, Placement]:
-        placement = self.place(picture)
+        placement, info = self.place(picture), self.engines.model.info
         canvas = self.engines.supplier.new_input(placement.canvas)
-        return network_input(picture, placement, self.engines.model.info.channels, canvas), placement
+        return network_input(picture, placement, info.channels, canvas, info.padding), placement
 
     def detect(self, picture: Picture) -> Detections:
         pixels, placement = self.prepare(picture)

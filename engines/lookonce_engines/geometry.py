@@ -22,19 +22,20 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """A `picture` scaled to `inner` and centred on a `canvas`."""
+    """A `picture` scaled to `inner` on a `canvas`: in its middle, or at its top left."""
 
     picture: Size
     inner: Size
     canvas: Size
+    centred: bool = True
 
     @property
     def left(self) -> int:
-        return (self.canvas.width - self.inner.width) // 2
+        return (self.canvas.width - self.inner.width) // 2 * self.centred
 
     @property
     def top(self) -> int:
-        return (self.canvas.height - self.inner.height) // 2
+        return (self.canvas.height - self.inner.height) // 2 * self.centred
 
     def region_of(self, canvas: Pixels) -> Pixels:
         return canvas[self.top : self.top + self.inner.height, self.left : self.left + self.inner.width]

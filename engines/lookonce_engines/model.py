@@ -1,13 +1,15 @@
 """From what `--model` names to a description of the network and its ONNX file."""
 
 import importlib.util
+import json
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from lookonce_engines import cache
-from lookonce_engines.contract import ModelInfo, PrecisionChoice
+from lookonce_engines.contract import Layout, ModelInfo, PrecisionChoice
 from lookonce_engines.darknet.cfg import read_cfg
 from lookonce_engines.darknet.corrections import corrected
 from lookonce_engines.darknet.editing import with_tree
@@ -22,6 +24,10 @@ from lookonce_engines.geometry import ResizeMode, Size
 from lookonce_engines.zoo import builtin
 from lookonce_engines.zoo.catalogue import ZOO, Entry
 
+log = logging.getLogger(__name__)
+
+_MAX_ONNX_MB = 2147  # protobuf's own limit
+
 
 @dataclass(frozen=True)
 class Model:
@@ -33,6 +39,7 @@ class Model:
     companions: tuple[Path, ...] = ()  # its cfg, names and tree
     skeleton: Path | None = None  # stands in for torch
     engine_file: EngineFile | None = None
+    layout: Layout | None = None  # of another tool's ONNX file
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -57,6 +64,10 @@ class Model:
     def onnx(self) -> Path:
         if self.engine_file:
             raise InputError(f"{self.path} is a finished engine, and cannot be built again. Use the original model.")
+        if layout := self.layout:
+            return cache.cached(
+                f"{self.digest}.onnx", lambda: partial(_wrap, self.path, layout), f"Wrapping {self.path}"
+            )
         if self.graph is None:
             return self.path
         return cache.cached(f"{self.digest}.onnx", partial(self._export_recipe, self.graph), f"Converting {self.path}")
@@ -72,7 +83,9 @@ class Model:
         return partial(_export, graph, self.weights)
 
 
-def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, download: bool = True) -> Model:
+def open_model(
+    path: Path, cfg: Path | None = None, names: Path | None = None, download: bool = True, layout: Layout | None = None
+) -> Model:
     """Reads and checks the model's files. Without `download`, a zoo model comes without its weights."""
     suffix = path.suffix.lower()
     in_zoo = zoo_entry(path) is not None
@@ -88,7 +101,8 @@ def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, d
     elif in_zoo:
         model = _open_zoo(str(path).lower(), download)
     elif suffix == ".onnx":
-        model = _open_onnx(path)
+        names = names or beside(path, ".names")
+        model = _open_onnx(path, layout, has_names=bool(names))
     elif suffix == ".engine":
         file = read_engine_file(path)
         model = Model(path, file.info, digest="", engine_file=file)  # nothing is made from it, so nothing is cached
@@ -98,6 +112,8 @@ def open_model(path: Path, cfg: Path | None = None, names: Path | None = None, d
         model = _darknet_model(path, read_cfg(cfg), None if suffix == ".cfg" else path)
         model = replace(model, companions=(cfg, *model.companions))
         names = names or beside(path, ".names") or beside(cfg, ".names")
+    if layout and not model.layout:
+        raise InputError(f"--layout is for an ONNX file from another tool, and {path} describes itself.")
     if not names and model.graph and (tree := model.graph.tree):
         names = names_file_of(tree)
     return _with_names(model, names) if names else model
@@ -107,11 +123,16 @@ def zoo_entry(path: Path) -> Entry | None:
     return None if path.is_file() else ZOO.get(str(path).lower())
 
 
-def _open_onnx(path: Path) -> Model:
-    require_file(path)
-    digest = cache.digest(sha256(path))
-    info = cache.cached(f"{digest}.json", lambda: partial(_info_json, path))
-    return Model(path, ModelInfo.from_json(info.read_text("utf-8"), path), digest)
+def _open_onnx(path: Path, layout: Layout | None, has_names: bool) -> Model:
+    require_file(path, _MAX_ONNX_MB)
+    companions = tuple(filter(Path.is_file, [path.with_name(f"{path.name}.data")]))  # where PyTorch puts the weights
+    digest = cache.digest(*map(sha256, (path, *companions)), layout)
+    about = json.loads(cache.cached(f"{digest}.json", lambda: partial(_describe, path, layout)).read_bytes())
+    if about.get("assumed") and not has_names:
+        log.info(f"{path} does not name its 80 classes, so they get COCO's names. Give --names if they are others.")
+    return Model(
+        path, ModelInfo.from_json(about["info"], path), digest, companions=companions, layout=about.get("layout")
+    )
 
 
 def _open_builtin() -> Model:
@@ -201,7 +222,13 @@ def _fill(skeleton: Path, graph: Graph, weights: Path) -> bytes:
     return filled(skeleton, graph, weights)
 
 
-def _info_json(path: Path) -> bytes:
-    from lookonce_engines.export.onnx_file import info_json
+def _describe(path: Path, layout: Layout | None) -> bytes:
+    from lookonce_engines.foreign.opening import description
 
-    return info_json(path)
+    return description(path, layout)
+
+
+def _wrap(path: Path, layout: Layout) -> bytes:
+    from lookonce_engines.foreign.opening import wrapped_bytes
+
+    return wrapped_bytes(path, layout)

@@ -5,22 +5,23 @@ from typing import cast
 import cv2
 import numpy as np
 
+from lookonce_engines.contract import PADDING
 from lookonce_engines.geometry import Pixels, Placement, Size, place
 from lookonce_engines.pictures import Picture, StillPicture
-
-PADDING = 128  # Darknet pads with 0.5
 
 
 def in_channels(rgb: Pixels, channels: int) -> Pixels:
     return cast(Pixels, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))[..., None] if channels == 1 else rgb
 
 
-def network_input(picture: Picture, placement: Placement, channels: int, canvas: Pixels | None = None) -> Pixels:
+def network_input(
+    picture: Picture, placement: Placement, channels: int, canvas: Pixels | None = None, padding: int = PADDING
+) -> Pixels:
     """Written straight into `canvas`, if there is one."""
     if canvas is None:
         canvas = np.empty((placement.canvas.height, placement.canvas.width, channels), np.uint8)
     if placement.inner != placement.canvas:
-        canvas.fill(PADDING)
+        canvas.fill(padding)
     region = placement.region_of(canvas)
     if channels == 3:
         picture.resized_rgb(placement.inner, region)

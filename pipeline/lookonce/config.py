@@ -11,7 +11,7 @@ from lookonce.addresses import DEMO, may_hold_a_secret, names_a_camera
 from lookonce.area_settings import Area, Line, Zone
 from lookonce.camera_settings import CameraOptions, CameraSettings
 from lookonce.output_settings import Broker, Hook, Port, Token
-from lookonce_engines.contract import BackendChoice, PrecisionChoice
+from lookonce_engines.contract import BackendChoice, Layout, PrecisionChoice
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.geometry import ResizeMode
 from lookonce_engines.setting_types import AnyCase, ClassNames, Schema, SizeSetting, UserPath, located, setting
@@ -50,6 +50,11 @@ def _device(value: Any) -> str:
     if name not in ("auto", "cpu", "cuda", "mps"):
         raise ValueError("should be auto, cpu, mps, cuda, or a GPU's number as in cuda:1")
     return name
+
+
+def _layout(value: Any) -> str:
+    name = str(value).strip().lower()
+    return {"yolov7": "yolov5", "yolo11": "yolov8", "yolov10": "end-to-end", "yolo26": "end-to-end"}.get(name, name)
 
 
 def flag_for(name: str) -> str:
@@ -123,6 +128,11 @@ class ModelSettings(Settings):
     )
     cfg: UserPath | None = setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
     names: UserPath | None = setting(None, "FILE", "Class names, as a .names or .data file, if not beside the model.")
+    layout: Annotated[Layout, BeforeValidator(_layout)] | None = setting(
+        None,
+        "NAME",
+        "Of another tool's ONNX file, where it cannot be told: yolox, yolov5, yolov8, end-to-end and others.",
+    )
     size: SizeSetting | None = setting(None, "416|416x256", "The network's input. Default: the model's own.")
     resize: Annotated[ResizeMode, AnyCase] | None = setting(
         None, "stretch|letterbox|fit", "How a picture becomes that size. Default: the model's own."

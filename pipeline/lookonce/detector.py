@@ -23,7 +23,7 @@ from lookonce_engines.suppliers.choice import supplier_for
 class Detector:
     """Call it with a picture to get its `Detections`. Any thread may use it.
 
-    The keywords are the command line's model flags: `cfg`, `names`, `size`, `resize`, `backend`, `device`,
+    The keywords are the command line's model flags: `cfg`, `names`, `layout`, `size`, `resize`, `backend`, `device`,
     `precision`, `calibrate`, `conf`, `iou`, `classes` and `hier_threshold`.
     """
 
@@ -57,7 +57,8 @@ class Detector:
 
 def model_for(settings: ModelSettings, download: bool = True) -> Model:
     """The model with the settings' size and resize mode as its own."""
-    return open_model(settings.model, settings.cfg, settings.names, download).with_input(settings.size, settings.resize)
+    model = open_model(settings.model, settings.cfg, settings.names, download, settings.layout)
+    return model.with_input(settings.size, settings.resize)
 
 
 def preferences_in(settings: ModelSettings, low_latency: bool = False) -> Preferences:
@@ -74,9 +75,8 @@ def make_detector(
     names, tree = model.info.names, model.info.tree
     classes = class_numbers(settings.classes, names, tree) if settings.classes else None
     engines = Engines(supplier_for(model, preferences_in(settings, low_latency)), min(settings.conf, lowest_conf))
-    return PictureDetector(
-        engines, Selection(names, settings.conf, settings.iou, classes, tree, settings.hier_threshold)
-    )
+    iou = settings.iou if model.info.needs_nms or "iou" in settings.model_fields_set else 1
+    return PictureDetector(engines, Selection(names, settings.conf, iou, classes, tree, settings.hier_threshold))
 
 
 def _still(image: Any) -> StillPicture:

@@ -74,8 +74,8 @@ def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels], generated: bool)
         ends = [0.0, *(end for tensor in group for end in typical[tensor])]  # zero pads, so it must be exact
         ranges |= dict.fromkeys(sorted(group), (min(ends), max(ends)))
         if not any(depths[tensor] for tensor in group):
-            # The picture itself, from 0 or -1 up to 1. With its own 256 levels nothing is lost.
-            ranges |= dict.fromkeys(group, (-1.0 if min(ends) < 0 else 0.0, 1.0))
+            # The picture itself, from 0 or -1 up to 1 or 255. With its own 256 levels nothing is lost.
+            ranges |= dict.fromkeys(group, (-1.0 if min(ends) < 0 else 0.0, 255.0 if max(ends) > 2 else 1.0))
     return ranges
 
 

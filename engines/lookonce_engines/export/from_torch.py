@@ -6,13 +6,10 @@ from pathlib import Path
 
 import torch
 
-from lookonce_engines.contract import INPUT, OUTPUTS
+from lookonce_engines.contract import CAPACITY_IN_FILE, INPUT, OPSET, OUTPUTS
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import loaded_network
-
-_OPSET = 18
-_CAPACITY_IN_FILE = 1024  # for other runtimes; lookonce's engines set their own
 
 
 def export_onnx(graph: Graph, weights: Path | None) -> bytes:
@@ -23,11 +20,11 @@ def export_onnx(graph: Graph, weights: Path | None) -> bytes:
         warnings.simplefilter("ignore", DeprecationWarning)
         # The tracing exporter needs no further package, and keeps height and width free without guards.
         torch.onnx.export(
-            CandidateNetwork(network, _CAPACITY_IN_FILE).eval(),
+            CandidateNetwork(network, CAPACITY_IN_FILE).eval(),
             (example,),
             file,  # type: ignore[arg-type]
             dynamo=False,
-            opset_version=_OPSET,
+            opset_version=OPSET,
             input_names=[INPUT],
             output_names=list(OUTPUTS),
             dynamic_axes={

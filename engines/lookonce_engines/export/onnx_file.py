@@ -20,15 +20,10 @@ def load(path: Path) -> onnx.ModelProto:
         raise InputError(f"{path} is not an ONNX file, or it was cut short.") from None
 
 
-def info_json(path: Path) -> bytes:
-    for entry in load(path).metadata_props:
-        if entry.key == METADATA_KEY:
-            return str(entry.value).encode()
-    raise InputError(f"{path} was not written by `lookonce build`, and other ONNX files are not supported.")
-
-
 def with_info(model: onnx.ModelProto, info: ModelInfo) -> onnx.ModelProto:
-    helper.set_model_props(model, {METADATA_KEY: info.to_json()})
+    """Other entries stay: one may state the model's licence."""
+    others = {entry.key: entry.value for entry in model.metadata_props}
+    helper.set_model_props(model, others | {METADATA_KEY: info.to_json()})
     return model
 
 

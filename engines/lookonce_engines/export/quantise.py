@@ -16,7 +16,7 @@ from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
 # overflow that, and rounding may add one to each.
 _PAIR_LIMIT = 126
 # These only move values. Quantising ahead of them lets a convolution write bytes, and they then move bytes too.
-_MOVERS = ("MaxPool", "Resize", "Slice", "Concat", "Identity")
+_MOVERS = ("MaxPool", "Resize", "Slice", "Split", "Concat", "Identity")
 
 
 def quantised_tensors(graph: onnx.GraphProto) -> list[set[str]]:
@@ -32,14 +32,17 @@ def _origins_of_inputs(graph: onnx.GraphProto) -> dict[str, set[str]]:
     producers = {output: node for node in graph.node for output in node.output}
 
     def origins(tensor: str) -> Iterator[str]:
-        node = producers[tensor]
-        if node.op_type not in _MOVERS:
+        node = producers.get(tensor)
+        if node is None or node.op_type not in _MOVERS:
             yield tensor
         else:
             for source in node.input if node.op_type == "Concat" else node.input[:1]:
                 yield from origins(source)
 
-    return {node.input[0]: set(origins(node.input[0])) for node in graph.node if node.op_type == "Conv"}
+    # One filter without a bias is how YOLOv8 sums up a box's side, which must stay exact.
+    single = {constant.name for constant in graph.initializer if constant.dims[:1] == [1]}
+    layers = [node for node in graph.node if node.op_type == "Conv" and node.input[-1] not in single & {node.input[1]}]
+    return {node.input[0]: set(origins(node.input[0])) for node in layers}
 
 
 def quantise(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -> onnx.ModelProto:

@@ -28,6 +28,8 @@ class TensorRtSupplier(CheckedSupplier):
     def __init__(self, model: Model, preferences: Preferences, gpu: Gpu | None) -> None:
         """Without a GPU it can only build."""
         super().__init__(model, preferences, ("fp16", "fp32", "int8"))
+        if model.info.fixed_batch:
+            raise InputError(f"{model.path} cannot take batches. Export it with a dynamic batch, or use --device cpu.")
         self._gpu, self.device = gpu, gpu.device if gpu else "none"
         target = f"{gpu.name} (compute capability {gpu.capability})" if gpu else "any RTX card from Ampere on"
         self.built_for = f"{library.version()} on {target}"

@@ -19,3 +19,12 @@ COCO = _names("""
 """)
 IMAGENET = tuple(map(str, range(1000)))  # Darknet has its own order; its list goes in --names
 NINE_K = tuple(map(str, range(9418)))  # their names are downloaded with the tree
+_RESPELLED = {
+    "motorbike": "motorcycle",
+    "aeroplane": "airplane",
+    "sofa": "couch",
+    "pottedplant": "potted plant",
+    "diningtable": "dining table",
+    "tvmonitor": "tv",
+}
+COCO_AS_PUBLISHED = tuple(_RESPELLED.get(name, name) for name in COCO)  # Darknet spells six of them as VOC does

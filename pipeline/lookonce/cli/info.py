@@ -28,6 +28,7 @@ def info(
             key: getattr(about, key)
             for key in ("task", "weights", "channels", "stride", "resize", "precision", "names")
         }
+        facts |= {"layout": model.layout} if model.layout else {}
         print(json.dumps({"bflops": round(about.bflops, 4), "input": about.size, "classes": len(about.names), **facts}))
         return
     if layers and model.graph:
@@ -37,6 +38,8 @@ def info(
     )
     results.print(f"Cost       {about.bflops:.2f} BFLOPs")
     results.print(f"Weights    {about.weights:,}, precision {about.precision}")
+    if model.layout:
+        results.print(f"Layout     {model.layout}")
     if model.engine_file:
         results.print(f"Built for  {model.engine_file.built_for}")
     if about.tree:
