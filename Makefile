@@ -37,7 +37,7 @@ benchmark: .venv/torch.stamp .venv-opencv4/stamp
 	touch $@
 
 .venv/dev.stamp: .venv/run.stamp constraints.txt
-	$(INSTALL) '.[torch,dev]'
+	$(INSTALL) '.[torch,cluster,dev]'
 	touch $@
 
 # OpenCV 5 cannot read Darknet models, so OpenCV 4, a peer and a reference, has an environment of its own.

@@ -71,7 +71,8 @@ def test_under_overload_every_frame_has_a_result_in_order_and_activity_comes_fir
 
 
 def test_a_lane_with_more_weight_gets_more_turns():
-    lanes, turns = Lanes({"busy": None, "quiet": None}, batches=1, batch_size=1), []
+    lanes, turns = Lanes(batches=1, batch_size=1), []
+    lanes.add("busy", None), lanes.add("quiet", None)
     for _ in range(40):
         lanes.replace("busy", "busy", 4), lanes.replace("quiet", "quiet")
         turns.append(lanes.take(1))

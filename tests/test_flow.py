@@ -167,7 +167,8 @@ def test_batches_form_across_cameras(spotter, footage, batching, slow_network):
 
 
 def test_one_camera_cannot_fill_a_batch_with_ageing_frames():
-    lanes = Lanes({"gate": None, "yard": None}, batches=2, batch_size=8)
+    lanes = Lanes(batches=2, batch_size=8)
+    lanes.add("gate", None), lanes.add("yard", None)
     taken = []
     for number in (1, 2, 3, 4):
         lanes.replace("gate", number)

@@ -16,6 +16,8 @@ from lookonce_engines.files import sha256, write_atomically
 
 log = logging.getLogger(__name__)
 
+_notes: list[set[Path]] = []
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("LOOKONCE_CACHE") or platformdirs.user_cache_dir("lookonce")).expanduser()
@@ -28,6 +30,8 @@ def digest(*ingredients: object) -> str:
 def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "") -> Path:
     """The entry `name`. If it is missing or damaged, `recipe` returns the picklable function that makes it."""
     path = cache_folder() / name
+    for used in _notes:
+        used.add(path)
     if _is_intact(path):
         return path
     with locked(path):
@@ -37,6 +41,24 @@ def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "
                 log.info(notice)
             isolation.isolated(_store, path, make)
     return path
+
+
+def keep(name: str, content: bytes) -> Path:
+    """An entry that was made elsewhere."""
+    with locked(path := cache_folder() / name):
+        if not _is_intact(path):
+            _store(path, lambda: content)
+    return path
+
+
+@contextmanager
+def noting_entries() -> Iterator[set[Path]]:
+    """Those that are asked for meanwhile."""
+    _notes.append(used := set[Path]())
+    try:
+        yield used
+    finally:
+        _notes.pop()
 
 
 @contextmanager

@@ -21,7 +21,7 @@ class Engines:
         self.supplier, self.model, self.size = supplier, supplier.model, supplier.model.info.size
         if self.model.is_untrained:
             log.warning(f"{self.model.path} comes without weights, so the network is untrained and finds nothing real.")
-        self._threshold = threshold
+        self.threshold = threshold
         self._capacity = supplier.capacities[: 2 if threshold < _LOW_THRESHOLD or self.model.info.tree else 1][-1]
         self._loaded: dict[Size, tuple[Engine, int]] = {}  # with its capacity; the least recently used comes first
         self._lock, self._loading = threading.Lock(), threading.Lock()
@@ -37,7 +37,7 @@ class Engines:
         while True:
             engine, capacity = self._engine_and_capacity(size)
             answers = engine.run(inputs)
-            if not any(answer.cutoff > self._threshold for answer in answers) or not self._grow_past(capacity):
+            if not any(answer.cutoff > self.threshold for answer in answers) or not self._grow_past(capacity):
                 return answers
 
     def _grow_past(self, capacity: int) -> bool:

@@ -49,6 +49,10 @@ class StillPicture:
         return self._bgr
 
 
+# A run does not wait for a camera, so an engine is loaded for the shape that most of them have.
+USUAL_PICTURE = StillPicture(np.zeros((9, 16, 3), np.uint8))
+
+
 def read_picture(path: Path) -> StillPicture:
     """Turned upright by its EXIF tag. Grey, alpha and 16-bit pictures become 8-bit BGR."""
     require_file(path, MAX_PICTURE_MB)

@@ -63,9 +63,9 @@ class Line(Area):
 
 
 class Areas(Schema):
-    zones: tuple[Zone, ...] = Field((), max_length=MAX_AREAS)
-    lines: tuple[Line, ...] = Field((), max_length=MAX_AREAS)
-    masks: tuple[Area, ...] = Field((), max_length=MAX_AREAS)
+    zones: tuple[Zone, ...] = Field(default=(), max_length=MAX_AREAS)
+    lines: tuple[Line, ...] = Field(default=(), max_length=MAX_AREAS)
+    masks: tuple[Area, ...] = Field(default=(), max_length=MAX_AREAS)
 
     @field_validator("zones", "lines")
     @classmethod
@@ -77,6 +77,10 @@ class Areas(Schema):
     @property
     def has_areas(self) -> bool:
         return bool(self.zones or self.lines or self.masks)
+
+    @property
+    def area_classes(self) -> list[str]:
+        return [name for area in (*self.zones, *self.lines, *self.masks) for name in area.classes or ()]
 
     @property
     def watched_zones(self) -> tuple[Zone, ...]:

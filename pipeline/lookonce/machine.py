@@ -12,3 +12,10 @@ def release_freed_memory() -> None:
     """glibc keeps the most that each thread has ever held, so with many cameras the total would creep up for days."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def tame_opencv() -> None:
+    import cv2
+
+    cv2.setNumThreads(1)  # the stages fill the cores already
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # a bad picture gets our message, not two

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -12,7 +12,8 @@ from typing import Any, Self
 
 from lookonce.analytics.gate import Gate
 from lookonce.analytics.watch import Watch
-from lookonce.camera_group import USUAL_PICTURE, CameraGroup
+from lookonce.camera_group import CameraGroup, selection_for
+from lookonce.cameras.camera import MAX_CAMERAS, Camera
 from lookonce.config import RunSettings
 from lookonce.detector import make_detector, model_for
 from lookonce.flow.channel import Aborted, Channel
@@ -30,12 +31,12 @@ from lookonce.stages.outlets import Outlets
 from lookonce.stages.output import add_sink
 from lookonce.stages.pacing import MAX_UNDER_WAY
 from lookonce.stats import Tally
-from lookonce.video.frames import Frame, Item, Origin
+from lookonce.video.frames import Event, Frame, Item, Origin
 from lookonce.video.hardware import hardware_decoder
 from lookonce.video.sources import find_sources
 from lookonce_engines.errors import InputError, LookonceError, RunError
 from lookonce_engines.nms import Selection
-from lookonce_engines.pictures import Picture
+from lookonce_engines.pictures import USUAL_PICTURE, Picture
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,8 @@ class Pipeline:
     when the `with` block or the iteration does.
     """
 
+    _relay: Callable[[Sequence[Event]], None] | None = None  # see `OpenPipeline`
+
     def __init__(
         self,
         sources: SourceName | Iterable[SourceName] | RunSettings | None = None,
@@ -65,9 +68,9 @@ class Pipeline:
         if not isinstance(sources, RunSettings):
             sources = RunSettings.combine({"sources": sources, **settings}, config)
         self.settings = sources
-        if not self.settings.sources:
+        if not (self.settings.sources or self._relay):
             raise InputError("There is nothing to read. Name a video, a picture, a folder or a camera, or try `demo`.")
-        self._cameras = CameraGroup(self.settings)
+        self._cameras = CameraGroup(self.settings, is_open_ended=bool(self._relay))
         names = [source for source in self.settings.sources if isinstance(source, str)]
         self._sources = find_sources(
             names, self.settings.record, self.settings.show, hardware_decoder(self.settings.decoder)
@@ -81,15 +84,18 @@ class Pipeline:
             opening = pool.submit(self._open_files)
             self._detector = make_detector(self.settings, False, model, self._cameras.lowest_conf)
         self._capture = opening.result()
-        self._selections = self._cameras.selections(self._detector.selection)
-        self._watches = self._camera_watches() if self.settings.tracks else None
+        self._selections: dict[object, Selection] = {
+            camera: selection_for(camera, self._detector.selection) for camera in self._cameras.cameras
+        }
+        for source in (None, *self._cameras.cameras) if self.settings.tracks else ():
+            self._new_watch(source)  # so that an unknown class is refused now
         self._input = self._detector.place(self._capture.first_picture if self._capture else USUAL_PICTURE).canvas
         self._batch = self._detector.engines.load(self._input).max_batch
 
         self._crew = Crew()
         self._tally = Tally()
         self._problems: list[str] = []
-        self._sinks = RunSinks(self.settings, self._report)
+        self._sinks = RunSinks(self.settings, self._report, self._relay)
         self._results: Channel[Item] | None = None
         self._in_hand: deque[Item] = deque()
         self._live: Live | None = None
@@ -200,14 +206,9 @@ class Pipeline:
             self._sources, self._stopping, bool(self.recordings), settings.frames, settings.duration, new_gate
         )
 
-    def _camera_watches(self) -> dict[object, Watch]:
-        self._watch_for_file("")  # so that an unknown class is refused now
-        return {
-            camera: Watch(str(camera), camera.settings, self._selections[camera]) for camera in self._cameras.cameras
-        }
-
-    def _watch_for_file(self, name: str) -> Watch:
-        return Watch(name, self.settings, self._detector.selection)
+    def _new_watch(self, source: object) -> Watch:
+        areas = source.settings if isinstance(source, Camera) else self.settings
+        return Watch(str(source), areas, self._detector.selection)
 
     def _load_engine(self, picture: Picture) -> None:
         canvas = self._detector.place(picture).canvas
@@ -249,9 +250,10 @@ class Pipeline:
         results = crew.channel(1)
         readers = [results]
         if self._cameras:
-            self._live = live = Live(crew, self._cameras.cameras, self._stopping, engine, adaptive)
-            self._cameras.add_recording(live, self._report)
-            frames = live.add_capture(frames, self._load_engine, self.settings.frames, self.settings.duration)
+            self._live = live = Live(crew, self.settings, self._stopping, engine, self._cameras.is_open_ended)
+            if self._cameras.retention:
+                live.add_retention(self._cameras.retention)
+            frames = live.add_capture(frames, self._load_engine)
             readers.insert(0, crew.channel(1))
             live.add_delivery(readers[0])
         assert frames is not None
@@ -262,19 +264,25 @@ class Pipeline:
         self._add_last_stages(frames, Outlets([self._tally.count, *self._sinks.observers], readers, queues))
         for sink in sinks:
             add_sink(crew, queues[sink.name], sink, self._report, self._batch)
+        for camera in self._cameras.cameras:
+            self._read(camera)
         crew.start()
         return results
 
     def _add_last_stages(self, frames: Channel[Item], outlets: Outlets) -> None:
         crew = self._crew
-        if self._watches is None:
+        if not self.settings.tracks:
             add_nms(crew, frames, self._selection_for, outlets.send, outlets.channels, self._batch)
             return
-        inbox = crew.channel(1 + MAX_UNDER_WAY * len(self._watches))
+        inbox = crew.channel(1 + MAX_UNDER_WAY * MAX_CAMERAS * bool(self._live))
         add_nms(crew, frames, self._selection_for, lambda items: inbox.put(*items), [inbox], self._batch)
-        Analysis(self._watches, self._watch_for_file, outlets).add_to(crew, inbox)
+        Analysis(self._new_watch, outlets).add_to(crew, inbox)
         if self._live:
-            self._live.feed_analysis(inbox, self.settings.frames)
+            self._live.analysis = inbox
+
+    def _read(self, camera: Camera) -> None:
+        assert self._live
+        self._live.add_camera(camera, self._cameras.recording_for(camera, self._report))
 
     def _selection_for(self, frame: Frame) -> Selection:
         return self._selections.get(frame.source, self._detector.selection)

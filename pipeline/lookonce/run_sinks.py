@@ -21,11 +21,15 @@ from lookonce.web.view import RunView
 
 
 class RunSinks:
-    def __init__(self, settings: RunSettings, report: Callable[[str], None]) -> None:
-        self._settings, self._report = settings, report
+    def __init__(
+        self, settings: RunSettings, report: Callable[[str], None], relay: Callable[[Sequence[Event]], None] | None
+    ) -> None:
+        """Events and previews are for another process, if there is a `relay`."""
+        self._settings, self._report, self._relay = settings, report, relay
+        self.view = RunView(settings)
         self._open = ExitStack()
         self.window: Window | None = None
-        self.observers: list[Callable[[Item], None]] = []
+        self.observers: list[Callable[[Item], None]] = [self.view.observe] if relay or settings.web else []
         self.web_url: str | None = None
 
     def open(
@@ -45,8 +49,8 @@ class RunSinks:
             if settings.show:  # first, since it is the one that may be refused
                 self.window = Window(stop, cameras)
                 add(self.window)
-            if settings.publishes_events:
-                publish = self._open_events(stack, cameras)
+            if settings.publishes_events or self._relay:
+                publish = self._relay or self._open_events(stack, cameras)
                 rolls = settings.pre_roll, settings.post_roll
                 clips = ClipSettings(settings.clips, *rolls, retention, self._report) if settings.clips else None
                 add(EventSink(publish, clips))
@@ -77,9 +81,11 @@ class RunSinks:
         if self._settings.web:
             from lookonce.web.server import WebServer  # a run without it starts sooner
 
-            server = WebServer(self._settings, view := RunView(cameras, self._settings), events)
+            for camera in cameras:
+                self.view.add(camera)
+            server = WebServer(self._settings, self.view, events)
             stack.callback(server.close)
-            self.observers, self.web_url = [view.observe], server.url
+            self.web_url = server.url
         return events.publish
 
     def _close_one(self, sink: Sink) -> None:

@@ -1,6 +1,8 @@
 """What the rest of lookonce needs from an engine, whichever runtime it is in."""
 
+import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Protocol
 
 from lookonce_engines.contract import Precision
@@ -40,3 +42,14 @@ class Engine(Protocol):
 def unbatched(rows: Floats, cutoffs: Floats) -> list[Candidates]:
     """Copies, since an engine uses its buffers again."""
     return list(map(Candidates, rows.copy(), cutoffs.tolist()))
+
+
+def pictures_a_second(engine: Engine, example: Pixels, seconds: float) -> float:
+    def keep_busy(_: int) -> float:
+        start, count = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - start) < seconds:
+            count += len(engine.run([example] * engine.max_batch))
+        return count / elapsed
+
+    with ThreadPoolExecutor(engine.concurrency) as pool:
+        return sum(pool.map(keep_busy, range(engine.concurrency)))

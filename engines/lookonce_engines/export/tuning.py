@@ -3,14 +3,13 @@
 import contextlib
 import json
 import tempfile
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
 from lookonce_engines.agreement import Disagreement, disagreement
-from lookonce_engines.backends.base import Candidates, Engine, Plan
+from lookonce_engines.backends.base import Candidates, Engine, Plan, pictures_a_second
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend
 from lookonce_engines.cache import cache_folder
 from lookonce_engines.contract import ModelInfo, PrecisionChoice, Ranges
@@ -86,7 +85,10 @@ class Trials:
                     engines[plan] = self._build(plan, calibrate(self.model, [example], generated=True))
                 else:
                     engines[plan] = self._engine(plan)
-        rounds = [{plan: _rate(engine, example) for plan, engine in engines.items()} for _ in range(_TIMING_ROUNDS)]
+        rounds = [
+            {plan: pictures_a_second(engine, example, _SECONDS_A_ROUND) for plan, engine in engines.items()}
+            for _ in range(_TIMING_ROUNDS)
+        ]
         return {plan: max(rates[plan] for rates in rounds) for plan in engines}
 
     def disagreement(self, plan: Plan) -> Disagreement:
@@ -112,14 +114,3 @@ class Trials:
 def _answers(engine: Engine, inputs: Sequence[Pixels]) -> list[Candidates]:
     with ThreadPoolExecutor(engine.concurrency) as pool:
         return list(pool.map(lambda pixels: engine.run([pixels])[0], inputs))
-
-
-def _rate(engine: Engine, example: Pixels) -> float:
-    def keep_busy(_: int) -> float:
-        start, count = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < _SECONDS_A_ROUND:
-            count += len(engine.run([example] * engine.max_batch))
-        return count / elapsed
-
-    with ThreadPoolExecutor(engine.concurrency) as pool:
-        return sum(pool.map(keep_busy, range(engine.concurrency)))

@@ -45,12 +45,17 @@ class Camera:
         self.changed_at = time.monotonic()
         self.on_change: Callable[[CameraChange], object] = lambda _: None
         self.newest: LiveFrame | None = None  # with a result
+        self.decoding_seconds = self.recording_seconds = 0.0  # of CPU time
         self.stopping = threading.Event()
         self._clock = LiveClock()
         self._pause = 0.0
 
     def __str__(self) -> str:
         return self.origin.name
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.decoding_seconds + self.recording_seconds
 
     def read(self, copies: bool, worked: Callable[[float], None]) -> Iterator[LiveFrame | Copy | SourceEnd]:
         """Until `stopping`. A `SourceEnd` follows each connection. Only this thread may touch or close one."""
@@ -92,6 +97,7 @@ class Camera:
             )
             before, spent = spent, time.thread_time()
             worked(spent - before)
+            self.decoding_seconds += spent - before
             yield frame
 
     def _found(self, connection: Connection, first: Shot) -> None:
@@ -129,13 +135,18 @@ class Camera:
 
 
 def named_cameras(entries: Sequence[CameraSettings], shared: CameraOptions) -> list[Camera]:
-    """Each with a name for results and another for files, neither of which any other has."""
     if len(entries) > MAX_CAMERAS:
         raise InputError(f"There are {len(entries)} cameras, and the limit for one run is {MAX_CAMERAS}.")
+    named = zip(entries, camera_names(entries), strict=True)
+    return [Camera(entry.with_defaults(shared), *names) for entry, names in named]
+
+
+def camera_names(entries: Sequence[CameraSettings]) -> list[tuple[str, str]]:
+    """For each a name for results and another for files, neither of which any other has."""
     uses = Counter(entry.name.casefold() for entry in entries if entry.name)
     if repeated := [name for name, count in uses.items() if count > 1]:
         raise InputError(f"Two cameras are named '{repeated[0]}'. Give each its own name.")
-    cameras = []
+    names = []
     for entry in entries:
         name, file_name = entry.name or "", for_a_file(entry.name or "")
         if not name:
@@ -146,5 +157,5 @@ def named_cameras(entries: Sequence[CameraSettings], shared: CameraOptions) -> l
                 number += 1
                 name, file_name = f"{shown} ({number})", f"{plain}-{number}"
             uses[file_name.casefold()] = 1
-        cameras.append(Camera(entry.with_defaults(shared), name, file_name))
-    return cameras
+        names.append((name, file_name))
+    return names

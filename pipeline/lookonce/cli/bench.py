@@ -6,8 +6,9 @@ import typer
 
 from lookonce.cli.console import messages, print_table, results
 from lookonce.cli.flags import JsonFlag, with_settings
-from lookonce.cli.running import print_cameras, run_to_the_end, speed_line, tame_opencv
+from lookonce.cli.running import print_cameras, run_to_the_end, speed_line
 from lookonce.config import RunSettings
+from lookonce.machine import tame_opencv
 
 _REMEDIES = {
     "capture": "Decoding sets the pace: use smaller or simpler video.",

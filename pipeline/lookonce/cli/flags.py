@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import typer
 from pydantic.fields import FieldInfo
@@ -12,6 +12,7 @@ from lookonce.area_settings import Areas
 from lookonce.config import Settings, flag_for
 from lookonce_engines.training.recipe import DATA_HELP
 
+S = TypeVar("S", bound=Settings)
 Command = Callable[..., None]
 DataFlag = Annotated[Path, typer.Option("--data", help=DATA_HELP)]
 TrainingSplitFlag = Annotated[str | None, typer.Option("--split", metavar="NAME", help="Default: the one that trains.")]
@@ -21,10 +22,20 @@ OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace output
 _CONFIG = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings. Flags override it.")]
 
 
+class Given(NamedTuple):
+    """The flags and the config file, for a command that reads its settings again."""
+
+    flags: dict[str, Any]
+    config: Path | None
+
+    def read(self, schema: type[S]) -> S:
+        return schema.combine(self.flags, self.config, flags=True)
+
+
 def with_settings(
     schema: type[Settings], arguments: Collection[str] = (), leave_out: Collection[str] = ()
 ) -> Callable[[Command], Command]:
-    """The decorated function takes the settings first, then any flags of its own."""
+    """The decorated function takes the settings first, then any flags of its own, and perhaps `given`."""
 
     def decorate(command: Command) -> Command:
         fields = {
@@ -32,10 +43,11 @@ def with_settings(
         }
 
         def parse_and_run(config: Path | None, **values: Any) -> None:
-            given = {name: values.pop(name) for name in fields}
-            command(schema.combine({k: v for k, v in given.items() if v != []}, config, flags=True), **values)
+            given = Given({name: value for name in fields if (value := values.pop(name)) != []}, config)
+            command(given.read(schema), **values, **({"given": given} if "given" in declared else {}))
 
-        own = list(inspect.signature(command).parameters.values())[1:]
+        declared = inspect.signature(command).parameters
+        own = [parameter for parameter in list(declared.values())[1:] if parameter.name != "given"]
         annotations = {name: _annotation(name, field, name in arguments) for name, field in fields.items()}
         parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in own] + [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from lookonce.cli import anchors, bench, build, check_data, classify, doctor, evaluate, info, run, train, tree
+from lookonce.cli import anchors, bench, build, check_data, classify, cluster, doctor, evaluate, info, run, train, tree
 from lookonce.cli.console import MessageHandler
 from lookonce_engines.errors import InputError, LookonceError
 
@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("run")(run.run)
 app.command("bench")(bench.bench)
+app.command("cluster")(cluster.cluster)
+app.command("node")(cluster.node)
 app.command("classify")(classify.classify)
 app.command("eval")(evaluate.evaluate)
 app.command("train")(train.train)

@@ -11,6 +11,7 @@ from rich.console import Console
 
 from lookonce.cli.console import messages, progress_bar
 from lookonce.config import RunSettings
+from lookonce.machine import tame_opencv
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +27,9 @@ def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], Non
 
     def stop_and_drain(*_: object) -> None:
         pipeline.stop()
-        _on_interrupt(signal.default_int_handler)
+        on_interrupt(signal.default_int_handler)
 
-    _on_interrupt(stop_and_drain)
+    on_interrupt(stop_and_drain)
     complete = True
     try:
         with pipeline, progress_bar() as bar:
@@ -50,13 +51,6 @@ def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], Non
     raise typer.Exit(0 if complete else 1)
 
 
-def tame_opencv() -> None:
-    import cv2
-
-    cv2.setNumThreads(1)  # the stages fill the cores already
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # a bad picture gets our message, not two
-
-
 def speed_line(stats: dict[str, Any]) -> str:
     frames = f"{stats['frames']} frame" + "s" * (stats["frames"] != 1)
     engine = "{backend}, {precision}, {input[0]}x{input[1]}".format_map(stats)
@@ -70,6 +64,6 @@ def print_cameras(stats: dict[str, Any], console: Console) -> None:
         console.print(", ".join([f"{name}: {counts['inferred']} of {counts['captured']} frames examined", *unusual]))
 
 
-def _on_interrupt(handler: Callable[..., object]) -> None:
+def on_interrupt(handler: Callable[..., object]) -> None:
     signal.signal(signal.SIGINT, handler)
     signal.signal(signal.SIGTERM, handler)

@@ -61,6 +61,8 @@ def _update(standing: Standing, event: Event) -> None:
     """Each part is replaced and not changed, since readers hold shallow copies."""
     standing.events = standing.events + Counter([event["type"]])
     standing.is_up = event["type"] == "camera_up" or (standing.is_up and event["type"] != "camera_down")
+    if event["type"] == "camera_down":  # a worker that is lost cannot say who leaves
+        standing.zones = dict.fromkeys(standing.zones, 0)
     if event.get("zone") in standing.zones:
         standing.zones = standing.zones | {event["zone"]: event["inside"]}
     if event.get("line") in standing.lines:

@@ -46,7 +46,7 @@ class Crew:
         self._channels: list[Channel[Any]] = []
         self._threads: list[threading.Thread] = []
         self._lingering: list[threading.Thread] = []
-        self.is_aborted = False
+        self.is_aborted = self._has_started = False
 
     def channel(self, capacity: int) -> Channel[Any]:
         self._channels.append(Channel(capacity))
@@ -61,12 +61,24 @@ class Crew:
         """
         remaining = iter(range(stage.threads - 1, -1, -1))
 
+        def work_and_close() -> None:
+            work()
+            if next(remaining) == 0:
+                for channel in feeds:
+                    channel.close()
+
+        for _ in range(stage.threads):
+            self._spawn(stage, work_and_close, may_linger)
+
+    def add_thread(self, stage: Stage, work: Callable[[], None], may_linger: bool = False) -> None:
+        """One more for a stage whose threads come and go. If the crew has started, it starts at once."""
+        stage.threads += 1
+        self._spawn(stage, work, may_linger)
+
+    def _spawn(self, stage: Stage, work: Callable[[], None], may_linger: bool) -> None:
         def run() -> None:
             try:
                 work()
-                if next(remaining) == 0:
-                    for channel in feeds:
-                        channel.close()
             except Aborted:
                 pass
             except BaseException as error:
@@ -75,11 +87,12 @@ class Crew:
                 self.error = self.error or error
                 self.abort()
 
-        self.stages.append(stage)
+        self.stages += [stage] * (stage not in self.stages)
         # Daemons, so that a program that forgets to close its pipeline can still exit.
-        (self._lingering if may_linger else self._threads).extend(
-            threading.Thread(target=run, name=f"lookonce-{stage.name}", daemon=True) for _ in range(stage.threads)
-        )
+        thread = threading.Thread(target=run, name=f"lookonce-{stage.name}", daemon=True)
+        (self._lingering if may_linger else self._threads).append(thread)
+        if self._has_started:
+            thread.start()
 
     def relay(
         self, stage: Stage, inbox: Channel[T], work: Callable[[Sequence[T]], None], batch: int = 1, room: int = 0
@@ -102,6 +115,7 @@ class Crew:
         return outbox
 
     def start(self) -> None:
+        self._has_started = True
         for thread in (*self._threads, *self._lingering):
             thread.start()
 

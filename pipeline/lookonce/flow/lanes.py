@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -28,11 +28,19 @@ class _Lane(Generic[T]):
 class Lanes(Generic[T]):
     """An item leaves only when there is a place for it, so it never grows old in a queue. Lanes take turns."""
 
-    def __init__(self, rates: Mapping[Hashable, float | None], batches: int, batch_size: int) -> None:
+    def __init__(self, batches: int, batch_size: int) -> None:
         """A lane has one place in each batch at most, or a lone camera would fill them all with ageing frames."""
-        self._lanes = {key: _Lane[T](1 / rate if rate else 0) for key, rate in rates.items()}
+        self._lanes: dict[Hashable, _Lane[T]] = {}
         self._places, self._places_a_lane = batches * batch_size, batches
         self._changed = threading.Condition()
+
+    def add(self, key: Hashable, rate: float | None) -> None:
+        with self._changed:
+            self._lanes[key] = _Lane[T](1 / rate if rate else 0)
+
+    def remove_if_idle(self, key: Hashable) -> bool:
+        with self._changed:
+            return not self._lanes[key].places and bool(self._lanes.pop(key))
 
     def replace(self, key: Hashable, item: T | None, weight: float = 1) -> T | None:
         """Returns the item that was still waiting. Under overload, turns are in proportion to `weight`."""

@@ -5,7 +5,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from lookonce.sinks.segments import files_of, is_segment
@@ -19,8 +19,8 @@ _RESCAN_SECONDS = 3600  # to learn what the user has removed or renamed
 class Retention:
     """It looks only into the folders of this run's cameras, and never deletes a segment that is being written."""
 
-    def __init__(self, folders: Sequence[Path], days: float | None, gigabytes: float | None) -> None:
-        self._folders = folders
+    def __init__(self, days: float | None, gigabytes: float | None) -> None:
+        self._folders: set[Path] = set()
         self._max_age, self._max_bytes = (days or math.inf) * 86400, (gigabytes or math.inf) * 1e9
         self._finished: dict[Path, tuple[float, int]] = {}  # its time and size; the oldest comes first
         self._finished_bytes = 0
@@ -28,6 +28,10 @@ class Retention:
         self._just_closed: list[Path] = []
         self._lock = threading.Lock()
         self._scanned_at = -math.inf
+
+    def also_cover(self, folders: Iterable[Path]) -> None:
+        if (wider := self._folders.union(folders)) != self._folders:
+            self._folders, self._scanned_at = wider, -math.inf
 
     def opened(self, segment: Path) -> None:
         with self._lock:

@@ -1,24 +1,24 @@
 """Follows each source's objects, in the order of its frames."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
 from lookonce.analytics.watch import Watch, new_event
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
 from lookonce.stages.outlets import Outlets
-from lookonce.video.frames import CameraChange, Frame, Item, LiveFrame, Notice
+from lookonce.video.frames import CameraChange, Frame, Item, LiveFrame, Notice, SourceEnd
 
 _GROUP = 8
 
 
 class Analysis:
-    def __init__(
-        self, cameras: Mapping[object, Watch], watch_for_file: Callable[[str], Watch], outlets: Outlets
-    ) -> None:
-        self._watches, self._watch_for_file, self._outlets = dict(cameras), watch_for_file, outlets
-        self._early: dict[object, dict[int, LiveFrame]] = {camera: {} for camera in cameras}
-        self._turns = dict.fromkeys(cameras, 0)
+    def __init__(self, new_watch: Callable[[object], Watch], outlets: Outlets) -> None:
+        self._new_watch, self._outlets = new_watch, outlets
+        self._watches: dict[object, Watch] = {}
+        self._early: defaultdict[object, dict[int, LiveFrame]] = defaultdict(dict)
+        self._turns: Counter[object] = Counter()
 
     def add_to(self, crew: Crew, inbox: Channel[Item | CameraChange]) -> None:
         stage = Stage("analyze")
@@ -33,25 +33,26 @@ class Analysis:
         crew.add(stage, run, self._outlets.channels)
 
     def _take(self, item: Item | CameraChange) -> Iterator[Item | Notice]:
-        if isinstance(item, CameraChange):
-            watch, is_up = self._watches[item.source], item.reason is None
-            watch.is_paused = not is_up
-            if is_up:
-                yield Notice(item.source, [new_event("camera_up", str(item.source))])
-            else:
-                yield Notice(
-                    item.source, [*watch.end(), new_event("camera_down", str(item.source), reason=item.reason)]
-                )
-        elif isinstance(item, Frame):
-            if item.source not in self._watches:
-                self._watches[item.source] = self._watch_for_file(item.origin.name)
+        source = item.source
+        if isinstance(item, SourceEnd) or (isinstance(item, CameraChange) and item.is_removed):
+            self._early.pop(source, None)
+            del self._turns[source]
+            if ended := self._watches.pop(source, None):
+                yield Notice(source, ended.end())
+            yield from [item] if isinstance(item, SourceEnd) else ()
+            return
+        if (watch := self._watches.get(source)) is None:
+            watch = self._watches[source] = self._new_watch(source)
+        if isinstance(item, Frame):
             for frame in self._in_turn(item):
-                self._watches[frame.source].follow(frame)
+                watch.follow(frame)
                 yield frame
+        elif item.reason is None:
+            watch.is_paused = False
+            yield Notice(source, [new_event("camera_up", str(source))])
         else:
-            if ended := self._watches.pop(item.source, None):
-                yield Notice(item.source, ended.end())
-            yield item
+            watch.is_paused = True
+            yield Notice(source, [*watch.end(), new_event("camera_down", str(source), reason=item.reason)])
 
     def _in_turn(self, frame: Frame) -> Sequence[Frame]:
         """A camera's frames that go round the network overtake those that go through it."""

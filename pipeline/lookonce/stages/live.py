@@ -1,76 +1,68 @@
 """The threads of a run with cameras: one reads each, one deals their newest frames out, and one records each."""
 
 import functools
-import logging
 import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable
 
 from lookonce.analytics.gate import Gate
-from lookonce.cameras.camera import Camera
+from lookonce.cameras.camera import MAX_CAMERAS, Camera
+from lookonce.config import RunSettings
 from lookonce.flow.channel import Channel
 from lookonce.flow.crew import Crew, Stage
 from lookonce.flow.lanes import Lanes
 from lookonce.machine import release_freed_memory
-from lookonce.sinks.camera_recording import CameraRecording, Recordable
+from lookonce.sinks.camera_recording import CameraRecording
 from lookonce.sinks.retention import SWEEP_SECONDS, Retention
+from lookonce.stages.intake import QUEUED_PACKETS, Intake, Loads
 from lookonce.stages.pacing import Pacer
-from lookonce.video.copier import Copy
-from lookonce.video.frames import CameraChange, Item, LiveFrame, SourceEnd
+from lookonce.video.frames import CameraChange, Item, LiveFrame
 from lookonce_engines.backends.base import Engine
 from lookonce_engines.pictures import Picture
 
-log = logging.getLogger(__name__)
-
 _POLL_SECONDS = 0.1  # a signal handler can set an event, but cannot safely wake a condition
-_QUEUED_FRAMES, _QUEUED_PACKETS = 30, 1000  # for a recorder
-_USUAL_LOAD_SECONDS = 0.1  # when it is loaded already, so that the first frame is not missed
 _TIDY_SECONDS = 10
 _FILES = "files"
 
 
 class Live:
     def __init__(
-        self, crew: Crew, cameras: Sequence[Camera], stopping: threading.Event, engine: Engine, adaptive: bool
+        self, crew: Crew, settings: RunSettings, stopping: threading.Event, engine: Engine, is_open_ended: bool
     ) -> None:
-        self._crew, self._cameras, self._stopping = crew, cameras, stopping
-        rates: dict[Hashable, float | None] = {_FILES: None}
-        rates |= {camera: None if adaptive else camera.settings.rate for camera in cameras}  # else its gate keeps it
-        self._adaptive, self._pacers = adaptive, dict[object, Pacer]()
-        self._lanes = Lanes[Item](rates, engine.concurrency, engine.max_batch)
-        self._batch = engine.max_batch
-        self._recorders: dict[Camera, tuple[CameraRecording, Channel[Recordable]]] = {}
-        self._to_load: Channel[tuple[Picture, threading.Event]] = crew.channel(len(cameras))
-        self._copies = False
+        """A run that `is_open_ended` goes on without cameras, until it is stopped."""
+        self._crew, self._settings, self._stopping, self._is_open_ended = crew, settings, stopping, is_open_ended
+        self._lanes, self._batch = Lanes[Item](engine.concurrency, engine.max_batch), engine.max_batch
+        self._lanes.add(_FILES, None)
+        self._intakes: dict[object, Intake] = {}
+        self._to_load: Loads = crew.channel(MAX_CAMERAS)
+        self._decoding, self._recording = Stage("camera decode", 0), Stage("camera record", 0)
         self._files_ended = threading.Event()
-        self._behind: set[Camera] = set()
+        self.analysis: Channel[Item | CameraChange] | None = None
 
-    def feed_analysis(self, inbox: Channel[Item | CameraChange], frames: int | None) -> None:
-        """With what does not come through the network. Each camera's share of that has its own bound."""
-        offer = functools.partial(inbox.offer, capacity=sys.maxsize)
-        for camera in self._cameras:
-            camera.on_change = offer
-            if self._adaptive:
-                gate = Gate(camera.settings, camera.settings.rate)
-                self._pacers[camera] = Pacer(camera, gate, self._lanes, offer, frames)
+    def __contains__(self, camera: Camera) -> bool:
+        return camera in self._intakes
 
-    def add_recorders(self, recordings: Mapping[Camera, CameraRecording], copies: bool) -> None:
-        stage, self._copies = Stage("camera record", len(recordings)), copies
-        self._recorders = {camera: (each, self._crew.channel(_QUEUED_PACKETS)) for camera, each in recordings.items()}
-        waiting = list(self._recorders.items())
+    def add_camera(self, camera: Camera, recording: CameraRecording | None) -> None:
+        """Before the crew starts, or after."""
+        settings, pacer = self._settings, None
+        if self.analysis:  # each camera's share of its queue has a bound of its own
+            camera.on_change = bypass = functools.partial(self.analysis.offer, capacity=sys.maxsize)
+            if settings.adaptive:
+                pacer = Pacer(camera, Gate(camera.settings, camera.settings.rate), self._lanes, bypass, settings.frames)
+        self._lanes.add(camera, None if pacer else camera.settings.rate)  # or else its gate keeps the rate
+        intake = Intake(camera, self._lanes, pacer, recording, self._crew.channel(QUEUED_PACKETS))
+        self._intakes[camera] = intake
+        if recording:
+            self._crew.add_thread(self._recording, functools.partial(intake.write_recording, self._recording))
+        # A read cannot be interrupted, so the end of the run does not wait for a frozen camera.
+        self._crew.add_thread(self._decoding, functools.partial(self._read, intake), may_linger=True)
 
-        def run() -> None:
-            camera, (recording, inbox) = waiting.pop()
-            try:
-                for item in inbox:
-                    with stage.working(on=camera, clock=time.thread_time):  # it also waits for boxes
-                        recording.write(item)
-            finally:
-                recording.close()
-
-        self._crew.add(stage, run)
+    def remove_camera(self, camera: Camera) -> None:
+        """It is gone once its connection has ended and its last results have been taken."""
+        self._intakes[camera].is_leaving = True
+        camera.stopping.set()
 
     def add_retention(self, retention: Retention) -> None:
         stage = Stage("retention")
@@ -81,17 +73,8 @@ class Live:
 
         self._crew.add(stage, functools.partial(self._repeat, sweep, SWEEP_SECONDS))
 
-    def add_capture(
-        self,
-        files: Channel[Item] | None,
-        load_engine: Callable[[Picture], object],
-        frames: int | None,
-        seconds: float | None,
-    ) -> Channel[Item]:
+    def add_capture(self, files: Channel[Item] | None, load_engine: Callable[[Picture], object]) -> Channel[Item]:
         """Each item that comes out holds a place until `release`."""
-        stage, waiting = Stage("camera decode", len(self._cameras)), list(self._cameras)
-        # A read cannot be interrupted, so the end of the run does not wait for a frozen camera.
-        self._crew.add(stage, lambda: self._read(waiting.pop(), stage), may_linger=True)
         self._crew.add(Stage("load"), functools.partial(self._load, load_engine), may_linger=True)
         self._crew.add(Stage("tidy"), functools.partial(self._repeat, release_freed_memory, _TIDY_SECONDS))
         if files is None:
@@ -99,27 +82,35 @@ class Live:
         else:
             self._crew.add(Stage("files"), functools.partial(self._forward, files))
         outbox = self._crew.channel(self._batch)
-        self._crew.add(Stage("deal"), functools.partial(self._deal, outbox, frames, seconds), [outbox, self._to_load])
+        self._crew.add(Stage("deal"), functools.partial(self._deal, outbox), [outbox, self._to_load])
         return outbox
 
     def add_delivery(self, results: Channel[Item]) -> None:
         def run() -> None:
             for frame in results:
-                if isinstance(frame, LiveFrame) and isinstance(camera := frame.source, Camera):
-                    frame.has_result, camera.newest = True, frame
-                    if camera in self._recorders:
-                        self._recorders[camera][0].note(frame)
-                    frame.settled.set()
+                if isinstance(frame, LiveFrame) and (intake := self._intakes.get(frame.source)):
+                    intake.deliver(frame)
+            for intake in list(self._intakes.values()):
+                intake.to_record.close()
 
-        self._crew.add(Stage("deliver"), run, [inbox for _, inbox in self._recorders.values()])
+        self._crew.add(Stage("deliver"), run)
 
     def release(self, item: Item) -> None:
-        if pacer := self._pacers.get(item.source):
-            pacer.released += 1
-        if not isinstance(item, LiveFrame):
+        if isinstance(item, LiveFrame):
+            self._intakes[item.source].release(item)
+        else:
             self._lanes.release(_FILES)
-        elif item.measured:
-            self._lanes.release(item.source)
+
+    def _read(self, intake: Intake) -> None:
+        camera = intake.camera
+        intake.read(self._settings.record_mode == "copy", self._to_load, self._decoding)
+        while intake.is_leaving and not self._crew.is_aborted:
+            if not (intake.pacer and intake.pacer.under_way) and self._lanes.remove_if_idle(camera):
+                camera.on_change(CameraChange(camera, None, is_removed=True))
+                intake.to_record.close()
+                del self._intakes[camera]
+                return
+            time.sleep(_POLL_SECONDS)
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
         due = -math.inf
@@ -135,49 +126,6 @@ class Live:
             load_engine(picture)
             loaded.set()
 
-    def _read(self, camera: Camera, stage: Stage) -> None:
-        size, is_copied, skipping, loaded = None, False, False, threading.Event()
-        for item in camera.read(self._copies, stage.count):
-            if isinstance(item, Copy):
-                is_copied = True
-                # After a lost packet the pictures would be smeared until a keyframe.
-                skipping = (skipping and not item.can_start_a_file) or not self._record(camera, item)
-                camera.counts["unrecorded"] += skipping and item.layout is not None
-                continue
-            if isinstance(item, SourceEnd):
-                is_copied = False
-                self._record(camera, item)
-                self._offer(camera, None)
-                continue
-            if not is_copied:
-                camera.counts["unrecorded"] += not self._record(camera, item)
-            if item.picture.size != size:
-                if self._copies and not is_copied and size is None:
-                    log.warning(f"{camera} sends neither H.264, H.265 nor MJPEG, so it is recorded annotated.")
-                size, loaded = item.picture.size, threading.Event()
-                self._to_load.put((item.picture, loaded))
-                loaded.wait(_USUAL_LOAD_SECONDS)
-            if item.trusted and loaded.is_set():
-                self._offer(camera, item)
-            else:
-                item.settled.set()
-
-    def _record(self, camera: Camera, item: Recordable) -> bool:
-        # An end must get through, or two connections would share a file.
-        limit = {LiveFrame: _QUEUED_FRAMES, SourceEnd: 2 * _QUEUED_PACKETS}.get(type(item))
-        if camera not in self._recorders or self._recorders[camera][1].offer(item, limit):
-            return True
-        if camera not in self._behind:
-            self._behind.add(camera)
-            log.warning(f"Recording {camera} cannot keep up and leaves frames out. --record-mode copy is far lighter.")
-        return False
-
-    def _offer(self, camera: Camera, frame: LiveFrame | None) -> None:
-        if pacer := self._pacers.get(camera):
-            pacer.offer(frame)
-        elif isinstance(displaced := self._lanes.replace(camera, frame), LiveFrame):
-            displaced.settled.set()
-
     def _forward(self, files: Channel[Item]) -> None:
         """All files share one lane, and wait for their turn."""
         for item in files:
@@ -186,20 +134,20 @@ class Live:
                 pass
         self._files_ended.set()
 
-    def _deal(self, outbox: Channel[Item], frames: int | None, seconds: float | None) -> None:
-        deadline = time.monotonic() + (seconds or math.inf)
+    def _deal(self, outbox: Channel[Item]) -> None:
+        deadline, is_paced = time.monotonic() + (self._settings.duration or math.inf), self._settings.adaptive
         try:
             while not (self._is_over() or self._crew.is_aborted):
                 if self._stopping.is_set() or time.monotonic() >= deadline:
                     self._stop_cameras()
                 item = self._lanes.take(_POLL_SECONDS)
                 if isinstance(item, LiveFrame) and isinstance(camera := item.source, Camera):
-                    if camera.stopping.is_set() and not self._adaptive:
+                    if camera.stopping.is_set() and not is_paced:  # a pacer has promised it a place among the results
                         item.settled.set()
                         self.release(item)
                         continue
                     camera.counts["inferred"] += 1
-                    if camera.counts["inferred"] == frames and not self._adaptive:
+                    if camera.counts["inferred"] == self._settings.frames and not is_paced:
                         camera.stopping.set()
                 if item is not None:
                     outbox.put(item)
@@ -207,9 +155,10 @@ class Live:
             self._stop_cameras()
 
     def _stop_cameras(self) -> None:
-        for camera in self._cameras:
-            camera.stopping.set()
+        self._is_open_ended = False
+        for intake in list(self._intakes.values()):
+            intake.camera.stopping.set()
 
     def _is_over(self) -> bool:
-        cameras_ended = all(camera.stopping.is_set() for camera in self._cameras)
-        return cameras_ended and (self._files_ended.is_set() or self._crew.is_aborted)
+        cameras_ended = all(intake.camera.stopping.is_set() for intake in list(self._intakes.values()))
+        return cameras_ended and not self._is_open_ended and (self._files_ended.is_set() or self._crew.is_aborted)

@@ -21,13 +21,17 @@ class Pacer:
         self._in_lane: LiveFrame | None = None
         self._turn = self.released = 0
 
+    @property
+    def under_way(self) -> int:
+        return self._turn - self.released
+
     def offer(self, frame: LiveFrame | None) -> None:
         self._settle_the_last()
         if self._turn == self._most:
             self._camera.stopping.set()
         if frame is None:
             return
-        if self._turn == self._most or self._turn - self.released >= MAX_UNDER_WAY:
+        if self._turn == self._most or self.under_way >= MAX_UNDER_WAY:
             frame.settled.set()
             return
         frame.turn, self._turn = self._turn, self._turn + 1

@@ -105,6 +105,7 @@ class SourceEnd:
 class CameraChange(NamedTuple):
     source: object
     reason: str | None  # why it is down
+    is_removed: bool = False  # from the run
 
 
 class Notice(NamedTuple):

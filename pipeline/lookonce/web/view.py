@@ -1,7 +1,7 @@
 """What the web server shows: one run's sources, or a cluster's."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -38,9 +38,16 @@ class _Newest:
 class RunView:
     """It only holds on to each source's newest frame, until somebody asks for a preview."""
 
-    def __init__(self, cameras: Sequence[Camera], areas_of_files: Areas) -> None:
-        self._cameras, self._areas_of_files = {str(camera): camera for camera in cameras}, areas_of_files
+    def __init__(self, areas_of_files: Areas) -> None:
+        self._cameras, self._areas_of_files = dict[str, Camera](), areas_of_files
         self._newest: dict[object, _Newest] = {}
+
+    def add(self, camera: Camera) -> None:
+        self._cameras = self._cameras | {str(camera): camera}
+
+    def forget(self, camera: Camera) -> None:
+        self._cameras = {name: each for name, each in self._cameras.items() if each is not camera}
+        self._newest.pop(camera, None)
 
     def observe(self, item: Item) -> None:
         if not isinstance(item, Frame):

@@ -1,0 +1,160 @@
+"""Keeps each camera on one worker, and gathers the workers' events and figures."""
+
+import contextlib
+import logging
+import math
+import statistics
+import threading
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from lookonce.analytics.watch import new_event
+from lookonce.area_settings import Areas
+from lookonce.cluster.camera_worker import LEASE_SECONDS, Order, Report
+from lookonce.cluster.fleet import Fleet
+from lookonce.cluster.members import Lost, Member
+from lookonce.cluster.placement import Capacity, Cost, Placement
+from lookonce.cluster.roster import Roster
+from lookonce.events.outputs import EventOutputs
+
+log = logging.getLogger(__name__)
+
+_SILENT_SECONDS = LEASE_SECONDS + 2
+_REVIEW_SECONDS, _ROSTER_SECONDS, _FINISH_SECONDS = 30, 0.5, 5
+_BUSY = 0.8  # below this load, only a new worker is a reason to move a camera
+_FIRST_GUESS = Cost(cores=0.02, rate=5)
+
+
+@dataclass
+class _Post:
+    capacity: Capacity
+    orders: dict[str, Order] | None = None  # as last sent
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)  # as last reported
+    held: set[str] = field(default_factory=set)  # either of those: no other worker may have them
+    is_current: bool = False
+
+
+class Coordinator:
+    """It is also the web server's `View`."""
+
+    def __init__(self, fleet: Fleet, roster: Roster, events: EventOutputs) -> None:
+        self._fleet, self._roster, self._events = fleet, roster, events
+        self._posts: dict[Member, _Post] = {}
+        self._homes: dict[str, Member] = {}
+        self._costs: dict[str, Cost] = {}
+        self._is_overloaded = False
+
+    def run(self, stopping: threading.Event, seconds: float | None) -> None:
+        deadline, review_at, roster_at = time.monotonic() + (seconds or math.inf), 0.0, 0.0
+        while not stopping.is_set() and (now := time.monotonic()) < deadline:
+            if now >= roster_at:
+                roster_at = now + _ROSTER_SECONDS
+                if self._roster.refresh():
+                    self._events.board.set_cameras({name: o.settings for name, o in self._roster.orders.items()})
+                    self._place()
+            if now >= review_at:
+                review_at = now + _REVIEW_SECONDS
+                self._place(even_out_above=_BUSY)
+            self._listen()
+        self._finish()
+
+    def sources(self) -> dict[str, dict[str, Any]]:
+        homes, posts = self._homes, self._posts
+        sources = {
+            name: {"state": "connecting" if name in homes else "unplaced", "results": 0, "inferred": 0, "idle": 0}
+            for name in self._roster.orders
+        }
+        for member, post in posts.items():
+            sources |= {name: {**own, "node": str(member)} for name, own in post.sources.items() if name in sources}
+        return sources
+
+    def areas(self, name: str) -> Areas:
+        return order.settings if (order := self._roster.orders.get(name)) else Areas()
+
+    def previews(self, names: Collection[str]) -> dict[str, bytes]:
+        shares = {member: post.sources.keys() & names for member, post in self._posts.items()}
+        previews: dict[str, bytes] = {}
+        calls = [member.actor.previews.remote(share) for member, share in shares.items() if share]
+        for call in ray.wait(calls, num_returns=len(calls), timeout=1)[0] if calls else ():
+            with contextlib.suppress(RayError):
+                previews |= ray.get(call)
+        return previews
+
+    def _listen(self) -> None:
+        events, has_joined, has_left = [], False, False
+        answers = list(self._fleet.answers())
+        for member in self._posts:
+            if member.call and time.monotonic() - member.called_at > _SILENT_SECONDS:
+                answers.append((member, self._fleet.dismiss(member, "it does not answer")))
+        for member, answer in answers:
+            if isinstance(answer, Lost):
+                if post := self._posts.get(member):
+                    events += [new_event("camera_down", name, reason="its worker is lost") for name in post.sources]
+                    self._posts, has_left = {m: p for m, p in self._posts.items() if m is not member}, True
+            elif member.step == "build":
+                member.ask("start")
+            elif member.step == "start":
+                log.info(f"The worker on {member} is ready: {member.slot.cores:g} cores, {answer:.0f} frames a second")
+                self._posts, has_joined = {**self._posts, member: _Post(Capacity(member.slot.cores, answer))}, True
+            else:
+                events += answer.events
+                self._note(member, answer)
+        if events:
+            self._events.publish(events)
+        if has_joined or has_left:
+            self._place(even_out_above=0 if has_joined else math.inf)
+        for member, post in self._posts.items():
+            if member.call is None:
+                self._poll(member, post)
+
+    def _note(self, member: Member, report: Report) -> None:
+        post = self._posts[member]
+        member.pass_on(report.messages)
+        self._costs |= report.costs
+        post.sources, post.held = report.sources, {*report.sources, *(post.orders or ())}
+        if report.wants_orders:
+            post.orders, post.is_current = None, False
+
+    def _poll(self, member: Member, post: _Post) -> None:
+        """A camera that moves is ordered from its new worker only when the old one has let it go."""
+        if post.is_current:
+            member.ask("poll", None)
+            return
+        own = {name for name, home in self._homes.items() if home is member}
+        free = own.difference(*(other.held for other in self._posts.values() if other is not post))
+        orders = {name: self._roster.orders[name] for name in free}
+        if orders == post.orders:
+            member.ask("poll", None)
+        else:
+            member.ask("poll", orders, [order.file_name for order in self._roster.orders.values()])
+        post.orders, post.held, post.is_current = orders, post.held | free, free == own
+
+    def _place(self, even_out_above: float = math.inf) -> None:
+        known = [cost for name, cost in self._costs.items() if name in self._roster.orders] or [_FIRST_GUESS]
+        typical = Cost(*map(statistics.fmean, zip(*known, strict=True)))
+        costs = {name: self._costs.get(name, typical) for name in self._roster.orders}
+        placement = Placement({member: post.capacity for member, post in self._posts.items()}, costs, self._homes)
+        placement.place_the_homeless()
+        placement.even_out(even_out_above)
+        self._homes = placement.homes
+        for post in self._posts.values():
+            post.is_current = False
+        least = min(placement.loads.values(), default=0)
+        if self._costs and (least > 1) != self._is_overloaded:
+            self._is_overloaded = least > 1
+            if self._is_overloaded:
+                log.warning(f"The cameras want {least:.1f} times what the nodes can do, so their rates are lower.")
+
+    def _finish(self) -> None:
+        calls = [(m, call) for m in self._posts for call in (m.call, m.actor.finish.remote()) if call]
+        deadline = time.monotonic() + _FINISH_SECONDS
+        for member, call in calls:
+            with contextlib.suppress(RayError):
+                report = ray.get(call, timeout=max(0, deadline - time.monotonic()))
+                member.pass_on(report.messages)
+                self._events.publish(report.events)

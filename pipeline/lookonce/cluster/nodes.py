@@ -1,0 +1,125 @@
+"""Starts and reaches Ray so that it reports to nobody, and listens only where it is told to."""
+
+import importlib.util
+import ipaddress
+import logging
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest import mock
+
+from lookonce.machine import CORES
+from lookonce_engines.errors import InputError, RunError
+
+_TOKEN = "RAY_AUTH_TOKEN"
+_START_SECONDS = 60
+_OBJECT_STORE_BYTES = 1 << 30  # only models and engines pass through it; its default is a third of the memory
+
+
+def run_node(address: str, is_head: bool) -> None:
+    """Until a signal ends it."""
+    if not os.environ.get(_TOKEN):
+        raise InputError(f"Whoever reaches a node can run code on it. Set {_TOKEN} to one secret on every machine.")
+    host, port = _resolved(address)
+    _import_ray(host)
+    from ray._private import services
+    from ray.scripts.scripts import cli
+
+    words = [f"--address={host}:{port}"]
+    if is_head:
+        words = ["--head", f"--node-ip-address={host}", f"--port={port}", "--include-dashboard=false"]
+    if os.cpu_count() != CORES:  # Ray knows a container's quota, but not a CPU set
+        words.append(f"--num-cpus={CORES}")
+    # Even with both its dashboard and its usage reports off, this process of Ray's asks the clouds' metadata services.
+    with mock.patch.object(services, "start_api_server", return_value=("", None)):
+        cli(["start", "--block", f"--object-store-memory={_OBJECT_STORE_BYTES}", *words], prog_name="lookonce node")
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Without an address, to a node of its own on loopback."""
+    with ExitStack() as stack:
+        if address is None:
+            _require_ray()
+            os.environ[_TOKEN] = secrets.token_hex(32)
+            address = stack.enter_context(_own_node())
+        host, port = _resolved(address)
+        ray = _import_ray(host)
+        if not _listens(host, port):  # Ray would try for minutes
+            raise InputError(f"No Ray answers at {address}. Start it there with `lookonce node --listen {address}`.")
+        handler = signal.getsignal(signal.SIGTERM)
+        try:
+            ray.init(f"{host}:{port}", log_to_driver=False, logging_level=logging.ERROR)
+        except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+            needs = f"This machine must run a `lookonce node` of that cluster, and have its {_TOKEN}"
+            raise InputError(f"Ray at {address} cannot be joined ({type(error).__name__}). {needs}.") from None
+        signal.signal(signal.SIGTERM, handler)
+        stack.callback(ray.shutdown)
+        yield
+
+
+@contextmanager
+def _own_node() -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        host, port = probe.getsockname()
+    command, quiet = [sys.executable, "-P", "-m", __name__, f"{host}:{port}"], subprocess.DEVNULL
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment, start_new_session=True
+    ) as node:
+        deadline = time.monotonic() + _START_SECONDS
+        while not _listens(host, port):
+            if node.poll() is not None or time.monotonic() > deadline:
+                raise RunError("Ray did not start. `lookonce node --listen 127.0.0.1:6379` shows why.")
+            time.sleep(0.1)
+        yield f"{host}:{port}"
+
+
+def _require_ray() -> None:
+    if importlib.util.find_spec("ray") is None:
+        raise InputError('This needs Ray. Run `pip install "lookonce[cluster]"`.')
+
+
+def _import_ray(host: str) -> Any:
+    """It reads these as it loads, and its processes inherit them."""
+    _require_ray()
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Despite its name, this is what keeps every system's Ray on loopback.
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = str(int(not ipaddress.ip_address(host).is_loopback))
+    if os.environ.get(_TOKEN):
+        os.environ["RAY_AUTH_MODE"] = "token"
+    return importlib.import_module("ray")
+
+
+def _resolved(address: str) -> tuple[str, int]:
+    host, _, port = address.strip().rpartition(":")
+    try:
+        if host and 0 < int(port) < 65536 and (found := socket.gethostbyname(host)) != "0.0.0.0":
+            return found, int(port)
+    except (ValueError, OSError):
+        pass
+    raise InputError(f"'{address}' should be the head node's own address and a port, as in 10.0.0.5:6379.")
+
+
+def _listens(host: str, port: int) -> bool:
+    with socket.socket() as probe:
+        probe.settimeout(5)
+        return probe.connect_ex((host, port)) == 0
+
+
+def _end_with_the_parent() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    run_node(sys.argv[1], is_head=True)
