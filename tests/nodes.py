@@ -53,7 +53,8 @@ class Cluster:
             {"LOOKONCE_CACHE": str(self.folder / f"cache{len(self._started)}")},
             stdout=subprocess.DEVNULL,
         )
-        wait_until(lambda: self._listens() and any(process.name() == "raylet" for process in family(node)), 60)
+        wait_until(lambda: node.poll() or (self._listens() and any(p.name() == "raylet" for p in family(node))), 60)
+        assert node.poll() is None
         return node
 
     def _listens(self):

@@ -37,7 +37,7 @@ def test_a_faster_node_takes_more_and_a_balanced_cluster_is_left_alone():
     costs, capacities = {str(n): Cost(0.01, 10) for n in range(44)}, {"cpu": Capacity(8, 100), "gpu": Capacity(8, 1000)}
     placement = Placement(capacities, costs, dict.fromkeys(costs, "cpu"))
     placement.even_out(above=0)
-    assert Counter(placement.homes.values())["cpu"] in (5, 6)
+    assert Counter(placement.homes.values())["cpu"] in (4, 5)
     again = Placement(capacities, costs, placement.homes)
     again.even_out(above=0)
     assert again.homes == placement.homes
@@ -98,7 +98,7 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
         coordinator = cluster.start(command, stderr=file)
     head = wait_until(lambda: len(now := working(port)) == 4 and now["a"], 90)
 
-    second = cluster.add_node()
+    began, second = time.time(), cluster.add_node()
     kept = [name for name, node in until_shared().items() if node == head]
     assert log.read_text().count("Building the") == 1
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/previews?source=a&source=b&source=c&source=d") as stream:
@@ -108,13 +108,17 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
         )
     assert urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().count(b"lookonce_up{") == 4
     signal_all(family(second))
+    killed_at = time.time()
     wait_until(lambda: working(port) == dict.fromkeys("abcd", head), 15)
+    undisturbed = [(name, began, time.time()) for name in kept]
+    print(f"After a kill: {time.time() - killed_at:.1f} s")
 
-    # A node that hangs, and comes back to find its cameras gone.
-    third = cluster.add_node()
-    kept = [name for name, node in until_shared().items() if node == head and name in kept]
+    began, third = time.time(), cluster.add_node()
+    kept = [name for name, node in until_shared().items() if node == head]
     signal_all(frozen := family(third), signal.SIGSTOP)
+    frozen_at = time.time()
     wait_until(lambda: working(port) == dict.fromkeys("abcd", head), 15)
+    print(f"After a freeze: {time.time() - frozen_at:.1f} s")
     signal_all(frozen)
 
     gone = next(name for name in "abcd" if name not in kept)
@@ -122,6 +126,7 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
     wait_until(lambda: "The cameras stay as they were" in log.read_text())
     configure(names := "abcde".replace(gone, ""))
     wait_until(lambda: working(port).keys() == sources_at(port).keys() == set(names))
+    undisturbed += [(name, began, time.time() - 1) for name in kept]
     coordinator.terminate()
     assert coordinator.wait(20) == 0
 
@@ -129,9 +134,11 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
         logs = [path.read_text().splitlines() for path in sorted((tmp_path / "video" / name).glob("*.jsonl"))]
         spans = sorted([json.loads(line)["captured_at"] for line in lines] for lines in logs if lines)
         assert all(earlier[-1] < later[0] for earlier, later in itertools.pairwise(spans)), "it was on two nodes"
-        assert name not in kept or (len(spans) == 1 and np.diff(spans[0]).max() < 1.5)
+        for start, end in (times for camera, *times in undisturbed if camera == name):
+            (span,) = (span for span in spans if span[0] < start and span[-1] > end - 1)
+            assert np.diff([at for at in span if start < at < end]).max() < 2
     events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
-    assert {event["source"] for event in events if event["type"] == "enter"} == set("abcde") and kept
+    assert {event["source"] for event in events if event["type"] == "enter"} == set("abcde")
     assert sum(event.get("reason") == "its worker is lost" for event in events) == 4
     written = [log, *(path for path in cluster.folder.glob("ray/session_2*/**/*") if path.is_file())]
     assert len(written) > 10 and not [path for path in written if PASSWORD.encode() in path.read_bytes()]

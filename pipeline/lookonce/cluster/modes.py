@@ -64,7 +64,7 @@ def process_archive(
     """Counts the videos that were done `earlier`, `done`, `failed` and `left`, and the `frames`."""
     _refuse(settings, ("clips", "mqtt", "webhook", "web", "show", "stats", "keep_days", "keep_gb"), "videos")
     archive, model = Archive(settings), model_for(settings)
-    class_numbers(settings.area_classes, model.info.names, model.info.tree)
+    class_numbers((*(settings.classes or ()), *settings.area_classes), model.info.names, model.info.tree)
     if archive.waiting:
         with connected(address):
             from lookonce.cluster.fleet import Fleet

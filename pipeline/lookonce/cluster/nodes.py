@@ -21,7 +21,10 @@ from lookonce_engines.errors import InputError, RunError
 
 _TOKEN = "RAY_AUTH_TOKEN"
 _START_SECONDS = 60
-_OBJECT_STORE_BYTES = 1 << 30  # only models and engines pass through it; its default is a third of the memory
+_NODE_FLAGS = (
+    f"--object-store-memory={1 << 30}",  # only models and engines pass through it; its default is a third of the memory
+    *("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"),  # any that are free
+)
 
 
 def run_node(address: str, is_head: bool) -> None:
@@ -30,7 +33,9 @@ def run_node(address: str, is_head: bool) -> None:
         raise InputError(f"Whoever reaches a node can run code on it. Set {_TOKEN} to one secret on every machine.")
     host, port = _resolved(address)
     _import_ray(host)
-    from ray._private import services
+    if is_head == _listens(host, port):
+        raise InputError(f"Something listens at {address} already." if is_head else _no_head(address))
+    from ray._private import ray_constants, services
     from ray.scripts.scripts import cli
 
     words = [f"--address={host}:{port}"]
@@ -39,8 +44,14 @@ def run_node(address: str, is_head: bool) -> None:
     if os.cpu_count() != CORES:  # Ray knows a container's quota, but not a CPU set
         words.append(f"--num-cpus={CORES}")
     # Even with both its dashboard and its usage reports off, this process of Ray's asks the clouds' metadata services.
-    with mock.patch.object(services, "start_api_server", return_value=("", None)):
-        cli(["start", "--block", f"--object-store-memory={_OBJECT_STORE_BYTES}", *words], prog_name="lookonce node")
+    with mock.patch.object(services, "start_api_server", return_value=("", None)), ExitStack() as stack:
+        if not is_head and ipaddress.ip_address(host).is_loopback:  # Ray would refuse, or take a public address
+            stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", True))
+            stack.enter_context(mock.patch.object(services, "get_node_ip_address", return_value=host))
+        try:
+            cli(["start", "--block", *_NODE_FLAGS, *words], prog_name="lookonce node")
+        except Exception as error:  # it has no common kind for a port in use, a wrong token or another version
+            raise RunError(f"Ray did not start: {str(error).strip().partition(chr(10))[0]}") from None
 
 
 @contextmanager
@@ -54,7 +65,7 @@ def connected(address: str | None) -> Iterator[None]:
         host, port = _resolved(address)
         ray = _import_ray(host)
         if not _listens(host, port):  # Ray would try for minutes
-            raise InputError(f"No Ray answers at {address}. Start it there with `lookonce node --listen {address}`.")
+            raise InputError(_no_head(address))
         handler = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(f"{host}:{port}", log_to_driver=False, logging_level=logging.ERROR)
@@ -81,6 +92,10 @@ def _own_node() -> Iterator[str]:
                 raise RunError("Ray did not start. `lookonce node --listen 127.0.0.1:6379` shows why.")
             time.sleep(0.1)
         yield f"{host}:{port}"
+
+
+def _no_head(address: str) -> str:
+    return f"No Ray answers at {address}. Start it there with `lookonce node --listen {address}`."
 
 
 def _require_ray() -> None:

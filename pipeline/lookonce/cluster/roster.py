@@ -56,7 +56,7 @@ class Roster:
         for camera in cameras:
             if camera.address.kind == "webcam":
                 raise InputError(f"{camera.address.shown} is a webcam, which cannot move between machines.")
-            named_classes = (*(camera.classes or ()), *camera.area_classes)
+            named_classes = (*(camera.classes or settings.classes or ()), *camera.area_classes)
             class_numbers(named_classes, self._info.names, self._info.tree)
         named = zip(camera_names(cameras), cameras, strict=True)
         return {name: Order(camera.starting_from(Path.cwd()), file_name) for (name, file_name), camera in named}
