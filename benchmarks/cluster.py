@@ -42,7 +42,7 @@ def scaling(folder):
         times = []
         for core in (0, 1):
             cluster.add_node(core)
-            seconds("--frames", 1)  # fills the caches
+            seconds("--frames", 30)  # fills the caches
             times.append(seconds())
     print("One node {:.1f} s, two {:.1f} s: {:.2f}x, with start-up counted".format(*times, times[0] / times[1]))
 

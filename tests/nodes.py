@@ -33,6 +33,7 @@ class Cluster:
         self.folder, self._port, self._started = Path(self._folder.name), free_port(), []
         self.address = f"127.0.0.1:{self._port}"
         self.environment = {**os.environ, "RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": str(self.folder)}
+        self.environment["LOOKONCE_CACHE"] = str(self.folder / "cache")
         return self
 
     def __exit__(self, *_):

@@ -2,6 +2,7 @@ import itertools
 import json
 import shutil
 import signal
+import time
 import urllib.request
 from collections import Counter
 

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,6 +49,17 @@ def keep(name: str, content: bytes) -> Path:
         if not _is_intact(path):
             _store(path, lambda: content)
     return path
+
+
+def keep_set(name: str, entries: Mapping[str, bytes]) -> None:
+    keep(f"{name}.set", "\n".join(keep(*entry).name for entry in entries.items()).encode())
+
+
+def kept_set(name: str) -> dict[str, bytes]:
+    """Empty unless all of it is there."""
+    listing = cache_folder() / f"{name}.set"
+    paths = [cache_folder() / line for line in listing.read_text().split()] if _is_intact(listing) else []
+    return {path.name: path.read_bytes() for path in paths} if all(map(_is_intact, paths)) else {}
 
 
 @contextmanager

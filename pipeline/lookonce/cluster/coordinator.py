@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _SILENT_SECONDS = LEASE_SECONDS + 2
 _REVIEW_SECONDS, _ROSTER_SECONDS, _FINISH_SECONDS = 30, 0.5, 5
+_GATHER_SECONDS = 5  # for others that are starting too, so that cameras move once
 _BUSY = 0.8  # below this load, only a new worker is a reason to move a camera
 _FIRST_GUESS = Cost(cores=0.02, rate=5)
 
@@ -47,6 +48,7 @@ class Coordinator:
         self._posts: dict[Member, _Post] = {}
         self._homes: dict[str, Member] = {}
         self._costs: dict[str, Cost] = {}
+        self._share_by = math.inf  # when new workers get cameras at the latest
         self._is_overloaded = False
 
     def run(self, stopping: threading.Event, seconds: float | None) -> None:
@@ -86,7 +88,7 @@ class Coordinator:
         return previews
 
     def _listen(self) -> None:
-        events, has_joined, has_left = [], False, False
+        events, has_left = [], False
         answers = list(self._fleet.answers())
         for member in self._posts:
             if member.call and time.monotonic() - member.called_at > _SILENT_SECONDS:
@@ -100,14 +102,19 @@ class Coordinator:
                 member.ask("start")
             elif member.step == "start":
                 log.info(f"The worker on {member} is ready: {member.slot.cores:g} cores, {answer:.0f} frames a second")
-                self._posts, has_joined = {**self._posts, member: _Post(Capacity(member.slot.cores, answer))}, True
+                self._posts = {**self._posts, member: _Post(Capacity(member.slot.cores, answer))}
+                self._share_by = min(self._share_by, time.monotonic() + _GATHER_SECONDS)
             else:
                 events += answer.events
                 self._note(member, answer)
         if events:
             self._events.publish(events)
-        if has_joined or has_left:
-            self._place(even_out_above=0 if has_joined else math.inf)
+        all_are_ready = len(self._posts) == len(self._fleet.members)
+        if self._share_by < (math.inf if all_are_ready else time.monotonic()):
+            self._share_by = math.inf
+            self._place(even_out_above=0)
+        elif has_left:
+            self._place()
         for member, post in self._posts.items():
             if member.call is None:
                 self._poll(member, post)
@@ -145,7 +152,7 @@ class Coordinator:
         for post in self._posts.values():
             post.is_current = False
         least = min(placement.loads.values(), default=0)
-        if self._costs and (least > 1) != self._is_overloaded:
+        if self._costs and len(self._posts) == len(self._fleet.members) and (least > 1) != self._is_overloaded:
             self._is_overloaded = least > 1
             if self._is_overloaded:
                 log.warning(f"The cameras want {least:.1f} times what the nodes can do, so their rates are lower.")

@@ -1,5 +1,6 @@
 """Keeps a worker on each node, or on each of its GPUs, and gets them the model and an engine."""
 
+import hashlib
 import importlib.metadata
 import logging
 import math
@@ -14,9 +15,10 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from lookonce.cluster.members import Lost, Member, Slot
-from lookonce.cluster.worker import Kind, Worker
+from lookonce.cluster.worker import Built, Kind, Worker
 from lookonce.config import RunSettings
 from lookonce.detector import preferences_in
+from lookonce_engines import cache
 from lookonce_engines.errors import InputError
 from lookonce_engines.model import Model
 from lookonce_engines.portable import write_onnx
@@ -24,13 +26,15 @@ from lookonce_engines.portable import write_onnx
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS, _LOOK_SECONDS, _RETRY_SECONDS = 0.1, 2, 5
+_SHAPE_AN_ENGINE = {"backend", "device", "precision", "conf"}  # the others are in the model's file
 _CALLS_AT_ONCE = 3  # a poll, previews, and the end
 
 
 class Fleet:
     def __init__(self, settings: RunSettings, model: Model, worker: type[Worker]) -> None:
         self._worker: Any = ray.remote(worker)
-        self._model = ray.put(_as_one_file(model, settings))  # Ray sends it to each node once
+        self._model = ray.put(content := _as_one_file(model, settings))  # Ray sends it to each node once
+        self._recipe = hashlib.sha256(content).hexdigest(), settings.model_dump(include=_SHAPE_AN_ENGINE)
         # What the file holds need not be found on the nodes.
         held = dict.fromkeys(("cfg", "names", "layout", "calibrate"))
         self._settings = settings.model_copy(
@@ -54,6 +58,8 @@ class Fleet:
                 if member.step == "kind":
                     self._equip(member, answer)
                     continue
+                if member.step == "build":
+                    self._remember(member, answer)
             except (RayError, InputError) as error:
                 answer = self._fail(member, error)
             yield member, answer
@@ -88,8 +94,16 @@ class Fleet:
         if kind.version != (ours := importlib.metadata.version("lookonce")):
             raise InputError(f"it has lookonce {kind.version}, and this is {ours}")
         log.info(f"Preparing the engine on {member}")
-        member.ask("build", self._settings, self._model, self._builds[kind][1] if kind in self._builds else {})
-        self._builds.setdefault(kind, (member, member.call))
+        built = self._builds[kind][1] if kind in self._builds else cache.kept_set(cache.digest(kind, self._recipe))
+        member.ask("build", self._settings, self._model, built)
+        if built == {}:
+            self._builds[kind] = member, member.call
+
+    def _remember(self, builder: Member, built: Built) -> None:
+        """For workers that join later, also in another run."""
+        for kind in [kind for kind, (member, _) in self._builds.items() if member is builder]:
+            cache.keep_set(cache.digest(kind, self._recipe), built)
+            del self._builds[kind]
 
     def _fail(self, member: Member, error: Exception) -> Lost:
         cause = error.cause if isinstance(error, RayTaskError) else error
