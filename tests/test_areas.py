@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
 
 from lookonce import InputError
+from lookonce.analytics.pairing import cheapest_pairs, near_pairs
 from lookonce.analytics.watch import Watch
 from lookonce.area_settings import Areas
 from lookonce.config import RunSettings
@@ -53,6 +55,18 @@ def test_two_who_pass_each_other_keep_their_ids_whichever_frames_are_dropped(gap
     times = (np.cumsum([0, 1, 1, 1, *gaps]) / 20).tolist()
     frames, _ = followed([[thing(100 + 100 * t), thing(600 - 70 * t, 520)] for t in times], times)
     assert {tuple(frame.detections.tracks) for frame in frames[1:]} == {(1, 2)}
+
+
+@given(st.integers(0, 200), st.integers(0, 200), st.integers(0, 999))
+def test_pairing_agrees_with_a_table_of_all_against_all(count, others, seed):
+    chance = np.random.default_rng(seed)
+    points, reaches, found = chance.random((count, 2)), chance.random(count) / 4, chance.random((others, 2))
+    distances = np.abs(points[:, None] - found).max(axis=2)
+    rows, columns = near_pairs(points, reaches, found)
+    assert sorted(zip(rows, columns, strict=True)) == [*map(tuple, np.argwhere(distances <= reaches[:, None]))]
+    savings = np.where(distances <= reaches[:, None], 0.3 - distances, 0)
+    chosen = cheapest_pairs(rows, columns, distances[rows, columns], unpaired=0.3)
+    assert savings[chosen].sum() == pytest.approx(savings[linear_sum_assignment(-savings)].sum())
 
 
 def test_an_id_outlasts_a_short_absence_but_not_a_long_one():

@@ -7,12 +7,13 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 MAX_NAME = 50
+_NOT_TEXT = ("Cc", "Cs", "Zl", "Zp")  # controls, broken code points and line breaks
 
 
 def _checked(name: str) -> str:
     name = unicodedata.normalize("NFC", name.strip())
-    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
-        raise ValueError(f"should be 1 to {MAX_NAME} visible characters")
+    if not (0 < len(name) <= MAX_NAME and not any(unicodedata.category(sign) in _NOT_TEXT for sign in name)):
+        raise ValueError(f"should be 1 to {MAX_NAME} characters on one line")
     return name
 
 
@@ -32,7 +33,7 @@ def _escaped(name: str, unsafe: str) -> str:
     marked = {match.start() for match in re.finditer(unsafe, name)}
     return "".join(
         "".join(f"%{byte:02X}" for byte in sign.encode(errors="surrogatepass"))
-        if place in marked or not sign.isprintable()
+        if place in marked or unicodedata.category(sign) in (*_NOT_TEXT, "Cn")
         else sign
         for place, sign in enumerate(name)
     )

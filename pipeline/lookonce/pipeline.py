@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from lookonce.analytics.gate import Gate
-from lookonce.analytics.watch import Watch
 from lookonce.camera_group import CameraGroup, selection_for
 from lookonce.cameras.camera import MAX_CAMERAS, Camera
 from lookonce.config import RunSettings
@@ -23,7 +22,6 @@ from lookonce.overwriting import check_outputs
 from lookonce.result import Result
 from lookonce.run_sinks import RunSinks
 from lookonce.sinks.jsonl import STANDARD_OUTPUT
-from lookonce.stages.analyze import Analysis
 from lookonce.stages.capture import Capture
 from lookonce.stages.detect import add_infer, add_nms, add_preprocess
 from lookonce.stages.live import Live
@@ -37,6 +35,9 @@ from lookonce.video.sources import find_sources
 from lookonce_engines.errors import InputError, LookonceError, RunError
 from lookonce_engines.nms import Selection
 from lookonce_engines.pictures import USUAL_PICTURE, Picture
+
+if TYPE_CHECKING:  # a run without tracking starts sooner without SciPy
+    from lookonce.analytics.watch import Watch
 
 log = logging.getLogger(__name__)
 
@@ -206,7 +207,9 @@ class Pipeline:
             self._sources, self._stopping, bool(self.recordings), settings.frames, settings.duration, new_gate
         )
 
-    def _new_watch(self, source: object) -> Watch:
+    def _new_watch(self, source: object) -> "Watch":
+        from lookonce.analytics.watch import Watch
+
         areas = source.settings if isinstance(source, Camera) else self.settings
         return Watch(str(source), areas, self._detector.selection)
 
@@ -274,6 +277,8 @@ class Pipeline:
         if not self.settings.tracks:
             add_nms(crew, frames, self._selection_for, outlets.send, outlets.channels, self._batch)
             return
+        from lookonce.stages.analyze import Analysis
+
         inbox = crew.channel(1 + MAX_UNDER_WAY * MAX_CAMERAS * bool(self._live))
         add_nms(crew, frames, self._selection_for, lambda items: inbox.put(*items), [inbox], self._batch)
         Analysis(self._new_watch, outlets).add_to(crew, inbox)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lookonce.analytics.pairing import cheapest_pairs, near_pairs
 from lookonce_engines.detections import NO_TRACK, Detections
-from lookonce_engines.geometry import Floats, pairwise_iou
+from lookonce_engines.geometry import Floats
 
 _LOST_SECONDS, _LOST_SECONDS_WITHOUT_ID = 3, 0.3
 
@@ -38,9 +39,6 @@ class Tracker:
     """A constant-velocity Kalman filter for each object, and the likeliest assignment of detections to them."""
 
     def __init__(self) -> None:
-        from scipy.optimize import linear_sum_assignment  # a run without tracking starts sooner
-
-        self._best_assignment = linear_sum_assignment
         self._tracks: NDArray[Any] = np.zeros(0, _TRACK)
         self._ids = itertools.count(1)
         self._time = 0.0
@@ -93,15 +91,14 @@ class Tracker:
     def _assign(self, centres: Floats, sides: Floats, found: Detections) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         tracks = self._tracks
         spread = tracks["spread"][:, 0] + _JITTER
-        offsets, stretches = tracks["centre"].T[..., None] - centres.T[:, None], np.log(tracks["sides"].T)[..., None]
-        stretches = stretches - np.log(sides.T)[:, None]
-        costs = np.square(offsets).sum(axis=0) / (spread * tracks["sides"].prod(axis=1))[:, None]
-        costs += np.square(stretches).sum(axis=0) / _RESIZING
-        costs += (2 * np.log(spread / _JITTER) + _NEW * (tracks["id"] == NO_TRACK))[:, None]
-        costs += _OTHER_CLASS * (tracks["label"][:, None] != found.classes) + _WEAK * (1 - found.scores)
-        rows, matches = self._best_assignment(costs.clip(max=_NO_MATCH))
-        is_match = costs[rows, matches] < _NO_MATCH
-        return rows[is_match], matches[is_match]
+        in_pixels = spread * tracks["sides"].prod(axis=1)
+        rows, matches = near_pairs(tracks["centre"], np.sqrt(_NO_MATCH * in_pixels), centres)
+        costs = np.square(tracks["centre"][rows] - centres[matches]).sum(axis=1) / in_pixels[rows]
+        costs += np.square(np.log(tracks["sides"][rows] / sides[matches])).sum(axis=1) / _RESIZING
+        costs += (2 * np.log(spread / _JITTER) + _NEW * (tracks["id"] == NO_TRACK))[rows]
+        costs += _OTHER_CLASS * (tracks["label"][rows] != found.classes[matches]) + _WEAK * (1 - found.scores[matches])
+        is_possible = costs < _NO_MATCH
+        return cheapest_pairs(rows[is_possible], matches[is_possible], costs[is_possible], _NO_MATCH)
 
     def _correct(self, rows: NDArray[np.intp], centres: Floats, sides: Floats) -> None:
         matched = self._tracks[rows]
@@ -126,7 +123,11 @@ def _is_first_of_its_place(found: Detections) -> NDArray[np.bool_]:
     """A van can be both a "car" and a "truck", and must be counted once."""
     is_first, classes = np.ones(len(found), bool), found.classes
     if len(set(classes.tolist())) > 1:
-        rare = np.flatnonzero(classes != np.bincount(classes).argmax())  # in a crowd of one class, these are few
-        rows, columns = np.nonzero(pairwise_iou(found.boxes[rare], found.boxes) > _SAME_PLACE)
-        is_first[np.maximum(rare[rows], columns)[rare[rows] != columns]] = False
+        low, high = found.boxes[:, :2], found.boxes[:, 2:]
+        first, second = near_pairs(low, (1 / _SAME_PLACE - 1) * (high - low).max(axis=1), low)
+        first, second = first[first < second], second[first < second]
+        shared = (np.minimum(high[first], high[second]) - np.maximum(low[first], low[second])).clip(0).prod(axis=1)
+        areas = (high - low).prod(axis=1)
+        is_twin = (shared > _SAME_PLACE * (areas[first] + areas[second] - shared)) & (classes[first] != classes[second])
+        is_first[second[is_twin]] = False
     return is_first

@@ -94,7 +94,7 @@ class Site:
     def _answer_clip(self, request: Request) -> Response:
         """Only files that are named as clips are, and through no link."""
         folder, file = request.path_params["folder"], request.path_params["file"]
-        if self._clips and file.startswith(f"{folder}_") and file.endswith((".mp4", ".jpg")) and file.isprintable():
+        if self._clips and file.startswith(f"{folder}_") and file.endswith((".mp4", ".jpg")) and "\0" not in file:
             path = self._clips.resolve() / folder / file
             if len(file.encode()) < 256 and path.resolve() == path and path.is_file():
                 return FileResponse(path)
