@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -129,3 +130,12 @@ def slow_network(monkeypatch):
         monkeypatch.setattr(OpenVinoEngine, "run", lambda *arguments: time.sleep(seconds) or real(*arguments))
 
     return slow_down
+
+
+@pytest.fixture
+def certificate(program, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=camera"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    return key, certificate

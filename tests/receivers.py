@@ -29,12 +29,14 @@ def visits(path, *seconds, rate=10):
 class Broker:
     """It keeps its subscriber's messages while that one is away, and through a restart."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, key, certificate):
+        self.secure_port = free_port()
         self.port, self.messages, self._config = free_port(), [], folder / "mosquitto.conf"
         subprocess.run(["mosquitto_passwd", "-b", "-c", folder / "users", "me", PASSWORD], check=True)
         self._config.write_text(
             f"listener {self.port} 127.0.0.1\nuser {getpass.getuser()}\npassword_file {folder}/users\n"
             f"persistence true\npersistence_location {folder}/\n"
+            f"listener {self.secure_port} 127.0.0.1\nkeyfile {key}\ncertfile {certificate}\n"
         )
         self.url = f"mqtt://me:p%40ss%2Fword%231@127.0.0.1:{self.port}"
         self.start()
@@ -73,7 +75,7 @@ class Broker:
 
 
 @contextlib.contextmanager
-def webhook(answer=lambda event: 204):
+def webhook(answer=lambda event: 204, tls=None):
     """Yields its URL and what it has accepted, as (event, request)."""
     accepted = []
 
@@ -86,8 +88,10 @@ def webhook(answer=lambda event: 204):
                 self.wfile.write(b"HTTP/1.0 %d Said\r\n\r\n" % status)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", accepted
+            yield f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}", accepted
         finally:
             server.shutdown()

@@ -82,6 +82,10 @@ def test_a_weak_box_gets_an_id_only_if_it_travels_and_a_twin_gets_none():
     assert followed(scenes)[0][-1].detections.tracks.tolist() == [1, -1, -1, 2]
 
 
+def test_a_fair_box_that_stays_gets_an_id():
+    assert followed([[thing(50, score=0.65), thing(500, score=0.5)]] * 3)[0][-1].detections.tracks.tolist() == [1, -1]
+
+
 def test_a_visit_is_one_enter_one_dwell_and_one_leave():
     _, events = followed(walk(400, 700, 200), zones=[{**RIGHT_HALF, "dwell": 2}])
     assert [(e["type"], e["time"], e["inside"], e.get("seconds")) for e in events] == [

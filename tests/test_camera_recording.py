@@ -170,9 +170,10 @@ def test_retention_deletes_only_old_segments_of_its_own(spotter, footage, tmp_pa
     assert [path.exists() for path in (*segments.files_of(oldest), old)] == [False, False, True]
 
     total = sum(p.stat().st_size for v in folder.iterdir() if segments.is_segment(v) for p in segments.files_of(v))
-    Retention([folder], None, (total - 1) / 1e9).sweep()
+    (retention := Retention(None, (total - 1) / 1e9)).also_cover([folder])
+    retention.sweep()
     assert (old.exists(), recent.exists()) == (False, True)
-    retention = Retention([folder], None, 1e-9)
+    (retention := Retention(None, 1e-9)).also_cover([folder])
     retention.opened(recent)
     retention.sweep()
     assert [path for path in folder.iterdir() if segments.is_segment(path)] == [recent]

@@ -66,15 +66,6 @@ def test_a_file_behind_a_url_is_not_taken_for_a_camera(spotter, caplog):
     assert "not a live stream" in caplog.text
 
 
-@pytest.fixture
-def certificate(program, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=camera"]
-    request += ["-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    return key, certificate
-
-
 def test_a_certificate_is_checked_unless_that_is_turned_off(spotter, certificate, monkeypatch, caplog):
     key, certificate = certificate
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import ssl
 import subprocess
 import threading
 import time
@@ -20,9 +21,9 @@ LEFT = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]
 
 
 @pytest.fixture
-def broker(program, tmp_path):
+def broker(program, certificate, tmp_path):
     program("mosquitto")
-    yield (broker := Broker(tmp_path))
+    yield (broker := Broker(tmp_path, *certificate))
     broker.close()
 
 
@@ -141,6 +142,20 @@ def test_mqtt_topics_and_discovery_keep_names_as_text(spotter, broker, tmp_path)
 def test_a_wrong_password_is_named_and_not_repeated(spotter, broker, two_visits, tmp_path, caplog):
     list(Pipeline(two_visits, **spotter, mqtt=f"mqtt://me:hunter2@127.0.0.1:{broker.port}", queue=tmp_path))
     assert "not authorized" in caplog.text and "4 events still wait" in caplog.text and "hunter2" not in caplog.text
+
+
+def test_events_wait_until_a_receivers_certificate_is_trusted(
+    spotter, broker, certificate, two_visits, tmp_path, monkeypatch
+):
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(*reversed(certificate))
+    mqtts = broker.url.replace("mqtt:", "mqtts:").replace(str(broker.port), str(broker.secure_port))
+    with webhook(tls=tls) as (url, accepted):
+        settings = {**spotter, "mqtt": mqtts, "webhook": url, "queue": tmp_path}
+        list(Pipeline(two_visits, **settings))
+        assert not accepted and not broker.messages
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate[1]))
+        list(Pipeline(two_visits, **settings, frames=1))
+    wait_until(lambda: len(accepted) == len(broker.events) == 4)
 
 
 def test_no_event_is_lost_to_30_seconds_without_the_broker_and_a_kill_meanwhile(spotter, broker, tmp_path):

@@ -28,6 +28,7 @@ MAX_SIDE = 4096
 OPSET = 18
 CAPACITY_IN_FILE = 1024  # for other runtimes; lookonce's engines set their own
 PADDING = 128  # Darknet pads with 0.5
+DEFAULT_CONF, DEFAULT_SCORING_CONF, DEFAULT_IOU = 0.25, 0.005, 0.45
 
 BackendChoice = Literal["auto", "tensorrt", "openvino", "torch"]
 Layout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]  # of other tools' files

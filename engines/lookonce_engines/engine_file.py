@@ -16,6 +16,7 @@ FORMAT = 1
 PLAN, REFERENCE = "network.plan", "reference.npz"
 _ABOUT, _MODEL = "about.json", "model.json"
 _MAX_PART_MB = 4000
+MAX_CANDIDATES = 3840  # the most that TensorRT's TopK takes
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class EngineFile:
 
 def capacity_for(info: ModelInfo) -> int:
     """It cannot be built again for a crowd, so it has more room than other engines start with."""
-    return 3840 if info.tree else 1024
+    return MAX_CANDIDATES if info.tree else 1024
 
 
 def engine_file_bytes(info: ModelInfo, built_for: str, plan: bytes, reference: bytes) -> bytes:

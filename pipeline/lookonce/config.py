@@ -11,7 +11,14 @@ from lookonce.addresses import DEMO, may_hold_a_secret, names_a_camera
 from lookonce.area_settings import Area, Line, Zone
 from lookonce.camera_settings import CameraOptions, CameraSettings
 from lookonce.output_settings import Broker, Hook, Port, Token
-from lookonce_engines.contract import BackendChoice, Layout, PrecisionChoice
+from lookonce_engines.contract import (
+    DEFAULT_CONF,
+    DEFAULT_IOU,
+    DEFAULT_SCORING_CONF,
+    BackendChoice,
+    Layout,
+    PrecisionChoice,
+)
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.geometry import ResizeMode
 from lookonce_engines.setting_types import AnyCase, ClassNames, Schema, SizeSetting, UserPath, located, setting
@@ -162,13 +169,15 @@ class ClassifySettings(LabelSettings):
 
 
 class DetectorSettings(LabelSettings):
-    conf: float = setting(0.25, "SCORE", "Keep detections that score more than this.", ge=0, le=1)
-    iou: float = setting(0.45, "IOU", "Of two boxes of a class that overlap by more, keep the better.", ge=0, le=1)
+    conf: float = setting(DEFAULT_CONF, "SCORE", "Keep detections that score more than this.", ge=0, le=1)
+    iou: float = setting(
+        DEFAULT_IOU, "IOU", "Of two boxes of a class that overlap by more, keep the better.", ge=0, le=1
+    )
     classes: ClassNames | None = setting(None, "person,car", "Keep only these classes, by name or number.")
 
 
 class EvalSettings(DetectorSettings):
-    conf: float = setting(0.005, "SCORE", "Score detections down to this.", ge=0, le=1)
+    conf: float = setting(DEFAULT_SCORING_CONF, "SCORE", "Score detections down to this.", ge=0, le=1)
     map: UserPath | None = setting(None, "FILE", "The model's class number for each of the data's, one a line.")
 
 

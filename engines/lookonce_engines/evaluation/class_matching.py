@@ -7,22 +7,21 @@ from collections.abc import Sequence
 
 from lookonce_engines.errors import InputError
 from lookonce_engines.tree import Tree
+from lookonce_engines.zoo.class_names import RESPELLED
 
 log = logging.getLogger(__name__)
 
-# Darknet's COCO names keep VOC's words for these.
-_SYNONYMS = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch", "tvmonitor": "tv"}
+_SYNONYMS = {darknets: published.replace(" ", "") for darknets, published in RESPELLED.items()}
 
 
 def match_classes(model_names: Sequence[str], data_names: Sequence[str], tree: Tree | None = None) -> dict[int, int]:
     """From the model's class numbers to the data set's."""
-    in_data = {plain_name(name): index for index, name in enumerate(data_names)}
-    by_name = {
-        index: in_data[plain_name(name)] for index, name in enumerate(model_names) if plain_name(name) in in_data
-    }
     if tree:
         nodes = match_nodes(data_names, tree, model_names)
         by_name = {nodes[name]: index for index, name in enumerate(data_names) if name in nodes}
+    else:
+        in_data = {plain_name(name): index for index, name in enumerate(data_names)}
+        by_name = {index: in_data[name] for index, name in enumerate(map(plain_name, model_names)) if name in in_data}
     in_order = (
         not tree and len(model_names) == len(data_names) and all(ours == theirs for ours, theirs in by_name.items())
     )

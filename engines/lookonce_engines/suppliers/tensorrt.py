@@ -23,7 +23,7 @@ from lookonce_engines.suppliers.checked import CheckedSupplier
 
 class TensorRtSupplier(CheckedSupplier):
     name = "tensorrt"
-    capacities: Sequence[int] = (256, 2048, 3840)  # the most that its TopK takes
+    capacities: Sequence[int] = (256, 2048, engine_file.MAX_CANDIDATES)
 
     def __init__(self, model: Model, preferences: Preferences, gpu: Gpu | None) -> None:
         """Without a GPU it can only build."""

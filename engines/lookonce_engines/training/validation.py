@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from lookonce_engines.contract import DEFAULT_CONF, DEFAULT_IOU, DEFAULT_SCORING_CONF
 from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, thumbnail
 from lookonce_engines.detections import Detections
@@ -23,7 +24,6 @@ from lookonce_engines.tree import Tree
 
 _BATCH = 8
 _CANDIDATES, _TREE_CANDIDATES = 1024, 4096
-_SCORED_CONF, _SHOWN_CONF, _IOU = 0.005, 0.25, 0.45  # the defaults of `eval` and `run`
 
 
 def validate(
@@ -40,8 +40,8 @@ def validate(
         scores = {f"top{n}": fmean(_is_among(sample, best[:n], tree) for sample, best in guesses) for n in (1, 5)}
         return scores, [_classified(*guesses[number], data.names) for number in shown if len(guesses[number][1])]
     scoring, showing = (
-        Selection(data.names, _SCORED_CONF, _IOU, tuple(labelled)),
-        Selection(data.names, _SHOWN_CONF, _IOU, tree=tree),
+        Selection(data.names, DEFAULT_SCORING_CONF, DEFAULT_IOU, tuple(labelled)),
+        Selection(data.names, DEFAULT_CONF, DEFAULT_IOU, tree=tree),
     )
     counted_as, outcomes, tiles = also_counted_as(tree, dict(zip(labelled, labelled, strict=True))), [], []
     for number, (sample, (rows, at)) in enumerate(answers):

@@ -19,7 +19,7 @@ COCO = _names("""
 """)
 IMAGENET = tuple(map(str, range(1000)))  # Darknet has its own order; its list goes in --names
 NINE_K = tuple(map(str, range(9418)))  # their names are downloaded with the tree
-_RESPELLED = {
+RESPELLED = {
     "motorbike": "motorcycle",
     "aeroplane": "airplane",
     "sofa": "couch",
@@ -27,4 +27,4 @@ _RESPELLED = {
     "diningtable": "dining table",
     "tvmonitor": "tv",
 }
-COCO_AS_PUBLISHED = tuple(_RESPELLED.get(name, name) for name in COCO)  # Darknet spells six of them as VOC does
+COCO_AS_PUBLISHED = tuple(RESPELLED.get(name, name) for name in COCO)  # Darknet spells six of them as VOC does

@@ -21,7 +21,7 @@ _RESIZING = 0.25**2  # of the logarithm of a side
 _SIZE_GAIN = 0.5
 _OTHER_CLASS, _WEAK, _NEW, _NO_MATCH = 8, 3, 6, 22  # costs, as -2 log likelihood
 # A weak detection that stays where it is tends to be a post or a shadow. One that travels is real.
-_SURE_SCORE, _TRAVELLED, _WEAK_HITS = 0.7, 0.7, 3
+_SURE_SCORE, _FAIR_MEAN_SCORE, _TRAVELLED, _WEAK_HITS = 0.7, 0.6, 0.7, 3
 _SAME_PLACE = 0.85  # IoU
 _LEAST_MISSES = 2  # before a track is lost, however slow the network is
 
@@ -29,7 +29,7 @@ _TRACK = np.dtype(
     [
         *((name, float, 2) for name in ("centre", "velocity", "sides", "origin")),
         ("spread", float, 3),  # the Kalman filter's covariance for either axis: centre, both, velocity
-        *((name, float) for name in ("seen", "best_score")),
+        *((name, float) for name in ("seen", "best_score", "total_score")),
         *((name, int) for name in ("id", "label", "hits", "misses")),
     ]
 )
@@ -76,6 +76,7 @@ class Tracker:
         tracks["hits"][owners] += 1
         tracks["misses"][owners], tracks["seen"][owners], tracks["label"][owners] = 0, time, found.classes
         tracks["best_score"][owners] = np.maximum(tracks["best_score"][owners], found.scores)
+        tracks["total_score"][owners] += found.scores
         self._confirm()
         patience = np.where(tracks["id"] == NO_TRACK, _LOST_SECONDS_WITHOUT_ID, _LOST_SECONDS)
         self._tracks = tracks[(tracks["misses"] < _LEAST_MISSES) | (time - tracks["seen"] <= patience)]
@@ -115,7 +116,8 @@ class Tracker:
         for row in np.flatnonzero((tracks["id"] == NO_TRACK) & (tracks["hits"] > 1) & (tracks["misses"] == 0)).tolist():
             track = tracks[row]
             travelled = np.square(track["centre"] - track["origin"]).sum() > _TRAVELLED**2 * track["sides"].prod()
-            if track["best_score"] >= _SURE_SCORE or (travelled and track["hits"] >= _WEAK_HITS):
+            is_fair = track["total_score"] >= _FAIR_MEAN_SCORE * track["hits"]
+            if track["best_score"] >= _SURE_SCORE or ((travelled or is_fair) and track["hits"] >= _WEAK_HITS):
                 track["id"] = next(self._ids)
 
 

@@ -27,7 +27,6 @@ def anchors(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Cluster a data set's boxes into anchors, by IoU. `train` does this by itself."""
     from lookonce_engines.datasets.anchors import box_sizes, cluster, mean_iou
     from lookonce_engines.datasets.inspection import inspected
     from lookonce_engines.datasets.plots import write_anchor_plot

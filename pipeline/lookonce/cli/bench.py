@@ -28,7 +28,6 @@ def bench(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Time the whole pipeline and each stage, and name the bottleneck."""
     if cameras:
         _count_cameras(settings, as_json)
     else:

@@ -16,7 +16,6 @@ def build(
     out: Annotated[Path, typer.Option(metavar="FILE.onnx|FILE.engine", help="The file to write.")],
     overwrite: OverwriteFlag = False,
 ) -> None:
-    """Write a model as one file that runs without PyTorch: ONNX for any machine, or a TensorRT engine."""
     from lookonce.detector import model_for, preferences_in
     from lookonce_engines.portable import write_engine, write_onnx
 

@@ -18,7 +18,6 @@ def check_data(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List every problem in a data set, and count its classes. The exit status is 2 if there are errors."""
     from lookonce_engines.datasets.plots import labelled_tiles, write_contact_sheet
     from lookonce_engines.datasets.survey import survey
     from lookonce_engines.figures import check_figure_name

@@ -28,7 +28,6 @@ def classify(
     top: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="How many classes to list.")] = 5,
     as_json: JsonFlag = False,
 ) -> None:
-    """Name what each picture shows, with a classifier."""
     from lookonce.detector import model_for, preferences_in
     from lookonce.video.sources import find_sources
     from lookonce_engines.engines import Engines

@@ -21,7 +21,6 @@ def cluster(
         str | None, typer.Option(metavar="HOST:PORT", help="The cluster's head. Default: one on this machine alone.")
     ] = None,
 ) -> None:
-    """Spread cameras, or a folder of videos, over the nodes of a Ray cluster."""
     from lookonce.cluster.modes import process_archive, watch_cameras
 
     stopping = threading.Event()
@@ -49,7 +48,6 @@ def node(
     ] = None,
     join: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Join the head at this address.")] = None,
 ) -> None:
-    """Make this machine a node for `lookonce cluster`, until it is stopped."""
     from lookonce.cluster.nodes import run_node
 
     if bool(listen) == bool(join):

@@ -9,7 +9,6 @@ from lookonce.config import ModelSettings
 
 @with_settings(ModelSettings, leave_out=["resize", "names"])
 def doctor(settings: ModelSettings, as_json: JsonFlag = False) -> None:
-    """Report what this machine has and lacks, and check a model's boxes on each back end."""
     from lookonce import diagnosis
     from lookonce.detector import model_for, preferences_in
 

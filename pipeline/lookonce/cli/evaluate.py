@@ -24,7 +24,6 @@ def evaluate(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score the deployed engine by the COCO and VOC 2007 rules."""
     from lookonce.detector import make_detector
     from lookonce_engines.darknet.tree_files import read_map
     from lookonce_engines.datasets.layouts import read_dataset

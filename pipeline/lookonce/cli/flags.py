@@ -55,7 +55,6 @@ def with_settings(
         ]
         parse_and_run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         parse_and_run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        parse_and_run.__doc__ = command.__doc__
         return parse_and_run
 
     return decorate

@@ -18,7 +18,6 @@ def info(
     layers: Annotated[bool, typer.Option("--layers", help="List the layers of a Darknet model too.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Describe a model: its input, classes and cost."""
     from lookonce.detector import model_for
 
     model = model_for(settings, download=False)

@@ -1,38 +1,47 @@
-"""The `lookonce` command. Each command imports its libraries only when it runs, so that the others start sooner."""
+"""The `lookonce` command. Only the command that is asked for is imported, so that `--help` answers at once."""
 
-import importlib.metadata
 import io
 import logging
+import pkgutil
 import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from lookonce.cli import anchors, bench, build, check_data, classify, cluster, doctor, evaluate, info, run, train, tree
-from lookonce.cli.console import MessageHandler
 from lookonce_engines.errors import InputError, LookonceError
 
 log = logging.getLogger(__name__)
 
+_COMMANDS = {
+    "run": ("run:run", "Detect objects in videos, pictures, folders and cameras."),
+    "bench": ("bench:bench", "Time the whole pipeline and each stage, and name the bottleneck."),
+    "cluster": ("cluster:cluster", "Spread cameras, or a folder of videos, over the nodes of a Ray cluster."),
+    "node": ("cluster:node", "Make this machine a node for `lookonce cluster`, until it is stopped."),
+    "classify": ("classify:classify", "Name what each picture shows, with a classifier."),
+    "eval": ("evaluate:evaluate", "Score the deployed engine by the COCO and VOC 2007 rules."),
+    "train": ("train:train", "Train a detector on labelled pictures, or a classifier on class folders."),
+    "check-data": (
+        "check_data:check_data",
+        "List every problem in a data set, and count its classes. The exit status is 2 if there are errors.",
+    ),
+    "anchors": ("anchors:anchors", "Cluster a data set's boxes into anchors, by IoU. `train` does this by itself."),
+    "tree": ("tree:tree", "Build a hierarchy of classes, from WordNet or from nested names, and show or save it."),
+    "build": (
+        "build:build",
+        "Write a model as one file that runs without PyTorch: ONNX for any machine, or a TensorRT engine.",
+    ),
+    "info": ("info:info", "Describe a model: its input, classes and cost."),
+    "doctor": ("doctor:doctor", "Report what this machine has and lacks, and check a model's boxes on each back end."),
+}
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("run")(run.run)
-app.command("bench")(bench.bench)
-app.command("cluster")(cluster.cluster)
-app.command("node")(cluster.node)
-app.command("classify")(classify.classify)
-app.command("eval")(evaluate.evaluate)
-app.command("train")(train.train)
-app.command("check-data")(check_data.check_data)
-app.command("anchors")(anchors.anchors)
-app.command("tree")(tree.tree)
-app.command("build")(build.build)
-app.command("info")(info.info)
-app.command("doctor")(doctor.doctor)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
+        import importlib.metadata
+
         print(f"lookonce {importlib.metadata.version('lookonce')}")
         raise typer.Exit
 
@@ -44,10 +53,22 @@ def _options(
     """Real-time object detection in video, with the YOLO family."""
 
 
+def _add_commands(words: list[str]) -> None:
+    asked = next((word for word in words if not word.startswith("-")), None)
+    for name, (place, summary) in _COMMANDS.items():
+        app.command(name, help=summary, short_help=summary)(
+            pkgutil.resolve_name(f"lookonce.cli.{place}") if name == asked else lambda: None
+        )
+    if asked in _COMMANDS:
+        from lookonce.cli.console import MessageHandler
+
+        for package in ("lookonce", "lookonce_engines"):
+            logging.getLogger(package).addHandler(MessageHandler())
+            logging.getLogger(package).setLevel(logging.INFO)
+
+
 def main() -> None:
-    for package in ("lookonce", "lookonce_engines"):
-        logging.getLogger(package).addHandler(MessageHandler())
-        logging.getLogger(package).setLevel(logging.INFO)
+    _add_commands(sys.argv[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class name that the locale cannot spell must not end a report
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a build under way is ended too

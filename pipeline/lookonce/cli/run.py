@@ -10,7 +10,6 @@ _CLASSES_SHOWN = 10
 
 @with_settings(RunSettings, arguments=["sources"])
 def run(settings: RunSettings) -> None:
-    """Detect objects in videos, pictures, folders and cameras."""
     run_to_the_end(settings, _summarise)
 
 

@@ -12,7 +12,6 @@ from lookonce_engines.errors import InputError
 
 @with_settings(TrainSettings)
 def train(settings: TrainSettings) -> None:
-    """Train a detector on labelled pictures, or a classifier on class folders."""
     if importlib.util.find_spec("torch") is None:
         raise InputError("Training needs PyTorch. Run `pip install torch`.")
     from lookonce_engines.model import open_model

@@ -28,7 +28,6 @@ def tree(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Build a hierarchy of classes, from WordNet or from nested names, and show or save it."""
     from lookonce_engines.darknet.tree_files import names_file_of
     from lookonce_engines.trees.drawing import draw, outline_of
     from lookonce_engines.trees.merging import merged
