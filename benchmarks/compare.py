@@ -13,9 +13,8 @@ from pathlib import Path
 import torch
 
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend
-from lookonce_engines.darknet.weights import read_weights
 from lookonce_engines.model import open_model
-from lookonce_engines.nn.network import Network
+from lookonce_engines.nn.network import loaded_network
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -31,9 +30,8 @@ def make_1080p_clip(path):
 def export_raw_heads(model, path):
     """The plain export that a user would feed to OpenVINO."""
     graph = model.graph
-    network = Network(graph)
-    network.load(read_weights(model.path, graph))
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    network = loaded_network(graph, model.weights)
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(network.eval(), (torch.zeros(1, *graph.shapes[-1]),), path, dynamo=False)
     path.with_suffix(".json").write_text(json.dumps([(h.used_anchors, h.scale_xy) for h in graph.heads.values()]))
     return path

@@ -21,13 +21,13 @@ def frames_of(capture):
         yield read[1]
 
 
-def suppressed(centres_and_sizes, scores, frame):
+def suppressed(centres_and_sizes, scores, frame, conf=CONF):
     """Relative boxes and their (n, classes) scores to the detections that survive NMS."""
-    rows, classes = np.nonzero(scores > CONF)
+    rows, classes = np.nonzero(scores > conf)
     boxes = centres_and_sizes[rows] * (frame.shape[1::-1] * 2)
     boxes[:, :2] -= boxes[:, 2:] / 2
     scores = scores[rows, classes]
-    return [(boxes[i], scores[i], classes[i]) for i in cv2.dnn.NMSBoxesBatched(boxes, scores, classes, CONF, IOU)]
+    return [(boxes[i], scores[i], classes[i]) for i in cv2.dnn.NMSBoxesBatched(boxes, scores, classes, conf, IOU)]
 
 
 def opencv_loop(model, size):
@@ -44,7 +44,7 @@ def opencv_loop(model, size):
     return detect
 
 
-def openvino_loop(model, size):
+def openvino_loop(model, size, conf=CONF, cache=""):
     """`model` is an ONNX file with raw heads, and beside it a JSON file of each head's anchors and scale_x_y."""
     sys.modules["openvino_telemetry"] = None
     import openvino as ov
@@ -52,6 +52,7 @@ def openvino_loop(model, size):
 
     heads = json.loads(model.with_suffix(".json").read_text())
     core = ov.Core()
+    core.set_property({"CACHE_DIR": cache})
     steps = PrePostProcessor(core.read_model(model))
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC")).set_color_format(ColorFormat.BGR)
     steps.input().model().set_layout(ov.Layout("NCHW"))
@@ -60,7 +61,7 @@ def openvino_loop(model, size):
 
     def decode(raw, anchors, scale_xy):
         raw = raw.reshape(len(anchors), -1, *raw.shape[2:])
-        anchor, y, x = np.nonzero(raw[:, 4] > np.log(CONF / (1 - CONF)))
+        anchor, y, x = np.nonzero(raw[:, 4] > np.log(conf / (1 - conf)))
         rows = raw[anchor, :, y, x]
         chances = 1 / (1 + np.exp(-rows))
         centres = (np.column_stack((x, y)) + scale_xy * (chances[:, :2] - 0.5) + 0.5) / raw.shape[:1:-1]
@@ -70,7 +71,7 @@ def openvino_loop(model, size):
     def on_done(request, job):
         frame, answer = job
         rows = np.concatenate([decode(t.data, *head) for t, head in zip(request.output_tensors, heads, strict=True)])
-        answer.put((frame, suppressed(rows[:, :4], rows[:, 4:], frame)))
+        answer.put((frame, suppressed(rows[:, :4], rows[:, 4:], frame, conf)))
 
     requests.set_callback(on_done)
 
@@ -94,6 +95,11 @@ def draw(frame, detections):
         cv2.putText(frame, f"{index} {score:.2f}", (x, y - 4), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (0, 255, 0), 2)
 
 
+def writer_for(capture, path):
+    shape = (int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
+    return cv2.VideoWriter(path, cv2.VideoWriter.fourcc(*"mp4v"), capture.get(cv2.CAP_PROP_FPS), shape)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loop", choices=("opencv", "openvino"))
@@ -106,9 +112,7 @@ def main():
     detect = (opencv_loop if arguments.loop == "opencv" else openvino_loop)(arguments.model, tuple(arguments.size))
     list(detect([np.zeros((480, 640, 3), np.uint8)] * 4))  # first calls set kernels up, and are not timed
     capture = cv2.VideoCapture(arguments.video)
-    shape = (int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
-    mp4v, rate = cv2.VideoWriter.fourcc(*"mp4v"), capture.get(cv2.CAP_PROP_FPS)
-    writer = cv2.VideoWriter(arguments.record, mp4v, rate, shape) if arguments.record else None
+    writer = writer_for(capture, arguments.record) if arguments.record else None
 
     start, frames, boxes = time.perf_counter(), 0, 0
     for frame, detections in detect(frames_of(capture)):

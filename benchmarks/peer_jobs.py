@@ -1,0 +1,132 @@
+"""What a user would write for lookonce's other jobs, around the OpenVINO loop of `peers.py`. `breadth.py` runs them.
+
+Each imports only what it needs, since some are timed as whole processes.
+"""
+
+import json
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from peers import CONF, draw, frames_of, openvino_loop, writer_for
+
+
+def loop(model, size, conf=CONF):
+    return openvino_loop(Path(model), tuple(map(int, size.split("x"))), conf, cache=f"{model}.cache")
+
+
+def pictures(model, size, path):
+    paths = sorted(Path(path).iterdir()) if Path(path).is_dir() else [path]
+    return {"boxes": sum(len(found) for _, found in loop(model, size)(map(cv2.imread, paths)))}
+
+
+def tracking(model, size, video, log, recording=None):
+    """With ByteTrack."""
+    import supervision
+    import trackers
+
+    detect, tracker, capture = loop(model, size), trackers.ByteTrackTracker(), cv2.VideoCapture(video)
+    writer, start, frames = recording and writer_for(capture, recording), time.perf_counter(), 0
+    with Path(log).open("w") as file:
+        for frame, detections in detect(frames_of(capture)):
+            boxes, scores, classes = (np.array([each[n] for each in detections]) for n in range(3))
+            boxes = boxes.reshape(-1, 4)
+            boxes[:, 2:] += boxes[:, :2]
+            found = tracker.update(supervision.Detections(boxes, confidence=scores, class_id=classes))
+            columns = (column.tolist() for column in (found.xyxy, found.confidence, found.class_id, found.tracker_id))
+            print(json.dumps([*zip(*columns, strict=True)]), file=file)
+            frames += 1
+            if writer:
+                draw(frame, detections)
+                writer.write(frame)
+    return {"fps": frames / (time.perf_counter() - start)}
+
+
+def cameras(model, size, seconds, *urls):
+    """A thread for each keeps its newest frame."""
+    detect, newest, changed, ended = loop(model, size), {}, threading.Condition(), threading.Event()
+
+    def read(number):
+        for frame in frames_of(cv2.VideoCapture(urls[number], cv2.CAP_FFMPEG, (cv2.CAP_PROP_N_THREADS, 1))):
+            with changed:
+                newest[number] = frame
+                changed.notify()
+            if ended.is_set():
+                return
+
+    def fresh_frames():
+        while time.monotonic() < deadline:
+            with changed:
+                changed.wait_for(lambda: newest)
+                frame = newest.pop(next(iter(newest)))
+            yield frame
+        ended.set()
+
+    cpu, deadline = time.process_time(), time.monotonic() + float(seconds)
+    with ThreadPoolExecutor(len(urls)) as pool:
+        pool.map(read, range(len(urls)))
+        results = sum(1 for _ in detect(fresh_frames()))
+    return {"cpu_ms_per_frame": 1000 * (time.process_time() - cpu) / results}
+
+
+def scoring(model, size, instances):
+    """With faster-coco-eval, which is several times as fast as pycocotools."""
+    from faster_coco_eval import COCO, COCOeval_faster
+
+    truth = COCO(instances)
+    ids, categories, found = sorted(truth.imgs), sorted(truth.cats), []
+    frames = (cv2.imread(Path(instances).parent / "images" / truth.imgs[n]["file_name"]) for n in ids)
+    for picture, (_, detections) in zip(ids, loop(model, size, 0.005)(frames), strict=True):
+        found += (
+            {"image_id": picture, "category_id": categories[index], "bbox": box.tolist(), "score": float(score)}
+            for box, score, index in detections
+        )
+    scorer = COCOeval_faster(truth, truth.loadRes(found), "bbox")
+    scorer.run()
+    return {"ap50": scorer.stats[1]}
+
+
+def labels_of(picture):
+    text = (picture.parent.parent / "labels" / f"{picture.stem}.txt").read_text()
+    return [[*map(float, line.split())] for line in text.splitlines()]
+
+
+def checking(folder):
+    """A floor: it reads each label and decodes each picture on all cores, and checks next to nothing."""
+
+    def is_sound(picture):
+        return cv2.imread(picture) is not None and all(len(row) == 5 for row in labels_of(picture))
+
+    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
+        return {"sound": sum(pool.map(is_sound, Path(folder, "images").iterdir()))}
+
+
+def anchors(folder):
+    """Sizes from the pictures' headers, and SciPy's k-means for one count."""
+    from PIL import Image
+    from scipy.cluster.vq import kmeans
+
+    sizes = []
+    for picture in Path(folder, "images").iterdir():
+        with Image.open(picture) as header:
+            width, height = (416 * side / max(header.size) for side in header.size)
+        sizes += [(row[3] * width, row[4] * height) for row in labels_of(picture)]
+    return {"anchors": kmeans(np.array(sizes), 5, iter=5, seed=0)[0].tolist()}
+
+
+def building(weights, model, size, picture):
+    """A plain export, one compilation and one picture."""
+    from compare import export_raw_heads
+    from lookonce_engines.model import open_model
+
+    export_raw_heads(open_model(Path(weights)), Path(model))
+    return pictures(model, size, picture)
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
