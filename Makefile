@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Compiling every module ahead takes longer than the download, and most are never imported.
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable
+# Python compiles the others as they are first used, and must keep that, or every start takes twice as long.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint benchmark
 

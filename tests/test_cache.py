@@ -1,21 +1,21 @@
 import importlib.util
-import logging
 import subprocess
 
 import pytest
 
 from command import command_line
 from lookonce import Detector, InputError
-from lookonce_engines.backends.openvino.backend import ov
+from lookonce_engines.backends.openvino.backend import OpenVinoEngine, ov
 from networks import write_spotter
 from videos import assert_scene, scene
 
 
 @pytest.fixture
-def builds(caplog):
+def builds(monkeypatch):
     """Counts the engines built so far."""
-    caplog.set_level(logging.INFO)
-    return lambda: caplog.text.count("Building the")
+    built, real = [], OpenVinoEngine.to_bytes
+    monkeypatch.setattr(OpenVinoEngine, "to_bytes", lambda engine: built.append(1) or real(engine))
+    return lambda: len(built)
 
 
 def test_a_warm_start_builds_nothing_and_needs_no_torch(spotter, empty_cache, builds, monkeypatch):
@@ -62,7 +62,7 @@ def test_two_cold_starts_share_one_build(spotter, clip, empty_cache):
     runs = [subprocess.Popen(command_line("run", clip, **spotter), stderr=subprocess.PIPE, text=True) for _ in range(2)]
     messages = "".join(run.communicate()[1] for run in runs)
     assert [run.returncode for run in runs] == [0, 0]
-    assert messages.count("Converting") == messages.count("Building the") == 1
+    assert messages.count("Converting") == messages.count("Finding the fastest") == 1 and "Building" not in messages
 
 
 def test_a_cache_that_cannot_be_written_names_the_remedy(spotter, empty_cache):

@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import cv2
@@ -12,14 +13,18 @@ from lookonce_engines.backends.base import Plan
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend, OpenVinoEngine, compile_onnx
 from lookonce_engines.contract import GAINS
 from lookonce_engines.export import onnx_file
+from lookonce_engines.export.building import build_engine
 from lookonce_engines.export.calibration import calibrate
 from lookonce_engines.export.depthwise import evened
-from lookonce_engines.export.quantise import quantise, quantised_kernel
+from lookonce_engines.export.generated_pictures import generated_inputs
+from lookonce_engines.export.quantise import quantise
 from lookonce_engines.export.tuning import Trials
 from lookonce_engines.geometry import Size
+from lookonce_engines.int8_kernels import quantised_kernel
 from lookonce_engines.model import open_model
 from lookonce_engines.pictures import read_picture
 from lookonce_engines.preprocess import stretched
+from networks import conv, detector_cfg, section, write_random
 
 
 @pytest.fixture
@@ -28,7 +33,7 @@ def int8_is(monkeypatch, empty_cache):
 
     def set_speed(times_fp32):
         rates = {plan: times_fp32 if plan.precision == "int8" else 1 for plan in OpenVinoBackend().plans()}
-        monkeypatch.setattr(Trials, "pictures_a_second", lambda self, plans: rates)
+        monkeypatch.setattr(Trials, "pictures_a_second", lambda self, plans: {plan: rates[plan] for plan in plans})
 
     return set_speed
 
@@ -82,6 +87,24 @@ def test_evening_out_channels_changes_nothing_in_floats_and_helps_int8(data):
     )
     assert sum(name.endswith(GAINS) for name in ranges) > 20
     assert max(same) < 1e-3 and careful.scores < careless.scores / 2
+
+
+@pytest.mark.parametrize("size", [Size(64, 64), Size(104, 56)], ids=str)
+def test_winograd_in_int8_is_as_close_to_fp32_as_the_direct_way_also_at_the_borders(tmp_path, size):
+    """Each wide layer shares its input with a 1x1 one, so that input is in bytes, where padding is not 0."""
+    shared = (conv(32, size=1), section("route", layers=-2))
+    stem = conv(16), section("maxpool", size=2, stride=2), conv(64, stride=2)
+    cfg = detector_cfg(*stem, *shared, conv(256), *shared, conv(256), section("route", layers="-1,-3,3"))
+    model = onnx_file.load(open_model(write_random(tmp_path, cfg)).onnx())
+    pictures = generated_inputs(size, 3, range(4))
+    ranges, plans = calibrate(model, pictures, generated=False), (Plan("fp32"), Plan("int8"), Plan("int8", "winograd"))
+    engines = [build_engine(model, plan, ranges, size, 16384) for plan in plans]
+    exact, direct, transformed = (np.sort([found.rows[:, 4] for found in each.run(pictures)]) for each in engines)
+    assert np.abs(transformed - exact).mean() < 1.2 * np.abs(direct - exact).mean()
+    layers = [node.get_rt_info() for node in engines[2]._compiled.get_runtime_model().get_ops()]
+    kinds = Counter((layer["layerType"].astype(str), layer["runtimePrecision"].astype(str)) for layer in layers)
+    assert (kinds["Convolution", "u8"], kinds["Convolution", "f32"], kinds["MatMul", "f32"]) == (5, 2, 4)
+    assert kinds["Pooling", "f32"] == 1
 
 
 def test_fp32_computes_every_layer_in_fp32(spotter):

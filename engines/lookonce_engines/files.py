@@ -1,7 +1,9 @@
 """Reading the files that users name, with errors that they can act on."""
 
 import hashlib
+import io
 import os
+import stat
 from pathlib import Path
 
 from lookonce_engines.errors import InputError
@@ -10,12 +12,31 @@ MEGABYTE = 1_000_000
 
 
 def require_file(path: Path, limit_mb: int | None = None) -> None:
-    if not os.path.isfile(path):  # noqa: PTH113  # Path.is_file raises for a name that is too long
-        raise InputError(f"{path} is not an ordinary file." if os.path.lexists(path) else f"{path} does not exist.")
-    if not os.access(path, os.R_OK):
-        raise InputError(f"{path} cannot be read: permission denied.")
-    if limit_mb is not None and path.stat().st_size > limit_mb * MEGABYTE:
-        raise InputError(f"{path} is larger than {limit_mb} MB, the limit for a file of its kind.")
+    with _opened(path, limit_mb):
+        pass
+
+
+def read_bytes(path: Path, limit_mb: int) -> bytes:
+    with _opened(path, limit_mb) as file:
+        return file.readall()
+
+
+def _opened(path: Path, limit_mb: int | None) -> io.FileIO:
+    """With few calls to the system, since a data set has 100,000 files."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path} is not an ordinary file.")
+        if limit_mb is not None and status.st_size > limit_mb * MEGABYTE:
+            raise InputError(f"{path} is larger than {limit_mb} MB, the limit for a file of its kind.")
+        return io.FileIO(path)
+    except PermissionError:
+        raise InputError(f"{path} cannot be read: permission denied.") from None
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        is_absent = not os.path.lexists(path) or isinstance(error, FileNotFoundError)
+        raise InputError(f"{path} does not exist." if is_absent else f"{path} cannot be read: {error}.") from None
 
 
 def beside(path: Path, suffix: str) -> Path | None:
@@ -23,9 +44,8 @@ def beside(path: Path, suffix: str) -> Path | None:
 
 
 def read_text(path: Path, limit_mb: int, errors: str = "strict") -> str:
-    require_file(path, limit_mb)
     try:
-        text = path.read_text(encoding="utf-8-sig", errors=errors)
+        text = io.StringIO(read_bytes(path, limit_mb).decode("utf-8-sig", errors), newline=None).read()
     except UnicodeDecodeError:
         text = None
     if text is None or "\0" in text:

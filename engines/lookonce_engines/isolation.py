@@ -6,15 +6,26 @@ watches cameras for months should not carry either.
 
 import os
 import pickle
+import pkgutil
 import signal
 import subprocess
 import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from lookonce_engines.errors import LookonceError, RunError
+
+
+def step(name: str, *arguments: Any) -> Callable[[], bytes]:
+    """A call of `module:function` in this package, which only the process that makes it has to import."""
+    return partial(_call, f"{__package__}.{name}", *arguments)
+
+
+def _call(name: str, *arguments: Any) -> bytes:
+    return cast(bytes, pkgutil.resolve_name(name)(*arguments))
 
 
 def isolated(function: Callable[..., object], *arguments: Any) -> None:
@@ -51,6 +62,7 @@ def _serve() -> None:
         outcome = RunError(f"Building the engine failed:\n{traceback.format_exc()}")
     with reply:
         pickle.dump(outcome, reply)
+    os._exit(0)  # tidying up after PyTorch takes half a second
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from lookonce_engines.engine_file import EngineFile, read_engine_file
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.files import beside, require_file, sha256
 from lookonce_engines.geometry import ResizeMode, Size
+from lookonce_engines.isolation import step
 from lookonce_engines.zoo import builtin
 from lookonce_engines.zoo.catalogue import ZOO, Entry
 
@@ -65,22 +66,21 @@ class Model:
         if self.engine_file:
             raise InputError(f"{self.path} is a finished engine, and cannot be built again. Use the original model.")
         if layout := self.layout:
-            return cache.cached(
-                f"{self.digest}.onnx", lambda: partial(_wrap, self.path, layout), f"Wrapping {self.path}"
-            )
+            wrapping = step("foreign.opening:wrapped_bytes", self.path, layout)
+            return cache.cached(f"{self.digest}.onnx", lambda: wrapping, f"Wrapping {self.path}")
         if self.graph is None:
             return self.path
         return cache.cached(f"{self.digest}.onnx", partial(self._export_recipe, self.graph), f"Converting {self.path}")
 
     def _export_recipe(self, graph: Graph) -> Callable[[], bytes]:
         if self.skeleton and self.weights:
-            return partial(_fill, self.skeleton, graph, self.weights)
+            return step("export.skeleton:filled", self.skeleton, graph, self.weights)
         if importlib.util.find_spec("torch") is None:
             raise InputError(
                 f"Converting {self.path} needs PyTorch, once. Run `pip install torch`, "
                 "or use an ONNX file from `lookonce build` on a machine that has it."
             )
-        return partial(_export, graph, self.weights)
+        return step("export.from_torch:export_onnx", graph, self.weights)
 
 
 def open_model(
@@ -127,7 +127,8 @@ def _open_onnx(path: Path, layout: Layout | None, has_names: bool) -> Model:
     require_file(path, _MAX_ONNX_MB)
     companions = tuple(filter(Path.is_file, [path.with_name(f"{path.name}.data")]))  # where PyTorch puts the weights
     digest = cache.digest(*map(sha256, (path, *companions)), layout)
-    about = json.loads(cache.cached(f"{digest}.json", lambda: partial(_describe, path, layout)).read_bytes())
+    described = cache.cached(f"{digest}.json", lambda: step("foreign.opening:description", path, layout))
+    about = json.loads(described.read_bytes())
     if about.get("assumed") and not has_names:
         log.info(f"{path} does not name its 80 classes, so they get COCO's names. Give --names if they are others.")
     return Model(
@@ -207,28 +208,3 @@ def _with_names(model: Model, path: Path) -> Model:
             "Give the matching file, one name a line, with --names."
         )
     return replace(model, info=replace(model.info, names=names), companions=(*model.companions, path))
-
-
-# These import late: they run in the building process, and the running one never loads torch or onnx.
-def _export(graph: Graph, weights: Path | None) -> bytes:
-    from lookonce_engines.export.from_torch import export_onnx
-
-    return export_onnx(graph, weights)
-
-
-def _fill(skeleton: Path, graph: Graph, weights: Path) -> bytes:
-    from lookonce_engines.export.skeleton import filled
-
-    return filled(skeleton, graph, weights)
-
-
-def _describe(path: Path, layout: Layout | None) -> bytes:
-    from lookonce_engines.foreign.opening import description
-
-    return description(path, layout)
-
-
-def _wrap(path: Path, layout: Layout) -> bytes:
-    from lookonce_engines.foreign.opening import wrapped_bytes
-
-    return wrapped_bytes(path, layout)

@@ -1,5 +1,7 @@
 """Still pictures: finding them, reading them, and presenting them to a network."""
 
+import contextlib
+import io
 import os
 import re
 from collections.abc import Collection
@@ -7,16 +9,19 @@ from pathlib import Path
 from typing import Protocol, cast
 
 import cv2
+import imagesize
 import numpy as np
 
 from lookonce_engines.errors import InputError
-from lookonce_engines.files import require_file
+from lookonce_engines.files import read_bytes
 from lookonce_engines.geometry import Pixels, Size
 
 PICTURE_SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".ppm", ".pgm")
 )
 MAX_PICTURE_MB = 1000
+MAX_PICTURE_PIXELS = 250_000_000  # a phone takes up to 200 million
+_NUMBER = re.compile(r"([0-9]+)")
 
 
 class Picture(Protocol):
@@ -55,26 +60,41 @@ USUAL_PICTURE = StillPicture(np.zeros((9, 16, 3), np.uint8))
 
 def read_picture(path: Path) -> StillPicture:
     """Turned upright by its EXIF tag. Grey, alpha and 16-bit pictures become 8-bit BGR."""
-    require_file(path, MAX_PICTURE_MB)
-    try:
-        # Not imread, which cannot open every file name on Windows.
-        bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-    except cv2.error:
-        bgr = None
-    if bgr is None:
-        raise InputError(f"{path} cannot be read as a picture: it is empty, damaged, too large or of another kind.")
-    return StillPicture(cast(Pixels, bgr))
+    return StillPicture(_decoded(path, cv2.IMREAD_COLOR))
+
+
+def checked_size(path: Path) -> Size:
+    """Of the upright picture, which is decoded to prove that it can be. Grey does that sooner."""
+    return Size(*_decoded(path, cv2.IMREAD_GRAYSCALE).shape[::-1])
+
+
+def header_size(path: Path) -> Size:
+    """Of the upright picture. Only in a JPEG does imagesize find the same EXIF tag as OpenCV."""
+    size = Size(*imagesize.get(path)) if path.suffix.lower() in (".jpg", ".jpeg") else Size(0, 0)
+    return size if min(size) > 0 else checked_size(path)
+
+
+def _decoded(path: Path, mode: int) -> Pixels:
+    content = read_bytes(path, MAX_PICTURE_MB)  # not by imread, which cannot open every file name on Windows
+    width, height = imagesize.get(io.BytesIO(content), exif_rotation=False)
+    if width * height > MAX_PICTURE_PIXELS:
+        raise InputError(f"{path} is {width}x{height}; the limit is {MAX_PICTURE_PIXELS:,} pixels.")
+    with contextlib.suppress(cv2.error):
+        if (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), mode)) is not None:
+            return cast(Pixels, pixels)
+    raise InputError(f"{path} cannot be read as a picture: it is empty, damaged, too large or of another kind.")
 
 
 def find_files(folder: Path, suffixes: Collection[str] = PICTURE_SUFFIXES) -> list[Path]:
     """Through all sub-folders, without hidden files, and with frame2 ahead of frame10."""
     found: list[Path] = []
+    endings = tuple(suffixes)
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted((name for name in folders if not name.startswith(".")), key=_natural_order)
-        visible = (Path(parent, name) for name in sorted(names, key=_natural_order) if not name.startswith("."))
-        found += (path for path in visible if path.suffix.lower() in suffixes)
+        wanted = (name for name in names if name.lower().endswith(endings) and not name.startswith("."))
+        found += map(Path(parent).joinpath, sorted(wanted, key=_natural_order))
     return found
 
 
 def _natural_order(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+    return [int(part) if index % 2 else part for index, part in enumerate(_NUMBER.split(name))]

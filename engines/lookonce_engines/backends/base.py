@@ -39,6 +39,11 @@ class Engine(Protocol):
         """The caller owns the arrays on both sides, before and after."""
 
 
+def feeding_threads(engine: Engine) -> int:
+    """For callers that each read a picture and then run it. One more than it takes, or on a GPU a batch more."""
+    return engine.concurrency + engine.max_batch
+
+
 def unbatched(rows: Floats, cutoffs: Floats) -> list[Candidates]:
     """Copies, since an engine uses its buffers again."""
     return list(map(Candidates, rows.copy(), cutoffs.tolist()))

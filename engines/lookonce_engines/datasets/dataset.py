@@ -1,11 +1,15 @@
 """The one form that every data set is read into."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from lookonce_engines.geometry import Size
+
+MAX_LIST_MB = 200
+SLACK = 0.01  # of a side: labelling tools round past the border
 
 
 class Truth(NamedTuple):
@@ -57,6 +61,12 @@ class Dataset:
     @property
     def labelled_classes(self) -> list[int]:
         return sorted({truth.class_index for sample in self.samples for truth in sample.truths})
+
+    def real_paths(self) -> list[Path]:
+        """Of its pictures, to tell whether two sets share one. Each folder is resolved only once."""
+        resolved = functools.cache(Path.resolve)
+        pictures = (sample.picture for sample in self.samples)
+        return [path.resolve() if path.is_symlink() else resolved(path.parent) / path.name for path in pictures]
 
     def with_none_difficult(self) -> "Dataset":
         samples = [

@@ -53,8 +53,8 @@ def read_splits(
 
 
 def _without(dataset: Dataset, other: Dataset) -> Dataset:
-    pictures = {sample.picture.resolve() for sample in other.samples}
-    return replace(dataset, samples=[sample for sample in dataset.samples if sample.picture.resolve() not in pictures])
+    taken, own = set(other.real_paths()), zip(dataset.samples, dataset.real_paths(), strict=True)
+    return replace(dataset, samples=[sample for sample, path in own if path not in taken])
 
 
 def _held_out(dataset: Dataset, path: Path, most: int) -> tuple[Dataset, Dataset]:

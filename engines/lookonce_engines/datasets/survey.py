@@ -61,7 +61,8 @@ def _compare_splits(
     problems.warnings += [
         f"The class '{name}' has no objects in {training}." for name, n in objects[training].items() if not n
     ]
-    trained = {sample.picture.resolve() for sample in sets[training].samples}
-    for name, data in sets.items():
-        if name != training and (shared := [s.picture for s in data.samples if s.picture.resolve() in trained]):
+    others = {name: data for name, data in sets.items() if name != training}
+    trained = set(sets[training].real_paths()) if others else ()
+    for name, data in others.items():
+        if shared := [s.picture for s, path in zip(data.samples, data.real_paths(), strict=True) if path in trained]:
             problems.warnings.append(f"{len(shared)} pictures are in both {training} and {name}, such as {shared[0]}.")

@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
+from lookonce_engines.datasets.dataset import MAX_LIST_MB, Dataset, Sample, Truth
 from lookonce_engines.datasets.folders import folder_splits
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.errors import InputError
-from lookonce_engines.files import read_text, require_file
+from lookonce_engines.files import read_bytes, read_text
 from lookonce_engines.geometry import Size
 from lookonce_engines.pictures import find_files
 
 MAX_XML_MB = 10
-MAX_LIST_MB = 200
 
 
 def is_voc(root: Path) -> bool:
@@ -91,8 +90,7 @@ def _stems(path: Path) -> list[str]:
 
 
 def _read_sample(picture: Path, path: Path, numbers: dict[str, int], problems: Problems) -> Sample:
-    require_file(path, MAX_XML_MB)
-    content = path.read_bytes()
+    content = read_bytes(path, MAX_XML_MB)
     try:
         root = ElementTree.fromstring(content)
     except (ElementTree.ParseError, ValueError, LookupError) as error:  # the last two are for unknown encodings

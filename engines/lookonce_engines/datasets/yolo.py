@@ -1,18 +1,16 @@
 """One text file of labels for each picture, described by a Darknet .data file or a data.yaml."""
 
+import functools
 import os
 from pathlib import Path
 
 from lookonce_engines.darknet.names import data_file_entries, find_moved, path_in_data_file, read_names
-from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
+from lookonce_engines.datasets.dataset import MAX_LIST_MB, SLACK, Dataset, Sample, Truth
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import read_text
 from lookonce_engines.pictures import find_files
 from lookonce_engines.yaml_file import read_yaml
-
-MAX_LIST_MB = 200
-_SLACK = 0.01  # labelling tools round past the border
 
 
 def read_darknet_data(path: Path, split: str | None, problems: Problems) -> Dataset:
@@ -59,7 +57,8 @@ def _pictures_in(folder_or_list: Path, problems: Problems) -> list[Path]:
 
 
 def _dataset(pictures: list[Path], names: tuple[str, ...], origin: Path, problems: Problems) -> Dataset:
-    label_files = {picture: _label_file(picture) for picture in pictures}
+    labels_for = functools.cache(_label_files)
+    label_files = {picture: labels_for(picture.parent).get(picture.stem) for picture in pictures}
     if pictures and not any(label_files.values()):
         raise InputError(f"No labels for {origin}: {pictures[0]} needs a .txt file beside it or under labels/.")
     samples = []
@@ -72,36 +71,42 @@ def _dataset(pictures: list[Path], names: tuple[str, ...], origin: Path, problem
     return Dataset(names, samples)
 
 
-def _label_file(picture: Path) -> Path | None:
-    text = str(picture.absolute().with_suffix(".txt"))
-    candidates = [
-        Path(f"{before}{os.sep}labels{os.sep}{after}")
-        for before, found, after in (text.rpartition(f"{os.sep}{name}{os.sep}") for name in ("images", "JPEGImages"))
-        if found
-    ]
-    return next((path for path in (*candidates, Path(text)) if path.is_file()), None)
+def _label_files(pictures: Path) -> dict[str, Path]:
+    """The label files that the pictures of a folder may have, by their stems. Those under labels/ win."""
+    text = f"{pictures.absolute()}{os.sep}"
+    parts = (text.rpartition(f"{os.sep}{name}{os.sep}") for name in ("JPEGImages", "images"))
+    folders = [Path(text), *(Path(f"{before}{os.sep}labels{os.sep}{after}") for before, found, after in parts if found)]
+    return {
+        name[:-4]: folder / name
+        for folder in folders
+        if folder.is_dir()
+        for name in sorted(os.listdir(folder))  # noqa: PTH208  # a Path for every picture too would double the time
+        if name.lower().endswith(".txt")
+    }
 
 
 def _read_labels(path: Path, classes: int, problems: Problems) -> tuple[Truth, ...]:
-    lines: dict[Truth, int] = {}
+    truths: dict[tuple[float, ...], Truth] = {}
     for number, line in enumerate(read_text(path, MAX_LIST_MB).splitlines(), start=1):
         try:
-            if line.strip() and (first := lines.setdefault(_truth(line, classes), number)) != number:
-                problems.warnings.append(f"{path}, line {number}: repeats line {first}. Left out.")
+            if line.strip():
+                truth = _truth(line, classes, number)
+                if (first := truths.setdefault((truth.class_index, *truth.xyxy), truth)) is not truth:
+                    problems.warnings.append(f"{path}, line {number}: repeats line {first.line}. Left out.")
         except InputError as error:
             problems.errors.append(f"{path}, line {number}: {error}")
-    return tuple(truth._replace(line=number) for truth, number in lines.items())
+    return tuple(truths.values())
 
 
-def _truth(line: str, classes: int) -> Truth:
+def _truth(line: str, classes: int, number: int) -> Truth:
     try:
         index, x, y, width, height = map(float, line.split())
     except ValueError:
         raise InputError("expected five numbers: class x y width height.") from None
     if not (index.is_integer() and 0 <= index < classes):
         raise InputError(f"the class must be from 0 to {classes - 1}, not {index:g}.")
-    if not all(-_SLACK <= value <= 1 + _SLACK for value in (x, y, width, height)):
+    low, high = -SLACK, 1 + SLACK
+    if not (low <= x <= high and low <= y <= high and low <= width <= high and low <= height <= high):
         raise InputError("the box must be in fractions of the picture, not in pixels.")
-    return Truth(
-        int(index), (max(x - width / 2, 0), max(y - height / 2, 0), min(x + width / 2, 1), min(y + height / 2, 1))
-    )
+    xyxy = max(x - width / 2, 0), max(y - height / 2, 0), min(x + width / 2, 1), min(y + height / 2, 1)
+    return Truth(int(index), xyxy, line=number)

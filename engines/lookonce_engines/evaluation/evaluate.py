@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lookonce_engines.backends.base import feeding_threads
 from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.detections import Detections
 from lookonce_engines.detector import PictureDetector
@@ -46,8 +47,7 @@ def evaluate(
     for sample in samples:
         require_file(sample.picture)
     engine = detector.engines.load(detector.place(read_picture(samples[0].picture)).canvas)
-    # One thread more than the engine takes, so that a picture is always decoded and waiting.
-    with ThreadPoolExecutor(engine.concurrency + 1) as pool:
+    with ThreadPoolExecutor(feeding_threads(engine)) as pool:
         if detector.resize == "fit":  # each aspect ratio has its own engine, and only a few stay loaded
             canvases = pool.map(lambda sample: detector.place(read_picture(sample.picture)).canvas, samples)
             samples = [sample for _, sample in sorted(zip(canvases, samples, strict=True), key=lambda pair: pair[0])]

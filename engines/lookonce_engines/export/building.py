@@ -7,11 +7,12 @@ import numpy as np
 import onnx
 
 from lookonce_engines.backends.base import Plan
-from lookonce_engines.backends.openvino.backend import OpenVinoBackend, compile_onnx
+from lookonce_engines.backends.openvino.backend import OpenVinoEngine, compile_onnx
 from lookonce_engines.contract import ModelInfo, Ranges
 from lookonce_engines.export import onnx_file
 from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
 from lookonce_engines.export.quantise import quantise
+from lookonce_engines.export.without_vnni import quantised_around_winograd
 from lookonce_engines.geometry import Size
 from lookonce_engines.reference import Reference
 
@@ -19,17 +20,15 @@ _REFERENCE_CAPACITY = 256
 
 
 def build_engine(
-    source: Path | onnx.ModelProto,
-    backend: OpenVinoBackend,
-    plan: Plan,
-    ranges: Ranges | None,
-    size: Size,
-    capacity: int,
-) -> bytes:
-    model = onnx_file.load(source) if isinstance(source, Path) else source
+    model: onnx.ModelProto, plan: Plan, ranges: Ranges | None, size: Size, capacity: int
+) -> OpenVinoEngine:
     if plan.precision == "int8" and ranges:
-        model = quantise(model, ranges)
-    return backend.build(onnx_file.specialised(model, size, capacity).SerializeToString(), plan)
+        model = quantised_around_winograd(model, plan, ranges) if plan.method == "winograd" else quantise(model, ranges)
+    return OpenVinoEngine(compile_onnx(onnx_file.specialised(model, size, capacity).SerializeToString(), plan))
+
+
+def engine_bytes(source: Path, plan: Plan, ranges: Ranges | None, size: Size, capacity: int) -> bytes:
+    return build_engine(onnx_file.load(source), plan, ranges, size, capacity).to_bytes()
 
 
 def reference_bytes(source: Path, size: Size, channels: int) -> bytes:

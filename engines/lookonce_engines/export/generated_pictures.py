@@ -30,6 +30,6 @@ def dead_leaves(size: Size, seed: int) -> Pixels:
             cv2.circle(picture, (round(x), round(y)), round(radius), colour, cv2.FILLED, cv2.LINE_AA)
         else:
             sides = (2 * radius, 2 * radius * random.uniform(0.2, 1))
-            corners = cv2.boxPoints(((x, y), sides, random.choice((0, 90, random.uniform(0, 180)))))
+            corners = cv2.boxPoints(((x, y), sides, (0, 90, random.uniform(0, 180))[random.integers(3)]))
             cv2.fillConvexPoly(picture, corners.astype(np.int32), colour, cv2.LINE_AA)
     return picture

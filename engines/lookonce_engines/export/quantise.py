@@ -1,20 +1,17 @@
 """Turns the convolutions of a float ONNX graph into int8, as QuantizeLinear and DequantizeLinear pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from lookonce_engines.contract import GAINS, Ranges
 from lookonce_engines.export.depthwise import evened
 from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
+from lookonce_engines.int8_kernels import quantised_kernel
 
-# Without VNNI, x86 adds the products of two neighbouring channels in 16 bits. Weights that sum to at most 128 cannot
-# overflow that, and rounding may add one to each.
-_PAIR_LIMIT = 126
 # These only move values. Quantising ahead of them lets a convolution write bytes, and they then move bytes too.
 _MOVERS = ("MaxPool", "Resize", "Slice", "Split", "Concat", "Identity")
 
@@ -41,21 +38,26 @@ def _origins_of_inputs(graph: onnx.GraphProto) -> dict[str, set[str]]:
 
     # One filter without a bias is how YOLOv8 sums up a box's side, which must stay exact.
     single = {constant.name for constant in graph.initializer if constant.dims[:1] == [1]}
-    layers = [node for node in graph.node if node.op_type == "Conv" and node.input[-1] not in single & {node.input[1]}]
+    convolutions = (node for node in graph.node if node.op_type == "Conv")
+    layers = [node for node in convolutions if len(node.input) > 2 or node.input[1] not in single]
     return {node.input[0]: set(origins(node.input[0])) for node in layers}
 
 
-def quantise(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -> onnx.ModelProto:
-    """A convolution whose input has no range stays in floats. TensorRT needs the others `symmetric`."""
+def quantise(
+    model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False, spared: Collection[str] = ()
+) -> onnx.ModelProto:
+    """A convolution stays in floats if its output is `spared` or its input has no range. TensorRT needs `symmetric`."""
     model = evened(model, ranges)
     ranges = {tensor: ends for tensor, ends in ranges.items() if not tensor.endswith(GAINS)}
-    origins = {tensor: min(each) for tensor, each in _origins_of_inputs(model.graph).items() if each <= ranges.keys()}
+    origins = {tensor: each for tensor, each in _origins_of_inputs(model.graph).items() if each <= ranges.keys()}
     convolutions = [node for node in model.graph.node if node.op_type == "Conv" and node.input[0] in origins]
+    convolutions = [node for node in convolutions if node.output[0] not in spared]
+    ranges = {tensor: ranges[tensor] for node in convolutions for tensor in origins[node.input[0]]}
     if symmetric:
         # Half the levels are too few for a depthwise filter, which has no other channels to average its errors with.
         convolutions = [node for node in convolutions if helper.get_node_attr_value(node, "group") == 1]
         # Each pair stands right before its convolution, and TensorRT moves it ahead where it can.
-        ranges = {node.input[0]: ranges[origins[node.input[0]]] for node in convolutions}
+        ranges = {node.input[0]: ranges[min(origins[node.input[0]])] for node in convolutions}
     in_bytes = {node.output[0] for node in convolutions}
     result, nodes = edited_copy(model)
     graph = result.graph
@@ -117,30 +119,3 @@ def dequantised(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Ranges]:
             result.graph.node.append(node)
     drop_unused_constants(result.graph)
     return result, ranges
-
-
-def quantised_kernel(kernel: NDArray[Any]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """Whole steps, and for each filter the finest step that is exact on every CPU."""
-    pair_sums = np.add.reduceat(kernel, np.arange(0, kernel.shape[1], 2), axis=1)
-    largest = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), np.abs(pair_sums).max(axis=(1, 2, 3)))
-    scale = np.asarray(np.maximum(largest, 1e-8) / _PAIR_LIMIT, np.float32)
-    return _round_evenly(kernel / scale[:, None, None, None]), scale
-
-
-def _round_evenly(kernel: NDArray[Any]) -> NDArray[np.int8]:
-    """Round so that errors cancel within each window, and then over each filter.
-
-    Neighbouring pixels are alike and channels have similar means, so errors of one sign would add up in the output.
-    """
-    filters, channels = kernel.shape[:2]
-    windows = kernel.reshape(filters, channels, -1)
-    sums = windows.sum(axis=2)
-    rounded = _round_to_total(windows, _round_to_total(sums, sums.sum(axis=1).round()))
-    return np.asarray(rounded.reshape(kernel.shape), np.int8)
-
-
-def _round_to_total(values: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
-    """Round along the last axis to the given sums, by the largest remainders."""
-    floors = np.floor(values)
-    rank = (floors - values).argsort(axis=-1).argsort(axis=-1)
-    return np.asarray(floors + (rank < (totals - floors.sum(axis=-1))[..., None]))

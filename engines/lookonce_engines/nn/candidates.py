@@ -1,5 +1,6 @@
 """The deployed form of a detector: pixels in, its best candidates out. `contract` describes both."""
 
+from collections.abc import Callable
 from typing import NamedTuple, cast
 
 import torch
@@ -52,7 +53,7 @@ class CandidateNetwork(nn.Module):
         heads = list(zip(cast(list[HeadModule], self.network.heads), self.network(pictures), strict=True))
         rows = torch.cat([head.rows(features) for head, features in heads], dim=1)
         priors = torch.cat([head.priors(features, pictures) for head, features in heads])
-        objectness, chosen, cutoff = _best(heads[0][0].probability(rows[:, :, 4]), self.capacity)
+        objectness, chosen, cutoff = _best(rows[:, :, 4], self.capacity, heads[0][0].probability)
         xywh, _, class_values = _take_rows(rows, chosen).split([4, 1, self.network.graph.classes], dim=-1)
         return _Shortlist(xywh, priors[chosen], objectness, class_values, cutoff)
 
@@ -61,7 +62,7 @@ class CandidateNetwork(nn.Module):
         head, (features,) = cast(HeadModule, self.network.heads[0]), self.network(pictures, without_last_kernel=True)
         boxes = late.boxes(features)
         count = (self.capacity // _CANDIDATES_FOR_A_CELL).clamp(min=_LEAST_CELLS)
-        objectness, cells, cutoffs = _best(head.probability(boxes[..., 4]), count)
+        objectness, cells, cutoffs = _best(boxes[..., 4], count, head.probability)
         rows = (cells * late.anchors + torch.arange(late.anchors, device=cells.device)[:, None]).flatten(1)
         inputs = _take_rows(features.permute(0, 2, 3, 1).flatten(1, 2), cells)
         return _Shortlist(
@@ -73,10 +74,16 @@ class CandidateNetwork(nn.Module):
         )
 
 
-def _best(values: Tensor, count: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Along the last axis: the best, their places, and a bound on the rest, which is zero if there is none."""
+def _best(
+    values: Tensor, count: Tensor, as_score: Callable[[Tensor], Tensor] = lambda values: values
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Along the last axis: the best scores, their places, and a bound on the rest, which is zero if there is none.
+
+    Only those are turned into scores: OpenVINO would move that step ahead of a slice, and apply it to every column.
+    """
     offered = values.shape[values.ndim - 1]
     kept, places = values.topk(cast(int, count.clamp(max=offered)), dim=values.ndim - 1)
+    kept = as_score(kept)
     return kept, places, kept[..., -1] * (count < offered).float()
 
 

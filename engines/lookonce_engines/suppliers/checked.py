@@ -3,13 +3,13 @@
 import logging
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from lookonce_engines import cache, engine_file
 from lookonce_engines.backends.base import Engine, Plan
 from lookonce_engines.contract import Precision
 from lookonce_engines.errors import InputError, RunError
 from lookonce_engines.geometry import Size
+from lookonce_engines.isolation import step
 from lookonce_engines.model import Model
 from lookonce_engines.reference import Reference
 from lookonce_engines.suppliers.base import Preferences, Supplier
@@ -22,9 +22,7 @@ def reference_for(model: Model, size: Size) -> Reference:
         return Reference.from_bytes(model.engine_file.part(engine_file.REFERENCE))
 
     def recipe() -> Callable[[], bytes]:
-        from lookonce_engines.export.building import reference_bytes
-
-        return partial(reference_bytes, model.onnx(), size, model.info.channels)
+        return step("export.building:reference_bytes", model.onnx(), size, model.info.channels)
 
     return Reference.from_bytes(cache.cached(f"{cache.digest(model.digest, size)}.npz", recipe).read_bytes())
 

@@ -12,6 +12,7 @@ from lookonce_engines.backends.openvino.backend import OpenVinoBackend
 from lookonce_engines.contract import Ranges
 from lookonce_engines.files import sha256
 from lookonce_engines.geometry import Size
+from lookonce_engines.isolation import step
 from lookonce_engines.model import Model
 from lookonce_engines.suppliers.base import Preferences, Supplier
 
@@ -43,9 +44,9 @@ class OpenVinoSupplier(Supplier):
         )
 
         def recipe() -> Callable[[], bytes]:
-            from lookonce_engines.export.tuning import tune  # a warm start does without onnx
-
-            return partial(tune, model.onnx(), model.info, self._backend, precision, pictures)
+            name_for = partial(_engine_name, model.digest, self._backend, model.info.size, self.capacities[0])
+            plans = [plan for plan in self._backend.plans() if precision in ("auto", plan.precision)]
+            return step("export.tuning:tune", model.onnx(), model.info, plans, pictures, self.capacities[0], name_for)
 
         outcome = cache.cached(f"{name}.json", recipe, "Finding the fastest accurate way to run it on this machine")
         fields = json.loads(outcome.read_bytes())
@@ -55,12 +56,16 @@ class OpenVinoSupplier(Supplier):
 
     def load(self, size: Size, capacity: int) -> Engine:
         plan, ranges = self.tuning
-        name = cache.digest(self.model.digest, self._backend.identity(), plan, ranges, size, capacity)
+        name = _engine_name(self.model.digest, self._backend, size, capacity, plan, ranges)
 
         def recipe() -> Callable[[], bytes]:
-            from lookonce_engines.export.building import build_engine
-
-            return partial(build_engine, self.model.onnx(), self._backend, plan, ranges, size, capacity)
+            return step("export.building:engine_bytes", self.model.onnx(), plan, ranges, size, capacity)
 
         notice = f"Building the {size} {plan.precision} engine for up to {capacity} candidates"
-        return self._backend.load(cache.cached(f"{name}.openvino", recipe, notice), plan, self.preferences.low_latency)
+        return self._backend.load(cache.cached(name, recipe, notice), plan, self.preferences.low_latency)
+
+
+def _engine_name(
+    digest: str, backend: OpenVinoBackend, size: Size, capacity: int, plan: Plan, ranges: Ranges | None
+) -> str:
+    return f"{cache.digest(digest, backend.identity(), plan, json.dumps(ranges), size, capacity)}.openvino"

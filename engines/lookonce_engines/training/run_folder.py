@@ -15,13 +15,13 @@ from lookonce_engines.darknet.cfg_writer import cfg_text
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.tree_files import lines_text, tree_text
 from lookonce_engines.darknet.weights import Weights, weights_file
-from lookonce_engines.datasets.inspection import Replacer
+from lookonce_engines.datasets.inspection import Look
 from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, write_contact_sheet
 from lookonce_engines.errors import InputError
 from lookonce_engines.figures import saved_figure
 from lookonce_engines.files import write_atomically
 from lookonce_engines.geometry import Size
-from lookonce_engines.pictures import StillPicture
+from lookonce_engines.pictures import read_picture
 from lookonce_engines.training.batches import Batch
 from lookonce_engines.training.checkpoint import RunState
 
@@ -100,17 +100,18 @@ class RunFolder:
                 axes.grid(alpha=0.3)
 
 
-def small_copies(folder: Path, size: Size) -> Replacer:
+def small_copies(folder: Path, size: Size) -> Look:
     """Decoding a phone's photo takes longer than training on it, so large pictures are shrunk once."""
     return partial(_small_copy, folder, _COPY_SIDES * max(size))
 
 
-def _small_copy(folder: Path, longest: int, path: Path, picture: StillPicture) -> Path:
+def _small_copy(folder: Path, longest: int, path: Path) -> tuple[Size, Path]:
+    picture = read_picture(path)
     scale = longest / max(picture.size)
     if scale > 0.7 or max(picture.size) <= 1000:
-        return path
+        return picture.size, path
     copy = folder / f"{uuid.uuid5(uuid.NAMESPACE_URL, path.absolute().as_uri())}.jpg"
     # Bilinear, as the engines shrink: a smoother copy would train on cleaner pictures than the model gets later.
     small = cv2.resize(picture.bgr(), [max(1, round(side * scale)) for side in picture.size])
     copy.write_bytes(cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, 95))[1].tobytes())
-    return copy
+    return picture.size, copy

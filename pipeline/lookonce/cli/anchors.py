@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 from typing import Annotated, Literal
@@ -28,8 +29,7 @@ def anchors(
     as_json: JsonFlag = False,
 ) -> None:
     from lookonce_engines.datasets.anchors import box_sizes, cluster, mean_iou
-    from lookonce_engines.datasets.inspection import inspected
-    from lookonce_engines.datasets.plots import write_anchor_plot
+    from lookonce_engines.datasets.inspection import by_header, inspected
     from lookonce_engines.datasets.problems import Problems
     from lookonce_engines.datasets.splits import read_training_split
     from lookonce_engines.figures import check_figure_name
@@ -40,9 +40,10 @@ def anchors(
         raise InputError(f"--size {error}; it is {size!r:.80}.") from None
     if plot:
         check_outputs([check_figure_name(plot)], [], overwrite)
+    gc.disable()  # labels make millions of objects, and no cycles
     problems = Problems()
     with phase_bar() as report:
-        (dataset,) = inspected([read_training_split(data, split, problems)], problems, report)
+        (dataset,) = inspected([read_training_split(data, split, problems)], problems, report, by_header)
     problems.refuse_errors()
     sizes = box_sizes(dataset, input_size, resize)
     if dataset.whole_pictures or not (len(sizes) and sizes.all()):
@@ -61,5 +62,7 @@ def anchors(
         results.print("[yolo], in pixels:       anchors=" + ", ".join(f"{w:.0f},{h:.0f}" for w, h in pairs))
         results.print("[region], in cells of 32: anchors=" + ", ".join(f"{w / 32:.2f},{h / 32:.2f}" for w, h in pairs))
     if plot:
+        from lookonce_engines.datasets.plots import write_anchor_plot
+
         write_anchor_plot(by_count, clusters[count], sizes, plot)
         messages.print(f"Wrote {plot}")

@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -18,12 +19,12 @@ def check_data(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    from lookonce_engines.datasets.plots import labelled_tiles, write_contact_sheet
     from lookonce_engines.datasets.survey import survey
     from lookonce_engines.figures import check_figure_name
 
     if sheet:
         check_outputs([check_figure_name(sheet)], [], overwrite)
+    gc.disable()  # labels make millions of objects, and no cycles
     with phase_bar() as report:
         found = survey(data, split, report)
     errors, warnings = found.problems.errors, found.problems.warnings
@@ -38,6 +39,8 @@ def check_data(
         print_table(("Class", *found.pictures), [*rows, ("(pictures)", *found.pictures.values())])
         results.print(f"\nErrors: {len(errors)}. Warnings: {len(warnings)}.")
     if sheet and found.everything.samples:
+        from lookonce_engines.datasets.plots import labelled_tiles, write_contact_sheet
+
         check_outputs([sheet], [sample.picture for sample in found.everything.samples], overwrite)
         write_contact_sheet(labelled_tiles(found.everything), sheet)
         messages.print(f"Wrote {sheet}")

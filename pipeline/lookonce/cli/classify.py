@@ -1,9 +1,5 @@
 import json
 import logging
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,7 +12,6 @@ from lookonce_engines.errors import InputError
 
 if TYPE_CHECKING:
     from lookonce_engines.classifier import Verdict
-    from lookonce_engines.engines import Engines
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +25,11 @@ def classify(
 ) -> None:
     from lookonce.detector import model_for, preferences_in
     from lookonce.video.sources import find_sources
+    from lookonce_engines import classifier
+    from lookonce_engines.ahead import worked_ahead
+    from lookonce_engines.backends.base import feeding_threads
     from lookonce_engines.engines import Engines
+    from lookonce_engines.pictures import read_picture
     from lookonce_engines.suppliers.choice import supplier_for
 
     if any(map(names_a_camera, pictures)):
@@ -44,7 +43,11 @@ def classify(
     # No score passes a threshold of 1, so the engine never grows: it always has room for `top`.
     engines = Engines(supplier_for(model, preferences_in(settings, low_latency=len(origins) == 1)), threshold=1)
     failures = 0
-    outcomes = _in_order(engines, [origin.path for origin in origins], top, settings.hier_threshold)
+    outcomes = worked_ahead(
+        lambda origin: classifier.classify(engines, read_picture(origin.path), top, settings.hier_threshold),
+        origins,
+        threads=feeding_threads(engines.load(engines.size)),
+    )
     for origin, outcome in zip(origins, outcomes, strict=True):
         try:
             _print(origin.name, outcome.result(), as_json)
@@ -52,20 +55,6 @@ def classify(
             failures += 1
             log.error(error)
     raise typer.Exit(2 if failures == len(origins) else min(failures, 1))
-
-
-def _in_order(engines: "Engines", paths: list[Path], top: int, hier_threshold: float) -> Iterator["Future[Verdict]"]:
-    from lookonce_engines.classifier import classify
-    from lookonce_engines.pictures import read_picture
-
-    threads = engines.load(engines.size).concurrency + 1
-    under_way: deque[Future[Verdict]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for path in paths:
-            under_way.append(pool.submit(lambda path: classify(engines, read_picture(path), top, hier_threshold), path))
-            if len(under_way) > 2 * threads:
-                yield under_way.popleft()
-        yield from under_way
 
 
 def _print(source: str, verdict: "Verdict", as_json: bool) -> None:

@@ -1,5 +1,7 @@
 """The `lookonce` command. Only the command that is asked for is imported, so that `--help` answers at once."""
 
+import atexit
+import gc
 import io
 import logging
 import pkgutil
@@ -68,7 +70,12 @@ def _add_commands(words: list[str]) -> None:
 
 
 def main() -> None:
+    # Modules are never garbage, and searching them for it would be a sixth of a short run.
+    gc.disable()
     _add_commands(sys.argv[1:])
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class name that the locale cannot spell must not end a report
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a build under way is ended too

@@ -14,7 +14,7 @@ import numpy as np
 
 from lookonce.cameras.camera import Camera
 from lookonce.sinks import viewer
-from lookonce.video.drawing import BgrCanvas, annotated, draw_label
+from lookonce.video.drawing import Canvas, annotated
 from lookonce.video.frames import Frame, Item, LiveFrame
 from lookonce_engines.errors import InputError
 from lookonce_engines.geometry import Pixels, Size, place
@@ -110,17 +110,15 @@ def compose(frames: Mapping[str, Frame], away: Mapping[str, str], fps: float | N
     sheet = np.zeros((lines * cell.height, columns * cell.width, 3), np.uint8)
     for number, name in enumerate(names):
         top, left = number // columns * cell.height, number % columns * cell.width
-        tile = BgrCanvas(sheet[top : top + cell.height, left : left + cell.width])
+        tile = Canvas([pixels := sheet[top : top + cell.height, left : left + cell.width]])
         if frame := frames.get(name):
             placement = place(frame.picture.size, cell, "letterbox", pixel_aspect=frame.picture.pixel_aspect)
-            placement.region_of(tile.pixels)[:] = annotated(frame.picture, frame.overlay, cell)
+            placement.region_of(pixels)[:] = annotated(frame.picture, frame.overlay, cell)
             name = name if isinstance(frame, LiveFrame) else str(frame.origin.short_path)
         else:
-            tile.fill(2, 2, cell.width - 2, cell.height - 2, _EMPTY_TILE)
-            draw_label(
-                tile, _WHILE_AWAY.get(away[name], "Connecting"), (cell.width // 3, cell.height // 2), _EMPTY_TILE
-            )
-        draw_label(tile, name.encode(errors="replace").decode(), (0, cell.height), (0, 0, 0))
+            Canvas([pixels[2:-2, 2:-2]]).fill(_EMPTY_TILE)
+            tile.label(_WHILE_AWAY.get(away[name], "Connecting"), (cell.width // 3, cell.height // 2), _EMPTY_TILE)
+        tile.label(name.encode(errors="replace").decode(), (0, cell.height), (0, 0, 0))
     if fps is not None:
-        draw_label(BgrCanvas(sheet), f"{fps:.1f} FPS", (0, 0), (0, 0, 0))
+        Canvas([sheet]).label(f"{fps:.1f} FPS", (0, 0), (0, 0, 0))
     return sheet

@@ -11,7 +11,7 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange
 
 from lookonce.machine import CORES
-from lookonce.video.drawing import YuvCanvas, draw
+from lookonce.video.drawing import Canvas, draw
 from lookonce.video.frames import Frame, Overlay
 from lookonce.video.hardware import NVENC, NVENC_OPTIONS, nvenc_takes
 from lookonce.video.yuv import YuvPicture
@@ -51,7 +51,7 @@ class VideoEncoder:
         self._first_size = picture.size
         width, height = (side + side % 2 for side in picture.size)  # H.264 in 4:2:0 has no odd sizes
         self._buffer = np.zeros((height * 3 // 2, width), np.uint8)
-        self._canvas = YuvCanvas(
+        self._canvas = Canvas(
             (self._buffer[:height], *self._buffer[height:].reshape(2, -1, width // 2)), picture.colours
         )
         self._latest_pts = -1
@@ -101,7 +101,7 @@ class VideoEncoder:
         else:
             placement = place(picture.size, canvas.size, "letterbox")
         if placement.inner != canvas.size:
-            canvas.fill(0, 0, *canvas.size, (0, 0, 0))
+            canvas.fill((0, 0, 0))
         for index, plane in enumerate(canvas.planes):
             step = 2 if index else 1
             inner = Size(*(-(-side // step) for side in placement.inner))

@@ -3,15 +3,18 @@
 import glob
 import os
 from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
 from av.codec.hwaccel import HWAccel
 
 from lookonce.addresses import DEMO, may_hold_a_secret
+from lookonce.machine import CORES
 from lookonce.video.demo import Demo
 from lookonce.video.frames import Frame, Item, Origin, SourceEnd
-from lookonce.video.video_file import VideoFile
+from lookonce.video.video_file import MAX_DECODER_THREADS, VideoFile
+from lookonce_engines.ahead import worked_ahead
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import require_file
 from lookonce_engines.pictures import PICTURE_SUFFIXES, find_files, read_picture
@@ -38,11 +41,13 @@ class Stills:
         return self.origins[0].name + (f" and {len(self.origins) - 1} more" if len(self.origins) > 1 else "")
 
     def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
-        for index, origin in enumerate(self.origins):
-            try:
-                yield Frame(self, origin, index * self.numbered, read_picture(origin.path))
-            except InputError as error:
-                report(str(error))
+        threads = max(1, min(round(share * CORES), MAX_DECODER_THREADS))
+        with closing(worked_ahead(read_picture, (origin.path for origin in self.origins), threads)) as pictures:
+            for index, (origin, picture) in enumerate(zip(self.origins, pictures, strict=True)):
+                try:
+                    yield Frame(self, origin, index * self.numbered, picture.result())
+                except InputError as error:
+                    report(str(error))
         yield SourceEnd(self)
 
 

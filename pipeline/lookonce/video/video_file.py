@@ -18,7 +18,7 @@ from lookonce_engines.errors import InputError
 from lookonce_engines.files import require_file
 
 MAX_PIXELS = 8192 * 8192
-_MAX_DECODER_THREADS = 8
+MAX_DECODER_THREADS = 8
 _STATES_ITS_LENGTH = ("mov", "matroska", "flv", "asf")  # for others FFmpeg estimates it from what is there
 _LENGTH_SLACK = 0.5  # seconds
 
@@ -39,7 +39,7 @@ class VideoFile:
             stream.thread_type = "AUTO"
             # Threads make decoding a tenth dearer. Up to full HD, the other stages need half the cores anyway.
             cores = share * CORES / (1 if stream.width * stream.height > 1920 * 1088 else 2)
-            stream.thread_count = max(1, min(round(cores), _MAX_DECODER_THREADS))
+            stream.thread_count = max(1, min(round(cores), MAX_DECODER_THREADS))
             seconds = (container.duration or 0) / av.time_base
             self.length = stream.frames or round(seconds * min(stream.guessed_rate or 0, 240)) or None
             yield from self._frames(container, stream, report, audio)

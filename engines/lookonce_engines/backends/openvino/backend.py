@@ -38,11 +38,8 @@ class OpenVinoBackend:
     def plans(self) -> list[Plan]:
         """What this CPU can run, plain fp32 first."""
         capabilities = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        reduced = (Plan("bf16"), Plan("fp16"), Plan("int8"))
+        reduced = (Plan("bf16"), Plan("fp16"), Plan("int8"), Plan("int8", "winograd"))
         return [Plan("fp32"), Plan("fp32", "winograd"), *(p for p in reduced if p.precision.upper() in capabilities)]
-
-    def build(self, onnx: bytes, plan: Plan) -> bytes:
-        return bytes(compile_onnx(onnx, plan).export_model().getbuffer())
 
     def load(self, built: Path, plan: Plan, low_latency: bool) -> "OpenVinoEngine":
         with built.open("rb") as file:
@@ -56,12 +53,17 @@ class OpenVinoBackend:
 class OpenVinoEngine:
     max_batch = 1  # on a CPU, streams side by side do what batches do on a GPU
 
-    def __init__(self, compiled: Any, blob: Any) -> None:
+    def __init__(self, compiled: Any, blob: Any = None) -> None:
+        self._compiled = compiled
         self.concurrency: int = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for _ in range(self.concurrency):
             self._idle.put(compiled.create_infer_request())
         self._blob = blob  # the compiled model points into it
+
+    def to_bytes(self) -> bytes:
+        """For `OpenVinoBackend.load`."""
+        return bytes(self._compiled.export_model().getbuffer())
 
     def run(self, pictures: Sequence[Pixels]) -> list[Candidates]:
         request = self._idle.get()
@@ -80,7 +82,7 @@ class OpenVinoEngine:
 def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:
     model = core().read_model(onnx)
     if plan.method == "winograd":
-        apply_winograd(model)
+        apply_winograd(model, int8=plan.precision == "int8")
     return core().compile_model(model, "CPU", _settings(plan, low_latency))
 
 

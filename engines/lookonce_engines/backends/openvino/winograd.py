@@ -1,8 +1,8 @@
 """Rewrites 3x3 convolutions by Winograd's method, which OpenVINO's CPU kernels do not use.
 
 The picture is cut into overlapping tiles. In a transformed space, a tile of m x n outputs costs (m + 2)(n + 2)
-products for each pair of channels, where the direct way costs 9mn. Every step is a row lookup or a matrix product
-in fp32, on tensors with channels last.
+products for each pair of channels, where the direct way costs 9mn. Every step is a row lookup or a matrix product,
+on tensors with channels last. The transforms are in fp32, and the products in fp32 or int8.
 """
 
 import itertools
@@ -14,14 +14,25 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lookonce_engines.backends.openvino.runtime import ops, ov
+from lookonce_engines.int8_kernels import quantised_kernel
 from lookonce_engines.toom_cook import transforms
 
-_TILE_SIDES = (2, 3, 4)  # larger tiles lose digits, and their transforms eat the saving
-# In multiply-adds, fitted to layer timings: moving one activation, and fetching one weight with all cores busy.
-_ACTIVATION_COST = 12
-_WEIGHT_COST = 16
-_MAX_KERNEL_FLOATS = 250_000_000  # transformed kernels are up to four times as large; stop at 1 GB
+_ACTIVATION_COST = 12  # of moving one, in fp32 multiply-adds
+# In an int8 network, a layer with so many channels does as well this way in fp32, and with the second better in int8.
+LEAST_CHANNELS, _INT8_CHANNELS = 64, 256
+_MAX_KERNEL_BYTES = 10**9  # transformed kernels are up to four times as large
 _ELEMENTWISE = ("PRelu", "Relu", "Clamp", "Sigmoid", "Tanh", "Mish", "Swish")
+
+
+class _Arithmetic(NamedTuple):
+    """The costs are fitted to layer timings on AVX2."""
+
+    tile_sides: tuple[int, ...]  # larger tiles lose digits, and their transforms eat the saving
+    product_cost: float  # in fp32 multiply-adds
+    weight_cost: int  # of fetching one with all cores busy, in products
+
+
+_FP32, _INT8 = _Arithmetic((2, 3, 4), 1, 16), _Arithmetic((2, 3), 0.55, 4)
 
 
 class _Tile(NamedTuple):
@@ -37,16 +48,24 @@ class _Tile(NamedTuple):
         return math.prod(self.window)
 
 
-def apply_winograd(model: Any) -> None:
+def apply_winograd(model: Any, int8: bool = False) -> None:
+    """Only layers with float kernels are rewritten. With `int8`, wide ones get their products in int8."""
+    for node in model.get_ops():
+        if node.get_type_name() == "Convert" and node.input_value(0).element_type == ov.Type.i8:
+            node.get_rt_info()["DisableConstantFolding_0"] = True  # or int8 kernels would turn back into floats
     folding = ov.passes.Manager()
     folding.register_pass(ov.passes.ConstantFolding())
     folding.run_passes(model)
-    kernel_floats = 0
+    kernel_bytes = 0
     for node in model.get_ordered_ops():
-        if _is_plain_3x3(node) and (tile := _best_tile(node)):
-            kernel_floats += node.input_value(1).node.data.size // 9 * tile.points
-            if kernel_floats <= _MAX_KERNEL_FLOATS:
-                _replace(node, tile)
+        if not _is_plain_3x3(node):
+            continue
+        kernel = node.input_value(1).node.data
+        in_int8 = int8 and min(kernel.shape[:2]) >= _INT8_CHANNELS
+        if tile := _best_tile(node, _INT8 if in_int8 else _FP32):
+            kernel_bytes += kernel.size // 9 * tile.points * (1 if in_int8 else 4)
+            if kernel_bytes <= _MAX_KERNEL_BYTES:
+                _replace(node, tile, in_int8, among_bytes=int8)
     model.validate_nodes_and_infer_types()
 
 
@@ -54,10 +73,11 @@ def _is_plain_3x3(node: Any) -> bool:
     if node.get_type_name() != "Convolution" or list(node.input_value(1).shape)[2:] != [3, 3]:
         return False
     settings = node.get_attributes()
-    return all(list(settings[name]) == [1, 1] for name in ("strides", "dilations", "pads_begin", "pads_end"))
+    is_plain = all(list(settings[name]) == [1, 1] for name in ("strides", "dilations", "pads_begin", "pads_end"))
+    return is_plain and bool(node.input_value(1).node.get_type_name() == "Constant")
 
 
-def _best_tile(convolution: Any) -> _Tile | None:
+def _best_tile(convolution: Any, arithmetic: _Arithmetic) -> _Tile | None:
     """The tile that costs least, or None where the direct way is about as good."""
     batch, inputs, height, width = convolution.input_value(0).shape
     filters = convolution.output(0).shape[1]
@@ -65,13 +85,14 @@ def _best_tile(convolution: Any) -> _Tile | None:
     def cost(tile: _Tile) -> float:
         tiles, points = len(_tiling(batch, height, width, tile)[0]), tile.points
         transforms = inputs * (points + _ACTIVATION_COST) + filters * (math.prod(tile) + _ACTIVATION_COST)
-        return float(points * (tiles * transforms + (tiles + _WEIGHT_COST) * inputs * filters))
+        products = (tiles + arithmetic.weight_cost) * arithmetic.product_cost * inputs * filters
+        return float(points * (tiles * transforms + products))
 
-    best = min(itertools.starmap(_Tile, itertools.product(_TILE_SIDES, repeat=2)), key=cost)
+    best = min(itertools.starmap(_Tile, itertools.product(arithmetic.tile_sides, repeat=2)), key=cost)
     return best if cost(best) < 0.9 * 9 * batch * height * width * inputs * filters else None
 
 
-def _replace(convolution: Any, tile: _Tile) -> None:
+def _replace(convolution: Any, tile: _Tile, in_int8: bool, among_bytes: bool) -> None:
     batch, inputs, height, width = convolution.input_value(0).shape
     kernel = convolution.input_value(1).node.data
     filters, points = len(kernel), tile.points
@@ -80,22 +101,22 @@ def _replace(convolution: Any, tile: _Tile) -> None:
     tiles = len(tile_pixels)
 
     pixels = _reshape(ops.transpose(convolution.input_value(0), _integers([0, 2, 3, 1])), -1, inputs)
+    if among_bytes:  # it changes nothing, but keeps OpenVINO from looking pixels up as bytes, where 0 would pad wrongly
+        pixels = ops.maximum(pixels, _floats(-1e30))
     values = ops.matmul(_floats(input_transform[None]), _lookup(pixels, tile_pixels), False, False)
-    # One product for each point of the tile. As a grouped convolution its weights are packed once, ahead of time.
-    values = ops.transpose(_reshape(values, 1, 1, tiles, points * inputs), _integers([0, 3, 1, 2]))
-    weights = (kernel_transform @ kernel.reshape(-1, 9).T).reshape(points, filters, inputs, 1, 1)
-    values = ops.group_convolution(values, _floats(weights), [1, 1], [0, 0], [0, 0], [1, 1])
-
-    last = convolution
-    if (bias := _bias_after(last)) is not None:
-        last = _only_reader(last)
-        biases = np.zeros((*tile.window, filters))
-        biases[1, 1] = bias  # every output takes the point (1, 1) with weight one
-        values = ops.add(values, _floats(biases.reshape(1, -1, 1, 1)))
-    values = _reshape(ops.transpose(values, _integers([0, 2, 3, 1])), tiles, points, filters)
-    values = ops.matmul(_floats(output_transform[None]), values, False, False)
+    weights = (kernel_transform.astype(np.float32) @ kernel.reshape(-1, 9).T).reshape(points, filters, inputs, 1, 1)
+    back = _floats(output_transform[None])
+    if in_int8:
+        values, steps = _products_in_int8(values, weights)
+        back = ops.multiply(back, _reshape(steps, tiles, 1, points))
+    else:
+        values = _products(values, _floats(weights))
+    values = ops.matmul(back, values, False, False)
 
     # What follows is done here, where it fuses with the product or spares a change of layout.
+    last = convolution
+    if (bias := _bias_after(last)) is not None:
+        last, values = _only_reader(last), ops.add(values, _floats(bias))
     if (reader := _only_reader(last)) is not None and reader.get_type_name() in _ELEMENTWISE:
         last = reader
         values = _applied_to(values, activation=last)
@@ -107,6 +128,30 @@ def _replace(convolution: Any, tile: _Tile) -> None:
     else:
         values = _lookup(values, output_rows)
     last.output(0).replace(ops.transpose(values, _integers([0, 3, 1, 2])).output(0))
+
+
+def _products(values: Any, weights: Any, biases: NDArray[Any] | None = None) -> Any:
+    """(tiles, points, channels) on both sides. As a grouped convolution, each point's weights are packed only once."""
+    tiles, points, _ = values.shape
+    values = ops.transpose(_reshape(values, 1, 1, tiles, -1), _integers([0, 3, 1, 2]))
+    values = ops.group_convolution(values, weights, [1, 1], [0, 0], [0, 0], [1, 1])
+    if biases is not None:
+        values = ops.add(values, _floats(biases.reshape(1, -1, 1, 1)))
+    return _reshape(ops.transpose(values, _integers([0, 2, 3, 1])), tiles, points, -1)
+
+
+def _products_in_int8(values: Any, weights: NDArray[Any]) -> tuple[Any, Any]:
+    """In units of the step of each tile's point, and those steps.
+
+    The way back magnifies rounding errors, so each step is as fine as that point's own values allow.
+    """
+    steps = ops.maximum(ops.reduce_max(ops.absolute(values), _integers([2]), True), _floats(1e-12))
+    steps = ops.multiply(steps, _floats(1 / 127))
+    values = ops.multiply(values, ops.divide(_floats(1), steps))
+    unsigned = ops.fake_quantize(values, *map(_floats, (-128, 127, 0, 255)), 256)  # the biases take the 128 off again
+    whole, scale = quantised_kernel(weights.reshape(-1, *weights.shape[2:]))
+    kernel = ops.multiply(ops.convert(ops.constant(whole), "f32"), _floats(scale[:, None, None, None]))
+    return _products(unsigned, _reshape(kernel, *weights.shape), -128 * scale * whole.sum(axis=(1, 2, 3))), steps
 
 
 def _tiling(batch: int, height: int, width: int, tile: _Tile) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -166,7 +211,7 @@ def _reshape(tensor: Any, *shape: int) -> Any:
     return ops.reshape(tensor, _integers(shape), False)
 
 
-def _floats(values: NDArray[Any]) -> Any:
+def _floats(values: Any) -> Any:
     return ops.constant(np.ascontiguousarray(values, np.float32))
 
 
