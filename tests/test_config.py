@@ -95,3 +95,8 @@ def test_a_number_is_a_folder_if_one_of_that_name_lies_beside_the_config(tmp_pat
     (tmp_path / "2024").mkdir()
     folder, webcam = load(tmp_path, "model: m.weights\nsources: [2024, 0]\n").sources
     assert (folder, webcam.address.kind) == (str(tmp_path / "2024"), "webcam")
+
+
+def test_keys_may_be_written_as_flags_are_and_in_any_case(tmp_path):
+    settings = load(tmp_path, "Record-Mode: Copy\nSOURCES:\n- {URL: 'rtsp://gate/Live', Name: Gate}\n")
+    assert (settings.record_mode, settings.sources[0].name) == ("copy", "Gate")

@@ -83,7 +83,7 @@ def patches(tmp_path):
 
 @pytest.mark.parametrize("head", ["v2", "v3"])
 def test_it_names_colours_that_never_had_a_box(patches, head, tmp_path):
-    state = train(**patches, model=write_small_cfg(tmp_path, head), ratio="1:1", epochs=30, rate=0.005)
+    state = train(**patches, model=write_small_cfg(tmp_path, head), ratio="1:1", epochs=30, learning_rate=0.005)
     assert state.best.scores["top1"] == 1
     picture = np.full((64, 64, 3), 90, np.uint8)
     with Detector(tmp_path / "run/best.weights", precision="fp32") as detector:

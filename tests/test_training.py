@@ -81,7 +81,7 @@ def patches(tmp_path):
     ("head", "loss"), [("v1", "published"), ("v2", "published"), ("v3", "published"), ("v3", "modern")]
 )
 def test_each_loss_overfits_eight_real_pictures(head, loss, eight_photos, tmp_path):
-    settings = {"data": eight_photos, "val": eight_photos, "epochs": 120, "rate": 0.01, **AS_THEY_ARE}
+    settings = {"data": eight_photos, "val": eight_photos, "epochs": 120, "learning_rate": 0.01, **AS_THEY_ARE}
     state = train(model=write_small_cfg(tmp_path, head, 112), loss=loss, out=tmp_path / "run", **settings)
     assert (deployed := deployed_ap50(tmp_path / "run", eight_photos)) > 0.9
     assert state.best.scores["ap50"] == pytest.approx(deployed, abs=0.02)
@@ -97,7 +97,13 @@ def test_each_loss_overfits_eight_real_pictures(head, loss, eight_photos, tmp_pa
     ids=str,
 )
 def test_yolov2_learns_with_its_switches_thrown(switches, patches, tmp_path):
-    settings = {**patches, "model": write_small_cfg(tmp_path, "v2"), "epochs": 60, "rate": 0.005, **AS_THEY_ARE}
+    settings = {
+        **patches,
+        "model": write_small_cfg(tmp_path, "v2"),
+        "epochs": 60,
+        "learning_rate": 0.005,
+        **AS_THEY_ARE,
+    }
     train(**settings | switches)
     assert deployed_ap50(patches["out"], patches["data"]) > 0.6
 
@@ -106,7 +112,7 @@ def test_a_weights_file_is_the_start_unless_init_says_none(patches, tmp_path):
     train(**patches, epochs=1)
     start = patches["out"] / "best.weights"
     for name, more in (("kept", {}), ("fresh", {"init": "None"})):
-        train(**patches | {"model": start, "out": tmp_path / name}, epochs=1, rate=1e-9, seed=1, **more)
+        train(**patches | {"model": start, "out": tmp_path / name}, epochs=1, learning_rate=1e-9, seed=1, **more)
     kernels = {
         name: read_weights(tmp_path / name / "best.weights", read_cfg(start.with_suffix(".cfg")))[3]["kernel"]
         for name in ("run", "kept", "fresh")

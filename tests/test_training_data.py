@@ -19,6 +19,8 @@ from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_splits
 from lookonce_engines.datasets.survey import survey
 from lookonce_engines.geometry import Size
+from lookonce_engines.nms import class_numbers
+from lookonce_engines.pictures import checked_size, header_size, read_picture
 from lookonce_engines.training.augment import Augmentation, augmented
 
 
@@ -225,3 +227,43 @@ def test_a_nearly_square_picture_is_not_taken_for_a_resized_one(tmp_path):
     sample, problems = Sample(tmp_path / "a.png", (Truth(0, (0, 0, 1, 1)),), relative=True), Problems()
     (checked,) = inspected([Dataset(("a",), [sample])], problems, lambda *_: None)
     assert (problems.errors, len(checked.samples[0].truths)) == ([], 1)
+
+
+@pytest.mark.parametrize("layout", ["yaml", "darknet", "coco"])
+def test_a_set_from_windows_is_read_whatever_the_letter_case_of_its_files(tmp_path, layout):
+    data = LAYOUTS[layout](tmp_path)
+    clean = survey(data, None, lambda *_: None)
+    for path in [*tmp_path.glob("images/*"), *tmp_path.glob("labels/*"), *tmp_path.glob("*s/")]:
+        path.rename(path.with_name(path.name.upper()))
+    assert survey(data, None, lambda *_: None).objects == clean.objects
+
+
+def test_a_label_file_in_another_case_goes_to_its_picture_unless_that_has_a_namesake(tmp_path):
+    data = LAYOUTS["yaml"](tmp_path)
+    for old, new in {
+        "0.png": "IMG.png",
+        "0.txt": "img.txt",
+        "1.png": "a.png",
+        "1.txt": "a.txt",
+        "2.png": "A.png",
+    }.items():
+        (path := next(tmp_path.glob(f"*/{old}"))).rename(path.with_name(new))
+    counts = {s.picture.name: len(s.truths) for s in survey(data, None, lambda *_: None).everything.samples}
+    assert (counts["IMG.png"], counts["a.png"], counts["A.png"]) == (2, 2, 0)
+
+
+def test_an_accent_is_one_class_however_it_is_stored(tmp_path):
+    data = LAYOUTS["voc"](tmp_path)
+    for number, path in enumerate(data.glob("Annotations/*")):
+        path.write_text(path.read_text().replace("red", "ros\u00e9" if number % 2 else "rose\u0301"), "utf-8")
+    found = survey(data, None, lambda *_: None)
+    assert found.objects["all"] == {"green": 12, "ros\u00e9": 12}
+    assert class_numbers(["ROSE\u0301"], found.everything.names) == (1,)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_every_way_to_a_pictures_size_agrees(tmp_path, suffix, orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    Image.new("RGB", (40, 24)).save(path := tmp_path / f"a{suffix}", exif=exif)
+    assert header_size(path) == checked_size(path) == read_picture(path).size

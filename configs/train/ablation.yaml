@@ -2,7 +2,7 @@
 split: trainval
 size: 224
 epochs: 1
-rate: 0.002
+learning_rate: 0.002
 freeze: 16
 mosaic: 0
 zoom: 1.2

@@ -8,7 +8,7 @@ epochs: 36
 batch: 48
 size: 512x448
 resize: letterbox
-rate: 0.0013
+learning_rate: 0.0013
 freeze: 4
 mosaic: 0.75
 zoom: 1.7

@@ -9,11 +9,11 @@ high_resolution: 10 # epochs at 448, from a rate of 0.001
 batch: 128
 subdivisions: 4
 optimizer: sgd
-rate: 0.1
+learning_rate: 0.1
 warmup: 0
 power: 4
 decay: 0.0005
-clip: 0
+clip_norm: 0
 average: false
 zoom: 1.5
 hue: 0.1

@@ -6,7 +6,7 @@ ratio: "2:1"  # the paper's 1:4 would show each of these few pictures 20 times a
 hold_out: 50
 size: 224
 epochs: 2
-rate: 0.002
+learning_rate: 0.002
 freeze: 16
 mosaic: 0
 zoom: 1.2

@@ -7,12 +7,12 @@ epochs: 135
 batch: 64
 subdivisions: 8
 optimizer: sgd
-rate: 0.01
+learning_rate: 0.01
 warmup: 0.02 # from 0.001
 power: 0 # level between the drops
 drops: [75, 105]
 decay: 0.0005
-clip: 0
+clip_norm: 0
 freeze: 0
 average: false
 mosaic: 0

@@ -5,12 +5,12 @@ epochs: 160
 batch: 64
 subdivisions: 8
 optimizer: sgd
-rate: 0.001
+learning_rate: 0.001
 warmup: 0.02
 power: 0 # level between the drops
 drops: [60, 90]
 decay: 0.0005
-clip: 0
+clip_norm: 0
 freeze: 0
 average: false
 mosaic: 0

@@ -11,12 +11,12 @@ epochs: 271
 batch: 64
 subdivisions: 16
 optimizer: sgd
-rate: 0.001
+learning_rate: 0.001
 warmup: 0.002
 power: 0 # level between the drops
 drops: [216, 243]
 decay: 0.0005
-clip: 0
+clip_norm: 0
 freeze: 0
 average: false
 mosaic: 0

@@ -66,7 +66,11 @@ def place(picture: Size, canvas: Size, mode: ResizeMode, stride: int = 1, pixel_
 
 def pairwise_iou(first: Floats, second: Floats) -> Floats:
     """(n, 4) and (m, 4) corners to (n, m) intersections over unions."""
-    a, b = first[:, None], second[None]
+    return iou(first[:, None], second[None])
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Of (..., 4) corners that broadcast against each other."""
     shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(axis=-1)
     union = (a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1) - shared
     return np.asarray(shared / np.maximum(union, 1e-9), np.float32)

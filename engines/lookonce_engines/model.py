@@ -52,6 +52,8 @@ class Model:
 
     def with_input(self, size: Size | None, resize: ResizeMode | None) -> "Model":
         info = self.info.at_size(size or self.info.size)
+        if self.graph and info.size != self.graph.size:
+            replace(self.graph, size=info.size)  # which refuses a size that needs too much memory
         if resize == "fit" and info.fixed_size:
             raise InputError(f"{self.path} takes only {info.size}, so it cannot shrink to fit. Use --resize letterbox.")
         return replace(self, info=replace(info, resize=resize or info.resize))

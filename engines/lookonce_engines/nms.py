@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lookonce_engines.detections import Detections
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.geometry import Floats, Placement, pairwise_iou
+from lookonce_engines.spelling import folded
 from lookonce_engines.tree import Tree
 
 
@@ -71,16 +72,16 @@ def suppress(xyxy: Floats, scores: Floats, classes: Floats, iou: float) -> NDArr
 
 def class_numbers(wanted: Sequence[str], names: Sequence[str], tree: Tree | None = None) -> tuple[int, ...]:
     """Classes given by name, in any letter case, or by number. In a tree also by id, and with all below them."""
-    folded = [name.casefold() for name in names]
+    known = [*map(folded, names)]
     numbers: list[int] = []
     for word in wanted:
-        matches = [index for index, name in enumerate(folded) if name == word.casefold()]
+        matches = [index for index, name in enumerate(known) if name == folded(word)]
         if not matches and tree and word in tree.ids:
             matches = [tree.ids.index(word)]
         if not matches and word.isdecimal() and int(word) < len(names):
             matches = [int(word)]
         if not matches:
-            hint = did_you_mean(word, folded) or " `lookonce info` lists its classes."
+            hint = did_you_mean(word, known) or " `lookonce info` lists its classes."
             raise InputError(f"The model has no class '{word}'.{hint}")
         numbers += matches
     return tree.with_descendants(numbers) if tree else tuple(numbers)

@@ -42,6 +42,15 @@ def _class_names(value: Any) -> tuple[str, ...]:
     return names
 
 
+def _device(value: Any) -> str:
+    name = str(value).strip().lower()
+    if number := re.fullmatch(r"(?:cuda:)?([0-9]{1,3})", name):
+        return f"cuda:{int(number[1])}"
+    if name not in ("auto", "cpu", "cuda", "mps"):
+        raise ValueError("should be auto, cpu, mps, cuda, or a GPU's number as in cuda:1")
+    return name
+
+
 def _not_a_url(value: Any) -> Any:
     if isinstance(value, str) and re.match(r"\w{2,}://", value):
         raise ValueError("should be a file or folder, not a URL")
@@ -61,4 +70,5 @@ def located(key: str, value: Path, folder: Path) -> Path:
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 UserPath = Annotated[Path, BeforeValidator(_not_a_url), AfterValidator(Path.expanduser)]
 ClassNames = Annotated[tuple[str, ...], PlainValidator(_class_names)]
+Device = Annotated[str, PlainValidator(_device)]
 SizeSetting = Annotated[Size, PlainValidator(parse_size), PlainSerializer(str, when_used="json")]

@@ -29,7 +29,8 @@ class YamlFile:
         return InputError(f"{self.path}, line {line}: {problem}")
 
 
-def read_yaml(path: Path) -> YamlFile:
+def read_yaml(path: Path, plain_keys: bool = False) -> YamlFile:
+    """With `plain_keys`, `Record-Mode` is read as `record_mode`."""
     file = YamlFile(path, {}, {})
 
     def convert(node: yaml.Node, keys: tuple[str | int, ...]) -> Any:
@@ -45,6 +46,7 @@ def read_yaml(path: Path) -> YamlFile:
         mapping = {}
         for key_node, value in node.value:
             key = key_node.value if isinstance(key_node, yaml.ScalarNode) else "?"
+            key = key.lower().replace("-", "_") if plain_keys else key
             file.lines[(*keys, key)] = key_node.start_mark.line + 1
             if key in mapping:
                 raise file.error((*keys, key), f"`{key}` is given twice. Keep one.")
@@ -53,11 +55,13 @@ def read_yaml(path: Path) -> YamlFile:
 
     try:
         # Text pasted from a web page has no-break spaces where it seems to have spaces.
-        root = yaml.compose(read_text(path, MAX_YAML_MB).replace("\u00a0", " "), yaml.SafeLoader)
+        text = read_text(path, MAX_YAML_MB).replace("\u00a0", " ")
+        _check_extent(text)
+        root = yaml.compose(text, yaml.CSafeLoader)
         values = (convert(root, ()) if root else None) or {}
-    except RecursionError:
-        raise InputError(f"{path} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.") from None
-    except yaml.MarkedYAMLError as error:
+    except (RecursionError, yaml.MarkedYAMLError) as error:
+        if isinstance(error, RecursionError) or "nesting" in str(error.problem):  # libyaml's own limit can come first
+            raise InputError(f"{path} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.") from None
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         # Not PyYAML's own words, which quote the text: it may be a password.
         raise InputError(
@@ -70,3 +74,13 @@ def read_yaml(path: Path) -> YamlFile:
         raise InputError(f"{path} must hold `key: value` lines.")
     file.values.update(values)
     return file
+
+
+def _check_extent(text: str) -> None:
+    """Before a tree is made of it, which would be slow, and would overflow libyaml's stack."""
+    depth = values = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        values += isinstance(event, yaml.NodeEvent)
+        if depth > MAX_DEPTH + 1 or values > 2 * MAX_VALUES:  # keys count here too
+            raise RecursionError

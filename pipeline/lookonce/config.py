@@ -20,8 +20,8 @@ from lookonce_engines.contract import (
     PrecisionChoice,
 )
 from lookonce_engines.errors import InputError, did_you_mean
-from lookonce_engines.geometry import ResizeMode
-from lookonce_engines.setting_types import AnyCase, ClassNames, Schema, SizeSetting, UserPath, located, setting
+from lookonce_engines.geometry import ResizeMode, Size
+from lookonce_engines.setting_types import AnyCase, ClassNames, Device, Schema, SizeSetting, UserPath, located, setting
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.zoo import builtin
 
@@ -50,15 +50,6 @@ def _source_in(folder: Path, source: str | CameraSettings) -> str | CameraSettin
     return source.starting_from(folder)
 
 
-def _device(value: Any) -> str:
-    name = str(value).strip().lower()
-    if number := re.fullmatch(r"(?:cuda:)?([0-9]{1,3})", name):
-        return f"cuda:{int(number[1])}"
-    if name not in ("auto", "cpu", "cuda", "mps"):
-        raise ValueError("should be auto, cpu, mps, cuda, or a GPU's number as in cuda:1")
-    return name
-
-
 def _layout(value: Any) -> str:
     name = str(value).strip().lower()
     return {"yolov7": "yolov5", "yolo11": "yolov8", "yolov10": "end-to-end", "yolo26": "end-to-end"}.get(name, name)
@@ -77,7 +68,7 @@ class Settings(Schema):
         if config is not None:
             from lookonce_engines.yaml_file import read_yaml  # most runs have no config, and start sooner without
 
-            file = read_yaml(Path(config).expanduser())
+            file = read_yaml(Path(config).expanduser(), plain_keys=True)
         # One file can serve every command that runs a model, each taking the keys that it knows.
         for_others = RunSettings.model_fields.keys() - cls.model_fields.keys() if issubclass(cls, ModelSettings) else ()
         from_file = {k: v for k, v in (file.values if file else {}).items() if v is not None and k not in for_others}
@@ -147,9 +138,7 @@ class ModelSettings(Settings):
     backend: Annotated[BackendChoice, AnyCase] = setting(
         "auto", "auto|tensorrt|openvino|torch", "The inference runtime. `auto` takes an NVIDIA GPU if it can."
     )
-    device: Annotated[str, PlainValidator(_device)] = setting(
-        "auto", "auto|cpu|cuda:N|mps", "Where the network runs. A number is that NVIDIA GPU."
-    )
+    device: Device = setting("auto", "auto|cpu|cuda:N|mps", "Where the network runs. A number is that NVIDIA GPU.")
     precision: Annotated[PrecisionChoice, AnyCase] = setting(
         "auto", "auto|fp32|bf16|fp16|int8", "`auto` is fp16 on a GPU, and on a CPU the fastest that agrees with fp32."
     )
@@ -184,7 +173,7 @@ class EvalSettings(DetectorSettings):
 class RunSettings(CameraOptions, DetectorSettings):
     sources: Annotated[
         tuple[Annotated[str | CameraSettings, PlainValidator(_source)], ...], BeforeValidator(_listed)
-    ] = setting((), "SOURCE...", "Videos, pictures, folders, webcam numbers, rtsp:// or http:// cameras, or `demo`.")
+    ] = setting((), "SOURCE", "Videos, pictures, folders, webcam numbers, rtsp:// or http:// cameras, or `demo`.")
     show: bool = setting(False, "", "Show a window with the boxes. Press q to stop.")
     record: UserPath | None = setting(
         None, "PATH", "Write annotated video or pictures: to a file, or for several to a folder."
@@ -233,6 +222,13 @@ class RunSettings(CameraOptions, DetectorSettings):
     def tracks(self) -> bool:
         areas = (self, *(source for source in self.sources if isinstance(source, CameraSettings)))
         return self.track or self.adaptive or self.publishes_events or any(each.has_areas for each in areas)
+
+
+class AnchorSettings(Settings):
+    size: SizeSetting = setting(Size(416, 416), "416|416x256", "The network's input.")
+    resize: Annotated[Literal["stretch", "letterbox"], AnyCase] = setting(
+        "stretch", "stretch|letterbox", "How a picture becomes that size."
+    )
 
 
 class TrainSettings(Settings, Recipe):

@@ -1,7 +1,6 @@
 """What a cfg's sections mean. Defaults are those of Darknet's parser.c."""
 
 import logging
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -21,7 +20,6 @@ log = logging.getLogger(__name__)
 
 MAX_CFG_MB = 1
 MAX_LAYERS = 2000
-MAX_FLOATS = 500_000_000  # an ONNX file holds 2 GB
 
 # Keys that change what a layer computes in either fork of Darknet and that lookonce does not implement, with the
 # value that switches each off. Any other unread key only steers training, or Darknet ignores it too.
@@ -72,11 +70,6 @@ def parse_cfg(text: str, origin: str, tree: Tree | None = None) -> Graph:
         letterbox=net.switch("letter_box"),
         origin=origin,
     )
-    if graph.floats > MAX_FLOATS:
-        raise InputError(f"{origin} describes {graph.floats:,} weights; the limit is {MAX_FLOATS:,}.")
-    for index, shape in graph.shapes.items():
-        if math.prod(shape) > MAX_FLOATS:
-            raise InputError(f"{graph.locate(index)}: its output is {shape}; the limit is {MAX_FLOATS:,} values.")
     _check_heads(graph)
     return graph
 

@@ -20,10 +20,13 @@ from lookonce_engines.errors import InputError
 from lookonce_engines.geometry import Size
 from lookonce_engines.tree import Tree
 
+MAX_WEIGHTS = 500_000_000  # an ONNX file holds 2 GB
+MAX_VALUES = 2_000_000_000  # converting holds them all, in 8 GB. Full YOLOv3 on 4K stays within it.
+
 
 @dataclass(frozen=True)
 class Graph:
-    """Creating one checks that every layer fits its inputs."""
+    """Creating one checks that every layer fits its inputs, and that the whole fits in memory."""
 
     size: Size
     channels: int
@@ -39,6 +42,14 @@ class Graph:
                 self.shapes[index] = layer.output(self.inputs_of(index))
             except ShapeError as error:
                 raise InputError(f"{self.locate(index)}: {error}.") from None
+        if self.floats > MAX_WEIGHTS:
+            raise InputError(f"{self.origin} describes {self.floats:,} weights; the limit is {MAX_WEIGHTS:,}.")
+        if (values := sum(map(math.prod, self.shapes.values()))) > MAX_VALUES:
+            largest = max(range(len(self.layers)), key=lambda index: math.prod(self.shapes[index]))
+            raise InputError(
+                f"{self.locate(largest)} gives {self.shapes[largest]} at size {self.size}. "
+                f"All layers together give {values:,} values; the limit is {MAX_VALUES:,}."
+            )
 
     def locate(self, index: int) -> str:
         layer = self.layers[index]

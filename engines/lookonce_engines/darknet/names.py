@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import read_text
+from lookonce_engines.spelling import respelled, tidied
 
 MAX_NAMES_MB = 10
 
@@ -11,7 +12,7 @@ MAX_NAMES_MB = 10
 def read_names(path: Path) -> tuple[str, ...]:
     if path.suffix.lower() == ".data":
         path = path_in_data_file(path, "names")
-    return tuple(name for line in read_text(path, MAX_NAMES_MB).splitlines() if (name := line.strip()))
+    return tuple(name for line in read_text(path, MAX_NAMES_MB).splitlines() if (name := tidied(line)))
 
 
 def data_file_entries(data_file: Path) -> dict[str, str]:
@@ -34,7 +35,7 @@ def find_moved(written: str, named_in: Path) -> Path:
     path = Path(written.replace("\\", "/"))
     folder = named_in.parent
     tails = [folder.joinpath(*path.parts[start:]) for start in range(1, len(path.parts))]
-    for candidate in (folder / path, folder.absolute().parent / path, *tails, path):
-        if candidate.exists():
-            return candidate
+    candidates = folder / path, folder.absolute().parent / path, *tails, path
+    if found := next(filter(Path.exists, candidates), None) or next(filter(None, map(respelled, candidates)), None):
+        return found
     raise InputError(f"{named_in} names {written}, which is neither there nor beside that file.")

@@ -11,6 +11,7 @@ from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import read_text
 from lookonce_engines.geometry import Size
+from lookonce_engines.spelling import respelled, tidied
 
 MAX_JSON_MB = 2000
 
@@ -34,7 +35,10 @@ def read_coco(path: Path, problems: Problems) -> Dataset:
                 truths[image].append(_truth(annotation, class_of[category], number))
             except ValueError as error:
                 problems.errors.append(f"{path}, annotation {number}: {error}.")
-        names = tuple(" ".join(str(category["name"]).split()) or str(category["id"]) for category in categories)
+        names = tuple(
+            tidied("" if category["name"] is None else str(category["name"])) or str(category["id"])
+            for category in categories
+        )
     except InputError:
         raise
     except KeyError as error:
@@ -44,7 +48,10 @@ def read_coco(path: Path, problems: Problems) -> Dataset:
     folder = _picture_folder(path, next(iter(files.values()), ""))
     samples = [
         Sample(
-            folder / name, tuple(truths[image]), labels=path, stated_size=sizes[image] if all(sizes[image]) else None
+            respelled(folder / name) or folder / name,
+            tuple(truths[image]),
+            labels=path,
+            stated_size=sizes[image] if all(sizes[image]) else None,
         )
         for image, name in files.items()
     ]
@@ -66,6 +73,6 @@ def _picture_folder(path: Path, first_picture: str) -> Path:
     split = path.stem.rpartition("_")[2]
     above = path.absolute().parent.parent
     for folder in (path.parent, path.parent / "images", above / split, above / "images" / split, above / "images"):
-        if (folder / first_picture).exists():
+        if respelled(folder / first_picture):
             return folder
     raise InputError(f"{path} lists {first_picture}, which is neither beside it nor in images/.")

@@ -6,6 +6,7 @@ from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.errors import InputError
 from lookonce_engines.pictures import PICTURE_SUFFIXES, find_files
+from lookonce_engines.spelling import tidied
 
 
 def folder_splits(root: Path) -> list[str]:
@@ -17,7 +18,7 @@ def read_folders(root: Path, split: str | None, problems: Problems) -> Dataset:
     by_class: dict[str, list[Path]] = {}
     for entry in sorted(folder.glob("[!.]*")):
         if pictures := find_files(entry):
-            by_class.setdefault(" ".join(entry.name.split()), []).extend(pictures)
+            by_class.setdefault(tidied(entry.name), []).extend(pictures)
         elif entry.suffix.lower() in PICTURE_SUFFIXES:
             problems.warnings.append(f"{entry} is in no class's folder. Left out.")
     if not by_class or "images" in by_class:

@@ -22,6 +22,4 @@ class Problems:
     def refuse_errors(self) -> None:
         if self.errors:
             more = len(self.errors) - 1
-            raise InputError(
-                self.errors[0] + (f" There are {more} more: `lookonce check-data` lists all." * bool(more))
-            )
+            raise InputError(self.errors[0] + f" `lookonce check-data` lists this and {more} more." * bool(more))

@@ -10,6 +10,7 @@ from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.layouts import layout_of
 from lookonce_engines.datasets.problems import Problems
+from lookonce_engines.spelling import folded
 
 
 class Survey(NamedTuple):
@@ -42,8 +43,8 @@ def survey(path: Path, split: str | None, report: Callable[[str, float], object]
         problems.errors.append(f"{path} has no labelled objects.")
     elif training in sets:
         _compare_splits(sets, objects, str(training), problems)
-    folded = Counter(name.casefold() for name in names)
-    if alike := [name for name in names if folded[name.casefold()] > 1]:
+    spellings = Counter(map(folded, names))
+    if alike := [name for name in names if spellings[folded(name)] > 1]:
         problems.warnings.append(f"These classes differ only in letter case: {', '.join(alike)}.")
 
     samples = list({sample.picture: sample for data in sets.values() for sample in data.samples}.values())

@@ -13,6 +13,7 @@ from lookonce_engines.errors import InputError
 from lookonce_engines.files import read_bytes, read_text
 from lookonce_engines.geometry import Size
 from lookonce_engines.pictures import find_files
+from lookonce_engines.spelling import tidied
 
 MAX_XML_MB = 10
 
@@ -20,7 +21,7 @@ MAX_XML_MB = 10
 def is_voc(root: Path) -> bool:
     if _has_voc_folders(root):
         return True
-    stems = {path.stem for path in root.rglob("*.xml")}
+    stems = {path.stem for path in find_files(root, {".xml"})}
     return bool(stems) and any(picture.stem in stems for picture in find_files(root))
 
 
@@ -97,7 +98,7 @@ def _read_sample(picture: Path, path: Path, numbers: dict[str, int], problems: P
         raise InputError(f"{path} is not valid XML: {error}.") from None
     truths, lines = [], _object_lines(content)
     for element in root.findall("object"):  # direct children only: a person's `part` boxes are not objects
-        line, name = next(lines, 1), " ".join(element.findtext("name", "").split())
+        line, name = next(lines, 1), tidied(element.findtext("name", ""))
         x1, y1, x2, y2 = corners = [_number(element, f"bndbox/{key}") for key in ("xmin", "ymin", "xmax", "ymax")]
         if not (name and all(map(math.isfinite, corners))):
             problems.errors.append(

@@ -10,6 +10,7 @@ from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import read_text
 from lookonce_engines.pictures import find_files
+from lookonce_engines.spelling import folded, respelled, tidied
 from lookonce_engines.yaml_file import read_yaml
 
 
@@ -19,13 +20,13 @@ def read_darknet_data(path: Path, split: str | None, problems: Problems) -> Data
 
 
 def read_data_yaml(path: Path, split: str | None, problems: Problems) -> Dataset:
-    file = read_yaml(path)
+    file = read_yaml(path, plain_keys=True)
     names, split = file.values.get("names"), split or "train"
     if isinstance(names, dict):
         names = [names.get(str(index)) for index in range(len(names))]
     if not (isinstance(names, list) and names and all(isinstance(name, str) and name.strip() for name in names)):
         raise file.error(["names"], "`names` must list the classes, or map 0, 1, 2 and so on to them.")
-    entries = file.values.get(split)
+    entries = file.values.get(split.lower().replace("-", "_"))
     if not entries:
         raise InputError(f"{path} has no split '{split}'. Name one of its splits with --split.")
     root = str(file.values.get("path") or ".")
@@ -34,7 +35,7 @@ def read_data_yaml(path: Path, split: str | None, problems: Problems) -> Dataset
         for entry in (entries if isinstance(entries, list) else [entries])
         for picture in _pictures_in(find_moved(str(Path(root, str(entry))), path), problems)
     ]
-    return _dataset(pictures, tuple(" ".join(name.split()) for name in names), path, problems)
+    return _dataset(pictures, tuple(map(tidied, names)), path, problems)
 
 
 def darknet_splits(path: Path) -> list[str]:
@@ -42,7 +43,7 @@ def darknet_splits(path: Path) -> list[str]:
 
 
 def yaml_splits(path: Path) -> list[str]:
-    values = read_yaml(path).values
+    values = read_yaml(path, plain_keys=True).values
     return [split for split in ("train", "val", "valid", "test") if values.get(split)]
 
 
@@ -59,6 +60,14 @@ def _pictures_in(folder_or_list: Path, problems: Problems) -> list[Path]:
 def _dataset(pictures: list[Path], names: tuple[str, ...], origin: Path, problems: Problems) -> Dataset:
     labels_for = functools.cache(_label_files)
     label_files = {picture: labels_for(picture.parent).get(picture.stem) for picture in pictures}
+    taken = set(label_files.values())
+
+    @functools.cache
+    def left_over(folder: Path) -> dict[str, Path]:
+        return {folded(stem): path for stem, path in labels_for(folder).items() if path not in taken}
+
+    # On Windows and macOS, IMG_1.JPG goes with img_1.txt.
+    label_files = {p: labels or left_over(p.parent).get(folded(p.stem)) for p, labels in label_files.items()}
     if pictures and not any(label_files.values()):
         raise InputError(f"No labels for {origin}: {pictures[0]} needs a .txt file beside it or under labels/.")
     samples = []
@@ -73,13 +82,14 @@ def _dataset(pictures: list[Path], names: tuple[str, ...], origin: Path, problem
 
 def _label_files(pictures: Path) -> dict[str, Path]:
     """The label files that the pictures of a folder may have, by their stems. Those under labels/ win."""
-    text = f"{pictures.absolute()}{os.sep}"
-    parts = (text.rpartition(f"{os.sep}{name}{os.sep}") for name in ("JPEGImages", "images"))
-    folders = [Path(text), *(Path(f"{before}{os.sep}labels{os.sep}{after}") for before, found, after in parts if found)]
+    parts = pictures.absolute().parts
+    last_places = {part.lower(): place for place, part in enumerate(parts)}
+    places = (last_places[name] for name in ("jpegimages", "images") if name in last_places)
+    folders = pictures.absolute(), *(Path(*parts[:place], "labels", *parts[place + 1 :]) for place in places)
     return {
         name[:-4]: folder / name
-        for folder in folders
-        if folder.is_dir()
+        for folder in map(respelled, folders)
+        if folder and folder.is_dir()
         for name in sorted(os.listdir(folder))  # noqa: PTH208  # a Path for every picture too would double the time
         if name.lower().endswith(".txt")
     }

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from lookonce_engines.errors import InputError
+from lookonce_engines.spelling import folded
 from lookonce_engines.tree import Tree
 from lookonce_engines.zoo.class_names import RESPELLED
 
@@ -66,7 +67,7 @@ def wordnet_id_in(label: str) -> str | None:
 
 
 def plain_name(name: str) -> str:
-    plain = re.sub(r"[\s_-]", "", name.casefold())
+    plain = re.sub(r"[\s_-]", "", folded(name))
     return _SYNONYMS.get(plain, plain)
 
 

@@ -11,7 +11,7 @@ from lookonce_engines.geometry import Size
 
 _PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 _ANCHORS = 3
-_BEFORE_CLASSES = {"yolox": 5, "yolox-decoded": 5, "yolov5": 5, "yolov8": 4}
+BEFORE_CLASSES = {"yolox": 5, "yolox-decoded": 5, "yolov5": 5, "yolov8": 4, "end-to-end": 5}
 _OTHER_TASKS = {"segment": "segmentation", "pose": "pose", "classify": "classification", "obb": "oriented-box"}
 _CHOICES = "yolox, yolox-decoded, yolov5, yolov8 or end-to-end"
 _ADVICE = f"If it is a detector's after all, name its layout with --layout: {_CHOICES}."
@@ -33,7 +33,7 @@ def recognise(network: Network, given: Layout | None) -> Recognised:
     if layout == "end-to-end":
         classes, fits = None, columns == 6 or (has_more and columns > 6)
     else:
-        room = columns - _BEFORE_CLASSES[layout]
+        room = columns - BEFORE_CLASSES[layout]
         classes = min(len(names), room) if names and has_more else room
         fits = room > 0 and (not names or len(names) == classes) and (layout != "yolox" or bool(strides))
     if not (fits and _has_scores(network, layout, classes)):
@@ -83,7 +83,7 @@ def _only_layout(network: Network) -> Layout:
 def _has_scores(network: Network, layout: Layout, classes: int | None) -> bool:
     """Keypoints, mask weights and logits stand where classes would, and are not probabilities."""
     rows = network.answers[0].T if layout == "yolov8" else network.answers[0]
-    scores = rows[:, 4 : _BEFORE_CLASSES.get(layout, 5) + (classes or 0)]
+    scores = rows[:, 4 : BEFORE_CLASSES[layout] + (classes or 0)]
     has_classes = layout != "end-to-end" or bool(((rows[:, 5] % 1 == 0) & (rows[:, 5] >= 0)).all())
     return has_classes and bool(((scores >= 0) & (scores <= 1)).all())
 

@@ -6,7 +6,7 @@ from onnx import TensorProto, compose, helper, numpy_helper, parser
 
 from lookonce_engines.contract import CAPACITY, CAPACITY_IN_FILE, INPUT, OUTPUTS
 from lookonce_engines.export.onnx_file import drop_unused_constants
-from lookonce_engines.foreign.layouts import Recognised
+from lookonce_engines.foreign.layouts import BEFORE_CLASSES, Recognised
 from lookonce_engines.geometry import Floats, Size
 
 _PREFIX = "network/"
@@ -63,7 +63,7 @@ def wrapped(
     network: onnx.ModelProto, found: Recognised, size: Size, channels: int, free_batch: bool
 ) -> onnx.ModelProto:
     model, layout = compose.add_prefix(network, _PREFIX), found.layout
-    graph, first_class = model.graph, 4 if layout == "yolov8" else 5
+    graph, first_class = model.graph, BEFORE_CLASSES[layout]
     before = _AS_FLOATS, _BGR_TO_255 if layout.startswith("yolox") else _RGB_TO_ONE
     rows = _ROWS_FROM_COLUMNS if layout == "yolov8" else _ROWS_WITH_OBJECTNESS
     after = rows, _BEST_ROWS, _IN_CELLS if layout == "yolox" else _IN_PIXELS, _CANDIDATES

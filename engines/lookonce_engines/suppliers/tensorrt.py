@@ -1,7 +1,6 @@
 """TensorRT engines: built on demand and cached, or taken from an engine file."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from lookonce_engines.engine_file import EngineFile
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import sha256
 from lookonce_engines.geometry import Pixels, Size
+from lookonce_engines.isolation import step
 from lookonce_engines.model import Model
 from lookonce_engines.suppliers.base import Preferences
 from lookonce_engines.suppliers.checked import CheckedSupplier
@@ -41,12 +41,9 @@ class TensorRtSupplier(CheckedSupplier):
         name = cache.digest(model.digest, machine, precision, model.info.size, [*map(sha256, pictures)], size, capacity)
 
         def recipe() -> Callable[[], bytes]:
-            from lookonce_engines.export.for_tensorrt import build_plan
-
             timings = cache.cache_folder() / f"{machine}.timings"
-            return partial(
-                build_plan, model.onnx(), model.info, precision, pictures, size, capacity, self._gpu, timings
-            )
+            arguments = model.onnx(), model.info, precision, pictures, size, capacity, self._gpu, timings
+            return step("export.for_tensorrt:build_plan", *arguments)
 
         notice = f"Building the {size} {precision} engine with {self.built_for}, which can take minutes"
         return cache.cached(f"{name}.tensorrt", recipe, notice)

@@ -46,7 +46,7 @@ class Hardware:
 @contextmanager
 def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
     """Under torchrun, this process joins the others."""
-    device = torch.device(chosen_device(device_name.strip().lower(), int(os.environ.get("LOCAL_RANK", 0))))
+    device = torch.device(chosen_device(device_name, int(os.environ.get("LOCAL_RANK", 0))))
     if device.type == "cpu":
         _keep_freed_memory()
     elif device.type == "cuda":

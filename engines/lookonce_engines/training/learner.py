@@ -74,7 +74,7 @@ class Learner:
         """One step. Returns the parts of the loss, or None if the gradient was not finite and the step was skipped."""
         losses = self._backward(batch, step * self._recipe.batch)
         self._scaler.unscale_(self._optimizer)
-        norm = nn.utils.clip_grad_norm_(self._trained.values(), self._recipe.clip or math.inf, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self._trained.values(), self._recipe.clip_norm or math.inf, foreach=True)
         if is_finite := bool(norm.isfinite()):
             for group in self._optimizer.param_groups:
                 group["lr"] = rate * group["factor"]

@@ -118,7 +118,7 @@ class Loop:
     def _diverged(self) -> RunError:
         return RunError(
             f"Training diverged by step {self.state.step}. The files in {self.folder.path} are from before that. "
-            "Try a lower --rate."
+            "Try a lower --learning-rate."
         )
 
 

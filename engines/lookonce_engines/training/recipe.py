@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, NonNegativeFloat
 
-from lookonce_engines.setting_types import AnyCase, Schema, SizeSetting, UserPath, setting
+from lookonce_engines.setting_types import AnyCase, Device, Schema, SizeSetting, UserPath, setting
 
 _Numbers = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 DATA_HELP = "A VOC folder, a COCO .json file, a Darknet .data file or a data.yaml."
@@ -81,14 +81,14 @@ class Recipe(Schema):
     multi_scale: bool = setting(False, "", "Take a new input size every 10 batches. Default: off.")
 
     optimizer: Annotated[Literal["adamw", "sgd"], AnyCase] = setting("adamw", "adamw|sgd", "SGD has momentum 0.9.")
-    rate: float = setting(0.004, "RATE", "The highest learning rate. AdamW lowers it for pretrained layers.", gt=0)
+    learning_rate: float = setting(0.004, "RATE", "Its highest value. AdamW lowers it for pretrained layers.", gt=0)
     decay: float = setting(0.05, "N", "Weight decay, of kernels only.", ge=0)
     warmup: float = _share(0.03, "The share of the run in which the rate rises.")
     power: float = setting(1, "N", "The rate falls as the share of the run that is left, to this power.", ge=0)
     drops: Annotated[tuple[NonNegativeFloat, ...], _Numbers] = setting(
         (), "60,90", "Epochs after which the rate is divided by ten."
     )
-    clip: float = setting(10, "NORM", "Scale longer gradients down to this. 0 is off.", ge=0)
+    clip_norm: float = setting(10, "NORM", "Scale longer gradients down to this. 0 is off.", ge=0)
     freeze: int = setting(4, "STRIDE", "Keep the first pretrained layers fixed, up to this stride. 0 trains all.", ge=0)
     average: bool = setting(True, "", "Validate and keep a moving average of the weights. Default: on.")
 
@@ -99,7 +99,7 @@ class Recipe(Schema):
     hue: float = _share(0.015, "Hues turn by up to this share of the circle.")
     colour: float = setting(1.4, "FACTOR", "Saturation and exposure change by up to this.", ge=1, le=10)
 
-    device: str = setting("auto", "auto|cpu|cuda|mps", "Where to train; cuda:1 names a GPU.")
+    device: Device = setting("auto", "auto|cpu|cuda:N|mps", "Where to train. A number is that NVIDIA GPU.")
     precision: Annotated[Literal["auto", "fp32", "bf16", "fp16"], AnyCase] = setting(
         "auto", "auto|fp32|bf16|fp16", "`auto` takes mixed precision where it is faster."
     )

@@ -48,7 +48,7 @@ _CHANGEABLE_ON_RESUME = {
     "epochs",
     "minutes",
     "subdivisions",
-    "rate",
+    "learning_rate",
     "device",
     "precision",
 }

@@ -40,12 +40,12 @@ class Schedule:
         epochs = recipe.epochs or _LEAST_EPOCHS
         main_share = epochs / (epochs + recipe.high_resolution)
         if progress >= main_share:
-            rate = recipe.rate * _HIGH_RESOLUTION_RATE * ((1 - progress) / (1 - main_share)) ** recipe.power
+            rate = recipe.learning_rate * _HIGH_RESOLUTION_RATE * ((1 - progress) / (1 - main_share)) ** recipe.power
             return Moment(rate, Size(2 * self.size.width, 2 * self.size.height), mosaic=False)
         progress /= main_share
         rising = min(1, 0.1 + 0.9 * progress / recipe.warmup) if recipe.warmup else 1
         drops = sum(step / self.steps_per_epoch >= epoch for epoch in recipe.drops)
-        rate = recipe.rate * rising * (1 - progress) ** recipe.power / 10**drops
+        rate = recipe.learning_rate * rising * (1 - progress) ** recipe.power / 10**drops
         return Moment(rate, self._grown(progress), mosaic=progress < _MOSAIC_UNTIL)
 
     def _grown(self, progress: float) -> Size:

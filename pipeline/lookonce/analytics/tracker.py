@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lookonce.analytics.pairing import cheapest_pairs, near_pairs
 from lookonce_engines.detections import NO_TRACK, Detections
-from lookonce_engines.geometry import Floats
+from lookonce_engines.geometry import Floats, iou
 
 _LOST_SECONDS, _LOST_SECONDS_WITHOUT_ID = 3, 0.3
 
@@ -128,8 +128,6 @@ def _is_first_of_its_place(found: Detections) -> NDArray[np.bool_]:
         low, high = found.boxes[:, :2], found.boxes[:, 2:]
         first, second = near_pairs(low, (1 / _SAME_PLACE - 1) * (high - low).max(axis=1), low)
         first, second = first[first < second], second[first < second]
-        shared = (np.minimum(high[first], high[second]) - np.maximum(low[first], low[second])).clip(0).prod(axis=1)
-        areas = (high - low).prod(axis=1)
-        is_twin = (shared > _SAME_PLACE * (areas[first] + areas[second] - shared)) & (classes[first] != classes[second])
+        is_twin = (iou(found.boxes[first], found.boxes[second]) > _SAME_PLACE) & (classes[first] != classes[second])
         is_first[second[is_twin]] = False
     return is_first

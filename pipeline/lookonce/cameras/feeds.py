@@ -161,7 +161,7 @@ class ReplayFeed(Feed):
                     end = stamp - first + float((packet.duration or 1) * packet.time_base)
                     time.sleep(max(0, started + played + stamp - first - time.monotonic()))
                 if packet.size and first is not None:
-                    shift = round((played - (first or 0)) / packet.time_base)
+                    shift = round((played - first) / packet.time_base)
                     packet.pts, packet.dts = (None if t is None else t + shift for t in (packet.pts, packet.dts))
                     yield packet
             if not end:

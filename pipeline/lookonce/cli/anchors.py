@@ -1,27 +1,25 @@
 import gc
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from lookonce.cli.console import messages, phase_bar, print_table, results
-from lookonce.cli.flags import DataFlag, JsonFlag, OverwriteFlag, TrainingSplitFlag
+from lookonce.cli.flags import DataFlag, JsonFlag, OverwriteFlag, TrainingSplitFlag, with_settings
+from lookonce.config import AnchorSettings
 from lookonce.overwriting import check_outputs
 from lookonce_engines.errors import InputError
-from lookonce_engines.setting_types import parse_size
 
 _PLOTTED_COUNTS = 15  # as in YOLOv2's paper
 
 
+@with_settings(AnchorSettings)
 def anchors(
+    settings: AnchorSettings,
     data: DataFlag,
     split: TrainingSplitFlag = None,
     count: Annotated[int, typer.Option("--k", "-k", metavar="N", min=1, max=50, help="How many anchors.")] = 5,
-    size: Annotated[str, typer.Option(metavar="416|416x256", help="The network's input.")] = "416",
-    resize: Annotated[
-        Literal["stretch", "letterbox"], typer.Option(help="How a picture becomes that size.")
-    ] = "stretch",
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Plot mean IoU against k, and the shapes.")
     ] = None,
@@ -34,10 +32,6 @@ def anchors(
     from lookonce_engines.datasets.splits import read_training_split
     from lookonce_engines.figures import check_figure_name
 
-    try:
-        input_size = parse_size(size)
-    except ValueError as error:
-        raise InputError(f"--size {error}; it is {size!r:.80}.") from None
     if plot:
         check_outputs([check_figure_name(plot)], [], overwrite)
     gc.disable()  # labels make millions of objects, and no cycles
@@ -45,7 +39,7 @@ def anchors(
     with phase_bar() as report:
         (dataset,) = inspected([read_training_split(data, split, problems)], problems, report, by_header)
     problems.refuse_errors()
-    sizes = box_sizes(dataset, input_size, resize)
+    sizes = box_sizes(dataset, input_size := settings.size, settings.resize)
     if dataset.whole_pictures or not (len(sizes) and sizes.all()):
         raise InputError(f"{data} has no boxes to cluster at size {input_size}.")
     clusters = {k: cluster(sizes, k) for k in sorted({count, *range(1, _PLOTTED_COUNTS + 1)})}

@@ -1,4 +1,3 @@
-import signal
 import threading
 import time
 from typing import Annotated
@@ -8,7 +7,7 @@ import typer
 from lookonce.camera_settings import CameraSettings
 from lookonce.cli.console import messages, phase_bar
 from lookonce.cli.flags import Given, with_settings
-from lookonce.cli.running import on_interrupt
+from lookonce.cli.running import on_first_interrupt
 from lookonce.config import RunSettings
 from lookonce_engines.errors import InputError
 
@@ -24,12 +23,7 @@ def cluster(
     from lookonce.cluster.modes import process_archive, watch_cameras
 
     stopping = threading.Event()
-
-    def stop(*_: object) -> None:
-        stopping.set()
-        on_interrupt(signal.default_int_handler)
-
-    on_interrupt(stop)
+    on_first_interrupt(stopping.set)
     if not settings.sources or any(isinstance(source, CameraSettings) for source in settings.sources):
         watch_cameras(settings, address, given.config, lambda: given.read(RunSettings), stopping)
         return

@@ -14,7 +14,7 @@ from lookonce_engines.training.recipe import DATA_HELP
 
 S = TypeVar("S", bound=Settings)
 Command = Callable[..., None]
-DataFlag = Annotated[Path, typer.Option("--data", help=DATA_HELP)]
+DataFlag = Annotated[Path, typer.Option("--data", metavar="PATH", help=DATA_HELP)]
 TrainingSplitFlag = Annotated[str | None, typer.Option("--split", metavar="NAME", help="Default: the one that trains.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]

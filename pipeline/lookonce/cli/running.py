@@ -24,12 +24,7 @@ def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], Non
 
     tame_opencv()
     pipeline = Pipeline(settings)
-
-    def stop_and_drain(*_: object) -> None:
-        pipeline.stop()
-        on_interrupt(signal.default_int_handler)
-
-    on_interrupt(stop_and_drain)
+    on_first_interrupt(pipeline.stop)
     complete = True
     try:
         with pipeline, progress_bar() as bar:
@@ -64,6 +59,16 @@ def print_cameras(stats: dict[str, Any], console: Console) -> None:
         console.print(", ".join([f"{name}: {counts['inferred']} of {counts['captured']} frames examined", *unusual]))
 
 
-def on_interrupt(handler: Callable[..., object]) -> None:
+def on_first_interrupt(stop: Callable[[], None]) -> None:
+    """A second one raises KeyboardInterrupt."""
+
+    def handle(*_: object) -> None:
+        stop()
+        _on_interrupt(signal.default_int_handler)
+
+    _on_interrupt(handle)
+
+
+def _on_interrupt(handler: Callable[..., object]) -> None:
     signal.signal(signal.SIGINT, handler)
     signal.signal(signal.SIGTERM, handler)

@@ -17,7 +17,7 @@ _FILES_HELP = "YAML files of nested names, a .tree file, or lists with one label
 
 
 def tree(
-    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help=_FILES_HELP)] = None,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", help=_FILES_HELP)] = None,
     data: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="Add a data set's labels. Repeatable.")
     ] = None,

@@ -16,6 +16,7 @@ from lookonce.cluster.worker import Message, Worker
 from lookonce.config import RunSettings, flag_for
 from lookonce.overwriting import check_outputs
 from lookonce.pipeline import Pipeline
+from lookonce.sinks.jsonl import STANDARD_OUTPUT
 from lookonce.video.sources import find_sources
 from lookonce.video.video_file import VideoFile
 from lookonce_engines.errors import InputError, LookonceError
@@ -74,7 +75,11 @@ class Archive:
         if not folders:
             raise InputError("Say what to keep of each video: give a folder to --jsonl, --events or --record.")
         for key, folder in folders.items():
-            if folder == Path("-") or folder.is_file() or (folder.suffix in (".jsonl", ".mp4") and not folder.is_dir()):
+            if (
+                folder == STANDARD_OUTPUT
+                or folder.is_file()
+                or (folder.suffix in (".jsonl", ".mp4") and not folder.is_dir())
+            ):
                 raise InputError(f"In a cluster each video gets its own file, so {flag_for(key)} names a folder.")
         sources = find_sources([str(source) for source in settings.sources], settings.record)
         videos = [source.origins[0] for source in sources if isinstance(source, VideoFile)]

@@ -16,6 +16,7 @@ from lookonce.detector import model_for
 from lookonce.events.outputs import EventOutputs
 from lookonce.outputs import is_a_folder
 from lookonce.overwriting import check_outputs
+from lookonce.sinks.jsonl import STANDARD_OUTPUT
 from lookonce_engines.errors import InputError
 from lookonce_engines.nms import class_numbers
 
@@ -38,7 +39,7 @@ def watch_cameras(
         raise InputError("In a cluster, --record names a folder.")
     model = model_for(settings)
     roster = Roster(settings, model.info, config, reread)
-    if settings.events and settings.events != Path("-"):
+    if settings.events and settings.events != STANDARD_OUTPUT:
         check_outputs([settings.events], model.files, overwrite=True)
     folders = {key: path.absolute() for key in ("record", "clips") if (path := getattr(settings, key))}
     for_workers = settings.model_copy(

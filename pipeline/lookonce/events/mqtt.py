@@ -1,5 +1,6 @@
 """Publishes each event to an MQTT broker, and keeps retained topics in step with the board."""
 
+import contextlib
 import threading
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -40,7 +41,8 @@ class Mqtt:
 
     def close(self) -> None:
         if self._client and self._client.is_connected():  # after a clean goodbye the broker does not send the will
-            self._client.publish(self._topics.availability, "offline", retain=True)
+            with contextlib.suppress(Undelivered):
+                self._publish(self._topics.availability, "offline", retain=True)
         self._drop()
 
     def _connect(self) -> None:

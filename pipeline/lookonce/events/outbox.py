@@ -90,8 +90,6 @@ class Outbox:
             try:
                 self._receiver.tend()
                 sent = self._send_some()
-                if not sent:
-                    self._note(None)
             except (Undelivered, sqlite3.Error) as error:
                 self._note(f"failed: {error}. Its events wait on disk")
                 if is_last_try:
@@ -100,9 +98,10 @@ class Outbox:
                 pause = min(2 * pause, _LONGEST_PAUSE)
                 continue
             pause = _FIRST_PAUSE
-            if not sent and is_last_try:
-                break
             if not sent:
+                self._note(None)
+                if is_last_try:
+                    break
                 self._wake.wait(_IDLE_SECONDS)
         self._receiver.close()
 

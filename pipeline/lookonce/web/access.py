@@ -35,6 +35,8 @@ class Access:
         await (self._instead(Request(scope)) or self._app)(scope, receive, send_with_headers)
 
     def _instead(self, request: Request) -> Response | None:
+        if request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers:
+            return PlainTextResponse("No request here has a body.\n", 413, {"Connection": "close"})
         if not self._digest:
             if _LOOPBACK_HOST.fullmatch(request.headers.get("host", "")):
                 return None

@@ -1,10 +1,12 @@
 """Runs the site on a thread of its own."""
 
+import asyncio
 import logging
 import socket
 import threading
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from lookonce.config import RunSettings
 from lookonce.events.outputs import EventOutputs
@@ -17,6 +19,24 @@ log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 200
 _MAX_HEAD_BYTES = 65536
+_SECONDS_TO_ASK = 10
+
+
+class _Impatient(H11Protocol):
+    """uvicorn waits for a request for ever, so a few silent clients would take up all its connections."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._check_later()
+
+    def _check_later(self) -> None:
+        self.loop.call_later(_SECONDS_TO_ASK, self._check, self.cycle)
+
+    def _check(self, earlier: object) -> None:
+        if self.cycle is earlier and (self.cycle is None or self.cycle.response_complete):
+            self.transport.close()
+        elif not self.transport.is_closing():
+            self._check_later()
 
 
 class WebServer:
@@ -28,11 +48,11 @@ class WebServer:
         except OSError as error:
             reason = str(error.strerror).partition(" (")[0]
             raise InputError(f"--web cannot listen on port {port} of {host}: {reason}.") from None
-        self._site = Site(view, events, settings.clips, settings.rate)
+        site = Site(view, events, settings.clips, settings.rate)
         config = uvicorn.Config(
-            Access(self._site.app, settings.web_token.get_secret_value() if settings.web_token else None),
+            Access(site.app, settings.web_token.get_secret_value() if settings.web_token else None),
             loop="asyncio",
-            http="h11",
+            http=_Impatient,
             ws="none",
             lifespan="off",
             log_config=None,

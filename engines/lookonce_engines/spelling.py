@@ -1,0 +1,35 @@
+"""Names of classes and files, which people and systems spell in more than one way."""
+
+import functools
+import os
+import unicodedata
+from pathlib import Path
+
+
+def tidied(name: str) -> str:
+    """With single spaces, and each accent as one character. macOS stores it as two."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def folded(name: str) -> str:
+    """For comparing."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def respelled(path: Path) -> Path | None:
+    """The one file that Windows or macOS would open for this path."""
+    if path.exists():
+        return path
+    folder = respelled(path.parent) if path.parent != path else None
+    names = (
+        _names_in(folder, folder.stat().st_mtime_ns).get(folded(path.name), []) if folder and folder.is_dir() else []
+    )
+    return folder / names[0] if folder and len(names) == 1 else None
+
+
+@functools.lru_cache(64)
+def _names_in(folder: Path, changed_at: int) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():  # noqa: PTH208
+        names.setdefault(folded(name), []).append(name)
+    return names
