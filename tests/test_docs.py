@@ -3,14 +3,16 @@
 import re
 import shlex
 import shutil
+import tomllib
 
 import pytest
 
+import lookonce as package
 from command import ROOT, lookonce
 from lookonce_engines.cache import cache_folder
 from networks import write_spotter
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -57,6 +59,15 @@ def test_the_readmes_commands(users_folder, new_server, footage, data):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert [
-        link for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()) if not (page.parent / link).exists()
-    ] == []
+    for file, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        assert (target := page.parent / (file or page.name)).exists()
+        if heading:
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+def test_the_public_names_and_the_version_are_those_in_the_docs():
+    listed = re.search(r"From `lookonce`: (.*?), with", (ROOT / "docs/compatibility.md").read_text(), re.DOTALL)[1]
+    assert re.findall(r"`(\w+)`", listed) == package.__all__
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert re.search(r"## (\S+)", (ROOT / "CHANGELOG.md").read_text())[1] == version
