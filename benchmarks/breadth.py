@@ -8,6 +8,7 @@ It prints rows of a Markdown table. Less is better in every cell, and the gap is
 import argparse
 import contextlib
 import json
+import operator
 import os
 import shutil
 import statistics
@@ -15,14 +16,19 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
+import cv2
+import numpy as np
+
 import inputs
 from compare import DATA, ROOT
+from lookonce import Detector
 from lookonce.config import flag_for
 
 sys.path.append(str(ROOT / "tests"))
@@ -153,6 +159,22 @@ def cold_build(scratch):
     return peer, by_run, seconds(sys.executable, "-c", DETECTOR, TINY, PHOTO, **cache)
 
 
+def detector_call(_):
+    """The floor is resizing and the engine's own time, taken in turn with the whole call."""
+    detector, image = Detector(TINY), cv2.imread(PHOTO)
+    engine = detector._detector.engines.load(size := detector._detector.engines.size)
+    calls = (lambda: engine.run([cv2.resize(image, size)]), lambda: detector(image))
+    floor, whole = np.median([[1000 * timeit.timeit(call, number=1) for call in calls] for _ in range(200)], axis=0)
+    return floor, None, whole
+
+
+def length(_):
+    """The floor is the same command on a tenth of the video."""
+    settings, memory = {"model": FASTEST, "track": True}, operator.itemgetter("memory_mb")
+    ours = each_interface(memory, sources=[inputs.ten_times()], **settings)
+    return memory(by_command(sources=[inputs.once()], **settings)), *ours
+
+
 def asking_for_help(_, *command):
     floor = [sys.executable, "-c", "import typer"]
     return [min(seconds(*each) for _ in range(5)) for each in (floor, [*LOOKONCE, *command, "--help"])]
@@ -175,7 +197,9 @@ JOBS = {
     "eval": ("`eval`, 5000 pictures; s", scoring),
     "check-data": ("`check-data`, 100,000 label files", partial(labels, peer="checking", command="check-data")),
     "anchors": ("`anchors`, the same", partial(labels, peer="anchors", command="anchors")),
-    "help": ("`--help`", asking_for_help),
+    "detector": ("A call of `Detector`, yolov3-tiny; ms", detector_call),
+    "length": ("14,000 frames, tracked; MB", length),
+    "help": ("`--help`; s", asking_for_help),
     "run-help": ("`run --help`", lambda scratch: asking_for_help(scratch, "run")),
 }
 
@@ -190,11 +214,12 @@ def main():
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"Default: all of {', '.join(JOBS)}")
     parser.add_argument("--rounds", type=int, default=1, help="Figures are medians, and gaps are taken within a round.")
     given = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile its libraries
     print("| Job | Peer or floor | Command | Python | Web | Gap |\n|---|--:|--:|--:|--:|--:|")
     for title, job in map(JOBS.__getitem__, given.jobs or JOBS):
         rounds = [measured(job) for _ in range(given.rounds)]
-        cells = [f"{statistics.median(costs):.3g}" for costs in zip(*rounds, strict=True)]
-        gap = statistics.median(max(ours) / peer for peer, *ours in rounds)
+        cells = [f"{statistics.median(costs):.3g}" if all(costs) else "" for costs in zip(*rounds, strict=True)]
+        gap = statistics.median(max(filter(None, ours)) / peer for peer, *ours in rounds)
         print(f"| {title} | {' | '.join([*cells, '', ''][:4])} | {gap:.2f} |", flush=True)
 
 

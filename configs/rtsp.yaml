@@ -1,5 +1,5 @@
-# Several network cameras, recorded around the clock:
-#     CAMERA_PASSWORD=... lookonce run --config configs/rtsp.yaml
+# Several network cameras, recorded around the clock. Copy it to where the recordings are to go, and put your cameras in:
+#     CAMERA_PASSWORD=... lookonce run --config rtsp.yaml
 # Each key at the top level is a flag of `run`, and a flag overrides it. docs/cameras.md and docs/surveillance.md have the rest.
 
 sources:

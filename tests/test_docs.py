@@ -31,6 +31,7 @@ def users_folder(data, clip, tmp_path, monkeypatch):
     (tmp_path / "photos").symlink_to(data / "images")
     (tmp_path / "images").symlink_to(data / "coco-val/images")
     shutil.copy(data / "coco-val/instances.json", tmp_path)
+    (tmp_path / "test.json").symlink_to("instances.json")
     monkeypatch.chdir(tmp_path)
 
 
@@ -60,7 +61,8 @@ def test_the_readmes_commands(users_folder, new_server, footage, data):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
-        assert (target := page.parent / (file or page.name)).exists()
+        target = page.parent / (file or page.name)
+        assert target.exists()
         if heading:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
             assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]

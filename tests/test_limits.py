@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from command import command_line
+from command import command_line, lookonce
 from lookonce import Pipeline
 from networks import conv, detector_cfg, section
 
@@ -45,7 +45,7 @@ FILES = {
     "layers": ("a.cfg", detector_cfg(*[section("dropout")] * 2001), "info", "the limit is 2000"),
     "cfg size": ("a.cfg", detector_cfg("#" * 10**6), "info", "larger than 1 MB"),
     "weights": ("a.cfg", detector_cfg(conv(9000), conv(9000)), "info", "the limit is 500,000,000"),
-    "values": ("a.cfg", detector_cfg(*[conv(64)] * 50, width=1024, height=1024), "info", "the limit is 2,000,000,000"),
+    "values": ("a.cfg", detector_cfg(*[conv(64)] * 50, width=1024, height=1024), "info", "the limit is 3,000,000,000"),
     "config size": ("a.yaml", "#" * 1_000_001, "run demo --config", "larger than 1 MB"),
     "nesting": ("a.yaml", "sources: " + "[" * 400_000, "run --config", "20 levels"),
     "indentation": ("a.yaml", "".join(f"{' ' * n}a:\n" for n in range(1000)), "run --config", "20 levels"),
@@ -63,7 +63,8 @@ def test_a_file_past_a_limit(tmp_path, name, content, command, message):
 
 
 def test_a_size_at_which_a_network_would_not_fit_in_memory():
-    assert "the limit is 2,000,000,000" in refusal("info", "yolov3", size=4096)
+    assert "the limit is 3,000,000,000" in refusal("info", "yolov3", size=4096)
+    lookonce("info", "yolov3", size="3840x2176")
 
 
 @pytest.fixture

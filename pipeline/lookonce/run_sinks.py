@@ -9,7 +9,6 @@ from typing import Any
 from lookonce.cameras.camera import Camera
 from lookonce.config import RunSettings
 from lookonce.events.clips import ClipSettings
-from lookonce.events.outputs import EventOutputs
 from lookonce.events.sink import EventSink
 from lookonce.sinks.jsonl import STANDARD_OUTPUT, JsonLines
 from lookonce.sinks.recording import Recording
@@ -76,10 +75,12 @@ class RunSinks:
                 self._report(f"{path} could not be written: {error.strerror}.")
 
     def _open_events(self, stack: ExitStack, cameras: Sequence[Camera]) -> Callable[[Sequence[Event]], None]:
+        from lookonce.events.outputs import EventOutputs  # a run without these starts sooner
+
         events = EventOutputs(self._settings, {str(camera): camera.settings for camera in cameras}, self._report)
         stack.callback(events.close)
         if self._settings.web:
-            from lookonce.web.server import WebServer  # a run without it starts sooner
+            from lookonce.web.server import WebServer
 
             for camera in cameras:
                 self.view.add(camera)

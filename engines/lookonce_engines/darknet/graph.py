@@ -21,7 +21,7 @@ from lookonce_engines.geometry import Size
 from lookonce_engines.tree import Tree
 
 MAX_WEIGHTS = 500_000_000  # an ONNX file holds 2 GB
-MAX_VALUES = 2_000_000_000  # converting holds them all, in 8 GB. Full YOLOv3 on 4K stays within it.
+MAX_VALUES = 3_000_000_000  # converting holds them all, in 12 GB. Full YOLOv3 on 4K stays within it.
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Graph:
 
     def locate(self, index: int) -> str:
         layer = self.layers[index]
-        return f"{self.origin}, line {layer.line}, layer {index} [{layer.kind}]"
+        return f"{self.origin}, " + f"line {layer.line}, " * bool(layer.line) + f"layer {index} [{layer.kind}]"
 
     def inputs_of(self, index: int) -> list[Shape]:
         return [self.shapes[source] for source in self.layers[index].sources]

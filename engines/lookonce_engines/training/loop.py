@@ -104,7 +104,9 @@ class Loop:
             self.folder.write_model(graph, network.weights(), state.names, state.step * state.recipe.batch)
             self.folder.write_predictions(tiles)
         self.folder.write_history(state)
-        log.info(f"Epoch {epoch:.4g} at {entry.minutes:.1f} min: loss {sum(losses.values()):.3f}, {describe(entry)}")
+        log.info(
+            f"Epoch {round(epoch, 1):g} at {entry.minutes:.1f} min: loss {sum(losses.values()):.3f}, {describe(entry)}"
+        )
         self._validation_due = self._now() + _VALIDATION_PAUSE * (self._now() - started)
 
     def _save(self) -> None:

@@ -29,5 +29,5 @@ def train(settings: TrainSettings) -> None:
         return
     folder = RunFolder(settings.out)
     write_onnx(open_model(folder.weights), folder.onnx, Preferences())
-    messages.print(f"Best on the validation pictures, at epoch {state.best.epoch:.4g}: {describe(state.best)}")
+    messages.print(f"Best on the validation pictures, at epoch {round(state.best.epoch, 1):g}: {describe(state.best)}")
     messages.print(f"Wrote {folder.weights} with its .cfg and .names, {folder.onnx.name} and plots")
