@@ -29,7 +29,7 @@ import numpy as np
 import inputs
 from compare import DATA, ROOT
 from lookonce import Detector
-from lookonce.config import flag_for
+from lookonce_engines.setting_types import flag_for
 
 sys.path.append(str(ROOT / "tests"))
 import rig

@@ -18,6 +18,10 @@ def setting(default: Any, placeholder: str, description: str, **limits: Any) -> 
     return Field(default, title=placeholder, description=description, **limits)
 
 
+def flag_for(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def parse_size(value: Any) -> Size:
     text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
     if not (match := re.fullmatch(r"\s*([0-9]{1,6})\s*(?:[xX×]\s*([0-9]{1,6})\s*)?", text)):  # noqa: RUF001

@@ -9,9 +9,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from lookonce_engines.errors import InputError
+
 NO_PARENT = -1
 MAX_NODES = 100_000  # WordNet has 82,115 nouns
 MAX_DEPTH = 40  # and 20 levels
+
+
+def check_extent(nodes: int, levels: int, subject: str) -> None:
+    if nodes > MAX_NODES or levels > MAX_DEPTH:
+        raise InputError(f"{subject} is past the limit of {MAX_NODES:,} nodes or {MAX_DEPTH} levels.")
 
 
 @dataclass(frozen=True)

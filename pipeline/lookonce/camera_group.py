@@ -8,12 +8,13 @@ from typing import Any
 from lookonce.camera_settings import CameraSettings
 from lookonce.cameras.camera import Camera, named_cameras
 from lookonce.cameras.feeds import CameraDown, WebcamFeed
-from lookonce.config import RunSettings, flag_for
+from lookonce.config import RunSettings
 from lookonce.outputs import is_a_folder
 from lookonce.sinks.camera_recording import CameraRecording, SegmentedRecording
 from lookonce.sinks.retention import Retention
 from lookonce_engines.errors import InputError
 from lookonce_engines.nms import Selection, class_numbers
+from lookonce_engines.setting_types import flag_for
 
 
 class CameraGroup:

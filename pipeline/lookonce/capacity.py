@@ -159,14 +159,6 @@ def _trial(settings: RunSettings, clips: Sequence[_Clip], count: int, folder: Pa
     # Predictions are nearly free, so any number would pass if the network were not held to its part.
     postponed = sum(grown("postponed"))
     keeps_up &= postponed <= (1 - _MIN_SHARE_OF_RATE) * sum(results)
-    return Trial(
-        *(
-            count,
-            round(min(results) / (end - start), 2),
-            age_ms,
-            sum(grown("captured")) - sum(results),
-            postponed,
-            *lost,
-        ),
-        *(round((cpu_after - cpu_before) / (end - start), 2), cores("camera decode"), cores("camera record"), keeps_up),
-    )
+    counts = sum(grown("captured")) - sum(results), postponed, *lost
+    used = round((cpu_after - cpu_before) / (end - start), 2), cores("camera decode"), cores("camera record")
+    return Trial(count, round(min(results) / (end - start), 2), age_ms, *counts, *used, keeps_up)

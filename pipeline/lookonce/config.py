@@ -1,15 +1,14 @@
 """The settings that flags, YAML files and Python keywords all fill. Their descriptions are the command line's help."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PlainValidator, ValidationError
 
-from lookonce.addresses import DEMO, may_hold_a_secret, names_a_camera
-from lookonce.area_settings import Area, Line, Zone
+from lookonce.addresses import DEMO, names_a_camera
 from lookonce.camera_settings import CameraOptions, CameraSettings
+from lookonce.mistakes import explained
 from lookonce.output_settings import Broker, Hook, Port, Token
 from lookonce_engines.contract import (
     DEFAULT_CONF,
@@ -19,13 +18,11 @@ from lookonce_engines.contract import (
     Layout,
     PrecisionChoice,
 )
-from lookonce_engines.errors import InputError, did_you_mean
+from lookonce_engines.errors import InputError
 from lookonce_engines.geometry import ResizeMode, Size
 from lookonce_engines.setting_types import AnyCase, ClassNames, Device, Schema, SizeSetting, UserPath, located, setting
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.zoo import builtin
-
-_LISTS: dict[str, type[Schema]] = {"sources": CameraSettings, "zones": Zone, "lines": Line, "masks": Area}
 
 
 def _listed(value: Any) -> Any:
@@ -55,10 +52,6 @@ def _layout(value: Any) -> str:
     return {"yolov7": "yolov5", "yolo11": "yolov8", "yolov10": "end-to-end", "yolo26": "end-to-end"}.get(name, name)
 
 
-def flag_for(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
 class Settings(Schema):
     @classmethod
     def combine(cls, given: Mapping[str, Any], config: Path | str | None = None, flags: bool = False) -> Self:
@@ -78,37 +71,13 @@ class Settings(Schema):
             error = min(invalid.errors(), key=lambda error: error["type"] == "missing")  # a typo explains a missing key
             key, *inner = error["loc"]
             is_in_file = file and key in from_file.keys() - given.keys()
-            problem = cls._explain(error, as_flag=flags and not is_in_file)
+            problem = explained(error, cls, as_flag=flags and not is_in_file)
             raise (file.error([key, *inner], problem) if file and is_in_file else InputError(problem)) from None
         settings.check()
         return settings._relative_to(file.path.parent, from_file.keys() - given.keys()) if file else settings
 
     def check(self) -> None:
         """What no single setting shows."""
-
-    @classmethod
-    def _explain(cls, error: Mapping[str, Any], as_flag: bool) -> str:
-        """Nothing that was typed for a source is repeated, since a slip can put a password anywhere in it."""
-        first, rest = error["loc"][0], list(error["loc"])
-        fields, owners = cls.model_fields, list[str]()
-        while len(rest) > 1 and rest[0] in _LISTS:
-            owners.insert(0, f"{rest[0][:-1]} {rest[1] + 1}")
-            fields, rest = _LISTS[rest[0]].model_fields, rest[2:]
-        key = re.split(r"[^\w-]", str(rest[0]))[0] if rest else ""
-        name = " of ".join([f"`{key}`"] * bool(rest) + owners) if owners or not as_flag else flag_for(key)
-        name = name[0].upper() + name[1:]
-        if error["type"] == "missing":
-            return f"{name} is needed. {fields[key].description}" if len(rest) == 1 else f"{name} is too short."
-        if error["type"] == "extra_forbidden":
-            belongs_to_a_camera = key in CameraSettings.model_fields and "sources" in fields
-            hint = " It belongs to a camera under `sources`." if belongs_to_a_camera else did_you_mean(key, fields)
-            return f"{name} is not a setting.{hint}"
-        problem = re.sub(r"^(Input|Value error,) |, unable to .*| for <class.*|[.]$", "", error["msg"])
-        if error["type"] in ("tuple_type", "model_type"):
-            problem = "should be a list" if error["type"] == "tuple_type" else "should have keys such as `points`"
-        if first in ("sources", "mqtt", "webhook", "web_token") or may_hold_a_secret(repr(error["input"])):
-            return f"{name} {problem}" + "." * (not problem.endswith("?"))
-        return f"{name} {problem}; it is {error['input']!r:.80}."
 
     def _relative_to(self, folder: Path, keys: set[str]) -> Self:
         """Paths in a config file start from that file, wherever the program was started."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from lookonce_engines.darknet.names import MAX_NAMES_MB, read_names
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import beside, read_text
-from lookonce_engines.tree import MAX_DEPTH, MAX_NODES, NO_PARENT, Tree
+from lookonce_engines.tree import NO_PARENT, Tree, check_extent
 
 
 def read_tree(path: Path) -> Tree:
@@ -34,8 +34,7 @@ def parse_tree(text: str, origin: object) -> Tree:
                 "Put them on consecutive lines, or let `lookonce tree` write the file."
             )
         depths[node] = depths[parent] + 1
-        if node >= MAX_NODES or depths[node] > MAX_DEPTH:
-            raise InputError(f"{where}: the tree is past the limit of {MAX_NODES:,} nodes or {MAX_DEPTH} levels.")
+        check_extent(node + 1, depths[node], f"{where}: the tree")
         ids.append(name)
         parents.append(parent)
         with_children.add(parent)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.evaluation.class_matching import match_nodes
-from lookonce_engines.tree import MAX_DEPTH, MAX_NODES, NO_PARENT, Tree
+from lookonce_engines.tree import NO_PARENT, Tree, check_extent
 
 
 class NamedTree(NamedTuple):
@@ -28,8 +28,7 @@ class NamedTree(NamedTuple):
         depths: dict[str | None, int] = {None: 0}
         for node in ids:
             depths[node] = depths[parents[node]] + 1
-        if len(ids) > MAX_NODES or max(depths.values()) > MAX_DEPTH:
-            raise InputError(f"The tree is past the limit of {MAX_NODES:,} nodes or {MAX_DEPTH} levels.")
+        check_extent(len(ids), max(depths.values()), "The tree")
         return cls(Tree(tuple(ids), tuple(numbers[parents[node]] for node in ids)), tuple(names[node] for node in ids))
 
     def nodes_of(self, labels: Sequence[str], origin: object, remedy: str = "Add it to the tree.") -> tuple[int, ...]:

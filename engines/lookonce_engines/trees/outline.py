@@ -7,6 +7,7 @@ from typing import Any
 from lookonce_engines.darknet.tree_files import names_of, read_tree
 from lookonce_engines.errors import InputError
 from lookonce_engines.evaluation.class_matching import plain_name
+from lookonce_engines.spelling import tidied
 from lookonce_engines.trees.named import NamedTree
 from lookonce_engines.yaml_file import YamlFile, read_yaml
 
@@ -54,7 +55,7 @@ class _Outline:
             self._node(file, value, parent, keys)
 
     def _node(self, file: YamlFile, written: str, parent: str | None, keys: tuple[str | int, ...]) -> str:
-        if not (name := " ".join(written.split())):
+        if not (name := tidied(written)):
             raise file.error(keys, "a name is empty.")
         node = self._ids.setdefault(plain_name(name), name.replace(" ", "_"))
         self.names.setdefault(node, name)

@@ -9,7 +9,8 @@ import typer
 from pydantic.fields import FieldInfo
 
 from lookonce.area_settings import Areas
-from lookonce.config import Settings, flag_for
+from lookonce.config import Settings
+from lookonce_engines.setting_types import flag_for
 from lookonce_engines.training.recipe import DATA_HELP
 
 S = TypeVar("S", bound=Settings)

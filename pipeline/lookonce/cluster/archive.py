@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lookonce.cluster.members import Lost, Member
 from lookonce.cluster.worker import Message, Worker
-from lookonce.config import RunSettings, flag_for
+from lookonce.config import RunSettings
 from lookonce.overwriting import check_outputs
 from lookonce.pipeline import Pipeline
 from lookonce.sinks.jsonl import STANDARD_OUTPUT
 from lookonce.video.sources import find_sources
 from lookonce.video.video_file import VideoFile
 from lookonce_engines.errors import InputError, LookonceError
+from lookonce_engines.setting_types import flag_for
 
 if TYPE_CHECKING:
     from lookonce.cluster.fleet import Fleet
@@ -75,11 +76,8 @@ class Archive:
         if not folders:
             raise InputError("Say what to keep of each video: give a folder to --jsonl, --events or --record.")
         for key, folder in folders.items():
-            if (
-                folder == STANDARD_OUTPUT
-                or folder.is_file()
-                or (folder.suffix in (".jsonl", ".mp4") and not folder.is_dir())
-            ):
+            is_a_file = folder.is_file() or (folder.suffix in (".jsonl", ".mp4") and not folder.is_dir())
+            if is_a_file or folder == STANDARD_OUTPUT:
                 raise InputError(f"In a cluster each video gets its own file, so {flag_for(key)} names a folder.")
         sources = find_sources([str(source) for source in settings.sources], settings.record)
         videos = [source.origins[0] for source in sources if isinstance(source, VideoFile)]

@@ -11,7 +11,7 @@ from lookonce.cluster.archive import Archive, ArchiveWorker
 from lookonce.cluster.camera_worker import CameraWorker
 from lookonce.cluster.nodes import connected
 from lookonce.cluster.roster import Roster
-from lookonce.config import RunSettings, flag_for
+from lookonce.config import RunSettings
 from lookonce.detector import model_for
 from lookonce.events.outputs import EventOutputs
 from lookonce.outputs import is_a_folder
@@ -19,6 +19,7 @@ from lookonce.overwriting import check_outputs
 from lookonce.sinks.jsonl import STANDARD_OUTPUT
 from lookonce_engines.errors import InputError
 from lookonce_engines.nms import class_numbers
+from lookonce_engines.setting_types import flag_for
 
 log = logging.getLogger(__name__)
 

@@ -5,47 +5,20 @@ products for each pair of channels, where the direct way costs 9mn. Every step i
 on tensors with channels last. The transforms are in fp32, and the products in fp32 or int8.
 """
 
-import itertools
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lookonce_engines.backends.openvino.runtime import ops, ov
+from lookonce_engines.backends.openvino.tiles import FP32, INT8, Tile, best_tile, tiling
 from lookonce_engines.int8_kernels import quantised_kernel
 from lookonce_engines.toom_cook import transforms
 
-_ACTIVATION_COST = 12  # of moving one, in fp32 multiply-adds
 # In an int8 network, a layer with so many channels does as well this way in fp32, and with the second better in int8.
 LEAST_CHANNELS, _INT8_CHANNELS = 64, 256
 _MAX_KERNEL_BYTES = 10**9  # transformed kernels are up to four times as large
 _ELEMENTWISE = ("PRelu", "Relu", "Clamp", "Sigmoid", "Tanh", "Mish", "Swish")
-
-
-class _Arithmetic(NamedTuple):
-    """The costs are fitted to layer timings on AVX2."""
-
-    tile_sides: tuple[int, ...]  # larger tiles lose digits, and their transforms eat the saving
-    product_cost: float  # in fp32 multiply-adds
-    weight_cost: int  # of fetching one with all cores busy, in products
-
-
-_FP32, _INT8 = _Arithmetic((2, 3, 4), 1, 16), _Arithmetic((2, 3), 0.55, 4)
-
-
-class _Tile(NamedTuple):
-    height: int
-    width: int
-
-    @property
-    def window(self) -> tuple[int, int]:
-        return self.height + 2, self.width + 2
-
-    @property
-    def points(self) -> int:
-        return math.prod(self.window)
 
 
 def apply_winograd(model: Any, int8: bool = False) -> None:
@@ -62,7 +35,7 @@ def apply_winograd(model: Any, int8: bool = False) -> None:
             continue
         kernel = node.input_value(1).node.data
         in_int8 = int8 and min(kernel.shape[:2]) >= _INT8_CHANNELS
-        if tile := _best_tile(node, _INT8 if in_int8 else _FP32):
+        if tile := best_tile(node, INT8 if in_int8 else FP32):
             kernel_bytes += kernel.size // 9 * tile.points * (1 if in_int8 else 4)
             if kernel_bytes <= _MAX_KERNEL_BYTES:
                 _replace(node, tile, in_int8, among_bytes=int8)
@@ -77,27 +50,12 @@ def _is_plain_3x3(node: Any) -> bool:
     return is_plain and bool(node.input_value(1).node.get_type_name() == "Constant")
 
 
-def _best_tile(convolution: Any, arithmetic: _Arithmetic) -> _Tile | None:
-    """The tile that costs least, or None where the direct way is about as good."""
-    batch, inputs, height, width = convolution.input_value(0).shape
-    filters = convolution.output(0).shape[1]
-
-    def cost(tile: _Tile) -> float:
-        tiles, points = len(_tiling(batch, height, width, tile)[0]), tile.points
-        transforms = inputs * (points + _ACTIVATION_COST) + filters * (math.prod(tile) + _ACTIVATION_COST)
-        products = (tiles + arithmetic.weight_cost) * arithmetic.product_cost * inputs * filters
-        return float(points * (tiles * transforms + products))
-
-    best = min(itertools.starmap(_Tile, itertools.product(arithmetic.tile_sides, repeat=2)), key=cost)
-    return best if cost(best) < 0.9 * 9 * batch * height * width * inputs * filters else None
-
-
-def _replace(convolution: Any, tile: _Tile, in_int8: bool, among_bytes: bool) -> None:
+def _replace(convolution: Any, tile: Tile, in_int8: bool, among_bytes: bool) -> None:
     batch, inputs, height, width = convolution.input_value(0).shape
     kernel = convolution.input_value(1).node.data
     filters, points = len(kernel), tile.points
     input_transform, kernel_transform, output_transform = map(np.kron, *map(transforms, tile))
-    tile_pixels, output_rows = _tiling(batch, height, width, tile)
+    tile_pixels, output_rows = tiling(batch, height, width, tile)
     tiles = len(tile_pixels)
 
     pixels = _reshape(ops.transpose(convolution.input_value(0), _integers([0, 2, 3, 1])), -1, inputs)
@@ -121,13 +79,17 @@ def _replace(convolution: Any, tile: _Tile, in_int8: bool, among_bytes: bool) ->
         last = reader
         values = _applied_to(values, activation=last)
     values = _reshape(values, -1, filters)
-    if _is_2x2_pool(reader := _only_reader(last)) and height % 2 == width % 2 == 0:
-        last = reader
-        a, b, c, d = (_lookup(values, output_rows[:, y::2, x::2]) for y in (0, 1) for x in (0, 1))
-        values = ops.maximum(ops.maximum(a, b), ops.maximum(c, d))
-    else:
-        values = _lookup(values, output_rows)
-    last.output(0).replace(ops.transpose(values, _integers([0, 3, 1, 2])).output(0))
+    for pool in filter(_is_2x2_pool, [reader.get_node() for reader in last.output(0).get_target_inputs()]):
+        # Past the edge the last pixel comes again, which changes no maximum.
+        rows = np.pad(output_rows, ((0, 0), (0, 1), (0, 1)), "edge")
+        stride, (_, _, down, across) = pool.get_attributes()["strides"][0], pool.output(0).shape
+        a, b, c, d = (_lookup(values, rows[:, y::stride, x::stride][:, :down, :across]) for y in (0, 1) for x in (0, 1))
+        _take_the_place_of(pool, ops.maximum(ops.maximum(a, b), ops.maximum(c, d)))
+    _take_the_place_of(last, _lookup(values, output_rows))
+
+
+def _take_the_place_of(node: Any, channels_last: Any) -> None:
+    node.output(0).replace(ops.transpose(channels_last, _integers([0, 3, 1, 2])).output(0))
 
 
 def _products(values: Any, weights: Any, biases: NDArray[Any] | None = None) -> Any:
@@ -154,27 +116,6 @@ def _products_in_int8(values: Any, weights: NDArray[Any]) -> tuple[Any, Any]:
     return _products(unsigned, _reshape(kernel, *weights.shape), -128 * scale * whole.sum(axis=(1, 2, 3))), steps
 
 
-def _tiling(batch: int, height: int, width: int, tile: _Tile) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The input pixel at each point of each tile, and the row of the tiled output that holds each output pixel.
-
-    Strips of one tile's height are laid end to end, with padding between them. A tile can then run on from one strip
-    into the next, where it would otherwise hang over the picture's edge.
-    """
-    strips = math.ceil(height / tile.height)
-    pitch = width + (1 if width % tile.width else tile.width)
-    padding = batch * height * width  # Gather returns zeros for an index past the end
-    padded = np.full((batch, strips * tile.height + 2, pitch), padding)
-    padded[:, 1 : height + 1, 1 : width + 1] = np.arange(padding).reshape(batch, height, width)
-    stacked = sliding_window_view(padded, tile.height + 2, axis=1)[:, :: tile.height].reshape(-1, tile.height + 2)
-    ribbon = np.pad(stacked.T, ((0, 0), (0, tile.width + 1)), constant_values=padding)
-    windows = sliding_window_view(ribbon, tile.window)[0, :: tile.width].reshape(-1, tile.points)
-
-    picture, y, x = np.indices((batch, height, width))
-    along = (picture * strips + y // tile.height) * pitch + x
-    used, number = np.unique(along // tile.width, return_inverse=True)
-    return windows[used], (number * tile.height + y % tile.height) * tile.width + along % tile.width
-
-
 def _only_reader(node: Any) -> Any:
     readers = node.output(0).get_target_inputs()
     return next(iter(readers)).get_node() if len(readers) == 1 else None
@@ -196,11 +137,11 @@ def _applied_to(values: Any, activation: Any) -> Any:
 
 
 def _is_2x2_pool(node: Any) -> bool:
-    if node is None or node.get_type_name() != "MaxPool":
+    if node.get_type_name() != "MaxPool":
         return False
     settings = node.get_attributes()
     shape = [list(settings[name]) for name in ("kernel", "strides", "pads_begin")]
-    return shape == [[2, 2], [2, 2], [0, 0]] and max(settings["pads_end"]) < 2
+    return shape in ([[2, 2], [stride] * 2, [0, 0]] for stride in (1, 2)) and max(settings["pads_end"]) < 2
 
 
 def _lookup(table: Any, rows: NDArray[Any]) -> Any:
