@@ -1,3 +1,4 @@
+import gc
 import itertools
 import time
 
@@ -60,6 +61,7 @@ def test_under_overload_every_frame_has_a_result_in_order_and_activity_comes_fir
     cameras = [{"url": f"replay:{moving if n < 4 else footage}", "name": str(n)} for n in range(6)]
     pipeline = Pipeline(cameras, **spotter, adaptive=True, frames=100)
     slow_network(pipeline._detector.engines.load((128, 128)).concurrency / 10)
+    gc.collect()  # one in the run, of all that earlier tests loaded, would stop every camera for a while
     results = list(pipeline)
     for name in "012345":
         own = [result for result in results if result.source == name]

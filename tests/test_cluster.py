@@ -101,7 +101,7 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
 
     began, second = time.time(), cluster.add_node()
     kept = [name for name, node in until_shared().items() if node == head]
-    assert log.read_text().count("Building the") == 1
+    assert log.read_text().count("Finding the fastest") == 1 and "Building the" not in log.read_text()
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/previews?source=a&source=b&source=c&source=d") as stream:
         seen = set()
         wait_until(

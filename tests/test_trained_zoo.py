@@ -35,7 +35,7 @@ DETECTORS = [name for name in ZOO if "yolo" in name]
 
 @pytest.mark.parametrize("name", DETECTORS)
 def test_every_detector_takes_a_step_exports_and_runs(name, tmp_path, empty_cache, monkeypatch):
-    monkeypatch.setattr(tuning, "choose", lambda *_, insist: (Plan("fp32"), []))  # timing others doubles the test
+    monkeypatch.setattr(tuning, "_choose", lambda *_: (Plan("fp32"), []))  # timing others doubles the test
     recipe, names = Recipe(out=tmp_path, size=64, optimizer="sgd", average=False), ("cat", "dog")
     graph = designed(open_model(Path(name), download=False), recipe, Dataset(names, []))
     start = starting_point(graph, names, None, recipe)
