@@ -15,9 +15,9 @@ _LOST_SECONDS, _LOST_SECONDS_WITHOUT_ID = 3, 0.3
 
 # Distances are in an object's own size, the root of its area, so they suit every resolution. All are variances.
 _JITTER = 0.1**2  # of a detected centre
-_ACCELERATION = 0.5**2  # added to the velocity in a second
+_ACCELERATION = 0.3**2  # added to the velocity in a second
 _FIRST_VELOCITY = 3.0**2
-_RESIZING = 0.25**2  # of the logarithm of a side
+_RESIZING = 0.3**2  # of the logarithm of a side
 _SIZE_GAIN = 0.5
 _OTHER_CLASS, _WEAK, _NEW, _NO_MATCH = 8, 3, 6, 22  # costs, as -2 log likelihood
 # A weak detection that stays where it is tends to be a post or a shadow. One that travels is real.
