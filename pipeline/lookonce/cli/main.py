@@ -4,9 +4,11 @@ import atexit
 import gc
 import io
 import logging
+import os
 import pkgutil
 import signal
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -70,6 +72,18 @@ def _add_commands(words: list[str]) -> None:
 
 
 def main() -> None:
+    try:
+        _run_command()
+    except SystemExit as end:
+        # A frozen camera's read calls back into Python, and crashes if the interpreter has been taken down meanwhile.
+        if any(thread.name == "lookonce-camera decode" for thread in threading.enumerate()):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(int(end.code or 0))
+        raise
+
+
+def _run_command() -> None:
     # Modules are never garbage, and searching them for it would be a sixth of a short run.
     gc.disable()
     _add_commands(sys.argv[1:])
