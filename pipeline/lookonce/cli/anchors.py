@@ -30,9 +30,10 @@ def anchors(
     from lookonce_engines.datasets.inspection import by_header, inspected
     from lookonce_engines.datasets.problems import Problems
     from lookonce_engines.datasets.splits import read_training_split
-    from lookonce_engines.figures import check_figure_name
 
     if plot:
+        from lookonce_engines.figures import check_figure_name  # which loads matplotlib
+
         check_outputs([check_figure_name(plot)], [], overwrite)
     gc.disable()  # labels make millions of objects, and no cycles
     problems = Problems()

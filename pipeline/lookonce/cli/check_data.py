@@ -20,9 +20,10 @@ def check_data(
     as_json: JsonFlag = False,
 ) -> None:
     from lookonce_engines.datasets.survey import survey
-    from lookonce_engines.figures import check_figure_name
 
     if sheet:
+        from lookonce_engines.figures import check_figure_name  # which loads matplotlib
+
         check_outputs([check_figure_name(sheet)], [], overwrite)
     gc.disable()  # labels make millions of objects, and no cycles
     with phase_bar() as report:
