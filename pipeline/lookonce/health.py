@@ -1,0 +1,148 @@
+"""The health of a run: how each camera, output, receiver and disk is doing, and what it has lost.
+
+The log, the metrics, the closing summary and the page all read from here.
+"""
+
+import logging
+import math
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import Literal, TypedDict
+
+log = logging.getLogger(__name__)
+
+ComponentKind = Literal["camera", "output", "receiver", "disk", "engine"]
+
+OK = "ok"
+FAILING = "failing"
+BEHIND = "behind"  # it works, but too slowly to take everything
+UP = "up"  # a camera's word for OK
+
+# Past this many changes in a minute, a component gets one line a minute that sums them up.
+_CHANGES_LOGGED = 6
+_LOG_WINDOW_SECONDS = 60.0
+
+
+class HealthReport(TypedDict):
+    """The health of one component at one moment, as plain data for JSON and for other processes."""
+
+    kind: ComponentKind
+    name: str
+    state: str
+    reason: str | None
+    failures: int
+    lost: dict[str, int]
+
+
+class Component:
+    """Holds the state, the reason and the losses of one part of a run, and logs each change. Any thread may use it."""
+
+    def __init__(
+        self, kind: ComponentKind, name: str, state: str = OK, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.kind = kind
+        self.name = name
+        self.state = state
+        self.reason: str | None = None
+        self.changed_at = clock()
+        self.failures = 0  # times that it stopped working
+        self.has_failed = False  # it has been FAILING at some time
+        self._lost: Counter[str] = Counter()
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._logged_at = deque([-math.inf] * _CHANGES_LOGGED, _CHANGES_LOGGED)
+        self._unlogged_changes = 0
+        self._detail = ""
+
+    @property
+    def is_working(self) -> bool:
+        """Say whether the component has no problem now."""
+        return self.state in (OK, UP)
+
+    @property
+    def lost(self) -> Counter[str]:
+        """Return how many of each kind of thing were lost, such as `frames`, `results` or `events`."""
+        with self._lock:
+            return self._lost.copy()
+
+    def fail(self, reason: str, state: str = FAILING) -> None:
+        """Record a problem. Call it at every failure: only a new state or a new reason is logged."""
+        reason = reason.rstrip(".")
+        with self._lock:
+            if (state, reason) == (self.state, self.reason):
+                return
+            if self.is_working:
+                self.failures += 1
+            if state == FAILING:
+                self.has_failed = True
+            message = self._change(state, reason)
+        self._log(message)
+
+    def recover(self, state: str = OK, detail: str = "") -> None:
+        """Record that the component works. Call it at every success. `detail` goes into the line of the log."""
+        if self.state == state:  # the usual case takes no lock
+            return
+        with self._lock:
+            self._detail = detail
+            message = self._change(state, None)
+        self._log(message)
+
+    def lose(self, what: str, count: int = 1) -> None:
+        """Count things that the component has lost for good."""
+        if count:
+            with self._lock:
+                self._lost[what] += count
+
+    def log_held_changes(self) -> None:
+        """Sum up the changes that came too fast to be logged, if a minute has passed since the last line."""
+        with self._lock:
+            now = self._clock()
+            if not self._unlogged_changes or now - self._logged_at[-1] < _LOG_WINDOW_SECONDS:
+                return
+            message = f"{self._describe()} It changed {self._unlogged_changes} times since the last message."
+            self._unlogged_changes = 0
+            self._logged_at.extend([now] * _CHANGES_LOGGED)
+        self._log(message)
+
+    def report(self) -> HealthReport:
+        """Return the component's health as plain data."""
+        with self._lock:
+            return HealthReport(
+                kind=self.kind,
+                name=self.name,
+                state=self.state,
+                reason=self.reason,
+                failures=self.failures,
+                lost=dict(self._lost),
+            )
+
+    def _change(self, state: str, reason: str | None) -> str | None:
+        """Take the new state, and return the line to log, unless too many have been logged lately."""
+        self.state = state
+        self.reason = reason
+        self.changed_at = self._clock()
+        if self._unlogged_changes or self.changed_at - self._logged_at[0] < _LOG_WINDOW_SECONDS:
+            self._unlogged_changes += 1
+            return None
+        self._logged_at.append(self.changed_at)
+        if self.changed_at - self._logged_at[0] < _LOG_WINDOW_SECONDS:
+            return f"{self._describe()} It keeps changing, so further changes are summed up once a minute."
+        return self._describe()
+
+    def _describe(self) -> str:
+        if self.state == OK:
+            return f"{self.name} works again."
+        explanation = self.reason or self._detail
+        return f"{self.name} is {self.state}: {explanation}." if explanation else f"{self.name} is {self.state}."
+
+    def _log(self, message: str | None) -> None:
+        if message is None:
+            return
+        if self.is_working:
+            log.info(message)
+        elif self.state == FAILING and self.kind != "receiver":  # a receiver's events wait, so nothing is lost yet
+            log.error(message)
+        else:
+            log.warning(message)
