@@ -33,11 +33,13 @@ from videos import assert_scene, decoded, scene
 
 @pytest.fixture(autouse=True)
 def messages(caplog):
-    caplog.set_level(logging.INFO, "lookonce.cameras")
+    caplog.set_level(logging.INFO, "lookonce.health")
 
 
 def changes(caplog, name):
-    return [message.split()[2].rstrip(":") for message in caplog.messages if message.startswith(f"{name} is ")]
+    """The states that were logged. A new reason for the same state is logged too, and is left out here."""
+    states = [message.split()[2].rstrip(":") for message in caplog.messages if message.startswith(f"{name} is ")]
+    return [state for state, _ in itertools.groupby(states)]
 
 
 @pytest.mark.parametrize(
@@ -188,7 +190,7 @@ def test_retries_go_on_at_a_capped_pace_but_slowly_after_a_401(spotter, monkeypa
     pauses = np.diff([when for url, when in tries if url == closed])
     assert len(pauses) > 8 and pauses[0] < pauses[-1] < 0.3
     assert len(refusals) == 2  # FFmpeg asks once without the password, and once with it
-    assert changes(caplog, "closed") == changes(caplog, "locked") == ["down"]
+    assert (changes(caplog, "closed"), changes(caplog, "locked")) == (["down"], ["refused"])
 
 
 def test_nothing_is_detected_in_the_frames_after_a_damaged_keyframe(spotter, new_server, tmp_path):

@@ -1,7 +1,6 @@
 """One camera, kept connected for as long as the run lasts."""
 
 import itertools
-import logging
 import re
 import threading
 import time
@@ -17,12 +16,11 @@ from lookonce.camera_settings import CameraOptions, CameraSettings
 from lookonce.cameras.connection import Connection, Shot
 from lookonce.cameras.feeds import FEEDS, CameraDown, ReplayFeed
 from lookonce.cameras.timing import LiveClock
+from lookonce.health import UP, Component
 from lookonce.names import for_a_file
 from lookonce.video.copier import Copy
 from lookonce.video.frames import NO_FILE, CameraChange, LiveFrame, Origin, SourceEnd
 from lookonce_engines.errors import InputError
-
-log = logging.getLogger(__name__)
 
 MAX_CAMERAS = 256
 # The first and the longest pause before another try. Cameras lock an account after a few wrong passwords.
@@ -39,10 +37,9 @@ class Camera:
         self.settings, self.feed = settings, FEEDS[settings.address.kind](settings)
         path = self.feed.path if isinstance(self.feed, ReplayFeed) else NO_FILE
         self.origin = Origin(name, path, Path(file_name), is_video=True)
-        self.state = "connecting"  # then up, down or refused
-        self.counts: Counter[str] = Counter(dict.fromkeys(("captured", "inferred", "damaged", "undecoded"), 0))
-        self.counts.update(unrecorded=0, outages=0, predicted=0, postponed=0)
-        self.changed_at = time.monotonic()
+        self.health = Component("camera", name, "connecting")  # then up, down or refused
+        self._counts: Counter[str] = Counter(dict.fromkeys(("captured", "inferred", "damaged", "undecoded"), 0))
+        self._counts.update(unrecorded=0, outages=0, predicted=0, postponed=0)
         self.on_change: Callable[[CameraChange], object] = lambda _: None
         self.newest: LiveFrame | None = None  # with a result
         self.decoding_seconds = self.recording_seconds = 0.0  # of CPU time
@@ -52,6 +49,23 @@ class Camera:
 
     def __str__(self) -> str:
         return self.origin.name
+
+    @property
+    def state(self) -> str:
+        return self.health.state
+
+    @property
+    def changed_at(self) -> float:
+        return self.health.changed_at
+
+    @property
+    def counts(self) -> Counter[str]:
+        """Return what became of the frames. The stages add to it, except for losses, which come from `health`."""
+        lost = self.health.lost
+        self._counts["damaged"] = lost["damaged frames"]
+        self._counts["undecoded"] = lost["undecoded frames"]
+        self._counts["outages"] = self.health.failures
+        return self._counts
 
     @property
     def cpu_seconds(self) -> float:
@@ -80,14 +94,14 @@ class Camera:
             if not isinstance(item, Shot):
                 yield item
                 continue
-            index = self.counts["captured"]
-            self.counts["captured"] += 1
+            index = self._counts["captured"]
+            self._counts["captured"] += 1
             if item.picture is None:
-                self.counts["undecoded"] += 1
+                self.health.lose("undecoded frames")
                 continue
             if not item.trusted:
-                self.counts["damaged"] += 1
-            elif self.state != "up":
+                self.health.lose("damaged frames")
+            elif self.state != UP:
                 self._found(connection, item)
             frame = LiveFrame(self, self.origin, index, item.picture, item.time, self._clock.gap)
             frame.read_at, frame.captured_at, frame.trusted = (
@@ -108,23 +122,20 @@ class Camera:
         codec = stream.codec_context.codec.canonical_name
         codec = str(stream.codec_context.pix_fmt) if codec in ("rawvideo", "wrapped_avframe") else codec
         decoder = ", decoded in hardware" if stream.codec_context.is_hwaccel else ""
-        self.state, self._pause = "up", 0.0
-        self._announce(None)
-        log.info(f"{self} is up: {codec}, {first.picture.size}{rate}{decoder}")
+        self._pause = 0.0
+        self.health.recover(UP, f"{codec}, {first.picture.size}{rate}{decoder}")
+        self.on_change(CameraChange(self, None))
 
     def _lost(self, state: str, reason: str) -> None:
         first, longest = _PAUSES[state]
         self._pause = min(max(first, 2 * self._pause), longest)
         self.newest = None
-        if state != self.state and not self.stopping.is_set():
-            self.counts["outages"] += self.state == "up"
-            self.state = state
-            self._announce(reason)
-            log.warning(f"{self} is down: {reason}. Trying again {'slowly ' * (state == 'refused')}until it is back.")
-
-    def _announce(self, reason: str | None) -> None:
-        self.changed_at = time.monotonic()
-        self.on_change(CameraChange(self, reason))
+        if self.stopping.is_set():
+            return
+        is_a_change = state != self.state
+        self.health.fail(reason, state)
+        if is_a_change:
+            self.on_change(CameraChange(self, reason))
 
     def _reason(self, error: av.FFmpegError) -> str:
         """Never the error's own text, which holds the URL."""
