@@ -5,7 +5,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -74,11 +74,16 @@ def noting_entries() -> Iterator[set[Path]]:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    from filelock import FileLock  # slow to import, and a warm start does without it
+    from filelock import FileLock, Timeout  # slow to import, and a warm start does without it
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        held = FileLock(f"{path}.lock").acquire()
+        lock = FileLock(f"{path}.lock")
+        held = None
+        while held is None:
+            isolation.raise_if_cancelled()
+            with suppress(Timeout):
+                held = lock.acquire(timeout=isolation.POLL_SECONDS)
     except OSError as error:
         raise InputError(f"Cannot write to {path.parent}: {error.strerror}. Set LOOKONCE_CACHE to a folder.") from None
     with held:

@@ -16,6 +16,12 @@ class RunError(LookonceError, RuntimeError):
     """Something failed after the work had begun."""
 
 
+def summary_of(error: BaseException) -> str:
+    """Return an error as one line. Of a message with a traceback in it, that is the first line and the last."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+    return lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no known word is close."""
     close = difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=0.75)

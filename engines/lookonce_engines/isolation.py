@@ -10,13 +10,40 @@ import pkgutil
 import signal
 import subprocess
 import sys
+import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from lookonce_engines.errors import LookonceError, RunError
+
+POLL_SECONDS = 0.1  # how often a wait looks whether it has been cancelled
+
+_cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+
+
+class Cancelled(RunError):
+    """Nobody needs the build any longer."""
+
+
+@contextmanager
+def cancelled_by(event: threading.Event) -> Iterator[None]:
+    """Make this thread's builds, and its waits for those of others, raise `Cancelled` once the event is set."""
+    token = _cancellation.set(event)
+    try:
+        yield
+    finally:
+        _cancellation.reset(token)
+
+
+def raise_if_cancelled() -> None:
+    event = _cancellation.get()
+    if event and event.is_set():
+        raise Cancelled("The build was cancelled.")
 
 
 def step(name: str, *arguments: Any) -> Callable[[], bytes]:
@@ -39,13 +66,24 @@ def isolated(function: Callable[..., object], *arguments: Any) -> None:
         start_new_session=True,  # a run that drains after Ctrl-C still needs the engine
     ) as child:
         try:
-            reply = child.communicate(pickle.dumps((function, arguments)))[0]
+            reply = _reply_of(child, pickle.dumps((function, arguments)))
         finally:
-            child.terminate()
+            child.kill()  # it would handle SIGTERM only after a call into a runtime, which can take minutes
     if child.returncode:
         raise RunError(f"Building the engine ended with status {child.returncode}. Is there enough memory?")
     if error := pickle.loads(reply):
         raise error
+
+
+def _reply_of(child: "subprocess.Popen[bytes]", request: bytes) -> bytes:
+    assert child.stdin
+    with suppress(BrokenPipeError), child.stdin:  # if the child has died, its status says so
+        child.stdin.write(request)
+    child.stdin = None  # or `communicate` would flush it
+    while True:
+        raise_if_cancelled()
+        with suppress(subprocess.TimeoutExpired):
+            return child.communicate(timeout=POLL_SECONDS)[0]
 
 
 def _serve() -> None:

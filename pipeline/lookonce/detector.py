@@ -66,15 +66,23 @@ def preferences_in(settings: ModelSettings, low_latency: bool = False) -> Prefer
 
 
 def make_detector(
-    settings: DetectorSettings, low_latency: bool, model: Model | None = None, lowest_conf: float = 1
+    settings: DetectorSettings,
+    low_latency: bool,
+    model: Model | None = None,
+    lowest_conf: float = 1,
+    waits_for_builds: bool = True,
 ) -> PictureDetector:
-    """The engines also serve other selections, down to `lowest_conf`."""
+    """Make a detector whose engines also serve other selections, down to `lowest_conf`.
+
+    A run with cameras passes `waits_for_builds=False`, and calls `engines.close()` at its end.
+    """
     model = model or model_for(settings)
     if model.info.task != "detect":
         raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
     names, tree = model.info.names, model.info.tree
     classes = class_numbers(settings.classes, names, tree) if settings.classes else None
-    engines = Engines(supplier_for(model, preferences_in(settings, low_latency)), min(settings.conf, lowest_conf))
+    supplier = supplier_for(model, preferences_in(settings, low_latency))
+    engines = Engines(supplier, min(settings.conf, lowest_conf), waits_for_builds)
     iou = settings.iou if model.info.needs_nms or "iou" in settings.model_fields_set else 1
     return PictureDetector(engines, Selection(names, settings.conf, iou, classes, tree, settings.hier_threshold))
 
