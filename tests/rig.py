@@ -9,6 +9,7 @@ import os
 import random
 import signal
 import socket
+import socketserver
 import subprocess
 import threading
 import time
@@ -16,6 +17,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
 
+from lookonce.camera_settings import CameraSettings
+from lookonce.cameras.camera import Camera
+from lookonce.video.copier import Copy
+from lookonce.video.frames import LiveFrame
 from videos import scene, write_video
 
 RATE = 20
@@ -182,3 +187,66 @@ class Watch:
 
     def camera(self, name):
         return self.pipeline.stats["cameras"][name]
+
+
+class Reader:
+    """Reads one camera on a thread of its own, with no model behind it."""
+
+    def __init__(self, url, copies=False, **settings):
+        self.camera = Camera(CameraSettings(url=url, **settings), "cam", "cam")
+        self.frames, self.copies, self.changes = [], [], []
+        self.camera.on_change = lambda change: self.changes.append(change.reason)
+        self.thread = threading.Thread(target=self._run, args=(copies,))
+
+    def __enter__(self):
+        self.thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self.camera.stopping.set()
+        self.thread.join()
+
+    def _run(self, copies):
+        for item in self.camera.read(copies, lambda seconds: None):
+            if isinstance(item, LiveFrame):
+                self.frames.append(item)
+            elif isinstance(item, Copy):
+                self.copies.append(item)
+
+    def wait_for_frames(self, count):
+        """Return that many more."""
+        start = len(self.frames)
+        wait_until(lambda: len(self.frames) >= start + count)
+        return self.frames[start : start + count]
+
+    def wait_until_down(self):
+        """Return the reason."""
+        wait_until(lambda: self.camera.state in ("down", "refused"))
+        return self.camera.health.reason
+
+
+@contextlib.contextmanager
+def tcp_server(serve):
+    """Calls `serve(connection, request, closing)` on a thread for each connection, and yields the port."""
+    closing = threading.Event()
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with contextlib.suppress(OSError):
+                serve(self.request, self.request.recv(65536), closing)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            closing.set()
+            server.shutdown()
+
+
+JPEG = cv2.imencode(".jpg", scene())[1].tobytes()
+MULTIPART = b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n"
+
+
+def part(picture=JPEG):
+    return b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(picture), picture)

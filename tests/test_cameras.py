@@ -23,7 +23,7 @@ from hypothesis import strategies as st
 from command import command_line, lookonce
 from lookonce import InputError, Pipeline, RunError
 from lookonce.cameras import camera as camera_module
-from lookonce.cameras import feeds
+from lookonce.cameras import webcam as webcam_module
 from lookonce.cameras.timing import Backlog, LiveClock
 from lookonce.sinks.jsonl import JsonLines
 from lookonce.video.frame_reader import FrameReader
@@ -178,7 +178,9 @@ def test_sigterm_ends_a_run_whose_servers_are_silent(spotter, new_server, footag
 
 def test_retries_go_on_at_a_capped_pace_but_slowly_after_a_401(spotter, monkeypatch, caplog):
     real, tries = av.open, []
-    monkeypatch.setattr(av, "open", lambda url, **more: tries.append((url, time.monotonic())) or real(url, **more))
+    monkeypatch.setattr(
+        av, "open", lambda url, *rest, **more: tries.append((url, time.monotonic())) or real(url, *rest, **more)
+    )
     monkeypatch.setitem(camera_module._PAUSES, "down", (0.02, 0.1))
     with mjpeg_camera(login="admin:right") as (port, refusals), pytest.raises(RunError):
         closed = f"rtsp://127.0.0.1:{free_port()}/cam"
@@ -214,9 +216,9 @@ def webcam(monkeypatch, tmp_path):
     real, opened = av.open, []
     rates = {"mjpeg": 30, None: 10}
 
-    def driver(device, format=None, container_options=None, **more):
+    def driver(device, mode=None, format=None, container_options=None, **more):
         if format != "v4l2":
-            return real(device, format=format, container_options=container_options, **more)
+            return real(device, mode, format=format, container_options=container_options, **more)
         if (kind := container_options.get("input_format")) not in rates:
             raise av.error.ArgumentError(22, "Invalid argument")
         opened.append(device)
@@ -226,7 +228,7 @@ def webcam(monkeypatch, tmp_path):
     monkeypatch.setattr(av, "open", driver)
     (tmp_path / "video0").touch()
     (tmp_path / "by-id").symlink_to(tmp_path / "video0")
-    monkeypatch.setattr(feeds, "Path", lambda path: Path(path.replace("/dev/v4l", str(tmp_path))))
+    monkeypatch.setattr(webcam_module, "Path", lambda path: Path(path.replace("/dev/v4l", str(tmp_path))))
     return "/dev/v4l/by-id", rates, opened
 
 

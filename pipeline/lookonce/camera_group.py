@@ -7,7 +7,8 @@ from typing import Any
 
 from lookonce.camera_settings import CameraSettings
 from lookonce.cameras.camera import Camera, named_cameras
-from lookonce.cameras.feeds import CameraDown, WebcamFeed
+from lookonce.cameras.watchdog import CameraDown
+from lookonce.cameras.webcam import WebcamFeed
 from lookonce.config import RunSettings
 from lookonce.outputs import is_a_folder
 from lookonce.sinks.camera_recording import CameraRecording, SegmentedRecording

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import psutil
 
-from lookonce.cameras.feeds import webcams
+from lookonce.cameras.webcam import webcams
 from lookonce.machine import CORES
 from lookonce.video.hardware import nvenc_takes, working_decoders
 from lookonce_engines.backends.gpus import driver
