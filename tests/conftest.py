@@ -52,6 +52,15 @@ def empty_cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture
+def spare_folders(tmp_path, monkeypatch):
+    """The temporary folder, in which this test alone makes the cache's spare folders."""
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    monkeypatch.setattr("lookonce_engines.cache.spare._folders", {})
+    return folder
+
+
 @pytest.fixture(autouse=True)
 def no_thread_left():
     yield

@@ -1,10 +1,12 @@
 """The named networks, and their downloads from a server on loopback."""
 
+import hashlib
 import http.server
 import socket
 import threading
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -24,7 +26,7 @@ def graph_of(name):
     return open_model(Path(name), download=False).graph
 
 
-@pytest.mark.parametrize("name", [name for name, entry in ZOO.items() if entry.url])
+@pytest.mark.parametrize("name", [name for name, entry in ZOO.items() if entry.urls])
 def test_a_network_with_published_weights_is_upstreams(data, name):
     upstream = read_cfg(data / "darknet" / f"{name}.cfg")
     if name == "yolov3-tiny":
@@ -68,7 +70,7 @@ def publish(monkeypatch, empty_cache):
 
     def at(port):
         graph, url = parse_cfg(SPOTTER_CFG, "spotter"), f"http://127.0.0.1:{port}/spotter.weights"
-        monkeypatch.setitem(ZOO, "spotter", Entry(lambda classes: graph, ("red", "green"), url))
+        monkeypatch.setitem(ZOO, "spotter", Entry(lambda classes: graph, ("red", "green"), (url,)))
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     return at
@@ -110,8 +112,33 @@ def test_only_a_whole_download_is_kept_and_it_is_fetched_once(spotter, replies, 
         assert_scene(Detector("spotter", precision="fp32")(scene()), 320, 240)
 
 
+def test_the_second_host_serves_when_the_first_gives_a_page_or_other_weights(spotter, replies, empty_cache):
+    good = spotter["model"].read_bytes()
+    ZOO["spotter"] = ZOO["spotter"]._replace(urls=ZOO["spotter"].urls * 2, sha256=hashlib.sha256(good).hexdigest())
+    page, altered = b"\n<!DOCTYPE html>".ljust(len(good)), good[:-4] + bytes([good[-4] ^ 1]) + good[-3:]
+    replies += [(200, page), (200, altered), (403, b""), (200, good)]
+    with pytest.raises(InputError, match=r"web page.*SHA-256"):
+        open_model(Path("spotter"))
+    assert open_model(Path("spotter")).weights.read_bytes() == good
+
+
+def test_redmons_weights_have_both_hosts_and_known_checksums_are_those_of_real_files(data):
+    for entry in ZOO.values():
+        hosts = [urlsplit(url).hostname for url in entry.urls]
+        assert hosts in ([], ["github.com"], ["data.pjreddie.com", "pjreddie.com"])
+    for name in ("yolov3-tiny", "yolov4-tiny"):
+        assert ZOO[name].sha256 == hashlib.sha256((data / f"models/{name}.weights").read_bytes()).hexdigest()
+
+
+def test_a_download_does_without_the_cache(spotter, replies, empty_cache, spare_folders):
+    empty_cache.touch()
+    replies.append((200, spotter["model"].read_bytes()))
+    for _ in range(2):
+        assert open_model(Path("spotter")).weights.read_bytes() == spotter["model"].read_bytes()
+
+
 def test_a_tree_and_its_names_are_fetched_with_the_weights(spotter, replies):
-    ZOO["spotter"] = ZOO["spotter"]._replace(tree=ZOO["spotter"].url.replace(".weights", ".tree"))
+    ZOO["spotter"] = ZOO["spotter"]._replace(tree=ZOO["spotter"].urls[0].replace(".weights", ".tree"))
     files = (b"n1 -1\n", b"n1 -1\nn2 -1\n", b"ripe\nraw\n", spotter["model"].read_bytes())
     replies += [(200, content) for content in files]
     with pytest.raises(InputError, match="does not have 2 lines"):

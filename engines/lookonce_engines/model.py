@@ -21,6 +21,7 @@ from lookonce_engines.engine_file import EngineFile, read_engine_file
 from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.files import beside, require_file, sha256
 from lookonce_engines.geometry import ResizeMode, Size
+from lookonce_engines.installing import INSTALL_TORCH
 from lookonce_engines.isolation import step
 from lookonce_engines.zoo import builtin
 from lookonce_engines.zoo.catalogue import ZOO, Entry
@@ -79,7 +80,7 @@ class Model:
             return step("export.skeleton:filled", self.skeleton, graph, self.weights)
         if importlib.util.find_spec("torch") is None:
             raise InputError(
-                f"Converting {self.path} needs PyTorch, once. Run `pip install torch`, "
+                f"Converting {self.path} needs PyTorch, once. {INSTALL_TORCH}, "
                 "or use an ONNX file from `lookonce build` on a machine that has it."
             )
         return step("export.from_torch:export_onnx", graph, self.weights)
@@ -148,24 +149,29 @@ def _open_builtin() -> Model:
 def _open_zoo(name: str, download: bool) -> Model:
     entry, weights = ZOO[name], None
     graph = replace(entry.build(len(entry.names)), origin=name)
-    if (entry.url or entry.timm) and download:
-        weights = cache.cache_folder() / "weights" / f"{name}.weights"
-        # These two modules are the only code that uses the network.
+    if (entry.urls or entry.timm) and download:
+        suffixes = (".weights", ".tree", ".names") if entry.tree else (".weights",)
+        files = [name + suffix for suffix in suffixes]
+        weights = cache.downloaded(files, partial(_download, entry, graph, files[0])) / files[0]
         if entry.tree:
-            from lookonce_engines.zoo.download import download_tree
-
-            download_tree(entry.tree, graph.classes, weights.with_suffix(".tree"))
             graph = with_tree(graph, read_tree(weights.with_suffix(".tree")))
-        if entry.url and not weights.exists():
-            from lookonce_engines.zoo.download import download_weights
-
-            download_weights(entry.url, graph, weights)
-        elif entry.timm and not weights.exists():
-            from lookonce_engines.zoo.timm import convert_timm
-
-            convert_timm(entry.timm, graph, weights)
     model = _darknet_model(Path(name), graph, weights)
     return replace(model, info=replace(model.info, names=entry.names))
+
+
+def _download(entry: Entry, graph: Graph, file_name: str, folder: Path) -> None:
+    # These two modules are the only code that uses the network.
+    from lookonce_engines.zoo.download import download_tree, download_weights
+    from lookonce_engines.zoo.timm import convert_timm
+
+    weights = folder / file_name
+    if entry.tree:
+        download_tree(entry.tree, graph.classes, weights.with_suffix(".tree"))
+        graph = with_tree(graph, read_tree(weights.with_suffix(".tree")))
+    if entry.timm:
+        convert_timm(entry.timm, graph, weights)
+    else:
+        download_weights(entry.urls, entry.sha256, graph, weights)
 
 
 def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:

@@ -8,12 +8,12 @@ from lookonce_engines.darknet.heads import Yolo
 
 log = logging.getLogger(__name__)
 
-_YOLOV3_TINY_SHA256 = "dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b7080a42c"
+YOLOV3_TINY_SHA256 = "dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b7080a42c"
 
 
 def corrected(graph: Graph, weights_sha256: str) -> Graph:
     last = graph.layers[-1]
-    if weights_sha256 == _YOLOV3_TINY_SHA256 and isinstance(last, Yolo) and last.mask == (0, 1, 2):
+    if weights_sha256 == YOLOV3_TINY_SHA256 and isinstance(last, Yolo) and last.mask == (0, 1, 2):
         log.warning(
             "These are the official yolov3-tiny weights, which were trained with mask=1,2,3 in the last head. "
             f"Using that, not the mask=0,1,2 in {graph.origin}, which would shrink the boxes."

@@ -18,7 +18,8 @@ def export_onnx(graph: Graph, weights: Path | None) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore", DeprecationWarning)
-        # The tracing exporter needs no further package, and keeps height and width free without guards.
+        # The tracing exporter is deprecated, but its successor takes 10 to 25 seconds where this takes one. That one
+        # also drops the constant `capacity` from networks of a fixed size, and pads ahead of some pools.
         torch.onnx.export(
             CandidateNetwork(network, CAPACITY_IN_FILE).eval(),
             (example,),

@@ -43,7 +43,7 @@ def tune(
         plans = [plan for plan in plans if plan.method == "direct" or winograd_layers(trials.model, plan)]
         plan, warnings = _choose(trials, plans)
         ranges = trials.ranges if plan.precision == "int8" or pictures else None
-        cache.keep(name_for(plan, ranges), trials.engine(plan).result().to_bytes())
+        cache.offer(name_for(plan, ranges), trials.engine(plan).result().to_bytes())
     return json.dumps({"plan": plan, "ranges": ranges, "warnings": warnings}).encode()
 
 

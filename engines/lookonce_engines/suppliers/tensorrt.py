@@ -41,7 +41,7 @@ class TensorRtSupplier(CheckedSupplier):
         name = cache.digest(model.digest, machine, precision, model.info.size, [*map(sha256, pictures)], size, capacity)
 
         def recipe() -> Callable[[], bytes]:
-            timings = cache.cache_folder() / f"{machine}.timings"
+            timings = cache.changing_entry(f"{machine}.timings")
             arguments = model.onnx(), model.info, precision, pictures, size, capacity, self._gpu, timings
             return step("export.for_tensorrt:build_plan", *arguments)
 

@@ -1,7 +1,9 @@
 """Turns a timm network on Hugging Face into a Darknet weights file, once."""
 
+import errno
 import logging
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from lookonce_engines.geometry import Floats
 
 log = logging.getLogger(__name__)
 
+_CANNOT_WRITE = (errno.EACCES, errno.EDQUOT, errno.ENOSPC, errno.ENOTDIR, errno.EROFS)
 # ImageNet's colours, by which timm's networks expect their input to be normalised.
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
 _NORM_ARRAYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
@@ -30,30 +33,40 @@ _FIRST_BLOCK = tuple({"conv_pw": "conv_dw", "conv_dw": "conv_pw"}.get(name, name
 
 
 def convert_timm(repository: str, graph: Graph, path: Path) -> None:
-    with cache.locked(path):
-        if path.exists():  # another process made it meanwhile
-            return
-        by_hand = path.with_suffix(".safetensors")
-        source = by_hand if by_hand.exists() else _download(repository, by_hand)
+    """Save the repository's network at `path`. Raise `OSError` only if that folder cannot be written."""
+    if path.exists():  # another process made it meanwhile
+        return
+    by_hand = cache.downloads_folder() / path.with_suffix(".safetensors").name
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        source = by_hand if os.path.exists(by_hand) else _download(repository, by_hand, scratch)  # noqa: PTH110
         try:
             weights = _in_darknet_order(load_file(source), graph)
         except (SafetensorError, LookupError, StopIteration, ValueError) as error:
             raise InputError(f"{source} does not hold the weights of {repository}: {error}") from None
-        write_atomically(path, weights_file(graph, weights), sync=True)
+    write_atomically(path, weights_file(graph, weights), sync=True)
 
 
-def _download(repository: str, by_hand: Path) -> Path:
+def _download(repository: str, by_hand: Path, scratch: str) -> Path:
+    """Fetch the file into Hugging Face's own cache, or into `scratch` if that cannot be written."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read on import
     from huggingface_hub import hf_hub_download
 
+    def fetch(folder: str | None) -> Path:
+        try:
+            return Path(hf_hub_download(repository, "model.safetensors", cache_dir=folder))
+        except Exception as error:  # its HTTP library's errors come through, and that library varies by version
+            if isinstance(error, OSError) and error.errno in _CANNOT_WRITE:
+                raise
+            raise InputError(
+                f"The download failed: {str(error).partition('. ')[0]}. Get https://huggingface.co/{repository}"
+                f"/resolve/main/model.safetensors another way and save it as {by_hand}"
+            ) from None
+
     log.info(f"Fetching {repository} from Hugging Face")
     try:
-        return Path(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:  # its HTTP library's errors come through, and that library varies by version
-        raise InputError(
-            f"The download failed: {str(error).partition('. ')[0]}. Get "
-            f"https://huggingface.co/{repository}/resolve/main/model.safetensors another way and save it as {by_hand}"
-        ) from None
+        return fetch(None)
+    except OSError:
+        return fetch(scratch)
 
 
 def _place(module: str) -> list[int]:

@@ -1,6 +1,6 @@
 """ONNX to a serialised engine. The network is strongly typed: the file alone decides each layer's precision."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,8 @@ def build(onnx: bytes, gpu: Gpu | None, timings: Path) -> bytes:
         if plan is None:
             raise RunError(f"{library.version()} could not build the engine; its reason is above. Try --device cpu.")
         if timing_cache is not None:
-            write_atomically(timings, bytes(timing_cache.serialize()))
+            with suppress(OSError):  # without them the next build is only slower
+                write_atomically(timings, bytes(timing_cache.serialize()))
         return bytes(plan)
 
 
@@ -49,7 +50,10 @@ def _use_timings(config: Any, path: Path) -> Any:
     """A damaged file is as good as none. TensorRT-RTX times nothing, and leaves its kernels to the first run."""
     if library.is_rtx():
         return None
-    for content in (path.read_bytes() if path.is_file() else b"", b""):
+    stored = b""
+    with suppress(OSError):
+        stored = path.read_bytes()
+    for content in (stored, b""):
         timing_cache = config.create_timing_cache(content)
         if timing_cache is not None and config.set_timing_cache(timing_cache, ignore_mismatch=False):
             return timing_cache
