@@ -148,6 +148,23 @@ def test_a_gpu_without_packages_is_pointed_out_and_device_cpu_leaves_it_alone(mo
     assert stats_of(lookonce("run", clip, **flags, device="cpu", env=environment()))[:2] == ("openvino", "cpu")
 
 
+@pytest.mark.parametrize(
+    ("variables", "reason"),
+    [
+        ({"STAND_IN_VERSION": "8.6.1"}, "too old"),
+        ({"STAND_IN_FAULT": "parse"}, "cannot read this network"),
+        ({"STAND_IN_FAULT": "batches"}, "disagrees with the CPU"),
+    ],
+    ids=["import", "build", "check"],
+)
+def test_auto_leaves_a_tensorrt_that_fails_for_the_cpu(model, moving, environment, variables, reason):
+    env = environment(**{"STAND_IN_VERSION": f"10.9.{len(reason)}"} | variables)  # so that no engine is cached
+    done = lookonce("run", moving, model=model, precision="fp32", jsonl="-", stats="-", env=env)
+    assert stats_of(done)[:2] == ("openvino", "cpu") and reason in done.stderr and "PyCUDA" not in done.stderr
+    assert done.stderr.count("Running on the CPU") == 1
+    assert_boxes_of_the_cpu(done.stdout, moving, model)
+
+
 def test_builds_share_their_timings_and_outlast_damage_to_them(model, environment, tmp_path):
     def build(size, status=0, precision="fp16", **variables):
         env = environment(LOOKONCE_CACHE=str(tmp_path), **variables)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lookonce_engines import forking
 from lookonce_engines.backends.base import Candidates, Engine
 from lookonce_engines.background import BackgroundBuilder
 from lookonce_engines.geometry import Pixels, Size
@@ -99,6 +100,7 @@ class Engines:
             )
 
     def _engine_for(self, size: Size) -> _Loaded:
+        forking.claim_runtimes()
         with self._lock:
             if loaded := self._loaded.get(size):
                 loaded.used_at = time.monotonic()

@@ -32,8 +32,7 @@ class Detector:
         if detector.resize != "fit":
             detector.engines.load(detector.engines.size)
         self.names = detector.selection.names
-        self.backend, self.device = detector.engines.supplier.name, detector.engines.supplier.device
-        self.precision = detector.engines.supplier.plan.precision
+        self._note_back_end(detector)
         self._detector: PictureDetector | None = detector
 
     def __call__(self, image: Pixels | str | Path) -> Detections:
@@ -41,8 +40,14 @@ class Detector:
         if (detector := self._detector) is None:
             raise LookonceError("This Detector has been closed.")
         found = detector.detect(read_picture(Path(image)) if isinstance(image, str | os.PathLike) else _still(image))
-        self.precision = detector.engines.supplier.plan.precision  # a new size's engine may have failed its check
+        self._note_back_end(detector)  # a new size's engine may have failed, and come from another
         return found
+
+    def _note_back_end(self, detector: PictureDetector) -> None:
+        supplier = detector.engines.supplier
+        self.backend = supplier.name
+        self.device = supplier.device
+        self.precision = supplier.plan.precision
 
     def close(self) -> None:
         """Free the engine. Calls that are under way finish first."""

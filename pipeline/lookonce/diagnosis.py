@@ -14,8 +14,9 @@ from lookonce_engines.backends.gpus import driver
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend
 from lookonce_engines.backends.tensorrt import library
 from lookonce_engines.contract import BackendChoice
-from lookonce_engines.errors import LookonceError
+from lookonce_engines.errors import LookonceError, summary_of
 from lookonce_engines.geometry import Size
+from lookonce_engines.installing import INSTALL_TORCH, torch_for_this_gpu
 from lookonce_engines.model import Model
 from lookonce_engines.suppliers.base import Preferences
 from lookonce_engines.suppliers.checked import reference_for
@@ -59,9 +60,9 @@ def advice() -> Iterator[str]:
     if not cuda.gpus:
         yield "If this machine has an NVIDIA GPU, install or mend its driver. `nvidia-smi` must list it."
     if _version("torch") == "none":
-        yield "To train, or to run Darknet weights, run `pip install torch`."
+        yield f"Training and Darknet weights need PyTorch. {INSTALL_TORCH}."
     elif cuda.gpus and "cuda:0" not in _torch_devices():
-        yield "This PyTorch cannot use the GPU. To train on it, install a build for the driver's CUDA version."
+        yield f"This PyTorch cannot use the GPU. {torch_for_this_gpu()}"
 
 
 def trials(model: Model, preferences: Preferences) -> Iterator[Trial]:
@@ -69,8 +70,8 @@ def trials(model: Model, preferences: Preferences) -> Iterator[Trial]:
     for backend in _backends(model, preferences):
         try:
             yield _trial(model, preferences._replace(backend=backend, device=_device_for(backend, preferences)))
-        except LookonceError as error:
-            yield Trial(backend, problem=str(error))
+        except Exception as error:  # a broken runtime raises what it likes, and the others must still be tried
+            yield Trial(backend, problem=str(error) if isinstance(error, LookonceError) else summary_of(error))
 
 
 def _backends(model: Model, preferences: Preferences) -> list[BackendChoice]:
@@ -92,8 +93,10 @@ def _device_for(backend: BackendChoice, preferences: Preferences) -> str:
 
 
 def _torch_devices() -> list[str]:
-    from lookonce_engines.nn.devices import devices
-
+    try:
+        from lookonce_engines.nn.devices import devices
+    except (ImportError, OSError):  # its trial says why
+        return []
     return devices()
 
 

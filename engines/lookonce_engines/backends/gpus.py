@@ -30,6 +30,10 @@ class Driver(NamedTuple):
     gpus: tuple[Gpu, ...] = ()
     problem: str = ""  # why there are none
 
+    @property
+    def cuda_major(self) -> int:
+        return self.cuda_version // 1000
+
     def gpu(self, device: str, wanted_by: str) -> Gpu:
         """`device` is auto, cuda or cuda:N."""
         if not self.gpus:

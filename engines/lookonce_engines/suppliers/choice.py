@@ -1,19 +1,22 @@
 """What --backend and --device come to on this machine. Only the chosen runtime is imported."""
 
 import importlib.util
-import logging
+from collections.abc import Callable
+from functools import partial
 
+from lookonce_engines import forking
 from lookonce_engines.backends.gpus import Gpu, driver
 from lookonce_engines.backends.tensorrt import library
-from lookonce_engines.contract import BackendChoice
 from lookonce_engines.errors import InputError
+from lookonce_engines.installing import INSTALL_TORCH
 from lookonce_engines.model import Model
 from lookonce_engines.suppliers.base import Preferences, Supplier
-
-log = logging.getLogger(__name__)
+from lookonce_engines.suppliers.fallback import FallbackSupplier, Unavailable
 
 
 def supplier_for(model: Model, preferences: Preferences) -> Supplier:
+    """Return the supplier of the back end that was named, or with `auto` of the fastest that works."""
+    forking.claim_runtimes()
     backend = preferences.backend
     if model.engine_file:
         if backend not in ("auto", "tensorrt"):
@@ -21,53 +24,67 @@ def supplier_for(model: Model, preferences: Preferences) -> Supplier:
         from lookonce_engines.suppliers.tensorrt import StoredSupplier
 
         return StoredSupplier(model, preferences, gpu_for_tensorrt(preferences, str(model.path)), model.engine_file)
-    match _automatic(model, preferences) if backend == "auto" else backend:
+    match backend:
         case "tensorrt":
-            from lookonce_engines.suppliers.tensorrt import TensorRtSupplier
-
-            return TensorRtSupplier(model, preferences, gpu_for_tensorrt(preferences, "--backend tensorrt"))
+            return _tensorrt(model, preferences, "--backend tensorrt")
         case "torch":
-            if obstacle := obstacle_to_torch(model):
-                raise InputError(f"--backend torch cannot be used: {obstacle}.")
-            from lookonce_engines.suppliers.pytorch import TorchSupplier
-
-            return TorchSupplier(model, preferences)
-    if preferences.device not in ("auto", "cpu"):
-        raise InputError(f"OpenVINO runs on the CPU here, and not on {preferences.device}. Leave out --backend.")
-    from lookonce_engines.suppliers.openvino import OpenVinoSupplier
-
-    return OpenVinoSupplier(model, preferences)
+            return _torch(model, preferences)
+        case "openvino":
+            return _openvino(model, preferences)
+    return _automatic(model, preferences)
 
 
 def gpu_for_tensorrt(preferences: Preferences, wanted_by: str) -> Gpu:
     """The driver is asked first: without one, TensorRT's runtime crashes the process."""
     gpu = driver().gpu(preferences.device, wanted_by)
     if obstacle := library.obstacle(gpu):
-        raise InputError(f"{wanted_by} {obstacle}")
+        raise Unavailable(f"{wanted_by} {obstacle}")
     return gpu
 
 
 def obstacle_to_torch(model: Model) -> str | None:
+    """Return why PyTorch cannot run this model on any device, or None."""
+    if not model.graph:
+        return f"{model.path} has no Darknet weights"
     if importlib.util.find_spec("torch") is None:
-        return "PyTorch is not installed. Run `pip install torch`"
-    return None if model.graph else f"{model.path} has no Darknet weights"
+        return f"PyTorch is not installed. {INSTALL_TORCH}"
+    return None
 
 
-def _automatic(model: Model, preferences: Preferences) -> BackendChoice:
+def _automatic(model: Model, preferences: Preferences) -> Supplier:
     device = preferences.device
     if device == "mps":
-        return "torch"
+        return _torch(model, preferences)
     if device == "cpu" or (device == "auto" and not driver().gpus):
-        return "openvino"
+        return _openvino(model, preferences)
     gpu = driver().gpu(device, f"--device {device}")
-    if not (obstacle := library.obstacle(gpu)):
-        return "tensorrt"
+    on_gpu = preferences._replace(device=gpu.device)
+    options: dict[str, Callable[[], Supplier]] = {"TensorRT": partial(_tensorrt, model, on_gpu, gpu.device)}
     if model.precision_for(preferences.precision) in ("auto", "fp16", "fp32") and not obstacle_to_torch(model):
-        from lookonce_engines.nn.devices import devices
+        options["PyTorch"] = partial(_torch, model, on_gpu)
+    if device == "auto":  # a device that was named is never replaced
+        options["OpenVINO"] = partial(_openvino, model, preferences)
+    return FallbackSupplier(options, gpu.name)
 
-        if gpu.device in devices():
-            return "torch"
-    if device != "auto":
-        raise InputError(f"Nothing that is installed can run this on {gpu.name}. It {obstacle}")
-    log.info(f"Running on the CPU, though there is a GPU ({gpu.name}). It {obstacle}")
-    return "openvino"
+
+def _tensorrt(model: Model, preferences: Preferences, wanted_by: str) -> Supplier:
+    gpu = gpu_for_tensorrt(preferences, wanted_by)
+    from lookonce_engines.suppliers.tensorrt import TensorRtSupplier
+
+    return TensorRtSupplier(model, preferences, gpu)
+
+
+def _torch(model: Model, preferences: Preferences) -> Supplier:
+    if obstacle := obstacle_to_torch(model):
+        raise InputError(f"--backend torch cannot be used: {obstacle}.")
+    from lookonce_engines.suppliers.pytorch import TorchSupplier
+
+    return TorchSupplier(model, preferences)
+
+
+def _openvino(model: Model, preferences: Preferences) -> Supplier:
+    if preferences.device not in ("auto", "cpu"):
+        raise InputError(f"OpenVINO runs on the CPU here, and not on {preferences.device}. Leave out --backend.")
+    from lookonce_engines.suppliers.openvino import OpenVinoSupplier
+
+    return OpenVinoSupplier(model, preferences)

@@ -8,12 +8,13 @@ from lookonce.cli.flags import with_settings
 from lookonce.config import TrainSettings
 from lookonce.overwriting import check_outputs
 from lookonce_engines.errors import InputError
+from lookonce_engines.installing import INSTALL_TORCH
 
 
 @with_settings(TrainSettings)
 def train(settings: TrainSettings) -> None:
     if importlib.util.find_spec("torch") is None:
-        raise InputError("Training needs PyTorch. Run `pip install torch`.")
+        raise InputError(f"Training needs PyTorch. {INSTALL_TORCH}.")
     from lookonce_engines.model import open_model
     from lookonce_engines.portable import write_onnx
     from lookonce_engines.suppliers.base import Preferences

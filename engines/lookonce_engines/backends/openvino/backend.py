@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from lookonce_engines import forking
 from lookonce_engines.backends.base import Candidates, Plan
 from lookonce_engines.backends.openvino.runtime import core, ov
 from lookonce_engines.backends.openvino.winograd import apply_winograd
@@ -60,6 +61,7 @@ class OpenVinoEngine:
         for _ in range(self.concurrency):
             self._idle.put(compiled.create_infer_request())
         self._blob = blob  # the compiled model points into it
+        forking.never_free_in_a_child(self)
 
     def to_bytes(self) -> bytes:
         """For `OpenVinoBackend.load`."""
