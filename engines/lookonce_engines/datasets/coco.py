@@ -1,25 +1,64 @@
-"""COCO's instances JSON, with the pictures beside it."""
+"""COCO's instances JSON: one file with its pictures, or a folder with a file for each split."""
 
 import json
 import math
+import re
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
+from lookonce_engines.datasets.dataset import Corners, Dataset, Sample, Truth
+from lookonce_engines.datasets.locating import find_picture
 from lookonce_engines.datasets.problems import Problems
+from lookonce_engines.datasets.shapes import polygon_bounds, rotated_bounds
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import read_text
 from lookonce_engines.geometry import Size
 from lookonce_engines.spelling import respelled, tidied
 
 MAX_JSON_MB = 2000
+_PICTURES_TRIED = 20  # before concluding that the export came without any
+_TASK_PREFIX = re.compile(r"^(instances|person_keypoints)_")
+_LONE_FILES = ("_annotations.coco.json", "result.json", "instances.json", "annotations.json")
+
+
+def coco_files(folder: Path) -> dict[str, Path]:
+    """Return the files of a folder by their splits, as Roboflow, CVAT, COCO itself and Label Studio name them."""
+    if by_folder := {path.parent.name: path for path in sorted(folder.glob("*/_annotations.coco.json"))}:
+        return by_folder
+    for pattern in ("annotations/instances_*.json", "annotations/person_keypoints_*.json"):
+        if by_name := {_TASK_PREFIX.sub("", path.stem): path for path in sorted(folder.glob(pattern))}:
+            return by_name
+    return next(({"all": folder / name} for name in _LONE_FILES if (folder / name).is_file()), {})
+
+
+def coco_splits(folder: Path) -> Collection[str]:
+    """Return the splits of a folder. A lone file is the whole data set, whatever its name."""
+    files = coco_files(folder)
+    return files if len(files) > 1 else ()
+
+
+def read_coco_folder(folder: Path, split: str | None, problems: Problems) -> Dataset:
+    """Read one split, or without one all of them."""
+    files = coco_files(folder)
+    if split is not None and split not in files:
+        raise InputError(f"{folder} has no split '{split}'. It has: {', '.join(files)}.")
+    parts = [read_coco(path, problems) for name, path in files.items() if split in (None, name)]
+    names = tuple(dict.fromkeys(name for part in parts for name in part.names))
+    return Dataset(names, [sample for part in parts for sample in part.renamed(names).samples])
+
+
+def read_coco_file(path: Path, split: str | None, problems: Problems) -> Dataset:
+    if split is not None:
+        raise InputError(f"A COCO file is one split. Leave out --split, or give the JSON file of '{split}'.")
+    return read_coco(path, problems)
 
 
 def read_coco(path: Path, problems: Problems) -> Dataset:
     try:
         document = json.loads(read_text(path, MAX_JSON_MB))
-        categories = sorted(document["categories"], key=lambda category: int(category["id"]))
+        categories = _classes(document["categories"], document["annotations"])
         class_of = {str(category["id"]): index for index, category in enumerate(categories)}
         files = {str(image["id"]): image["file_name"].replace("\\", "/") for image in document["images"]}
         sizes = {
@@ -45,34 +84,80 @@ def read_coco(path: Path, problems: Problems) -> Dataset:
         raise InputError(f"{path} is not a COCO instances file: {error} is missing.") from None
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is not a COCO instances file: {error}.") from None
-    folder = _picture_folder(path, next(iter(files.values()), ""))
+    pictures = _find_pictures(path, list(dict.fromkeys(files.values())), problems)
     samples = [
-        Sample(
-            respelled(folder / name) or folder / name,
-            tuple(truths[image]),
-            labels=path,
-            stated_size=sizes[image] if all(sizes[image]) else None,
-        )
+        Sample(pictures[name], tuple(truths[image]), labels=path, stated_size=size if all(size) else None)
         for image, name in files.items()
+        for size in [sizes[image]]
+        if name in pictures
     ]
     return Dataset(names, samples)
 
 
+def _classes(categories: list[dict[str, Any]], annotations: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the categories in order, without the empty one that Roboflow adds as the parent of all the others."""
+    ordered = sorted(categories, key=lambda category: int(category["id"]))
+    if len(ordered) < 2:
+        return ordered
+    first, *others = ordered
+    is_parent = first.get("supercategory") == "none" and all(
+        category.get("supercategory") == first["name"] for category in others
+    )
+    if is_parent and all(str(annotation["category_id"]) != str(first["id"]) for annotation in annotations):
+        return others
+    return ordered
+
+
 def _truth(annotation: dict[str, Any], class_index: int, number: int) -> Truth:
+    x1, y1, x2, y2 = corners = _corners(annotation)
+    crowd = bool(int(annotation.get("iscrowd") or 0))
+    area = abs(float(annotation.get("area") or (x2 - x1) * (y2 - y1)))
+    return Truth(class_index, corners, crowd=crowd, area=area, line=number)
+
+
+def _corners(annotation: dict[str, Any]) -> Corners:
     box = [float(value) for value in annotation.get("bbox") or ()]
+    if not box and isinstance(polygons := annotation.get("segmentation"), list):
+        points = [float(value) for polygon in polygons for value in polygon]
+        if len(points) >= 6 and math.isfinite(sum(points)):
+            return polygon_bounds(points)
     if len(box) != 4 or not all(map(math.isfinite, box)):
         raise ValueError("`bbox` must be four numbers: x, y, width and height")
     x, y, width, height = box
-    (x1, x2), (y1, y2) = sorted((x, x + width)), sorted((y, y + height))  # a box dragged leftwards has a negative width
-    crowd, area = bool(int(annotation.get("iscrowd") or 0)), abs(float(annotation.get("area") or width * height))
-    return Truth(class_index, (x1, y1, x2, y2), crowd=crowd, area=area, line=number)
+    corners = polygon_bounds((x, y, x + width, y + height))  # a box dragged leftwards has a negative width
+    attributes = annotation.get("attributes")
+    if isinstance(attributes, dict) and not annotation.get("segmentation"):  # an outline's box is already its bounds
+        return rotated_bounds(corners, float(attributes.get("rotation") or 0))
+    return corners
 
 
-def _picture_folder(path: Path, first_picture: str) -> Path:
-    # COCO's own download pairs annotations/instances_val2017.json with val2017/.
-    split = path.stem.rpartition("_")[2]
+def _find_pictures(path: Path, names: Sequence[str], problems: Problems) -> dict[str, Path]:
+    """Return the picture that each `file_name` means."""
+    folders = _picture_folders(path, names)
+    named_by: dict[Path, str] = {}
+    for name in names:
+        picture = find_picture(name, folders)
+        if picture is None:
+            problems.errors.append(f"{path} lists {name}, which does not exist in {folders[0]}.")
+        elif named_by.setdefault(picture, name) != name:
+            problems.errors.append(f"{path} lists {named_by[picture]} and {name}, but there is only {picture}.")
+    return {name: picture for picture, name in named_by.items()}
+
+
+def _picture_folders(path: Path, names: Sequence[str]) -> list[Path]:
+    """Return the folders where the pictures may be, starting with one that has some."""
+    # COCO's own download pairs annotations/instances_val2017.json with val2017/, and CVAT with images/val2017/.
     above = path.absolute().parent.parent
-    for folder in (path.parent, path.parent / "images", above / split, above / "images" / split, above / "images"):
-        if respelled(folder / first_picture):
-            return folder
-    raise InputError(f"{path} lists {first_picture}, which is neither beside it nor in images/.")
+    splits = dict.fromkeys((_TASK_PREFIX.sub("", path.stem), path.stem.rpartition("_")[2]))
+    by_split = (parent / split for split in splits for parent in (above, above / "images", path.parent))
+    places = (path.parent, path.parent / "images", *by_split, above / "images", above)
+    folders = [folder for folder in map(respelled, dict.fromkeys(places)) if folder and folder.is_dir()]
+    for name in names[:_PICTURES_TRIED]:
+        if picture := find_picture(name, folders):
+            return sorted(folders, key=lambda folder: find_picture(name, [folder]) != picture)
+    if names:
+        raise InputError(
+            f"{path} lists {names[0]}, which is neither beside it nor in images/. "
+            "Export the data set with its images, or copy them there."
+        )
+    return folders

@@ -11,12 +11,14 @@ from lookonce_engines.geometry import Size
 MAX_LIST_MB = 200
 SLACK = 0.01  # of a side: labelling tools round past the border
 
+Corners = tuple[float, float, float, float]  # x1, y1, x2, y2
+
 
 class Truth(NamedTuple):
     """One labelled object."""
 
     class_index: int
-    xyxy: tuple[float, float, float, float]
+    xyxy: Corners
     difficult: bool = False  # VOC: neither a hit nor a miss
     crowd: bool = False  # COCO: a region of many objects
     area: float | None = None  # COCO: of the outline, which decides small, medium or large

@@ -55,8 +55,8 @@ def inspected(
 
 def _fitted(sample: Sample, size: Size, picture: Path, problems: Problems) -> Sample:
     truths = sample.truths
-    if fault := _wrong_size(sample, size):
-        problems.errors.append(f"{sample.labels}: the labels of {sample.picture.name} {fault}")
+    if fault := wrong_size(sample, size):
+        problems.errors.append(fault)
         truths = ()
     elif sample.stated_size not in (None, size):
         problems.warnings.append(
@@ -81,7 +81,13 @@ def _fitted(sample: Sample, size: Size, picture: Path, problems: Problems) -> Sa
     return Sample(picture, tuple(kept.values()), True, sample.labels, size)
 
 
-def _wrong_size(sample: Sample, size: Size) -> str | None:
+def wrong_size(sample: Sample, size: Size) -> str | None:
+    """Return an error's text if the labels are not those of a picture of this size."""
+    fault = _size_fault(sample, size)
+    return fault and f"{sample.labels}: the labels of {sample.picture.name} {fault}"
+
+
+def _size_fault(sample: Sample, size: Size) -> str | None:
     """Whether the boxes were drawn on a turned or resized version of the picture."""
     turned = Size(size.height, size.width)
     other, truths = sample.stated_size or turned, sample.truths

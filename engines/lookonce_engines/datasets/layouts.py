@@ -1,59 +1,107 @@
 """Tells the layouts apart."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from lookonce_engines.datasets.coco import read_coco
+from lookonce_engines.datasets.coco import coco_files, coco_splits, read_coco_file, read_coco_folder
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.datasets.folders import folder_splits, read_folders
+from lookonce_engines.datasets.folders import read_folders
 from lookonce_engines.datasets.problems import Problems
+from lookonce_engines.datasets.split_names import TEST, TRAINING, VALIDATION, first_split, is_usual, split_folders
 from lookonce_engines.datasets.voc import is_voc, read_voc, voc_splits
 from lookonce_engines.datasets.yolo import darknet_splits, read_darknet_data, read_data_yaml, yaml_splits
+from lookonce_engines.datasets.yolo_folder import CLASS_LISTS, is_yolo_folder, read_yolo_folder, yolo_folder_splits
 from lookonce_engines.errors import InputError
 
+_DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml", "*.data")  # in a folder, the first that is there counts
 
-class Layout(NamedTuple):
-    read: Callable[[Path, str | None, Problems], Dataset]  # None is for data that has no splits
-    splits: Callable[[Path], Collection[str]]
-    held_out: tuple[str, ...] = ("val", "valid", "test")  # which split `eval` prefers
 
-    def first_split(self, path: Path, wanted: tuple[str, ...]) -> str | None:
-        splits = self.splits(path)
-        return next((name for name in wanted if name in splits), None)
+@dataclass(frozen=True)
+class Layout:
+    """A data set on disk, with the functions that read its kind."""
+
+    path: Path
+    reader: Callable[[Path, str | None, Problems], Dataset]
+    split_finder: Callable[[Path], Collection[str]]
+    held_out: tuple[str, ...] = (*VALIDATION, *TEST)  # which split `eval` prefers
+
+    @cached_property
+    def splits(self) -> Collection[str]:
+        return self.split_finder(self.path)
+
+    def first_split(self, wanted: Sequence[str]) -> str | None:
+        return first_split(self.splits, wanted)
+
+    def named_split(self, name: str) -> str | None:
+        """Return the split that a user means, who may say `val` for `valid` or `Validation`."""
+        if name in self.splits:
+            return name
+        return self.first_split(VALIDATION if name.lower() in VALIDATION else [name.lower()])
+
+    def read(self, split: str | None, problems: Problems) -> Dataset:
+        """Read one split. None is for data that has no split to train on."""
+        return self.reader(self.path, split and (self.named_split(split) or split), problems)
+
+    def note_unused_splits(self, problems: Problems) -> None:
+        """Warn of splits that no command takes unasked, such as a CVAT subset with a name of its own."""
+        # VOC has a list for each class and split, such as dog_train.
+        unused = [name for name in self.splits if not is_usual(name.rpartition("_")[2])]
+        if unused and self.first_split(TRAINING):
+            problems.warnings.append(f"{self.path} has splits that only --split selects: {', '.join(unused)}.")
 
 
 def layout_of(path: Path) -> Layout:
+    """Return the layout of a data set's folder, or of the file that describes it."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    if is_voc(path):
-        return Layout(read_voc, voc_splits, held_out=("test", "val", "valid"))
-    return {
-        ".json": Layout(_read_coco_file, lambda path: ()),
-        ".data": Layout(read_darknet_data, darknet_splits),
-        **dict.fromkeys((".yaml", ".yml"), Layout(read_data_yaml, yaml_splits)),
-    }.get(path.suffix.lower(), Layout(read_folders, folder_splits))
+    if path.is_dir():
+        return _layout_with_boxes(path) or Layout(path, read_folders, split_folders)
+    if path.name in CLASS_LISTS:
+        return layout_of(path.parent)
+    match path.suffix.lower():
+        case ".json":
+            return Layout(path, read_coco_file, lambda path: ())
+        case ".data":
+            return Layout(path, read_darknet_data, darknet_splits)
+        case ".yaml" | ".yml":
+            return Layout(path, read_data_yaml, yaml_splits)
+        case ".zip":
+            raise InputError(f"{path} is an archive. Unpack it, and give the folder.")
+    return Layout(path, read_folders, split_folders)
+
+
+def _layout_with_boxes(folder: Path) -> Layout | None:
+    if is_voc(folder):
+        return Layout(folder, read_voc, voc_splits, held_out=(*TEST, *VALIDATION))
+    for pattern in _DESCRIPTIONS:
+        files = [path for path in sorted(folder.glob(pattern)) if path.is_file() and not path.name.startswith(".")]
+        if len(files) > 1:
+            raise InputError(f"{folder} has both {files[0].name} and {files[1].name}. Give one of them.")
+        if files:
+            return layout_of(files[0])
+    if coco_files(folder):
+        return Layout(folder, read_coco_folder, coco_splits)
+    if is_yolo_folder(folder):
+        return Layout(folder, read_yolo_folder, yolo_folder_splits)
+    # An archive often unpacks into a folder of its own.
+    entries = [entry for entry in folder.glob("[!.]*") if entry.name != "__MACOSX"]
+    is_wrapper = len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink()
+    return _layout_with_boxes(entries[0]) if is_wrapper else None
 
 
 def read_dataset(path: Path, split: str | None = None) -> Dataset:
-    """For scoring a detector. Without a split, the held-out one."""
+    """Read pictures for scoring a detector. Without a split, those of the held-out one."""
     layout, problems = layout_of(path), Problems()
-    if (
-        split is None
-        and (split := layout.first_split(path, layout.held_out)) is None
-        and "train" in layout.splits(path)
-    ):
+    split = split or layout.first_split(layout.held_out)
+    if split is None and layout.first_split(("train", "training")):
         raise InputError(f"{path} has no held-out split. To score the training pictures, give --split train.")
-    dataset = layout.read(path, split, problems)
+    dataset = layout.read(split, problems)
     problems.refuse_errors()
     if dataset.whole_pictures:
         raise InputError(f"{path} is not a data set with boxes: it has only a folder of pictures for each class.")
     if not any(sample.truths for sample in dataset.samples):
         raise InputError(f"{path} has no labelled objects in this split.")
+    problems.log_warnings()
     return dataset
-
-
-def _read_coco_file(path: Path, split: str | None, problems: Problems) -> Dataset:
-    if split is not None:
-        raise InputError(f"A COCO file is one split. Leave out --split, or give the JSON file of '{split}'.")
-    return read_coco(path, problems)

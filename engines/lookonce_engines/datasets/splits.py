@@ -8,6 +8,7 @@ from pathlib import Path
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.layouts import layout_of
 from lookonce_engines.datasets.problems import Problems
+from lookonce_engines.datasets.split_names import TEST, TRAINING, VALIDATION
 from lookonce_engines.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -17,9 +18,12 @@ _HELD_OUT_SHARE = 0.1
 
 def read_training_split(path: Path, split: str | None, problems: Problems) -> Dataset:
     layout = layout_of(path)
-    dataset = layout.read(path, split := split or layout.first_split(path, ("train", "trainval")), problems)
-    if split is None and (test := layout.first_split(path, ("test",))):
-        dataset = _without(dataset, layout.read(path, test, Problems()))
+    if split is None:
+        layout.note_unused_splits(problems)
+        split = layout.first_split(TRAINING)
+    dataset = layout.read(split, problems)
+    if split is None and (test := layout.first_split(TEST)):
+        dataset = _without(dataset, layout.read(test, Problems()))
     if not (problems.errors or any(sample.truths for sample in dataset.samples)):
         raise InputError(f"{path} has no labelled objects to train on. Name a split that has some with --split.")
     return dataset
@@ -31,14 +35,14 @@ def read_splits(
     """Both with the same classes. `val` is a split or another data set. A test split is never used unasked."""
     layout = layout_of(path)
     training = read_training_split(path, split, problems)
-    if val is not None and val not in layout.splits(path) and Path(val).exists():
+    if val is not None and not layout.named_split(val) and Path(val).exists():
         other = layout_of(Path(val))
-        validation = other.read(Path(val), other.first_split(Path(val), other.held_out), problems)
+        validation = other.read(other.first_split(other.held_out), problems)
     elif val is not None:
-        validation = layout.read(path, val, problems)
-    elif name := layout.first_split(path, ("val", "valid")):
-        validation = layout.read(path, name, problems)
-        if split is None and layout.first_split(path, ("train", "trainval")) is None:
+        validation = layout.read(val, problems)
+    elif name := layout.first_split(VALIDATION):
+        validation = layout.read(name, problems)
+        if split is None and layout.first_split(TRAINING) is None:
             training = _without(training, validation)
         validation = _without(validation, training)
     else:
@@ -67,6 +71,9 @@ def _held_out(dataset: Dataset, path: Path, most: int) -> tuple[Dataset, Dataset
     chosen = chance.sample(dataset.samples, count)
     if sum(bool(sample.truths) for sample in chosen) in (0, len(labelled)):  # each side needs objects
         chosen = [chance.choice(labelled)]
+    counted = [sample for sample in labelled if any(truth.counts for truth in sample.truths)]
+    if len(counted) > 1 and len(set(counted) & set(chosen)) in (0, len(counted)):  # and not only crowds
+        chosen = [chance.choice(counted)]
     log.info(f"No separate validation pictures, so {len(chosen)} of the {len(dataset.samples)} are held out.")
     validation = replace(dataset, samples=chosen)
     return _without(dataset, validation), validation

@@ -10,39 +10,45 @@ from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.layouts import layout_of
 from lookonce_engines.datasets.problems import Problems
+from lookonce_engines.datasets.split_names import TEST, TRAINING, VALIDATION
+from lookonce_engines.datasets.usage import counted_objects, ignored_objects, unlearned_classes
 from lookonce_engines.spelling import folded
 
 
 class Survey(NamedTuple):
     problems: Problems
     pictures: dict[str, int]  # by split
-    objects: dict[str, dict[str, int]]  # by split and class
+    objects: dict[str, dict[str, int]]  # by split and class, without those that are ignored
+    ignored: dict[str, dict[str, int]]  # crowds and difficult objects, by split
     everything: Dataset
 
 
 def survey(path: Path, split: str | None, report: Callable[[str, float], object]) -> Survey:
     layout, problems = layout_of(path), Problems()
-    training = layout.first_split(path, ("train", "trainval"))
-    chosen = (
-        [split] if split else [training, *(name for name in ("val", "valid", "test") if name in layout.splits(path))]
-    )
+    training = layout.first_split(TRAINING)
+    chosen: list[str | None] = [split]
+    if split is None:
+        layout.note_unused_splits(problems)
+        chosen = [training, *filter(None, map(layout.first_split, (VALIDATION, TEST)))]
     sets: dict[str, Dataset] = {}
     for name in chosen:
         with problems.noting():
-            sets[name or "all"] = layout.read(path, name, problems)
+            sets[name or "all"] = layout.read(name, problems)
     if not sets:
         problems.refuse_errors()
     names = tuple(dict.fromkeys(name for data in sets.values() for name in data.names))
-    sets = dict(zip(sets, inspected([data.renamed(names) for data in sets.values()], problems, report), strict=True))
+    read = {name: data.renamed(names) for name, data in sets.items()}
+    sets = dict(zip(read, inspected(list(read.values()), problems, report), strict=True))
 
-    objects = {}
-    for name, data in sets.items():
-        counts = Counter(names[truth.class_index] for sample in data.samples for truth in sample.truths)
-        objects[name] = {label: counts[label] for label in names}
-    if not any(any(counts.values()) for counts in objects.values()):
-        problems.errors.append(f"{path} has no labelled objects.")
-    elif training in sets:
-        _compare_splits(sets, objects, str(training), problems)
+    counts = {name: counted_objects(data) for name, data in sets.items()}
+    objects = {name: {label: counts[name][index] for index, label in enumerate(names)} for name in sets}
+    if not any(counts.values()):
+        problems.errors.append(f"{path} has no labelled objects that can be trained on.")
+    trained = chosen[0] or "all"
+    if trained in sets:
+        problems.warnings += unlearned_classes(read[trained], sets[trained], range(len(names)), trained)
+    if training in sets:
+        _compare_splits(sets, str(training), problems)
     spellings = Counter(map(folded, names))
     if alike := [name for name in names if spellings[folded(name)] > 1]:
         problems.warnings.append(f"These classes differ only in letter case: {', '.join(alike)}.")
@@ -52,16 +58,12 @@ def survey(path: Path, split: str | None, report: Callable[[str, float], object]
         Problems(list(dict.fromkeys(problems.errors)), list(dict.fromkeys(problems.warnings))),
         {name: len(data.samples) for name, data in sets.items()},
         objects,
+        {name: ignored_objects(data) for name, data in sets.items()},
         replace(next(iter(sets.values())), samples=samples),
     )
 
 
-def _compare_splits(
-    sets: dict[str, Dataset], objects: dict[str, dict[str, int]], training: str, problems: Problems
-) -> None:
-    problems.warnings += [
-        f"The class '{name}' has no objects in {training}." for name, n in objects[training].items() if not n
-    ]
+def _compare_splits(sets: dict[str, Dataset], training: str, problems: Problems) -> None:
     others = {name: data for name, data in sets.items() if name != training}
     trained = set(sets[training].real_paths()) if others else ()
     for name, data in others.items():

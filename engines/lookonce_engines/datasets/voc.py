@@ -7,8 +7,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from lookonce_engines.datasets.dataset import MAX_LIST_MB, Dataset, Sample, Truth
-from lookonce_engines.datasets.folders import folder_splits
+from lookonce_engines.datasets.folders import folder_of_split
+from lookonce_engines.datasets.locating import original_stem, renamed_pairs
 from lookonce_engines.datasets.problems import Problems
+from lookonce_engines.datasets.shapes import rotated_bounds
+from lookonce_engines.datasets.split_names import split_folders
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import read_bytes, read_text
 from lookonce_engines.geometry import Size
@@ -21,30 +24,37 @@ MAX_XML_MB = 10
 def is_voc(root: Path) -> bool:
     if _has_voc_folders(root):
         return True
-    stems = {path.stem for path in find_files(root, {".xml"})}
-    return bool(stems) and any(picture.stem in stems for picture in find_files(root))
+    stems = {original_stem(path.stem) for path in find_files(root, {".xml"})}
+    return bool(stems) and any(original_stem(picture.stem) in stems for picture in find_files(root))
 
 
 def voc_splits(root: Path) -> dict[str, Path]:
     """Each split's list of pictures, or its folder."""
     lists = {path.stem: path for path in find_files(root / "ImageSets" / "Main", {".txt"})}
-    return lists or {name: root / name for name in folder_splits(root)}
+    return lists or split_folders(root)
 
 
 def read_voc(root: Path, split: str | None, problems: Problems) -> Dataset:
     """Without a split, every annotated picture."""
     source = _source_of(root, split)
-    base = source if source.is_dir() else root
+    base = folder_of_split(root, split, problems) if source.is_dir() else root
     folders = (base / "Annotations", base / "JPEGImages") if _has_voc_folders(base) else (base, base)
     # Files pair up by their stems: the `filename` inside an annotation is often wrong.
     annotations, pictures = _by_stem(find_files(folders[0], {".xml"})), _by_stem(find_files(folders[1]))
+    _pair_renamed(annotations, pictures)
     numbers: dict[str, int] = {}
     samples = []
-    for stem in annotations if source.is_dir() else _stems(source):
-        if stem not in annotations or stem not in pictures:
-            problems.errors.append(f"'{stem}' needs both an XML file in {folders[0]} and a picture in {folders[1]}.")
+    for entry in annotations if source.is_dir() else _stems(source):
+        stem = entry.rpartition("/")[2]
+        if stem in pictures and stem not in annotations:  # CVAT lists pictures that nobody has labelled
+            problems.warnings.append(f"{pictures[stem][0]} has no XML file. Left out.")
             continue
-        for path in annotations[stem]:
+        if stem not in pictures:
+            problems.errors.append(f"'{entry}' needs both an XML file in {folders[0]} and a picture in {folders[1]}.")
+            continue
+        # A list may name the sub-folder too, as CVAT's do.
+        named = [path for path in annotations[stem] if path.with_suffix("").as_posix().endswith(f"/{entry}")]
+        for path in named or annotations[stem]:
             with problems.noting():
                 picture = _picture_for(path, pictures[stem], alone=len(annotations[stem]) == 1)
                 samples.append(_read_sample(picture, path, numbers, problems))
@@ -73,6 +83,12 @@ def _by_stem(paths: list[Path]) -> dict[str, list[Path]]:
     return groups
 
 
+def _pair_renamed(annotations: dict[str, list[Path]], pictures: dict[str, list[Path]]) -> None:
+    """File each picture whose name an upload has changed under the stem of its annotation."""
+    for stem, picture_stem in renamed_pairs(annotations.keys(), pictures.keys()).items():
+        pictures[stem] = pictures.pop(picture_stem)
+
+
 def _picture_for(annotation: Path, namesakes: list[Path], alone: bool) -> Path:
     """Where names repeat, as with a folder for each camera, the folder's name must agree too."""
     if not (alone and len(namesakes) == 1):
@@ -84,7 +100,7 @@ def _picture_for(annotation: Path, namesakes: list[Path], alone: bool) -> Path:
 
 
 def _stems(path: Path) -> list[str]:
-    stems = [stem for line in read_text(path, MAX_LIST_MB).splitlines() if (stem := line.strip())]
+    stems = [stem for line in read_text(path, MAX_LIST_MB).splitlines() if (stem := line.strip().replace("\\", "/"))]
     if not stems:
         raise InputError(f"{path} lists no pictures.")
     return list(dict.fromkeys(stems))
@@ -107,6 +123,7 @@ def _read_sample(picture: Path, path: Path, numbers: dict[str, int], problems: P
             continue
         # VOC counts pixels from 1 and includes both ends.
         xyxy = (max(min(x1, x2) - 1, 0), max(min(y1, y2) - 1, 0), max(x1, x2), max(y1, y2))
+        xyxy = rotated_bounds(xyxy, _number(element, "attributes/attribute[name='rotation']/value"))
         difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
         truths.append(Truth(numbers.setdefault(name, len(numbers)), xyxy, difficult, line=line))
     sides = [_number(root, f"size/{side}") for side in Size._fields]

@@ -1,5 +1,6 @@
 """Runs a deployed detector over a data set."""
 
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,13 +9,18 @@ import numpy as np
 
 from lookonce_engines.backends.base import feeding_threads
 from lookonce_engines.datasets.dataset import Dataset, Sample
+from lookonce_engines.datasets.inspection import wrong_size
+from lookonce_engines.datasets.usage import counted_objects
 from lookonce_engines.detections import Detections
 from lookonce_engines.detector import PictureDetector
+from lookonce_engines.errors import InputError
 from lookonce_engines.evaluation.class_matching import match_classes
 from lookonce_engines.evaluation.outcome import Outcome, also_counted_as, relabelled
 from lookonce_engines.evaluation.scores import Scores, score
 from lookonce_engines.files import require_file
 from lookonce_engines.pictures import read_picture
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -38,11 +44,16 @@ def evaluate(
 
     def outcome(sample: Sample) -> Outcome:
         picture = read_picture(sample.picture)
+        if fault := wrong_size(sample, picture.size):
+            raise InputError(fault)
         found = detector.detect(picture)
         found = Detections(found.boxes, found.scores, data_class[found.classes], dataset.names)
         on_picture()
         return Outcome(relabelled(sample.truths_in(picture.size), counted_as), found)
 
+    if ignored := sorted(set(dataset.labelled_classes) - counted_objects(dataset).keys()):
+        names = ", ".join(dataset.names[index] for index in ignored)
+        log.warning(f"These classes have only crowds or difficult objects, so they are not scored: {names}.")
     samples = dataset.samples
     for sample in samples:
         require_file(sample.picture)

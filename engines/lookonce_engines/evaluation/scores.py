@@ -39,7 +39,7 @@ def score(outcomes: Sequence[Outcome], names: Sequence[str]) -> Scores:
     if not voc07:
         raise InputError("The data has no labelled objects of the classes being scored.")
     precision = coco_precision(outcomes, len(names))
-    counts = Counter(truth.class_index for outcome in outcomes for truth in outcome.truths)
+    counts = Counter(truth.class_index for outcome in outcomes for truth in outcome.truths if truth.counts)
     classes = [
         ClassScore(names[index], counts[index], float(curves[0].mean()), float(curves.mean()), voc07[index], curves[0])
         for index in sorted(voc07)

@@ -40,6 +40,7 @@ def anchors(
     with phase_bar() as report:
         (dataset,) = inspected([read_training_split(data, split, problems)], problems, report, by_header)
     problems.refuse_errors()
+    problems.log_warnings()
     sizes = box_sizes(dataset, input_size := settings.size, settings.resize)
     if dataset.whole_pictures or not (len(sizes) and sizes.all()):
         raise InputError(f"{data} has no boxes to cluster at size {input_size}.")

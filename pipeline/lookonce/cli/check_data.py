@@ -20,6 +20,7 @@ def check_data(
     as_json: JsonFlag = False,
 ) -> None:
     from lookonce_engines.datasets.survey import survey
+    from lookonce_engines.datasets.usage import describe_ignored
 
     if sheet:
         from lookonce_engines.figures import check_figure_name  # which loads matplotlib
@@ -30,14 +31,16 @@ def check_data(
         found = survey(data, split, report)
     errors, warnings = found.problems.errors, found.problems.warnings
     if as_json:
-        print(
-            json.dumps({"errors": errors, "warnings": warnings, "pictures": found.pictures, "objects": found.objects})
-        )
+        numbers = {"pictures": found.pictures, "objects": found.objects, "ignored": found.ignored}
+        print(json.dumps({"errors": errors, "warnings": warnings, **numbers}))
     else:
         for line in (*(f"Error: {text}" for text in errors), *(f"Warning: {text}" for text in warnings)):
             results.print(line)
         rows = [(name, *(counts[name] for counts in found.objects.values())) for name in found.everything.names]
         print_table(("Class", *found.pictures), [*rows, ("(pictures)", *found.pictures.values())])
+        for name, ignored in found.ignored.items():
+            if ignored:
+                results.print(describe_ignored(ignored, name))
         results.print(f"\nErrors: {len(errors)}. Warnings: {len(warnings)}.")
     if sheet and found.everything.samples:
         from lookonce_engines.datasets.plots import labelled_tiles, write_contact_sheet

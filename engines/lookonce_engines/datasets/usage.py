@@ -1,0 +1,60 @@
+"""Which of a data set's objects are trained on, and why the others are not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+
+from lookonce_engines.datasets.dataset import Dataset, Truth
+
+_CROWD = "marked `iscrowd`"
+_DIFFICULT = "marked `difficult`"
+_UNUSABLE = "too small, outside their pictures or wrongly labelled"
+_REMEDIES = {
+    _CROWD: " CVAT marks every mask so: if these are single objects, set `iscrowd` to 0.",
+    _DIFFICULT: " `train --difficult` uses them.",
+}
+
+
+def counted_objects(data: Dataset) -> Counter[int]:
+    """Count, by class, the objects that are trained on and have to be found."""
+    return Counter(truth.class_index for sample in data.samples for truth in sample.truths if truth.counts)
+
+
+def ignored_objects(data: Dataset) -> dict[str, int]:
+    """Count the crowds and the difficult objects."""
+    ignored = (truth for sample in data.samples for truth in sample.truths if not truth.counts)
+    return dict(Counter("crowd" if truth.crowd else "difficult" for truth in ignored))
+
+
+def describe_ignored(counts: dict[str, int], split: str) -> str:
+    """Return a sentence on the result of `ignored_objects`."""
+    kinds = " and ".join(f"{count} {kind}" for kind, count in counts.items())
+    return f"Not counted in {split}: {kinds} objects."
+
+
+def unlearned_classes(read: Dataset, inspected: Dataset, classes: Collection[int], split: str) -> list[str]:
+    """Return a warning for each of the classes that the training pictures do not teach, with the cause."""
+    unlearned = set(classes) - counted_objects(inspected).keys()
+    causes: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for sample in read.samples if unlearned else ():
+        for truth in sample.truths:
+            if truth.class_index in unlearned:
+                causes[truth.class_index][_cause(truth)] += 1
+    # Those that were labelled in vain come first, since few warnings are shown.
+    ordered = sorted(unlearned, key=lambda index: (index not in causes, index))
+    return [_warning(read.names[index], causes[index], split) for index in ordered]
+
+
+def _cause(truth: Truth) -> str:
+    if truth.crowd:
+        return _CROWD
+    return _DIFFICULT if truth.difficult else _UNUSABLE
+
+
+def _warning(name: str, causes: Counter[str], split: str) -> str:
+    if not causes:
+        return f"The class '{name}' has no objects in {split}, so it is not learned."
+    remedies = "".join(_REMEDIES.get(cause, "") for cause in causes)
+    return (
+        f"The class '{name}' is not learned: all {causes.total()} of its objects in {split} are "
+        f"{' or '.join(causes)}.{remedies}"
+    )
