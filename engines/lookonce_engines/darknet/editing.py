@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.heads import Anchors, BoxHead, Detection, Head, OffsetRegion, Region, Yolo
+from lookonce_engines.darknet.heads import AnchoredHead, Anchors, BoxHead, Detection, Head, OffsetRegion, Region, Yolo
 from lookonce_engines.darknet.layers import NETWORK_INPUT, Connected, Convolutional, Layer, Reorg, Route
 from lookonce_engines.errors import InputError
 from lookonce_engines.tree import Tree
@@ -63,6 +63,54 @@ def with_new_coords(graph: Graph, wanted: bool) -> Graph:
             layers[index] = replace(head, new_coords=wanted, scale_xy=2.0 if wanted else 1.0)
             layers[graph.feeders[index]] = replace(feeder, activation="logistic" if wanted else "linear")
     return replace(graph, layers=tuple(layers))
+
+
+def has_heads_like(graph: Graph, other: Graph) -> bool:
+    """Say whether the two have anchored heads of the same kinds, strides and numbers of anchors."""
+
+    def form(network: Graph) -> list[tuple[type, int, int]]:
+        heads = network.heads.items()
+        return [(type(h), network.strides[n], len(h.used_anchors)) for n, h in heads if isinstance(h, AnchoredHead)]
+
+    return bool(form(graph)) and form(graph) == form(other)
+
+
+def with_anchors_of(graph: Graph, other: Graph) -> Graph:
+    """Return the graph with the anchors of another that has heads like its own."""
+    counterparts = dict(zip(graph.heads, other.heads.values(), strict=True))
+
+    def change(index: int, head: Head) -> Head:
+        theirs = counterparts[index]
+        if isinstance(head, Yolo) and isinstance(theirs, Yolo):
+            return replace(head, anchors=theirs.anchors, mask=theirs.mask)
+        assert isinstance(head, Region) and isinstance(theirs, Region)
+        return replace(head, anchors=theirs.anchors)
+
+    return _with_heads(graph, change, graph.classes)
+
+
+def with_decoding_of(graph: Graph, other: Graph) -> Graph:
+    """Return the graph with the way of decoding boxes of another that has heads like its own."""
+    layers = list(graph.layers)
+    for index, (their_index, theirs) in zip(graph.heads, other.heads.items(), strict=True):
+        head, feeder = layers[index], layers[graph.feeders[index]]
+        their_feeder = other.layers[other.feeders[their_index]]
+        if isinstance(head, Yolo) and isinstance(theirs, Yolo):
+            layers[index] = replace(head, scale_xy=theirs.scale_xy, new_coords=theirs.new_coords)
+        if isinstance(feeder, Convolutional) and isinstance(their_feeder, Convolutional):
+            layers[graph.feeders[index]] = replace(feeder, activation=their_feeder.activation)
+    return replace(graph, layers=tuple(layers))
+
+
+def anchor_sizes(graph: Graph) -> list[tuple[float, float]]:
+    """Return the width and height of every anchor in use, in input pixels."""
+    return [
+        (width * unit, height * unit)
+        for index, head in graph.heads.items()
+        if isinstance(head, AnchoredHead)
+        for unit in [1 if isinstance(head, Yolo) else graph.strides[index]]
+        for width, height in head.used_anchors
+    ]
 
 
 def with_batch_norm(graph: Graph, wanted: bool) -> Graph:

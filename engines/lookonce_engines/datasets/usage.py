@@ -32,16 +32,17 @@ def describe_ignored(counts: dict[str, int], split: str) -> str:
 
 
 def unlearned_classes(read: Dataset, inspected: Dataset, classes: Collection[int], split: str) -> list[str]:
-    """Return a warning for each of the classes that the training pictures do not teach, with the cause."""
+    """Return warnings that name those of the classes that the training pictures do not teach, and the causes."""
     unlearned = set(classes) - counted_objects(inspected).keys()
     causes: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for sample in read.samples if unlearned else ():
         for truth in sample.truths:
             if truth.class_index in unlearned:
                 causes[truth.class_index][_cause(truth)] += 1
-    # Those that were labelled in vain come first, since few warnings are shown.
-    ordered = sorted(unlearned, key=lambda index: (index not in causes, index))
-    return [_warning(read.names[index], causes[index], split) for index in ordered]
+    warnings = [_warning(read.names[index], causes[index], split) for index in sorted(causes)]
+    if absent := [f"'{read.names[index]}'" for index in sorted(unlearned - causes.keys())]:
+        warnings.append(f"These classes have no objects in {split}, so they are not learned: {', '.join(absent)}.")
+    return warnings
 
 
 def _cause(truth: Truth) -> str:
@@ -51,8 +52,6 @@ def _cause(truth: Truth) -> str:
 
 
 def _warning(name: str, causes: Counter[str], split: str) -> str:
-    if not causes:
-        return f"The class '{name}' has no objects in {split}, so it is not learned."
     remedies = "".join(_REMEDIES.get(cause, "") for cause in causes)
     return (
         f"The class '{name}' is not learned: all {causes.total()} of its objects in {split} are "

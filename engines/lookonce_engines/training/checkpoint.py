@@ -10,10 +10,10 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from lookonce_engines.errors import InputError
-from lookonce_engines.files import write_atomically
 from lookonce_engines.training.recipe import Recipe
 
 FORMAT = 1
+_TOLERATED_FALL = 0.01  # of one score, where the others gain more
 
 
 class Validation(BaseModel):
@@ -28,6 +28,15 @@ class Validation(BaseModel):
     def merit(self) -> float:
         return sum(self.scores.values())
 
+    def matches(self, start: "Validation") -> bool:
+        """Say whether this is at least as good as the start: at its size, in sum, and nearly so in every score."""
+        falls = (start.scores[name] - self.scores.get(name, 0) for name in start.scores)
+        return self.size == start.size and self.merit >= start.merit and max(falls) <= _TOLERATED_FALL
+
+    def describe(self) -> str:
+        scores = self.scores.items()
+        return ", ".join(f"{name.upper().replace('TOP', 'top-')} {100 * value:.1f}" for name, value in scores)
+
 
 class RunState(BaseModel):
     format: int = FORMAT
@@ -40,17 +49,31 @@ class RunState(BaseModel):
     seconds: float = 0
     loss_curve: list[tuple[float, dict[str, float]]] = []  # by epoch
     history: list[Validation] = []
+    start: Validation | None = None  # of the starting weights, if they know any of the classes
+    kept: Validation | None = None  # of best.weights
+    new_classes: tuple[str, ...] = ()  # which the starting weights do not know
+    final_size: str | None = None
+    least_warmup_steps: int = 0
 
     @property
     def best(self) -> Validation:
-        """Of those at the latest size; of equals, the later."""
-        return max(
-            (entry for entry in reversed(self.history) if entry.size == self.history[-1].size), key=lambda e: e.merit
-        )
+        """The validation of best.weights, once there has been one."""
+        assert self.kept
+        return self.kept
+
+    def is_improved_by(self, entry: Validation) -> bool:
+        """Say whether the model that scored so replaces best.weights. Only scores at one size are compared."""
+        if self.start and not entry.matches(self.start):
+            return False
+        if self.kept is None:
+            return True
+        if entry.size != self.kept.size:
+            return self.kept.size != self.final_size
+        return entry.merit >= self.kept.merit
 
 
-def write_checkpoint(path: Path, state: RunState, tensors: dict[str, Tensor]) -> None:
-    write_atomically(path, save(tensors, {"lookonce": state.model_dump_json()}), sync=True)
+def checkpoint_bytes(state: RunState, tensors: dict[str, Tensor]) -> bytes:
+    return save(tensors, {"lookonce": state.model_dump_json()})
 
 
 def read_state(path: Path) -> RunState:
@@ -58,10 +81,18 @@ def read_state(path: Path) -> RunState:
         with safe_open(path, "pt") as file:
             fields: dict[str, Any] = json.loads((file.metadata() or {})["lookonce"])
         if fields["format"] <= FORMAT:
-            return RunState.model_validate(fields)
+            return _with_best_known(RunState.model_validate(fields))
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is damaged or no checkpoint. Start a new run with --init best.weights.") from None
     raise InputError(f"{path} was written by a newer lookonce. Upgrade to resume it.")
+
+
+def _with_best_known(state: RunState) -> RunState:
+    """Version 0.1 did not store which model it kept: it was the best at the latest size, and of equals the later."""
+    if state.history and "kept" not in state.model_fields_set:
+        rivals = (entry for entry in reversed(state.history) if entry.size == state.history[-1].size)
+        state.kept = max(rivals, key=lambda entry: entry.merit)
+    return state
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

@@ -3,6 +3,8 @@
 import logging
 from dataclasses import replace
 
+import numpy as np
+
 from lookonce_engines.darknet import editing
 from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.heads import AnchoredHead, Region, Yolo
@@ -16,6 +18,7 @@ from lookonce_engines.tree import Tree
 log = logging.getLogger(__name__)
 
 _HAND_PICKED = 9  # as in Faster R-CNN, which YOLOv2's paper compares with
+_GOOD_FIT = 0.9  # of the mean IoU of new anchors, for which a head would have to learn its boxes again
 
 
 def designed(model: Model, recipe: Recipe, data: Dataset, tree: Tree | None = None) -> Graph:
@@ -43,7 +46,10 @@ def designed(model: Model, recipe: Recipe, data: Dataset, tree: Tree | None = No
     return editing.with_new_coords(editing.with_tree(graph, tree) if tree else graph, recipe.loss != "published")
 
 
-def with_fitted_anchors(graph: Graph, recipe: Recipe, data: Dataset) -> Graph:
+def with_fitted_anchors(
+    graph: Graph, recipe: Recipe, data: Dataset, donor: Graph | None, donor_finds_objects: bool
+) -> Graph:
+    """Return the graph with the anchors that the recipe asks for. `auto` keeps the donor's if they fit."""
     head = graph.layers[-1]
     if recipe.anchors == "model" or not isinstance(head, AnchoredHead):
         return graph
@@ -53,6 +59,11 @@ def with_fitted_anchors(graph: Graph, recipe: Recipe, data: Dataset) -> Graph:
         chosen = anchors.hand_picked(_HAND_PICKED if isinstance(head, Region) else count, graph.size)
     else:
         chosen = anchors.cluster(sizes, count)
+    if recipe.anchors == "auto" and donor and editing.has_heads_like(graph, donor):
+        fit = anchors.mean_iou(sizes, np.array(editing.anchor_sizes(donor), np.float32))
+        if donor_finds_objects or fit >= _GOOD_FIT * anchors.mean_iou(sizes, chosen):
+            log.info(f"The starting weights keep their anchors, which fit the boxes with a mean IoU of {fit:.0%}.")
+            return editing.with_anchors_of(graph, donor)
     log.info(f"{len(chosen)} anchors fit the boxes with a mean IoU of {anchors.mean_iou(sizes, chosen):.0%}.")
     return editing.with_anchors(graph, chosen.tolist())
 

@@ -43,6 +43,11 @@ class Hardware:
         return shared.tolist()
 
 
+def process_rank() -> int:
+    """Return the number that torchrun gave this process, or 0."""
+    return int(os.environ.get("RANK", 0))
+
+
 @contextmanager
 def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
     """Under torchrun, this process joins the others."""
@@ -52,7 +57,7 @@ def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
     elif device.type == "cuda":
         torch.cuda.set_device(device)  # `cudnn.benchmark` stays off: its trials take most of a minute for each size
     precision = _fastest_precision(device) if precision == "auto" else precision
-    hardware = Hardware(device, precision, int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
+    hardware = Hardware(device, precision, process_rank(), int(os.environ.get("WORLD_SIZE", 1)))
     if hardware.processes > 1:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:

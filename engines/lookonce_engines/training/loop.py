@@ -5,21 +5,19 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from lookonce_engines.errors import InputError, RunError
 from lookonce_engines.geometry import Size
-from lookonce_engines.training.checkpoint import RunState, Validation, write_checkpoint
-from lookonce_engines.training.hardware import Hardware
-from lookonce_engines.training.labels import Sets
+from lookonce_engines.training.baseline import Snapshot
+from lookonce_engines.training.checkpoint import RunState, Validation
+from lookonce_engines.training.keeping import Keeper
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.prefetch import BatchMaker
-from lookonce_engines.training.run_folder import RunFolder
-from lookonce_engines.training.schedule import Schedule
-from lookonce_engines.training.validation import validate
+from lookonce_engines.training.schedule import Schedule, final_size
+from lookonce_engines.training.validation import validate_sets
 
 log = logging.getLogger(__name__)
 
@@ -38,10 +36,7 @@ class Loop:
     learner: Learner
     make_batch: BatchMaker
     steps_per_epoch: int
-    sets: Sets
-    folder: RunFolder
-    hardware: Hardware
-    pool: ThreadPoolExecutor
+    keeper: Keeper
     _validation_due: float = 0  # in the run's seconds
     _checkpoint_due: float = 0
     _recent: list[dict[str, float]] = field(default_factory=list)
@@ -50,13 +45,17 @@ class Loop:
     def run(self, report: Report) -> bool:
         """False if a signal stopped it, after a checkpoint."""
         state, steps_per_epoch = self.state, self.steps_per_epoch
+        folder, hardware = self.keeper.folder, self.keeper.hardware
         graph = self.learner.average.graph
-        schedule = Schedule(state.recipe, graph.size, steps_per_epoch, graph.stride)
+        schedule = Schedule(state.recipe, graph.size, steps_per_epoch, graph.stride, state.least_warmup_steps)
+        last_size = final_size(state.recipe, graph.size)
         self._clock_origin = time.monotonic() - state.seconds
         progress, bad_steps, plotted = schedule.progress(state.step, state.seconds), 0, 0.0
         if progress >= 1 and not (state.history and state.history[-1].step == state.step):
             raise InputError(f"The run is past that length already, at epoch {state.step / steps_per_epoch:.1f}.")
         with _first_signal() as signalled:
+            if hardware.leads:
+                self._catch_up(last_size, is_finished=progress >= 1)
             while progress < 1:
                 moment = schedule.at(state.step, progress)
                 batch = self.make_batch(state.step, moment.size, moment.mosaic)
@@ -66,7 +65,7 @@ class Loop:
                     raise self._diverged()
                 self._recent += [losses] if losses else []
                 state.step += 1
-                state.seconds, stop = self.hardware.highest(self._now(), signalled.is_set())
+                state.seconds, stop = hardware.highest(self._now(), signalled.is_set())
                 progress, epoch = schedule.progress(state.step, state.seconds), state.step / steps_per_epoch
                 report(f"epoch {epoch:.1f}" + (f", loss {sum(losses.values()):.2f}" if losses else ""), progress)
 
@@ -74,44 +73,52 @@ class Loop:
                 if self._recent and (validates or progress - plotted >= 1 / _CURVE_POINTS):
                     state.loss_curve.append((epoch, _means(self._recent)))
                     self._recent, plotted = [], progress
-                if self.hardware.leads and (validates or stop or state.seconds >= self._checkpoint_due):
+                if hardware.leads and (validates or stop or state.seconds >= self._checkpoint_due):
                     if not self.learner.is_sound(batch):
                         raise self._diverged()
                     if validates:
-                        self._validate(moment.size, epoch)
-                    self._save()
-                    if not self.folder.augmented.exists():  # after a checkpoint, so that --resume accepts the folder
-                        self.folder.write_augmented(batch, state.names, graph.is_classifier)
+                        self._validate(last_size if progress >= 1 else moment.size, epoch)
+                    else:
+                        self._save()
+                    if not folder.augmented.exists():  # after a checkpoint, so that --resume accepts the folder
+                        folder.write_augmented(batch, state.names, graph.is_classifier)
                 if stop and progress < 1:
                     return False
         return True
 
+    def _catch_up(self, last_size: Size, is_finished: bool) -> None:
+        """Before any step, put the start on the disk if it is the best, or give a finished run its missing model."""
+        state = self.state
+        lacks_model = state.kept is None or state.kept.size != state.final_size or self.keeper.has_unsaved_model
+        if is_finished and lacks_model:
+            self._validate(last_size, state.step / self.steps_per_epoch)
+        elif self.keeper.has_unsaved_model:
+            self._save()
+
     def _validate(self, size: Size, epoch: float) -> None:
+        """Score the averaged weights, keep them if they are the best, and write a checkpoint."""
         state, network, started = self.state, self.learner.average, self._now()
         if not state.loss_curve:  # every step so far was skipped
             raise self._diverged()
-        scores, tiles = validate(network, self.sets.validation, size, self.pool)
-        if (classified := self.sets.classified_validation).samples:
-            scores["top1"] = validate(network, classified, size, self.pool)[0]["top1"]
+        scores, tiles = validate_sets(network, self.keeper.sets, size, self.keeper.pool)
         since = state.history[-1].epoch if state.history else 0
         losses = _means([parts for at, parts in state.loss_curve if at > since] or [state.loss_curve[-1][1]])
         entry = Validation(
             step=state.step, epoch=epoch, minutes=started / 60, size=str(size), losses=losses, scores=scores
         )
         state.history.append(entry)
-        if state.best is entry:
-            graph = replace(network.graph, size=size)
-            self.folder.write_model(graph, network.weights(), state.names, state.step * state.recipe.batch)
-            self.folder.write_predictions(tiles)
-        self.folder.write_history(state)
-        log.info(
-            f"Epoch {round(epoch, 1):g} at {entry.minutes:.1f} min: loss {sum(losses.values()):.3f}, {describe(entry)}"
-        )
+        if state.is_improved_by(entry):
+            model = Snapshot(replace(network.graph, size=size), network.weights(), state.names)
+            self.keeper.keep(state, entry, model, tiles)
+        loss = sum(losses.values())
+        log.info(f"Epoch {round(epoch, 1):g} at {entry.minutes:.1f} min: loss {loss:.3f}, {entry.describe()}")
+        self._save()
+        self.keeper.folder.write_history(state)
         self._validation_due = self._now() + _VALIDATION_PAUSE * (self._now() - started)
 
     def _save(self) -> None:
         started = self._now()
-        write_checkpoint(self.folder.checkpoint, self.state, self.learner.state())
+        self.keeper.save(self.state, self.learner.state())
         self._checkpoint_due = self._now() + max(_LEAST_CHECKPOINT_SECONDS, _CHECKPOINT_PAUSE * (self._now() - started))
 
     def _now(self) -> float:
@@ -119,15 +126,9 @@ class Loop:
 
     def _diverged(self) -> RunError:
         return RunError(
-            f"Training diverged by step {self.state.step}. The files in {self.folder.path} are from before that. "
-            "Try a lower --learning-rate."
+            f"Training diverged by step {self.state.step}. The files in {self.keeper.folder.path} are from before "
+            "that. Try a lower --learning-rate."
         )
-
-
-def describe(validation: Validation) -> str:
-    return ", ".join(
-        f"{name.upper().replace('TOP', 'top-')} {100 * value:.1f}" for name, value in validation.scores.items()
-    )
 
 
 def _means(losses: Sequence[dict[str, float]]) -> dict[str, float]:

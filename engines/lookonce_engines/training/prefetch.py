@@ -1,5 +1,6 @@
 """Makes batches ahead of a GPU, in other processes: threads would take the interpreter from its driver."""
 
+import io
 import multiprocessing
 import os
 import pickle
@@ -68,5 +69,7 @@ def _end_with_parent() -> None:
 
 def _write(scratch: Path, step: int, size: Size, mosaic: bool) -> tuple[Path, Floats]:
     batch, path = _batches.make(step, size, mosaic), scratch / f"{uuid.uuid4()}.npy"
-    np.save(path, batch.pixels)
+    content = io.BytesIO()
+    np.save(content, batch.pixels)
+    path.write_bytes(content.getbuffer())  # NumPy's own writing does not say that a disk is full
     return path, batch.truths

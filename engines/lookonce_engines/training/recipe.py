@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, NonNegativeFloat
 from lookonce_engines.setting_types import AnyCase, Device, Schema, SizeSetting, UserPath, setting
 
 _Numbers = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
-DATA_HELP = "A VOC folder, a COCO .json file, a Darknet .data file or a data.yaml."
+DATA_HELP = "A folder with VOC, COCO or YOLO labels, or its .json, .data or data.yaml file."
 
 
 def _parse_ratio(value: Any) -> Any:
@@ -71,10 +71,11 @@ class Recipe(Schema):
     high_resolution: int = setting(
         0, "EPOCHS", "For a classifier: further epochs at twice the size and a hundredth of the rate.", ge=0
     )
-    anchors: Annotated[Literal["kmeans", "model", "hand", "none"], AnyCase] = setting(
-        "kmeans",
-        "kmeans|model|hand|none",
-        "Fitted to the data, the model's own, hand-picked, or YOLOv1's head instead.",
+    anchors: Annotated[Literal["auto", "kmeans", "model", "hand", "none"], AnyCase] = setting(
+        "auto",
+        "auto|kmeans|model|hand|none",
+        "Fitted to the data, the model's own, hand-picked, or YOLOv1's head instead. "
+        "`auto` keeps those of the starting weights if they fit, and else fits new ones.",
     )
     direct_location: bool = setting(True, "", "Keep a box's centre in its cell. Default: on.")
     passthrough: bool = setting(True, "", "Keep YOLOv2's passthrough layer. Default: on.")

@@ -3,35 +3,35 @@
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
 import torch
 
 from lookonce_engines.darknet.cfg import parse_cfg
-from lookonce_engines.darknet.cfg_writer import cfg_text
 from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.tree_files import parse_tree, tree_text
-from lookonce_engines.datasets.dataset import Dataset
+from lookonce_engines.darknet.tree_files import parse_tree
 from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.problems import Problems
+from lookonce_engines.datasets.usage import counted_objects, describe_ignored, ignored_objects, unlearned_classes
 from lookonce_engines.errors import InputError
 from lookonce_engines.model import open_model, zoo_entry
 from lookonce_engines.setting_types import located
 from lookonce_engines.training.batches import Batches
+from lookonce_engines.training.beginning import begin, begin_again
 from lookonce_engines.training.checkpoint import RunState, read_state, read_tensors
-from lookonce_engines.training.design import designed, with_fitted_anchors
-from lookonce_engines.training.hardware import Hardware, training_hardware
+from lookonce_engines.training.design import designed
+from lookonce_engines.training.hardware import Hardware, process_rank, training_hardware
+from lookonce_engines.training.keeping import Keeper
 from lookonce_engines.training.labels import Sets, hierarchy_for, read_sets
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.loop import Loop, Report
 from lookonce_engines.training.prefetch import BatchMaker, prefetching
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.run_folder import RunFolder, small_copies
-from lookonce_engines.training.starting import Start, starting_point
-from lookonce_engines.training.transfer import find_donor
+from lookonce_engines.training.transfer import Donor, find_donor
 from lookonce_engines.trees.named import NamedTree
 
 log = logging.getLogger(__name__)
@@ -52,68 +52,84 @@ _CHANGEABLE_ON_RESUME = {
     "device",
     "precision",
 }
-_SHOWN_WARNINGS = 3
 _MOST_BATCH_WORKERS = 16
 
 
 def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None:
     """Returns the finished run to the process that wrote it. A signal raises KeyboardInterrupt, after a checkpoint."""
     folder = RunFolder(recipe.out)
-    state = _state_to_resume(recipe, folder)
-    recipe = state.recipe if state else _with_absolute_paths(recipe)
-    if recipe.model is None or recipe.data is None:
-        raise InputError("--model and --data are needed, unless --resume finds a checkpoint in --out.")
-    with training_hardware(recipe.device, recipe.precision) as hardware:
+    with folder.explaining_full_disk(), ExitStack() as held:
+        reserve = cache(lambda: held.enter_context(folder.reserved(process_rank())))
+        # Another run may be writing the checkpoint. Without one, the folder is not made until the data has been read.
+        state = None
+        if had_checkpoint := folder.checkpoint.is_file():
+            reserve()
+            state = _state_to_resume(recipe, folder)
+        elif recipe.resume:
+            log.info(f"{folder.path} has no checkpoint, so training starts from the beginning.")
+        recipe = state.recipe if state else _with_absolute_paths(recipe)
+        if recipe.model is None or recipe.data is None:
+            raise InputError("--model and --data are needed, unless --resume finds a checkpoint in --out.")
+        hardware = held.enter_context(training_hardware(recipe.device, recipe.precision))
         _check_batch(recipe, hardware)
         problems = Problems()
         if state is None:
-            entry = zoo_entry(recipe.model)
-            model = open_model(recipe.model, recipe.cfg, download=bool(entry and entry.tree and not recipe.tree))
-            sets = read_sets(recipe, hierarchy := hierarchy_for(recipe, model), problems)
-            graph = designed(model, recipe, sets.training, hierarchy.tree if hierarchy else None)
-            donor = find_donor(model, recipe.init)
-            guard(folder.files, [*model.files, *(donor.files if donor else ()), *filter(None, [recipe.tree])])
+            sets, graph, donor = _read_new_run(recipe, folder, guard, problems)
         else:
-            tree = parse_tree(state.tree, folder.checkpoint) if state.tree else None
-            sets = read_sets(recipe, NamedTree(tree, state.names) if tree else None, problems)
-            if sets.training.names != state.names:
-                raise InputError(f"{recipe.data} now has other classes than the checkpoint. Start a new run.")
-            graph = parse_cfg(state.cfg, str(folder.checkpoint), tree)
-        with folder.reserved(hardware.rank) as scratch, ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-            sets = Sets.of(_inspected(sets, graph, scratch, problems, report))
-            training = sets.training.with_none_difficult() if recipe.difficult else sets.training
-            torch.manual_seed(recipe.seed + hardware.rank)
-            if state is None:
-                graph = with_fitted_anchors(graph, recipe, training)
-                start = starting_point(graph, training.names, donor, recipe)
-                state = RunState(
-                    recipe=recipe,
-                    cfg=cfg_text(graph),
-                    names=training.names,
-                    tree=tree_text(graph.tree) if graph.tree else None,
-                    rate_factors=start.rate_factors,
-                )
-                learner = Learner(graph, start, recipe, hardware, training.labelled_classes)
-                del donor, start
-                if hardware.leads:
-                    folder.clear()
-            else:
-                start = Start([{} for _ in graph.layers], state.rate_factors)
-                learner = Learner(graph, start, recipe, hardware, training.labelled_classes)
-                learner.restore(read_tensors(folder.checkpoint))
-            more = f" with boxes and {len(sets.classified.samples)} without," if recipe.classified else ""
-            log.info(
-                f"Training on {len(training.samples)} pictures{more} and validating on {len(sets.validation.samples)}: "
-                f"{len(state.names)} classes, {graph.size}, {hardware.device.type}, {hardware.precision}."
-            )
-            places = range(hardware.rank, recipe.batch, hardware.processes)
-            batches = Batches(training.samples, graph, recipe, places, sets.classified.samples)
-            with _batch_maker(batches, hardware, pool, scratch) as make:
-                finished = Loop(state, learner, make, batches.steps_per_epoch, sets, folder, hardware, pool).run(report)
-            if not finished:
-                log.info(f"Stopped at step {state.step}. To go on: lookonce train --out {folder.path} --resume")
-                raise KeyboardInterrupt
+            sets, graph, donor = _read_resumed_run(state, folder, problems)
+        scratch = reserve()
+        if folder.checkpoint.is_file() and not (had_checkpoint or recipe.overwrite):
+            raise InputError(f"Another run has trained in {folder.path} meanwhile. Choose another folder.")
+        pool = held.enter_context(ThreadPoolExecutor(cv2.getNumberOfCPUs()))
+        sets = _inspected(sets, recipe, graph, scratch, problems, report)
+        keeper = Keeper(sets, folder, hardware, pool)
+        torch.manual_seed(recipe.seed + hardware.rank)
+        is_resumed = state is not None
+        if state is None:
+            state, graph, start = begin(graph, donor, recipe, sets.training, keeper)
+        else:
+            state, graph, start = begin_again(state, graph, keeper)
+        learner = Learner(graph, start, recipe, hardware, sets.training.labelled_classes)
+        del donor, start
+        if is_resumed:
+            learner.restore(read_tensors(folder.checkpoint))
+        elif hardware.leads:
+            folder.clear()
+        more = f" with boxes and {len(sets.classified.samples)} without," if recipe.classified else ""
+        log.info(
+            f"Training on {len(sets.training.samples)} pictures{more} and validating on "
+            f"{len(sets.validation.samples)}: {len(state.names)} classes, {graph.size}, {hardware.device.type}, "
+            f"{hardware.precision}."
+        )
+        places = range(hardware.rank, recipe.batch, hardware.processes)
+        batches = Batches(sets.training.samples, graph, recipe, places, sets.classified.samples)
+        make_batch = held.enter_context(_batch_maker(batches, hardware, pool, scratch))
+        if not Loop(state, learner, make_batch, batches.steps_per_epoch, keeper).run(report):
+            log.info(f"Stopped at step {state.step}. To go on: lookonce train --out {folder.path} --resume")
+            raise KeyboardInterrupt
     return state if hardware.leads else None
+
+
+def _read_new_run(
+    recipe: Recipe, folder: RunFolder, guard: OutputGuard, problems: Problems
+) -> tuple[Sets, Graph, Donor | None]:
+    assert recipe.model
+    entry = zoo_entry(recipe.model)
+    model = open_model(recipe.model, recipe.cfg, download=bool(entry and entry.tree and not recipe.tree))
+    hierarchy = hierarchy_for(recipe, model)
+    sets = read_sets(recipe, hierarchy, problems)
+    graph = designed(model, recipe, sets.training, hierarchy.tree if hierarchy else None)
+    donor = find_donor(model, recipe.init)
+    guard(folder.files, [*model.files, *(donor.files if donor else ()), *filter(None, [recipe.tree])])
+    return sets, graph, donor
+
+
+def _read_resumed_run(state: RunState, folder: RunFolder, problems: Problems) -> tuple[Sets, Graph, None]:
+    tree = parse_tree(state.tree, folder.checkpoint) if state.tree else None
+    sets = read_sets(state.recipe, NamedTree(tree, state.names) if tree else None, problems)
+    if sets.training.names != state.names:
+        raise InputError(f"{state.recipe.data} now has other classes than the checkpoint. Start a new run.")
+    return sets, parse_cfg(state.cfg, str(folder.checkpoint), tree), None
 
 
 def _batch_maker(
@@ -126,10 +142,6 @@ def _batch_maker(
 
 
 def _state_to_resume(given: Recipe, folder: RunFolder) -> RunState | None:
-    if not folder.checkpoint.is_file():
-        if given.resume:
-            log.info(f"{folder.path} has no checkpoint, so training starts from the beginning.")
-        return None
     if not given.resume:
         if given.overwrite:
             return None
@@ -166,18 +178,26 @@ def _check_batch(recipe: Recipe, hardware: Hardware) -> None:
         )
 
 
-def _inspected(
-    sets: Sequence[Dataset], graph: Graph, scratch: Path, problems: Problems, report: Report
-) -> list[Dataset]:
-    """Every fault comes to light now, and not hours into the run."""
-    checked = inspected(sets, problems, report, small_copies(scratch, graph.size))
+def _inspected(sets: Sets, recipe: Recipe, graph: Graph, scratch: Path, problems: Problems, report: Report) -> Sets:
+    """Return the usable part of the data. Every fault comes to light now, and not hours into the run."""
+    if recipe.difficult:
+        sets = sets._replace(training=sets.training.with_none_difficult())
+        if not counted_objects(sets.validation):
+            sets = sets._replace(validation=sets.validation.with_none_difficult())
+    checked = Sets.of(inspected(sets, problems, report, small_copies(scratch, graph.size)))
     problems.refuse_errors()
-    warnings = list(dict.fromkeys(problems.warnings))
-    for warning in warnings[:_SHOWN_WARNINGS]:
+    problems.log_warnings()
+    # A tree has many nodes without labels of their own, and --classified teaches classes without boxes.
+    classes = {*sets.training.labelled_classes, *sets.validation.labelled_classes}
+    if graph.tree is None:
+        classes = set(range(len(sets.training.names)))
+    classes -= set(checked.classified.labelled_classes)
+    for warning in unlearned_classes(sets.training, checked.training, classes, "the training pictures"):
         log.warning(warning)
-    if len(warnings) > _SHOWN_WARNINGS:
-        log.warning(f"There are {len(warnings) - _SHOWN_WARNINGS} more like these: `lookonce check-data` lists all.")
-    for role, data in zip(("training", "validation"), checked[:2], strict=True):
-        if not any(truth.counts for sample in data.samples for truth in sample.truths):
-            raise InputError(f"The {role} pictures have no usable boxes. `lookonce check-data` says why.")
+    if ignored := ignored_objects(checked.training):
+        log.info(describe_ignored(ignored, "the training pictures"))
+    for role, data in (("training", checked.training), ("validation", checked.validation)):
+        if not counted_objects(data):
+            cause = ": all are crowds (`iscrowd`) or `difficult`" if ignored_objects(data) else ""
+            raise InputError(f"The {role} pictures have no usable boxes{cause}. `lookonce check-data` says more.")
     return checked

@@ -1,5 +1,6 @@
 """The files that a run leaves in --out."""
 
+import errno
 import json
 import shutil
 import uuid
@@ -17,7 +18,7 @@ from lookonce_engines.darknet.tree_files import lines_text, tree_text
 from lookonce_engines.darknet.weights import Weights, weights_file
 from lookonce_engines.datasets.inspection import Look
 from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, write_contact_sheet
-from lookonce_engines.errors import InputError
+from lookonce_engines.errors import InputError, RunError
 from lookonce_engines.figures import saved_figure
 from lookonce_engines.files import write_atomically
 from lookonce_engines.geometry import Size
@@ -52,7 +53,9 @@ class RunFolder:
         scratch = self.path / f".scratch-{rank}"
         with held:
             scratch.mkdir(exist_ok=True)
-            for draft in (draft for file in self.files for draft in self.path.glob(f".{file.name}.*.tmp") if rank == 0):
+            for draft in (
+                draft for file in self.files for draft in self.path.glob(f".*{file.name}.*.tmp") if rank == 0
+            ):
                 draft.unlink()  # left by a kill
             try:
                 yield scratch
@@ -63,13 +66,43 @@ class RunFolder:
         for file in self.files:
             file.unlink(missing_ok=True)
 
-    def write_model(self, graph: Graph, weights: Weights, names: Sequence[str], pictures_seen: int) -> None:
-        self.onnx.unlink(missing_ok=True)  # it would be of older weights
-        if graph.tree:
-            write_atomically(self._tree, tree_text(graph.tree).encode(), sync=True)
-        write_atomically(self._cfg, cfg_text(graph, self._tree.name).encode(), sync=True)
-        write_atomically(self._names, lines_text(names).encode(), sync=True)
-        write_atomically(self.weights, weights_file(graph, weights, pictures_seen), sync=True)
+    @contextmanager
+    def explaining_full_disk(self) -> Iterator[None]:
+        """Turn the error of a full disk into one that says what is left of the run."""
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            advice = "Make room and start again."
+            if self.checkpoint.is_file():
+                advice = f"The last checkpoint is intact. Make room, then: lookonce train --out {self.path} --resume"
+            raise RunError(f"The disk is full ({error.strerror}), so training has stopped. {advice}") from None
+
+    def model_files(
+        self, graph: Graph, weights: Weights, names: Sequence[str], pictures_seen: int
+    ) -> dict[Path, bytes]:
+        """Return the content of best.weights and of the files that go with it."""
+        tree = {self._tree: tree_text(graph.tree).encode()} if graph.tree else {}
+        return tree | {
+            self._cfg: cfg_text(graph, self._tree.name).encode(),
+            self._names: lines_text(names).encode(),
+            self.weights: weights_file(graph, weights, pictures_seen),
+        }
+
+    def replace_together(self, contents: dict[Path, bytes]) -> None:
+        """Replace files that belong together. None is touched until all are on the disk."""
+        drafts = {path: path.with_name(f".{path.name}.next.tmp") for path in contents}
+        try:
+            for path, content in contents.items():
+                write_atomically(drafts[path], content, sync=True)
+            if self.weights in contents:
+                self.onnx.unlink(missing_ok=True)  # it would be of older weights
+            for path, draft in drafts.items():
+                draft.replace(path)
+        finally:
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
 
     def write_predictions(self, tiles: Sequence[Tile]) -> None:
         write_contact_sheet(tiles, self._predictions)
@@ -82,13 +115,14 @@ class RunFolder:
         write_contact_sheet(tiles, self.augmented)
 
     def write_history(self, state: RunState) -> None:
-        write_atomically(self._history, json.dumps([entry.model_dump() for entry in state.history], indent=1).encode())
+        entries = [state.start, *state.history] if state.start else state.history
+        write_atomically(self._history, json.dumps([entry.model_dump() for entry in entries], indent=1).encode())
         with saved_figure(self._plot, figsize=(12, 4.5), layout="constrained") as figure:
             losses, scores = figure.subplots(1, 2, sharex=True)
             for name in state.history[-1].losses:
                 losses.plot(*zip(*((at, parts[name]) for at, parts in state.loss_curve), strict=True), label=name)
-            for name in state.best.scores:
-                points = ((entry.epoch, entry.scores[name]) for entry in state.history)
+            for name in entries[-1].scores:
+                points = ((entry.epoch, entry.scores[name]) for entry in entries if name in entry.scores)
                 scores.plot(*zip(*points, strict=True), marker=".", label=name)
             scores.axvline(state.best.epoch, color="0.6", linestyle=":", label="best.weights")
             losses.set(title="Training loss", xlabel="Epoch", yscale="log")

@@ -19,12 +19,18 @@ class Moment(NamedTuple):
     mosaic: bool
 
 
+def final_size(recipe: Recipe, size: Size) -> Size:
+    """Return the input size of the finished model."""
+    return Size(2 * size.width, 2 * size.height) if recipe.high_resolution else size
+
+
 @dataclass(frozen=True)
 class Schedule:
     recipe: Recipe
     size: Size
     steps_per_epoch: int
     stride: int = 32
+    least_warmup_steps: int = 0
 
     def progress(self, step: int, seconds: float) -> float:
         """The run ends at 1."""
@@ -41,12 +47,15 @@ class Schedule:
         main_share = epochs / (epochs + recipe.high_resolution)
         if progress >= main_share:
             rate = recipe.learning_rate * _HIGH_RESOLUTION_RATE * ((1 - progress) / (1 - main_share)) ** recipe.power
-            return Moment(rate, Size(2 * self.size.width, 2 * self.size.height), mosaic=False)
+            return Moment(rate, final_size(recipe, self.size), mosaic=False)
         progress /= main_share
         rising = min(1, 0.1 + 0.9 * progress / recipe.warmup) if recipe.warmup else 1
+        if step < self.least_warmup_steps:
+            rising = min(rising, (step + 1) / self.least_warmup_steps)
         drops = sum(step / self.steps_per_epoch >= epoch for epoch in recipe.drops)
         rate = recipe.learning_rate * rising * (1 - progress) ** recipe.power / 10**drops
-        return Moment(rate, self._grown(progress), mosaic=progress < _MOSAIC_UNTIL)
+        is_last = self.progress(step + 1, 0) >= 1  # in a run of a few steps, none comes after the growth
+        return Moment(rate, self.size if is_last else self._grown(progress), mosaic=progress < _MOSAIC_UNTIL)
 
     def _grown(self, progress: float) -> Size:
         """Slowly at first: most steps are taken at the cheap sizes."""

@@ -28,7 +28,7 @@ class Start(NamedTuple):
 
 
 def starting_point(graph: Graph, names: Sequence[str], donor: Donor | None, recipe: Recipe) -> Start:
-    weights, pretrained = _fresh(graph, np.random.default_rng(recipe.seed)), set[int]()
+    weights, pretrained = fresh_weights(graph, recipe.seed), set[int]()
     if donor:
         weights, pretrained = transferred(donor, graph, names, weights)
     factors, frozen = [], True
@@ -54,7 +54,9 @@ def _inputs(graph: Graph, index: int) -> int:
     return shape[-1] if isinstance(graph.layers[index], Local) else math.prod(shape[1:])
 
 
-def _fresh(graph: Graph, chance: np.random.Generator) -> Weights:
+def fresh_weights(graph: Graph, seed: int) -> Weights:
+    """Return random weights, with heads that see few objects."""
+    chance = np.random.default_rng(seed)
     weights = [
         {name: np.full(shape, name in ("scale", "variance"), np.float32) for name, shape in shapes.items()}
         for shapes in graph.arrays

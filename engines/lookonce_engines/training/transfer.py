@@ -31,6 +31,12 @@ class Donor(NamedTuple):
     names: Sequence[str] = ()
     files: Sequence[Path] = ()
 
+    @property
+    def class_names(self) -> Sequence[str]:
+        """Its names, or numbers for a file that has a head but no names. A backbone has no classes."""
+        has_heads = all(self.weights[feeder] for feeder in self.graph.feeders.values())
+        return self.names or ([str(number) for number in range(self.graph.classes)] if has_heads else ())
+
 
 def find_donor(model: Model, init: Path | None) -> Donor | None:
     assert model.graph is not None
@@ -55,7 +61,25 @@ def _without_cfg(path: Path, graph: Graph) -> Donor:
     return Donor(path, graph, weights_file.read_backbone(path, graph), files=[path])
 
 
-def transferred(donor: Donor, graph: Graph, names: Sequence[str], fresh: Weights) -> tuple[Weights, set[int]]:
+def same_named_classes(known: Sequence[str], names: Sequence[str]) -> dict[int, int]:
+    """Return, by its number, each class of `names` that is among the `known`, with its number there."""
+    if tuple(known) == tuple(names):  # a tree may have a name twice
+        return {number: number for number in range(len(names))}
+    numbers = {plain_name(name): number for number, name in enumerate(known)}
+    return {number: numbers[plain_name(name)] for number, name in enumerate(names) if plain_name(name) in numbers}
+
+
+def shared_classes(known: Sequence[str], names: Sequence[str]) -> dict[int, int]:
+    """Return `same_named_classes`. Lists of one length with no name in common are matched in order, as in `eval`."""
+    by_name = same_named_classes(known, names)
+    if by_name or len(known) != len(names):
+        return by_name
+    return {number: number for number in range(len(names))}
+
+
+def transferred(
+    donor: Donor, graph: Graph, names: Sequence[str], fresh: Weights, quiet: bool = False
+) -> tuple[Weights, set[int]]:
     """`fresh` with all that the donor can give, and which layers came from it whole.
 
     A layer fits if it, and every layer on the way to it, computes the same kind of thing in both networks.
@@ -81,7 +105,8 @@ def transferred(donor: Donor, graph: Graph, names: Sequence[str], fresh: Weights
                 taken.add(index)
     if not matches:
         raise InputError(f"No layer of {donor.path} fits {graph.origin}. Give other weights, or --init none.")
-    log.info(f"{matches} of {sum(map(bool, fresh))} layers start from {donor.path}.")
+    if not quiet:
+        log.info(f"{matches} of {sum(map(bool, fresh))} layers start from {donor.path}.")
     return weights, taken
 
 
@@ -108,10 +133,7 @@ def _shared_outputs(donor: Donor, feeder: int, graph: Graph, index: int, names: 
     """From our outputs to the donor's: boxes, objectness, and the classes that both know by name."""
     ours = graph.heads[index]
     theirs = next((donor.graph.heads[head] for head, fed_by in donor.graph.feeders.items() if fed_by == feeder), None)
-    known = {plain_name(name): number for number, name in enumerate(donor.names)}
-    classes = {number: known[plain_name(name)] for number, name in enumerate(names) if plain_name(name) in known}
-    if tuple(names) == tuple(donor.names):  # a tree may have a name twice
-        classes = {number: number for number in range(len(names))}
+    classes = shared_classes(donor.class_names, names)
     if type(ours) is not type(theirs):
         return {}
     if isinstance(ours, Softmax):

@@ -20,10 +20,21 @@ from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import Network
 from lookonce_engines.pictures import read_picture
 from lookonce_engines.preprocess import centre_crop, network_input
+from lookonce_engines.training.labels import Sets
 from lookonce_engines.tree import Tree
 
 _BATCH = 8
 _CANDIDATES, _TREE_CANDIDATES = 1024, 4096
+
+
+def validate_sets(
+    network: Network, sets: Sets, size: Size, pool: ThreadPoolExecutor
+) -> tuple[dict[str, float], list[Tile]]:
+    """Return the scores on all of a run's validation pictures, and some predictions to look at."""
+    scores, tiles = validate(network, sets.validation, size, pool)
+    if sets.classified_validation.samples:
+        scores["top1"] = validate(network, sets.classified_validation, size, pool)[0]["top1"]
+    return scores, tiles
 
 
 def validate(

@@ -15,10 +15,7 @@ from lookonce_engines.installing import INSTALL_TORCH
 def train(settings: TrainSettings) -> None:
     if importlib.util.find_spec("torch") is None:
         raise InputError(f"Training needs PyTorch. {INSTALL_TORCH}.")
-    from lookonce_engines.model import open_model
-    from lookonce_engines.portable import write_onnx
-    from lookonce_engines.suppliers.base import Preferences
-    from lookonce_engines.training.loop import describe
+    from lookonce_engines.training.finishing import verdict, write_best_onnx
     from lookonce_engines.training.run import train
     from lookonce_engines.training.run_folder import RunFolder
 
@@ -29,6 +26,6 @@ def train(settings: TrainSettings) -> None:
     if state is None:
         return
     folder = RunFolder(settings.out)
-    write_onnx(open_model(folder.weights), folder.onnx, Preferences())
-    messages.print(f"Best on the validation pictures, at epoch {round(state.best.epoch, 1):g}: {describe(state.best)}")
+    messages.print(verdict(state))
+    write_best_onnx(state, folder)
     messages.print(f"Wrote {folder.weights} with its .cfg and .names, {folder.onnx.name} and plots")

@@ -1,0 +1,49 @@
+"""What follows the last step: the model as one ONNX file, and the verdict on the run."""
+
+from dataclasses import replace
+
+from lookonce_engines.contract import Ranges
+from lookonce_engines.darknet.layers import Convolutional
+from lookonce_engines.datasets.problems import Problems
+from lookonce_engines.datasets.splits import read_training_split
+from lookonce_engines.export import onnx_file
+from lookonce_engines.export.calibration import ranges_for
+from lookonce_engines.model import Model, open_model
+from lookonce_engines.portable import write_onnx
+from lookonce_engines.suppliers.base import Preferences
+from lookonce_engines.training.baseline import listed
+from lookonce_engines.training.checkpoint import RunState
+from lookonce_engines.training.run_folder import RunFolder
+
+_CALIBRATION_PICTURES = 64
+
+
+def write_best_onnx(state: RunState, folder: RunFolder) -> None:
+    """Write best.onnx. A depthwise network gets an int8 calibration, as generated pictures cannot give it one."""
+    model = open_model(folder.weights)
+    assert model.graph
+    with folder.explaining_full_disk():
+        if any(isinstance(layer, Convolutional) and layer.groups > 1 for layer in model.graph.layers):
+            model = replace(model, info=replace(model.info, calibration=_calibration(model, state)))
+        write_onnx(model, folder.onnx, Preferences())
+
+
+def verdict(state: RunState) -> str:
+    """Return the closing message, which says what best.weights is and how it compares with the start."""
+    best = state.best
+    if best.step:
+        before = f" (before training: {state.start.describe()})" if state.start else ""
+        return f"Best on the validation pictures, at epoch {round(best.epoch, 1):g}: {best.describe()}{before}"
+    unlearned = f" It does not know {listed(state.new_classes)}." if state.new_classes else ""
+    return (
+        f"Training did not improve on the starting weights, so they are kept: {best.describe()} on the validation "
+        f"pictures, against {state.history[-1].describe()} after training.{unlearned} "
+        "Try more pictures, more --epochs or a lower --learning-rate."
+    )
+
+
+def _calibration(model: Model, state: RunState) -> Ranges:
+    assert state.recipe.data
+    samples = read_training_split(state.recipe.data, state.recipe.split, Problems()).samples
+    spread = samples[:: max(1, len(samples) // _CALIBRATION_PICTURES)][:_CALIBRATION_PICTURES]
+    return ranges_for(onnx_file.load(model.onnx()), model.info, [sample.picture for sample in spread])

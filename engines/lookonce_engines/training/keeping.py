@@ -1,0 +1,82 @@
+"""Decides which model is best.weights, and writes it together with the checkpoint that says so."""
+
+import logging
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from lookonce_engines.darknet.weights import read_weights
+from lookonce_engines.datasets.plots import Tile
+from lookonce_engines.errors import InputError
+from lookonce_engines.model import open_model
+from lookonce_engines.training.baseline import Snapshot
+from lookonce_engines.training.checkpoint import RunState, Validation, checkpoint_bytes
+from lookonce_engines.training.hardware import Hardware
+from lookonce_engines.training.labels import Sets
+from lookonce_engines.training.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+_SAME_SCORE = 0.002  # devices round differently
+
+
+@dataclass
+class Keeper:
+    """Holds the best model of a run. Only the first process uses one."""
+
+    sets: Sets
+    folder: RunFolder
+    hardware: Hardware
+    pool: ThreadPoolExecutor
+    _unsaved: tuple[Snapshot, list[Tile]] | None = field(default=None, init=False)
+
+    @property
+    def has_unsaved_model(self) -> bool:
+        return self._unsaved is not None
+
+    def score_start(self, state: RunState, start: Snapshot) -> None:
+        """Score the model that the run starts from, and keep it unless a better one is kept already."""
+        scores, tiles = start.validate(self.sets, self.hardware.device, self.pool)
+        state.start = Validation(step=0, epoch=0, minutes=0, size=str(start.graph.size), losses={}, scores=scores)
+        log.info(f"Before training: {state.start.describe()}")
+        if state.kept is None or not state.kept.matches(state.start):
+            self.keep(state, state.start, start, tiles)
+
+    def rescore(self, state: RunState) -> bool:
+        """Score best.weights again, as the data may have changed. Return whether the run's scores still hold."""
+        if state.kept is None:
+            return True
+        try:
+            model = open_model(self.folder.weights)
+            assert model.graph
+            snapshot = Snapshot(model.graph, read_weights(self.folder.weights, model.graph), model.info.names)
+        except InputError as error:
+            log.warning(f"{error} The best model from here on takes its place.")
+            state.kept = None
+            return False
+        scores, _ = snapshot.validate(self.sets, self.hardware.device, self.pool)
+        before = state.kept.scores
+        if all(math.isclose(score, before.get(name, -1), abs_tol=_SAME_SCORE) for name, score in scores.items()):
+            return True
+        state.kept = state.kept.model_copy(update={"scores": scores})
+        log.info(f"On the present validation pictures, {self.folder.weights} has {state.kept.describe()}")
+        return False
+
+    def keep(self, state: RunState, validation: Validation, model: Snapshot, tiles: list[Tile]) -> None:
+        """Make this the best model. The next `save` writes it."""
+        state.kept = validation
+        self._unsaved = model, tiles
+
+    def save(self, state: RunState, tensors: dict[str, Tensor]) -> None:
+        """Write the checkpoint and any new best model. If there is no room for both, neither is replaced."""
+        files = {self.folder.checkpoint: checkpoint_bytes(state, tensors)}
+        if self._unsaved is None:
+            self.folder.replace_together(files)
+            return
+        (graph, weights, names), tiles = self._unsaved
+        model_files = self.folder.model_files(graph, weights, names, state.best.step * state.recipe.batch)
+        self.folder.replace_together(model_files | files)
+        self._unsaved = None
+        self.folder.write_predictions(tiles)
