@@ -5,7 +5,7 @@ import pytest
 from command import ROOT
 from lookonce import Detector, InputError, Pipeline
 from lookonce.cameras.camera import named_cameras
-from lookonce.config import RunSettings
+from lookonce.config import RunSettings, TrainSettings
 from lookonce_engines.nms import class_numbers
 from lookonce_engines.zoo.class_names import VOC
 from videos import scene
@@ -100,3 +100,73 @@ def test_a_number_is_a_folder_if_one_of_that_name_lies_beside_the_config(tmp_pat
 def test_keys_may_be_written_as_flags_are_and_in_any_case(tmp_path):
     settings = load(tmp_path, "Record-Mode: Copy\nSOURCES:\n- {URL: 'rtsp://gate/Live', Name: Gate}\n")
     assert (settings.record_mode, settings.sources[0].name) == ("copy", "Gate")
+
+
+OPTIONAL = ["record", "clips", "events", "jsonl", "stats", "web", "mqtt", "webhook", "keep_days", "rate", "frames"]
+
+
+@pytest.mark.parametrize("key", OPTIONAL)
+def test_an_optional_setting_can_be_switched_off_but_not_just_on(tmp_path, key):
+    for word in ("false", "no", "Off", "None"):
+        assert getattr(load(tmp_path, f"{key}: {word}"), key) is None
+    assert getattr(RunSettings.combine({key: False}), key) is None
+    with pytest.raises(InputError, match=f"line 1: `{key}` is not a switch, and needs a value"):
+        load(tmp_path, f"{key}: yes")
+    with pytest.raises(InputError, match="is not a switch"):
+        RunSettings.combine({key: True})
+
+
+def test_off_overrides_a_wider_setting_and_stays_a_name_where_it_can_be_one(tmp_path):
+    content = "record: out\nclips: ./off\nzones: off\nclasses: no\nrate: 5\nsources: [{url: 0, name: off, rate: off}]"
+    settings = load(tmp_path, content, record="off")
+    assert (settings.record, settings.clips, settings.zones, settings.classes) == (None, tmp_path / "off", (), ("no",))
+    camera = settings.sources[0].with_defaults(settings)
+    assert (camera.name, camera.rate) == ("off", None)
+    assert TrainSettings.combine({"out": "run", "init": False}).init == Path("none")
+    with pytest.raises(InputError, match="`model` cannot be switched off"):
+        load(tmp_path, "model: false")
+
+
+def test_variables_are_filled_in_in_every_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("DISK", "/mnt/my disk")
+    sources = "sources: ['${DISK}/a.mp4', '${DISK}', 'replay:${DISK}/b.mp4']"
+    settings = load(tmp_path, f"record: ${{DISK}}/rec\nclips: $${{DISK}}\n{sources}")
+    assert (settings.record, settings.clips) == (Path("/mnt/my disk/rec"), tmp_path / "${DISK}")
+    assert settings.sources[:2] == ("/mnt/my disk/a.mp4", "/mnt/my disk")
+    assert settings.sources[2].address.target == "/mnt/my disk/b.mp4"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("record: ${NOT_SET}/rec", "`record` needs the environment variable NOT_SET"),
+        ("record: $PATH/rec", "needs braces"),
+        ("record: ''", "is empty"),
+        ("record: ~nobody-at-all/rec", "the name of no user"),
+        ("clases: &wanted [person]", "Did you mean 'classes'"),
+        ("defaults: {rate: 5}", "`defaults` is not a setting"),
+        ("sources:\n- <<: text", "line 2: `<<` needs keys"),
+        ("base: &base\n  rate: 0\nsources:\n- {<<: *base, url: 0}", "line 2: `rate` of source 1"),
+        ("a: &a {<<: *a}", "past the limit"),
+        (
+            "k0: &k0 {}\n" + "".join(f"k{n + 1}: &k{n + 1} {{<<: [*k{n}, *k{n}]}}\n" for n in range(40)),
+            "past the limit",
+        ),
+    ],
+    ids=range(10),
+)
+def test_mistakes_in_paths_and_merges_are_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, content)
+
+
+def test_merged_keys_yield_to_a_sources_own_and_to_earlier_merges(tmp_path):
+    content = """
+defaults: &defaults {rate: 5, transport: udp, conf: 0.3}
+x-slow: &slow {<<: *defaults, rate: 1}
+sources:
+  - {<<: *defaults, url: 'rtsp://a/1'}
+  - {conf: 0.6, <<: [*slow, *defaults], url: 'rtsp://a/2'}
+"""
+    cameras = load(tmp_path, content).sources
+    assert [(camera.rate, camera.transport, camera.conf) for camera in cameras] == [(5, "udp", 0.3), (1, "udp", 0.6)]

@@ -14,6 +14,8 @@ from lookonce import Detector, InputError
 from lookonce_engines.backends.tensorrt import library
 from lookonce_engines.export import onnx_file
 from lookonce_engines.export.for_tensorrt import typed_onnx
+from lookonce_engines.foreign.layouts import recognise
+from lookonce_engines.foreign.network import read_network
 from lookonce_engines.model import open_model
 from lookonce_engines.portable import write_engine, write_onnx
 from lookonce_engines.suppliers.base import Preferences
@@ -167,3 +169,32 @@ def test_yolox_scores_as_it_does_in_plain_onnx_runtime(data, yolox):
     )
     print("AP and AP50", ours["ap"], ours["ap50"], scoring.stats[:2])
     assert [ours["ap"], ours["ap50"]] == pytest.approx(scoring.stats[:2], abs=0.005)
+
+
+@pytest.mark.parametrize("named", [*LAYOUTS, "yolox-decoded"])
+@pytest.mark.parametrize("written", [*LAYOUTS, "yolox-decoded"])
+@pytest.mark.parametrize("classes", [1, 3])
+def test_a_named_layout_that_contradicts_the_file_is_refused(tmp_path, written, named, classes):
+    path = write_foreign(tmp_path / "m.onnx", written, classes=classes)
+    network = read_network(path, onnx_file.load(path))
+    if named == written or (written, named) == ("yolox-decoded", "yolov5"):  # those two differ only in their input
+        assert recognise(network, named).layout == named
+    else:
+        with pytest.raises(InputError, match=f"is not that of {named}"):
+            recognise(network, named)
+
+
+@pytest.mark.parametrize(
+    ("layout", "scale"),
+    [
+        ("end-to-end", "float[6] {0.01, 0.01, 0.01, 0.01, 1, 1}"),
+        ("yolov5", "float[8] {0.01, 0.01, 0.01, 0.01, 1, 1, 1, 1}"),
+        ("yolox-decoded", "float[8] {0.01, 0.01, 0.01, 0.01, 1, 1, 1, 1}"),
+        ("yolov8", "float[7, 1] {0.01, 0.01, 0.01, 0.01, 1, 1, 1}"),
+    ],
+)
+def test_boxes_that_are_fractions_are_refused(tmp_path, layout, scale):
+    tail = f"scale = Constant <value = {scale}> ()  output = Mul (out, scale)"
+    path = write_foreign(tmp_path / "m.onnx", layout, tail=tail)
+    with pytest.raises(InputError, match="fractions"):
+        recognise(read_network(path, onnx_file.load(path)), layout)

@@ -1,6 +1,7 @@
 """Passwords reach the camera as they are meant, and reach nothing else."""
 
 import logging
+import os
 import traceback
 from urllib.parse import quote, unquote
 
@@ -11,6 +12,8 @@ from hypothesis import strategies as st
 from command import lookonce
 from lookonce import InputError, Pipeline
 from lookonce.addresses import parse_address
+from lookonce.config import RunSettings
+from lookonce_engines.safe_text import without_secrets
 from rig import free_port, mjpeg_camera
 
 AWKWARD = ["p@ss", "a#b", "a/b?c", "100%", "a%23b"]
@@ -122,3 +125,43 @@ def test_a_mistake_in_a_config_does_not_show_its_password(tmp_path, caplog, line
 def test_the_settings_do_not_print_it(spotter):
     cameras = [f"rtsp://admin:{SECRET}@127.0.0.1/a", {"url": "rtsp://127.0.0.1/b", "user": "u", "password": SECRET}]
     assert SECRET not in repr(Pipeline(cameras, **spotter).settings)
+
+
+@pytest.mark.parametrize("password", [SECRET, f"1/{SECRET}", f"a@{SECRET}", f"a, {SECRET}", f"{SECRET}#?"])
+def test_no_setting_repeats_an_address_that_it_was_given_by_mistake(caplog, password):
+    url = f"rtsp://admin:{password}@127.0.0.1/cam"
+    for key in {"config", *RunSettings.model_fields} - {"sources"}:
+        refusal(caplog, "demo", **{key: url})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "classes:\n  - person\n  - rtsp://admin:{}@127.0.0.1/cam",
+        "classes:\n  - person\n  - admin:{}@127.0.0.1/cam",
+        "classes:\n  - person\n  - password: {}",
+        "conf: 0.5\n  password:{}",
+        "rtsp://admin:{0}@127.0.0.1/cam: 1\nrtsp://admin:{0}@127.0.0.1/cam: 2",
+        "model: 127.0.0.1/video?user=admin&pwd={}",
+    ],
+)
+def test_a_misplaced_line_does_not_show_its_password(tmp_path, caplog, content):
+    (tmp_path / "run.yaml").write_text(content.format(SECRET))
+    refusal(caplog, "demo", config=tmp_path / "run.yaml")
+
+
+@pytest.mark.parametrize(
+    "words", [[], ["info", "builtin"], ["tree", "--levels"], ["tree", "--out"], ["node", "--join"]]
+)
+def test_no_command_repeats_it(words):
+    environment = {**os.environ, "RAY_AUTH_TOKEN": "token"}
+    done = lookonce(*words, f"rtsp://admin:{SECRET}@127.0.0.1/cam", status=2, env=environment)
+    assert "Error" in done.stderr and SECRET not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["rtsp://gate:554/live is down: ask me@home", "mqtt://[::1]:1883: refused", "replay:/a/b@2x.mp4", r"C:\a@b.png"],
+)
+def test_text_without_a_password_is_left_as_it_is(text):
+    assert without_secrets(text) == text

@@ -11,6 +11,20 @@ from lookonce_engines.tree import Tree
 
 NO_TRACK = -1
 
+_HOW_TO_INDEX = 'Index detections by row numbers, a slice, or a mask of one value a row such as `found.labels == "car"`'
+
+
+class Labels(list[str]):
+    """A list of class names. Compared with one name it gives a mask, as in `found[found.labels == "person"]`."""
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, str):
+            return np.array([label == other for label in self], bool)
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other) if isinstance(other, str) else super().__ne__(other)
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Detections:
@@ -24,8 +38,8 @@ class Detections:
     tracks: NDArray[np.int64] | None = None  # (n,), with tracking: an id, or NO_TRACK
 
     @property
-    def labels(self) -> list[str]:
-        return [self.names[index] for index in self.classes.tolist()]
+    def labels(self) -> Labels:
+        return Labels([self.names[index] for index in self.classes.tolist()])
 
     @property
     def paths(self) -> list[tuple[str, ...]]:
@@ -37,6 +51,9 @@ class Detections:
         return len(self.scores)
 
     def __getitem__(self, rows: Any) -> "Detections":
-        rows = np.atleast_1d(np.arange(len(self))[rows])
+        chosen = None if isinstance(rows, str) else np.atleast_1d(np.arange(len(self))[rows])
+        if chosen is None or chosen.ndim > 1:  # NumPy takes a lone True, False or None for a new axis
+            raise TypeError(f"{_HOW_TO_INDEX}; this is {rows!r:.60}.")
+        rows = chosen
         tracks = None if self.tracks is None else self.tracks[rows]
         return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.names, self.tree, tracks)

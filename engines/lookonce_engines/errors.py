@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from lookonce_engines.safe_text import without_secrets
+
 
 class LookonceError(Exception):
-    """Base of every error that lookonce raises on purpose."""
+    """Base of every error that lookonce raises on purpose. An address in its message loses its password."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(without_secrets(arg) if isinstance(arg, str) else arg for arg in args))
 
 
 class InputError(LookonceError, ValueError):

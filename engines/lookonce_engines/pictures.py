@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -85,14 +85,25 @@ def _decoded(path: Path, mode: int) -> Pixels:
     raise InputError(f"{path} cannot be read as a picture: it is empty, damaged, too large or of another kind.")
 
 
-def find_files(folder: Path, suffixes: Collection[str] = PICTURE_SUFFIXES) -> list[Path]:
-    """Through all sub-folders, without hidden files, and with frame2 ahead of frame10."""
+def find_files(
+    folder: Path, suffixes: Collection[str] = PICTURE_SUFFIXES, skipped: Callable[[Path], None] | None = None
+) -> list[Path]:
+    """Return the files with these suffixes in all sub-folders, without hidden ones, with frame2 ahead of frame10.
+
+    `skipped` is called with each other file, and with each sub-folder that is hidden, a link or unreadable.
+    """
     found: list[Path] = []
     endings = tuple(suffixes)
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted((name for name in folders if not name.startswith(".")), key=_natural_order)
-        wanted = (name for name in names if name.lower().endswith(endings) and not name.startswith("."))
-        found += map(Path(parent).joinpath, sorted(wanted, key=_natural_order))
+    on_error = (lambda error: skipped(Path(error.filename))) if skipped else None
+    for parent, folders, names in os.walk(folder, onerror=on_error):
+        inside = Path(parent).joinpath
+        entered = [name for name in folders if not (name.startswith(".") or inside(name).is_symlink())]
+        wanted = [name for name in names if name.lower().endswith(endings) and not name.startswith(".")]
+        if skipped:
+            for name in sorted({*folders, *names} - {*entered, *wanted}):
+                skipped(inside(name))
+        folders[:] = sorted(entered, key=_natural_order)
+        found += map(inside, sorted(wanted, key=_natural_order))
     return found
 
 

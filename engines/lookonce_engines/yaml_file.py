@@ -1,5 +1,6 @@
 """YAML files, read with limits and with the line of every value."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,10 @@ MAX_YAML_MB = 1
 MAX_DEPTH = 20
 MAX_VALUES = 200_000  # with aliases expanded
 
+_MERGE = "tag:yaml.org,2002:merge"
+
+Keys = tuple[str | int, ...]
+
 
 @dataclass(frozen=True)
 class YamlFile:
@@ -21,7 +26,15 @@ class YamlFile:
 
     path: Path
     values: dict[str, Any]
-    lines: dict[tuple[str | int, ...], int]
+    lines: dict[Keys, int]
+    anchor_lines: list[int]  # where an &anchor stands
+
+    def holds_an_anchor(self, key: str) -> bool:
+        """Say whether an anchor is defined anywhere under this top-level key."""
+        start = self.lines[(key,)]
+        later = (self.lines[(other,)] for other in self.values if self.lines[(other,)] > start)
+        end = min(later, default=math.inf)
+        return any(start <= line < end for line in self.anchor_lines)
 
     def error(self, keys: Sequence[str | int], problem: str) -> InputError:
         prefixes = (tuple(keys[:length]) for length in range(len(keys), 0, -1))
@@ -29,36 +42,63 @@ class YamlFile:
         return InputError(f"{self.path}, line {line}: {problem}")
 
 
-def read_yaml(path: Path, plain_keys: bool = False) -> YamlFile:
-    """With `plain_keys`, `Record-Mode` is read as `record_mode`."""
-    file = YamlFile(path, {}, {})
+class _Converter:
+    """Turns the nodes of one file into lists, dictionaries and text, and notes their lines in the file."""
 
-    def convert(node: yaml.Node, keys: tuple[str | int, ...]) -> Any:
-        file.lines.setdefault(keys, node.start_mark.line + 1)
-        if len(keys) > MAX_DEPTH or len(file.lines) > MAX_VALUES:
+    def __init__(self, file: YamlFile, plain_keys: bool) -> None:
+        self._file = file
+        self._plain_keys = plain_keys
+        self._merged_keys = 0
+
+    def convert(self, node: yaml.Node, keys: Keys) -> Any:
+        self._file.lines.setdefault(keys, node.start_mark.line + 1)
+        if len(keys) > MAX_DEPTH or len(self._file.lines) > MAX_VALUES:
             raise RecursionError
         if not node.tag.startswith("tag:yaml.org"):
-            raise file.error(keys, "a value that begins with ! needs quotes.")
+            raise self._file.error(keys, "a value that begins with ! needs quotes.")
         if isinstance(node, yaml.SequenceNode):
-            return [convert(item, (*keys, index)) for index, item in enumerate(node.value)]
+            return [self.convert(item, (*keys, index)) for index, item in enumerate(node.value)]
         if not isinstance(node, yaml.MappingNode):
             return None if node.tag.endswith(":null") else node.value
         mapping = {}
-        for key_node, value in node.value:
-            key = key_node.value if isinstance(key_node, yaml.ScalarNode) else "?"
-            key = key.lower().replace("-", "_") if plain_keys else key
-            file.lines[(*keys, key)] = key_node.start_mark.line + 1
-            if key in mapping:
-                raise file.error((*keys, key), f"`{key}` is given twice. Keep one.")
-            mapping[key] = convert(value, (*keys, key))
+        for key, (line, value) in self._entries(node).items():
+            self._file.lines[(*keys, key)] = line
+            mapping[key] = self.convert(value, (*keys, key))
         return mapping
 
+    def _entries(self, node: yaml.MappingNode) -> dict[str, tuple[int, yaml.Node]]:
+        """Return each key's line and value. Own keys win over merged ones, and earlier merges over later ones."""
+        own: dict[str, tuple[int, yaml.Node]] = {}
+        merged: dict[str, tuple[int, yaml.Node]] = {}
+        for key_node, value in node.value:
+            line = key_node.start_mark.line + 1
+            if key_node.tag == _MERGE:
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    if not isinstance(source, yaml.MappingNode):
+                        raise InputError(f"{self._file.path}, line {line}: `<<` needs keys to merge, as in <<: *name.")
+                    entries = self._entries(source)
+                    self._merged_keys += 1 + len(entries) + len(merged)
+                    if self._merged_keys > MAX_VALUES:
+                        raise RecursionError
+                    merged = entries | merged
+                continue
+            key = key_node.value if isinstance(key_node, yaml.ScalarNode) else "?"
+            key = key.lower().replace("-", "_") if self._plain_keys else key
+            if key in own:
+                raise InputError(f"{self._file.path}, line {line}: `{key}` is given twice. Keep one.")
+            own[key] = line, value
+        return own | {key: entry for key, entry in merged.items() if key not in own}
+
+
+def read_yaml(path: Path, plain_keys: bool = False) -> YamlFile:
+    """Read a file of `key: value` lines. With `plain_keys`, `Record-Mode` is read as `record_mode`."""
+    file = YamlFile(path, {}, {}, [])
     try:
         # Text pasted from a web page has no-break spaces where it seems to have spaces.
         text = read_text(path, MAX_YAML_MB).replace("\u00a0", " ")
-        _check_extent(text)
+        file.anchor_lines.extend(_scan(text))
         root = yaml.compose(text, yaml.CSafeLoader)
-        values = (convert(root, ()) if root else None) or {}
+        values = (_Converter(file, plain_keys).convert(root, ()) if root else None) or {}
     except (RecursionError, yaml.MarkedYAMLError) as error:
         if isinstance(error, RecursionError) or "nesting" in str(error.problem):  # libyaml's own limit can come first
             raise InputError(f"{path} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.") from None
@@ -76,11 +116,15 @@ def read_yaml(path: Path, plain_keys: bool = False) -> YamlFile:
     return file
 
 
-def _check_extent(text: str) -> None:
-    """Before a tree is made of it, which would be slow, and would overflow libyaml's stack."""
+def _scan(text: str) -> list[int]:
+    """Return the lines of the anchors. Refuse a text whose tree would be slow to make or overflow libyaml's stack."""
+    anchor_lines = []
     depth = values = 0
     for event in yaml.parse(text, yaml.CSafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         values += isinstance(event, yaml.NodeEvent)
         if depth > MAX_DEPTH + 1 or values > 2 * MAX_VALUES:  # keys count here too
             raise RecursionError
+        if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent) and event.anchor and event.start_mark:
+            anchor_lines.append(event.start_mark.line + 1)
+    return anchor_lines

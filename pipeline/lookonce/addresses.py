@@ -7,13 +7,13 @@ from typing import Literal
 from urllib.parse import quote
 
 from lookonce_engines.errors import did_you_mean
+from lookonce_engines.variables import VARIABLE, expanded
 
 Kind = Literal["rtsp", "http", "webcam", "lavfi", "replay", "mqtt"]
 
 DEMO = "demo"  # the one source that is neither a file nor a camera
 
 _SCHEMES: dict[str, Kind] = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "https": "http"}
-_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _WEBCAM = r"[0-9]{1,4}$|/dev/(video|v4l/)|video="
 _URL = re.compile(r"(?P<scheme>\w+)://(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL)
 _HOST = re.compile(r"(\[[^]]+\]|[\w.-]+)(:[0-9]{1,5})?")
@@ -48,7 +48,7 @@ def parse_address(text: str, user: str | None = None, password: str | None = Non
     text = text.strip()
     if len(text) > _MAX_ADDRESS:
         raise ValueError(f"is longer than the limit of {_MAX_ADDRESS} characters")
-    if (whole := _VARIABLE.fullmatch(text)) and not whole[1]:
+    if (whole := VARIABLE.fullmatch(text)) and not whole[1]:
         address = _parsed(expanded(text).strip(), user, password)
         return Address(address.kind, whole[2], address.target)
     return _parsed(text, user, password)
@@ -56,7 +56,7 @@ def parse_address(text: str, user: str | None = None, password: str | None = Non
 
 def parse_receiver(text: str, scheme: Kind) -> Address:
     """Only its host is shown: a webhook's path is often its secret."""
-    text = expanded(text.strip()).strip() if _VARIABLE.fullmatch(text.strip()) else text.strip()
+    text = expanded(text.strip()).strip() if VARIABLE.fullmatch(text.strip()) else text.strip()
     url = _URL.fullmatch(text) if len(text) <= _MAX_ADDRESS else None
     if not (url and url["scheme"].lower() in (scheme, f"{scheme}s")):
         raise ValueError(f"should be an address that begins with {scheme}:// or {scheme}s://")
@@ -75,7 +75,7 @@ def _parsed(text: str, user: str | None, password: str | None) -> Address:
         raise ValueError("is not a network camera, so it takes no user or password")
     if kind == "lavfi":
         return Address("lavfi", "lavfi", rest)
-    return Address("replay", text, rest) if kind == "replay" else Address("webcam", text, text)
+    return Address("replay", text, expanded(rest)) if kind == "replay" else Address("webcam", text, text)
 
 
 def _network_address(url: re.Match[str], user: str | None, password: str | None) -> Address:
@@ -112,16 +112,3 @@ def _target(url: re.Match[str], user: str | None, password: str | None) -> str:
         raise ValueError(f"has a user and password of over {_MAX_LOGIN} characters when escaped, which is the limit")
     target = f"{scheme}://{login + '@' if login else ''}{host}{expanded(path)}"
     return target + expanded(rest[len(path) :], escape=True)
-
-
-def expanded(text: str, escape: bool = False) -> str:
-    """${NAME} is that environment variable, and $${NAME} is those very characters with one $."""
-
-    def value(match: re.Match[str]) -> str:
-        if match[1]:
-            return match[0][1:]
-        if not (found := os.environ.get(match[2], "").rstrip("\r\n")):
-            raise ValueError(f"needs the environment variable {match[2]}, which is not set")
-        return quote(found, safe="") if escape else found
-
-    return _VARIABLE.sub(value, text)

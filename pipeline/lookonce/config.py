@@ -1,8 +1,9 @@
 """The settings that flags, YAML files and Python keywords all fill. Their descriptions are the command line's help."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PlainValidator, ValidationError
 
@@ -18,11 +19,26 @@ from lookonce_engines.contract import (
     Layout,
     PrecisionChoice,
 )
-from lookonce_engines.errors import InputError
+from lookonce_engines.errors import InputError, did_you_mean
 from lookonce_engines.geometry import ResizeMode, Size
-from lookonce_engines.setting_types import AnyCase, ClassNames, Device, Schema, SizeSetting, UserPath, located, setting
+from lookonce_engines.setting_types import (
+    AnyCase,
+    ClassNames,
+    Device,
+    Schema,
+    SizeSetting,
+    UserPath,
+    expanded_path,
+    located,
+    setting,
+    user_path,
+)
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.variables import VARIABLE
 from lookonce_engines.zoo import builtin
+
+if TYPE_CHECKING:
+    from lookonce_engines.yaml_file import YamlFile
 
 
 def _listed(value: Any) -> Any:
@@ -34,7 +50,19 @@ def _source(value: Any) -> str | CameraSettings:
         return CameraSettings.model_validate(value)
     if not isinstance(value, str | int | Path) or value == "":
         raise ValueError("should be a file's name, a camera's address, or a camera's settings")
-    return CameraSettings.model_validate({"url": str(value)}) if names_a_camera(str(value)) else str(value)
+    name = _with_variables(value) if isinstance(value, str) else str(value)
+    return CameraSettings.model_validate({"url": name}) if names_a_camera(name) else name
+
+
+def _with_variables(source: str) -> str:
+    """Fill in the variables of a file's name. A camera's address keeps its own, which it escapes and never shows."""
+    if "$" not in source or os.path.exists(source):  # noqa: PTH110  # Path.exists raises for a long name
+        return source
+    if not names_a_camera(source):
+        return expanded_path(source)
+    if VARIABLE.fullmatch(source) and not names_a_camera(value := expanded_path(source)):
+        return value
+    return source
 
 
 def _source_in(folder: Path, source: str | CameraSettings) -> str | CameraSettings:
@@ -52,19 +80,31 @@ def _layout(value: Any) -> str:
     return {"yolov7": "yolov5", "yolo11": "yolov8", "yolov10": "end-to-end", "yolo26": "end-to-end"}.get(name, name)
 
 
+def _read_config(config: Path | str) -> "YamlFile":
+    from lookonce_engines.yaml_file import read_yaml  # most runs have no config, and start sooner without
+
+    try:
+        path = user_path(config)
+    except ValueError as error:
+        raise InputError(f"The config {error}.") from None
+    return read_yaml(path, plain_keys=True)
+
+
+def _is_a_template(key: str, file: "YamlFile", settings: Collection[str]) -> bool:
+    """Say whether an unknown key is only there to be referred to, as `defaults: &defaults` is, and is not a typo."""
+    if key.startswith("x_"):  # as in Compose files
+        return True
+    is_typo = did_you_mean(key, settings) and not isinstance(file.values[key], Mapping)
+    return file.holds_an_anchor(key) and not is_typo
+
+
 class Settings(Schema):
     @classmethod
     def combine(cls, given: Mapping[str, Any], config: Path | str | None = None, flags: bool = False) -> Self:
         """What is `given` overrides the config file. None means not given. With `flags`, errors name flags."""
         given = {key: value for key, value in given.items() if value is not None}
-        file = None
-        if config is not None:
-            from lookonce_engines.yaml_file import read_yaml  # most runs have no config, and start sooner without
-
-            file = read_yaml(Path(config).expanduser(), plain_keys=True)
-        # One file can serve every command that runs a model, each taking the keys that it knows.
-        for_others = RunSettings.model_fields.keys() - cls.model_fields.keys() if issubclass(cls, ModelSettings) else ()
-        from_file = {k: v for k, v in (file.values if file else {}).items() if v is not None and k not in for_others}
+        file = None if config is None else _read_config(config)
+        from_file = cls._own_values(file) if file else {}
         try:
             settings = cls.model_validate(from_file | given)
         except ValidationError as invalid:
@@ -75,6 +115,19 @@ class Settings(Schema):
             raise (file.error([key, *inner], problem) if file and is_in_file else InputError(problem)) from None
         settings.check()
         return settings._relative_to(file.path.parent, from_file.keys() - given.keys()) if file else settings
+
+    @classmethod
+    def _own_values(cls, file: "YamlFile") -> dict[str, Any]:
+        """Return what the file sets for this command. One file can serve every command that runs a model."""
+        known = cls.model_fields.keys() | (RunSettings.model_fields.keys() if issubclass(cls, ModelSettings) else set())
+        values = {}
+        for key, value in file.values.items():
+            if value is None or (key in known and key not in cls.model_fields):
+                continue
+            if key not in known and _is_a_template(key, file, known):
+                continue
+            values[key] = value
+        return values
 
     def check(self) -> None:
         """What no single setting shows."""

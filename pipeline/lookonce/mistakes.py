@@ -32,6 +32,12 @@ def explained(error: Mapping[str, Any], schema: type[Schema], as_flag: bool) -> 
     problem = re.sub(r"^(Input|Value error,) |, unable to .*| for <class.*|[.]$", "", error["msg"])
     if error["type"] in ("tuple_type", "model_type"):
         problem = "should be a list" if error["type"] == "tuple_type" else "should have keys such as `points`"
-    if first in ("sources", "mqtt", "webhook", "web_token") or may_hold_a_secret(repr(error["input"])):
+    if first in ("sources", "mqtt", "webhook", "web_token") or not _can_be_repeated(error["input"]):
         return f"{name} {problem}" + "." * (not problem.endswith("?"))
     return f"{name} {problem}; it is {error['input']!r:.80}."
+
+
+def _can_be_repeated(value: Any) -> bool:
+    """Say whether a value is free of addresses and of a camera's keys, which a slip of indentation can put in it."""
+    text = repr(value)
+    return not (may_hold_a_secret(text) or re.search(r"(?i)://|(pass|pw|token|secret)\w*'?[:=]", text))

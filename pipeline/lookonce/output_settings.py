@@ -7,7 +7,8 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, PlainValidator, SecretStr
 
-from lookonce.addresses import Address, Kind, expanded, parse_receiver
+from lookonce.addresses import Address, Kind, parse_receiver
+from lookonce_engines.variables import expanded
 
 _MIN_TOKEN = 16
 
@@ -24,7 +25,7 @@ class Listening(NamedTuple):
 def _listening(value: Any) -> Listening:
     if isinstance(value, Listening):
         return value
-    match = re.fullmatch(r"(?:\[?([^][]*?)\]?:)?([0-9]{1,5})", str(value).strip().lower())
+    match = re.fullmatch(r"(?:\[?([^][]*?)\]?:)?([0-9]{1,5})", expanded(str(value)).strip().lower())
     try:
         if match and int(match[2]) < 65536:
             host = "127.0.0.1" if match[1] in (None, "", "localhost") else match[1]

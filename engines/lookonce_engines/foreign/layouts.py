@@ -7,10 +7,12 @@ import numpy as np
 from lookonce_engines.contract import Layout
 from lookonce_engines.errors import InputError
 from lookonce_engines.foreign.network import Network
-from lookonce_engines.geometry import Size
+from lookonce_engines.geometry import Floats, Size
 
 _PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 _ANCHORS = 3
+_LARGEST_FRACTION = 4  # an unclipped box can reach well past the picture
+_LEAST_SHARE_OF_CORNERS = 0.25  # a size exceeds the centre only near the top left, while a corner nearly always does
 BEFORE_CLASSES = {"yolox": 5, "yolox-decoded": 5, "yolov5": 5, "yolov8": 4, "end-to-end": 5}
 _OTHER_TASKS = {"segment": "segmentation", "pose": "pose", "classify": "classification", "obb": "oriented-box"}
 _CHOICES = "yolox, yolox-decoded, yolov5, yolov8 or end-to-end"
@@ -40,7 +42,40 @@ def recognise(network: Network, given: Layout | None) -> Recognised:
         named = f" with its {len(names)} class names" if names else ""
         hint = f"--layout can be {_CHOICES}." if given else f"Is it a pose model? {_ADVICE}"
         raise InputError(f"The output of {network.path}, {_shape(network)}, is not that of {layout}{named}. {hint}")
+    if contradiction := _contradiction(network, layout):
+        raise InputError(f"The output of {network.path}, {_shape(network)}, is not that of {layout}: {contradiction}.")
     return Recognised(layout, classes, strides)
+
+
+def _contradiction(network: Network, layout: Layout) -> str | None:
+    """Return what in the output's boxes or its number of rows speaks against a layout whose columns fit."""
+    rows = network.answers[0].T if layout == "yolov8" else network.answers[0]
+    boxes = rows[rows[:, :4].any(axis=1), :4]  # some exporters pad with zeros
+    if not len(boxes):
+        return None
+    if layout == "yolox":
+        return (
+            "its boxes are in pixels, not in cells. Try --layout yolox-decoded" if _in_pixels(network, boxes) else None
+        )
+    if _strides_for(len(rows), network.size) and not _in_pixels(network, boxes) and layout != "yolov8":
+        return "its boxes are not in pixels. If they are in cells, try --layout yolox; fractions cannot be used"
+    if np.abs(boxes).max() < _LARGEST_FRACTION:
+        return "its boxes are fractions of the picture, not pixels. Export it with boxes in pixels"
+    has_anchors = len(rows) % _ANCHORS == 0 and _strides_for(len(rows) // _ANCHORS, network.size)
+    if has_anchors and layout == "yolox-decoded":
+        return "it has three rows for each cell. Try --layout yolov5"
+    are_corners = (boxes[:, 2:] >= boxes[:, :2]).all(axis=1)
+    if layout == "end-to-end":
+        is_wrong = are_corners.mean() < _LEAST_SHARE_OF_CORNERS
+        return "its boxes are centres and sizes, not corners. Export it with corners" if is_wrong else None
+    if rows.shape[1] == 6 and are_corners.all() and (rows[:, 5] % 1 == 0).all():
+        return "its rows are corners, a score and a class's number. Try --layout end-to-end"
+    return None
+
+
+def _in_pixels(network: Network, rows: Floats) -> bool:
+    """Say whether the rows of a whole grid begin with places in pixels, rather than within a cell or as fractions."""
+    return bool(np.median(rows[:, :2]) > min(network.size) / 16)
 
 
 def _check_task(network: Network, given: Layout | None) -> None:
@@ -66,9 +101,8 @@ def _only_layout(network: Network) -> Layout:
         return "yolov8"
     if rows % _ANCHORS == 0 and _strides_for(rows // _ANCHORS, size):
         return "yolov5"
-    in_pixels = bool(np.median(answer[:, :2]) > min(size) / 16)
     if _strides_for(rows, size):
-        if not in_pixels:
+        if not _in_pixels(network, answer):
             return "yolox"
         raise InputError(
             f"The output of {network.path}, {_shape(network)}, is ambiguous, since its exporters differ in colours and "

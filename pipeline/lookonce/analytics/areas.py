@@ -26,6 +26,8 @@ class Sighting(NamedTuple):
     score: float
     box: list[float]
     foot: Point
+    first_foot: Point | None = None  # where it was first seen, if it has only now got its id
+    is_sparse: bool = False  # results are far apart, so a crossing cannot wait for the next one to bear it out
 
     @property
     def margin(self) -> float:
@@ -120,15 +122,18 @@ class LineWatch(Region):
         for seen in sightings:
             along, aside = self._relative(seen.foot)
             if (passage := self._passages.get(seen.track)) is None:
-                if self.concerns(seen.class_index):
-                    self._passages[seen.track] = _Passage(seen, aside > 0)
-                continue
+                if not self.concerns(seen.class_index):
+                    continue
+                first = seen._replace(foot=seen.first_foot or seen.foot)
+                passage = self._passages[seen.track] = _Passage(first, self._relative(first.foot)[1] > 0)
             (was_along, was_aside), passage.last = self._relative(passage.last.foot), seen
             if (aside > 0) != (was_aside > 0):
                 met_at = was_along + (along - was_along) * was_aside / (was_aside - aside)
                 passage.went_through = 0 <= met_at <= self._length
             if (aside > 0) == passage.is_right:
                 passage.beyond_since = None
+            elif seen.is_sparse and abs(aside) > seen.margin:
+                yield from self._cross(passage)
             elif passage.beyond_since is None:
                 passage.beyond_since = time if abs(aside) > seen.margin else None
             elif time - passage.beyond_since >= _CROSS_SECONDS:

@@ -45,6 +45,8 @@ class Watch:
         nothing = np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int32)
         self._found = self._nothing = Detections(*nothing, selection.names, selection.tree, np.zeros(0, np.int64))
         self._size, self._time = Size(0, 0), 0.0
+        self._measured_time = 0.0  # of the last frame that the network saw
+        self._measured_at: float | None = None  # the same by the wall clock, for a camera
         self._thumbnail: Pixels | None = None
         self._trails: dict[int, deque[Point]] = {}
         self._trail_due = 0.0
@@ -60,12 +62,15 @@ class Watch:
             frame.detections = replace(found, tracks=np.full(len(found), NO_TRACK))
             return
         if frame.measured:
+            events += self._late_events(frame.time)
+            self._measured_time = frame.time
+            self._measured_at = frame.captured_at if isinstance(frame, LiveFrame) else None
             self._found = self._tracker.update(self._unmasked(frame.detections), frame.time)
         elif frame.has_changed and self._thumbnail is not None and frame.thumbnail is not None:
             self._found = carried(self._found, self._thumbnail, frame.thumbnail, self._size)
-        self._thumbnail, sightings = frame.thumbnail, self._sightings()
+        self._thumbnail, sightings = frame.thumbnail, self._sightings(self._found)
         if frame.measured and not self.is_paused:  # a guess must not raise an alarm
-            events += self._update_areas(sightings, frame.captured_at if isinstance(frame, LiveFrame) else None)
+            events += self._update_areas(sightings, frame.time, self._measured_at)
         frame.detections, frame.events = self._found, events
         frame.strokes = self._outlines + self._extend_trails(sightings)
 
@@ -73,7 +78,7 @@ class Watch:
         """Whoever is still in a zone leaves it."""
         self._tracker.forget()
         self._found = self._nothing
-        return self._update_areas([])
+        return self._update_areas([], self._time)
 
     def _resize(self, size: Size) -> list[Event]:
         events, self._size = self.end() if any(self._size) else [], size
@@ -89,19 +94,30 @@ class Watch:
         is_masked = [any(mask.concerns(kind) and mask.depth(at) >= 0 for mask in self._masks) for kind, at in objects]
         return found[~np.array(is_masked, bool)]
 
-    def _sightings(self) -> list[Sighting]:
-        found = self._found
+    def _late_events(self, time: float) -> list[Event]:
+        """Return the events of the last result's objects that get their ids only now, since no other followed soon."""
+        late = self._tracker.confirm_before_gap(time)
+        if late is None or self.is_paused:
+            return []
+        return self._update_areas(self._sightings(late), self._measured_time, self._measured_at)
+
+    def _sightings(self, found: Detections) -> list[Sighting]:
         assert found.tracks is not None
         columns = found.tracks, found.classes, found.scores, found.boxes, feet(found, self._size)
-        return [Sighting(*row) for row in zip(*(c.tolist() for c in columns), strict=True) if row[0] != NO_TRACK]
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return [
+            Sighting(track, kind, score, box, foot, self._tracker.first_feet.get(track), self._tracker.is_sparse)
+            for track, kind, score, box, foot in rows
+            if track != NO_TRACK
+        ]
 
-    def _update_areas(self, sightings: Sequence[Sighting], at: float | None = None) -> list[Event]:
+    def _update_areas(self, sightings: Sequence[Sighting], time: float, at: float | None = None) -> list[Event]:
         alive = self._tracker.alive
         self._trails = {track: trail for track, trail in self._trails.items() if track in alive}
         events = [
-            new_event(kind, self._name, at, time=round(self._time, 6), **facts, **self._describe(seen))
+            new_event(kind, self._name, at, time=round(time, 6), **facts, **self._describe(seen))
             for area in self._areas
-            for kind, seen, facts in area.update(sightings, alive, self._time)
+            for kind, seen, facts in area.update(sightings, alive, time)
         ]
         if events:
             self._redraw()

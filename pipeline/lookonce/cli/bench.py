@@ -31,7 +31,12 @@ def bench(
     if cameras:
         _count_cameras(settings, as_json)
     else:
-        run_to_the_end(settings, (lambda stats: print(json.dumps(stats))) if as_json else _report)
+        report = _print_json if as_json else _report
+        run_to_the_end(settings, lambda stats: report({"model": str(settings.model), **stats}))
+
+
+def _print_json(figures: dict[str, Any]) -> None:
+    print(json.dumps(figures))
 
 
 def _count_cameras(settings: RunSettings, as_json: bool) -> None:
@@ -42,7 +47,8 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
     logging.getLogger("lookonce.stages").setLevel(logging.ERROR)  # overload is the point, and is in the table
     capacity = find_capacity(settings, lambda count: messages.print(f"Trying {count}", style="dim"))
     if as_json:
-        print(json.dumps({**capacity._asdict(), "trials": [trial._asdict() for trial in capacity.trials]}))
+        trials = [trial._asdict() for trial in capacity.trials]
+        _print_json({"model": str(settings.model), **capacity._asdict(), "trials": trials})
         return
     print_table(
         ("Cameras", "Rate", "Age, ms", "Dropped", "Postponed", "Lost", "Cores", "Decode", "Record", ""),
@@ -58,7 +64,8 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
     )
     count = f"{capacity.cameras} such camera" + "s" * (capacity.cameras != 1)
     recording = f", with {capacity.recording} recording" if capacity.recording else ""
-    results.print(f"\nThis machine can watch {count} at {capacity.rate:g} results a second{recording}.")
+    results.print(f"\nModel: {settings.model}")
+    results.print(f"This machine can watch {count} at {capacity.rate:g} results a second{recording}.")
 
 
 def _report(stats: dict[str, Any]) -> None:
@@ -69,7 +76,8 @@ def _report(stats: dict[str, Any]) -> None:
         ("Stage", "Threads", "ms a frame", "Busy"),
         ((name, s["threads"], f"{s['ms_per_frame']:.2f}", f"{s['busy']:.0%}") for name, s in stats["stages"].items()),
     )
-    results.print("\nLatency     " + ", ".join(f"{name} {ms:.0f} ms" for name, ms in stats["latency_ms"].items()))
+    results.print(f"\nModel       {stats['model']}")
+    results.print("Latency     " + ", ".join(f"{name} {ms:.0f} ms" for name, ms in stats["latency_ms"].items()))
     results.print(f"CPU         {stats['cpu_cores']:.2f} cores, {stats['cpu_ms_per_frame']:.1f} ms a frame")
     results.print(f"Memory      {stats['memory_mb']} MB at most")
     results.print(f"Bottleneck  {stats['bottleneck']}. {_REMEDIES.get(stats['bottleneck'], '')}".rstrip())

@@ -35,8 +35,12 @@ def classify(
     if any(map(names_a_camera, pictures)):
         raise InputError("`classify` takes only pictures, and no cameras.")
     origins = [origin for source in find_sources(pictures) for origin in source.origins]
-    if video := next((origin for origin in origins if origin.is_video), None):
-        raise InputError(f"{video.name} is not a picture, and `classify` takes only pictures.")
+    videos = [origin.name for origin in origins if origin.is_video]
+    origins = [origin for origin in origins if not origin.is_video]
+    if refused := [name for name in videos if name in pictures or not origins]:
+        raise InputError(f"{refused[0]} is not a picture, and `classify` takes only pictures.")
+    if videos:
+        log.warning(f"Skipped {len(videos)} that `classify` cannot take, since they are videos, such as {videos[0]}.")
     model = model_for(settings)
     if model.info.task != "classify":
         raise InputError(f"{model.path} is a detector. Use `lookonce run`.")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import (
@@ -10,15 +11,34 @@ from rich.progress import (
     MofNCompleteColumn,
     Progress,
     ProgressColumn,
+    Task,
     TaskProgressColumn,
-    TextColumn,
     TimeRemainingColumn,
 )
 from rich.table import Column, Table
+from rich.text import Text
 
-# Without markup, a class or file called [red] stays text.
-results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-messages = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+from lookonce.cli.streams import log_health as log_health
+from lookonce_engines.safe_text import printable, without_secrets
+
+
+class _PlainConsole(Console):
+    """Prints names as text: neither [red] nor an escape code in one has any effect. Messages lose their passwords."""
+
+    def __init__(self, stderr: bool = False) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(printable(without_secrets(text) if self.stderr else text), **options)
+
+
+results = _PlainConsole()
+messages = _PlainConsole(stderr=True)
+
+
+class _DescriptionColumn(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        return messages.render_str(task.description)
 
 
 class MessageHandler(logging.Handler):
@@ -30,7 +50,7 @@ class MessageHandler(logging.Handler):
 
 
 def progress_bar(amount: ProgressColumn | None = None, hidden: bool = False) -> Progress:
-    columns = (BarColumn(), amount or MofNCompleteColumn(), TextColumn("{task.description}"), TimeRemainingColumn())
+    columns = (BarColumn(), amount or MofNCompleteColumn(), _DescriptionColumn(), TimeRemainingColumn())
     return Progress(
         *columns,
         console=messages,

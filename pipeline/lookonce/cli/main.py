@@ -2,17 +2,18 @@
 
 import atexit
 import gc
-import io
 import logging
 import os
 import pkgutil
 import signal
 import sys
 import threading
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
+from lookonce.cli.streams import flush_results, guard_standard_streams
+from lookonce.cli.strict_command import StrictCommand
 from lookonce_engines.errors import InputError, LookonceError
 
 log = logging.getLogger(__name__)
@@ -57,15 +58,16 @@ def _options(
     """Real-time object detection in video, with the YOLO family."""
 
 
-def _add_commands(words: list[str]) -> None:
+def _add_commands(words: list[str], standard_error: TextIO) -> None:
     asked = next((word for word in words if not word.startswith("-")), None)
     for name, (place, summary) in _COMMANDS.items():
-        app.command(name, help=summary, short_help=summary)(
+        app.command(name, cls=StrictCommand, help=summary, short_help=summary)(
             pkgutil.resolve_name(f"lookonce.cli.{place}") if name == asked else lambda: None
         )
     if asked in _COMMANDS:
-        from lookonce.cli.console import MessageHandler
+        from lookonce.cli.console import MessageHandler, messages
 
+        messages.file = standard_error
         for package in ("lookonce", "lookonce_engines"):
             logging.getLogger(package).addHandler(MessageHandler())
             logging.getLogger(package).setLevel(logging.INFO)
@@ -84,17 +86,20 @@ def main() -> None:
 
 
 def _run_command() -> None:
+    standard_error = guard_standard_streams()
     # Modules are never garbage, and searching them for it would be a sixth of a short run.
     gc.disable()
-    _add_commands(sys.argv[1:])
+    _add_commands(sys.argv[1:], standard_error)
     gc.freeze()
     gc.enable()
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name that the locale cannot spell must not end a report
-        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a build under way is ended too
     try:
-        app(prog_name="lookonce")
+        try:
+            # On Windows, Typer would put ${VARIABLE} into a camera's address without escaping it.
+            app(prog_name="lookonce", windows_expand_args=False)
+        finally:
+            flush_results()
     except (LookonceError, OSError) as error:
         log.error(error)
         sys.exit(2 if isinstance(error, InputError) else 1)

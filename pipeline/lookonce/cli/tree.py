@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lookonce.cli.console import messages
+from lookonce.cli.console import messages, results
 from lookonce.cli.flags import JsonFlag, OverwriteFlag
 from lookonce.overwriting import check_outputs
 from lookonce_engines.errors import InputError
@@ -53,7 +53,7 @@ def tree(
         columns = {"ids": named.tree.ids, "names": named.names, "parents": named.tree.parents}
         print(json.dumps({**shape, **columns, "maps": {str(path): nodes for path, nodes in result.maps.items()}}))
     elif not (out or plot):
-        print("\n".join("  " * depth + text for depth, text in outline_of(named, levels)))
+        results.print("\n".join("  " * depth + text for depth, text in outline_of(named, levels)))
     messages.print(", ".join(f"{count:,} {name}" for name, count in shape.items()))
     if written := [*(path for path, _ in texts), *filter(None, [plot])]:
         messages.print(f"Wrote {', '.join(map(str, written))}")

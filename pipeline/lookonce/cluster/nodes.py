@@ -1,18 +1,22 @@
 """Starts and reaches Ray so that it reports to nobody, and listens only where it is told to."""
 
+import atexit
 import importlib.util
 import ipaddress
 import logging
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -28,7 +32,7 @@ _NODE_FLAGS = (
 
 
 def run_node(address: str, is_head: bool) -> None:
-    """Until a signal ends it."""
+    """Run a node of Ray on this machine, and return when a signal has ended it."""
     if not os.environ.get(_TOKEN):
         raise InputError(f"Whoever reaches a node can run code on it. Set {_TOKEN} to one secret on every machine.")
     host, port = _resolved(address)
@@ -48,10 +52,44 @@ def run_node(address: str, is_head: bool) -> None:
         if not is_head and ipaddress.ip_address(host).is_loopback:  # Ray would refuse, or take a public address
             stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", True))
             stack.enter_context(mock.patch.object(services, "get_node_ip_address", return_value=host))
+        stack.enter_context(_ending_normally_on_sigterm())
+        words.append(f"--temp-dir={_private_folder()}")
         try:
-            cli(["start", "--block", *_NODE_FLAGS, *words], prog_name="lookonce node")
+            cli(["start", "--block", *_NODE_FLAGS, *words], prog_name="lookonce node", standalone_mode=False)
         except Exception as error:  # it has no common kind for a port in use, a wrong token or another version
+            if isinstance(error.__cause__, KeyboardInterrupt):  # a signal has asked it to stop
+                return
             raise RunError(f"Ray did not start: {str(error).strip().partition(chr(10))[0]}") from None
+
+
+def _private_folder() -> str:
+    """Make a folder for Ray's sockets and logs that only this user can enter. Ray lets everyone write in its own."""
+    from ray._common.utils import get_default_system_temp_dir  # short enough for a socket's path, also on macOS
+
+    parent = Path(get_default_system_temp_dir())  # type: ignore[no-untyped-call]
+    parent.mkdir(parents=True, exist_ok=True)
+    folder = tempfile.mkdtemp(prefix="ray-", dir=parent)
+    # This runs after Ray's own hook has ended its processes. A crash of Ray skips it, and so leaves the logs.
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return str(Path(folder, "ray"))  # Ray opens up the very folder that it is given
+
+
+@contextmanager
+def _ending_normally_on_sigterm() -> Iterator[None]:
+    """Let Ray's handler of SIGTERM clean up, and then end as Ctrl-C does, where Ray would exit with status 1."""
+    from ray._private import utils
+
+    def install(clean_up: Callable[..., None]) -> None:
+        def handle(*arguments: object) -> None:
+            try:
+                clean_up(*arguments)
+            except SystemExit:
+                raise KeyboardInterrupt from None
+
+        signal.signal(signal.SIGTERM, handle)
+
+    with mock.patch.object(utils, "set_sigterm_handler", install):
+        yield
 
 
 @contextmanager
@@ -115,6 +153,8 @@ def _import_ray(host: str) -> Any:
 
 
 def _resolved(address: str) -> tuple[str, int]:
+    if "@" in address or "/" in address:  # it must reach neither a name server nor a message
+        raise InputError("The head node's address should be a host and a port, as in 10.0.0.5:6379, and not a URL.")
     host, _, port = address.strip().rpartition(":")
     try:
         if host and 0 < int(port) < 65536 and (found := socket.gethostbyname(host)) != "0.0.0.0":

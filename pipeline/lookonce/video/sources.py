@@ -12,14 +12,13 @@ from av.codec.hwaccel import HWAccel
 from lookonce.addresses import DEMO, may_hold_a_secret
 from lookonce.machine import CORES
 from lookonce.video.demo import Demo
+from lookonce.video.folders import VIDEO_SUFFIXES, media_in
 from lookonce.video.frames import Frame, Item, Origin, SourceEnd
 from lookonce.video.video_file import MAX_DECODER_THREADS, VideoFile
 from lookonce_engines.ahead import worked_ahead
 from lookonce_engines.errors import InputError
 from lookonce_engines.files import require_file
-from lookonce_engines.pictures import PICTURE_SUFFIXES, find_files, read_picture
-
-_VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv"}
+from lookonce_engines.pictures import PICTURE_SUFFIXES, read_picture
 
 
 class Source(Protocol):
@@ -82,7 +81,10 @@ def find_sources(
 def _expanded(name: str) -> list[str]:
     if os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111  # Path's own raise for odd names
         return [name]
-    matches = sorted(glob.glob(name))  # noqa: PTH207  # config files and Windows have no shell to do this
+    # Config files and Windows have no shell to do this.
+    matches = sorted(glob.glob(os.path.expanduser(name), recursive=True))  # noqa: PTH111, PTH207
+    if "**" in name:  # it matches both a folder and what is in it, which would be read twice
+        matches = [match for match in matches if not Path(match).is_dir()]
     if not matches and may_hold_a_secret(name):
         raise InputError(
             "A source is neither a file nor an address that begins with rtsp:// or http://. "
@@ -92,13 +94,8 @@ def _expanded(name: str) -> list[str]:
 
 
 def _folder_sources(folder: Path, prefix: Path, leave_out: Path | None, hardware: HWAccel | None) -> list[Source]:
-    paths = find_files(folder, PICTURE_SUFFIXES | _VIDEO_SUFFIXES)
-    if leave_out is not None and folder.resolve() in leave_out.resolve().parents and leave_out.is_dir():
-        inner = folder / leave_out.resolve().relative_to(folder.resolve())
-        paths = [path for path in paths if not path.is_relative_to(inner)]
-    if not paths:
-        raise InputError(f"{folder} has no pictures or videos in it.")
-    origins = [Origin(str(p), p, prefix / p.relative_to(folder), p.suffix.lower() in _VIDEO_SUFFIXES) for p in paths]
+    paths = media_in(folder, leave_out)
+    origins = [Origin(str(p), p, prefix / p.relative_to(folder), p.suffix.lower() in VIDEO_SUFFIXES) for p in paths]
     stills = [origin for origin in origins if not origin.is_video]
     sources: list[Source] = [Stills(stills, numbered=True)] if stills else []
     return sources + [VideoFile(origin, hardware) for origin in origins if origin.is_video]

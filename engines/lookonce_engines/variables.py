@@ -1,0 +1,20 @@
+"""Environment variables in the text of a setting."""
+
+import os
+import re
+from urllib.parse import quote
+
+VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+
+
+def expanded(text: str, escape: bool = False) -> str:
+    """Replace each ${NAME} with that environment variable, escaped for a URL if asked. $${NAME} gives ${NAME}."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1]:
+            return match[0][1:]
+        if not (found := os.environ.get(match[2], "").rstrip("\r\n")):
+            raise ValueError(f"needs the environment variable {match[2]}, which is not set")
+        return quote(found, safe="") if escape else found
+
+    return VARIABLE.sub(value, text)
