@@ -47,12 +47,12 @@ class Cluster:
         self._started.append(subprocess.Popen(command, env=environment, start_new_session=True, **more))
         return self._started[-1]
 
-    def add_node(self, core=None):
+    def add_node(self, core=None, stdout=subprocess.DEVNULL):
         command = command_line("node", "--join" if self._started else "--listen", self.address)
         node = self.start(
             [*([] if core is None else ["taskset", "-c", str(core)]), *command],
             {"LOOKONCE_CACHE": str(self.folder / f"cache{len(self._started)}")},
-            stdout=subprocess.DEVNULL,
+            stdout=stdout,
         )
         wait_until(lambda: node.poll() or (self._listens() and any(p.name() == "raylet" for p in family(node))), 60)
         assert node.poll() is None

@@ -1,5 +1,6 @@
 import signal
 import stat
+from pathlib import Path
 
 import psutil
 
@@ -8,8 +9,8 @@ from rig import wait_until
 
 
 def test_a_node_keeps_to_a_private_folder_and_ends_well_on_sigterm():
-    with Cluster() as cluster:
-        node = cluster.add_node()
+    with Cluster() as cluster, Path("/dev/full").open("wb") as full_disk:
+        node = cluster.add_node(stdout=full_disk)
         (folder,) = cluster.folder.glob("ray*")
         assert stat.S_IMODE(folder.stat().st_mode) == 0o700
         wait_until(lambda: list(folder.glob("ray/session_*/sockets/raylet*")), 60)

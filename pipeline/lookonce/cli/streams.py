@@ -138,9 +138,9 @@ def flush_results() -> None:
 
 
 def _fill_closed_descriptors() -> None:
-    """Give a closed standard stream the null device, or the next file to be opened would get what is meant for it."""
+    """Hold the place of a closed standard stream, or the next file to be opened would get what is meant for it."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
-            null_device = open(os.devnull, mode, encoding="utf-8")  # noqa: PTH123, SIM115
-            os.set_inheritable(null_device.fileno(), True)
-            setattr(sys, name, null_device)
+            descriptor = os.open(os.devnull, os.O_RDONLY)  # so that a write fails, and its loss is noticed
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8"))

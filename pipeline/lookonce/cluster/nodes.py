@@ -15,7 +15,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -28,6 +28,7 @@ _START_SECONDS = 60
 _NODE_FLAGS = (
     f"--object-store-memory={1 << 30}",  # only models and engines pass through it; its default is a third of the memory
     *("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"),  # any that are free
+    "--log-color=false",
 )
 
 
@@ -53,6 +54,7 @@ def run_node(address: str, is_head: bool) -> None:
             stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", True))
             stack.enter_context(mock.patch.object(services, "get_node_ip_address", return_value=host))
         stack.enter_context(_ending_normally_on_sigterm())
+        stack.enter_context(redirect_stdout(sys.stderr))  # what Ray prints are messages, which may be lost
         words.append(f"--temp-dir={_private_folder()}")
         try:
             cli(["start", "--block", *_NODE_FLAGS, *words], prog_name="lookonce node", standalone_mode=False)
