@@ -110,6 +110,14 @@ def eight_photos(data, tmp_path_factory):
 
 
 @pytest.fixture
+def short_waits(monkeypatch):
+    """Makes cameras notice a freeze, and try again, in a fraction of the usual time."""
+    for module in ("watchdog", "connection", "camera", "http_feed"):
+        monkeypatch.setattr(f"lookonce.cameras.{module}.FREEZE_SECONDS", rig.FREEZE)
+    monkeypatch.setattr("lookonce.cameras.camera._PAUSES", {"down": (0.02, 0.05), "refused": (30, 600)})
+
+
+@pytest.fixture
 def new_server(data, program, tmp_path):
     """Starts RTSP servers on loopback."""
     program("mediamtx"), program("ffmpeg")

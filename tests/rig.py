@@ -24,6 +24,7 @@ from lookonce.video.frames import LiveFrame
 from videos import scene, write_video
 
 RATE = 20
+FREEZE = 0.4  # seconds of silence after which a camera is down, with the fixture `short_waits`
 
 
 def free_port():

@@ -13,15 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce import Pipeline
-from lookonce.cameras import announcer, connection, watchdog
+from lookonce.cameras import announcer
 from lookonce.cameras import camera as camera_module
 from lookonce.cameras.announcer import Announcer
 from lookonce.cameras.interrupts import PYAV_TIMEOUT, interrupted_when
 from lookonce.cameras.watchdog import Watchdog
 from lookonce.video.frame_reader import FrameReader
-from rig import JPEG, MULTIPART, Reader, Watch, part, tcp_server, wait_until
-
-FREEZE = 0.4
+from rig import FREEZE, JPEG, MULTIPART, Reader, Watch, part, tcp_server, wait_until
 
 
 class Clock:
@@ -29,13 +27,6 @@ class Clock:
 
     def __call__(self):
         return self.now
-
-
-@pytest.fixture
-def short_waits(monkeypatch):
-    for module in (watchdog, connection, camera_module):
-        monkeypatch.setattr(module, "FREEZE_SECONDS", FREEZE)
-    monkeypatch.setitem(camera_module._PAUSES, "down", (0.02, 0.05))
 
 
 @contextlib.contextmanager
@@ -63,7 +54,7 @@ def assert_stops_at_once(reader):
     assert not reader.thread.is_alive()
 
 
-@pytest.mark.parametrize("scheme", ["rtsp", "rtsps", "http", "https"])
+@pytest.mark.parametrize("scheme", ["rtsp", "rtsps", "http", "https", "rtmp", "rtmps"])
 def test_a_slow_open_ends_when_the_camera_is_stopped(scheme):
     with silent_server() as (port, asked), Reader(f"{scheme}://127.0.0.1:{port}/live/cam") as reader:
         assert asked.wait(10)

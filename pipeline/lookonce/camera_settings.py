@@ -11,23 +11,33 @@ from lookonce.area_settings import Areas
 from lookonce.names import Name
 from lookonce_engines.setting_types import AnyCase, ClassNames, SizeSetting, setting
 
-Decoder = Literal["cpu", "auto", "cuda", "vaapi", "qsv", "videotoolbox", "d3d11va"]
+Decoder = Literal["cpu", "auto", "cuda", "videotoolbox", "d3d11va"]
+_WITHDRAWN_DECODERS = {
+    "vaapi": "PyAV's wheels are built without VAAPI",
+    "qsv": "PyAV cannot give a stream to Quick Sync's own decoders",
+}
+
+
+def _not_withdrawn(decoder: object) -> object:
+    if isinstance(decoder, str) and decoder in _WITHDRAWN_DECODERS:
+        raise ValueError(f"cannot be {decoder}: {_WITHDRAWN_DECODERS[decoder]}. Use auto or cpu")
+    return decoder
 
 
 class CameraOptions(Areas):
     rate: float | None = setting(None, "N", "The most detections a second for each camera. Default: no limit.", gt=0)
     transport: Annotated[Literal["tcp", "udp"], AnyCase] = setting("tcp", "tcp|udp", "How RTSP video travels.")
-    verify: bool = setting(True, "", "Check the certificates of rtsps and https cameras. Default: on.")
+    verify: bool = setting(True, "", "Check the certificates of rtsps, rtmps and https cameras. Default: on.")
     capture_size: SizeSetting | None = setting(None, "1280x720", "The size to ask a webcam for.")
     capture_rate: float = setting(30, "FPS", "The rate to ask a webcam for.", gt=0, le=1000)
-    decoder: Annotated[Decoder, AnyCase] = setting(
+    decoder: Annotated[Decoder, BeforeValidator(_not_withdrawn), AnyCase] = setting(
         "cpu", "cpu|auto|cuda|...", "What decodes video. `auto` takes hardware if there is some."
     )
 
 
 class CameraSettings(CameraOptions):
     url: Annotated[SecretStr, BeforeValidator(lambda value: str(value) if type(value) is int else value)] = setting(
-        ..., "URL", "An rtsp:// or http:// address, or a webcam's number or path."
+        ..., "URL", "An rtsp://, http://, rtmp:// or srt:// address, or a webcam's number or path."
     )
     name: Name | None = None
     user: SecretStr | None = None

@@ -16,14 +16,16 @@ from lookonce.camera_settings import CameraOptions, CameraSettings
 from lookonce.cameras.announcer import Announcer
 from lookonce.cameras.connection import Connection, Shot
 from lookonce.cameras.feed import Feed
+from lookonce.cameras.http_feed import HttpFeed
 from lookonce.cameras.interrupts import interrupted_when
-from lookonce.cameras.network import HttpFeed, RtspFeed
+from lookonce.cameras.network import RtmpFeed, RtspFeed
+from lookonce.cameras.srt import SrtFeed
 from lookonce.cameras.stand_ins import LavfiFeed, ReplayFeed
 from lookonce.cameras.timing import LiveClock
 from lookonce.cameras.watchdog import FREEZE_SECONDS, POLL_SECONDS, CameraDown, CameraRefuses, Watchdog
 from lookonce.cameras.webcam import WebcamFeed
 from lookonce.health import UP, Component
-from lookonce.names import for_a_file
+from lookonce.names import for_a_file, not_a_device
 from lookonce.video.copier import Copy
 from lookonce.video.frames import NO_FILE, CameraChange, LiveFrame, Origin, SourceEnd
 from lookonce_engines.errors import InputError
@@ -38,6 +40,8 @@ _PATIENCE = (30.0, 90.0)
 _FEEDS: dict[str, type[Feed]] = {
     "rtsp": RtspFeed,
     "http": HttpFeed,
+    "rtmp": RtmpFeed,
+    "srt": SrtFeed,
     "webcam": WebcamFeed,
     "lavfi": LavfiFeed,
     "replay": ReplayFeed,
@@ -214,7 +218,7 @@ def camera_names(entries: Sequence[CameraSettings]) -> list[tuple[str, str]]:
         if not name:
             shown = entry.address.shown
             words = re.findall(r"\w+(?:\.\w+)*", f"webcam {shown}" if shown.isdecimal() else shown.rpartition("://")[2])
-            name, file_name, number = shown, (plain := "-".join(words)[-50:]), 1
+            name, file_name, number = shown, (plain := not_a_device("-".join(words)[-50:])), 1
             while file_name.casefold() in uses:
                 number += 1
                 name, file_name = f"{shown} ({number})", f"{plain}-{number}"

@@ -26,7 +26,7 @@ class _LeapingClock(threading.local):
 
     def monotonic(self) -> float:
         # It leaps at every call, because PyAV starts its timeout anew for each read.
-        if self.should_give_up is not None and self.should_give_up():
+        if is_interrupted():
             self.leapt_seconds += 2 * PYAV_TIMEOUT
         return time.monotonic() + self.leapt_seconds
 
@@ -44,3 +44,8 @@ def interrupted_when(should_give_up: Callable[[], bool]) -> Iterator[None]:
     finally:
         _clock.should_give_up = None
         _clock.leapt_seconds = 0.0
+
+
+def is_interrupted() -> bool:
+    """Say whether this thread should give up, for a wait that is made in Python on FFmpeg's behalf."""
+    return _clock.should_give_up is not None and _clock.should_give_up()

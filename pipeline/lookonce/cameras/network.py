@@ -2,15 +2,21 @@
 
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Any
+
+from av.container import InputContainer
 
 from lookonce.camera_settings import CameraSettings
-from lookonce.cameras.feed import Feed, Link
+from lookonce.cameras.feed import Feed, Link, has_timestamps
+from lookonce.cameras.playout import paced
 from lookonce.cameras.watchdog import CameraDown, Watchdog
 
 # The stream's description says enough, and every second of probing would be a second of delay.
 _RTSP_OPTIONS = {"probesize": "32", "analyzeduration": "0", "fpsprobesize": "0"}
-_HTTP_OPTIONS = {"analyzeduration": "200000", "fpsprobesize": "0"}
+_BRIEF_PROBE = 200_000  # microseconds of the stream
+_LONG_PROBE = 20_000_000
+_PLAYOUT_MEMORY_SECONDS = 15
 
 
 def network_options(settings: CameraSettings) -> dict[str, str]:
@@ -37,10 +43,35 @@ class RtspFeed(Feed):
             yield Link(container, container.demux())
 
 
-class HttpFeed(Feed):
+class StreamFeed(Feed):
+    """Reads a stream that has no description ahead of its packets, and that may arrive in bursts."""
+
+    def __init__(self, settings: CameraSettings) -> None:
+        super().__init__(settings)
+        self._probe_microseconds = _BRIEF_PROBE
+
     @contextmanager
-    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[Link]:
-        with self._open(self.target, None, network_options(self.settings) | _HTTP_OPTIONS) as container:
-            if container.duration or (container.size or 0) > 0:
-                raise CameraDown("the address is a file, not a live stream. Download it, or give the stream's address")
-            yield Link(container, container.demux())
+    def _paced_link(self, source: Any, format_name: str | None, watchdog: Watchdog) -> Iterator[Link]:
+        with self._open_stream(source, format_name, {}) as container:
+            if not has_timestamps(container):
+                yield Link(container, container.demux())
+                return
+            video = container.streams.video[0]
+            with closing(paced(container.demux(), video, watchdog, _PLAYOUT_MEMORY_SECONDS)) as packets:
+                yield Link(container, packets)
+
+    def _open_stream(self, source: Any, format_name: str | None, options: dict[str, str]) -> InputContainer:
+        probing = {"analyzeduration": str(self._probe_microseconds), "fpsprobesize": "0"}
+        container = self._open(source, format_name, network_options(self.settings) | probing | options)
+        if not container.streams.video:
+            container.close()
+            self._probe_microseconds = _LONG_PROBE  # its sound may start well before its video
+            raise CameraDown("it offers no video that can be decoded")
+        return container
+
+
+class RtmpFeed(StreamFeed):
+    """Plays a stream from an RTMP or RTMPS server."""
+
+    def connect(self, watchdog: Watchdog, audio: bool) -> AbstractContextManager[Link]:
+        return self._paced_link(self.target, "flv", watchdog)

@@ -34,7 +34,7 @@ class Watchdog:
         self.reason = "it does not answer"  # if it expires now
         self.has_expired = False
         self._stopping = stopping
-        self._patience = patience
+        self.patience = patience
         self._while_waiting = while_waiting
         self._clock = clock
         self._deadline = clock() + patience
@@ -49,7 +49,7 @@ class Watchdog:
     def opened(self) -> None:
         """Start the wait for the first picture."""
         self.reason = "it answers, but sends no picture"
-        self._deadline = self._clock() + self._patience
+        self._deadline = self._clock() + self.patience
 
     def feed(self) -> None:
         """Start the wait for the next video packet. Call it after each one, from the first picture on."""
@@ -59,7 +59,7 @@ class Watchdog:
         self._fed_at = now
         self.reason = "it has stopped sending"
         if len(self._gaps) < _GAPS_TO_KNOW_THE_PACE:
-            self._deadline = now + self._patience
+            self._deadline = now + self.patience
         else:
             self._deadline = now + max(FREEZE_SECONDS, _GAPS_IN_A_FREEZE * max(self._gaps))
 

@@ -26,6 +26,9 @@ class AudioTrack:
             self.description = self._holder.add_stream("aac", rate=_AAC_RATE, layout=layout)
             self.description.codec_context.time_base = Fraction(1, _AAC_RATE)
             self._holder.start_encoding()
+        carried = self.description.codec_context
+        # Tracks with the same format can follow one another in a file.
+        self.format = (carried.codec.canonical_name, carried.sample_rate, carried.layout.nb_channels, carried.extradata)
         self._resampler: av.AudioResampler | None = None
         self._resampler_input: tuple[str, str, int] | None = None
         self._latest: Fraction | None = None

@@ -13,7 +13,8 @@ from lookonce_engines.geometry import Size
 NVENC = "h264_nvenc"
 # Without delay, each frame gives its packet at once, as with x264, and a kill loses no more.
 NVENC_OPTIONS = {"preset": "p1", "tune": "ll", "rc": "constqp", "qp": "24", "bf": "0", "delay": "0", "zerolatency": "1"}
-_DECODERS = ("cuda", "videotoolbox", "d3d11va", "vaapi", "qsv")
+# Only a PyAV that was built from source can have VAAPI, so `auto` tries it although it cannot be named.
+_DECODERS = ("cuda", "videotoolbox", "d3d11va", "vaapi")
 
 
 def working_decoders(kinds: tuple[str, ...] = _DECODERS) -> list[str]:
