@@ -1,6 +1,7 @@
 """Data sets and the two scoring rules."""
 
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,10 +10,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from command import lookonce
-from lookonce import Detections, InputError
+from lookonce import Detections, Detector, InputError
 from lookonce_engines.datasets.dataset import Truth
 from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.evaluation.class_matching import match_classes
+from lookonce_engines.evaluation.evaluate import evaluate
 from lookonce_engines.evaluation.outcome import Outcome
 from lookonce_engines.evaluation.scores import score
 from lookonce_engines.geometry import Size
@@ -139,3 +141,16 @@ def test_eval_prints_scores_and_draws_plots(spotter, layouts):
     assert [report[key] for key in ("ap50", "ap", "voc07")] == pytest.approx([1, 1, 1])
     assert [cv2.imread(str(path)).std() > 10 for path in (layouts / "plots").iterdir()] == [True, True]
     assert "red" in lookonce("eval", **spotter, data=layouts / "yolo/data.yaml", resize="fit").stdout
+
+
+def test_eval_names_what_it_cannot_score_and_refuses_labels_of_another_size(spotter, layouts, caplog):
+    detector = Detector(**spotter)._detector
+    dataset = read_dataset(layouts / "yolo/data.yaml")
+    (sample,) = dataset.samples
+    crowds = (Truth(0, (0.5, 0.5, 1, 1), crowd=True), Truth(1, (0.5, 0.5, 1, 1), crowd=True))
+    scores = evaluate(detector, replace(dataset, samples=[replace(sample, truths=sample.truths + crowds)]))
+    assert [(entry.label, entry.objects) for entry in scores.classes] == [("red", 1)]
+    assert "not scored: green" in caplog.text
+    (sample,) = (dataset := read_dataset(layouts / "coco/all.json")).samples
+    with pytest.raises(InputError, match="are for 512x256"):
+        evaluate(detector, replace(dataset, samples=[replace(sample, stated_size=Size(512, 256))]))

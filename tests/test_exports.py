@@ -252,6 +252,12 @@ def test_two_paths_are_never_taken_for_one_picture(tmp_path):
     assert "but there is only" in checked(export.root).problems.errors[0]
 
 
+def test_ids_may_have_a_decimal_point(tmp_path):
+    clean = boxes(checked(path := write_coco(tmp_path)))
+    path.write_text(path.read_text().replace('"category_id": 7', '"category_id": 7.0'))
+    assert boxes(checked(path)) == clean
+
+
 def test_label_studios_own_class_numbers(tmp_path):
     label_studio_yolo(export := Export(tmp_path))
     export.write("notes.json", json.dumps({"categories": [{"id": 0, "name": "green"}, {"id": 2, "name": "red"}]}))

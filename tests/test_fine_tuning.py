@@ -6,13 +6,15 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from command import train
+from command import command_line, train
 from labelled import write_coco, write_voc
 from lookonce import InputError, RunError
 from lookonce_engines.darknet.cfg import read_cfg
@@ -26,6 +28,15 @@ from test_training import AS_THEY_ARE, deployed_ap50, write_small_cfg
 
 QUICK = {"batch": 4, "precision": "fp32"}
 RUINOUS = {"learning_rate": 0.3, "warmup": 0, "epochs": 1, **QUICK}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def blank_plots():
+    """Drawing takes longer than these runs train. The files are still written."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lookonce_engines.datasets.plots._draw", lambda *_: None)
+        patch.setattr("matplotlib.figure.Figure.savefig", lambda figure, file, **_: file.write(b"plot"))
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +105,7 @@ def test_the_start_keeps_its_own_anchors_at_the_size_asked_for(trained, tmp_path
 
 def test_a_short_run_at_default_settings_does_no_harm_and_keeps_the_anchors(trained, tmp_path):
     state = train(model=trained("v3"), **patches_called(tmp_path, "green", "red"), epochs=1, **QUICK)
-    assert state.history[-1].scores["ap50"] > state.start.scores["ap50"] - 0.1
+    assert state.history[-1].merit > state.start.merit - 0.05
     assert f"anchors={read_anchors(trained('v3').with_suffix('.cfg'))}" in state.cfg
 
 
@@ -107,6 +118,18 @@ def test_a_run_that_learns_a_new_class_replaces_the_start(trained, tmp_path):
     state = train(model=trained("v3"), **places, epochs=30, **QUICK, **AS_THEY_ARE)
     assert state.start.scores["ap50"] < 0.6 < deployed_ap50(places["out"], places["data"])
     assert verdict(state).startswith("Best on the validation pictures")
+
+
+def test_two_processes_agree_on_what_the_start_is_worth(trained, tmp_path):
+    places = patches_called(tmp_path, "green", "red")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "-m", "lookonce"]
+    flags = {"model": trained("v3"), "learning-rate": 0.3, "warmup": 0, "epochs": 1, **QUICK, **places}
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    done = subprocess.run([*torchrun, *command_line("train", **flags)[2:]], capture_output=True, env=environment)
+    assert done.returncode == 0, done.stderr.decode()
+    assert done.stderr.count(b"did not improve on the starting weights") == 1
+    assert deployed_ap50(places["out"], places["data"]) > 0.85
 
 
 def test_a_gain_in_one_score_does_not_excuse_a_loss_in_the_other():
@@ -140,7 +163,7 @@ def test_a_run_of_the_first_release_gets_its_start_back(trained, tmp_path):
     checkpoint = places["out"] / "checkpoint.safetensors"
     with safe_open(checkpoint, "pt") as file:
         fields = json.loads(file.metadata()["lookonce"])
-    for key in ("start", "kept", "new_classes", "final_size", "least_warmup_steps"):
+    for key in ("start", "kept", "new_classes", "final_size", "gentle_steps"):
         del fields[key]
     save_file(
         {name: t.clone() for name, t in load_file(checkpoint).items()}, checkpoint, {"lookonce": json.dumps(fields)}
@@ -180,7 +203,6 @@ def test_resume_reads_nothing_while_another_run_has_the_folder(from_nothing, mon
 
 
 def test_a_disk_that_fills_at_any_write_leaves_a_run_that_resumes(from_nothing, tmp_path, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, file, **_: file.write(b"plot"))  # slow
     train(**from_nothing, epochs=1)
     monkeypatch.setattr(RunState, "is_improved_by", lambda *_: True)
     open_file = Path.open

@@ -59,15 +59,15 @@ def read_coco(path: Path, problems: Problems) -> Dataset:
     try:
         document = json.loads(read_text(path, MAX_JSON_MB))
         categories = _classes(document["categories"], document["annotations"])
-        class_of = {str(category["id"]): index for index, category in enumerate(categories)}
-        files = {str(image["id"]): image["file_name"].replace("\\", "/") for image in document["images"]}
+        class_of = {_key(category["id"]): index for index, category in enumerate(categories)}
+        files = {_key(image["id"]): image["file_name"].replace("\\", "/") for image in document["images"]}
         sizes = {
-            str(image["id"]): Size(*(int(image.get(side) or 0) for side in Size._fields))
+            _key(image["id"]): Size(*(int(image.get(side) or 0) for side in Size._fields))
             for image in document["images"]
         }
         truths: dict[str, list[Truth]] = defaultdict(list)
         for number, annotation in enumerate(document["annotations"], start=1):
-            image, category = str(annotation["image_id"]), str(annotation["category_id"])
+            image, category = _key(annotation["image_id"]), _key(annotation["category_id"])
             try:
                 if image not in files or category not in class_of:
                     raise ValueError(f"it names image {image} and category {category}; one is not listed")
@@ -94,16 +94,23 @@ def read_coco(path: Path, problems: Problems) -> Dataset:
     return Dataset(names, samples)
 
 
+def _key(identifier: object) -> str:
+    """Return an id in one spelling. Converters write 7, "7" and 7.0."""
+    return str(identifier).removesuffix(".0")
+
+
 def _classes(categories: list[dict[str, Any]], annotations: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Return the categories in order, without the empty one that Roboflow adds as the parent of all the others."""
     ordered = sorted(categories, key=lambda category: int(category["id"]))
     if len(ordered) < 2:
         return ordered
     first, *others = ordered
-    is_parent = first.get("supercategory") == "none" and all(
-        category.get("supercategory") == first["name"] for category in others
+    is_parent = (
+        first.get("supercategory") == "none"
+        and _key(first["id"]) == "0"
+        and all(category.get("supercategory") not in (None, "", "none") for category in others)
     )
-    if is_parent and all(str(annotation["category_id"]) != str(first["id"]) for annotation in annotations):
+    if is_parent and all(_key(annotation["category_id"]) != _key(first["id"]) for annotation in annotations):
         return others
     return ordered
 

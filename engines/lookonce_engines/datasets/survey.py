@@ -1,6 +1,5 @@
 """Everything that can be found wrong with a data set, and how many objects it has of each class."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +10,7 @@ from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.layouts import layout_of
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.split_names import TEST, TRAINING, VALIDATION
-from lookonce_engines.datasets.usage import counted_objects, ignored_objects, unlearned_classes
-from lookonce_engines.spelling import folded
+from lookonce_engines.datasets.usage import alike_classes, counted_objects, ignored_objects, unlearned_classes
 
 
 class Survey(NamedTuple):
@@ -49,9 +47,7 @@ def survey(path: Path, split: str | None, report: Callable[[str, float], object]
         problems.warnings += unlearned_classes(read[trained], sets[trained], range(len(names)), trained)
     if training in sets:
         _compare_splits(sets, str(training), problems)
-    spellings = Counter(map(folded, names))
-    if alike := [name for name in names if spellings[folded(name)] > 1]:
-        problems.warnings.append(f"These classes differ only in letter case: {', '.join(alike)}.")
+    problems.warnings += alike_classes(names)
 
     samples = list({sample.picture: sample for data in sets.values() for sample in data.samples}.values())
     return Survey(

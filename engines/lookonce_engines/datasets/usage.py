@@ -1,9 +1,10 @@
 """Which of a data set's objects are trained on, and why the others are not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from lookonce_engines.datasets.dataset import Dataset, Truth
+from lookonce_engines.spelling import folded
 
 _CROWD = "marked `iscrowd`"
 _DIFFICULT = "marked `difficult`"
@@ -43,6 +44,13 @@ def unlearned_classes(read: Dataset, inspected: Dataset, classes: Collection[int
     if absent := [f"'{read.names[index]}'" for index in sorted(unlearned - causes.keys())]:
         warnings.append(f"These classes have no objects in {split}, so they are not learned: {', '.join(absent)}.")
     return warnings
+
+
+def alike_classes(names: Sequence[str]) -> list[str]:
+    """Return a warning if some classes are probably one, typed in two ways."""
+    spellings = Counter(map(folded, set(names)))
+    alike = [name for name in names if spellings[folded(name)] > 1]
+    return [f"These classes differ only in letter case: {', '.join(alike)}."] if alike else []
 
 
 def _cause(truth: Truth) -> str:

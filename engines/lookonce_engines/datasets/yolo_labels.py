@@ -23,6 +23,8 @@ def labelled_pictures(
     keypoint_values: int | None = None,
 ) -> Dataset:
     """Read the labels of the pictures, which `origin` names."""
+    if not names:
+        raise InputError(f"The list of classes of {origin} is empty.")
     pairs = functools.cache(lambda folder: _pairs_in(folder, problems))
     labels_of = {picture: pairs(picture.parent).get(picture.stem) for picture in pictures}
     files = [path for path in labels_of.values() if path]

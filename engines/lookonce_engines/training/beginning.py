@@ -56,7 +56,7 @@ def begin(graph: Graph, donor: Donor | None, recipe: Recipe, training: Dataset, 
     state.cfg = cfg_text(graph)
     state.rate_factors = start.rate_factors
     if is_refinement and recipe.optimizer == "adamw" and recipe.warmup:
-        state.least_warmup_steps = _GENTLE_STEPS
+        state.gentle_steps = _GENTLE_STEPS
     return Beginning(state, graph, start)
 
 

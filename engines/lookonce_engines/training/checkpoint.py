@@ -53,7 +53,7 @@ class RunState(BaseModel):
     kept: Validation | None = None  # of best.weights
     new_classes: tuple[str, ...] = ()  # which the starting weights do not know
     final_size: str | None = None
-    least_warmup_steps: int = 0
+    gentle_steps: int = 0  # the first ones, in which the rate is still rising and batch norm keeps its statistics
 
     @property
     def best(self) -> Validation:

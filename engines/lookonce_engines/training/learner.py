@@ -42,6 +42,7 @@ class Learner:
         for block, factor, arrays in zip(network.blocks, start.rate_factors, network.arrays(), strict=True):
             if arrays and not factor:
                 block.eval().requires_grad_(False)
+        self._norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d) and module.training]
         for index, head in graph.heads.items():
             if isinstance(head, Yolo) and head.new_coords:  # the loss needs logits to stay finite
                 network.blocks[graph.feeders[index]].activation = nn.Identity()
@@ -69,6 +70,11 @@ class Learner:
         if self._recipe.optimizer == "sgd":
             return torch.optim.SGD(groups, momentum=0.9, fused=True)
         return torch.optim.AdamW(groups, fused=True)
+
+    def hold_statistics(self, held: bool) -> None:
+        """Make batch norm use and keep its stored statistics, which a few small batches would only disturb."""
+        for norm in self._norms:
+            norm.train(not held)
 
     def learn(self, batch: Batch, rate: float, step: int) -> dict[str, float] | None:
         """One step. Returns the parts of the loss, or None if the gradient was not finite and the step was skipped."""

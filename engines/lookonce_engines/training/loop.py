@@ -41,13 +41,14 @@ class Loop:
     _checkpoint_due: float = 0
     _recent: list[dict[str, float]] = field(default_factory=list)
     _clock_origin: float = 0
+    _skipped_steps: int = 0  # since the last validation
 
     def run(self, report: Report) -> bool:
         """False if a signal stopped it, after a checkpoint."""
         state, steps_per_epoch = self.state, self.steps_per_epoch
         folder, hardware = self.keeper.folder, self.keeper.hardware
         graph = self.learner.average.graph
-        schedule = Schedule(state.recipe, graph.size, steps_per_epoch, graph.stride, state.least_warmup_steps)
+        schedule = Schedule(state.recipe, graph.size, steps_per_epoch, graph.stride, state.gentle_steps)
         last_size = final_size(state.recipe, graph.size)
         self._clock_origin = time.monotonic() - state.seconds
         progress, bad_steps, plotted = schedule.progress(state.step, state.seconds), 0, 0.0
@@ -59,11 +60,15 @@ class Loop:
             while progress < 1:
                 moment = schedule.at(state.step, progress)
                 batch = self.make_batch(state.step, moment.size, moment.mosaic)
+                self.learner.hold_statistics(state.step < state.gentle_steps)
                 losses = self.learner.learn(batch, moment.rate, state.step)
                 bad_steps = 0 if losses else bad_steps + 1
                 if bad_steps > _MAX_BAD_STEPS:
                     raise self._diverged()
-                self._recent += [losses] if losses else []
+                if losses:
+                    self._recent.append(losses)
+                else:
+                    self._skipped_steps += 1
                 state.step += 1
                 state.seconds, stop = hardware.highest(self._now(), signalled.is_set())
                 progress, epoch = schedule.progress(state.step, state.seconds), state.step / steps_per_epoch
@@ -112,6 +117,9 @@ class Loop:
             self.keeper.keep(state, entry, model, tiles)
         loss = sum(losses.values())
         log.info(f"Epoch {round(epoch, 1):g} at {entry.minutes:.1f} min: loss {loss:.3f}, {entry.describe()}")
+        if self._skipped_steps:
+            log.info(f"{self._skipped_steps} steps were skipped, as their gradients were not finite.")
+            self._skipped_steps = 0
         self._save()
         self.keeper.folder.write_history(state)
         self._validation_due = self._now() + _VALIDATION_PAUSE * (self._now() - started)

@@ -15,7 +15,13 @@ from lookonce_engines.darknet.graph import Graph
 from lookonce_engines.darknet.tree_files import parse_tree
 from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.usage import counted_objects, describe_ignored, ignored_objects, unlearned_classes
+from lookonce_engines.datasets.usage import (
+    alike_classes,
+    counted_objects,
+    describe_ignored,
+    ignored_objects,
+    unlearned_classes,
+)
 from lookonce_engines.errors import InputError
 from lookonce_engines.model import open_model, zoo_entry
 from lookonce_engines.setting_types import located
@@ -193,6 +199,8 @@ def _inspected(sets: Sets, recipe: Recipe, graph: Graph, scratch: Path, problems
         classes = set(range(len(sets.training.names)))
     classes -= set(checked.classified.labelled_classes)
     for warning in unlearned_classes(sets.training, checked.training, classes, "the training pictures"):
+        log.warning(warning)
+    for warning in alike_classes([sets.training.names[index] for index in sorted(classes)]):
         log.warning(warning)
     if ignored := ignored_objects(checked.training):
         log.info(describe_ignored(ignored, "the training pictures"))

@@ -30,7 +30,7 @@ class Schedule:
     size: Size
     steps_per_epoch: int
     stride: int = 32
-    least_warmup_steps: int = 0
+    gentle_steps: int = 0  # the rate rises for at least so many
 
     def progress(self, step: int, seconds: float) -> float:
         """The run ends at 1."""
@@ -50,8 +50,8 @@ class Schedule:
             return Moment(rate, final_size(recipe, self.size), mosaic=False)
         progress /= main_share
         rising = min(1, 0.1 + 0.9 * progress / recipe.warmup) if recipe.warmup else 1
-        if step < self.least_warmup_steps:
-            rising = min(rising, (step + 1) / self.least_warmup_steps)
+        if step < self.gentle_steps:
+            rising = min(rising, (step + 1) / self.gentle_steps)
         drops = sum(step / self.steps_per_epoch >= epoch for epoch in recipe.drops)
         rate = recipe.learning_rate * rising * (1 - progress) ** recipe.power / 10**drops
         is_last = self.progress(step + 1, 0) >= 1  # in a run of a few steps, none comes after the growth
