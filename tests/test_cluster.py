@@ -141,7 +141,7 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
     events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     assert {event["source"] for event in events if event["type"] == "enter"} == set("abcde")
     assert sum(event.get("reason") == "its worker is lost" for event in events) == 4
-    written = [log, *(path for path in cluster.folder.glob("ray/session_2*/**/*") if path.is_file())]
+    written = [log, *(path for path in cluster.folder.glob("ray-*/ray/session_2*/**/*") if path.is_file())]
     assert len(written) > 10 and not [path for path in written if PASSWORD.encode() in path.read_bytes()]
 
 

@@ -122,6 +122,8 @@ def test_off_overrides_a_wider_setting_and_stays_a_name_where_it_can_be_one(tmp_
     assert (settings.record, settings.clips, settings.zones, settings.classes) == (None, tmp_path / "off", (), ("no",))
     camera = settings.sources[0].with_defaults(settings)
     assert (camera.name, camera.rate) == ("off", None)
+    (replay,) = load(tmp_path, "rate: 5\nsources: [{url: 'replay:a.mp4', rate: off}]").sources
+    assert replay.with_defaults(settings).rate is None
     assert TrainSettings.combine({"out": "run", "init": False}).init == Path("none")
     with pytest.raises(InputError, match="`model` cannot be switched off"):
         load(tmp_path, "model: false")

@@ -3,11 +3,13 @@ import stat
 from pathlib import Path
 
 import psutil
+import pytest
 
 from nodes import Cluster, family
 from rig import wait_until
 
 
+@pytest.mark.cluster
 def test_a_node_keeps_to_a_private_folder_and_ends_well_on_sigterm():
     with Cluster() as cluster, Path("/dev/full").open("wb") as full_disk:
         node = cluster.add_node(stdout=full_disk)

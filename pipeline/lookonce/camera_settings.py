@@ -59,9 +59,9 @@ class CameraSettings(CameraOptions):
         if self.address.kind != "replay":
             return self
         path = folder / Path(self.address.target).expanduser()
-        return type(self).model_validate(
-            {**{key: getattr(self, key) for key in self.model_fields_set}, "url": f"replay:{path}"}
-        )
+        given = {key: getattr(self, key) for key in self.model_fields_set}
+        switched_off = {key: False for key, value in given.items() if value is None}  # None would mean not given
+        return type(self).model_validate({**given, **switched_off, "url": f"replay:{path}"})
 
     def with_defaults(self, shared: CameraOptions) -> Self:
         unset = CameraOptions.model_fields.keys() - self.model_fields_set
