@@ -6,8 +6,9 @@ import pytest
 
 from lookonce.video.copier import VideoCopier
 from lookonce.video.encoder import open_output_file
+from lookonce.video.nal_units import parameter_sets
 from rig import RATE, Reader, camera_clip, tcp_server, wait_until
-from videos import decoded, scene
+from videos import decoded, scene, write_video
 
 FRAMES = 10
 
@@ -62,3 +63,19 @@ def test_anything_that_a_header_states_makes_another_layout(tmp_path, short_wait
         camera_clip(tmp_path / "mp3.ts", pictures, sound="mp3"),
     ]
     assert len({copy.layout for copy in copies_of_connections(clips) if copy.layout}) == len(clips)
+
+
+def test_h265_whose_picture_parameters_change_stays_whole_in_one_file(tmp_path, short_waits):
+    noise = list(np.random.default_rng(0).integers(0, 256, (4, 64, 64, 3), np.uint8))
+    halves = []
+    for offset in (0, 6):  # of the colour's quantiser, which the picture parameters state
+        options = {"x265-params": f"bframes=0:cbqpoffs={offset}:log-level=none"}
+        halves.append(write_video(tmp_path / "half.hevc", noise, codec="libx265", codec_options=options).read_bytes())
+    clip = tmp_path / "both.hevc"
+    clip.write_bytes(b"".join(halves))
+    copies = copies_of_connections([clip])
+    keyframes = [bytes(copy.packet) for copy in copies if copy.can_start_a_file]
+    assert len({parameter_sets("hevc", keyframe) for keyframe in keyframes}) > 1
+    assert len({copy.layout for copy in copies}) == 1
+    for copied, original in zip(decoded(written(tmp_path / "out.mp4", copies)), decoded(clip), strict=True):
+        assert np.array_equal(copied.to_ndarray(), original.to_ndarray())

@@ -19,7 +19,8 @@ from lookonce.cameras.announcer import Announcer
 from lookonce.cameras.interrupts import PYAV_TIMEOUT, interrupted_when
 from lookonce.cameras.watchdog import Watchdog
 from lookonce.video.frame_reader import FrameReader
-from rig import FREEZE, JPEG, MULTIPART, Reader, Watch, part, tcp_server, wait_until
+from rig import FREEZE, JPEG, MULTIPART, Reader, Watch, camera_clip, part, tcp_server, wait_until
+from videos import scene
 
 
 class Clock:
@@ -149,6 +150,27 @@ def test_a_camera_whose_packets_cannot_be_decoded_is_down(short_waits, good_pict
     with tcp_server(serve) as port, Reader(f"http://127.0.0.1:{port}/") as reader:
         assert reader.wait_until_down() == "its mjpeg video cannot be decoded"
     assert reader.camera.health.lost["undecoded frames"] == reader.camera.counts["undecoded"] > 1
+
+
+def test_a_jpeg_that_was_cut_short_is_not_trusted():
+    def serve(client, request, closing):
+        client.sendall(MULTIPART + part() + part(JPEG[: len(JPEG) * 2 // 3]) + part())
+        closing.wait()
+
+    with tcp_server(serve) as port, Reader(f"http://127.0.0.1:{port}/") as reader:
+        wait_until(lambda: len(reader.frames) == 3)
+    assert [frame.trusted for frame in reader.frames] == [True, False, True]
+
+
+def test_the_h265_frames_after_a_lost_one_are_counted_as_damaged(tmp_path):
+    clip = camera_clip(tmp_path / "in.hevc", [scene()] * 20, "libx265")
+    with av.open(clip) as container:
+        packets = [bytes(packet) for packet in container.demux() if packet.size]
+    del packets[4]
+    answer = b"HTTP/1.0 200 OK\r\n\r\n" + b"".join(packets)
+    with tcp_server(lambda client, *_: client.sendall(answer)) as port, Reader(f"http://127.0.0.1:{port}/") as reader:
+        reader.wait_until_down()
+    assert [frame.trusted for frame in reader.frames[:15]] == [True] * 4 + [False] * 5 + [True] * 6
 
 
 @pytest.mark.parametrize(

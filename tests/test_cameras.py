@@ -23,6 +23,7 @@ from hypothesis import strategies as st
 from command import command_line, lookonce
 from lookonce import InputError, Pipeline, RunError
 from lookonce.cameras import camera as camera_module
+from lookonce.cameras import timing, watchdog
 from lookonce.cameras import webcam as webcam_module
 from lookonce.cameras.timing import Backlog, LiveClock
 from lookonce.sinks.jsonl import JsonLines
@@ -102,11 +103,13 @@ def test_a_slow_loop_gets_fresh_frames_too(spotter, footage):
 
 
 def test_a_decoder_that_cannot_keep_up_skips_ahead(spotter, new_server, footage, monkeypatch):
+    monkeypatch.setattr(timing, "_MAX_BACKLOG", 0.5)
+    monkeypatch.setattr(timing, "_MAX_BACKLOG_WHILE_GAINING", 0.5)
     real = FrameReader.picture
     monkeypatch.setattr(FrameReader, "picture", lambda *arguments: time.sleep(4 / RATE) or real(*arguments))
-    pipeline = Pipeline(new_server().publish(footage), **spotter, duration=5.5)
+    pipeline = Pipeline(new_server().publish(footage), **spotter, duration=3.5)
     behind = [time.time() - result.time for result in pipeline]
-    assert max(behind) - behind[0] < 1.8  # it would reach 3
+    assert max(behind) - behind[0] < 1.1  # it would reach 2
     assert next(iter(pipeline.stats["cameras"].values()))["undecoded"] > RATE
 
 
@@ -119,7 +122,9 @@ def test_each_camera_has_its_own_rate_classes_and_thresholds(spotter, footage, c
     ]
     results = list(Pipeline([*cameras, clip], **spotter, rate=8, duration=2.5))
     counts = Counter(result.source for result in results)
-    assert counts["slow"] in (5, 6) and 17 <= counts["usual"] <= 22
+    for name, rate in (("slow", 2), ("usual", 8)):
+        times = [result.time for result in results if result.source == name][1:]  # the first waits for the engine
+        assert (len(times) - 1) / (times[-1] - times[0]) == pytest.approx(rate, rel=0.1)
     assert [result.frame for result in results if result.source == str(clip)] == list(range(20))
     labels = {name: {label for r in results if r.source == name for label in r.detections.labels} for name in counts}
     assert (labels["slow"], labels["deaf"], labels["usual"]) == ({"red"}, set(), {"red", "green"})
@@ -146,13 +151,14 @@ def test_a_camera_that_comes_and_goes_affects_no_other(spotter, new_server, foot
     assert np.diff([result.time for result in watch.of("shaky")]).min() > 0
 
 
-def test_a_frozen_server_is_noticed_and_its_return_too(spotter, new_server, footage):
+def test_a_frozen_server_is_noticed_and_its_return_too(spotter, new_server, footage, monkeypatch):
+    monkeypatch.setattr(watchdog, "FREEZE_SECONDS", 1.5)
     server = new_server()
     with Watch(Pipeline({"url": server.publish(footage), "name": "gate"}, **spotter)) as watch:
         watch.wait_for("gate", 3)
         server.freeze()
         frozen_at = time.time()
-        wait_until(lambda: watch.camera("gate")["state"] == "down", seconds=7)
+        wait_until(lambda: watch.camera("gate")["state"] == "down", seconds=4)
         assert not watch.of("gate", since=frozen_at + 1)  # such as the stale frame that a timeout shakes loose
         server.thaw()
         wait_until(lambda: watch.of("gate", since=frozen_at + 1), seconds=0.5 + 2)
@@ -271,11 +277,11 @@ def test_bench_counts_cameras(spotter, footage, slow_network, tmp_path, monkeypa
 
     monkeypatch.setattr(capacity, "_WARM_UP", 0.3)
     streams = Pipeline(footage, **spotter)._detector.engines.load((128, 128)).concurrency
-    slow_network(streams / 26)  # room for two cameras at 10 a second, and not for three
+    slow_network(streams / 24)  # room for two cameras at 10 a second, and not for three
     settings = RunSettings.combine({"sources": footage, **spotter, "rate": 10, "duration": 2, "record": tmp_path / "r"})
     found = capacity.find_capacity(settings, lambda count: None)
-    assert [(trial.cameras, trial.keeps_up) for trial in found.trials][:2] == [(1, True), (2, True)]
-    assert found.cameras in (2, 3) and not found.trials[-1].keeps_up and found.trials[1].record_cores > 0
+    assert [(trial.cameras, trial.keeps_up) for trial in found.trials] == [(1, True), (2, True), (3, False), (4, False)]
+    assert found.cameras == 2 and found.trials[1].record_cores > 0
     assert list(tmp_path.iterdir()) == []
 
 

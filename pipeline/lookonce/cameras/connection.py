@@ -22,6 +22,7 @@ from lookonce_engines.geometry import Size
 _MAX_SECONDS_UNUSABLE = 30  # longer than any usual keyframe interval
 _MAX_DECODER_DELAY = 32  # packets: more than reordering and threads can hold back
 _MAX_DECODER_THREADS = 4
+_END_OF_JPEG = b"\xff\xd9"
 
 
 class Shot(NamedTuple):
@@ -40,7 +41,10 @@ class Connection:
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise CameraDown("it offers no video that can be decoded")
         self.stream = stream = container.streams.video[0]
+        self._codec_name = stream.codec_context.codec.canonical_name
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        if self._codec_name == "hevc":  # or else frames that refer to a lost one vanish uncounted
+            stream.codec_context.options["flags"] = "+output_corrupt"
         # Each further thread delays every frame by one, so only a picture that one core cannot decode gets them.
         stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if stream.width * stream.height > 2560 * 1600 else 1
         stream.thread_type = "AUTO"
@@ -52,13 +56,15 @@ class Connection:
         codec = stream.codec_context.codec
         self._all_are_keyframes = codec.intra_only or codec.name in ("wrapped_avframe", "png")
         self._readers: dict[Size, FrameReader] = {}
-        self._started = self._decoding = False
+        self._started = False
+        self._decoding = False
         self._trusted_from = math.inf  # the time of the first clean keyframe since any damage
         self._shown = -math.inf
         self._has_given_a_picture = False
         self._unusable_since = math.inf  # the arrival of the first packet since the last trusted picture
         self._fruitless_since = math.inf  # likewise, since the decoder last gave any picture
         self._fruitless_packets = 0
+        self._ends_its_jpegs = False
         clock.reconnect()
 
     def read(self, packets: Iterable[Any]) -> Iterator[Shot | Copy]:
@@ -118,7 +124,7 @@ class Connection:
     def _check_usefulness(self, now: float) -> None:
         """Raise `CameraDown` if packets keep coming, but no picture comes of them."""
         if self._fruitless_packets > _MAX_DECODER_DELAY and now - self._fruitless_since > FREEZE_SECONDS:
-            raise CameraDown(f"its {self.stream.codec_context.codec.canonical_name} video cannot be decoded")
+            raise CameraDown(f"its {self._codec_name} video cannot be decoded")
         if now - self._unusable_since > _MAX_SECONDS_UNUSABLE:
             raise CameraDown(f"it has sent no undamaged picture for {_MAX_SECONDS_UNUSABLE} s")
 
@@ -134,7 +140,7 @@ class Connection:
     def _decode(self, packet: Any, shown_at: float, now: float) -> list[av.VideoFrame] | None:
         """Return the frames that the packet completes, or None if the decoder rejects it."""
         # FFmpeg flags only the frame that was hit, but all that are predicted from it are smeared too.
-        if packet.is_corrupt:
+        if packet.is_corrupt or self._is_a_cut_jpeg(packet):
             self._trusted_from = math.inf
         elif packet.is_keyframe:
             self._trusted_from = min(self._trusted_from, shown_at)
@@ -151,6 +157,14 @@ class Connection:
         else:
             self._fruitless_packets += 1
         return frames
+
+    def _is_a_cut_jpeg(self, packet: Any) -> bool:
+        """Say whether a JPEG lacks the end that this camera's others have. FFmpeg would fill the rest in unflagged."""
+        if self._codec_name != "mjpeg":
+            return False
+        has_an_end = bytes(packet).rfind(_END_OF_JPEG) >= 0
+        self._ends_its_jpegs |= has_an_end
+        return self._ends_its_jpegs and not has_an_end
 
     def _picture(self, frame: av.VideoFrame) -> YuvPicture:
         if (size := Size(frame.width, frame.height)) not in self._readers:
