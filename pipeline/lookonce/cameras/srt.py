@@ -1,6 +1,5 @@
 """SRT streams, received through the system's libsrt, because the FFmpeg in PyAV's wheels is built without it."""
 
-import atexit
 import contextlib
 import ctypes
 import ctypes.util
@@ -88,8 +87,6 @@ def _library() -> ctypes.CDLL:
             library = ctypes.CDLL(path)
             library.srt_getlasterror_str.restype = ctypes.c_char_p
             library.srt_setloglevel(0)  # it would write to standard error, with the stream's id
-            library.srt_startup()
-            atexit.register(library.srt_cleanup)
             return library
     raise InputError(
         "SRT needs the library libsrt, which was not found. "
@@ -101,9 +98,11 @@ def _library() -> ctypes.CDLL:
 def _connected(endpoint: SrtEndpoint, watchdog: Watchdog) -> Iterator[_Receiver]:
     library = _library()
     family, address = _socket_address(endpoint)
-    with contextlib.ExitStack() as sockets:
+    with contextlib.ExitStack() as clean_up:
+        _checked(library.srt_startup())  # it counts its users, so its threads end with the last connection
+        clean_up.callback(library.srt_cleanup)
         handle = _checked(library.srt_create_socket())
-        sockets.callback(library.srt_close, handle)
+        clean_up.callback(library.srt_close, handle)
         _set(handle, _SRTO_RCVSYN, 0)  # connecting and accepting must not block
         _set(handle, _SRTO_PASSPHRASE, endpoint.passphrase.encode())
         _set(handle, _SRTO_STREAMID, endpoint.stream_id.encode())
@@ -113,7 +112,7 @@ def _connected(endpoint: SrtEndpoint, watchdog: Watchdog) -> Iterator[_Receiver]
             if family == socket.AF_INET6:
                 _set(handle, _SRTO_IPV6ONLY, 0)
             handle = _accept(handle, address, watchdog)
-            sockets.callback(library.srt_close, handle)
+            clean_up.callback(library.srt_close, handle)
         else:
             _call(handle, address, watchdog)
         yield _Receiver(handle)
