@@ -7,10 +7,11 @@ import threading
 import numpy as np
 import psutil
 import pytest
+from filelock import FileLock
 
 from lookonce.config import DetectorSettings
 from lookonce.detector import make_detector
-from lookonce_engines import background
+from lookonce_engines import background, cache
 from lookonce_engines.errors import RunError
 from lookonce_engines.geometry import Size
 from lookonce_engines.pictures import StillPicture
@@ -107,6 +108,15 @@ def test_a_detector_that_waits_has_nothing_to_report(spotter):
     detector = make_detector(DetectorSettings.combine({**spotter, "size": 160}, None), False)
     assert len(detector.detect(CROWD)) == 400 and len(detector.detect(StillPicture(scene())))
     assert (detector.engines.truncated, detector.engines.problem) == (0, None)
+
+
+def test_closing_does_not_wait_for_another_process_that_builds_the_same_engine(empty_cache):
+    empty_cache.mkdir()
+    builder = background.BackgroundBuilder(lambda size: cache.keep("engine", b"built"))
+    with FileLock(empty_cache / "engine.lock"):
+        builder.request(Size(8, 8))
+        builder.close()
+    assert not (empty_cache / "engine").exists() and builder.problem is None
 
 
 ENDS_DURING_A_BUILD = """

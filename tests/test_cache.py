@@ -180,6 +180,14 @@ def test_the_least_recently_used_entries_go_but_none_in_use_and_no_download(empt
     assert all(path.exists() for path in others)
 
 
+def test_a_set_is_returned_whole_or_not_at_all(empty_cache):
+    entries = {"a.onnx": b"1", "b.json": b"2"}
+    cache.keep_set("both", entries)
+    assert cache.kept_set("both") == entries
+    (empty_cache / "b.json").unlink()
+    assert cache.kept_set("both") == cache.kept_set("unknown") == {}
+
+
 def test_what_killed_builds_left_is_cleared_and_a_build_under_way_is_not(empty_cache):
     (empty_cache / "weights").mkdir(parents=True)
     left = [f".{1:032x}.onnx.77.tmp", f"{1:032x}.onnx.lock", "weights/yolov3.weights.part"]

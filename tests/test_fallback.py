@@ -135,6 +135,22 @@ def test_a_later_engine_that_fails_comes_from_the_cpu(spotter, gpu_engines, capl
     assert (detector.backend, detector.device) == ("openvino", "cpu") and "planted" in advice_in(caplog)
 
 
+def test_the_cpu_takes_over_from_a_gpu_that_fails_during_a_run(spotter, gpu_engines, caplog):
+    def fail(pictures):
+        raise RunError("cuda:0 failed: fell off the bus")
+
+    automatic, named = Detector(**spotter), Detector(**spotter, device="cuda")
+    for detector in (automatic, named):
+        detector._detector.engines.load((128, 128)).run = fail
+    assert_scene(automatic(scene()), 320, 240)
+    assert automatic.backend == "openvino" and "fell off the bus" in advice_in(caplog)
+    automatic._detector.engines.load((128, 128)).run = fail
+    with pytest.raises(RunError, match="fell off the bus"):
+        automatic(scene())
+    with pytest.raises(InputError, match="no device 'cuda:0'"):  # PyTorch is the last that may be tried
+        named(scene())
+
+
 def test_a_back_end_that_was_named_is_not_replaced(spotter, gpu_engines):
     gpu_engines.add(256)
     with pytest.raises(RunError, match="planted"):

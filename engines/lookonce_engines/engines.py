@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lookonce_engines import forking
 from lookonce_engines.backends.base import Candidates, Engine
@@ -25,14 +25,15 @@ _IDLE_SECONDS = 60  # an engine that was used more recently may belong to a came
 class _Loaded:
     engine: Engine
     capacity: int
+    backend: str
     used_at: float
 
 
 class Engines:
     """Runs pictures of any size that suits the network, and returns every candidate above `threshold`.
 
-    With `waits_for_builds=False`, only the very first engine is waited for. Later ones are built in the background,
-    and meanwhile a loaded engine answers with its best candidates. Call `close` when such a run ends.
+    With `waits_for_builds=False`, a build is waited for only while no engine is loaded. Others go on in the background,
+    while a loaded engine answers with its best candidates. Call `close` when such a run ends.
     """
 
     def __init__(self, supplier: Supplier, threshold: float, waits_for_builds: bool = True) -> None:
@@ -65,7 +66,13 @@ class Engines:
         size = Size(inputs[0].shape[1], inputs[0].shape[0])
         while True:
             loaded = self._engine_for(size)
-            answers = loaded.engine.run(inputs)
+            try:
+                answers = loaded.engine.run(inputs)
+            except Exception as error:
+                if not self.supplier.abandon(loaded.backend, error):
+                    raise
+                self._unload(loaded.backend)
+                continue
             crowded = sum(answer.cutoff > self.threshold for answer in answers)
             if not crowded:
                 return answers
@@ -118,7 +125,7 @@ class Engines:
             return None
         nearest = max(self._loaded, key=lambda other: scale_to_fit(size, other))
         loaded = self._loaded[nearest]
-        return _Loaded(ResizedEngine(loaded.engine, nearest, self.model.info.padding), loaded.capacity, loaded.used_at)
+        return replace(loaded, engine=ResizedEngine(loaded.engine, nearest, self.model.info.padding))
 
     def _build(self, size: Size) -> _Loaded:
         with self._building:  # sizes that are loaded go on meanwhile
@@ -127,10 +134,15 @@ class Engines:
                 if size in self._loaded and self._loaded[size].capacity == capacity:
                     return self._loaded[size]  # another thread built it while this one waited
                 self._make_room_for(size)
-            loaded = _Loaded(self.supplier.load(size, capacity), capacity, time.monotonic())
+            engine = self.supplier.load(size, capacity)
+            loaded = _Loaded(engine, capacity, self.supplier.name, time.monotonic())
             with self._lock:
                 self._loaded[size] = loaded
             return loaded
+
+    def _unload(self, backend: str) -> None:
+        with self._lock:
+            self._loaded = {size: loaded for size, loaded in self._loaded.items() if loaded.backend != backend}
 
     def _make_room_for(self, size: Size) -> None:
         """Unload the least recently used engines. Cameras keep theirs, or they would take turns to load them."""

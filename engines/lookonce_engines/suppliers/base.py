@@ -47,6 +47,10 @@ class Supplier(ABC):
     @abstractmethod
     def load(self, size: Size, capacity: int) -> Engine: ...
 
+    def abandon(self, backend: str, error: Exception) -> bool:
+        """Say whether later engines come from another back end, now that an engine of this one has failed to run."""
+        return False
+
     def new_input(self, size: Size) -> Pixels:
         """Memory for one picture, of the kind that its engines read soonest."""
         return np.empty(self._shape(size), np.uint8)

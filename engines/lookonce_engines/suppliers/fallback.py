@@ -22,7 +22,7 @@ class Unavailable(InputError):
 
 
 class FallbackSupplier(Supplier):
-    """Stands for the first back end that works, and moves on for good when that fails to give an engine.
+    """Stands for the first back end that works, and moves on for good when that fails.
 
     `options` makes each one's supplier, by the name that the log gives it. The last one's errors are raised.
     """
@@ -31,7 +31,7 @@ class FallbackSupplier(Supplier):
         self._options = list(options.items())
         self._gpu_name = gpu_name
         self._current: Supplier | None = None  # of the first option
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._with_fallback(lambda supplier: None)
 
     @property
@@ -42,6 +42,15 @@ class FallbackSupplier(Supplier):
     def load(self, size: Size, capacity: int) -> Engine:
         return self._with_fallback(lambda supplier: supplier.load(size, capacity))
 
+    def abandon(self, backend: str, error: Exception) -> bool:
+        with self._lock:
+            if backend != self.name:  # it has been left already
+                return True
+            if len(self._options) == 1:
+                return False
+            self._with_fallback(lambda supplier: None, current_failure=error)
+            return True
+
     def new_input(self, size: Size) -> Pixels:
         assert self._current
         try:
@@ -49,11 +58,14 @@ class FallbackSupplier(Supplier):
         except Exception:  # every engine also reads ordinary memory, and `load` reports a GPU that fails
             return super().new_input(size)
 
-    def _with_fallback(self, work: Callable[[Supplier], T]) -> T:
+    def _with_fallback(self, work: Callable[[Supplier], T], current_failure: Exception | None = None) -> T:
         """Move on only to a back end that succeeds: if all fail, the fault lies with the model or the settings."""
         with self._lock:
             failures: dict[str, Exception] = {}
             for position, (name, make) in enumerate(self._options):
+                if current_failure and position == 0:
+                    failures[name] = current_failure
+                    continue
                 try:
                     supplier = self._current if self._current and position == 0 else make()
                     outcome = work(supplier)
