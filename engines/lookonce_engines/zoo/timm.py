@@ -51,9 +51,9 @@ def _download(repository: str, by_hand: Path, scratch: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read on import
     from huggingface_hub import hf_hub_download
 
-    def fetch(folder: str | None) -> Path:
+    def fetch(folder: str | None = None, token: bool | None = None) -> Path:
         try:
-            return Path(hf_hub_download(repository, "model.safetensors", cache_dir=folder))
+            return Path(hf_hub_download(repository, "model.safetensors", cache_dir=folder, token=token))
         except Exception as error:  # its HTTP library's errors come through, and that library varies by version
             if isinstance(error, OSError) and error.errno in _CANNOT_WRITE:
                 raise
@@ -64,9 +64,9 @@ def _download(repository: str, by_hand: Path, scratch: str) -> Path:
 
     log.info(f"Fetching {repository} from Hugging Face")
     try:
-        return fetch(None)
+        return fetch()
     except OSError:
-        return fetch(scratch)
+        return fetch(scratch, token=False)  # the token is kept beside that cache, and these models need none
 
 
 def _place(module: str) -> list[int]:
