@@ -17,6 +17,7 @@ from lookonce.camera_settings import CameraSettings
 from lookonce.cameras.camera import MAX_CAMERAS
 from lookonce.config import RunSettings
 from lookonce.pipeline import Pipeline
+from lookonce.runtime.run import IncompleteRun
 from lookonce.video.sources import find_sources
 from lookonce.video.video_file import VideoFile, open_video
 from lookonce_engines.errors import InputError
@@ -133,7 +134,11 @@ def _trial(settings: RunSettings, clips: Sequence[_Clip], count: int, folder: Pa
             readings.append((time.monotonic(), time.process_time(), pipeline.stats))
         pipeline.stop()
 
-    with Pipeline(settings.model_copy(update=changes)) as pipeline, contextlib.ExitStack() as stack:
+    with (
+        contextlib.suppress(IncompleteRun),  # overload is the point
+        Pipeline(settings.model_copy(update=changes)) as pipeline,
+        contextlib.ExitStack() as stack,
+    ):
         (thread := threading.Thread(target=measure)).start()
         for step in (thread.join, over.set, started.set):
             stack.callback(step)

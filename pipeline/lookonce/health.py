@@ -8,7 +8,7 @@ import math
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal, TypedDict
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ UP = "up"  # a camera's word for OK
 # Past this many changes in a minute, a component gets one line a minute that sums them up.
 _CHANGES_LOGGED = 6
 _LOG_WINDOW_SECONDS = 60.0
+_CATCH_UP_SECONDS = 5.0  # without a miss, before a component that was behind counts as working
 
 
 class HealthReport(TypedDict):
@@ -48,13 +49,14 @@ class Component:
         self.reason: str | None = None
         self.changed_at = clock()
         self.failures = 0  # times that it stopped working
-        self.has_failed = False  # it has been FAILING at some time
+        self.last_failure: str | None = None  # the reason that it last had for FAILING
         self._lost: Counter[str] = Counter()
         self._clock = clock
         self._lock = threading.Lock()
         self._logged_at = deque([-math.inf] * _CHANGES_LOGGED, _CHANGES_LOGGED)
         self._unlogged_changes = 0
         self._detail = ""
+        self._fell_behind_at = -math.inf
 
     @property
     def is_working(self) -> bool:
@@ -76,13 +78,21 @@ class Component:
             if self.is_working:
                 self.failures += 1
             if state == FAILING:
-                self.has_failed = True
+                self.last_failure = reason
             message = self._change(state, reason)
         self._log(message)
+
+    def fall_behind(self, reason: str) -> None:
+        """Record that the component had no room for something. A failure matters more, and stays its state."""
+        self._fell_behind_at = self._clock()
+        if self.state != FAILING:
+            self.fail(reason, BEHIND)
 
     def recover(self, state: str = OK, detail: str = "") -> None:
         """Record that the component works. Call it at every success. `detail` goes into the line of the log."""
         if self.state == state:  # the usual case takes no lock
+            return
+        if self.state == BEHIND and self._clock() - self._fell_behind_at < _CATCH_UP_SECONDS:
             return
         with self._lock:
             self._detail = detail
@@ -146,3 +156,80 @@ class Component:
             log.error(message)
         else:
             log.warning(message)
+
+
+class Health:
+    """Holds every component of a run, and says whether the run has delivered all that it was asked for."""
+
+    def __init__(self) -> None:
+        self._components: list[Component] = []
+        self._lock = threading.Lock()
+        self._first_problem: str | None = None
+        self._problem_count = 0
+
+    def add(self, component: Component) -> None:
+        """Include a component in the run's reports."""
+        with self._lock:
+            self._components.append(component)
+
+    def remove(self, component: Component) -> None:
+        """Forget a component that has left the run."""
+        with self._lock:
+            self._components.remove(component)
+
+    def note_problem(self, message: str) -> None:
+        """Log and count a problem that happens once and belongs to no component, such as a damaged video file."""
+        with self._lock:
+            self._first_problem = self._first_problem or message
+            self._problem_count += 1
+        log.error(message)
+
+    def reports(self) -> list[HealthReport]:
+        """Return the health of every component."""
+        return [component.report() for component in self._snapshot()]
+
+    def log_held_changes(self) -> None:
+        """Let every component sum up the changes that it has not logged. Call it every few seconds."""
+        for component in self._snapshot():
+            component.log_held_changes()
+
+    def shortfall(self) -> str | None:
+        """Say in a sentence what the run failed to deliver, or return None if it is complete."""
+        losses = [_describe_loss(component) for component in self._snapshot() if _has_lost_output(component)]
+        count = self._problem_count + len(losses)
+        if not count:
+            return None
+        first = self._first_problem or losses[0]
+        return first if count == 1 else f"{first} {count - 1} more problems were logged."
+
+    def _snapshot(self) -> list[Component]:
+        with self._lock:
+            return list(self._components)
+
+
+def describe_counts(counts: Mapping[str, int]) -> str:
+    """Put counts of lost things into words, as in `12 frames, 1 event`."""
+    return ", ".join(f"{count} {what.removesuffix('s') if count == 1 else what}" for what, count in counts.items())
+
+
+def reason_for(error: BaseException) -> str:
+    """Return the system's own short words for an error, or else the error's type and text."""
+    return getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+
+
+def _has_lost_output(component: Component) -> bool:
+    """Say whether the user lacks something that they asked for.
+
+    A camera's outage, a lost line of the log, and video that is thinned out under load do not count.
+    """
+    if component.kind == "camera":
+        return False
+    lost = component.lost
+    if lost["results"] or lost["events"]:
+        return True
+    return bool(component.last_failure and any(lost[what] for what in ("frames", "snapshots", "reports")))
+
+
+def _describe_loss(component: Component) -> str:
+    cause = f": {component.last_failure}" if component.last_failure else ""
+    return f"{component.name} lost {describe_counts(+component.lost)}{cause}."

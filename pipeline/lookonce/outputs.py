@@ -1,15 +1,28 @@
 """Where a run writes, settled before it starts so that nothing is lost half way."""
 
-import json
-from collections.abc import Sequence
+import logging
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lookonce.sinks.recording import WRITABLE_PICTURES
+import platformdirs
+
+from lookonce.camera_settings import CameraSettings
+from lookonce.config import RunSettings
+from lookonce.events.log import EVENT_OPENING
+from lookonce.line_file import STANDARD_OUTPUT, is_log_of
+from lookonce.overwriting import check_outputs
+from lookonce.sinks.jsonl import RESULT_OPENING
+from lookonce.sinks.recording.files import WRITABLE_PICTURES
 from lookonce.video.encoder import CONTAINERS
 from lookonce.video.frames import Origin
 from lookonce_engines.errors import InputError
+from lookonce_engines.setting_types import flag_for
+
+log = logging.getLogger(__name__)
 
 _MEDIA_SUFFIXES = {*CONTAINERS, *WRITABLE_PICTURES, ".avi", ".webm", ".gif", ".mpg", ".ts", ".wmv", ".flv"}
+_LARGEST_STATS = 1_000_000
 
 
 def recording_targets(record: Path, origins: Sequence[Origin]) -> dict[Origin, Path]:
@@ -45,9 +58,66 @@ def _inside_folder(folder: Path, origins: Sequence[Origin]) -> dict[Origin, Path
     return targets
 
 
-def is_stats_report(path: Path) -> bool:
-    """An earlier run's report may be replaced without asking: it holds nothing that cannot be measured again."""
+def state_folder(settings: RunSettings) -> Path:
+    """Return the folder in which waiting events and open visits outlast a run."""
+    return settings.queue or platformdirs.user_state_path("lookonce")
+
+
+def has_cameras(settings: RunSettings) -> bool:
+    """Say whether any source is a camera."""
+    return any(isinstance(source, CameraSettings) for source in settings.sources)
+
+
+def check_run_outputs(settings: RunSettings, recordings: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse outputs that would destroy something. What an earlier run left is no obstacle to one with cameras."""
+    logs = [path for path in (settings.jsonl, settings.stats, settings.events) if path and path != STANDARD_OUTPUT]
+    folders = [settings.clips] if settings.clips else []
+    if has_cameras(settings) and settings.record and is_a_folder(settings.record):
+        folders.append(settings.record)
+    continued = [settings.events] if settings.events else []
+    if settings.stats and _is_stats_report(settings.stats):
+        continued.append(settings.stats)
+    if has_cameras(settings) and settings.jsonl and is_log_of(settings.jsonl, RESULT_OPENING):
+        continued.append(settings.jsonl)
+    # A folder may be named for two outputs, so each gets a file name of its own.
+    in_folders = [folder / f"new video {number}" for number, folder in enumerate(folders, start=1)]
+    # A disk that is read-only for now must not keep cameras from being watched. Its outputs report it, and recover.
+    check_outputs(
+        [*recordings, *in_folders, *logs], inputs, settings.overwrite, continued, must_be_writable=not has_cameras(settings)
+    )
+    if settings.events and settings.events in logs and not is_log_of(settings.events, EVENT_OPENING):
+        raise InputError(f"{settings.events} is not a log of events, so none are added to it. Choose another name.")
+
+
+def _is_stats_report(path: Path) -> bool:
+    """Say whether the file is an earlier `--stats` report, or a part of one, which may be replaced without asking."""
     try:
-        return path.is_file() and path.stat().st_size < 1e6 and "bottleneck" in dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError, OSError):
+        if not path.is_file() or path.stat().st_size > _LARGEST_STATS:
+            return False
+        content = path.read_bytes().strip(b"\0")
+    except OSError:
         return False
+    start = b"".join(content.split())
+    return bool(re.match(rb'\{"frames":\d+,"inferred":', start)) or b'{"frames":'.startswith(start)
+
+
+def warn_of_idle_settings(settings: RunSettings) -> None:
+    """Name each setting that has nothing to act on. Refuse those that contradict the output that they are for."""
+    records_segments = has_cameras(settings) and settings.record is not None and is_a_folder(settings.record)
+    has_retention = records_segments or (has_cameras(settings) and settings.clips is not None)
+    needs = {
+        ("record_mode", "segment"): (records_segments, "cameras that are recorded into a folder"),
+        ("keep_days", "keep_gb"): (has_retention, "cameras with a --record folder or --clips"),
+        ("encoder",): (settings.record is not None, "--record"),
+        ("pre_roll", "post_roll"): (settings.clips is not None, "--clips"),
+        ("web_token",): (settings.web is not None, "--web"),
+        ("queue",): (settings.publishes_events, "events"),
+        ("rate", "transport", "verify", "capture_size", "capture_rate"): (has_cameras(settings), "cameras"),
+    }
+    for keys, (is_met, purpose) in needs.items():
+        for key in keys:
+            if is_met or getattr(settings, key) == RunSettings.model_fields[key].default:
+                continue
+            if settings.record and key in ("record_mode", "segment", "keep_days", "keep_gb"):
+                raise InputError(f"{flag_for(key)} is for {purpose}.")
+            log.warning(f"{flag_for(key)} has no effect here: it is for {purpose}.")

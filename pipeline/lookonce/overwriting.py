@@ -8,8 +8,13 @@ from lookonce_engines.errors import InputError
 
 
 def check_outputs(
-    outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool, replaceable: Collection[Path] = ()
+    outputs: Iterable[Path],
+    inputs: Iterable[Path],
+    overwrite: bool,
+    replaceable: Collection[Path] = (),
+    must_be_writable: bool = True,
 ) -> None:
+    """Raise `InputError` unless each output can be written without harm. Those that are `replaceable` may exist."""
     protected = {_identity(path) for path in inputs if path.exists()}
     planned: set[Path] = set()
     for path in outputs:
@@ -26,7 +31,7 @@ def check_outputs(
             raise InputError(f"{path} is named for two outputs. Give each its own file.")
         planned.add(real)
         nearest = real if real.exists() else next(parent for parent in real.parents if parent.exists())
-        if not os.access(nearest, os.W_OK) or (nearest != real and not nearest.is_dir()):
+        if (must_be_writable and not os.access(nearest, os.W_OK)) or (nearest != real and not nearest.is_dir()):
             raise InputError(f"{path} cannot be written: {nearest} is not a writable folder or file.")
 
 

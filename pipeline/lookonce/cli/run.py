@@ -2,7 +2,7 @@ from typing import Any
 
 from lookonce.cli.console import messages
 from lookonce.cli.flags import with_settings
-from lookonce.cli.running import print_cameras, run_to_the_end, speed_line
+from lookonce.cli.running import print_cameras, print_health, run_to_the_end, speed_line
 from lookonce.config import RunSettings
 
 _CLASSES_SHOWN = 10
@@ -18,4 +18,5 @@ def _summarise(stats: dict[str, Any]) -> None:
     more = f" and {len(found) - _CLASSES_SHOWN} more classes" if len(found) > _CLASSES_SHOWN else ""
     messages.print(speed_line(stats))
     print_cameras(stats, messages)
+    print_health(stats["health"], messages)
     messages.print(f"Boxes: {', '.join(found[:_CLASSES_SHOWN])}{more}" if found else "Found nothing")

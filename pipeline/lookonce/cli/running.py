@@ -3,7 +3,7 @@
 import logging
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import typer
@@ -11,6 +11,7 @@ from rich.console import Console
 
 from lookonce.cli.console import messages, progress_bar
 from lookonce.config import RunSettings
+from lookonce.health import OK, HealthReport, describe_counts
 from lookonce.machine import tame_opencv
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,8 @@ _UNUSUAL_COUNTS = ("postponed", "damaged", "undecoded", "unrecorded", "outages")
 
 
 def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], None]) -> None:
-    from lookonce.pipeline import IncompleteRun, Pipeline
+    from lookonce.pipeline import Pipeline
+    from lookonce.runtime.run import IncompleteRun
 
     tame_opencv()
     pipeline = Pipeline(settings)
@@ -57,6 +59,18 @@ def print_cameras(stats: dict[str, Any], console: Console) -> None:
     for name, counts in stats.get("cameras", {}).items():
         unusual = [f"{counts[key]} {key}" for key in _UNUSUAL_COUNTS if counts[key]]
         console.print(", ".join([f"{name}: {counts['inferred']} of {counts['captured']} frames examined", *unusual]))
+
+
+def print_health(reports: Sequence[HealthReport], console: Console) -> None:
+    """Print a line for each output, receiver or disk that has lost something or is not working at the end."""
+    for report in reports:
+        facts = []
+        if report["lost"]:
+            facts.append(f"lost {describe_counts(report['lost'])}")
+        if report["state"] != OK:
+            facts.append(f"is {report['state']}: {report['reason']}")
+        if facts and report["kind"] != "camera":
+            console.print(f"{report['name']} {', and '.join(facts)}")
 
 
 def on_first_interrupt(stop: Callable[[], None]) -> None:

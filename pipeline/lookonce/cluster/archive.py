@@ -16,7 +16,7 @@ from lookonce.cluster.worker import Message, Worker
 from lookonce.config import RunSettings
 from lookonce.overwriting import check_outputs
 from lookonce.pipeline import Pipeline
-from lookonce.sinks.jsonl import STANDARD_OUTPUT
+from lookonce.line_file import STANDARD_OUTPUT
 from lookonce.video.sources import find_sources
 from lookonce.video.video_file import VideoFile
 from lookonce_engines.errors import InputError, LookonceError
@@ -55,7 +55,7 @@ class ArchiveWorker(Worker):
                 frames = sum(1 for _ in Pipeline(self._settings.model_copy(update=changes)))
                 for key, draft in drafts.items():
                     draft.parent.mkdir(parents=True, exist_ok=True)
-                    with draft.open("ab") as file:  # which also makes a log that has no events
+                    with draft.open("ab") as file:
                         os.fsync(file.fileno())
                     draft.replace(job.outputs[key])
                 return Outcome(frames, None, self._warnings())

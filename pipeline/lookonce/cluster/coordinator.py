@@ -13,14 +13,16 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from lookonce.analytics.watch import new_event
+from lookonce.events.event import new_event
 from lookonce.area_settings import Areas
-from lookonce.cluster.camera_worker import LEASE_SECONDS, Order, Report
+from lookonce.cluster.camera_worker import LEASE_SECONDS, Report
 from lookonce.cluster.fleet import Fleet
 from lookonce.cluster.members import Lost, Member
 from lookonce.cluster.placement import Capacity, Cost, Placement
 from lookonce.cluster.roster import Roster
-from lookonce.events.outputs import EventOutputs
+from lookonce.events.publisher import EventPublisher
+from lookonce.health import Component, Health, HealthReport
+from lookonce.runtime.camera_registry import CameraSpec
 
 log = logging.getLogger(__name__)
 
@@ -28,36 +30,42 @@ _SILENT_SECONDS = LEASE_SECONDS + 2
 _REVIEW_SECONDS, _ROSTER_SECONDS, _FINISH_SECONDS = 30, 0.5, 5
 _GATHER_SECONDS = 5  # for others that are starting too, so that cameras move once
 _BUSY = 0.8  # below this load, only a new worker is a reason to move a camera
+_WORKER_LOST = "its worker is lost"
 _FIRST_GUESS = Cost(cores=0.02, rate=5)
 
 
 @dataclass
 class _Post:
     capacity: Capacity
-    orders: dict[str, Order] | None = None  # as last sent
+    orders: dict[str, CameraSpec] | None = None  # as last sent
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)  # as last reported
     held: set[str] = field(default_factory=set)  # either of those: no other worker may have them
     is_current: bool = False
+    health: list[HealthReport] = field(default_factory=list)  # as last reported
 
 
 class Coordinator:
     """It is also the web server's `View`."""
 
-    def __init__(self, fleet: Fleet, roster: Roster, events: EventOutputs) -> None:
+    def __init__(self, fleet: Fleet, roster: Roster, events: EventPublisher, health: Health) -> None:
         self._fleet, self._roster, self._events = fleet, roster, events
         self._posts: dict[Member, _Post] = {}
         self._homes: dict[str, Member] = {}
         self._costs: dict[str, Cost] = {}
         self._share_by = math.inf  # when new workers get cameras at the latest
-        self._is_overloaded = False
+        self._health = health
+        self._capacity_health = Component("engine", "The cluster")
+        health.add(self._capacity_health)
 
     def run(self, stopping: threading.Event, seconds: float | None) -> None:
         deadline, review_at, roster_at = time.monotonic() + (seconds or math.inf), 0.0, 0.0
         while not stopping.is_set() and (now := time.monotonic()) < deadline:
             if now >= roster_at:
                 roster_at = now + _ROSTER_SECONDS
+                self._events.maintain()
+                self._health.log_held_changes()
                 if self._roster.refresh():
-                    self._events.board.set_cameras({name: o.settings for name, o in self._roster.orders.items()})
+                    self._events.summary.set_cameras({name: o.settings for name, o in self._roster.orders.items()})
                     self._place()
             if now >= review_at:
                 review_at = now + _REVIEW_SECONDS
@@ -75,6 +83,14 @@ class Coordinator:
             sources |= {name: {**own, "node": str(member)} for name, own in post.sources.items() if name in sources}
         return sources
 
+    def health(self) -> list[HealthReport]:
+        """Return the health of the coordinator's own parts, and of each worker's."""
+        reports = self._health.reports()
+        for member, post in self._posts.items():
+            for report in post.health:  # a camera's name is its own, but each worker has an engine and disks
+                reports.append(report if report["kind"] == "camera" else {**report, "name": f"{report['name']} [{member}]"})
+        return reports
+
     def areas(self, name: str) -> Areas:
         return order.settings if (order := self._roster.orders.get(name)) else Areas()
 
@@ -88,7 +104,7 @@ class Coordinator:
         return previews
 
     def _listen(self) -> None:
-        events, has_left = [], False
+        has_left = False
         answers = list(self._fleet.answers())
         for member in self._posts:
             if member.call and time.monotonic() - member.called_at > _SILENT_SECONDS:
@@ -96,7 +112,9 @@ class Coordinator:
         for member, answer in answers:
             if isinstance(answer, Lost):
                 if post := self._posts.get(member):
-                    events += [new_event("camera_down", name, reason="its worker is lost") for name in post.sources]
+                    for name in post.sources:
+                        self._events.end_visits(name, _WORKER_LOST)
+                        self._events.publish([new_event("camera_down", name, reason=_WORKER_LOST)])
                     self._posts, has_left = {m: p for m, p in self._posts.items() if m is not member}, True
             elif member.step == "build":
                 member.ask("start")
@@ -105,10 +123,7 @@ class Coordinator:
                 self._posts = {**self._posts, member: _Post(Capacity(member.slot.cores, answer))}
                 self._share_by = min(self._share_by, time.monotonic() + _GATHER_SECONDS)
             else:
-                events += answer.events
                 self._note(member, answer)
-        if events:
-            self._events.publish(events)
         all_are_ready = len(self._posts) == len(self._fleet.members)
         if self._share_by < (math.inf if all_are_ready else time.monotonic()):
             self._share_by = math.inf
@@ -122,9 +137,12 @@ class Coordinator:
     def _note(self, member: Member, report: Report) -> None:
         post = self._posts[member]
         member.pass_on(report.messages)
+        if report.events:
+            self._events.publish(report.events)
+        post.health = report.health
         self._costs |= report.costs
         post.sources, post.held = report.sources, {*report.sources, *(post.orders or ())}
-        if report.wants_orders:
+        if report.wants_cameras:
             post.orders, post.is_current = None, False
 
     def _poll(self, member: Member, post: _Post) -> None:
@@ -152,16 +170,15 @@ class Coordinator:
         for post in self._posts.values():
             post.is_current = False
         least = min(placement.loads.values(), default=0)
-        if self._costs and len(self._posts) == len(self._fleet.members) and (least > 1) != self._is_overloaded:
-            self._is_overloaded = least > 1
-            if self._is_overloaded:
-                log.warning(f"The cameras want {least:.1f} times what the nodes can do, so their rates are lower.")
+        if self._costs and len(self._posts) == len(self._fleet.members):
+            if least > 1:
+                self._capacity_health.fail("the cameras want more than the nodes can do, so their rates are lower", "overloaded")
+            else:
+                self._capacity_health.recover()
 
     def _finish(self) -> None:
         calls = [(m, call) for m in self._posts for call in (m.call, m.actor.finish.remote()) if call]
         deadline = time.monotonic() + _FINISH_SECONDS
         for member, call in calls:
             with contextlib.suppress(RayError):
-                report = ray.get(call, timeout=max(0, deadline - time.monotonic()))
-                member.pass_on(report.messages)
-                self._events.publish(report.events)
+                self._note(member, ray.get(call, timeout=max(0, deadline - time.monotonic())))

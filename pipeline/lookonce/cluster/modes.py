@@ -13,10 +13,9 @@ from lookonce.cluster.nodes import connected
 from lookonce.cluster.roster import Roster
 from lookonce.config import RunSettings
 from lookonce.detector import model_for
-from lookonce.events.outputs import EventOutputs
-from lookonce.outputs import is_a_folder
-from lookonce.overwriting import check_outputs
-from lookonce.sinks.jsonl import STANDARD_OUTPUT
+from lookonce.events.publisher import EventPublisher
+from lookonce.health import Health, HealthReport
+from lookonce.outputs import check_run_outputs, is_a_folder, warn_of_idle_settings
 from lookonce_engines.errors import InputError
 from lookonce_engines.nms import class_numbers
 from lookonce_engines.setting_types import flag_for
@@ -34,30 +33,33 @@ def watch_cameras(
     config: Path | None,
     reread: Callable[[], RunSettings],
     stopping: threading.Event,
-) -> None:
+) -> list[HealthReport]:
+    """Watch the cameras until `stopping` is set, and return the health of all parts at the end."""
     _refuse(settings, ("jsonl", "frames", "show", "stats"), "cameras")
     if settings.record and not is_a_folder(settings.record):
         raise InputError("In a cluster, --record names a folder.")
     model = model_for(settings)
     roster = Roster(settings, model.info, config, reread)
-    if settings.events and settings.events != STANDARD_OUTPUT:
-        check_outputs([settings.events], model.files, overwrite=True)
+    warn_of_idle_settings(settings)
+    check_run_outputs(settings.model_copy(update={"record": None, "clips": None}), [], model.files)
     folders = {key: path.absolute() for key in ("record", "clips") if (path := getattr(settings, key))}
     for_workers = settings.model_copy(
         update={**dict.fromkeys(_AT_THE_COORDINATOR), **folders, "sources": (), "track": True}
     )
     with ExitStack() as stack:
-        events = EventOutputs(settings, {name: order.settings for name, order in roster.orders.items()}, log.error)
+        health = Health()
+        events = EventPublisher(settings, {name: order.settings for name, order in roster.orders.items()}, health)
         stack.callback(events.close)
         stack.enter_context(connected(address))
         from lookonce.cluster.coordinator import Coordinator
         from lookonce.cluster.fleet import Fleet
         from lookonce.web.server import WebServer
 
-        coordinator = Coordinator(Fleet(for_workers, model, CameraWorker), roster, events)
+        coordinator = Coordinator(Fleet(for_workers, model, CameraWorker), roster, events, health)
         if settings.web:
             stack.callback(WebServer(settings, coordinator, events).close)
         coordinator.run(stopping, settings.duration)
+    return coordinator.health()
 
 
 def process_archive(

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lookonce.camera_settings import CameraOptions, CameraSettings
-from lookonce.cameras.camera import camera_names
-from lookonce.cluster.camera_worker import Order
+from lookonce.runtime.camera_registry import CameraSpec, camera_specs
 from lookonce.config import RunSettings
 from lookonce_engines.contract import ModelInfo
 from lookonce_engines.errors import InputError
@@ -49,7 +48,7 @@ class Roster:
                 return status.st_mtime_ns, status.st_size
         return None
 
-    def _orders_in(self, settings: RunSettings) -> dict[str, Order]:
+    def _orders_in(self, settings: RunSettings) -> dict[str, CameraSpec]:
         cameras = [s.with_defaults(settings) for s in settings.sources if isinstance(s, CameraSettings)]
         if not cameras or len(cameras) < len(settings.sources):
             raise InputError("A cluster takes either cameras or videos, and at least one.")
@@ -58,5 +57,5 @@ class Roster:
                 raise InputError(f"{camera.address.shown} is a webcam, which cannot move between machines.")
             named_classes = (*(camera.classes or settings.classes or ()), *camera.area_classes)
             class_numbers(named_classes, self._info.names, self._info.tree)
-        named = zip(camera_names(cameras), cameras, strict=True)
-        return {name: Order(camera.starting_from(Path.cwd()), file_name) for (name, file_name), camera in named}
+        specs = camera_specs(cameras, settings)
+        return {name: spec._replace(settings=spec.settings.starting_from(Path.cwd())) for name, spec in specs.items()}

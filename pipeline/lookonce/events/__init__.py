@@ -1,1 +1,1 @@
-"""Where events go: a log, clips, MQTT and webhooks."""
+"""Events, and their way to the log and to the receivers."""

@@ -1,47 +1,65 @@
-"""One line of JSON for each event, added to what earlier runs wrote."""
+"""The `--events` log: one line of JSON for each event, added to what earlier runs wrote."""
 
 import contextlib
 import json
-import os
-import sys
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lookonce.sinks.jsonl import STANDARD_OUTPUT
-from lookonce.video.frames import Event
-from lookonce_engines.errors import InputError
+from lookonce.events.event import Event
+from lookonce.health import Component, reason_for
+from lookonce.line_file import STANDARD_OUTPUT, LineFile, last_lines
 
-_TAIL_BYTES = 100_000
-_OPENING = b'{"id": "'
+EVENT_OPENING = b'{"id": "'
+MAX_UNWRITTEN = 100_000
+
+
+def parse_events(lines: Iterable[bytes]) -> list[Event]:
+    """Return the events in these lines, passing over any line that a kill or a power cut has damaged."""
+    events = []
+    for line in lines:
+        if line.startswith(EVENT_OPENING):
+            with contextlib.suppress(ValueError):
+                events.append(json.loads(line))
+    return events
 
 
 class EventLog:
+    """Appends events to a file. While that fails they wait in memory, and are written when it works again."""
+
     def __init__(self, path: Path) -> None:
-        self._path, self._tail = path, b""
-        if path != STANDARD_OUTPUT and path.is_file():
-            with path.open("rb") as file:
-                if not _OPENING.startswith(file.read(len(_OPENING))):
-                    raise InputError(f"{path} is not a log of events, so none are added to it. Choose another name.")
-                file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-                self._tail = file.read()
-        self._is_torn = bool(self._tail) and not self._tail.endswith(b"\n")
+        self.health = Component("output", "--events")
+        self._file = LineFile(path)
+        self._unwritten: deque[str] = deque()
 
     def earlier(self) -> list[Event]:
-        events = []
-        for line in self._tail.splitlines():
-            with contextlib.suppress(ValueError):  # the first is cut, and a kill may have cut others
-                events += [json.loads(line)] if line.startswith(_OPENING) else []
-        return events
+        """Return the last few hundred events of the file."""
+        return [] if self._file.path == STANDARD_OUTPUT else parse_events(last_lines(self._file.path))
 
     def add(self, events: Sequence[Event]) -> None:
-        """The file is opened each time, so it can be rotated."""
-        lines = "\n" * self._is_torn + "".join(f"{json.dumps(event)}\n" for event in events)
-        if self._path == STANDARD_OUTPUT:
-            sys.stdout.write(lines)
-            sys.stdout.flush()
-            return
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with self._path.open("a", encoding="ascii", newline="\n") as file:
-            self._is_torn = True
-            file.write(lines)
-        self._is_torn = False
+        """Write the events, after any that are waiting."""
+        self._unwritten.extend(f"{json.dumps(event)}\n" for event in events)
+        self.flush()
+        while len(self._unwritten) > MAX_UNWRITTEN:
+            self._unwritten.popleft()
+            self.health.lose("events")
+
+    def flush(self) -> None:
+        """Make the file if it is missing, and write the events that are waiting."""
+        try:
+            self._file.follow_path()
+            while self._unwritten:
+                self._file.write(self._unwritten[0])
+                self._unwritten.popleft()
+        except OSError as error:
+            self.health.fail(reason_for(error))
+        else:
+            self.health.recover()
+
+    def close(self) -> None:
+        """Try once more, and count the events that are still not written as lost."""
+        self.flush()
+        self.health.lose("events", len(self._unwritten))
+        self._unwritten.clear()
+        with contextlib.suppress(OSError):
+            self._file.close()

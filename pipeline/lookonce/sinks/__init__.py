@@ -1,1 +1,1 @@
-"""Where results go."""
+"""Where results go: JSON Lines, the window, recordings and the event outputs."""

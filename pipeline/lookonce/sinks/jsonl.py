@@ -1,36 +1,44 @@
 """One line of JSON for each frame."""
 
 import json
-import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from lookonce.line_file import STANDARD_OUTPUT, LineFile
 from lookonce.result import Result
-from lookonce.video.frames import Frame, Item
+from lookonce.sinks.base import Sink
+from lookonce.video.frames import Frame, OutputItem
 
-STANDARD_OUTPUT = Path("-")
+RESULT_OPENING = b'{"source": "'
 
 
-class JsonLines:
-    name = "jsonl"
+class JsonLines(Sink[OutputItem]):
+    """Writes the `--jsonl` log, which can be rotated at any time."""
 
-    def __init__(self, path: Path, on_reader_gone: Callable[[], None]) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = sys.stdout if path == STANDARD_OUTPUT else path.open("w", encoding="ascii", newline="\n")
-        self._on_reader_gone = on_reader_gone
+    def __init__(self, path: Path, replaces_content: bool, on_reader_gone: Callable[[], None] | None) -> None:
+        """Without `on_reader_gone`, a reader of standard output that leaves is a failure like any other."""
+        super().__init__("--jsonl")
+        self._file = LineFile(path, replaces_content)
+        self._on_reader_gone = on_reader_gone if path == STANDARD_OUTPUT else None
 
-    def write(self, item: Item) -> None:
-        if not isinstance(item, Frame):
-            return
+    def wants(self, item: OutputItem) -> bool:
+        return isinstance(item, Frame)
+
+    def write(self, item: OutputItem) -> None:
+        assert isinstance(item, Frame)
         try:
             self._file.write(json.dumps(Result(item).to_dict()) + "\n")
-            self._file.flush()
         except BrokenPipeError:
-            # `| head` has seen enough. Python would complain at exit about what is still in the buffer.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self._file.fileno())
+            if self._on_reader_gone is None:
+                raise
             self._on_reader_gone()
+        self.health.recover()
+
+    def count_lost(self, item: OutputItem) -> None:
+        self.health.lose("results")
+
+    def maintain(self) -> None:
+        self._file.follow_path()
 
     def close(self) -> None:
-        if self._file is not sys.stdout:
-            self._file.close()
+        self._file.close()

@@ -7,56 +7,48 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from lookonce.cameras.camera import Camera
+from lookonce.health import UP, Component, reason_for
 from lookonce.sinks import viewer
 from lookonce.video.drawing import Canvas, annotated
-from lookonce.video.frames import Frame, Item, LiveFrame
+from lookonce.video.frames import Frame, Item, LiveFrame, Source
 from lookonce_engines.errors import InputError
 from lookonce_engines.geometry import Pixels, Size, place
 
 _LARGEST = Size(1280, 800)
+_USUAL_TILE = Size(640, 360)
 _REFRESH_SECONDS = 1 / 30
+_REOPEN_SECONDS = 5
 _FPS_FRAMES = 30
 _EMPTY_TILE = (48, 48, 56)
-_WHILE_AWAY = {"down": "No connection", "refused": "Login refused"}
+_WORDS_FOR_STATE = {"down": "No connection", "refused": "Login refused"}
 
 
 class Window:
-    """Painting has a thread of its own and skips frames, so a slow screen never holds up detection."""
+    """Shows the newest frames. Painting has a thread of its own and skips frames, so it never holds up detection."""
 
-    name = "window"
-
-    def __init__(self, on_quit: Callable[[], None], cameras: Sequence[Camera] = ()) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", viewer.__file__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C is for the pipeline, which then closes the window
-        )
-        assert self._process.stdin and self._process.stdout
-        self._pipe = self._process.stdin
-        if not self._process.stdout.readline():
-            self._process.communicate()
-            raise InputError("--show cannot open a window: it needs a screen, and opencv-python rather than -headless.")
-        self._on_quit, self._cameras = on_quit, cameras
-        self._newest: dict[object, Frame] = {}
-        self._ended: set[object] = set()
+    def __init__(self, on_quit: Callable[[], None], camera_states: Callable[[], Mapping[str, str]]) -> None:
+        """Open the window, or raise `InputError` if there is no screen."""
+        self.health = Component("output", "--show")
+        self._on_quit = on_quit
+        self._camera_states = camera_states
+        self._newest: dict[Source, Frame] = {}  # replaced and never changed, since the painter reads it
+        self._ended: set[Source] = set()
         self._arrivals: deque[float] = deque(maxlen=_FPS_FRAMES)
         self._closing = threading.Event()
-        self._painter = ThreadPoolExecutor(1, "lookonce-painter")
-        self._painting = self._painter.submit(self._paint_until_closed)
+        self._viewer = _start_viewer()
+        self._painter = threading.Thread(target=self._run, name="lookonce-window", daemon=True)
+        self._painter.start()
 
-    def write(self, item: Item) -> None:
-        if self._painting.done():
-            self._painting.result()
+    def observe(self, item: Item) -> None:
+        """Remember a result, to be shown unless a newer one comes first."""
         if not isinstance(item, Frame):
             self._ended.add(item.source)
+            return
+        if item.has_failed:
             return
         self._arrivals.append(time.perf_counter())
         newest = {**self._newest, item.source: item}
@@ -65,60 +57,110 @@ class Window:
         self._newest = newest
 
     def wait_for_quit(self, stopping: threading.Event) -> None:
-        while not (self._painting.done() or stopping.wait(_REFRESH_SECONDS)):
+        """Wait until the user closes the window, the run is stopped, or the window fails."""
+        while self.health.is_working and not stopping.wait(_REFRESH_SECONDS):
             pass
 
     def close(self) -> None:
+        """Close the window, and end its process."""
         self._closing.set()
-        self._process.kill()
-        self._painter.shutdown()
-        with contextlib.suppress(OSError):
-            self._process.communicate()
+        self._viewer.kill()
+        self._painter.join()
+
+    def _run(self) -> None:
+        """Only the user's own closing of the window ends the run. One that fails is opened again."""
+        while True:
+            try:
+                self._paint_until_closed()
+            except Exception as error:
+                self._viewer.kill()
+                self.health.fail(reason_for(error))
+            has_quit = self._viewer.poll() == 0
+            with contextlib.suppress(OSError):
+                self._viewer.communicate()
+            if has_quit:
+                self._on_quit()
+                return
+            if not self._reopen():
+                return
+
+    def _reopen(self) -> bool:
+        """Try for a new window until there is one, and say whether there is."""
+        if self.health.is_working and not self._closing.is_set():
+            self.health.fail("its window has crashed, or its screen has gone")
+        while not self._closing.wait(_REOPEN_SECONDS):
+            with contextlib.suppress(InputError, OSError):
+                self._viewer = _start_viewer()
+                self.health.recover()
+                return True
+        return False
 
     def _paint_until_closed(self) -> None:
-        shown, shown_away = self._newest, dict[object, str]()
-        with contextlib.suppress(OSError):  # the viewer went away in the middle of a picture
-            due = time.perf_counter()
-            while not self._closing.wait(due - time.perf_counter()) and self._process.poll() is None:
-                due = time.perf_counter() + _REFRESH_SECONDS
-                # A camera's last picture would pass for a quiet scene.
-                away: dict[object, str] = {
-                    c: c.state for c in self._cameras if c.state != "up" or c not in self._newest
-                }
-                if self._newest is not shown or away != shown_away:
-                    shown, shown_away = self._newest, away
-                    tiles = {str(source): frame for source, frame in shown.items() if source not in away}
-                    picture = compose(tiles, {str(camera): state for camera, state in away.items()}, self._fps())
-                    self._pipe.writelines((viewer.HEADER.pack(*picture.shape[:2]), picture.data))
-                    self._pipe.flush()
-        self._on_quit()
+        assert self._viewer.stdin
+        shown: object = None
+        due = time.perf_counter()
+        while not self._closing.wait(due - time.perf_counter()) and self._viewer.poll() is None:
+            due = time.perf_counter() + _REFRESH_SECONDS
+            frames = {str(source): frame for source, frame in self._newest.items()}
+            # A camera's last picture would pass for a quiet scene.
+            away = {name: state for name, state in self._camera_states().items() if state != UP or name not in frames}
+            if (frames or away) and (frames, away) != shown:
+                shown = (frames, away)
+                picture = compose({name: frames[name] for name in frames.keys() - away.keys()}, away, self._fps())
+                with contextlib.suppress(OSError):  # the viewer went away in the middle of a picture
+                    self._viewer.stdin.writelines((viewer.HEADER.pack(*picture.shape[:2]), picture.data))
+                    self._viewer.stdin.flush()
 
     def _fps(self) -> float | None:
         arrivals = list(self._arrivals)
         return (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if arrivals and arrivals[-1] > arrivals[0] else None
 
 
+def _start_viewer() -> "subprocess.Popen[bytes]":
+    process = subprocess.Popen(
+        [sys.executable, "-P", viewer.__file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # Ctrl-C is for the pipeline, which then closes the window
+    )
+    assert process.stdout
+    if not process.stdout.readline():
+        process.communicate()
+        raise InputError("--show cannot open a window: it needs a screen, and opencv-python rather than -headless.")
+    return process
+
+
 def compose(frames: Mapping[str, Frame], away: Mapping[str, str], fps: float | None) -> Pixels:
-    """Tiles go by name, so a camera keeps its place while it is `away`."""
+    """Lay the frames out as tiles. They go by name, so a camera keeps its place while it is `away`."""
     names = sorted({*frames, *away})
     columns = math.ceil(math.sqrt(len(names)))
-    lines = math.ceil(len(names) / columns)
-    first = frames[min(frames)].picture if frames else None
-    shape, aspect = (first.size, first.pixel_aspect) if first else (Size(640, 360), 1)
-    room = Size(min(_LARGEST.width // columns, max(shape.width, 640)), _LARGEST.height // lines)
-    cell = place(shape, room, "fit", pixel_aspect=aspect).canvas
-    sheet = np.zeros((lines * cell.height, columns * cell.width, 3), np.uint8)
+    rows = math.ceil(len(names) / columns)
+    cell = _tile_size(frames[min(frames)] if frames else None, columns, rows)
+    sheet = np.zeros((rows * cell.height, columns * cell.width, 3), np.uint8)
     for number, name in enumerate(names):
-        top, left = number // columns * cell.height, number % columns * cell.width
-        tile = Canvas([pixels := sheet[top : top + cell.height, left : left + cell.width]])
+        top = number // columns * cell.height
+        left = number % columns * cell.width
+        pixels = sheet[top : top + cell.height, left : left + cell.width]
+        tile = Canvas([pixels])
+        caption = name
         if frame := frames.get(name):
             placement = place(frame.picture.size, cell, "letterbox", pixel_aspect=frame.picture.pixel_aspect)
             placement.region_of(pixels)[:] = annotated(frame.picture, frame.overlay, cell)
-            name = name if isinstance(frame, LiveFrame) else str(frame.origin.short_path)
+            caption = name if isinstance(frame, LiveFrame) else str(frame.origin.short_path)
         else:
             Canvas([pixels[2:-2, 2:-2]]).fill(_EMPTY_TILE)
-            tile.label(_WHILE_AWAY.get(away[name], "Connecting"), (cell.width // 3, cell.height // 2), _EMPTY_TILE)
-        tile.label(name.encode(errors="replace").decode(), (0, cell.height), (0, 0, 0))
+            words = _WORDS_FOR_STATE.get(away[name], "Connecting")
+            tile.label(words, (cell.width // 3, cell.height // 2), _EMPTY_TILE)
+        tile.label(caption.encode(errors="replace").decode(), (0, cell.height), (0, 0, 0))
     if fps is not None:
         Canvas([sheet]).label(f"{fps:.1f} FPS", (0, 0), (0, 0, 0))
     return sheet
+
+
+def _tile_size(first: Frame | None, columns: int, rows: int) -> Size:
+    """Return the size that all tiles get, which has the shape of the first frame."""
+    shape = first.picture.size if first else _USUAL_TILE
+    pixel_aspect = first.picture.pixel_aspect if first else 1
+    room = Size(min(_LARGEST.width // columns, max(shape.width, _USUAL_TILE.width)), _LARGEST.height // rows)
+    return place(shape, room, "fit", pixel_aspect=pixel_aspect).canvas

@@ -8,6 +8,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, ClassVar, NamedTuple
 
+from lookonce.events.event import Event as Event
 from lookonce.video.audio import AudioTrack
 from lookonce_engines.detections import Detections
 from lookonce_engines.geometry import Floats, Pixels, Placement, Size
@@ -15,12 +16,12 @@ from lookonce_engines.pictures import Picture
 
 NO_FILE = Path(os.devnull)
 
-Event = dict[str, Any]  # as it is logged and sent
 Rgb = tuple[int, int, int]
+Source = object
 
 
 class Stroke(NamedTuple):
-    """A trail, a zone or a line."""
+    """A line through some points, as it is drawn for a trail, a zone or a counting line."""
 
     points: Any  # (n, 2)
     colour: Rgb
@@ -29,7 +30,7 @@ class Stroke(NamedTuple):
 
 
 class Overlay(NamedTuple):
-    """What is drawn on a picture, in the pixels of this size."""
+    """Everything that is drawn on a picture, in the pixels of a picture of this size."""
 
     size: Size
     detections: Detections
@@ -38,7 +39,7 @@ class Overlay(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """What a frame comes from."""
+    """Names the file or the camera that a frame comes from. A folder of pictures is one source with many origins."""
 
     name: str  # as the user wrote it
     path: Path  # NO_FILE for the demo and for cameras
@@ -48,31 +49,34 @@ class Origin:
 
 @dataclass(eq=False, slots=True)
 class Frame:
-    """Each stage fills in its own field."""
+    """One picture on its way through the stages, each of which fills in its own fields."""
 
-    source: object  # the same for all frames that one thread reads in a row
+    source: Source
     origin: Origin
     index: int
     picture: Picture
-    time: float = 0.0
+    time: float = 0.0  # seconds on the source's clock
     duration: float = 0.0
     audio_track: AudioTrack | None = None
     audio: Sequence[Any] = ()  # the packets since the frame before
     read_at: float = field(default_factory=perf_counter)
+    # From preprocessing, inference and NMS:
     pixels: Pixels = field(init=False)
     placement: Placement = field(init=False)
     candidates: Floats = field(init=False)
     detections: Detections = field(init=False)
-    # With --adaptive:
+    has_failed: bool = False  # a stage failed on it, so it has no result
+    # From the motion gate, with --adaptive:
     measured: bool = True  # the network sees it
     thumbnail: Pixels | None = None
     has_changed: bool = True
-    # With tracking:
+    # From the analysis, with tracking:
     events: Sequence[Event] = ()
     strokes: Sequence[Stroke] = ()
 
     @property
     def overlay(self) -> Overlay:
+        """Return what is to be drawn on this frame."""
         return Overlay(self.picture.size, self.detections, self.strokes)
 
     def __str__(self) -> str:
@@ -81,7 +85,7 @@ class Frame:
 
 @dataclass(eq=False, slots=True)
 class LiveFrame(Frame):
-    """From a camera. Most of these never reach the network."""
+    """A camera's frame. Unlike a file's, it is dropped when a newer one comes before the network is free."""
 
     captured_at: float = 0.0  # Unix seconds
     trusted: bool = True  # not smeared by lost data
@@ -92,9 +96,9 @@ class LiveFrame(Frame):
 
 @dataclass(eq=False, slots=True)
 class SourceEnd:
-    """Follows the last frame of a source, or of one connection to a camera."""
+    """Follows the last frame of a file, or of one connection to a camera."""
 
-    source: object
+    source: Source
     audio: Sequence[Any] = ()
     events: ClassVar[Sequence[Event]] = ()
 
@@ -103,17 +107,21 @@ class SourceEnd:
 
 
 class CameraChange(NamedTuple):
-    source: object
+    """Tells the analysis that a camera has come up, gone down, or left the run."""
+
+    source: Source
     reason: str | None  # why it is down
-    is_removed: bool = False  # from the run
+    is_removed: bool = False
 
 
 class Notice(NamedTuple):
-    """Events that come without a frame."""
+    """Carries events that come without a frame."""
 
-    source: object
+    source: Source
     events: Sequence[Event]
-    is_a_break: bool = True  # in the source's frames
+    is_a_break: bool = True  # the source's frames end here, at least for a while
+    has_lost_its_frame: bool = False  # for which an output had no room
 
 
-Item = Frame | SourceEnd
+Item = Frame | SourceEnd  # what passes through detection
+OutputItem = Frame | SourceEnd | Notice  # what the outputs get

@@ -1,11 +1,13 @@
 """The status in Prometheus's format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
+
+from lookonce.health import OK, UP, HealthReport
 
 _COUNTS = {
     "captured": "Frames that arrived",
@@ -52,3 +54,18 @@ class _Status(Collector):
         for receiver, count in self._status["waiting"].items():
             waiting.add_metric([receiver], count)
         yield from (up, *counts.values(), inside, crossings, events, waiting)
+        yield from _health_metrics(self._status["health"])
+
+
+def _health_metrics(reports: Sequence[HealthReport]) -> Iterator[Metric]:
+    labels = ["kind", "name"]
+    healthy = GaugeMetricFamily("lookonce_healthy", "Whether a part of the run works", labels=labels)
+    failures = CounterMetricFamily("lookonce_failures", "Times that it stopped working", labels=labels)
+    lost = CounterMetricFamily("lookonce_lost", "Frames, results and events that it lost", labels=[*labels, "what"])
+    for report in reports:
+        part = [report["kind"], report["name"]]
+        healthy.add_metric(part, report["state"] in (OK, UP))
+        failures.add_metric(part, report["failures"])
+        for what, count in report["lost"].items():
+            lost.add_metric([*part, what], count)
+    yield from (healthy, failures, lost)

@@ -9,7 +9,7 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from lookonce.config import RunSettings
-from lookonce.events.outputs import EventOutputs
+from lookonce.events.publisher import EventPublisher
 from lookonce.web.access import Access
 from lookonce.web.site import Site
 from lookonce.web.view import View
@@ -40,7 +40,7 @@ class _Impatient(H11Protocol):
 
 
 class WebServer:
-    def __init__(self, settings: RunSettings, view: View, events: EventOutputs) -> None:
+    def __init__(self, settings: RunSettings, view: View, events: EventPublisher) -> None:
         assert settings.web
         host, port = settings.web
         try:

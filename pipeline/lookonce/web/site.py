@@ -16,7 +16,8 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from lookonce.area_settings import Areas
-from lookonce.events.outputs import EventOutputs
+from lookonce.events.publisher import EventPublisher
+from lookonce.events.summary import CameraSummary
 from lookonce.web.metrics import metrics_text
 from lookonce.web.previews import BOUNDARY, Previews
 from lookonce.web.view import View
@@ -27,7 +28,7 @@ _STALL_SECONDS = 60
 
 
 class Site:
-    def __init__(self, view: View, events: EventOutputs, clips: Path | None, rate: float | None) -> None:
+    def __init__(self, view: View, events: EventPublisher, clips: Path | None, rate: float | None) -> None:
         self._view, self._events, self._clips = view, events, clips
         self._stall_seconds = _STALL_SECONDS + 1 / (rate or math.inf)
         self._status: tuple[float, dict[str, Any], str] = (-math.inf, {}, "")
@@ -50,17 +51,19 @@ class Site:
         return self._status[1:]
 
     def _new_status(self) -> tuple[float, dict[str, Any], str]:
-        standings, sources = self._events.board.standings(), []
+        summaries = self._events.summary.cameras()
+        sources = []
         for name, counts in self._view.sources().items():
-            standing = standings.get(name)
-            parts = {key: getattr(standing, key, {}) for key in ("zones", "lines", "events")}
-            sources.append({"name": name, **counts, **parts})
-        events, waiting = self._events.board.recent(), self._events.waiting
+            summary = summaries.get(name, CameraSummary())
+            sources.append(
+                {"name": name, **counts, "zones": summary.zones, "lines": summary.lines, "events": summary.events}
+            )
         status = {
             "at": time.time(),
             "sources": sources,
-            "events": events,
-            "waiting": waiting,
+            "health": self._view.health(),
+            "events": self._events.summary.recent(),
+            "waiting": self._events.waiting,
             "clips": bool(self._clips),
         }
         return time.monotonic(), status, json.dumps(status)

@@ -1,6 +1,7 @@
 // Names come from users, so they reach the page only as textContent.
 
 import { edit } from "./editor.js";
+import { showHealth } from "./health.js";
 import { show, watch } from "./previews.js";
 
 const AWAY = { connecting: "Connecting", down: "No connection", refused: "Login refused", unplaced: "No machine has room" };
@@ -33,7 +34,7 @@ function newTile(name) {
   return tile;
 }
 
-function showSource(source, at) {
+function showSource(source, reason, at) {
   const tile = tiles.get(source.name) ?? newTile(source.name), isUp = source.state === "up";
   tile.classList.toggle("up", isUp);
   $("img", tile).hidden = !(isUp && tile.picture);  // an old picture would pass for a quiet scene
@@ -43,7 +44,7 @@ function showSource(source, at) {
   tile.readings = [...tile.readings.filter(reading => at - reading.at < RATE_SECONDS), { at, ...source }];
   const [first] = tile.readings;
   const rate = key => at > first.at ? (Math.max(0, source[key] - first[key]) / (at - first.at)).toFixed(1) : "…";
-  const facts = isUp ? [`${rate("results")} results/s`, `${rate("inferred")} examined/s`] : [source.state];
+  const facts = isUp ? [`${rate("results")} results/s`, `${rate("inferred")} examined/s`] : [reason ? `${source.state}: ${reason}` : source.state];
   if (source.outages) facts.push(`outages: ${source.outages}`);
   if (source.node) facts.push(source.node);
   $(".rates", tile).textContent = facts.join(" · ");
@@ -114,7 +115,9 @@ function keepOnly(elements, keys) {
 
 async function refresh() {
   const status = await (await fetch("status", { signal: AbortSignal.timeout(5000) })).json();
-  for (const source of status.sources) showSource(source, status.at);
+  const reasons = new Map(status.health.filter(part => part.kind === "camera").map(part => [part.name, part.reason]));
+  for (const source of status.sources) showSource(source, reasons.get(source.name), status.at);
+  showHealth($("#health"), status.health);
   keepOnly(tiles, status.sources.map(source => source.name));
   showEvents(status.events);
   $("#no-clips").hidden = status.clips;

@@ -1,0 +1,153 @@
+"""Delivers events to one receiver from a thread of its own, so that each arrives at least once."""
+
+import contextlib
+import hashlib
+import json
+import logging
+import math
+import re
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from lookonce.events.event import Event
+from lookonce.events.queue import EventQueue
+from lookonce.events.receivers.base import PerhapsRejected, Receiver, Rejected, Undelivered
+from lookonce.health import Component, reason_for
+from lookonce.line_file import LineFile
+
+log = logging.getLogger(__name__)
+
+MAX_REJECTIONS = 5
+_EVENTS_A_ROUND = 20
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 5.0
+_IDLE_SECONDS = 1.0
+_FIRST_PAUSE_AFTER_REJECTION = 0.5  # it doubles with each
+_MAX_REJECTED_BYTES = 10_000_000  # the file of rejected events is rotated once at this size
+
+
+def receiver_digest(receiver: Receiver) -> str:
+    """Return the name under which a receiver's events are kept. It does not change with the password."""
+    without_login = re.sub(r"(?<=://)[^/]*@", "", receiver.address.target, count=1)
+    return f"{receiver.setting}-{hashlib.sha256(without_login.encode()).hexdigest()[:16]}"
+
+
+class Delivery:
+    """Queues events for a receiver, and tries until it takes them. One that it keeps refusing is set aside."""
+
+    def __init__(self, folder: Path, receiver: Receiver) -> None:
+        self.name = receiver.setting
+        self.health = Component("receiver", f"--{self.name} {receiver.address.shown}")
+        self.queue = EventQueue(folder / f"{receiver_digest(receiver)}.sqlite", f"--{self.name}")
+        self._receiver = receiver
+        self._rejected_path = folder / f"{receiver_digest(receiver)}.rejected.jsonl"
+        self._retry_at: dict[str, float] = {}  # of rejected events, which let the others pass
+        self._has_news = threading.Event()
+        self._is_finishing = threading.Event()
+        self._deadline = math.inf
+        self._thread = threading.Thread(target=self._run, name=f"lookonce-{self.name}", daemon=True)
+        self._thread.start()
+
+    def add(self, events: Sequence[Event]) -> None:
+        """Queue events without waiting for the receiver."""
+        self.queue.add([json.dumps(event) for event in events])
+        self._has_news.set()
+
+    def finish_by(self, deadline: float) -> None:
+        """Go on sending until nothing is left, the receiver fails, or the monotonic clock reaches `deadline`."""
+        self._deadline = deadline
+        self._is_finishing.set()
+        self._has_news.set()
+
+    def close(self) -> None:
+        """Wait for the end that `finish_by` has set. A request that hangs is left to its timeout."""
+        self._thread.join(max(0, self._deadline - time.monotonic()))
+        if saved := self.queue.close():
+            log.warning(f"{saved} events still wait for --{self.name} in {self.queue.path}. The next run sends them.")
+
+    def _run(self) -> None:
+        pause = _FIRST_PAUSE
+        while time.monotonic() < self._deadline:
+            self._has_news.clear()
+            is_last_try = self._is_finishing.is_set()
+            try:
+                has_worked = self._send_a_round()
+            except Exception as error:
+                # Any other error's text might hold the address, and so a secret.
+                self.health.fail(str(error) if isinstance(error, Undelivered) else type(error).__name__)
+                if is_last_try:
+                    break
+                self._pause(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE)
+                continue
+            pause = _FIRST_PAUSE
+            if not has_worked:
+                if is_last_try:
+                    break
+                self._has_news.wait(_FIRST_PAUSE if self._retry_at else _IDLE_SECONDS)
+        with contextlib.suppress(Exception):
+            self._receiver.close()
+
+    def _pause(self, seconds: float) -> None:
+        """Wait for the next try, and meanwhile go on looking after the queue's file."""
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0 and not self._is_finishing.wait(min(left, _IDLE_SECONDS)):
+            self.queue.maintain()
+
+    def _send_a_round(self) -> bool:
+        """Offer the receiver some events, and say whether there were any."""
+        self.queue.maintain()
+        self._receiver.maintain()
+        now = time.monotonic()
+        self._retry_at = {body: due for body, due in self._retry_at.items() if due > now}
+        bodies = self.queue.oldest(_EVENTS_A_ROUND, skipping=self._retry_at)
+        delivered: list[str] = []
+        try:
+            self._send(bodies, delivered)
+        finally:
+            self.queue.remove(delivered)
+        if not self._retry_at and (delivered or not bodies):
+            self.health.recover()
+        return bool(bodies)
+
+    def _send(self, bodies: Sequence[str], delivered: list[str]) -> None:
+        suspects: list[tuple[str, PerhapsRejected]] = []
+        for body in bodies:
+            if time.monotonic() > self._deadline:
+                break
+            try:
+                self._receiver.send(body)
+            except Rejected as error:
+                self._note_rejection(body, error)
+            except PerhapsRejected as error:
+                suspects.append((body, error))
+            else:
+                delivered.append(body)
+                while suspects:  # the receiver works, so it was those events
+                    self._note_rejection(*suspects.pop())
+        if suspects:
+            raise suspects[0][1]
+
+    def _note_rejection(self, body: str, error: Undelivered) -> None:
+        self.health.fail(str(error), "rejecting events")
+        rejections = self.queue.count_rejection(body)
+        if rejections < MAX_REJECTIONS:
+            self._retry_at[body] = time.monotonic() + _FIRST_PAUSE_AFTER_REJECTION * 2 ** (rejections - 1)
+        else:
+            self._set_aside(body, error)
+
+    def _set_aside(self, body: str, error: Undelivered) -> None:
+        path = self._rejected_path
+        try:
+            if path.exists() and path.stat().st_size > _MAX_REJECTED_BYTES:
+                path.replace(path.with_suffix(".1.jsonl"))
+            with contextlib.closing(LineFile(path)) as file:
+                file.write(f"{body}\n")
+            fate = f"it is set aside in {path}"
+        except OSError as failure:
+            fate = f"it cannot be set aside: {reason_for(failure)}"
+        self.health.lose("events")
+        self.queue.remove([body])
+        self.health.fail(f"{error}. When it has refused an event {MAX_REJECTIONS} times, {fate}", "rejecting events")

@@ -1,0 +1,100 @@
+"""Publishes events to everything that the settings name."""
+
+import hashlib
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lookonce.area_settings import Areas
+from lookonce.config import RunSettings
+from lookonce.events.delivery import Delivery, receiver_digest
+from lookonce.events.event import Event
+from lookonce.events.log import EventLog
+from lookonce.events.receivers import RECEIVERS
+from lookonce.events.receivers.base import Receiver
+from lookonce.events.summary import EventSummary
+from lookonce.events.visits import OpenVisits, VisitJournal
+from lookonce.health import Health
+from lookonce.line_file import STANDARD_OUTPUT
+from lookonce.outputs import state_folder
+
+# How long the end of a run goes on sending. Whoever stops cameras expects a quick end, and the next run sends the rest.
+_LAST_SECONDS_OF_CAMERAS = 1.5
+_LAST_SECONDS_OF_FILES = 30
+
+
+class EventPublisher:
+    """Gives events to the summary, the receivers' queues and the log. No failure of one reaches the others."""
+
+    def __init__(self, settings: RunSettings, cameras: Mapping[str, Areas], health: Health) -> None:
+        self._log = EventLog(settings.events) if settings.events else None
+        self.summary = EventSummary(self._log.earlier() if self._log else ())
+        self.summary.set_cameras(cameras)
+        self._last_seconds = _LAST_SECONDS_OF_CAMERAS if cameras else _LAST_SECONDS_OF_FILES
+        addresses = {kind: getattr(settings, kind.setting) for kind in RECEIVERS}
+        receivers = [kind(address, self.summary) for kind, address in addresses.items() if address]
+        self._deliveries = [Delivery(state_folder(settings), receiver) for receiver in receivers]
+        self._visits = OpenVisits()
+        self._journal: VisitJournal | None = None
+        if cameras and (settings.events or receivers):
+            self._journal = VisitJournal(_journal_path(settings, receivers), self._visits)
+        for part in (self._log, self._journal, *self._deliveries, *(each.queue for each in self._deliveries)):
+            if part is not None:
+                health.add(part.health)
+
+    @property
+    def waiting(self) -> dict[str, int]:
+        """Return how many events wait for each receiver."""
+        return {delivery.name: len(delivery.queue) for delivery in self._deliveries}
+
+    def publish(self, events: Sequence[Event]) -> None:
+        """Publish events. The order of the steps means that a kill can repeat a `leave`, and never lose one."""
+        self._visits.add(events)
+        if self._journal:
+            self._journal.write([event for event in events if event["type"] == "enter"])
+        self._send(events)
+        if self._journal and any(event["type"] == "leave" for event in events):
+            # With the entries again, since one of them may follow a leave of the same object.
+            self._journal.write([event for event in events if event["type"] in ("enter", "leave")])
+
+    def end_visits(self, source: str, reason: str) -> None:
+        """Publish a `leave` for everyone in the zones of a camera that cannot do so itself."""
+        self.publish(self._visits.leave_events(time.time(), reason, source))
+
+    def maintain(self) -> None:
+        """Write what had to wait, and end the visits that a killed run has left open."""
+        if self._log:
+            self._log.flush()
+        if self._journal and (owed := self._journal.maintain()):
+            self._send(owed)
+            self._journal.maintain()
+
+    def close(self) -> None:
+        """Give the receivers a last chance, and close the files."""
+        for delivery in self._deliveries:
+            delivery.finish_by(time.monotonic() + self._last_seconds)
+        for delivery in self._deliveries:
+            delivery.close()
+        if self._journal:
+            self._journal.close()
+        if self._log:
+            self._log.close()
+
+    def _send(self, events: Sequence[Event]) -> None:
+        """The log comes last, so whatever is in it will be delivered."""
+        self.summary.add(events)
+        for delivery in self._deliveries:
+            delivery.add(events)
+        if self._log:
+            self._log.add(events)
+
+
+def _journal_path(settings: RunSettings, receivers: Sequence[Receiver]) -> Path:
+    """Name the journal by the outputs, since those who got an `enter` are the ones who are owed its `leave`."""
+    outputs = [receiver_digest(receiver) for receiver in receivers]
+    if settings.events == STANDARD_OUTPUT:
+        outputs.append(f"standard output in {Path.cwd()}")
+    elif settings.events:
+        outputs.append(os.path.realpath(settings.events))
+    return state_folder(settings) / f"visits-{hashlib.sha256(repr(outputs).encode()).hexdigest()[:16]}.jsonl"

@@ -1,0 +1,75 @@
+"""How things stand, as far as the events tell: for the page, the metrics and MQTT's retained topics."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from lookonce.area_settings import Areas
+from lookonce.events.event import Event
+
+RECENT_EVENTS = 100
+
+
+@dataclass(frozen=True)
+class CameraSummary:
+    """The counts of one camera at one moment."""
+
+    zones: Mapping[str, int] = field(default_factory=dict)  # objects inside
+    lines: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # crossings in each direction
+    events: Mapping[str, int] = field(default_factory=dict)  # by type
+    is_up: bool = False
+
+    def with_areas(self, areas: Areas) -> "CameraSummary":
+        """Return the summary for these zones and lines. Those that it had already keep their counts."""
+        zones = {zone.name: self.zones.get(zone.name, 0) for zone in areas.watched_zones}
+        lines = {
+            line.name: {way: self.lines.get(line.name, {}).get(way, 0) for way in line.directions}
+            for line in areas.lines
+        }
+        return replace(self, zones=zones, lines=lines)
+
+    def after(self, event: Event) -> "CameraSummary":
+        """Return the summary as it is after this event."""
+        kind = event["type"]
+        summary = replace(self, events={**self.events, kind: self.events.get(kind, 0) + 1})
+        if kind in ("camera_up", "camera_down"):
+            return replace(summary, is_up=kind == "camera_up")
+        if event.get("zone") in self.zones:
+            return replace(summary, zones={**self.zones, event["zone"]: event["inside"]})
+        if event.get("line") in self.lines:
+            return replace(summary, lines={**self.lines, event["line"]: event["counts"]})
+        return summary
+
+
+class EventSummary:
+    """Keeps each camera's counts and the latest events. Any thread may use it."""
+
+    def __init__(self, earlier: Iterable[Event] = ()) -> None:
+        self._lock = threading.Lock()
+        self._cameras: dict[str, CameraSummary] = {}
+        self._recent = deque(earlier, RECENT_EVENTS)
+
+    def set_cameras(self, cameras: Mapping[str, Areas]) -> None:
+        """Say which cameras there are now, with their zones and lines."""
+        with self._lock:
+            known = self._cameras
+            self._cameras = {name: known.get(name, CameraSummary()).with_areas(areas) for name, areas in cameras.items()}
+
+    def add(self, events: Iterable[Event]) -> None:
+        """Count events."""
+        with self._lock:
+            for event in events:
+                self._recent.append(event)
+                if camera := self._cameras.get(event["source"]):
+                    self._cameras[event["source"]] = camera.after(event)
+
+    def cameras(self) -> dict[str, CameraSummary]:
+        """Return each camera's counts, by its name."""
+        with self._lock:
+            return dict(self._cameras)
+
+    def recent(self) -> list[Event]:
+        """Return the latest events, newest first."""
+        with self._lock:
+            return list(reversed(self._recent))

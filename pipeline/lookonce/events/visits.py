@@ -1,0 +1,165 @@
+"""Remembers who is in which zone, so that every `enter` gets its `leave` even if the run is killed."""
+
+import contextlib
+import json
+import os
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from lookonce.events.claims import Claim, claim_abandoned, claim_free
+from lookonce.events.event import Event
+from lookonce.events.log import parse_events
+from lookonce.health import Component, reason_for
+from lookonce.line_file import LineFile
+from lookonce_engines.files import write_atomically
+
+_SPARE_LINES = 1000  # of ended visits, before the journal is written afresh
+
+
+class OpenVisits:
+    """Holds the `enter` event of each visit that has not ended."""
+
+    def __init__(self) -> None:
+        self._by_source: dict[str, dict[tuple[str, int], Event]] = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._by_source.values()))
+
+    @property
+    def entries(self) -> list[Event]:
+        """Return the `enter` events."""
+        return [event for visits in self._by_source.values() for event in visits.values()]
+
+    def add(self, events: Iterable[Event]) -> None:
+        """Open a visit for each `enter`, and end one for each `leave`."""
+        for event in events:
+            if event["type"] == "enter":
+                self._by_source.setdefault(event["source"], {})[event["zone"], event["track"]] = event
+            elif event["type"] == "leave" and (visits := self._by_source.get(event["source"])):
+                visits.pop((event["zone"], event["track"]), None)
+                if not visits:
+                    del self._by_source[event["source"]]
+
+    def leave_events(self, at: float, reason: str, source: str | None = None) -> list[Event]:
+        """Make the events that end the visits of one source, or of all, at this Unix time."""
+        entries = self.entries if source is None else list(self._by_source.get(source, {}).values())
+        inside = Counter((entry["source"], entry["zone"]) for entry in entries)
+        leaves = []
+        for entry in entries:
+            inside[entry["source"], entry["zone"]] -= 1
+            leaves.append(_leave_for(entry, at, inside[entry["source"], entry["zone"]], reason))
+        return leaves
+
+
+def _leave_for(entry: Event, at: float, inside: int, reason: str) -> Event:
+    """Its id follows from the entry's, so a receiver that gets it twice can tell."""
+    seconds = round(max(0, at - entry["at"]), 3)
+    return {
+        "id": uuid.uuid5(uuid.NAMESPACE_OID, entry["id"]).hex,
+        "type": "leave",
+        "source": entry["source"],
+        "at": round(entry["at"] + seconds, 3),
+        "time": round(entry["time"] + seconds, 6),
+        "zone": entry["zone"],
+        "inside": inside,
+        "seconds": seconds,
+        "track": entry["track"],
+        "label": entry["label"],
+        "score": entry["score"],
+        "box": entry["box"],
+        "reason": reason,
+    }
+
+
+class VisitJournal:
+    """Keeps a run's open visits in a file of `enter` and `leave` events, which a clean end removes.
+
+    The file's modification time says when the run was last alive.
+    """
+
+    def __init__(self, path: Path, visits: OpenVisits) -> None:
+        """`path` is the first file to try. A second run with the same outputs takes one beside it."""
+        self.health = Component("disk", "The journal of open visits")
+        self._visits = visits
+        self._first_path = path
+        self._claim: Claim | None = None
+        self._file: LineFile | None = None  # None while the file is not in step with the memory
+        self._lines = 0
+
+    def write(self, events: Sequence[Event]) -> None:
+        """Append `enter` or `leave` events that the open visits have been given."""
+        if not (events and self._file):
+            return
+        try:
+            self._file.write("".join(f"{json.dumps(event)}\n" for event in events))
+            self._lines += len(events)
+        except OSError as error:
+            self._fail(error)
+
+    def maintain(self) -> list[Event]:
+        """Keep the file in step and mark the run as alive. Return the `leave` events that a killed run still owes.
+
+        The caller must publish them. Until the next call they stay on disk, in case this run is killed too.
+        """
+        try:
+            if self._claim and not self._claim.is_intact:
+                self._release()
+            if self._claim is None:
+                self._claim = claim_free(self._first_path)
+                owed = _owed_by(self._claim.path)
+                for abandoned in claim_abandoned(self._first_path, [self._claim.path]):
+                    owed += _owed_by(abandoned.path)
+                    abandoned.path.unlink()
+                if owed:
+                    return owed
+            path = self._claim.path
+            if self._file is None or self._lines > 2 * len(self._visits) + _SPARE_LINES or not path.exists():
+                self._rewrite(path)
+            os.utime(path)
+        except OSError as error:
+            self._fail(error)
+        return []
+
+    def close(self) -> None:
+        """Remove the file, unless an aborted run leaves visits open."""
+        if self._claim and not self._visits:
+            with contextlib.suppress(OSError):
+                self._claim.path.unlink()
+        self._release()
+
+    def _rewrite(self, path: Path) -> None:
+        self._close_file()
+        entries = self._visits.entries
+        write_atomically(path, "".join(f"{json.dumps(entry)}\n" for entry in entries).encode())
+        self._file = LineFile(path)
+        self._lines = len(entries)
+        self.health.recover()
+
+    def _fail(self, error: OSError) -> None:
+        self.health.fail(reason_for(error))
+        self._close_file()
+
+    def _close_file(self) -> None:
+        if self._file:
+            with contextlib.suppress(OSError):
+                self._file.close()
+        self._file = None
+
+    def _release(self) -> None:
+        self._close_file()
+        if self._claim:
+            self._claim.release()
+        self._claim = None
+
+
+def _owed_by(path: Path) -> list[Event]:
+    if not path.exists():
+        return []
+    visits = OpenVisits()
+    for event in parse_events(path.read_bytes().splitlines()):
+        with contextlib.suppress(KeyError):
+            visits.add([event])
+    return visits.leave_events(min(path.stat().st_mtime, time.time()), "the run was interrupted")

@@ -1,1 +1,0 @@
-"""Bounded channels and the threads between them. Nothing here knows about video."""

@@ -1,0 +1,104 @@
+"""A bounded queue that can be closed, to drain it, or aborted, to wake everyone."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Aborted(Exception):
+    """Raised in every thread that uses an aborted channel."""
+
+
+class Channel(Generic[T]):
+    """Passes items between threads in the order that they were put, even when they are finished out of order."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._items: deque[T] = deque()
+        self._unfinished: set[int] = set()  # the ids of items
+        lock = threading.Lock()
+        self._readable = threading.Condition(lock)
+        self._writable = threading.Condition(lock)
+        self._closed = False
+        self._aborted = False
+
+    def put(self, *items: T, finished: bool = True) -> None:
+        """Wait for room, and add the items. Items that come together need room for one only, and cost one wake-up.
+
+        Unfinished items hold their place, and those behind them, until `finish`.
+        """
+        with self._writable:
+            self._writable.wait_for(lambda: len(self._items) < self._capacity or self._aborted)
+            if self._aborted:
+                raise Aborted
+            self._items.extend(items)
+            if finished:
+                self._readable.notify(len(items))
+            else:
+                self._unfinished.update(map(id, items))
+
+    def offer(self, item: T, capacity: int | None = None) -> bool:
+        """Add the item without waiting, and say whether it was taken. `capacity` replaces the channel's own."""
+        with self._writable:
+            if self._closed or self._aborted or len(self._items) >= (capacity or self._capacity):
+                return False
+            self._items.append(item)
+            self._readable.notify()
+            return True
+
+    def finish(self, items: Iterable[T]) -> None:
+        """Let items leave that were put as unfinished."""
+        with self._readable:
+            self._unfinished.difference_update(map(id, items))
+            self._readable.notify_all()
+
+    def take(self, most: int = 1, timeout: float | None = None) -> Sequence[T]:
+        """Wait for one item, and return it with any others that are ready.
+
+        The answer is empty if the time ran out, or if the channel `is_drained`.
+        """
+        with self._readable:
+            self._readable.wait_for(lambda: self._has_ready() or self._aborted or self.is_drained, timeout)
+            if self._aborted:
+                raise Aborted
+            taken: list[T] = []
+            while len(taken) < most and self._has_ready():
+                taken.append(self._items.popleft())
+            self._writable.notify(len(taken))
+            return taken
+
+    @property
+    def is_drained(self) -> bool:
+        """Say whether the channel is closed and its last item has been taken."""
+        return self._closed and not self._items
+
+    def __iter__(self) -> Iterator[T]:
+        for taken in self.groups(1):
+            yield taken[0]
+
+    def groups(self, most: int) -> Iterator[Sequence[T]]:
+        """Yield the items in groups of those that are ready, until the channel is drained."""
+        while taken := self.take(most):
+            yield taken
+
+    def close(self) -> None:
+        """Mark the end of the items. Call it when every item has been put and finished."""
+        with self._readable:
+            self._closed = True
+            self._readable.notify_all()
+
+    def abort(self) -> list[T]:
+        """Raise `Aborted` in every thread that uses the channel, and return the items that were still in it."""
+        with self._readable:
+            self._aborted = True
+            dropped = list(self._items)
+            self._items.clear()
+            self._readable.notify_all()
+            self._writable.notify_all()
+            return dropped
+
+    def _has_ready(self) -> bool:
+        return bool(self._items) and id(self._items[0]) not in self._unfinished

@@ -1,0 +1,47 @@
+"""Watches the disks that a run writes to."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from lookonce.health import Component, Health
+
+_FULL_BYTES = 100_000  # too little for a second of video
+
+
+class Disks:
+    """Keeps one component in the run's health for each file system. The outputs count what a full one costs."""
+
+    def __init__(self, paths: Iterable[Path], health: Health) -> None:
+        self._paths = [path.absolute() for path in paths]
+        self._health = health
+        self._components: dict[Path, Component] = {}  # by mount point
+
+    def check(self) -> None:
+        """Look at each disk's room. The mount points are found each time, since a disk can be mounted late."""
+        mount_points = {_mount_point(path) for path in self._paths}
+        for gone in self._components.keys() - mount_points:
+            self._health.remove(self._components.pop(gone))
+        for mount_point in mount_points:
+            if mount_point not in self._components:
+                self._components[mount_point] = Component("disk", f"The disk at {mount_point}")
+                self._health.add(self._components[mount_point])
+            _check_room(mount_point, self._components[mount_point])
+
+
+def _mount_point(path: Path) -> Path:
+    real = Path(os.path.realpath(path))
+    return next((folder for folder in (real, *real.parents) if os.path.ismount(folder)), Path(real.anchor))
+
+
+def _check_room(mount_point: Path, component: Component) -> None:
+    try:
+        usage = shutil.disk_usage(mount_point)
+    except OSError as error:
+        component.fail(str(error.strerror), "unreachable")
+        return
+    if usage.total and usage.free < _FULL_BYTES:  # a file system of devices, such as /proc, has no size
+        component.fail("it has no room left", "full")
+    else:
+        component.recover()

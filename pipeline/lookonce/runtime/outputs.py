@@ -1,0 +1,124 @@
+"""Opens the outputs that a run's settings ask for, and finishes them."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from lookonce.area_settings import Areas
+from lookonce.health import Component, reason_for
+from lookonce.line_file import STANDARD_OUTPUT, LineFile
+from lookonce.runtime.camera_registry import CameraRegistry, RunParts
+from lookonce.runtime.output_thread import OutputThread
+from lookonce.runtime.threads import Stage
+from lookonce.runtime.view import RunView
+from lookonce.sinks.base import Sink
+from lookonce.sinks.events import EventSink, EventTarget
+from lookonce.sinks.jsonl import JsonLines
+from lookonce.sinks.recording.clips import ClipSettings
+from lookonce.sinks.recording.files import FileRecorder
+from lookonce.sinks.window import Window
+from lookonce.video.frames import Item, Origin, OutputItem
+
+_QUEUED_LIVE_RESULTS = 32
+_QUEUED_FILE_RESULTS = 1  # a queued frame is megabytes, and a file can wait
+
+
+class RunOutputs:
+    """Holds a run's window, web server, event outputs, recordings of files and log of results."""
+
+    def __init__(self, parts: RunParts, cameras: CameraRegistry, is_live: bool, batch: int) -> None:
+        self.view = RunView(cameras, parts.health, parts.settings)
+        self.window: Window | None = None
+        self.web_url: str | None = None
+        self.observers: list[Callable[[Item], None]] = []  # called at once for each result, so they must be quick
+        self.threads: list[OutputThread[OutputItem]] = []
+        self._parts = parts
+        self._cameras = cameras
+        self._is_live = is_live
+        self._batch = batch
+        self._open = ExitStack()
+
+    def open(
+        self,
+        camera_areas: Mapping[str, Areas],
+        recordings: Mapping[Origin, Path],
+        event_target: EventTarget | None,
+        stop: Callable[[], None],
+    ) -> None:
+        """Open everything. Events go to `event_target` if there is one, and else to the settings' outputs.
+
+        The window and the web server come first, since they may be refused, and no file should be left by then.
+        """
+        settings = self._parts.settings
+        if settings.show:
+            self.window = self._open.enter_context(closing(Window(stop, self._camera_states)))
+            self._parts.health.add(self.window.health)
+            self.observers.append(self.window.observe)
+        if event_target is None and settings.publishes_events:
+            event_target = self._open_publisher(camera_areas)
+        if event_target:
+            self._start_events(event_target)
+        if recordings:
+            self._start(FileRecorder(recordings, may_use_gpu=settings.encoder == "auto"), "record")
+        if settings.jsonl:
+            # When `| head` has seen enough the run is over, unless it has other work.
+            has_other_work = settings.record or settings.show or settings.publishes_events
+            self._start(JsonLines(settings.jsonl, settings.overwrite, None if has_other_work else stop), "jsonl")
+
+    def join(self) -> None:
+        """Wait until each output has written what it was given."""
+        for thread in self.threads:
+            thread.join()
+
+    def close(self) -> None:
+        """Close the window and the web server, and give the receivers their last chance."""
+        self._open.close()
+
+    def write_stats(self, stats: dict[str, Any]) -> None:
+        """Write the `--stats` report, if there is to be one."""
+        path = self._parts.settings.stats
+        if path is None:
+            return
+        text = json.dumps(stats, indent=None if path == STANDARD_OUTPUT else 2)
+        try:
+            with closing(LineFile(path, replaces_content=True)) as file:
+                file.write(f"{text}\n")
+        except OSError as error:
+            health = Component("output", "--stats")
+            health.fail(reason_for(error))
+            health.lose("reports")
+            self._parts.health.add(health)
+
+    def _camera_states(self) -> dict[str, str]:
+        return {str(reader.camera): reader.camera.state for reader in self._cameras.readers}
+
+    def _open_publisher(self, camera_areas: Mapping[str, Areas]) -> EventTarget:
+        from lookonce.events.publisher import EventPublisher  # a run without events starts sooner
+
+        settings = self._parts.settings
+        publisher = self._open.enter_context(closing(EventPublisher(settings, camera_areas, self._parts.health)))
+        if settings.web:
+            from lookonce.web.server import WebServer
+
+            self.web_url = self._open.enter_context(closing(WebServer(settings, self.view, publisher))).url
+            self.observers.append(self.view.observe)
+        return publisher
+
+    def _start_events(self, target: EventTarget) -> None:
+        settings = self._parts.settings
+        clips = None
+        if settings.clips:
+            clips = ClipSettings(settings.clips, settings.pre_roll, settings.post_roll, self._parts.retention)
+        sink = EventSink(target, clips)
+        if sink.clips_health:
+            self._parts.health.add(sink.clips_health)
+        self._start(sink, "clips" if clips else "events")
+
+    def _start(self, sink: Sink[OutputItem], stage_name: str) -> None:
+        self._parts.health.add(sink.health)
+        capacity = _QUEUED_LIVE_RESULTS if self._is_live else _QUEUED_FILE_RESULTS
+        self.threads.append(
+            OutputThread(sink, self._parts.threads, Stage(stage_name), capacity, self._is_live, self._batch)
+        )

@@ -1,0 +1,85 @@
+"""Checks a run's settings against its files, its cameras and its model, before any thread starts."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from lookonce.camera_settings import CameraSettings
+from lookonce.cameras.camera import MAX_CAMERAS, Camera
+from lookonce.cameras.feeds import CameraDown, WebcamFeed
+from lookonce.config import RunSettings
+from lookonce.detector import make_detector, model_for
+from lookonce.outputs import check_run_outputs, is_a_folder, recording_targets, warn_of_idle_settings
+from lookonce.runtime.camera_registry import CameraSpec, camera_specs, selection_for
+from lookonce.runtime.stages.capture import Capture
+from lookonce.video.frames import Origin
+from lookonce.video.hardware import hardware_decoder
+from lookonce.video.sources import Source as FileSource
+from lookonce.video.sources import find_sources
+from lookonce_engines.detector import PictureDetector
+from lookonce_engines.errors import InputError
+from lookonce_engines.nms import class_numbers
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """Everything that a run starts from."""
+
+    settings: RunSettings
+    detector: PictureDetector
+    cameras: dict[str, CameraSpec]  # those that it starts with
+    files: Sequence[FileSource]
+    capture: Capture | None
+    recordings: dict[Origin, Path]  # where each file's annotated copy goes
+    stopping: threading.Event  # set to end the reading
+
+    @property
+    def is_live(self) -> bool:
+        """Say whether the run is for cameras. One without any source is, and waits for them."""
+        return bool(self.cameras) or not self.files
+
+
+def plan_run(settings: RunSettings) -> RunPlan:
+    """Open the model and the first file, and raise `InputError` for whatever cannot work."""
+    specs = camera_specs([source for source in settings.sources if isinstance(source, CameraSettings)], settings)
+    camera_origins = _check_cameras(specs, is_only_source=len(settings.sources) == 1)
+    if settings.sources:
+        warn_of_idle_settings(settings)
+    names = [source for source in settings.sources if isinstance(source, str)]
+    files = find_sources(names, settings.record, settings.show, hardware_decoder(settings.decoder))
+    file_origins = [origin for source in files for origin in source.origins]
+    targets = {}
+    if settings.record:  # a camera's segments are not among these
+        targets = recording_targets(settings.record, file_origins + ([] if is_a_folder(settings.record) else camera_origins))
+    model = model_for(settings)
+    if settings.sources:
+        check_run_outputs(settings, targets.values(), [*(o.path for o in file_origins + camera_origins), *model.files])
+
+    stopping = threading.Event()
+    lowest_conf = min((spec.settings.conf for spec in specs.values() if spec.settings.conf is not None), default=1)
+    with ThreadPoolExecutor(1) as pool:  # FFmpeg opens the first file while the runtime is imported
+        opening = pool.submit(Capture, files, settings, stopping) if files else None
+        detector = make_detector(settings, False, model, lowest_conf, waits_for_builds=bool(files) and not specs)
+    capture = opening.result() if opening else None
+    class_numbers(settings.area_classes, detector.selection.names, detector.selection.tree)
+    for spec in specs.values():
+        selection_for(spec.settings, detector.selection)
+    return RunPlan(settings, detector, specs, files, capture, targets if files else {}, stopping)
+
+
+def _check_cameras(specs: dict[str, CameraSpec], is_only_source: bool) -> list[Origin]:
+    """Make each camera once, without connecting, so that it can refuse its settings. Return their origins."""
+    if len(specs) > MAX_CAMERAS:
+        raise InputError(f"There are {len(specs)} cameras, and the limit for one run is {MAX_CAMERAS}.")
+    cameras = [Camera(spec.settings, name, spec.file_name) for name, spec in specs.items()]
+    # Among others, or by a path that stays the same, a missing webcam will come back. Alone, it is a typo.
+    if cameras and is_only_source:
+        feed = cameras[0].feed
+        if isinstance(feed, WebcamFeed) and not feed.target.startswith("/dev/v4l/"):
+            try:
+                feed.device()
+            except CameraDown as error:
+                raise InputError(f"Cannot open {feed.target}: {error}.") from None
+    return [camera.origin for camera in cameras]

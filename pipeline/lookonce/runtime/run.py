@@ -1,0 +1,260 @@
+"""Puts sources, stages and outputs together into one run, and takes them apart again."""
+
+import atexit
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+from lookonce.area_settings import Areas
+from lookonce.health import Component, Health
+from lookonce.machine import release_freed_memory
+from lookonce.outputs import is_a_folder, state_folder
+from lookonce.runtime.camera_registry import CameraRegistry, RunParts
+from lookonce.runtime.channel import Aborted, Channel
+from lookonce.runtime.chores import Chores
+from lookonce.runtime.disks import Disks
+from lookonce.runtime.outputs import RunOutputs
+from lookonce.runtime.plan import RunPlan
+from lookonce.runtime.scheduler import FrameScheduler
+from lookonce.runtime.stages.detect import Detection
+from lookonce.runtime.stages.dispatch import Dispatcher
+from lookonce.runtime.stages.schedule import Scheduling
+from lookonce.runtime.statistics import RunStatistics
+from lookonce.runtime.threads import POLL_SECONDS, ThreadGroup
+from lookonce.sinks.events import EventTarget
+from lookonce.sinks.recording.retention import SWEEP_SECONDS, Retention
+from lookonce.video.frames import Frame, Item, Source
+from lookonce_engines.errors import LookonceError, RunError
+from lookonce_engines.nms import Selection
+from lookonce_engines.pictures import USUAL_PICTURE
+
+log = logging.getLogger(__name__)
+
+_REVIEW_SECONDS = 1
+_DISK_SECONDS = 2
+_TIDY_SECONDS = 10
+
+
+class IncompleteRun(RunError):
+    """The run went on to its end, but a source was damaged or an output lost something. All of it has been logged."""
+
+
+class Run:
+    """One run from its start to its end. `Pipeline` is its public face, and a cluster's worker uses it directly."""
+
+    def __init__(self, plan: RunPlan) -> None:
+        """Load the engine. No thread starts before `start`."""
+        self.plan = plan
+        self.health = Health()
+        settings = plan.settings
+        self._input = plan.detector.place(plan.capture.first_picture if plan.capture else USUAL_PICTURE).canvas
+        engine = plan.detector.engines.load(self._input)
+        self._batch = engine.max_batch
+        self._threads = ThreadGroup()
+        self._chores = Chores(self._threads)
+        self._statistics = RunStatistics()
+        self._detection_health = Component("engine", "Detection") if plan.is_live else None
+        self._detection = Detection(self._threads, plan.detector, engine, self._detection_health)
+        has_limit = plan.is_live and (settings.keep_days or settings.keep_gb)
+        self._parts = RunParts(
+            settings,
+            plan.detector,
+            self._threads,
+            self.health,
+            FrameScheduler(engine.concurrency, engine.max_batch),
+            self._threads.channel(1) if settings.tracks else None,
+            Retention(settings.keep_days, settings.keep_gb) if has_limit else None,
+        )
+        self.cameras = CameraRegistry(self._parts)
+        self.outputs = RunOutputs(self._parts, self.cameras, plan.is_live, self._batch)
+        self._scheduling = Scheduling(self._parts.scheduler, self.cameras, settings, plan.stopping)
+        self._results: Channel[Item] = self._threads.channel(1)
+        self._taken: deque[Item] = deque()
+        self._closing = threading.RLock()
+        self._process_id = os.getpid()
+        self.has_started = False
+        self.is_closed = False
+
+    def start(self, event_target: EventTarget | None = None) -> None:
+        """Open the outputs and start the threads. Events go to `event_target` instead of the settings' outputs."""
+        plan = self.plan
+        self._statistics = RunStatistics()
+        atexit.register(self._close_at_exit)
+        try:
+            areas = {name: spec.settings for name, spec in plan.cameras.items()}
+            self.outputs.open(areas, plan.recordings, event_target, self.stop)
+            if plan.is_live:
+                self.retain([spec.file_name for spec in plan.cameras.values()])
+                self._start_chores()
+                self.cameras.update(plan.cameras)
+            self._start_stages()
+        except BaseException:
+            self.abort()
+            with suppress(RunError):
+                self.close()
+            raise
+        self.has_started = True
+
+    def retain(self, file_names: Collection[str]) -> None:
+        """Let retention cover the folders of the cameras with these file names, before they are recorded."""
+        settings = self.plan.settings
+        if self._parts.retention:
+            roots = [root for root in (settings.record, settings.clips) if root and is_a_folder(root)]
+            self._parts.retention.cover(root / name for root in roots for name in file_names)
+
+    def results(self) -> Iterator[Frame]:
+        """Yield each frame that has a result, and at the end wait until the outputs have written everything."""
+        with suppress(Aborted):
+            yield from (item for item in self._take_items() if isinstance(item, Frame) and not item.has_failed)
+            self._join()
+            if self.plan.cameras and not (self.plan.stopping.is_set() or self._statistics.frames):
+                self.health.note_problem("No camera gave a picture.")
+            has_only_pictures = not any(source.origins[0].is_video for source in self.plan.files)
+            if self.outputs.window and has_only_pictures and not self.plan.is_live:
+                self.outputs.window.wait_for_quit(self.plan.stopping)  # or a picture would only flash up
+
+    def stop(self) -> None:
+        """Read no further. Any thread or signal handler may call this."""
+        self.plan.stopping.set()
+
+    def abort(self) -> None:
+        """Drop the frames under way too."""
+        self._threads.abort()
+
+    def close(self) -> None:
+        """Stop, finish every output, end every thread, and raise whatever went wrong."""
+        with self._closing:
+            if self.is_closed:
+                return
+            self.is_closed = True
+            self._finish()
+        if self._threads.error:
+            raise self._threads.error
+        if shortfall := self.health.shortfall():
+            raise IncompleteRun(shortfall)
+
+    @property
+    def stats(self) -> dict[str, Any]:
+        """Return the figures that `--stats` writes, so far."""
+        supplier = self.plan.detector.engines.supplier
+        cameras = {str(reader.camera): reader.counts for reader in self.cameras.readers}
+        dropped = sum(counts["captured"] - counts["inferred"] - counts["predicted"] for counts in cameras.values())
+        return {
+            **self._statistics.summary(self._threads.stages, dropped),
+            "backend": supplier.name,
+            "device": supplier.device,
+            **supplier.plan._asdict(),
+            "input": list(self._input),
+            **({"cameras": cameras} if self.plan.is_live else {}),
+            "health": self.health.reports(),
+        }
+
+    def _start_stages(self) -> None:
+        plan = self.plan
+        threads = self._threads
+        frames = plan.capture.start(threads, self.health, self._batch, plan.is_live) if plan.capture else None
+        observers = [self._statistics.count, *self.outputs.observers]
+        if plan.is_live:
+            frames = self._scheduling.start(threads, frames, self._batch)
+            observers += [self.cameras.note_result, self._note_input]
+        assert frames is not None
+        frames = self._detection.start_preprocess(frames)
+        frames = self._detection.start_inference(frames, has_passing_frames=plan.settings.adaptive and not plan.is_live)
+        dispatcher = Dispatcher(observers, self.outputs.threads, self._results)
+        tracked = self._parts.analysis
+        if tracked is None:
+            self._detection.start_nms(frames, self._selection_for, dispatcher.send, dispatcher.finish)
+            return
+        from lookonce.runtime.stages.analyze import Analysis  # a run without tracking starts sooner without SciPy
+
+        self._detection.start_nms(frames, self._selection_for, lambda items: tracked.put(*items), tracked.close)
+        Analysis(self._areas_of, plan.detector.selection, self._detection_health).start(threads, tracked, dispatcher)
+
+    def _start_chores(self) -> None:
+        settings = self.plan.settings
+        assert self._detection_health
+        self.health.add(self._detection_health)
+        builds = Component("engine", "Building engines")
+        self.health.add(builds)
+        self._chores.repeat(lambda: self._review(builds), _REVIEW_SECONDS)
+        self._chores.repeat(release_freed_memory, _TIDY_SECONDS)
+        written = [settings.record, settings.clips, settings.jsonl, settings.events]
+        if settings.publishes_events:
+            written.append(state_folder(settings))
+        self._chores.repeat(Disks([path for path in written if path], self.health).check, _DISK_SECONDS)
+        if retention := self._parts.retention:
+            self.health.add(retention.health)
+            self._chores.repeat(retention.sweep, SWEEP_SECONDS, retention.health)
+
+    def _review(self, builds: Component) -> None:
+        engines = self.plan.detector.engines
+        if engines.problem:
+            builds.fail(engines.problem)
+        else:
+            builds.recover()
+        builds.lose("weak candidates of pictures", engines.truncated - builds.lost["weak candidates of pictures"])
+        self.health.log_held_changes()
+
+    def _note_input(self, item: Item) -> None:
+        """With `--resize fit`, the size of the network's input follows the cameras' shape."""
+        if isinstance(item, Frame) and item.measured and not item.has_failed:
+            self._input = item.placement.canvas
+
+    def _selection_for(self, source: Source) -> Selection:
+        reader = self.cameras.reader_of(source)
+        return reader.selection if reader else self.plan.detector.selection
+
+    def _areas_of(self, source: Source) -> Areas:
+        reader = self.cameras.reader_of(source)
+        return reader.camera.settings if reader else self.plan.settings
+
+    def _take_items(self) -> Iterator[Item]:
+        while self._taken or not self._results.is_drained:
+            try:
+                item = self._taken.popleft()
+            except IndexError:
+                self._taken.extend(self._results.take(self._batch, POLL_SECONDS))
+                continue
+            if self.plan.is_live:  # only now, so that a slow loop gets fresh frames too
+                self._scheduling.release(item)
+            yield item
+
+    def _join(self) -> None:
+        self._threads.join()
+        self.cameras.join()
+        self.outputs.join()
+        self._statistics.finish()
+
+    def _finish(self) -> None:
+        self.stop()
+        try:
+            if self.has_started:
+                with suppress(Aborted):
+                    deque(self._take_items(), maxlen=0)
+                self._join()
+        finally:
+            self.abort()
+            self._join()
+            self._chores.stop()
+            self.plan.detector.engines.close()
+            if self.plan.capture:
+                self.plan.capture.close()
+            self.outputs.close()
+            if self.has_started:
+                self.outputs.write_stats(self.stats)
+            atexit.unregister(self._close_at_exit)
+
+    def _close_at_exit(self) -> None:
+        """A thread that is inside FFmpeg or the runtime when Python is taken down would abort the process."""
+        if os.getpid() != self._process_id:  # a forked child has this handler, and none of the threads
+            return
+        try:
+            self.close()
+        except IncompleteRun:
+            pass
+        except LookonceError as error:
+            log.error(error)

@@ -1,0 +1,112 @@
+"""Decides which source's frame the network gets next, in a run with cameras."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+_OVERDUE_SECONDS = 0.9  # a source that has waited so long goes first, whatever its weight
+
+
+@dataclass
+class _Slot(Generic[T]):
+    """Holds the one item that a source has waiting."""
+
+    interval: float  # the least seconds between two of its items
+    item: T | None = None
+    due: float = -math.inf
+    served: float = -math.inf
+    weight: float = 1
+    in_flight: int = 0  # items that were taken and not yet released
+
+    def urgency(self, now: float) -> tuple[bool, float]:
+        waited = now - self.served
+        return waited >= _OVERDUE_SECONDS, waited * self.weight
+
+
+class FrameScheduler(Generic[T]):
+    """Keeps the newest item of each source, and lets the sources take turns.
+
+    An item is handed out only when the engine can start on it, so no frame grows old in a queue.
+    """
+
+    def __init__(self, batches: int, batch_size: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self._slots: dict[Hashable, _Slot[T]] = {}
+        self._free = batches * batch_size
+        self._most_per_source = batches  # or a lone camera would fill every batch with ageing frames
+        self._clock = clock
+        self._changed = threading.Condition()
+
+    def add(self, source: Hashable, rate: float | None) -> None:
+        """Give a source a slot, from which at most `rate` items a second are taken."""
+        with self._changed:
+            self._slots[source] = _Slot[T](1 / rate if rate else 0)
+
+    def remove(self, source: Hashable) -> None:
+        """Forget a source that `is_idle`."""
+        with self._changed:
+            del self._slots[source]
+
+    def is_idle(self, source: Hashable) -> bool:
+        """Say whether the source has no item waiting and none in flight."""
+        with self._changed:
+            slot = self._slots[source]
+            return slot.item is None and not slot.in_flight
+
+    def replace(self, source: Hashable, item: T | None, weight: float = 1) -> T | None:
+        """Put an item in the source's slot, and return the one that was there.
+
+        Under overload, sources get turns in proportion to their `weight`.
+        """
+        with self._changed:
+            slot = self._slots[source]
+            displaced = slot.item
+            slot.item = item
+            slot.weight = weight
+            if displaced is None:
+                self._changed.notify_all()
+            return displaced
+
+    def wait_until_taken(self, source: Hashable, timeout: float) -> bool:
+        """Wait until the source's slot is empty, and say whether it is."""
+        with self._changed:
+            return self._changed.wait_for(lambda: self._slots[source].item is None, timeout)
+
+    def take(self, timeout: float) -> T | None:
+        """Return the most urgent item, or None if the time ran out. It counts as in flight until `release`."""
+        deadline = self._clock() + timeout
+        with self._changed:
+            while True:
+                now = self._clock()
+                waiting = [slot for slot in self._slots.values() if self._has_room_for(slot)]
+                due = [slot for slot in waiting if slot.due <= now]
+                if due:
+                    return self._serve(max(due, key=lambda slot: slot.urgency(now)), now)
+                if now >= deadline:
+                    return None
+                self._changed.wait(min([deadline, *(slot.due for slot in waiting)]) - now)
+
+    def release(self, source: Hashable) -> None:
+        """Note that the result of one of the source's items has been used."""
+        with self._changed:
+            self._free += 1
+            self._slots[source].in_flight -= 1
+            self._changed.notify_all()
+
+    def _serve(self, slot: _Slot[T], now: float) -> T | None:
+        self._free -= 1
+        slot.in_flight += 1
+        slot.served = now
+        # A little lateness is made up for, or the frames' own rhythm would lower the rate.
+        slot.due = max(slot.due, now - slot.interval / 2) + slot.interval
+        item = slot.item
+        slot.item = None
+        self._changed.notify_all()
+        return item
+
+    def _has_room_for(self, slot: _Slot[T]) -> bool:
+        return slot.item is not None and self._free > 0 and slot.in_flight < self._most_per_source

@@ -1,0 +1,1 @@
+"""The steps that every frame passes through, each with its own threads."""

@@ -1,0 +1,133 @@
+"""Reads videos and pictures, several at once."""
+
+import functools
+import itertools
+import queue
+import threading
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+
+from lookonce.analytics.gate import Gate
+from lookonce.config import RunSettings
+from lookonce.health import Health
+from lookonce.machine import CORES
+from lookonce.runtime.channel import Channel
+from lookonce.runtime.threads import Stage, ThreadGroup
+from lookonce.video.frames import Frame, Item, SourceEnd
+from lookonce.video.sources import Source as FileSource
+from lookonce_engines.errors import InputError, RunError
+from lookonce_engines.pictures import Picture
+
+# Every open video holds tens of megabytes of frames, so a folder of a thousand takes turns.
+_SOURCES_AT_ONCE = max(4, CORES // 2)
+# Waking the next thread costs as much as decoding a small frame, so those read within this time travel together.
+_GROUP_SECONDS = 0.01
+
+_Reading = tuple[FileSource, Generator[Item]]
+
+
+class Capture:
+    """Reads a run's files. Creating it reads the first frame, to prove that there is one before an engine is built."""
+
+    def __init__(self, sources: Sequence[FileSource], settings: RunSettings, stopping: threading.Event) -> None:
+        self._settings = settings
+        self._stopping = stopping
+        self._stage = Stage("capture", min(len(sources), _SOURCES_AT_ONCE))
+        self._health: Health | None = None
+        self._early_problems: list[str] = []  # from before the run started
+        keeps_sound = settings.record is not None
+        share_of_cores = 1 / self._stage.threads
+        self._readings = [(source, source.read(self._report, keeps_sound, share_of_cores)) for source in sources]
+        self._read_ahead: dict[FileSource, Frame] = {}
+        self._read_first_frame()
+
+    @property
+    def first_picture(self) -> Picture:
+        """Return the picture that was read ahead. It is there until the run starts."""
+        return next(iter(self._read_ahead.values())).picture
+
+    def start(self, threads: ThreadGroup, health: Health, batch: int, is_live: bool) -> Channel[Item]:
+        """Start the threads, and return the channel of frames. Beside cameras (`is_live`), no file ends the run."""
+        self._health = health
+        for problem in self._early_problems:
+            health.note_problem(problem)
+        waiting: queue.SimpleQueue[_Reading | None] = queue.SimpleQueue()
+        for reading in self._readings:
+            waiting.put(reading)
+        for _ in range(self._stage.threads):
+            waiting.put(None)
+        outbox = threads.channel(1)
+        threads.start_stage(self._stage, functools.partial(self._run, waiting, outbox, batch, is_live), outbox)
+        return outbox
+
+    def close(self) -> None:
+        """Close the files that are still open."""
+        for _, items in self._readings:
+            items.close()
+
+    def _report(self, problem: str) -> None:
+        if self._health:
+            self._health.note_problem(problem)
+        else:
+            self._early_problems.append(problem)
+
+    def _read_first_frame(self) -> None:
+        while self._readings:
+            source, items = self._readings[0]
+            try:
+                item = next(items)
+            except InputError as error:
+                self._report(str(error))
+            else:
+                if isinstance(item, Frame):
+                    self._read_ahead[source] = item
+                    return
+            del self._readings[0]
+        raise InputError(self._early_problems[0])
+
+    def _run(
+        self, waiting: queue.SimpleQueue[_Reading | None], outbox: Channel[Item], batch: int, is_live: bool
+    ) -> None:
+        while not self._stopping.is_set() and (reading := waiting.get()):
+            source, items = reading
+            try:
+                with closing(items):
+                    self._send_in_groups(source, self._wanted_items(source, items), outbox, batch)
+            except RunError as error:
+                is_a_bad_file = isinstance(error.__cause__, InputError)
+                if not (is_a_bad_file or is_live):
+                    raise
+                self._report(str(error.__cause__ if is_a_bad_file else error))
+                outbox.put(SourceEnd(source))
+
+    def _send_in_groups(self, source: FileSource, items: Iterator[Item], outbox: Channel[Item], batch: int) -> None:
+        while True:
+            group: list[Item] = []
+            due = time.perf_counter() + _GROUP_SECONDS
+            with self._stage.working(on=source):
+                for item in itertools.islice(items, batch):
+                    group.append(item)
+                    if time.perf_counter() > due:
+                        break
+            if not group:
+                return
+            outbox.put(*group)
+
+    def _wanted_items(self, source: FileSource, items: Iterator[Item]) -> Iterator[Item]:
+        """Yield the source's frames up to --frames, --duration or a stop, and then its end."""
+        settings = self._settings
+        gate = Gate(settings) if settings.adaptive and source.origins[0].is_video else None
+        if first := self._read_ahead.pop(source, None):
+            first.read_at = time.perf_counter()  # waiting for the engine to load is not latency
+            items = itertools.chain(iter([first]), items)
+            del first
+        for count, item in enumerate(items):
+            if isinstance(item, Frame):
+                is_late = settings.duration is not None and item.time >= settings.duration
+                if is_late or count == settings.frames or self._stopping.is_set():
+                    yield SourceEnd(source, item.audio)
+                    return
+                if gate:
+                    gate.decide(item)
+            yield item

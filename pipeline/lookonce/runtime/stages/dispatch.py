@@ -1,0 +1,61 @@
+"""Hands finished results to the outputs and to the caller."""
+
+from collections.abc import Callable, Sequence
+
+from lookonce.runtime.channel import Channel
+from lookonce.runtime.output_thread import OutputThread
+from lookonce.video.frames import Frame, Item, LiveFrame, Notice, OutputItem
+
+_QUEUED_EVENTS = 10_000  # without its frame, an event takes so little memory that there is room for hours of them
+
+
+class Dispatcher:
+    """Gives every result to the observers, the outputs and the caller.
+
+    A run of files waits for a slow output. Cameras do not: what that output misses is counted in its health.
+    """
+
+    def __init__(
+        self,
+        observers: Sequence[Callable[[Item], None]],
+        outputs: Sequence[OutputThread[OutputItem]],
+        results: Channel[Item],
+    ) -> None:
+        self._observers = observers
+        self._outputs = outputs
+        self._results = results
+
+    def send(self, items: Sequence[OutputItem]) -> None:
+        """Pass on results, and events that have no frame."""
+        results = [item for item in items if not isinstance(item, Notice)]
+        for result in results:
+            for observe in self._observers:
+                observe(result)
+        usable = [item for item in items if not (isinstance(item, Frame) and item.has_failed)]
+        for output in self._outputs:
+            self._send_to(output, [item for item in usable if output.sink.wants(item)])
+        if results:
+            self._results.put(*results)
+
+    def finish(self) -> None:
+        """Tell the outputs and the caller that no more will come."""
+        for output in self._outputs:
+            output.close()
+        self._results.close()
+
+    def _send_to(self, output: OutputThread[OutputItem], items: Sequence[OutputItem]) -> None:
+        from_files = [item for item in items if not isinstance(item, LiveFrame | Notice)]
+        if from_files:
+            output.put(*from_files)
+        for item in items:
+            if isinstance(item, Notice) and not output.offer(item, _QUEUED_EVENTS):
+                output.count_missed(item)
+            elif isinstance(item, LiveFrame) and not output.offer(item):
+                self._send_only_events(output, item)
+
+    @staticmethod
+    def _send_only_events(output: OutputThread[OutputItem], frame: LiveFrame) -> None:
+        """The output has no room for this frame. Its events may still fit, though they get no snapshot."""
+        bare = Notice(frame.source, frame.events, is_a_break=False, has_lost_its_frame=True)
+        if not (frame.events and output.sink.wants(bare) and output.offer(bare, _QUEUED_EVENTS)):
+            output.count_missed(frame)

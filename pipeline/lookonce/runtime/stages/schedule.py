@@ -1,0 +1,96 @@
+"""The first stage of a run with cameras: it picks the frame that goes to the network next."""
+
+import functools
+import math
+import threading
+import time
+
+from lookonce.config import RunSettings
+from lookonce.runtime.camera_registry import CameraRegistry
+from lookonce.runtime.channel import Channel
+from lookonce.runtime.scheduler import FrameScheduler
+from lookonce.runtime.threads import POLL_SECONDS, Stage, ThreadGroup
+from lookonce.video.frames import Item, LiveFrame
+
+_FILES = "files"  # all files share one slot of the scheduler
+
+
+class Scheduling:
+    """Moves frames from the scheduler into the pipeline, and ends the stream when the sources have ended."""
+
+    def __init__(
+        self,
+        scheduler: FrameScheduler[Item],
+        cameras: CameraRegistry,
+        settings: RunSettings,
+        stopping: threading.Event,
+    ) -> None:
+        self._scheduler = scheduler
+        self._cameras = cameras
+        self._settings = settings
+        self._stopping = stopping
+        self._files_ended = threading.Event()
+
+    def start(self, threads: ThreadGroup, files: Channel[Item] | None, batch: int) -> Channel[Item]:
+        """Start the threads, and return the channel of chosen frames. Each must be given to `release` in the end."""
+        if files is None:
+            self._files_ended.set()
+        else:
+            self._scheduler.add(_FILES, None)
+            threads.start_stage(Stage("files"), functools.partial(self._queue_files, files, threads))
+        outbox = threads.channel(batch)
+        threads.start_stage(Stage("schedule"), functools.partial(self._run, outbox, threads), outbox)
+        return outbox
+
+    def release(self, item: Item) -> None:
+        """Make room for another frame, since this one has reached the caller."""
+        reader = self._cameras.reader_of(item.source)
+        if reader and isinstance(item, LiveFrame):
+            reader.release(item)
+        else:
+            self._scheduler.release(_FILES)
+
+    def _queue_files(self, files: Channel[Item], threads: ThreadGroup) -> None:
+        """Unlike a camera's frame, a file's is never replaced: it waits for its turn."""
+        for item in files:
+            self._scheduler.replace(_FILES, item)
+            while not (self._scheduler.wait_until_taken(_FILES, POLL_SECONDS) or threads.is_aborted):
+                pass
+        self._files_ended.set()
+
+    def _run(self, outbox: Channel[Item], threads: ThreadGroup) -> None:
+        deadline = time.monotonic() + (self._settings.duration or math.inf)
+        try:
+            while not threads.is_aborted:
+                is_time_to_stop = self._stopping.is_set() or time.monotonic() >= deadline
+                if is_time_to_stop:
+                    self._cameras.stop()
+                if self._files_ended.is_set() and (is_time_to_stop or self._all_have_their_frames()):
+                    return
+                item = self._scheduler.take(POLL_SECONDS)
+                if item is not None and self._admit(item):
+                    outbox.put(item)
+        finally:
+            self._cameras.stop()
+
+    def _all_have_their_frames(self) -> bool:
+        """Say whether --frames has stopped every camera."""
+        return bool(self._settings.frames) and all(reader.camera.stopping.is_set() for reader in self._cameras.readers)
+
+    def _admit(self, item: Item) -> bool:
+        """Count a camera's frame, or drop it if its camera has been stopped meanwhile."""
+        reader = self._cameras.reader_of(item.source)
+        if not (reader and isinstance(item, LiveFrame)):
+            return True
+        camera = reader.camera
+        if reader.pacer:  # which has promised the frame a place among the results, and keeps to --frames itself
+            camera.counts["inferred"] += 1
+            return True
+        if camera.stopping.is_set():
+            item.settled.set()
+            reader.release(item)
+            return False
+        camera.counts["inferred"] += 1
+        if camera.counts["inferred"] == self._settings.frames:
+            camera.stopping.set()
+        return True

@@ -1,0 +1,139 @@
+"""The threads of one run. The end of the stream flows down through them, and an uncaught error stops them all."""
+
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from lookonce.runtime.channel import Aborted, Channel
+from lookonce_engines.errors import LookonceError, RunError
+
+T = TypeVar("T")
+
+# The main thread waits in slices this long, because on Windows a wait cannot be interrupted by Ctrl-C.
+# Stop requests are polled as often, because a signal handler cannot safely wake a condition.
+POLL_SECONDS = 0.1
+
+
+class Stage:
+    """Names threads that do the same job, and adds up the time that they spend at it rather than waiting."""
+
+    def __init__(self, name: str, threads: int = 1) -> None:
+        self.name = name
+        self.threads = threads
+        self.busy_seconds = 0.0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def working(self, on: object, clock: Callable[[], float] = time.perf_counter) -> Iterator[None]:
+        """Time the block. An error in it becomes a `RunError` that names the stage and what it was working `on`."""
+        start = clock()
+        try:
+            yield
+        except Aborted:
+            raise
+        except Exception as error:
+            raise RunError(f"The {self.name} stage failed on {on}: {error}") from error
+        finally:
+            self.add_time(clock() - start)
+
+    def add_time(self, busy_seconds: float) -> None:
+        """Count time that was measured elsewhere."""
+        with self._lock:
+            self.busy_seconds += busy_seconds
+
+
+class ThreadGroup:
+    """Starts a run's threads and makes their channels, so that it can abort them all."""
+
+    def __init__(self) -> None:
+        self.stages: list[Stage] = []
+        self.error: LookonceError | None = None  # the first; later ones tend to be its effects
+        self.is_aborted = False
+        self._channels: weakref.WeakSet[Channel[Any]] = weakref.WeakSet()
+        self._stage_threads: list[threading.Thread] = []
+        self._lock = threading.RLock()  # a signal handler may abort while its own thread holds it
+
+    def channel(self, capacity: int) -> Channel[Any]:
+        """Make a channel that is aborted with the group."""
+        channel: Channel[Any] = Channel(capacity)
+        with self._lock:
+            self._channels.add(channel)
+            if self.is_aborted:
+                channel.abort()
+        return channel
+
+    def start_stage(self, stage: Stage, work: Callable[[], None], feeds: Channel[Any] | None = None) -> None:
+        """Run `work` on each thread of the stage. The last one to return closes the channel that the stage `feeds`."""
+        still_working = iter(range(stage.threads - 1, -1, -1))
+
+        def work_and_close() -> None:
+            work()
+            if next(still_working) == 0 and feeds:
+                feeds.close()
+
+        self._stage_threads += [self.start_thread(stage, work_and_close) for _ in range(stage.threads)]
+
+    def start_thread(self, stage: Stage, work: Callable[[], None]) -> threading.Thread:
+        """Run `work` on a thread that the caller waits for, and `join` does not."""
+
+        def run() -> None:
+            try:
+                work()
+            except Aborted:
+                pass
+            except BaseException as error:
+                self.error = self.error or _as_run_error(error, stage)
+                self.abort()
+
+        if stage not in self.stages:
+            self.stages.append(stage)
+        # Python waits for other threads before it runs the exit handler that would end these.
+        thread = threading.Thread(target=run, name=f"lookonce-{stage.name}", daemon=True)
+        thread.start()
+        return thread
+
+    def start_step(
+        self, stage: Stage, inbox: Channel[T], work: Callable[[Sequence[T]], None], batch: int = 1, room: int = 0
+    ) -> Channel[T]:
+        """Start a stage whose `work` changes items in place, and return the channel that has them in their order."""
+        outbox: Channel[T] = self.channel(stage.threads * batch + 1 + room)
+        turn = threading.Lock()
+
+        def run() -> None:
+            while True:
+                with turn:
+                    items = inbox.take(batch)
+                    if not items:
+                        return
+                    outbox.put(*items, finished=False)
+                work(items)
+                outbox.finish(items)
+
+        self.start_stage(stage, run, outbox)
+        return outbox
+
+    def abort(self) -> None:
+        """Drop whatever is under way, and end every thread that waits on a channel."""
+        with self._lock:
+            self.is_aborted = True
+            channels = list(self._channels)
+        for channel in channels:
+            channel.abort()
+
+    def join(self) -> None:
+        """Wait until the threads of all stages have ended."""
+        for thread in self._stage_threads:
+            while thread.is_alive():
+                thread.join(POLL_SECONDS)
+
+
+def _as_run_error(error: BaseException, stage: Stage) -> RunError:
+    """Wrap any other error, also an `InputError`, which would tell the user that nothing ran."""
+    if isinstance(error, RunError):
+        return error
+    wrapped = RunError(f"The {stage.name} stage failed: {error}")
+    wrapped.__cause__ = error
+    return wrapped

@@ -1,0 +1,58 @@
+"""What the web server, or a cluster's coordinator, sees of one run."""
+
+import time
+from collections.abc import Collection
+from typing import Any
+
+from lookonce.area_settings import Areas
+from lookonce.health import UP, Health, HealthReport
+from lookonce.runtime.camera_registry import CameraRegistry
+from lookonce.runtime.newest_result import NewestResult
+from lookonce.video.frames import Frame, Item, LiveFrame, Source
+
+
+
+class RunView:
+    """Implements `web.view.View`. It only holds on to each source's newest frame, until someone asks for a preview."""
+
+    def __init__(self, cameras: CameraRegistry, health: Health, areas_of_files: Areas) -> None:
+        self._cameras = cameras
+        self._health = health
+        self._areas_of_files = areas_of_files
+        self._files: dict[Source, NewestResult] = {}
+
+    def observe(self, item: Item) -> None:
+        """Remember a file's result. A camera's is kept by its reader, and goes with it."""
+        if not isinstance(item, Frame):
+            self._files.pop(item.source, None)
+        elif not (isinstance(item, LiveFrame) or item.has_failed):
+            self._files.setdefault(item.source, NewestResult()).update(item)
+
+    def sources(self) -> dict[str, dict[str, Any]]:
+        """Return each source's state and counts."""
+        now = time.monotonic()
+        sources = {}
+        for reader in self._cameras.readers:
+            idle = now - max(reader.camera.changed_at, reader.newest.at)
+            sources[str(reader.camera)] = {**reader.counts, **reader.newest.counts, "idle": idle}
+        for name, newest in self._files_by_name().items():
+            sources[name] = {"state": UP, **newest.counts, "idle": now - newest.at}
+        return sources
+
+    def health(self) -> list[HealthReport]:
+        """Return the health of every part of the run."""
+        return self._health.reports()
+
+    def areas(self, name: str) -> Areas:
+        """Return the zones, lines and masks of a source."""
+        own = (reader.camera.settings for reader in self._cameras.readers if str(reader.camera) == name)
+        return next(own, self._areas_of_files)
+
+    def previews(self, names: Collection[str]) -> dict[str, bytes]:
+        """Return a JPEG of the newest result of each of these sources that has one."""
+        newest = self._files_by_name() | {str(reader.camera): reader.newest for reader in self._cameras.readers}
+        return {name: jpeg for name in names if name in newest and (jpeg := newest[name].preview())}
+
+    def _files_by_name(self) -> dict[str, NewestResult]:
+        """A folder of pictures is one source. A file's name may hold bytes that are not text."""
+        return {str(source).encode(errors="replace").decode(): newest for source, newest in self._files.copy().items()}

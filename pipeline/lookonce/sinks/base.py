@@ -1,0 +1,38 @@
+"""What every output offers to the thread that feeds it."""
+
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
+
+from lookonce.health import Component
+
+T = TypeVar("T")
+
+
+class Sink(ABC, Generic[T]):
+    """An output with its own thread and queue. It must not change the items, which other sinks share.
+
+    A method that fails just raises. The error becomes the sink's health, and the next item is tried as usual. The sink
+    calls `health.recover` whenever it has written something.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.health = Component("output", name)
+
+    def wants(self, item: T) -> bool:
+        """Say whether the item should be queued for this sink."""
+        return True
+
+    @abstractmethod
+    def write(self, item: T) -> None:
+        """Write one item."""
+
+    @abstractmethod
+    def count_lost(self, item: T) -> None:
+        """Count in `health` what is lost with an item that failed, or that found the queue full."""
+
+    def maintain(self) -> None:
+        """Look after the output. It is called at the start and about once a second, also when no items come."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Finish the output. It is always called, also after an error."""

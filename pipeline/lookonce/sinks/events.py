@@ -1,0 +1,77 @@
+"""The output that gives events their snapshots and clips, and passes them on."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Protocol
+
+from lookonce.events.event import Event
+from lookonce.health import Component
+from lookonce.names import for_a_file
+from lookonce.sinks.base import Sink
+from lookonce.sinks.recording.clips import ClipRecorder, ClipSettings
+from lookonce.video.frames import Frame, LiveFrame, Notice, OutputItem, Source
+
+_LONGEST_FOLDER_NAME = 50
+
+
+class EventTarget(Protocol):
+    """Takes a run's events. Only one thread calls it."""
+
+    def publish(self, events: Sequence[Event]) -> None:
+        """Take events, without waiting for the network."""
+
+    def maintain(self) -> None:
+        """Look after the outputs. It is called at the start and about once a second."""
+
+
+class EventSink(Sink[OutputItem]):
+    """Publishes each item's events. With clips it takes every frame, and otherwise only the items with events."""
+
+    def __init__(self, target: EventTarget, clips: ClipSettings | None) -> None:
+        super().__init__("The stream of events")
+        self.clips_health = Component("output", "--clips") if clips else None
+        self._target = target
+        self._clip_settings = clips
+        self._recorders: dict[Source, ClipRecorder] = {}
+
+    def wants(self, item: OutputItem) -> bool:
+        return bool(self._clip_settings or item.events)
+
+    def write(self, item: OutputItem) -> None:
+        if self._clip_settings and isinstance(item, Frame) and item.origin.is_video:
+            events = self._recorder_for(item).add(item)
+        else:
+            events = item.events
+        if events:
+            self._target.publish(events)
+        if isinstance(item, Notice):
+            self._follow_notice(item)
+        self.health.recover()
+
+    def count_lost(self, item: OutputItem) -> None:
+        self.health.lose("events", len(item.events))
+        if self.clips_health and isinstance(item, Frame):
+            self.health.lose("frames for clips")
+
+    def maintain(self) -> None:
+        self._target.maintain()
+
+    def close(self) -> None:
+        with ExitStack() as stack:  # one failure must not leave the other clips unfinished
+            while self._recorders:
+                stack.callback(self._recorders.popitem()[1].close)
+
+    def _recorder_for(self, frame: Frame) -> ClipRecorder:
+        assert self._clip_settings and self.clips_health
+        if frame.source not in self._recorders:
+            path = frame.origin.short_path
+            name = path.name if isinstance(frame, LiveFrame) else for_a_file(path.stem[:_LONGEST_FOLDER_NAME])
+            self._recorders[frame.source] = ClipRecorder(name, self._clip_settings, self.clips_health)
+        return self._recorders[frame.source]
+
+    def _follow_notice(self, notice: Notice) -> None:
+        if notice.is_a_break and notice.source in self._recorders:
+            self._recorders.pop(notice.source).close()
+        if notice.has_lost_its_frame and self.clips_health:
+            self.clips_health.fall_behind("some events get no snapshot and no clip")
+            self.clips_health.lose("snapshots")

@@ -1,0 +1,94 @@
+"""The true ages of the recordings in a folder, on a machine whose clock may be wrong or may jump.
+
+Within a run, ages follow the monotonic clock, which never jumps. From run to run they follow the files' modification
+times. Two things make that safe:
+
+- Where the wall clock has jumped, a small file in the folder holds the correction for each video.
+- The folder's own modification time says when it was last in use. Only a short time since then is believed, because a
+  machine that was off for a year cannot be told from one whose clock is a year ahead.
+"""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from lookonce_engines.files import write_atomically
+
+CORRECTIONS_FILE = ".lookonce-ages.json"
+_FORMAT = 1
+JUMP_SECONDS = 10.0  # smaller differences between the clocks are not worth a correction
+
+
+class Clocks:
+    """Reads the two clocks. Tests replace it."""
+
+    def wall(self) -> float:
+        """Return Unix seconds, which may jump."""
+        return time.time()
+
+    def steady(self) -> float:
+        """Return seconds that never jump."""
+        return time.monotonic()
+
+    def offset(self) -> float:
+        """Return what turns steady seconds into Unix seconds now. It changes when the wall clock jumps."""
+        return self.wall() - self.steady()
+
+
+class FolderAges:
+    """Converts between the modification times in one folder and the steady clock."""
+
+    def __init__(self, folder: Path, clocks: Clocks, longest_pause: float) -> None:
+        """Create it before the run writes to the folder. Of the time since its last use, `longest_pause` counts."""
+        self._folder = folder
+        self._clocks = clocks
+        self._created_at = clocks.steady()
+        self._offset_at_start = clocks.offset()
+        now = clocks.wall()
+        last_use = now
+        with contextlib.suppress(OSError):
+            status = folder.stat()
+            last_use = max(status.st_mtime, status.st_ctime)
+        pause = now - last_use
+        self._unbelieved_pause = pause - min(max(0, pause), longest_pause)
+        self._corrections: dict[str, float] = {}
+        self._has_listed = False
+
+    def finish_times(self, modified: Mapping[str, float]) -> dict[str, float]:
+        """Return when each of these videos was finished, on the steady clock, given its modification time."""
+        if self._has_listed:
+            # Another process made these meanwhile. If the clock has jumped, take the reading that makes them younger.
+            offset = min(self._offset_at_start, self._clocks.offset())
+            return {name: min(stamp - offset, self._clocks.steady()) for name, stamp in modified.items()}
+        self._has_listed = True
+        self._corrections = self._read_corrections()
+        offset = self._offset_at_start - self._unbelieved_pause
+        return {
+            name: min(stamp + self._corrections.get(name, 0) - offset, self._created_at)
+            for name, stamp in modified.items()
+        }
+
+    def save(self, modified: Mapping[str, float], finished: Mapping[str, float]) -> None:
+        """Leave on disk what the next run needs to arrive at the same ages, and mark the folder as in use."""
+        offset = self._clocks.offset()
+        corrections = {name: round(finished[name] + offset - stamp, 1) for name, stamp in modified.items()}
+        corrections = {name: seconds for name, seconds in corrections.items() if abs(seconds) > JUMP_SECONDS}
+        path = self._folder / CORRECTIONS_FILE
+        if not corrections and self._corrections:
+            path.unlink(missing_ok=True)
+            self._corrections = {}
+        elif any(abs(seconds - self._corrections.get(name, 0)) > 1 for name, seconds in corrections.items()):
+            write_atomically(path, json.dumps({"format": _FORMAT, "corrections": corrections}).encode(), sync=True)
+            self._corrections = corrections
+        with contextlib.suppress(OSError):
+            os.utime(self._folder)
+
+    def _read_corrections(self) -> dict[str, float]:
+        try:
+            stored = json.loads((self._folder / CORRECTIONS_FILE).read_bytes())
+            return {name: float(seconds) for name, seconds in stored["corrections"].items()}
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            return {}

@@ -1,0 +1,184 @@
+"""A snapshot for each event, and a clip from before it until after it. Events that overlap share a clip."""
+
+import contextlib
+import math
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from lookonce.events.event import Event
+from lookonce.health import Component, reason_for
+from lookonce.sinks.recording.naming import snapshot_of
+from lookonce.sinks.recording.retention import Retention
+from lookonce.sinks.recording.segment import Segment
+from lookonce.video.drawing import annotated, as_jpeg
+from lookonce.video.encoder import VideoEncoder
+from lookonce.video.frames import Frame, LiveFrame, Overlay
+from lookonce.video.yuv import Orientation, YuvPicture
+from lookonce_engines.geometry import Size
+
+# Every camera holds its last seconds in memory, so they are small.
+_LONGEST_SIDE = 800
+_RATE = 10
+_MAX_SECONDS = 120
+_FRAGMENT_SECONDS = 1e-6  # each frame is a fragment, so that a clip can be played before its event is sent
+_ROUNDING = 0.001  # of timestamps
+
+
+@dataclass(frozen=True)
+class ClipSettings:
+    """Says where clips go, and how many seconds they show before and after their events."""
+
+    folder: Path
+    pre_roll: float
+    post_roll: float
+    retention: Retention | None
+
+
+class _SmallFrame(NamedTuple):
+    frame: Frame
+    overlay: Overlay
+
+
+@dataclass
+class _Clip:
+    video: Segment
+    until: float  # on the source's clock
+    snapshots: int = 0
+
+
+class ClipRecorder:
+    """Writes the clips and snapshots of one source's events. Its failures go to `health`, and never cost an event."""
+
+    def __init__(self, folder_name: str, settings: ClipSettings, health: Component) -> None:
+        self._folder = settings.folder / folder_name
+        self._settings = settings
+        self._health = health
+        self._pre_roll: deque[_SmallFrame] = deque()
+        self._next_frame_due = -math.inf
+        self._clips: list[_Clip] = []  # the last takes new events, while earlier ones finish their post-roll
+
+    def add(self, frame: Frame) -> Sequence[Event]:
+        """Take a frame, and return its events. They name a snapshot and a clip only if both are on disk."""
+        if frame.time < self._next_frame_due and not frame.events:
+            return ()
+        small = self._remember(frame)
+        for clip in list(self._clips):
+            with self._closing_on_error(clip):
+                self._extend(clip, small, has_events=bool(frame.events))
+        if not frame.events:
+            return ()
+        try:
+            clip = self._clip_with_room_for(frame) or self._start_clip(frame)
+            with self._closing_on_error(clip):
+                return self._attach_files(clip, frame)
+        except Exception as error:
+            self._health.fail(reason_for(error))
+        self._health.lose("snapshots")
+        return frame.events
+
+    def close(self) -> None:
+        """Finish the clips that are open."""
+        for clip in list(self._clips):
+            self._finish(clip)
+
+    def _remember(self, frame: Frame) -> _SmallFrame:
+        self._next_frame_due = max(self._next_frame_due, frame.time - 0.5 / _RATE) + 1 / _RATE - _ROUNDING
+        picture = _shrink(cast(YuvPicture, frame.picture))
+        duration = max(frame.duration, 1 / _RATE)
+        small = _SmallFrame(Frame(frame.source, frame.origin, frame.index, picture, frame.time, duration), frame.overlay)
+        self._pre_roll.append(small)
+        while self._pre_roll[0].frame.time < frame.time - self._settings.pre_roll - _ROUNDING:
+            self._pre_roll.popleft()
+        return small
+
+    def _extend(self, clip: _Clip, small: _SmallFrame, has_events: bool) -> None:
+        now = small.frame.time
+        has_moved = clip.video.has_moved() or (has_events and not clip.video.path.exists())
+        if has_moved or now - clip.video.start > _MAX_SECONDS + self._settings.post_roll:
+            self._finish(clip)
+            return
+        clip.video.write_frame(*small)
+        goes_on = has_events and clip is self._clip_with_room_for(small.frame)
+        if now >= clip.until - _ROUNDING and not goes_on:
+            self._finish(clip)
+
+    def _clip_with_room_for(self, frame: Frame) -> _Clip | None:
+        """Return the open clip that can show an event of this frame with its whole post-roll."""
+        if self._clips and frame.time + self._settings.post_roll - self._clips[-1].video.start <= _MAX_SECONDS:
+            return self._clips[-1]
+        return None
+
+    def _start_clip(self, frame: Frame) -> _Clip:
+        first = self._pre_roll[0].frame
+        video = Segment(
+            self._folder,
+            frame.captured_at if isinstance(frame, LiveFrame) else time.time(),
+            first.time,
+            lambda container: VideoEncoder(container, first, may_use_gpu=False, start=first.time),
+            self._health,
+            self._settings.retention,
+            _FRAGMENT_SECONDS,
+        )
+        clip = _Clip(video, until=frame.time)
+        self._clips.append(clip)
+        try:
+            for small in self._pre_roll:
+                video.write_frame(*small)
+            if not video.is_on_disk:  # the muxer writes a frame only when it gets the next
+                video.write_frame(*self._pre_roll[-1])
+        except Exception:
+            self._finish(clip)
+            raise
+        return clip
+
+    def _attach_files(self, clip: _Clip, frame: Frame) -> list[Event]:
+        clip.until = frame.time + self._settings.post_roll
+        snapshot = snapshot_of(clip.video.path, clip.snapshots + 1)
+        _write_or_remove(snapshot, as_jpeg(annotated(frame.picture, frame.overlay)))
+        clip.snapshots += 1
+        events = [event.copy() for event in frame.events]
+        for event in events:
+            event["snapshot"] = f"{self._folder.name}/{snapshot.name}"
+            event["clip"] = f"{self._folder.name}/{clip.video.path.name}"
+            event["position"] = round(frame.time - clip.video.start, 3)
+            clip.video.log(event)
+        return events
+
+    @contextlib.contextmanager
+    def _closing_on_error(self, clip: _Clip) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._health.fail(reason_for(error))
+            self._health.lose("frames")
+            self._finish(clip)
+
+    def _finish(self, clip: _Clip) -> None:
+        if clip in self._clips:
+            self._clips.remove(clip)
+        try:
+            clip.video.close()
+        except Exception as error:
+            self._health.fail(reason_for(error))
+
+
+def _write_or_remove(path: Path, content: bytes) -> None:
+    """No draft is needed, which a kill could leave behind: nobody is told of the file until it is whole."""
+    try:
+        path.write_bytes(content)
+    except OSError:
+        with contextlib.suppress(OSError):
+            path.unlink()
+        raise
+
+
+def _shrink(picture: YuvPicture) -> YuvPicture:
+    scale = min(1, _LONGEST_SIDE / max(picture.size))
+    half = Size(*(max(1, round(side * scale / 2)) for side in picture.size))
+    sizes = (Size(2 * half.width, 2 * half.height), half, half)
+    planes = tuple(picture.resized_plane(index, size) for index, size in enumerate(sizes))
+    return YuvPicture(planes, picture.colours, Orientation(), picture.pixel_aspect)

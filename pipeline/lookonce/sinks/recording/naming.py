@@ -1,0 +1,67 @@
+"""How the files of segments and clips are named, and how lookonce knows them again."""
+
+import contextlib
+import itertools
+import os
+import re
+import threading
+from datetime import datetime
+from pathlib import Path
+
+_HEADER_BYTES = 16384  # the mark lies within these
+_SUFFIX = re.compile(r"\.(mp4|jsonl|[0-9]+\.jpg)$")
+
+# A video is not on disk at first, and segments and clips may share a folder, so names are reserved here.
+_reserved: set[str] = set()
+_reserving = threading.Lock()
+
+
+def reserve_name(folder: Path, captured_at: float) -> Path:
+    """Return a path, named by the folder and the local time, that nothing else uses until `release_name`."""
+    stem = f"{folder.name}_{datetime.fromtimestamp(captured_at).astimezone():%Y-%m-%d_%H-%M-%S%z}"
+    for number in itertools.count(1):
+        path = folder / (f"{stem}.mp4" if number == 1 else f"{stem}_{number}.mp4")
+        with _reserving:
+            if path.name in _reserved:
+                continue
+            _reserved.add(path.name)
+        if not any(map(os.path.lexists, (path, log_of(path), snapshot_of(path, 1)))):
+            break
+        release_name(path)
+    return path
+
+
+def release_name(video: Path) -> None:
+    """End the reservation of a name."""
+    with _reserving:
+        _reserved.discard(video.name)
+
+
+def log_of(video: Path) -> Path:
+    """Return the path of the JSON Lines file beside a video."""
+    return video.with_suffix(".jsonl")
+
+
+def snapshot_of(video: Path, number: int) -> Path:
+    """Return the path of one of a clip's snapshots, which count from 1."""
+    return video.with_suffix(f".{number}.jpg")
+
+
+def video_name_for(file_name: str) -> str | None:
+    """Return the name of the video that a file of this name would belong to, or None for any other kind of file."""
+    suffix = _SUFFIX.search(file_name)
+    return f"{file_name[: suffix.start()]}.mp4" if suffix else None
+
+
+def mark_for(video: Path) -> str:
+    """Return the comment by which a video shows that lookonce wrote it under this very name."""
+    return f"lookonce segment <{video.name}>"
+
+
+def is_segment(path: Path) -> bool:
+    """Say whether the file is a segment or a clip under its own name. A copy or a renamed one is the user's."""
+    with contextlib.suppress(OSError):
+        if path.suffix == ".mp4" and path.is_file() and not path.is_symlink():
+            with path.open("rb") as file:
+                return mark_for(path).encode() in file.read(_HEADER_BYTES)
+    return False

@@ -1,0 +1,168 @@
+"""The life cycle that a camera's segments and an event's clips share: open, write, appear on disk, and close."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from av.container import OutputContainer
+
+from lookonce.health import Component
+from lookonce.line_file import LineFile
+from lookonce.sinks.recording.naming import log_of, mark_for, release_name, reserve_name
+from lookonce.sinks.recording.retention import Retention
+from lookonce.sinks.recording.video_target import VideoTarget
+from lookonce.video.copier import Copy, VideoCopier
+from lookonce.video.encoder import CONTAINERS, VideoEncoder, open_output
+from lookonce.video.frames import Frame, Overlay
+
+FRAGMENT_SECONDS = 0.25  # of video, which a kill can lose
+_CHECK_SECONDS = 1.0  # between looks at whether the file is still there
+
+Writer = VideoEncoder | VideoCopier
+
+
+class LiveVideo:
+    """One video file that is written as its frames come. It counts in `health` the frames that it fails to keep.
+
+    The file is made when it can first be played. After an error, the owner must call `close`.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        start: float,
+        new_writer: Callable[[OutputContainer], Writer],
+        health: Component,
+        fragment_seconds: float = FRAGMENT_SECONDS,
+        may_replace: bool = False,
+    ) -> None:
+        """The file's time begins at `start` on its source's clock."""
+        self.path = path
+        self.start = start
+        self._health = health
+        container_format = CONTAINERS[path.suffix.lower()]
+        self._target = VideoTarget(path, container_format, may_replace)
+        self._container = open_output(self._target, container_format, fragment_seconds)
+        self._writer = new_writer(self._container)
+        self._is_closed = False
+        self._unsaved_frames = 0  # that the muxer holds
+        self._unchecked_frames = 0  # that were saved since the file was last seen under its name
+        self._checked_at = time.monotonic()
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Say whether the file has been made, and so can be played."""
+        return self._target.is_on_disk
+
+    def write_frame(self, frame: Frame, overlay: Overlay | None) -> None:
+        """Encode a frame. If this raises, the caller counts that frame as lost."""
+        assert isinstance(self._writer, VideoEncoder)
+        self._writer.write(frame, overlay)
+        self._commit()
+        self._unsaved_frames += 1
+
+    def write_packet(self, copy: Copy) -> None:
+        """Add one of the camera's own packets. If this raises, the caller counts that packet as lost."""
+        assert isinstance(self._writer, VideoCopier)
+        self._writer.write(copy)
+        self._commit()
+        if copy.layout:
+            self._unsaved_frames += 1
+
+    def has_moved(self) -> bool:
+        """Say whether someone has renamed or removed the file. It looks only once a second."""
+        if time.monotonic() - self._checked_at < _CHECK_SECONDS:
+            return False
+        self._checked_at = time.monotonic()
+        if self._target.has_moved:
+            return True
+        self._unchecked_frames = 0
+        return False
+
+    def close(self) -> None:
+        """Finish the file. It raises if the last frames cannot be written, and what came before them still plays."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        try:
+            self._writer.close()
+            self._commit()
+            if self._target.is_deleted:
+                self._health.fail("a video was removed while it was being written")
+                self._unsaved_frames += self._unchecked_frames
+        finally:
+            self._target.close()
+            self._health.lose("frames", self._unsaved_frames)
+
+    def _commit(self) -> None:
+        if self._target.commit():
+            self._unchecked_frames += self._unsaved_frames
+            self._unsaved_frames = 0
+            self._on_saved()
+
+    def _on_saved(self) -> None:
+        self._health.recover()
+
+
+class Segment(LiveVideo):
+    """A video that is named by its time, has a log beside it, and is subject to retention. A clip is one too."""
+
+    def __init__(
+        self,
+        folder: Path,
+        captured_at: float,
+        start: float,
+        new_writer: Callable[[OutputContainer], Writer],
+        health: Component,
+        retention: Retention | None,
+        fragment_seconds: float = FRAGMENT_SECONDS,
+    ) -> None:
+        path = reserve_name(folder, captured_at)
+        try:
+            super().__init__(path, start, new_writer, health, fragment_seconds)
+        except BaseException:
+            release_name(path)
+            raise
+        self._container.metadata["comment"] = mark_for(path)
+        self._log = LineFile(log_of(path))
+        self._has_log = False
+        self._waiting_lines: list[str] = []  # for as long as the video is not on disk
+        self._retention = retention
+        if retention:
+            retention.opened(path)
+
+    def log(self, line: Mapping[str, Any]) -> None:
+        """Add a result or an event to the log, with its position in this video. That may follow `close`."""
+        text = json.dumps({**line, "position": round(line["time"] - self.start, 6)}) + "\n"
+        if not (self._has_log or self._is_closed):
+            self._waiting_lines.append(text)
+        elif not self._is_closed:
+            self._log.write(text)
+        elif self._has_log and self.path.exists():
+            with contextlib.closing(self._log):
+                self._log.write(text)
+        else:
+            self._health.lose("log lines")
+
+    def close(self) -> None:
+        if self._is_closed:
+            return
+        try:
+            super().close()
+        finally:
+            self._health.lose("log lines", len(self._waiting_lines))
+            release_name(self.path)
+            if self._retention:
+                self._retention.closed(self.path)
+            self._log.close()
+
+    def _on_saved(self) -> None:
+        if not self._has_log:
+            self._log.follow_path()
+            self._log.write("".join(self._waiting_lines))
+            self._waiting_lines.clear()
+            self._has_log = True
+        super()._on_saved()

@@ -1,1 +1,0 @@
-"""What the threads of a pipeline do."""
