@@ -51,7 +51,6 @@ def coordinator(folder):
     from lookonce.cluster.nodes import connected
 
     with connected(None):
-        from lookonce.analytics.watch import new_event
         from lookonce.cluster.camera_worker import Report
         from lookonce.cluster.coordinator import Coordinator
         from lookonce.cluster.fleet import Fleet
@@ -60,7 +59,9 @@ def coordinator(folder):
         from lookonce.cluster.worker import Kind
         from lookonce.config import RunSettings
         from lookonce.detector import model_for
-        from lookonce.events.outputs import EventOutputs
+        from lookonce.events.event import new_event
+        from lookonce.events.publisher import EventPublisher
+        from lookonce.health import Health
         from lookonce.web.server import WebServer
 
         class Simulated:
@@ -89,10 +90,10 @@ def coordinator(folder):
                 )
                 keys = ("results", "captured", "inferred", "damaged", "undecoded", "unrecorded", "outages", "idle")
                 sources = {name: {"state": "up", **dict.fromkeys(keys, 1)} for name in self.names}
-                return Report(sources, dict.fromkeys(self.names, Cost(0.02, 3)), events, [])
+                return Report(sources, dict.fromkeys(self.names, Cost(0.02, 3)), events, [], [], False)
 
             def finish(self):
-                return Report({}, {}, [], [])
+                return Report({}, {}, [], [], [], False)
 
         class Crowded(Fleet):
             def slots(self):
@@ -101,8 +102,10 @@ def coordinator(folder):
         sources = [f"rtsp://127.0.0.1:9/{number}" for number in range(CAMERAS)]
         settings = RunSettings.combine({"sources": sources, "events": folder / "events", "web": 0})
         roster, stopping = Roster(settings, (model := model_for(settings)).info, None, None), threading.Event()
-        events = EventOutputs(settings, {name: order.settings for name, order in roster.orders.items()}, print)
-        head = Coordinator(Crowded(settings.model_copy(update={"sources": ()}), model, Simulated), roster, events)
+        events = EventPublisher(settings, {name: order.settings for name, order in roster.orders.items()}, Health())
+        head = Coordinator(
+            Crowded(settings.model_copy(update={"sources": ()}), model, Simulated), roster, events, Health()
+        )
         server = WebServer(settings, head, events)
         (running := threading.Thread(target=head.run, args=(stopping, None))).start()
         while len({source.get("node") for source in head.sources().values()} - {None}) < WORKERS:

@@ -11,6 +11,7 @@ from hypothesis import settings
 import networks
 import rig
 import videos
+from disks import SmallDisk
 from lookonce_engines import isolation
 from lookonce_engines.backends.openvino.backend import OpenVinoEngine
 from needs import need
@@ -41,6 +42,7 @@ def program():
 def session_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOOKONCE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         # Builds share this process, which has torch loaded already. Command-line tests use the real isolation.
         patch.setattr(isolation, "isolated", lambda function, *arguments: function(*arguments))
         yield
@@ -64,9 +66,6 @@ def spare_folders(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_thread_left():
     yield
-    for thread in threading.enumerate():
-        if thread.name == "lookonce-camera decode":  # it ends when its read does
-            thread.join(7)
     assert [thread.name for thread in threading.enumerate() if thread.name.startswith("lookonce")] == []
 
 
@@ -156,3 +155,13 @@ def certificate(program, tmp_path):
     request += ["-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     return key, certificate
+
+
+@pytest.fixture
+def disk(program, tmp_path):
+    """A file system of 4 MB."""
+    program("mount")
+    small = SmallDisk(tmp_path / "disk")
+    need(small.is_mounted, "the right to mount a tmpfs")
+    yield small
+    small.close()

@@ -1,6 +1,5 @@
 import gc
 import itertools
-import time
 
 import cv2
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 import surveillance
 from lookonce import Pipeline
 from lookonce.analytics.carrier import carried
-from lookonce.flow.lanes import Lanes
+from lookonce.runtime.scheduler import FrameScheduler
 from lookonce_engines.detections import Detections
 from lookonce_engines.geometry import Size
 from rig import camera_clip
@@ -73,14 +72,16 @@ def test_under_overload_every_frame_has_a_result_in_order_and_activity_comes_fir
 
 
 def test_a_lane_with_more_weight_gets_more_turns():
-    lanes, turns = Lanes(batches=1, batch_size=1), []
-    lanes.add("busy", None), lanes.add("quiet", None)
+    turns = []
+    scheduler = FrameScheduler(batches=1, batch_size=1, clock=lambda: len(turns) / 128)
+    scheduler.add("busy", None)
+    scheduler.add("quiet", None)
     for _ in range(40):
-        lanes.replace("busy", "busy", 4), lanes.replace("quiet", "quiet")
-        turns.append(lanes.take(1))
-        time.sleep(0.005)
-        lanes.release(turns[-1])
-    assert 3 <= turns.count("quiet") <= 14
+        scheduler.replace("busy", "busy", weight=4)
+        scheduler.replace("quiet", "quiet")
+        turns.append(scheduler.take(0))
+        scheduler.release(turns[-1])
+    assert turns.count("quiet") == 8
 
 
 @pytest.mark.parametrize("adaptive", [False, True])

@@ -1,10 +1,8 @@
 """Segments: what is in them, what they survive, and when they are deleted."""
 
 import json
-import os
 import re
 import resource
-import shutil
 import subprocess
 import time
 
@@ -15,10 +13,10 @@ import pytest
 from browser import played
 from command import command_line
 from lookonce import InputError, Pipeline, RunError
-from lookonce.sinks import camera_recording, segments
-from lookonce.sinks.retention import Retention
+from lookonce.sinks import camera_recording
 from lookonce.video.drawing import class_colour
 from lookonce.video.frame_reader import FrameReader
+from lookonce_engines.suppliers.openvino import OpenVinoSupplier
 from rig import RATE, Watch, camera_clip, mjpeg_camera, wait_until
 from videos import decoded, scene
 
@@ -131,7 +129,7 @@ def test_a_full_disk_is_reported_once_and_detection_goes_on(spotter, tmp_path):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (120_000, 120_000)),
     )
     assert (done.returncode, len(done.stdout.splitlines())) == (1, 50)
-    assert done.stderr.count("Error:") == 1 and "--record paused" in done.stderr
+    assert done.stderr.count("Error:") == 1 and "is failing: File too large" in done.stderr
     with av.open(next(tmp_path.glob("*/*.mp4"))) as recording:
         assert len([frame for frame, _ in zip(recording.decode(video=0), range(5), strict=False)]) == 5
 
@@ -140,44 +138,11 @@ def test_recording_resumes_when_there_is_room_again(spotter, footage, tmp_path, 
     monkeypatch.setattr(camera_recording, "_RETRY_SECONDS", 0.2)
     pipeline = Pipeline({"url": f"replay:{footage}", "name": "a"}, **spotter, record=tmp_path)
     (tmp_path / "a").touch()  # in the folder's way
-    with pytest.raises(RunError, match=r"paused for a: .* is kept\.$"), Watch(pipeline) as watch:
+    with pytest.raises(RunError, match=r"--record of a lost \d+ frames"), Watch(pipeline) as watch:
         wait_until(lambda: watch.camera("a")["unrecorded"] > 5)
         (tmp_path / "a").unlink()
         wait_until(lambda: list(tmp_path.glob("a/*.mp4")))
     assert decoded(next(tmp_path.glob("a/*.mp4")))
-
-
-def test_retention_deletes_only_old_segments_of_its_own(spotter, footage, tmp_path):
-    def run(**settings):
-        camera = {"url": f"replay:{footage}", "name": "gate"}
-        list(Pipeline(camera, **spotter, record=tmp_path, segment=1, **settings))
-
-    run(duration=3.3)
-    oldest, old, recent, *_ = sorted((folder := tmp_path / "gate").glob("*.mp4"))
-    theirs = [
-        shutil.copy(old, folder / "the burglar.mp4"),
-        shutil.copy(footage, folder / "gate_2020-01-01_00-00-00+0000.mp4"),
-        shutil.copy(old, folder / "gate_2020-01-02_00-00-00+0000.mp4"),
-        shutil.copy(old.with_suffix(".jsonl"), folder / "notes.jsonl"),
-        *shutil.copytree(folder, tmp_path / "yard").iterdir(),
-    ]
-    for age, paths in ((9, [*segments.files_of(oldest), *theirs]), (3, segments.files_of(old))):
-        for path in paths:
-            os.utime(path, (time.time() - age * 86400,) * 2)
-    run(frames=1)
-    assert oldest.exists()  # off unless it is set
-    run(frames=5, keep_days=5)
-    assert [path.exists() for path in (*segments.files_of(oldest), old)] == [False, False, True]
-
-    total = sum(p.stat().st_size for v in folder.iterdir() if segments.is_segment(v) for p in segments.files_of(v))
-    (retention := Retention(None, (total - 1) / 1e9)).also_cover([folder])
-    retention.sweep()
-    assert (old.exists(), recent.exists()) == (False, True)
-    (retention := Retention(None, 1e-9)).also_cover([folder])
-    retention.opened(recent)
-    retention.sweep()
-    assert [path for path in folder.iterdir() if segments.is_segment(path)] == [recent]
-    assert all(path.exists() for path in theirs)
 
 
 def test_settings_that_would_do_nothing_are_refused(spotter, footage, clip, tmp_path):
@@ -196,10 +161,12 @@ def test_settings_that_would_do_nothing_are_refused(spotter, footage, clip, tmp_
             Pipeline(sources, **spotter, **settings)
 
 
-@pytest.mark.parametrize(("owner", "method"), [(Pipeline, "_load_engine"), (FrameReader, "picture")])
-def test_neither_an_engine_build_nor_a_hiccup_costs_a_frame(spotter, footage, tmp_path, monkeypatch, owner, method):
+@pytest.mark.parametrize(("owner", "method"), [(OpenVinoSupplier, "load"), (FrameReader, "picture")])
+def test_neither_an_engine_build_nor_a_hiccup_costs_a_frame(spotter, tmp_path, monkeypatch, owner, method):
+    tall = camera_clip(tmp_path / "tall.mp4", [scene(120, 320)] * 2 * RATE)  # which needs an engine of its own
+    pipeline = Pipeline(f"replay:{tall}", **spotter, resize="fit", record=tmp_path / "out.mp4", frames=40)
     real, pauses = getattr(owner, method), iter([1.3])
     monkeypatch.setattr(owner, method, lambda *arguments: time.sleep(next(pauses, 0)) or real(*arguments))
-    results = list(Pipeline(f"replay:{footage}", **spotter, record=tmp_path / "out.mp4", duration=2.2))
+    results = list(pipeline)
     assert np.diff([frame.time for frame in decoded(tmp_path / "out.mp4")]).max() < 1.5 / RATE
-    assert results[-1].time > 1.8
+    assert results[-1].time > 1.8 and next(pauses, None) is None

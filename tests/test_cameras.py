@@ -355,7 +355,8 @@ def test_an_rtsps_certificate_is_checked_too(spotter, new_server, footage, certi
 def test_a_stalled_output_does_not_hold_the_cameras_up(spotter, footage, tmp_path, monkeypatch, caplog):
     flowing = threading.Event()
     monkeypatch.setattr(JsonLines, "write", lambda *_: flowing.wait(20))
-    with Watch(Pipeline([f"replay:{footage}"] * 3, **spotter, jsonl=tmp_path / "log")) as watch:
+    pipeline = Pipeline([f"replay:{footage}"] * 3, **spotter, jsonl=tmp_path / "log")
+    with pytest.raises(RunError, match=r"--jsonl lost \d+ results"), Watch(pipeline) as watch:
         wait_until(lambda: len(watch.results) > 60, seconds=10)
         flowing.set()
-    assert caplog.text.count("--jsonl cannot keep up") == 1
+    assert caplog.text.count("--jsonl is behind") == 1

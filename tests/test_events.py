@@ -11,7 +11,7 @@ import pytest
 
 from command import command_line
 from lookonce import InputError, Pipeline, RunError
-from lookonce.events import outbox
+from lookonce.events import queue
 from receivers import Broker, visits, webhook
 from rig import Watch, wait_until
 from videos import decoded
@@ -63,7 +63,7 @@ def test_the_log_is_added_to_but_no_other_file_is(spotter, two_visits, tmp_path)
 
 def test_events_go_on_when_clips_cannot_be_written(spotter, two_visits, tmp_path):
     (tmp_path / "hall").write_text("in the way")
-    with pytest.raises(RunError, match="--clips failed"):
+    with pytest.raises(RunError, match=r"--clips lost .* snapshots"):
         list(Pipeline(two_visits, **spotter, events=tmp_path / "e", clips=tmp_path))
     assert len(logged(tmp_path / "e")) == 4
 
@@ -104,10 +104,11 @@ def test_a_webhook_gets_each_event_once_and_a_rejected_one_holds_up_no_other(spo
 
 
 def test_detection_does_not_wait_for_a_receiver_and_the_queue_is_bounded(spotter, two_visits, tmp_path, monkeypatch):
-    monkeypatch.setattr(outbox, "MAX_WAITING", 2)
+    monkeypatch.setattr(queue, "MAX_WAITING", 2)
     is_back = threading.Event()
     with webhook(lambda _: 200 if is_back.is_set() else is_back.wait() and 503) as (url, accepted):
-        with Pipeline(two_visits, **spotter, webhook=url, queue=tmp_path, events=tmp_path / "e") as pipeline:
+        pipeline = Pipeline(two_visits, **spotter, webhook=url, queue=tmp_path, events=tmp_path / "e")
+        with pytest.raises(RunError, match="The queue of --webhook lost 2 events"), pipeline:
             for result in pipeline:
                 if result.frame == 209:
                     wait_until(lambda: len(logged(tmp_path / "e")) == 4)
@@ -135,6 +136,7 @@ def test_mqtt_topics_and_discovery_keep_names_as_text(spotter, broker, tmp_path)
     assert found.keys() == {"Connection", AWKWARD, f"{AWKWARD} count", "$x in", "$x out"}
     assert all(config["state_topic"] in latest and config["device"]["name"] == AWKWARD for config in found.values())
     wait_until(lambda: dict(broker.messages)["home/cams/status"] == "offline")
+    assert dict(broker.messages)[f"home/cams/cameras/{word}/state"] == "down"
     assert [event["type"] for event in broker.events] == ["camera_up", "enter", "leave"]
     assert (tmp_path / "clips" / broker.events[1]["clip"]).resolve().parent.parent == tmp_path / "clips"
 

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from lookonce import Pipeline, RunError
-from lookonce.flow.channel import Aborted, Channel
-from lookonce.flow.crew import Crew, Stage
-from lookonce.flow.lanes import Lanes
+from lookonce.runtime.channel import Aborted, Channel
+from lookonce.runtime.scheduler import FrameScheduler
+from lookonce.runtime.threads import Stage, ThreadGroup
 from lookonce.sinks.jsonl import JsonLines
 from lookonce.video.encoder import VideoEncoder
 from lookonce.video.frame_reader import FrameReader
@@ -31,8 +31,8 @@ def test_a_closed_channel_drains_and_an_aborted_one_does_not():
 
 @pytest.mark.parametrize("batch", [1, 4])
 def test_parallel_workers_keep_the_order(batch):
-    crew = Crew()
-    inbox = crew.channel(200)
+    threads = ThreadGroup()
+    inbox = threads.channel(200)
     for number in range(200):
         inbox.put([number])
     inbox.close()
@@ -42,10 +42,9 @@ def test_parallel_workers_keep_the_order(batch):
         for item in items:
             item.append(len(items))
 
-    outbox = crew.relay(Stage("work", threads=4), inbox, work, batch)
-    crew.start()
+    outbox = threads.start_step(Stage("work", threads=4), inbox, work, batch)
     assert list(outbox) == [[number, batch] for number in range(200)]
-    crew.join()
+    threads.join()
 
 
 @pytest.mark.parametrize(
@@ -167,13 +166,13 @@ def test_batches_form_across_cameras(spotter, footage, batching, slow_network):
 
 
 def test_one_camera_cannot_fill_a_batch_with_ageing_frames():
-    lanes = Lanes(batches=2, batch_size=8)
-    lanes.add("gate", None), lanes.add("yard", None)
+    scheduler = FrameScheduler(batches=2, batch_size=8)
+    scheduler.add("gate", None), scheduler.add("yard", None)
     taken = []
     for number in (1, 2, 3, 4):
-        lanes.replace("gate", number)
-        taken.append(lanes.take(0.01))
-    lanes.replace("yard", 9)
-    assert [*taken, lanes.take(0.01)] == [1, 2, None, None, 9]
-    lanes.release("gate")
-    assert lanes.take(0.01) == 4
+        scheduler.replace("gate", number)
+        taken.append(scheduler.take(0.01))
+    scheduler.replace("yard", 9)
+    assert [*taken, scheduler.take(0.01)] == [1, 2, None, None, 9]
+    scheduler.release("gate")
+    assert scheduler.take(0.01) == 4

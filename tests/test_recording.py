@@ -128,7 +128,7 @@ def test_a_full_disk_is_reported_and_detection_goes_on(spotter, long_clip, tmp_p
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000)),
     )
     assert (done.returncode, len(done.stdout.splitlines())) == (1, 1000)
-    assert done.stderr.count("Error:") == 1 and "--record stopped" in done.stderr
+    assert done.stderr.count("Error:") == 1 and "--record is failing: File too large" in done.stderr
     with av.open(tmp_path / "out.mp4") as recording:
         assert len(list(itertools.islice(recording.decode(video=0), 20))) == 20
 

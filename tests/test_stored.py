@@ -12,8 +12,8 @@ from labelled import write_voc
 from lookonce import Detector, Pipeline
 from lookonce.addresses import parse_receiver
 from lookonce.config import RunSettings, TrainSettings
+from lookonce.events.delivery import Delivery
 from lookonce.events.log import EventLog
-from lookonce.events.outbox import Outbox
 from receivers import visits
 from videos import assert_scene, scene
 
@@ -50,7 +50,9 @@ def test_a_log_of_events_is_read_and_new_ones_have_all_its_keys(stored, tmp_path
 
 def test_events_that_waited_are_delivered(stored):
     sent, address = [], parse_receiver("http://127.0.0.1:40631/hook", "http")  # which the file is named after
-    outbox = Outbox(stored, SimpleNamespace(name="webhook", address=address, send=sent.append, tend=list, close=list))
-    outbox.finish_by(time.monotonic() + 10)
-    outbox.close()
+    delivery = Delivery(
+        stored, SimpleNamespace(setting="webhook", address=address, send=sent.append, maintain=list, close=list)
+    )
+    delivery.finish_by(time.monotonic() + 10)
+    delivery.close()
     assert [*map(json.loads, sent)] == EventLog(stored / "events.jsonl").earlier()

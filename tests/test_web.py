@@ -12,7 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from browser import QUIET
 from lookonce import InputError, Pipeline
 from lookonce.config import RunSettings
-from lookonce.web import site, view
+from lookonce.runtime import newest_result
+from lookonce.web import site
 from receivers import visits
 from rig import Watch, wait_until
 
@@ -143,7 +144,7 @@ def test_another_host_name_needs_the_token_and_then_everything_does(serve):
 
 def test_previews_are_made_only_while_watched_and_a_stalled_viewer_holds_up_nobody(serve, monkeypatch):
     made = []
-    monkeypatch.setattr(view, "as_jpeg", lambda *_, **__: made.append(0) or bytes([len(made)]) * 2_000_000)
+    monkeypatch.setattr(newest_result, "as_jpeg", lambda *_, **__: made.append(0) or bytes([len(made)]) * 2_000_000)
     path = f"/previews?source={quote(CAMERA)}"
     with serve() as served:
         served.wait_for(CAMERA, 5)

@@ -35,9 +35,10 @@ def wait_for_boxes(program, tmp_path, process):
 
 
 @pytest.mark.parametrize("kind", ["video", "picture"])
-def test_the_window_shows_boxes_until_q(spotter, long_clip, screen, program, tmp_path, kind):
+def test_the_window_shows_boxes_until_q(spotter, clip, screen, program, tmp_path, kind):
     cv2.imwrite(str(tmp_path / "still.png"), scene())
-    source = long_clip if kind == "video" else tmp_path / "still.png"
+    # Neither source ends by itself, however fast the machine is.
+    source = f"replay:{clip}" if kind == "video" else tmp_path / "still.png"
     with subprocess.Popen(command_line("run", source, **spotter, show=True), stderr=subprocess.PIPE, text=True) as run:
         try:
             wait_for_boxes(program, tmp_path, run)
@@ -46,7 +47,7 @@ def test_the_window_shows_boxes_until_q(spotter, long_clip, screen, program, tmp
         finally:
             run.kill()
     assert run.returncode == 0
-    assert "FPS" in summary and "30000 frames" not in summary
+    assert "FPS" in summary
 
 
 def test_no_screen_is_one_message(spotter, clip, monkeypatch, tmp_path):

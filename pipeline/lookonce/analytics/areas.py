@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 
 from lookonce.area_settings import Area, Line, Point, Zone
+from lookonce.events.event import EventType
 from lookonce.video.frames import Stroke
 from lookonce_engines.detections import Detections
 from lookonce_engines.geometry import Floats, Size
 
-Happening = tuple[str, "Sighting", dict[str, Any]]  # an event's type, its object, and what else it says
+Happening = tuple[EventType, "Sighting", dict[str, Any]]  # an event's type, its object, and what else it says
 
 _MARGIN = 0.15  # of an object's size
 _LEAVE_SECONDS, _CROSS_SECONDS = 1.0, 0.4

@@ -1,7 +1,5 @@
 """Everything that is remembered about one source between its frames."""
 
-import time
-import uuid
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,17 +11,14 @@ from lookonce.analytics.areas import LineWatch, Region, Sighting, ZoneWatch, fee
 from lookonce.analytics.carrier import carried
 from lookonce.analytics.tracker import Tracker
 from lookonce.area_settings import WHOLE_PICTURE, Area, Areas, Point
+from lookonce.events.event import Event, new_event
 from lookonce.video.drawing import class_colour
-from lookonce.video.frames import Event, Frame, LiveFrame, Stroke
+from lookonce.video.frames import Frame, LiveFrame, Stroke
 from lookonce_engines.detections import NO_TRACK, Detections
 from lookonce_engines.geometry import Pixels, Size
 from lookonce_engines.nms import Selection, class_numbers
 
 _TRAIL_POINTS, _TRAIL_STEP_SECONDS = 20, 0.1
-
-
-def new_event(kind: str, source: str, at: float | None = None, **facts: Any) -> Event:
-    return {"id": uuid.uuid4().hex, "type": kind, "source": source, "at": round(at or time.time(), 3), **facts}
 
 
 class Watch:

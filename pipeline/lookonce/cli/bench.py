@@ -43,8 +43,7 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
     from lookonce.capacity import find_capacity
 
     tame_opencv()
-    logging.getLogger("lookonce.health").setLevel(logging.WARNING)
-    logging.getLogger("lookonce.stages").setLevel(logging.ERROR)  # overload is the point, and is in the table
+    logging.getLogger("lookonce.health").setLevel(logging.ERROR)  # overload is the point, and is in the table
     capacity = find_capacity(settings, lambda count: messages.print(f"Trying {count}", style="dim"))
     if as_json:
         trials = [trial._asdict() for trial in capacity.trials]

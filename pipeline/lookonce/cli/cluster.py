@@ -7,7 +7,7 @@ import typer
 from lookonce.camera_settings import CameraSettings
 from lookonce.cli.console import messages, phase_bar
 from lookonce.cli.flags import Given, with_settings
-from lookonce.cli.running import on_first_interrupt
+from lookonce.cli.running import on_first_interrupt, print_health
 from lookonce.config import RunSettings
 from lookonce_engines.errors import InputError
 
@@ -25,7 +25,8 @@ def cluster(
     stopping = threading.Event()
     on_first_interrupt(stopping.set)
     if not settings.sources or any(isinstance(source, CameraSettings) for source in settings.sources):
-        watch_cameras(settings, address, given.config, lambda: given.read(RunSettings), stopping)
+        health = watch_cameras(settings, address, given.config, lambda: given.read(RunSettings), stopping)
+        print_health(health, messages)
         return
     start = time.monotonic()
     with phase_bar() as report:

@@ -3,11 +3,9 @@
 import atexit
 import gc
 import logging
-import os
 import pkgutil
 import signal
 import sys
-import threading
 from typing import Annotated, TextIO
 
 import typer
@@ -74,18 +72,7 @@ def _add_commands(words: list[str], standard_error: TextIO) -> None:
 
 
 def main() -> None:
-    try:
-        _run_command()
-    except SystemExit as end:
-        # A frozen camera's read calls back into Python, and crashes if the interpreter has been taken down meanwhile.
-        if any(thread.name == "lookonce-camera decode" for thread in threading.enumerate()):
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(int(end.code or 0))
-        raise
-
-
-def _run_command() -> None:
+    """Run the command that the arguments name, and exit with its status."""
     standard_error = guard_standard_streams()
     # Modules are never garbage, and searching them for it would be a sixth of a short run.
     gc.disable()

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from rich.console import Console
 
-from lookonce.cli.console import messages, progress_bar
+from lookonce.cli.console import log_health, messages, progress_bar
 from lookonce.config import RunSettings
 from lookonce.health import OK, HealthReport, describe_counts
 from lookonce.machine import tame_opencv
@@ -26,6 +26,7 @@ def run_to_the_end(settings: RunSettings, report: Callable[[dict[str, Any]], Non
 
     tame_opencv()
     pipeline = Pipeline(settings)
+    pipeline.health.add(log_health)
     on_first_interrupt(pipeline.stop)
     complete = True
     try:

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from lookonce.cluster.members import Lost, Member
 from lookonce.cluster.worker import Message, Worker
 from lookonce.config import RunSettings
+from lookonce.line_file import STANDARD_OUTPUT
 from lookonce.overwriting import check_outputs
 from lookonce.pipeline import Pipeline
-from lookonce.line_file import STANDARD_OUTPUT
 from lookonce.video.sources import find_sources
 from lookonce.video.video_file import VideoFile
 from lookonce_engines.errors import InputError, LookonceError

@@ -13,13 +13,13 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from lookonce.events.event import new_event
 from lookonce.area_settings import Areas
 from lookonce.cluster.camera_worker import LEASE_SECONDS, Report
 from lookonce.cluster.fleet import Fleet
 from lookonce.cluster.members import Lost, Member
 from lookonce.cluster.placement import Capacity, Cost, Placement
 from lookonce.cluster.roster import Roster
+from lookonce.events.event import new_event
 from lookonce.events.publisher import EventPublisher
 from lookonce.health import Component, Health, HealthReport
 from lookonce.runtime.camera_registry import CameraSpec
@@ -88,7 +88,8 @@ class Coordinator:
         reports = self._health.reports()
         for member, post in self._posts.items():
             for report in post.health:  # a camera's name is its own, but each worker has an engine and disks
-                reports.append(report if report["kind"] == "camera" else {**report, "name": f"{report['name']} [{member}]"})
+                name = report["name"] if report["kind"] == "camera" else f"{report['name']} [{member}]"
+                reports.append({**report, "name": name})
         return reports
 
     def areas(self, name: str) -> Areas:
@@ -172,7 +173,9 @@ class Coordinator:
         least = min(placement.loads.values(), default=0)
         if self._costs and len(self._posts) == len(self._fleet.members):
             if least > 1:
-                self._capacity_health.fail("the cameras want more than the nodes can do, so their rates are lower", "overloaded")
+                self._capacity_health.fail(
+                    "the cameras want more than the nodes can do, so their rates are lower", "overloaded"
+                )
             else:
                 self._capacity_health.recover()
 

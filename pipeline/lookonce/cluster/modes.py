@@ -15,7 +15,8 @@ from lookonce.config import RunSettings
 from lookonce.detector import model_for
 from lookonce.events.publisher import EventPublisher
 from lookonce.health import Health, HealthReport
-from lookonce.outputs import check_run_outputs, is_a_folder, warn_of_idle_settings
+from lookonce.output_paths import is_a_folder, warn_of_idle_settings
+from lookonce.runtime.output_checks import check_run_outputs
 from lookonce_engines.errors import InputError
 from lookonce_engines.nms import class_numbers
 from lookonce_engines.setting_types import flag_for

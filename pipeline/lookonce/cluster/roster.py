@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lookonce.camera_settings import CameraOptions, CameraSettings
-from lookonce.runtime.camera_registry import CameraSpec, camera_specs
 from lookonce.config import RunSettings
+from lookonce.runtime.camera_registry import CameraSpec, camera_specs
 from lookonce_engines.contract import ModelInfo
 from lookonce_engines.errors import InputError
 from lookonce_engines.nms import class_numbers

@@ -17,7 +17,7 @@ from lookonce.events.summary import EventSummary
 from lookonce.events.visits import OpenVisits, VisitJournal
 from lookonce.health import Health
 from lookonce.line_file import STANDARD_OUTPUT
-from lookonce.outputs import state_folder
+from lookonce.output_paths import state_folder
 
 # How long the end of a run goes on sending. Whoever stops cameras expects a quick end, and the next run sends the rest.
 _LAST_SECONDS_OF_CAMERAS = 1.5

@@ -54,7 +54,9 @@ class EventSummary:
         """Say which cameras there are now, with their zones and lines."""
         with self._lock:
             known = self._cameras
-            self._cameras = {name: known.get(name, CameraSummary()).with_areas(areas) for name, areas in cameras.items()}
+            self._cameras = {
+                name: known.get(name, CameraSummary()).with_areas(areas) for name, areas in cameras.items()
+            }
 
     def add(self, events: Iterable[Event]) -> None:
         """Count events."""

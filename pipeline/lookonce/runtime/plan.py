@@ -8,11 +8,13 @@ from pathlib import Path
 
 from lookonce.camera_settings import CameraSettings
 from lookonce.cameras.camera import MAX_CAMERAS, Camera
-from lookonce.cameras.feeds import CameraDown, WebcamFeed
+from lookonce.cameras.watchdog import CameraDown
+from lookonce.cameras.webcam import WebcamFeed
 from lookonce.config import RunSettings
 from lookonce.detector import make_detector, model_for
-from lookonce.outputs import check_run_outputs, is_a_folder, recording_targets, warn_of_idle_settings
+from lookonce.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.runtime.camera_registry import CameraSpec, camera_specs, selection_for
+from lookonce.runtime.output_checks import check_run_outputs, recording_targets
 from lookonce.runtime.stages.capture import Capture
 from lookonce.video.frames import Origin
 from lookonce.video.hardware import hardware_decoder
@@ -52,7 +54,9 @@ def plan_run(settings: RunSettings) -> RunPlan:
     file_origins = [origin for source in files for origin in source.origins]
     targets = {}
     if settings.record:  # a camera's segments are not among these
-        targets = recording_targets(settings.record, file_origins + ([] if is_a_folder(settings.record) else camera_origins))
+        targets = recording_targets(
+            settings.record, file_origins + ([] if is_a_folder(settings.record) else camera_origins)
+        )
     model = model_for(settings)
     if settings.sources:
         check_run_outputs(settings, targets.values(), [*(o.path for o in file_origins + camera_origins), *model.files])

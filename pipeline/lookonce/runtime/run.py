@@ -12,7 +12,7 @@ from typing import Any
 from lookonce.area_settings import Areas
 from lookonce.health import Component, Health
 from lookonce.machine import release_freed_memory
-from lookonce.outputs import is_a_folder, state_folder
+from lookonce.output_paths import is_a_folder, state_folder
 from lookonce.runtime.camera_registry import CameraRegistry, RunParts
 from lookonce.runtime.channel import Aborted, Channel
 from lookonce.runtime.chores import Chores
@@ -103,7 +103,9 @@ class Run:
         """Let retention cover the folders of the cameras with these file names, before they are recorded."""
         settings = self.plan.settings
         if self._parts.retention:
-            roots = [root for root in (settings.record, settings.clips) if root and is_a_folder(root)]
+            roots = [settings.clips] if settings.clips else []
+            if settings.record and is_a_folder(settings.record):
+                roots.append(settings.record)
             self._parts.retention.cover(root / name for root in roots for name in file_names)
 
     def results(self) -> Iterator[Frame]:

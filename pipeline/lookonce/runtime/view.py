@@ -11,7 +11,6 @@ from lookonce.runtime.newest_result import NewestResult
 from lookonce.video.frames import Frame, Item, LiveFrame, Source
 
 
-
 class RunView:
     """Implements `web.view.View`. It only holds on to each source's newest frame, until someone asks for a preview."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, ClassVar, NamedTuple
 
-from lookonce.events.event import Event as Event
+from lookonce.events.event import Event
 from lookonce.video.audio import AudioTrack
 from lookonce_engines.detections import Detections
 from lookonce_engines.geometry import Floats, Pixels, Placement, Size

@@ -8,7 +8,6 @@ times. Two things make that safe:
   machine that was off for a year cannot be told from one whose clock is a year ahead.
 """
 
-import contextlib
 import json
 import os
 import time
@@ -47,12 +46,8 @@ class FolderAges:
         self._clocks = clocks
         self._created_at = clocks.steady()
         self._offset_at_start = clocks.offset()
-        now = clocks.wall()
-        last_use = now
-        with contextlib.suppress(OSError):
-            status = folder.stat()
-            last_use = max(status.st_mtime, status.st_ctime)
-        pause = now - last_use
+        last_use = _last_use(folder)
+        pause = 0 if last_use is None else clocks.wall() - last_use
         self._unbelieved_pause = pause - min(max(0, pause), longest_pause)
         self._corrections: dict[str, float] = {}
         self._has_listed = False
@@ -83,8 +78,7 @@ class FolderAges:
         elif any(abs(seconds - self._corrections.get(name, 0)) > 1 for name, seconds in corrections.items()):
             write_atomically(path, json.dumps({"format": _FORMAT, "corrections": corrections}).encode(), sync=True)
             self._corrections = corrections
-        with contextlib.suppress(OSError):
-            os.utime(self._folder)
+        _mark_as_used(self._folder)
 
     def _read_corrections(self) -> dict[str, float]:
         try:
@@ -92,3 +86,15 @@ class FolderAges:
             return {name: float(seconds) for name, seconds in stored["corrections"].items()}
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return {}
+
+
+def _last_use(folder: Path) -> float | None:
+    try:
+        status = folder.stat()
+    except OSError:
+        return None
+    return max(status.st_mtime, status.st_ctime)
+
+
+def _mark_as_used(folder: Path) -> None:
+    os.utime(folder)

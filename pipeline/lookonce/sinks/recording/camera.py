@@ -13,7 +13,7 @@ from typing import Any
 from av.container import OutputContainer
 
 from lookonce.config import RunSettings
-from lookonce.outputs import is_a_folder
+from lookonce.output_paths import is_a_folder
 from lookonce.result import Result
 from lookonce.sinks.base import Sink
 from lookonce.sinks.recording.retention import Retention
@@ -154,6 +154,7 @@ class SegmentRecorder(CameraRecorder):
         self._segments: deque[Segment] = deque(maxlen=2)  # the last results of the one before may be under way
         self._unlogged: deque[dict[str, Any]] = deque()
         self._format: object = None
+        self._written_until = -math.inf
         self._is_connected = False
         self._disconnected_at = -math.inf
 
@@ -179,8 +180,9 @@ class SegmentRecorder(CameraRecorder):
 
     def _write(self, item: LiveFrame | Copy) -> None:
         self._is_connected = True
+        self._write_log(until=self._written_until)
         super()._write(item)
-        self._write_log(until=item.time)
+        self._written_until = item.time
 
     def _end_connection(self) -> None:
         if not self._is_connected:  # only another try that failed

@@ -89,7 +89,9 @@ class ClipRecorder:
         self._next_frame_due = max(self._next_frame_due, frame.time - 0.5 / _RATE) + 1 / _RATE - _ROUNDING
         picture = _shrink(cast(YuvPicture, frame.picture))
         duration = max(frame.duration, 1 / _RATE)
-        small = _SmallFrame(Frame(frame.source, frame.origin, frame.index, picture, frame.time, duration), frame.overlay)
+        small = _SmallFrame(
+            Frame(frame.source, frame.origin, frame.index, picture, frame.time, duration), frame.overlay
+        )
         self._pre_roll.append(small)
         while self._pre_roll[0].frame.time < frame.time - self._settings.pre_roll - _ROUNDING:
             self._pre_roll.popleft()

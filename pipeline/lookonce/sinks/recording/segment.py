@@ -3,7 +3,7 @@
 import contextlib
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,7 @@ class LiveVideo:
         self._target = VideoTarget(path, container_format, may_replace)
         self._container = open_output(self._target, container_format, fragment_seconds)
         self._writer = new_writer(self._container)
+        self._has_failed = False
         self._is_closed = False
         self._unsaved_frames = 0  # that the muxer holds
         self._unchecked_frames = 0  # that were saved since the file was last seen under its name
@@ -60,15 +61,15 @@ class LiveVideo:
     def write_frame(self, frame: Frame, overlay: Overlay | None) -> None:
         """Encode a frame. If this raises, the caller counts that frame as lost."""
         assert isinstance(self._writer, VideoEncoder)
-        self._writer.write(frame, overlay)
-        self._commit()
+        with self._saving():
+            self._writer.write(frame, overlay)
         self._unsaved_frames += 1
 
     def write_packet(self, copy: Copy) -> None:
         """Add one of the camera's own packets. If this raises, the caller counts that packet as lost."""
         assert isinstance(self._writer, VideoCopier)
-        self._writer.write(copy)
-        self._commit()
+        with self._saving():
+            self._writer.write(copy)
         if copy.layout:
             self._unsaved_frames += 1
 
@@ -89,13 +90,25 @@ class LiveVideo:
         self._is_closed = True
         try:
             self._writer.close()
-            self._commit()
+            if not self._has_failed:
+                self._commit()
             if self._target.is_deleted:
                 self._health.fail("a video was removed while it was being written")
                 self._unsaved_frames += self._unchecked_frames
         finally:
             self._target.close()
             self._health.lose("frames", self._unsaved_frames)
+
+    @contextlib.contextmanager
+    def _saving(self) -> Iterator[None]:
+        """After an error nothing more is saved, so the count of lost frames is exact."""
+        try:
+            yield
+            self._commit()
+        except Exception:
+            self._has_failed = True
+            self._target.abandon()
+            raise
 
     def _commit(self) -> None:
         if self._target.commit():

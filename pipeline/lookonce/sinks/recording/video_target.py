@@ -26,6 +26,7 @@ class VideoTarget:
         self._memory = io.BytesIO()
         self._file: io.FileIO | None = None
         self._error: OSError | None = None
+        self._is_abandoned = False
         self._position = 0
         self._size = 0
         self._committed_size = 0
@@ -47,11 +48,13 @@ class VideoTarget:
 
     def write(self, content: bytes) -> int:
         """Take bytes from the muxer."""
-        if self._error is None:
+        if not (self._error or self._is_abandoned):
             try:
                 _write_all(self._file or self._memory, content, self._position)
             except OSError as error:
-                self._error = error
+                # The muxer goes back only at its very end, to point at the index. The fragments play without that.
+                if self._position >= self._committed_size:
+                    self._error = error
         self._position += len(content)
         self._size = max(self._size, self._position)
         return len(content)
@@ -76,15 +79,19 @@ class VideoTarget:
         self._committed_size = self._size
         return True
 
+    def abandon(self) -> None:
+        """Take nothing more, so that the file ends with the last `commit`."""
+        self._is_abandoned = True
+
     def close(self) -> None:
         """Close the file. After an error, cut it back to its last whole fragment, or remove it if it has none."""
         if self._file is None:
             return
         with contextlib.suppress(OSError), self._file:
-            if self._error:
+            if self._error or self._is_abandoned:
                 self._file.truncate(self._committed_size)
         self._file = None
-        if self._error and not self.is_on_disk:
+        if not self.is_on_disk:
             with contextlib.suppress(OSError):
                 self.path.unlink()
 

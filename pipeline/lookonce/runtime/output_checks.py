@@ -1,27 +1,20 @@
 """Where a run writes, settled before it starts so that nothing is lost half way."""
 
-import logging
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import platformdirs
-
-from lookonce.camera_settings import CameraSettings
 from lookonce.config import RunSettings
 from lookonce.events.log import EVENT_OPENING
 from lookonce.line_file import STANDARD_OUTPUT, is_log_of
+from lookonce.output_paths import has_cameras, is_a_folder
 from lookonce.overwriting import check_outputs
 from lookonce.sinks.jsonl import RESULT_OPENING
 from lookonce.sinks.recording.files import WRITABLE_PICTURES
 from lookonce.video.encoder import CONTAINERS
 from lookonce.video.frames import Origin
 from lookonce_engines.errors import InputError
-from lookonce_engines.setting_types import flag_for
 
-log = logging.getLogger(__name__)
-
-_MEDIA_SUFFIXES = {*CONTAINERS, *WRITABLE_PICTURES, ".avi", ".webm", ".gif", ".mpg", ".ts", ".wmv", ".flv"}
 _LARGEST_STATS = 1_000_000
 
 
@@ -36,10 +29,6 @@ def recording_targets(record: Path, origins: Sequence[Origin]) -> dict[Origin, P
     if record.suffix.lower() not in allowed:
         raise InputError(f"{origins[0].name} cannot be recorded as {record.suffix}. Use {', '.join(allowed)}.")
     return {origins[0]: record}
-
-
-def is_a_folder(record: Path) -> bool:
-    return record.is_dir() or record.suffix.lower() not in _MEDIA_SUFFIXES
 
 
 def _inside_folder(folder: Path, origins: Sequence[Origin]) -> dict[Origin, Path]:
@@ -58,16 +47,6 @@ def _inside_folder(folder: Path, origins: Sequence[Origin]) -> dict[Origin, Path
     return targets
 
 
-def state_folder(settings: RunSettings) -> Path:
-    """Return the folder in which waiting events and open visits outlast a run."""
-    return settings.queue or platformdirs.user_state_path("lookonce")
-
-
-def has_cameras(settings: RunSettings) -> bool:
-    """Say whether any source is a camera."""
-    return any(isinstance(source, CameraSettings) for source in settings.sources)
-
-
 def check_run_outputs(settings: RunSettings, recordings: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse outputs that would destroy something. What an earlier run left is no obstacle to one with cameras."""
     logs = [path for path in (settings.jsonl, settings.stats, settings.events) if path and path != STANDARD_OUTPUT]
@@ -83,7 +62,11 @@ def check_run_outputs(settings: RunSettings, recordings: Iterable[Path], inputs:
     in_folders = [folder / f"new video {number}" for number, folder in enumerate(folders, start=1)]
     # A disk that is read-only for now must not keep cameras from being watched. Its outputs report it, and recover.
     check_outputs(
-        [*recordings, *in_folders, *logs], inputs, settings.overwrite, continued, must_be_writable=not has_cameras(settings)
+        [*recordings, *in_folders, *logs],
+        inputs,
+        settings.overwrite,
+        continued,
+        must_be_writable=not has_cameras(settings),
     )
     if settings.events and settings.events in logs and not is_log_of(settings.events, EVENT_OPENING):
         raise InputError(f"{settings.events} is not a log of events, so none are added to it. Choose another name.")
@@ -99,25 +82,3 @@ def _is_stats_report(path: Path) -> bool:
         return False
     start = b"".join(content.split())
     return bool(re.match(rb'\{"frames":\d+,"inferred":', start)) or b'{"frames":'.startswith(start)
-
-
-def warn_of_idle_settings(settings: RunSettings) -> None:
-    """Name each setting that has nothing to act on. Refuse those that contradict the output that they are for."""
-    records_segments = has_cameras(settings) and settings.record is not None and is_a_folder(settings.record)
-    has_retention = records_segments or (has_cameras(settings) and settings.clips is not None)
-    needs = {
-        ("record_mode", "segment"): (records_segments, "cameras that are recorded into a folder"),
-        ("keep_days", "keep_gb"): (has_retention, "cameras with a --record folder or --clips"),
-        ("encoder",): (settings.record is not None, "--record"),
-        ("pre_roll", "post_roll"): (settings.clips is not None, "--clips"),
-        ("web_token",): (settings.web is not None, "--web"),
-        ("queue",): (settings.publishes_events, "events"),
-        ("rate", "transport", "verify", "capture_size", "capture_rate"): (has_cameras(settings), "cameras"),
-    }
-    for keys, (is_met, purpose) in needs.items():
-        for key in keys:
-            if is_met or getattr(settings, key) == RunSettings.model_fields[key].default:
-                continue
-            if settings.record and key in ("record_mode", "segment", "keep_days", "keep_gb"):
-                raise InputError(f"{flag_for(key)} is for {purpose}.")
-            log.warning(f"{flag_for(key)} has no effect here: it is for {purpose}.")
