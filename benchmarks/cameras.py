@@ -5,10 +5,7 @@ python benchmarks/cameras.py age|freeze|kill|share|soak [--minutes 20]
 
 import argparse
 import contextlib
-import json
-import logging
 import random
-import signal
 import subprocess
 import sys
 import tempfile
@@ -203,75 +200,19 @@ def share(folder, _, cameras=8, seconds=20):
     )
 
 
-def soak(folder, minutes, cameras=8):
-    """Every picture spells its camera's number. Each pair of cameras has a server of its own."""
-    chance, faults, readings = random.Random(0), Counter(), []
-    sizes = (SIZE, (480, 360))
-    clips = [[footage(folder / f"{n}-{s[0]}.mp4", 2, lambda _, n=n: n + 1, s) for s in sizes] for n in range(cameras)]
-    with servers(folder, cameras // 2) as hosts:
-        urls = [hosts[n // 2].publish(clips[n][0], f"cam{n}") for n in range(cameras)]
-        with python(__file__, "watch", "--folder", folder, "--urls", *urls, stdout=subprocess.PIPE) as run:
-            process, end, repairs = psutil.Process(run.pid), time.monotonic() + 60 * minutes, {}
-            while time.monotonic() < end and run.poll() is None:
-                time.sleep(1)
-                readings.append((process.memory_info().rss / 1e6, process.num_fds(), process.num_threads()))
-                for pair in [pair for pair, (due, _) in repairs.items() if due < time.monotonic()]:
-                    if repairs.pop(pair)[1] == "kill":
-                        hosts[pair].start()
-                    hosts[pair].thaw()
-                    for n in (2 * pair, 2 * pair + 1):
-                        if f"cam{n}" not in hosts[pair].publishers or hosts[pair].publishers[f"cam{n}"].poll():
-                            hosts[pair].publish(chance.choice(clips[n]), f"cam{n}")
-                n, fault = chance.randrange(cameras), chance.choice(("kill", "freeze", "size"))
-                if chance.random() < 0.2 and n // 2 not in repairs:
-                    faults[fault] += 1
-                    if fault == "size":
-                        clips[n].reverse()
-                        hosts[n // 2].publish(clips[n][0], f"cam{n}")
-                    else:
-                        hosts[n // 2].close() if fault == "kill" else hosts[n // 2].freeze()
-                        repairs[n // 2] = time.monotonic() + chance.uniform(1, 9), fault
-            run.terminate()
-            report = run.communicate()[0]
-    print(f"{faults.total()} faults ({dict(faults)}), status {run.returncode}, {report.decode().strip()}")
-    segments = list(folder.glob("out/*/*.mp4"))
-    wrong = [
-        path
-        for path in chance.sample(segments, min(40, len(segments)))
-        if set(numbers_in(path)) != {int(path.parent.name)}
-    ]
-    print(f"{len(segments)} segments are kept; of 40 at most, {len(wrong)} are unplayable or hold another's frames")
-    for name, column in zip(("MB", "descriptors", "threads"), np.transpose(readings), strict=True):
-        tenths = np.array_split(column, 10)
-        print(f"{name}, the most in each tenth of the run: {' '.join(f'{part.max():.0f}' for part in tenths)}")
-        print(f"{name}, the median: {' '.join(f'{np.median(part):.0f}' for part in tenths)}")
+def soak(folder, minutes):
+    """See soak.py."""
+    from soak import run_soak
 
-
-def watch(folder, urls):
-    """The soak's own process. Checks each result's picture against the camera that it is credited to."""
-    logging.disable(logging.WARNING)
-    cv2.setNumThreads(1)
-    cameras = [{"url": url, "name": str(number + 1)} for number, url in enumerate(urls)]
-    pipeline = Pipeline(cameras, model=MODEL, rate=1, record=folder / "out", segment=20, keep_gb=0.5)
-    signal.signal(signal.SIGTERM, lambda *_: pipeline.stop())
-    miscredited = sum(number_in(result.image) != int(result.source) for result in pipeline)
-    totals = sum(
-        (Counter({k: v for k, v in c.items() if k != "state"}) for c in pipeline.stats["cameras"].values()), Counter()
-    )
-    print(json.dumps({"miscredited": miscredited, **totals}))
+    run_soak(folder, minutes)
 
 
 if __name__ == "__main__":
     trials = {trial.__name__: trial for trial in (age, freeze, kill, share, soak)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("trial", choices=[*trials, "watch"])
-    parser.add_argument("--minutes", type=float, default=20, help="of the soak")
-    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--urls", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("trial", choices=list(trials))
+    parser.add_argument("--minutes", type=float, default=20, help="of the soak, which goes on until 200 faults too")
     given = parser.parse_args()
-    if given.trial == "watch":
-        watch(given.folder, given.urls)
-    else:
-        cv2.setNumThreads(1)
-        with tempfile.TemporaryDirectory() as scratch:
-            trials[given.trial](Path(scratch), given.minutes)
+    cv2.setNumThreads(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        trials[given.trial](Path(scratch), given.minutes)

@@ -29,14 +29,14 @@ def visits(path, *seconds, rate=10):
 class Broker:
     """It keeps its subscriber's messages while that one is away, and through a restart."""
 
-    def __init__(self, folder, key, certificate):
+    def __init__(self, folder, key=None, certificate=None):
         self.secure_port = free_port()
         self.port, self.messages, self._config = free_port(), [], folder / "mosquitto.conf"
         subprocess.run(["mosquitto_passwd", "-b", "-c", folder / "users", "me", PASSWORD], check=True)
         self._config.write_text(
             f"listener {self.port} 127.0.0.1\nuser {getpass.getuser()}\npassword_file {folder}/users\n"
             f"persistence true\npersistence_location {folder}/\n"
-            f"listener {self.secure_port} 127.0.0.1\nkeyfile {key}\ncertfile {certificate}\n"
+            + (f"listener {self.secure_port} 127.0.0.1\nkeyfile {key}\ncertfile {certificate}\n" if key else "")
         )
         self.url = f"mqtt://me:p%40ss%2Fword%231@127.0.0.1:{self.port}"
         self.start()

@@ -13,7 +13,7 @@ import pytest
 from browser import played
 from command import command_line
 from lookonce import InputError, Pipeline, RunError
-from lookonce.sinks import camera_recording
+from lookonce.sinks.recording import camera as camera_recording
 from lookonce.video.drawing import class_colour
 from lookonce.video.frame_reader import FrameReader
 from lookonce_engines.suppliers.openvino import OpenVinoSupplier
