@@ -59,7 +59,7 @@ def test_under_overload_every_frame_has_a_result_in_order_and_activity_comes_fir
     moving = camera_clip(tmp_path / "moving.mp4", [np.roll(scene(), 40 * step, axis=1) for step in range(40)])
     cameras = [{"url": f"replay:{moving if n < 4 else footage}", "name": str(n)} for n in range(6)]
     pipeline = Pipeline(cameras, **spotter, adaptive=True, frames=100)
-    slow_network(pipeline._detector.engines.load((128, 128)).concurrency / 10)
+    slow_network(pipeline._run.plan.detector.engines.load((128, 128)).concurrency / 10)
     gc.collect()  # one in the run, of all that earlier tests loaded, would stop every camera for a while
     results = list(pipeline)
     for name in "012345":

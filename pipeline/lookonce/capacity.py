@@ -23,6 +23,7 @@ from lookonce.video.video_file import VideoFile, open_video
 from lookonce_engines.errors import InputError
 
 _WARM_UP, _TRIAL_SECONDS, _SAMPLE_SECONDS = 2, 8, 10
+_SLOWEST_START_SECONDS = 60
 _MIN_SHARE_OF_RATE = 0.95
 _MAX_AGE_MS = 1000
 _UNWANTED = ("show", "jsonl", "stats", "frames", "keep_days", "keep_gb", "events", "mqtt", "webhook", "web")
@@ -103,12 +104,16 @@ def _sample(camera: CameraSettings, settings: RunSettings, folder: Path) -> Vide
         "sources": (camera,),
         "record": folder,
         "record_mode": "copy",
-        "duration": _SAMPLE_SECONDS,
+        "duration": _SAMPLE_SECONDS + _SLOWEST_START_SECONDS,
         "clips": None,
+        "rate": None,
     }
     with Pipeline(settings.model_copy(update=changes)) as pipeline:
-        for _ in pipeline:
-            pass
+        first_time = None
+        for result in pipeline:
+            first_time = result.time if first_time is None else first_time
+            if result.time - first_time >= _SAMPLE_SECONDS:
+                break
     return _file(str(max(folder.glob("*/*.mp4"), key=lambda path: path.stat().st_size)))
 
 

@@ -25,6 +25,12 @@ _QUEUED_FRAMES = 30
 _TOO_SLOW = "it leaves frames out. --record-mode copy is far lighter"
 _RESTART_SECONDS = 1.0
 
+COUNTS_BEFORE_THE_START: dict[str, Any] = {
+    "state": "connecting",
+    **dict.fromkeys(("captured", "inferred", "predicted", "postponed"), 0),
+    **dict.fromkeys(("damaged", "undecoded", "unrecorded", "outages"), 0),
+}
+
 
 @dataclass
 class CameraReader:

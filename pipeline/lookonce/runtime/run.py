@@ -13,6 +13,7 @@ from lookonce.area_settings import Areas
 from lookonce.health import Component, Health
 from lookonce.machine import release_freed_memory
 from lookonce.output_paths import is_a_folder, state_folder
+from lookonce.runtime.camera_reader import COUNTS_BEFORE_THE_START
 from lookonce.runtime.camera_registry import CameraRegistry, RunParts
 from lookonce.runtime.channel import Aborted, Channel
 from lookonce.runtime.chores import Chores
@@ -143,7 +144,8 @@ class Run:
     def stats(self) -> dict[str, Any]:
         """Return the figures that `--stats` writes, so far."""
         supplier = self.plan.detector.engines.supplier
-        cameras = {str(reader.camera): reader.counts for reader in self.cameras.readers}
+        cameras = {name: dict(COUNTS_BEFORE_THE_START) for name in self.plan.cameras if not self.has_started}
+        cameras |= {str(reader.camera): reader.counts for reader in self.cameras.readers}
         dropped = sum(counts["captured"] - counts["inferred"] - counts["predicted"] for counts in cameras.values())
         return {
             **self._statistics.summary(self._threads.stages, dropped),
