@@ -49,5 +49,5 @@ benchmark: .venv/torch.stamp .venv-opencv4/stamp
 	touch $@
 
 # Elsewhere, the tests of the TensorRT runtime are skipped.
-.venv-cuda/stamp: tests/gpu_double/install | .venv/run.stamp
+.venv-cuda/stamp: tests/support/gpu_double/install | .venv/run.stamp
 	if [ "$$(uname -sm)" = "Linux x86_64" ] && command -v g++ >/dev/null; then $< $(BIN)/python .venv-cuda && touch $@; fi

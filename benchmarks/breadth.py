@@ -29,10 +29,10 @@ import numpy as np
 import inputs
 from compare import DATA, ROOT
 from lookonce import Detector
-from lookonce_engines.setting_types import flag_for
+from lookonce_engines.core.setting_types import flag_for
 
 sys.path.append(str(ROOT / "tests"))
-import rig
+from support import rig
 
 FASTEST, TINY = (DATA / f"models/{name}.weights" for name in ("yolo-fastest-1.1", "yolov3-tiny"))
 PHOTO = DATA / "images/horses.jpg"

@@ -9,29 +9,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-
-from lookonce_engines.geometry import pairwise_iou
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+from support.scoring import people_f1
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
 MODELS = {"builtin": "builtin", "yolov3-tiny": DATA / "models/yolov3-tiny.weights"}
-
-
-def people_f1(lines, ground_truth):
-    """Each box, surest first, takes the free person that it overlaps most, at an IoU of 0.5 or more."""
-    table = np.loadtxt(ground_truth, delimiter=",", usecols=range(6), dtype=np.float32)
-    hits = found = people = 0
-    for line in lines:
-        xywh = table[table[:, 0] == line["frame"] + 1, 2:]
-        boxes = np.array([d["box"] for d in line["detections"] if d["label"] == "person"], np.float32).reshape(-1, 4)
-        overlaps = pairwise_iou(boxes, np.hstack((xywh[:, :2], xywh[:, :2] + xywh[:, 2:])))
-        for row in overlaps:
-            if row.max(initial=0) >= 0.5:
-                hits += 1
-                overlaps[:, row.argmax()] = 0
-        found, people = found + len(boxes), people + len(xywh)
-    return {"f1": 2 * hits / (found + people), "precision": hits / max(found, 1), "recall": hits / people}
 
 
 def run(model):

@@ -23,8 +23,8 @@ from lookonce import Detector, Pipeline
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
-from rig import Server, wait_until  # noqa: E402
-from videos import write_video  # noqa: E402
+from support.rig import Server, wait_until  # noqa: E402
+from support.videos import write_video  # noqa: E402
 
 SHARED = ROOT.parent / "shared"
 MODEL = SHARED / "data/models/yolov3-tiny.weights"

@@ -18,8 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
 sys.path.append(str(ROOT / "tests"))
-from command import command_line  # noqa: E402
-from nodes import Cluster  # noqa: E402
+from support.command import command_line  # noqa: E402
+from support.nodes import Cluster  # noqa: E402
 
 CAMERAS, WORKERS, SECONDS_BETWEEN_EVENTS = 1000, 50, 10
 
@@ -57,11 +57,11 @@ def coordinator(folder):
         from lookonce.cluster.placement import Cost
         from lookonce.cluster.roster import Roster
         from lookonce.cluster.worker import Kind
-        from lookonce.config import RunSettings
         from lookonce.detector import model_for
         from lookonce.events.event import new_event
         from lookonce.events.publisher import EventPublisher
-        from lookonce.health import Health
+        from lookonce.runtime.health import Health
+        from lookonce.settings.schema import RunSettings
         from lookonce.web.server import WebServer
 
         class Simulated:

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend
-from lookonce_engines.model import open_model
+from lookonce_engines.models.model import open_model
 from lookonce_engines.nn.network import loaded_network
 
 ROOT = Path(__file__).resolve().parent.parent

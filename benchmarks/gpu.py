@@ -20,16 +20,16 @@ import cv2
 import numpy as np
 
 from lookonce import Detector, Pipeline
-from lookonce.video.demo import Demo
-from lookonce.video.hardware import nvenc_takes, working_decoders
+from lookonce.media.hardware import nvenc_takes, working_decoders
+from lookonce.sources.files.demo import Demo
 from lookonce_engines.backends.gpus import driver
 from lookonce_engines.backends.tensorrt import library
-from lookonce_engines.geometry import Size, pairwise_iou
+from lookonce_engines.core.geometry import Size, pairwise_iou
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
-from labelled import write_voc  # noqa: E402
-from videos import write_video  # noqa: E402
+from support.labelled import write_voc  # noqa: E402
+from support.videos import write_video  # noqa: E402
 
 INPUT = {"size": "512x288", "resize": "letterbox"}  # one engine then serves both clips
 SIZES = {"small": Size(640, 360), "1080p": Size(1920, 1080)}

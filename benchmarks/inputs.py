@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 
 from compare import DATA, ROOT, export_raw_heads
-from lookonce_engines.model import open_model
+from lookonce_engines.models.model import open_model
 
 sys.path.append(str(ROOT / "tests"))
-from networks import SPOTTER_CFG, write_spotter
-from videos import write_video
+from support.networks import SPOTTER_CFG, write_spotter
+from support.videos import write_video
 
 FOLDER = ROOT / "out/benchmark-inputs"
 CROWD_SIZE = (1024, 576)

@@ -15,16 +15,16 @@ import cv2
 import numpy as np
 
 from lookonce import Pipeline
-from lookonce.video.frame_reader import FrameReader
+from lookonce.media.frame_reader import FrameReader
 from lookonce_engines.backends.base import Plan, unbatched
 from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
-from lookonce_engines.geometry import Size
-from lookonce_engines.preprocess import stretched
-from lookonce_engines.suppliers.base import Supplier
+from lookonce_engines.backends.supplier import Supplier
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.inference.preprocess import stretched
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
-from videos import write_video  # noqa: E402
+from support.videos import write_video  # noqa: E402
 
 INPUT = Size(416, 416)
 

@@ -122,7 +122,7 @@ def anchors(folder):
 def building(weights, model, size, picture):
     """A plain export, one compilation and one picture."""
     from compare import export_raw_heads
-    from lookonce_engines.model import open_model
+    from lookonce_engines.models.model import open_model
 
     export_raw_heads(open_model(Path(weights)), Path(model))
     return pictures(model, size, picture)

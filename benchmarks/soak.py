@@ -22,9 +22,9 @@ import psutil
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from cameras import MODEL, SIZE, footage, number_in, numbers_in, python, servers
-from disks import SmallDisk
-from receivers import Broker, webhook
-from rig import free_port, wait_until
+from support.disks import SmallDisk
+from support.receivers import Broker, webhook
+from support.rig import free_port, wait_until
 
 CAMERAS = 8
 LEAST_FAULTS = 200

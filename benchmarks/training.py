@@ -21,7 +21,7 @@ import torch
 from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_splits
-from lookonce_engines.model import open_model
+from lookonce_engines.models.model import open_model
 from lookonce_engines.nn.network import Network
 from lookonce_engines.training.augment import Augmentation, augmented
 from lookonce_engines.training.design import designed

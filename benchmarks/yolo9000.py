@@ -17,15 +17,15 @@ import torch
 
 from ablation import lookonce
 from lookonce import Pipeline
-from lookonce_engines.darknet.weights import weights_file
+from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.export.building import portable_onnx
 from lookonce_engines.export.from_torch import export_onnx
-from lookonce_engines.model import open_model
+from lookonce_engines.inference.preprocess import stretched
+from lookonce_engines.models.darknet.weights import weights_file
+from lookonce_engines.models.model import open_model
 from lookonce_engines.nn import late_classes
 from lookonce_engines.nn.network import Network, as_pictures
-from lookonce_engines.pictures import read_picture
-from lookonce_engines.preprocess import stretched
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.starting import starting_point
 

@@ -8,13 +8,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import networks
-import rig
-import videos
-from disks import SmallDisk
-from lookonce_engines import isolation
 from lookonce_engines.backends.openvino.backend import OpenVinoEngine
-from needs import need
+from lookonce_engines.core import isolation
+from support import networks, rig, videos
+from support.disks import SmallDisk
+from support.needs import need
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -59,7 +57,7 @@ def spare_folders(tmp_path, monkeypatch):
     """The temporary folder, in which this test alone makes the cache's spare folders."""
     (folder := tmp_path / "temporary").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(folder))
-    monkeypatch.setattr("lookonce_engines.cache.spare._folders", {})
+    monkeypatch.setattr("lookonce_engines.backends.cache.spare._folders", {})
     return folder
 
 
@@ -112,8 +110,8 @@ def eight_photos(data, tmp_path_factory):
 def short_waits(monkeypatch):
     """Makes cameras notice a freeze, and try again, in a fraction of the usual time."""
     for module in ("watchdog", "connection", "camera", "http_feed"):
-        monkeypatch.setattr(f"lookonce.cameras.{module}.FREEZE_SECONDS", rig.FREEZE)
-    monkeypatch.setattr("lookonce.cameras.camera._PAUSES", {"down": (0.02, 0.05), "refused": (30, 600)})
+        monkeypatch.setattr(f"lookonce.sources.cameras.{module}.FREEZE_SECONDS", rig.FREEZE)
+    monkeypatch.setattr("lookonce.sources.cameras.camera._PAUSES", {"down": (0.02, 0.05), "refused": (30, 600)})
 
 
 @pytest.fixture

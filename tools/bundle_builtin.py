@@ -10,15 +10,15 @@ from pathlib import Path
 
 import onnx
 
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.export.calibration import calibrate
 from lookonce_engines.export.from_torch import export_onnx
 from lookonce_engines.export.skeleton import filled, skeleton_of
-from lookonce_engines.geometry import Size
-from lookonce_engines.model import open_model
-from lookonce_engines.pictures import read_picture
-from lookonce_engines.preprocess import stretched
-from lookonce_engines.zoo import builtin
+from lookonce_engines.inference.preprocess import stretched
+from lookonce_engines.models.model import open_model
+from lookonce_engines.models.zoo import builtin
 
 # From 448x448 up the held-out pictures score alike, and from here on their small objects score twice as high.
 DEFAULT_INPUT = Size(512, 448)

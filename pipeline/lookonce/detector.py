@@ -7,17 +7,17 @@ from typing import Any, Self, cast
 import cv2
 import numpy as np
 
-from lookonce.config import DetectorSettings, ModelSettings
-from lookonce_engines.detections import Detections
-from lookonce_engines.detector import PictureDetector
-from lookonce_engines.engines import Engines
-from lookonce_engines.errors import InputError, LookonceError
-from lookonce_engines.geometry import Pixels
-from lookonce_engines.model import Model, open_model
-from lookonce_engines.nms import Selection, class_numbers
-from lookonce_engines.pictures import StillPicture, read_picture
-from lookonce_engines.suppliers.base import Preferences
-from lookonce_engines.suppliers.choice import supplier_for
+from lookonce.settings.schema import DetectorSettings, ModelSettings
+from lookonce_engines.backends.registry import supplier_for
+from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.errors import InputError, LookonceError
+from lookonce_engines.core.geometry import Pixels
+from lookonce_engines.core.pictures import StillPicture, read_picture
+from lookonce_engines.inference.detector import PictureDetector
+from lookonce_engines.inference.nms import Selection, class_numbers
+from lookonce_engines.inference.pool import Engines
+from lookonce_engines.models.model import Model, open_model
 
 
 class Detector:

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from lookonce.config import RunSettings
 from lookonce.result import Result
 from lookonce.runtime.plan import plan_run
 from lookonce.runtime.run import Run
-from lookonce_engines.errors import InputError, LookonceError, RunError
+from lookonce.settings.schema import RunSettings
+from lookonce_engines.core.errors import InputError, LookonceError, RunError
 
 SourceName = str | int | Path | Mapping[str, Any]
 

@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-from lookonce.video.drawing import annotated
-from lookonce.video.frames import Frame, LiveFrame, Overlay
-from lookonce_engines.detections import NO_TRACK
-from lookonce_engines.geometry import Pixels
+from lookonce.media.drawing import annotated
+from lookonce.media.frames import Frame, LiveFrame, Overlay
+from lookonce_engines.core.detections import NO_TRACK
+from lookonce_engines.core.geometry import Pixels
 
 
 class Result:

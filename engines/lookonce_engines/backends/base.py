@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Protocol
 
-from lookonce_engines.contract import Precision
-from lookonce_engines.geometry import Floats, Pixels
+from lookonce_engines.core.geometry import Floats, Pixels
+from lookonce_engines.models.contract import Precision
 
 Shape = tuple[int, int, int]  # of one input: height, width, channels
 

@@ -5,7 +5,7 @@ import functools
 import sys
 from typing import NamedTuple
 
-from lookonce_engines.errors import InputError
+from lookonce_engines.core.errors import InputError
 
 MAX_BATCH = 8
 SLOTS = 2  # batches under way: one travels while the other is computed

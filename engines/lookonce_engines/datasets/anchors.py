@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lookonce_engines.core.geometry import Floats, ResizeMode, Size, place
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.geometry import Floats, ResizeMode, Size, place
 
 _RESTARTS = 5
 _MAX_ROUNDS = 100

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lookonce_engines.geometry import Size
+from lookonce_engines.core.geometry import Size
 
 MAX_LIST_MB = 200
 SLACK = 0.01  # of a side: labelling tools round past the border

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import cv2
 
-from lookonce_engines.ahead import worked_ahead
+from lookonce_engines.core.ahead import worked_ahead
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.pictures import checked_size, header_size
 from lookonce_engines.datasets.dataset import SLACK, Dataset, Sample, Truth
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.geometry import Size
-from lookonce_engines.pictures import checked_size, header_size
 
 _CHUNK = 32  # pictures handed to a thread at once
 _ONE_PIXEL = 1.000001  # after its way through fractions

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.datasets.coco import coco_files, coco_splits, read_coco_file, read_coco_folder
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.folders import read_folders
@@ -13,7 +14,6 @@ from lookonce_engines.datasets.split_names import TEST, TRAINING, VALIDATION, fi
 from lookonce_engines.datasets.voc import is_voc, read_voc, voc_splits
 from lookonce_engines.datasets.yolo import darknet_splits, read_darknet_data, read_data_yaml, yaml_splits
 from lookonce_engines.datasets.yolo_folder import CLASS_LISTS, is_yolo_folder, read_yolo_folder, yolo_folder_splits
-from lookonce_engines.errors import InputError
 
 _DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml", "*.data")  # in a folder, the first that is there counts
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from urllib.parse import unquote
 
-from lookonce_engines.spelling import folded, respelled
+from lookonce_engines.core.spelling import folded, respelled
 
 # Label Studio puts eight hex digits before the name of a picture that it stores or downloads.
 _UPLOAD_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:-|__))+")

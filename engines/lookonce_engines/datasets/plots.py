@@ -10,10 +10,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from lookonce_engines.core.figures import saved_figure
+from lookonce_engines.core.geometry import Floats, Pixels, Size, place
+from lookonce_engines.core.pictures import Picture, read_picture
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.figures import saved_figure
-from lookonce_engines.geometry import Floats, Pixels, Size, place
-from lookonce_engines.pictures import Picture, read_picture
 
 SHEET_PICTURES = 16
 _TILE = Size(480, 400)

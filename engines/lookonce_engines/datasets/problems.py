@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from lookonce_engines.errors import InputError
+from lookonce_engines.core.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.layouts import layout_of
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.split_names import TEST, TRAINING, VALIDATION
-from lookonce_engines.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
+from lookonce_engines.core.spelling import folded
 from lookonce_engines.datasets.dataset import Dataset, Truth
-from lookonce_engines.spelling import folded
 
 _CROWD = "marked `iscrowd`"
 _DIFFICULT = "marked `difficult`"

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.files import read_bytes, read_text
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.pictures import find_files
+from lookonce_engines.core.spelling import tidied
 from lookonce_engines.datasets.dataset import MAX_LIST_MB, Dataset, Sample, Truth
 from lookonce_engines.datasets.folders import folder_of_split
 from lookonce_engines.datasets.locating import original_stem, renamed_pairs
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.shapes import rotated_bounds
 from lookonce_engines.datasets.split_names import split_folders
-from lookonce_engines.errors import InputError
-from lookonce_engines.files import read_bytes, read_text
-from lookonce_engines.geometry import Size
-from lookonce_engines.pictures import find_files
-from lookonce_engines.spelling import tidied
 
 MAX_XML_MB = 10
 

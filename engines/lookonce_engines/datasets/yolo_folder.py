@@ -3,16 +3,16 @@
 import json
 from pathlib import Path
 
-from lookonce_engines.darknet.names import MAX_NAMES_MB, read_names
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.files import read_text
+from lookonce_engines.core.pictures import find_files
+from lookonce_engines.core.spelling import tidied
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.folders import folder_of_split
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.split_names import split_folders
 from lookonce_engines.datasets.yolo_labels import label_files, labelled_pictures
-from lookonce_engines.errors import InputError
-from lookonce_engines.files import read_text
-from lookonce_engines.pictures import find_files
-from lookonce_engines.spelling import tidied
+from lookonce_engines.models.darknet.names import MAX_NAMES_MB, read_names
 
 CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "notes.json")
 _MOST_CLASSES = 100_000

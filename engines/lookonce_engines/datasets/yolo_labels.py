@@ -5,14 +5,14 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.pictures import PICTURE_SUFFIXES
+from lookonce_engines.core.spelling import respelled
 from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.datasets.locating import renamed_pairs
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.split_names import is_usual
 from lookonce_engines.datasets.yolo_rows import RowReader
-from lookonce_engines.errors import InputError
-from lookonce_engines.pictures import PICTURE_SUFFIXES
-from lookonce_engines.spelling import respelled
 
 
 def labelled_pictures(

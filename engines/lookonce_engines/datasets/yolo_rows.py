@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.files import read_text
 from lookonce_engines.datasets.dataset import MAX_LIST_MB, SLACK, Corners, Truth
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.shapes import polygon_bounds
-from lookonce_engines.errors import InputError
-from lookonce_engines.files import read_text
 
 Values = Sequence[float]  # a row without its class
 

@@ -5,10 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from lookonce_engines.errors import InputError
-from lookonce_engines.spelling import folded
-from lookonce_engines.tree import Tree
-from lookonce_engines.zoo.class_names import RESPELLED
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.spelling import folded
+from lookonce_engines.core.tree import Tree
+from lookonce_engines.models.zoo.class_names import RESPELLED
 
 log = logging.getLogger(__name__)
 

@@ -8,17 +8,17 @@ from dataclasses import replace
 import numpy as np
 
 from lookonce_engines.backends.base import feeding_threads
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.files import require_file
+from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.datasets.inspection import wrong_size
 from lookonce_engines.datasets.usage import counted_objects
-from lookonce_engines.detections import Detections
-from lookonce_engines.detector import PictureDetector
-from lookonce_engines.errors import InputError
 from lookonce_engines.evaluation.class_matching import match_classes
 from lookonce_engines.evaluation.outcome import Outcome, also_counted_as, relabelled
 from lookonce_engines.evaluation.scores import Scores, score
-from lookonce_engines.files import require_file
-from lookonce_engines.pictures import read_picture
+from lookonce_engines.inference.detector import PictureDetector
 
 log = logging.getLogger(__name__)
 

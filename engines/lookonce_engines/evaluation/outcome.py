@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.tree import Tree
 from lookonce_engines.datasets.dataset import Truth
-from lookonce_engines.detections import Detections
-from lookonce_engines.tree import Tree
 
 
 class Outcome(NamedTuple):

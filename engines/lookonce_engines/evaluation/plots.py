@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from lookonce_engines.core.figures import saved_figure
 from lookonce_engines.evaluation.coco_rule import RECALLS
 from lookonce_engines.evaluation.scores import Scores
-from lookonce_engines.figures import saved_figure
 
 PLOT_FILES = ("precision-recall.png", "precision-recall-by-class.png")
 _MAX_PANELS = 100

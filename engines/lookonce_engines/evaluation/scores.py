@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce_engines.errors import InputError
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.evaluation.coco_rule import SIZES, coco_precision
 from lookonce_engines.evaluation.outcome import Outcome
 from lookonce_engines.evaluation.voc_rule import voc07_by_class

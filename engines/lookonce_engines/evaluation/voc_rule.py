@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lookonce_engines.core.geometry import pairwise_iou
 from lookonce_engines.evaluation.outcome import Outcome
-from lookonce_engines.geometry import pairwise_iou
 
 _HIT, _MISS, _IGNORED = 1, 0, -1
 

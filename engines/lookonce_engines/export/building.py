@@ -8,13 +8,13 @@ import onnx
 
 from lookonce_engines.backends.base import Plan
 from lookonce_engines.backends.openvino.backend import OpenVinoEngine, compile_onnx
-from lookonce_engines.contract import ModelInfo, Ranges
+from lookonce_engines.backends.openvino.without_vnni import quantised_around_winograd
+from lookonce_engines.backends.reference import Reference
+from lookonce_engines.core.geometry import Size
 from lookonce_engines.export import onnx_file
 from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
 from lookonce_engines.export.quantise import quantise
-from lookonce_engines.export.without_vnni import quantised_around_winograd
-from lookonce_engines.geometry import Size
-from lookonce_engines.reference import Reference
+from lookonce_engines.models.contract import ModelInfo, Ranges
 
 _REFERENCE_CAPACITY = 256
 

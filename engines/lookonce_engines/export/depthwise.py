@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from lookonce_engines.contract import GAINS, Ranges
+from lookonce_engines.core.geometry import Floats
 from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
-from lookonce_engines.geometry import Floats
+from lookonce_engines.models.contract import GAINS, Ranges
 
 _FRAGILE_BLOCKS = 3  # the first have so few channels that none can make up for another's rounding
 _LEAST_PEAK = 1 / 16  # of the highest: a channel that was quiet in calibration may not always be

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
-from lookonce_engines.contract import CAPACITY_IN_FILE, INPUT, OPSET, OUTPUTS
-from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.models.contract import CAPACITY_IN_FILE, INPUT, OPSET, OUTPUTS
+from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import loaded_network
 

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from lookonce_engines.geometry import Pixels, Size
-from lookonce_engines.pictures import StillPicture
-from lookonce_engines.preprocess import stretched
+from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.core.pictures import StillPicture
+from lookonce_engines.inference.preprocess import stretched
 
 CALIBRATION_SEEDS = range(16)
 CHECK_SEEDS = range(100, 112)

@@ -8,9 +8,9 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
-from lookonce_engines.contract import CAPACITY, METADATA_KEY, ModelInfo
-from lookonce_engines.errors import InputError
-from lookonce_engines.geometry import Size
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.models.contract import CAPACITY, METADATA_KEY, ModelInfo
 
 
 def load(path: Path) -> onnx.ModelProto:

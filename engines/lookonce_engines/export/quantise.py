@@ -7,10 +7,10 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from lookonce_engines.contract import GAINS, Ranges
 from lookonce_engines.export.depthwise import evened
+from lookonce_engines.export.int8_kernels import quantised_kernel
 from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
-from lookonce_engines.int8_kernels import quantised_kernel
+from lookonce_engines.models.contract import GAINS, Ranges
 
 # These only move values. Quantising ahead of them lets a convolution write bytes, and they then move bytes too.
 _MOVERS = ("MaxPool", "Resize", "Slice", "Split", "Concat", "Identity")

@@ -5,9 +5,9 @@ from pathlib import Path
 import onnx
 from onnx import numpy_helper
 
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.weights import read_weights, with_norm_folded
 from lookonce_engines.export import onnx_file
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.weights import read_weights, with_norm_folded
 
 
 def skeleton_of(exported: bytes) -> bytes:

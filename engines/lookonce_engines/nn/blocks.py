@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookonce_engines.darknet import layers
-from lookonce_engines.darknet.layers import Activation, Shape
+from lookonce_engines.models.darknet import layers
+from lookonce_engines.models.darknet.layers import Activation, Shape
 
 _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {
     "linear": nn.Identity,

@@ -5,8 +5,8 @@ import warnings
 
 import torch
 
-from lookonce_engines.errors import InputError
-from lookonce_engines.installing import torch_for_this_gpu
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.installing import torch_for_this_gpu
 
 log = logging.getLogger(__name__)
 

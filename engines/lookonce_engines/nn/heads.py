@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lookonce_engines.darknet import heads
+from lookonce_engines.models.darknet import heads
 from lookonce_engines.nn.word_tree import WordTree
 
 # exp() of this makes any anchor larger than any picture, and stays finite in every precision.

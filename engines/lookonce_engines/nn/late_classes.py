@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.heads import AnchoredHead
-from lookonce_engines.darknet.layers import Convolutional
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.heads import AnchoredHead
+from lookonce_engines.models.darknet.layers import Convolutional
 from lookonce_engines.nn.network import Network
 
 WIDE_CLASSES = 1000  # with fewer, the whole convolution is a small part of a network

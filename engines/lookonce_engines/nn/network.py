@@ -5,10 +5,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.heads import AnchoredHead, Head
-from lookonce_engines.darknet.layers import NETWORK_INPUT
-from lookonce_engines.darknet.weights import Weights, read_weights
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.heads import AnchoredHead, Head
+from lookonce_engines.models.darknet.layers import NETWORK_INPUT
+from lookonce_engines.models.darknet.weights import Weights, read_weights
 from lookonce_engines.nn.blocks import BLOCKS, Weighted
 from lookonce_engines.nn.heads import HEADS
 

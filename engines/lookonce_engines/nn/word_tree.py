@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookonce_engines.tree import NO_PARENT, Tree
+from lookonce_engines.core.tree import NO_PARENT, Tree
 
 _NEVER = -1e4  # a logit with no probability, finite in every precision
 

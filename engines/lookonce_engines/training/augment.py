@@ -6,10 +6,10 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from lookonce_engines.contract import PADDING
+from lookonce_engines.core.geometry import Floats, Pixels, Size
+from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.dataset import Sample
-from lookonce_engines.geometry import Floats, Pixels, Size
-from lookonce_engines.pictures import read_picture
+from lookonce_engines.models.contract import PADDING
 
 _MIN_VISIBLE = 0.25  # of a box's area; with less, its label is dropped
 _MIN_SIDE = 2  # pixels

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import torch
 
-from lookonce_engines.darknet.editing import has_heads_like, with_anchors_of, with_decoding_of
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.heads import AnchoredHead, Detection, Region
-from lookonce_engines.darknet.weights import Weights
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.plots import Tile
+from lookonce_engines.models.darknet.editing import has_heads_like, with_anchors_of, with_decoding_of
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.heads import AnchoredHead, Detection, Region
+from lookonce_engines.models.darknet.weights import Weights
 from lookonce_engines.nn.network import Network
 from lookonce_engines.training.labels import Sets
 from lookonce_engines.training.starting import fresh_weights

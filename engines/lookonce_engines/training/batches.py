@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lookonce_engines.darknet.graph import Graph
+from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.datasets.dataset import Sample
-from lookonce_engines.geometry import Floats, Pixels, Size
-from lookonce_engines.preprocess import in_channels
+from lookonce_engines.inference.preprocess import in_channels
+from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.training.augment import Augmentation, augmented
 from lookonce_engines.training.recipe import Recipe
 

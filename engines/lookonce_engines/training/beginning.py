@@ -4,13 +4,13 @@ import logging
 from dataclasses import replace
 from typing import NamedTuple
 
-from lookonce_engines.darknet.cfg_writer import cfg_text
-from lookonce_engines.darknet.editing import has_heads_like, with_decoding_of
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.tree_files import tree_text
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.errors import InputError
-from lookonce_engines.model import open_model
+from lookonce_engines.models.darknet.cfg_writer import cfg_text
+from lookonce_engines.models.darknet.editing import has_heads_like, with_decoding_of
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.tree_files import tree_text
+from lookonce_engines.models.model import open_model
 from lookonce_engines.training.baseline import baseline_for, report_class_changes
 from lookonce_engines.training.checkpoint import RunState
 from lookonce_engines.training.design import with_fitted_anchors

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from lookonce_engines.errors import InputError
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.training.recipe import Recipe
 
 FORMAT = 1

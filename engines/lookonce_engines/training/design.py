@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from lookonce_engines.darknet import editing
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.heads import AnchoredHead, Region, Yolo
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.tree import Tree
 from lookonce_engines.datasets import anchors
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.errors import InputError
-from lookonce_engines.model import Model
+from lookonce_engines.models.darknet import editing
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.heads import AnchoredHead, Region, Yolo
+from lookonce_engines.models.model import Model
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.tree import Tree
 
 log = logging.getLogger(__name__)
 

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from lookonce_engines.contract import Ranges
-from lookonce_engines.darknet.layers import Convolutional
+from lookonce_engines.backends.supplier import Preferences
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_training_split
 from lookonce_engines.export import onnx_file
 from lookonce_engines.export.calibration import ranges_for
-from lookonce_engines.model import Model, open_model
-from lookonce_engines.portable import write_onnx
-from lookonce_engines.suppliers.base import Preferences
+from lookonce_engines.export.portable import write_onnx
+from lookonce_engines.models.contract import Ranges
+from lookonce_engines.models.darknet.layers import Convolutional
+from lookonce_engines.models.model import Model, open_model
 from lookonce_engines.training.baseline import listed
 from lookonce_engines.training.checkpoint import RunState
 from lookonce_engines.training.run_folder import RunFolder

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import distributed
 
-from lookonce_engines.errors import RunError
+from lookonce_engines.core.errors import RunError
 from lookonce_engines.nn.devices import chosen_device
 from lookonce_engines.nn.winograd import WinogradConv2d
 

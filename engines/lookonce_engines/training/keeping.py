@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from lookonce_engines.darknet.weights import read_weights
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.datasets.plots import Tile
-from lookonce_engines.errors import InputError
-from lookonce_engines.model import open_model
+from lookonce_engines.models.darknet.weights import read_weights
+from lookonce_engines.models.model import open_model
 from lookonce_engines.training.baseline import Snapshot
 from lookonce_engines.training.checkpoint import RunState, Validation, checkpoint_bytes
 from lookonce_engines.training.hardware import Hardware

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
-from lookonce_engines.darknet.tree_files import read_map
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_splits
-from lookonce_engines.errors import InputError
 from lookonce_engines.evaluation.class_matching import plain_name
-from lookonce_engines.model import Model
+from lookonce_engines.models.darknet.tree_files import read_map
+from lookonce_engines.models.hierarchy.named import NamedTree
+from lookonce_engines.models.hierarchy.outline import read_hierarchy
+from lookonce_engines.models.model import Model
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.trees.named import NamedTree
-from lookonce_engines.trees.outline import read_hierarchy
 
 
 class Sets(NamedTuple):

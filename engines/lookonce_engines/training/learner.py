@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.heads import Yolo
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.heads import Yolo
 from lookonce_engines.nn.heads import HeadModule
 from lookonce_engines.nn.network import Network, as_pictures
 from lookonce_engines.nn.winograd import use_winograd

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from lookonce_engines.errors import InputError, RunError
-from lookonce_engines.geometry import Size
+from lookonce_engines.core.errors import InputError, RunError
+from lookonce_engines.core.geometry import Size
 from lookonce_engines.training.baseline import Snapshot
 from lookonce_engines.training.checkpoint import RunState, Validation
 from lookonce_engines.training.keeping import Keeper

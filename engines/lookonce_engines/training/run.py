@@ -10,9 +10,8 @@ from pathlib import Path
 import cv2
 import torch
 
-from lookonce_engines.darknet.cfg import parse_cfg
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.tree_files import parse_tree
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.setting_types import located
 from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.usage import (
@@ -22,9 +21,11 @@ from lookonce_engines.datasets.usage import (
     ignored_objects,
     unlearned_classes,
 )
-from lookonce_engines.errors import InputError
-from lookonce_engines.model import open_model, zoo_entry
-from lookonce_engines.setting_types import located
+from lookonce_engines.models.darknet.cfg import parse_cfg
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.tree_files import parse_tree
+from lookonce_engines.models.hierarchy.named import NamedTree
+from lookonce_engines.models.model import open_model, zoo_entry
 from lookonce_engines.training.batches import Batches
 from lookonce_engines.training.beginning import begin, begin_again
 from lookonce_engines.training.checkpoint import RunState, read_state, read_tensors
@@ -38,7 +39,6 @@ from lookonce_engines.training.prefetch import BatchMaker, prefetching
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.run_folder import RunFolder, small_copies
 from lookonce_engines.training.transfer import Donor, find_donor
-from lookonce_engines.trees.named import NamedTree
 
 log = logging.getLogger(__name__)
 

@@ -12,17 +12,17 @@ from pathlib import Path
 import cv2
 from filelock import FileLock, Timeout
 
-from lookonce_engines.darknet.cfg_writer import cfg_text
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.tree_files import lines_text, tree_text
-from lookonce_engines.darknet.weights import Weights, weights_file
+from lookonce_engines.core.errors import InputError, RunError
+from lookonce_engines.core.figures import saved_figure
+from lookonce_engines.core.files import write_atomically
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.inspection import Look
 from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, write_contact_sheet
-from lookonce_engines.errors import InputError, RunError
-from lookonce_engines.figures import saved_figure
-from lookonce_engines.files import write_atomically
-from lookonce_engines.geometry import Size
-from lookonce_engines.pictures import read_picture
+from lookonce_engines.models.darknet.cfg_writer import cfg_text
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.tree_files import lines_text, tree_text
+from lookonce_engines.models.darknet.weights import Weights, weights_file
 from lookonce_engines.training.batches import Batch
 from lookonce_engines.training.checkpoint import RunState
 

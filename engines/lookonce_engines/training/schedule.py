@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lookonce_engines.geometry import Size
+from lookonce_engines.core.geometry import Size
 from lookonce_engines.training.recipe import Recipe
 
 # With no length given, a large data set gets the least, and a small one what fits a coffee break.

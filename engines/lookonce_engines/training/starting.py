@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.heads import AnchoredHead, Detection, Head
-from lookonce_engines.darknet.layers import Connected, Local
-from lookonce_engines.darknet.weights import Weights
-from lookonce_engines.geometry import Floats
+from lookonce_engines.core.geometry import Floats
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.heads import AnchoredHead, Detection, Head
+from lookonce_engines.models.darknet.layers import Connected, Local
+from lookonce_engines.models.darknet.weights import Weights
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.transfer import Donor, transferred
 

@@ -7,17 +7,17 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lookonce_engines.darknet import weights as weights_file
-from lookonce_engines.darknet.editing import with_classes
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.heads import AnchoredHead, Softmax
-from lookonce_engines.darknet.layers import NETWORK_INPUT, ArrayShapes, Route
-from lookonce_engines.darknet.weights import Weights
-from lookonce_engines.errors import InputError
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.files import beside
+from lookonce_engines.core.geometry import Floats
 from lookonce_engines.evaluation.class_matching import plain_name
-from lookonce_engines.files import beside
-from lookonce_engines.geometry import Floats
-from lookonce_engines.model import Model, open_model, zoo_entry
+from lookonce_engines.models.darknet import weights as weights_file
+from lookonce_engines.models.darknet.editing import with_classes
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.heads import AnchoredHead, Softmax
+from lookonce_engines.models.darknet.layers import NETWORK_INPUT, ArrayShapes, Route
+from lookonce_engines.models.darknet.weights import Weights
+from lookonce_engines.models.model import Model, open_model, zoo_entry
 
 log = logging.getLogger(__name__)
 

@@ -8,20 +8,20 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lookonce_engines.contract import DEFAULT_CONF, DEFAULT_IOU, DEFAULT_SCORING_CONF
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.geometry import Floats, Pixels, Placement, Size, place
+from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.core.tree import Tree
 from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, thumbnail
-from lookonce_engines.detections import Detections
 from lookonce_engines.evaluation.outcome import Outcome, also_counted_as, relabelled
 from lookonce_engines.evaluation.scores import score
-from lookonce_engines.geometry import Floats, Pixels, Placement, Size, place
-from lookonce_engines.nms import Selection
+from lookonce_engines.inference.nms import Selection
+from lookonce_engines.inference.preprocess import centre_crop, network_input
+from lookonce_engines.models.contract import DEFAULT_CONF, DEFAULT_IOU, DEFAULT_SCORING_CONF
 from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import Network
-from lookonce_engines.pictures import read_picture
-from lookonce_engines.preprocess import centre_crop, network_input
 from lookonce_engines.training.labels import Sets
-from lookonce_engines.tree import Tree
 
 _BATCH = 8
 _CANDIDATES, _TREE_CANDIDATES = 1024, 4096

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from lookonce.area_settings import Area, Line, Point, Zone
 from lookonce.events.event import EventType
-from lookonce.video.frames import Stroke
-from lookonce_engines.detections import Detections
-from lookonce_engines.geometry import Floats, Size
+from lookonce.media.frames import Stroke
+from lookonce.settings.areas import Area, Line, Point, Zone
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.geometry import Floats, Size
 
 Happening = tuple[EventType, "Sighting", dict[str, Any]]  # an event's type, its object, and what else it says
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from lookonce_engines.detections import Detections
-from lookonce_engines.geometry import Pixels, Size
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.geometry import Pixels, Size
 
 _SAMPLES = np.array([(x, y) for y in (0.25, 0.45, 0.65) for x in (0.38, 0.5, 0.62)], np.float32)  # of a box
 _WINDOW, _LEVELS = (7, 7), 2

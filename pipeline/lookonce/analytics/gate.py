@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce.area_settings import Areas
-from lookonce.video.frames import Frame, LiveFrame
-from lookonce.video.yuv import YuvPicture
-from lookonce_engines.geometry import Pixels, Size, place
+from lookonce.media.frames import Frame, LiveFrame
+from lookonce.media.yuv import YuvPicture
+from lookonce.settings.areas import Areas
+from lookonce_engines.core.geometry import Pixels, Size, place
 
 Need = Literal["none", "routine", "motion"]
 

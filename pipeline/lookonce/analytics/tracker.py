@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookonce.analytics.pairing import cheapest_pairs, near_pairs
-from lookonce_engines.detections import NO_TRACK, Detections
-from lookonce_engines.geometry import Floats, iou
+from lookonce_engines.core.detections import NO_TRACK, Detections
+from lookonce_engines.core.geometry import Floats, iou
 
 _LOST_SECONDS, _LOST_SECONDS_WITHOUT_ID = 3, 0.3
 

@@ -10,13 +10,13 @@ import numpy as np
 from lookonce.analytics.areas import LineWatch, Region, Sighting, ZoneWatch, feet
 from lookonce.analytics.carrier import carried
 from lookonce.analytics.tracker import Tracker
-from lookonce.area_settings import WHOLE_PICTURE, Area, Areas, Point
 from lookonce.events.event import Event, new_event
-from lookonce.video.drawing import class_colour
-from lookonce.video.frames import Frame, LiveFrame, Stroke
-from lookonce_engines.detections import NO_TRACK, Detections
-from lookonce_engines.geometry import Pixels, Size
-from lookonce_engines.nms import Selection, class_numbers
+from lookonce.media.drawing import class_colour
+from lookonce.media.frames import Frame, LiveFrame, Stroke
+from lookonce.settings.areas import WHOLE_PICTURE, Area, Areas, Point
+from lookonce_engines.core.detections import NO_TRACK, Detections
+from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.inference.nms import Selection, class_numbers
 
 _TRAIL_POINTS, _TRAIL_STEP_SECONDS = 20, 0.1
 

@@ -1,1 +1,1 @@
-"""One file for each command."""
+"""The command line: its commands, and how they take flags and print."""

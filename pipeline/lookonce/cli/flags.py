@@ -8,9 +8,9 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import typer
 from pydantic.fields import FieldInfo
 
-from lookonce.area_settings import Areas
-from lookonce.config import Settings
-from lookonce_engines.setting_types import flag_for
+from lookonce.settings.areas import Areas
+from lookonce.settings.schema import Settings
+from lookonce_engines.core.setting_types import flag_for
 from lookonce_engines.training.recipe import DATA_HELP
 
 S = TypeVar("S", bound=Settings)

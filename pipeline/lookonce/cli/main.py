@@ -12,7 +12,7 @@ import typer
 
 from lookonce.cli.streams import flush_results, guard_standard_streams
 from lookonce.cli.strict_command import StrictCommand
-from lookonce_engines.errors import InputError, LookonceError
+from lookonce_engines.core.errors import InputError, LookonceError
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def _add_commands(words: list[str], standard_error: TextIO) -> None:
     asked = next((word for word in words if not word.startswith("-")), None)
     for name, (place, summary) in _COMMANDS.items():
         app.command(name, cls=StrictCommand, help=summary, short_help=summary)(
-            pkgutil.resolve_name(f"lookonce.cli.{place}") if name == asked else lambda: None
+            pkgutil.resolve_name(f"lookonce.cli.commands.{place}") if name == asked else lambda: None
         )
     if asked in _COMMANDS:
         from lookonce.cli.console import MessageHandler, messages

@@ -10,9 +10,9 @@ import typer
 from rich.console import Console
 
 from lookonce.cli.console import log_health, messages, progress_bar
-from lookonce.config import RunSettings
-from lookonce.health import OK, HealthReport, describe_counts
-from lookonce.machine import tame_opencv
+from lookonce.runtime.health import OK, HealthReport, describe_counts
+from lookonce.runtime.machine import tame_opencv
+from lookonce.settings.schema import RunSettings
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperOption
 
-from lookonce_engines.errors import InputError
+from lookonce_engines.core.errors import InputError
 
 
 class StrictCommand(TyperCommand):

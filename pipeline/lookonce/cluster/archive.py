@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lookonce.cluster.members import Lost, Member
 from lookonce.cluster.worker import Message, Worker
-from lookonce.config import RunSettings
-from lookonce.line_file import STANDARD_OUTPUT
-from lookonce.overwriting import check_outputs
 from lookonce.pipeline import Pipeline
-from lookonce.video.sources import find_sources
-from lookonce.video.video_file import VideoFile
-from lookonce_engines.errors import InputError, LookonceError
-from lookonce_engines.setting_types import flag_for
+from lookonce.runtime.line_file import STANDARD_OUTPUT
+from lookonce.settings.overwriting import check_outputs
+from lookonce.settings.schema import RunSettings
+from lookonce.sources.files.finding import find_sources
+from lookonce.sources.files.video import VideoFile
+from lookonce_engines.core.errors import InputError, LookonceError
+from lookonce_engines.core.setting_types import flag_for
 
 if TYPE_CHECKING:
     from lookonce.cluster.fleet import Fleet

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 from lookonce.cluster.placement import Cost
 from lookonce.cluster.worker import Message, Worker
 from lookonce.events.event import Event, new_event
-from lookonce.health import UP, Component, HealthReport
-from lookonce.runtime.camera_reader import CameraReader
-from lookonce.runtime.camera_registry import CameraSpec
+from lookonce.runtime.cameras.reader import CameraReader
+from lookonce.runtime.cameras.registry import CameraSpec
+from lookonce.runtime.health import UP, Component, HealthReport
 from lookonce.runtime.plan import plan_run
 from lookonce.runtime.run import IncompleteRun, Run
 from lookonce_engines.backends.base import pictures_a_second
-from lookonce_engines.errors import RunError
-from lookonce_engines.pictures import USUAL_PICTURE
+from lookonce_engines.core.errors import RunError
+from lookonce_engines.core.pictures import USUAL_PICTURE
 
 log = logging.getLogger(__name__)
 

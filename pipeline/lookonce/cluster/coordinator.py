@@ -13,7 +13,6 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from lookonce.area_settings import Areas
 from lookonce.cluster.camera_worker import LEASE_SECONDS, Report
 from lookonce.cluster.fleet import Fleet
 from lookonce.cluster.members import Lost, Member
@@ -21,8 +20,9 @@ from lookonce.cluster.placement import Capacity, Cost, Placement
 from lookonce.cluster.roster import Roster
 from lookonce.events.event import new_event
 from lookonce.events.publisher import EventPublisher
-from lookonce.health import Component, Health, HealthReport
-from lookonce.runtime.camera_registry import CameraSpec
+from lookonce.runtime.cameras.registry import CameraSpec
+from lookonce.runtime.health import Component, Health, HealthReport
+from lookonce.settings.areas import Areas
 
 log = logging.getLogger(__name__)
 

@@ -16,12 +16,12 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from lookonce.cluster.members import Lost, Member, Slot
 from lookonce.cluster.worker import Built, Kind, Worker
-from lookonce.config import RunSettings
 from lookonce.detector import preferences_in
-from lookonce_engines import cache
-from lookonce_engines.errors import InputError
-from lookonce_engines.model import Model
-from lookonce_engines.portable import write_onnx
+from lookonce.settings.schema import RunSettings
+from lookonce_engines.backends import cache
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.export.portable import write_onnx
+from lookonce_engines.models.model import Model
 
 log = logging.getLogger(__name__)
 

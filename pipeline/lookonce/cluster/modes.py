@@ -11,15 +11,15 @@ from lookonce.cluster.archive import Archive, ArchiveWorker
 from lookonce.cluster.camera_worker import CameraWorker
 from lookonce.cluster.nodes import connected
 from lookonce.cluster.roster import Roster
-from lookonce.config import RunSettings
 from lookonce.detector import model_for
 from lookonce.events.publisher import EventPublisher
-from lookonce.health import Health, HealthReport
-from lookonce.output_paths import is_a_folder, warn_of_idle_settings
+from lookonce.runtime.health import Health, HealthReport
 from lookonce.runtime.output_checks import check_run_outputs
-from lookonce_engines.errors import InputError
-from lookonce_engines.nms import class_numbers
-from lookonce_engines.setting_types import flag_for
+from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
+from lookonce.settings.schema import RunSettings
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.setting_types import flag_for
+from lookonce_engines.inference.nms import class_numbers
 
 log = logging.getLogger(__name__)
 

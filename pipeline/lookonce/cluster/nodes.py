@@ -20,8 +20,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from lookonce.machine import CORES
-from lookonce_engines.errors import InputError, RunError
+from lookonce.runtime.machine import CORES
+from lookonce_engines.core.errors import InputError, RunError
 
 _TOKEN = "RAY_AUTH_TOKEN"
 _START_SECONDS = 60

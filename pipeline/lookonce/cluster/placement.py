@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from lookonce.cameras.camera import MAX_CAMERAS
+from lookonce.sources.cameras.camera import MAX_CAMERAS
 
 W = TypeVar("W", bound=Hashable)
 

@@ -5,12 +5,12 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from lookonce.camera_settings import CameraOptions, CameraSettings
-from lookonce.config import RunSettings
-from lookonce.runtime.camera_registry import CameraSpec, camera_specs
-from lookonce_engines.contract import ModelInfo
-from lookonce_engines.errors import InputError
-from lookonce_engines.nms import class_numbers
+from lookonce.runtime.cameras.registry import CameraSpec, camera_specs
+from lookonce.settings.camera import CameraOptions, CameraSettings
+from lookonce.settings.schema import RunSettings
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.inference.nms import class_numbers
+from lookonce_engines.models.contract import ModelInfo
 
 log = logging.getLogger(__name__)
 

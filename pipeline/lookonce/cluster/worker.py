@@ -7,14 +7,14 @@ import logging.handlers
 import queue
 from typing import NamedTuple
 
-from lookonce.config import RunSettings
 from lookonce.detector import make_detector
-from lookonce.machine import tame_opencv
-from lookonce_engines import cache
+from lookonce.runtime.machine import tame_opencv
+from lookonce.settings.schema import RunSettings
+from lookonce_engines.backends import cache
 from lookonce_engines.backends.gpus import driver
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend
-from lookonce_engines.detector import PictureDetector
-from lookonce_engines.pictures import USUAL_PICTURE
+from lookonce_engines.core.pictures import USUAL_PICTURE
+from lookonce_engines.inference.detector import PictureDetector
 
 Message = tuple[int, str]  # a level and a text
 Built = dict[str, bytes]  # entries of the cache

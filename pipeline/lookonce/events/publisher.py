@@ -6,8 +6,6 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from lookonce.area_settings import Areas
-from lookonce.config import RunSettings
 from lookonce.events.delivery import Delivery, receiver_digest
 from lookonce.events.event import Event
 from lookonce.events.log import EventLog
@@ -15,9 +13,11 @@ from lookonce.events.receivers import RECEIVERS
 from lookonce.events.receivers.base import Receiver
 from lookonce.events.summary import EventSummary
 from lookonce.events.visits import OpenVisits, VisitJournal
-from lookonce.health import Health
-from lookonce.line_file import STANDARD_OUTPUT
-from lookonce.output_paths import state_folder
+from lookonce.runtime.health import Health
+from lookonce.runtime.line_file import STANDARD_OUTPUT
+from lookonce.settings.areas import Areas
+from lookonce.settings.output_paths import state_folder
+from lookonce.settings.schema import RunSettings
 
 # How long the end of a run goes on sending. Whoever stops cameras expects a quick end, and the next run sends the rest.
 _LAST_SECONDS_OF_CAMERAS = 1.5

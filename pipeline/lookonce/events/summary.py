@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from lookonce.area_settings import Areas
 from lookonce.events.event import Event
+from lookonce.settings.areas import Areas
 
 RECENT_EVENTS = 100
 

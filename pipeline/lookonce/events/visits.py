@@ -12,9 +12,9 @@ from pathlib import Path
 from lookonce.events.claims import Claim, claim_abandoned, claim_free
 from lookonce.events.event import Event
 from lookonce.events.log import parse_events
-from lookonce.health import Component, reason_for
-from lookonce.line_file import LineFile
-from lookonce_engines.files import write_atomically
+from lookonce.runtime.health import Component, reason_for
+from lookonce.runtime.line_file import LineFile
+from lookonce_engines.core.files import write_atomically
 
 _SPARE_LINES = 1000  # of ended visits, before the journal is written afresh
 

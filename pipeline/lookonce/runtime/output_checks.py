@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lookonce.config import RunSettings
 from lookonce.events.log import EVENT_OPENING
-from lookonce.line_file import STANDARD_OUTPUT, is_log_of
-from lookonce.output_paths import has_cameras, is_a_folder
-from lookonce.overwriting import check_outputs
+from lookonce.media.encoder import CONTAINERS
+from lookonce.media.frames import Origin
+from lookonce.runtime.line_file import STANDARD_OUTPUT, is_log_of
+from lookonce.settings.output_paths import has_cameras, is_a_folder
+from lookonce.settings.overwriting import check_outputs
+from lookonce.settings.schema import RunSettings
 from lookonce.sinks.jsonl import RESULT_OPENING
 from lookonce.sinks.recording.files import WRITABLE_PICTURES
-from lookonce.video.encoder import CONTAINERS
-from lookonce.video.frames import Origin
-from lookonce_engines.errors import InputError
+from lookonce_engines.core.errors import InputError
 
 _LARGEST_STATS = 1_000_000
 

@@ -6,11 +6,11 @@ from typing import Generic, TypeVar
 
 import av
 
-from lookonce.health import reason_for
 from lookonce.runtime.channel import Channel
+from lookonce.runtime.health import reason_for
 from lookonce.runtime.threads import POLL_SECONDS, Stage, ThreadGroup
 from lookonce.sinks.base import Sink
-from lookonce_engines.errors import RunError
+from lookonce_engines.core.errors import RunError
 
 T = TypeVar("T")
 

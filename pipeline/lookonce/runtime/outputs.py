@@ -6,20 +6,20 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from lookonce.area_settings import Areas
-from lookonce.health import Component, reason_for
-from lookonce.line_file import STANDARD_OUTPUT, LineFile
-from lookonce.runtime.camera_registry import CameraRegistry, RunParts
+from lookonce.media.frames import Item, Origin, OutputItem
+from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
+from lookonce.runtime.health import Component, reason_for
+from lookonce.runtime.line_file import STANDARD_OUTPUT, LineFile
 from lookonce.runtime.output_thread import OutputThread
 from lookonce.runtime.threads import Stage
 from lookonce.runtime.view import RunView
+from lookonce.settings.areas import Areas
 from lookonce.sinks.base import Sink
 from lookonce.sinks.events import EventSink, EventTarget
 from lookonce.sinks.jsonl import JsonLines
 from lookonce.sinks.recording.clips import ClipSettings
 from lookonce.sinks.recording.files import FileRecorder
 from lookonce.sinks.window import Window
-from lookonce.video.frames import Item, Origin, OutputItem
 
 _QUEUED_LIVE_RESULTS = 32
 _QUEUED_FILE_RESULTS = 1  # a queued frame is megabytes, and a file can wait

@@ -6,23 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from lookonce.camera_settings import CameraSettings
-from lookonce.cameras.camera import MAX_CAMERAS, Camera
-from lookonce.cameras.watchdog import CameraDown
-from lookonce.cameras.webcam import WebcamFeed
-from lookonce.config import RunSettings
 from lookonce.detector import make_detector, model_for
-from lookonce.output_paths import is_a_folder, warn_of_idle_settings
-from lookonce.runtime.camera_registry import CameraSpec, camera_specs, selection_for
+from lookonce.media.frames import Origin
+from lookonce.media.hardware import hardware_decoder
+from lookonce.runtime.cameras.registry import CameraSpec, camera_specs, selection_for
 from lookonce.runtime.output_checks import check_run_outputs, recording_targets
 from lookonce.runtime.stages.capture import Capture
-from lookonce.video.frames import Origin
-from lookonce.video.hardware import hardware_decoder
-from lookonce.video.sources import Source as FileSource
-from lookonce.video.sources import find_sources
-from lookonce_engines.detector import PictureDetector
-from lookonce_engines.errors import InputError
-from lookonce_engines.nms import class_numbers
+from lookonce.settings.camera import CameraSettings
+from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
+from lookonce.settings.schema import RunSettings
+from lookonce.sources.cameras.camera import MAX_CAMERAS, Camera
+from lookonce.sources.cameras.watchdog import CameraDown
+from lookonce.sources.cameras.webcam import WebcamFeed
+from lookonce.sources.files.finding import Source as FileSource
+from lookonce.sources.files.finding import find_sources
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.inference.detector import PictureDetector
+from lookonce_engines.inference.nms import class_numbers
 
 
 @dataclass(frozen=True)

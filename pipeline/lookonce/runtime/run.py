@@ -9,29 +9,29 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from lookonce.area_settings import Areas
-from lookonce.health import Component, Health
-from lookonce.machine import release_freed_memory
-from lookonce.output_paths import is_a_folder, state_folder
-from lookonce.runtime.camera_reader import COUNTS_BEFORE_THE_START
-from lookonce.runtime.camera_registry import CameraRegistry, RunParts
+from lookonce.media.frames import Frame, Item, Source
+from lookonce.runtime.cameras.reader import COUNTS_BEFORE_THE_START
+from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
+from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.channel import Aborted, Channel
 from lookonce.runtime.chores import Chores
 from lookonce.runtime.disks import Disks
+from lookonce.runtime.health import Component, Health
+from lookonce.runtime.machine import release_freed_memory
 from lookonce.runtime.outputs import RunOutputs
 from lookonce.runtime.plan import RunPlan
-from lookonce.runtime.scheduler import FrameScheduler
 from lookonce.runtime.stages.detect import Detection
 from lookonce.runtime.stages.dispatch import Dispatcher
 from lookonce.runtime.stages.schedule import Scheduling
 from lookonce.runtime.statistics import RunStatistics
 from lookonce.runtime.threads import POLL_SECONDS, ThreadGroup
+from lookonce.settings.areas import Areas
+from lookonce.settings.output_paths import is_a_folder, state_folder
 from lookonce.sinks.events import EventTarget
 from lookonce.sinks.recording.retention import SWEEP_SECONDS, Retention
-from lookonce.video.frames import Frame, Item, Source
-from lookonce_engines.errors import LookonceError, RunError
-from lookonce_engines.nms import Selection
-from lookonce_engines.pictures import USUAL_PICTURE
+from lookonce_engines.core.errors import LookonceError, RunError
+from lookonce_engines.core.pictures import USUAL_PICTURE
+from lookonce_engines.inference.nms import Selection
 
 log = logging.getLogger(__name__)
 

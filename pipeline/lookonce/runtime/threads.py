@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from lookonce.runtime.channel import Aborted, Channel
-from lookonce_engines.errors import LookonceError, RunError
+from lookonce_engines.core.errors import LookonceError, RunError
 
 T = TypeVar("T")
 

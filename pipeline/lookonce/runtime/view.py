@@ -4,11 +4,11 @@ import time
 from collections.abc import Collection
 from typing import Any
 
-from lookonce.area_settings import Areas
-from lookonce.health import UP, Health, HealthReport
-from lookonce.runtime.camera_registry import CameraRegistry
-from lookonce.runtime.newest_result import NewestResult
-from lookonce.video.frames import Frame, Item, LiveFrame, Source
+from lookonce.media.frames import Frame, Item, LiveFrame, Source
+from lookonce.runtime.cameras.newest_result import NewestResult
+from lookonce.runtime.cameras.registry import CameraRegistry
+from lookonce.runtime.health import UP, Health, HealthReport
+from lookonce.settings.areas import Areas
 
 
 class RunView:

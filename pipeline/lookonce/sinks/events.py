@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from typing import Protocol
 
 from lookonce.events.event import Event
-from lookonce.health import Component
-from lookonce.names import for_a_file
+from lookonce.media.frames import Frame, LiveFrame, Notice, OutputItem, Source
+from lookonce.runtime.health import Component
+from lookonce.settings.names import for_a_file
 from lookonce.sinks.base import Sink
 from lookonce.sinks.recording.clips import ClipRecorder, ClipSettings
-from lookonce.video.frames import Frame, LiveFrame, Notice, OutputItem, Source
 
 _LONGEST_FOLDER_NAME = 50
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from lookonce.line_file import STANDARD_OUTPUT, LineFile
+from lookonce.media.frames import Frame, OutputItem
 from lookonce.result import Result
+from lookonce.runtime.line_file import STANDARD_OUTPUT, LineFile
 from lookonce.sinks.base import Sink
-from lookonce.video.frames import Frame, OutputItem
 
 RESULT_OPENING = b'{"source": "'
 

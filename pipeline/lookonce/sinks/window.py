@@ -11,12 +11,12 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from lookonce.health import UP, Component, reason_for
+from lookonce.media.drawing import Canvas, annotated
+from lookonce.media.frames import Frame, Item, LiveFrame, Source
+from lookonce.runtime.health import UP, Component, reason_for
 from lookonce.sinks import viewer
-from lookonce.video.drawing import Canvas, annotated
-from lookonce.video.frames import Frame, Item, LiveFrame, Source
-from lookonce_engines.errors import InputError
-from lookonce_engines.geometry import Pixels, Size, place
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.geometry import Pixels, Size, place
 
 _LARGEST = Size(1280, 800)
 _USUAL_TILE = Size(640, 360)

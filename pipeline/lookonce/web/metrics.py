@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from lookonce.health import OK, UP, HealthReport
+from lookonce.runtime.health import OK, UP, HealthReport
 
 _COUNTS = {
     "captured": "Frames that arrived",

@@ -8,12 +8,12 @@ import threading
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from lookonce.config import RunSettings
 from lookonce.events.publisher import EventPublisher
+from lookonce.settings.schema import RunSettings
 from lookonce.web.access import Access
 from lookonce.web.site import Site
 from lookonce.web.view import View
-from lookonce_engines.errors import InputError
+from lookonce_engines.core.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from starlette.responses import FileResponse, JSONResponse, Response, StreamingR
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from lookonce.area_settings import Areas
 from lookonce.events.publisher import EventPublisher
 from lookonce.events.summary import CameraSummary
+from lookonce.settings.areas import Areas
 from lookonce.web.metrics import metrics_text
 from lookonce.web.previews import BOUNDARY, Previews
 from lookonce.web.view import View

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any, Protocol
 
-from lookonce.area_settings import Areas
-from lookonce.health import HealthReport
+from lookonce.runtime.health import HealthReport
+from lookonce.settings.areas import Areas
 
 
 class View(Protocol):

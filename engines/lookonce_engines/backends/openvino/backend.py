@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from lookonce_engines import forking
 from lookonce_engines.backends.base import Candidates, Plan
 from lookonce_engines.backends.openvino.runtime import core, ov
 from lookonce_engines.backends.openvino.winograd import apply_winograd
-from lookonce_engines.geometry import Pixels
+from lookonce_engines.core import forking
+from lookonce_engines.core.geometry import Pixels
 
 # Always given: left alone, OpenVINO computes "fp32" in bf16 wherever it can. Under bf16 it keeps
 # everything after the last convolution in fp32, so boxes are decoded exactly.

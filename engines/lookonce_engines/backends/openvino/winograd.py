@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from lookonce_engines.backends.openvino.runtime import ops, ov
 from lookonce_engines.backends.openvino.tiles import FP32, INT8, Tile, best_tile, tiling
-from lookonce_engines.int8_kernels import quantised_kernel
-from lookonce_engines.toom_cook import transforms
+from lookonce_engines.core.toom_cook import transforms
+from lookonce_engines.export.int8_kernels import quantised_kernel
 
 # In an int8 network, a layer with so many channels does as well this way in fp32, and with the second better in int8.
 LEAST_CHANNELS, _INT8_CHANNELS = 64, 256

@@ -7,9 +7,9 @@ from typing import Any
 from lookonce_engines.backends.gpus import MAX_BATCH, Gpu
 from lookonce_engines.backends.tensorrt import library
 from lookonce_engines.backends.tensorrt.device import open_device
-from lookonce_engines.contract import INPUT
-from lookonce_engines.errors import RunError
-from lookonce_engines.files import write_atomically
+from lookonce_engines.core.errors import RunError
+from lookonce_engines.core.files import write_atomically
+from lookonce_engines.models.contract import INPUT
 
 _TUNED_BATCH = MAX_BATCH // 2
 

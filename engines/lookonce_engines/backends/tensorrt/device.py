@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import DTypeLike, NDArray
 
 from lookonce_engines.backends.tensorrt.library import imported
-from lookonce_engines.errors import RunError
+from lookonce_engines.core.errors import RunError
 
 
 class Device:

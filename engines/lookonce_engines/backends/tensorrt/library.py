@@ -8,8 +8,8 @@ from types import ModuleType
 from typing import Any
 
 from lookonce_engines.backends.gpus import Gpu, driver
-from lookonce_engines.errors import InputError
-from lookonce_engines.installing import install_tensorrt, toolkit_for_pycuda
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.installing import install_tensorrt, toolkit_for_pycuda
 
 _MODULES = ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings")
 _OLDEST = (10, 3)

@@ -12,9 +12,9 @@ from lookonce_engines.backends.base import Candidates, Shape, unbatched
 from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
 from lookonce_engines.backends.tensorrt import library
 from lookonce_engines.backends.tensorrt.device import Device
-from lookonce_engines.contract import INPUT, OUTPUTS
-from lookonce_engines.errors import RunError
-from lookonce_engines.geometry import Pixels
+from lookonce_engines.core.errors import RunError
+from lookonce_engines.core.geometry import Pixels
+from lookonce_engines.models.contract import INPUT, OUTPUTS
 
 
 class UnusableEngine(RunError):

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from lookonce_engines.backends.base import Candidates, Shape, unbatched
 from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.geometry import Pixels
+from lookonce_engines.core.geometry import Pixels
+from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.nn.blocks import Convolutional
 from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import loaded_network

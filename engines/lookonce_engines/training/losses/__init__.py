@@ -4,8 +4,8 @@ The published ones are means over the pictures. Their squares are halved, so tha
 learning rates carry over.
 """
 
-from lookonce_engines.darknet.graph import Graph
-from lookonce_engines.darknet.heads import Detection, Region, Yolo
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.heads import Detection, Region, Yolo
 from lookonce_engines.training.losses.classifier import classifier_loss
 from lookonce_engines.training.losses.matching import Loss
 from lookonce_engines.training.losses.modern import modern_loss

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lookonce_engines.core.tree import Tree
 from lookonce_engines.training.losses.matching import Loss, Predictions, Truths, logistic_loss
-from lookonce_engines.tree import Tree
 
 _ASSUMED_IOU = 0.3
 

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from lookonce.addresses import Address
 from lookonce.events.summary import EventSummary
+from lookonce.settings.addresses import Address
 
 
 class Undelivered(Exception):

@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from lookonce.addresses import Address
 from lookonce.events.receivers.base import Receiver, Undelivered
 from lookonce.events.summary import CameraSummary, EventSummary
-from lookonce.names import for_a_topic
+from lookonce.settings.addresses import Address
+from lookonce.settings.names import for_a_topic
 
 if TYPE_CHECKING:
     from paho.mqtt.client import Client

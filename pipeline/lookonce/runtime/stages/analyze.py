@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from lookonce.analytics.watch import Watch
-from lookonce.area_settings import Areas
 from lookonce.events.event import Event, new_event
-from lookonce.health import Component
+from lookonce.media.frames import CameraChange, Frame, Item, LiveFrame, Notice, OutputItem, Source, SourceEnd
 from lookonce.runtime.channel import Channel
+from lookonce.runtime.health import Component
 from lookonce.runtime.stages.detect import fail_frames
 from lookonce.runtime.stages.dispatch import Dispatcher
 from lookonce.runtime.threads import Stage, ThreadGroup
-from lookonce.video.frames import CameraChange, Frame, Item, LiveFrame, Notice, OutputItem, Source, SourceEnd
-from lookonce_engines.errors import RunError
-from lookonce_engines.nms import Selection
+from lookonce.settings.areas import Areas
+from lookonce_engines.core.errors import RunError
+from lookonce_engines.inference.nms import Selection
 
 _GROUP = 8  # items for each wake-up
 

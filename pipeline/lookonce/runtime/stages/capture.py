@@ -9,15 +9,15 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 
 from lookonce.analytics.gate import Gate
-from lookonce.config import RunSettings
-from lookonce.health import Health
-from lookonce.machine import CORES
+from lookonce.media.frames import Frame, Item, SourceEnd
 from lookonce.runtime.channel import Channel
+from lookonce.runtime.health import Health
+from lookonce.runtime.machine import CORES
 from lookonce.runtime.threads import Stage, ThreadGroup
-from lookonce.video.frames import Frame, Item, SourceEnd
-from lookonce.video.sources import Source as FileSource
-from lookonce_engines.errors import InputError, RunError
-from lookonce_engines.pictures import Picture
+from lookonce.settings.schema import RunSettings
+from lookonce.sources.files.finding import Source as FileSource
+from lookonce_engines.core.errors import InputError, RunError
+from lookonce_engines.core.pictures import Picture
 
 # Every open video holds tens of megabytes of frames, so a folder of a thousand takes turns.
 _SOURCES_AT_ONCE = max(4, CORES // 2)

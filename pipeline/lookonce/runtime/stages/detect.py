@@ -3,15 +3,15 @@
 import itertools
 from collections.abc import Callable, Sequence
 
-from lookonce.health import Component, reason_for
-from lookonce.machine import CORES
+from lookonce.media.frames import Frame, Item, Source
 from lookonce.runtime.channel import Channel
+from lookonce.runtime.health import Component, reason_for
+from lookonce.runtime.machine import CORES
 from lookonce.runtime.threads import Stage, ThreadGroup
-from lookonce.video.frames import Frame, Item, Source
 from lookonce_engines.backends.base import Engine
-from lookonce_engines.detector import PictureDetector
-from lookonce_engines.errors import RunError
-from lookonce_engines.nms import Selection
+from lookonce_engines.core.errors import RunError
+from lookonce_engines.inference.detector import PictureDetector
+from lookonce_engines.inference.nms import Selection
 
 _MAX_PREPROCESS_THREADS = 8
 # Frames of a file that need no network may wait behind one that does, while other threads look for the next.

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from lookonce.media.frames import Frame, Item, LiveFrame, Notice, OutputItem
 from lookonce.runtime.channel import Channel
 from lookonce.runtime.output_thread import OutputThread
-from lookonce.video.frames import Frame, Item, LiveFrame, Notice, OutputItem
 
 _QUEUED_EVENTS = 10_000  # without its frame, an event takes so little memory that there is room for hours of them
 

@@ -5,12 +5,12 @@ import math
 import threading
 import time
 
-from lookonce.config import RunSettings
-from lookonce.runtime.camera_registry import CameraRegistry
+from lookonce.media.frames import Item, LiveFrame
+from lookonce.runtime.cameras.registry import CameraRegistry
+from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.channel import Channel
-from lookonce.runtime.scheduler import FrameScheduler
 from lookonce.runtime.threads import POLL_SECONDS, Stage, ThreadGroup
-from lookonce.video.frames import Item, LiveFrame
+from lookonce.settings.schema import RunSettings
 
 _FILES = "files"  # all files share one slot of the scheduler
 

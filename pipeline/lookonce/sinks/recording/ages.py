@@ -14,7 +14,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from lookonce_engines.files import write_atomically
+from lookonce_engines.core.files import write_atomically
 
 CORRECTIONS_FILE = ".lookonce-ages.json"
 _FORMAT = 1

@@ -12,15 +12,15 @@ from typing import Any
 
 from av.container import OutputContainer
 
-from lookonce.config import RunSettings
-from lookonce.output_paths import is_a_folder
+from lookonce.media.copier import Copy, VideoCopier
+from lookonce.media.encoder import VideoEncoder
+from lookonce.media.frames import LiveFrame, Origin, Overlay, SourceEnd
 from lookonce.result import Result
+from lookonce.settings.output_paths import is_a_folder
+from lookonce.settings.schema import RunSettings
 from lookonce.sinks.base import Sink
 from lookonce.sinks.recording.retention import Retention
 from lookonce.sinks.recording.segment import LiveVideo, Segment, Writer
-from lookonce.video.copier import Copy, VideoCopier
-from lookonce.video.encoder import VideoEncoder
-from lookonce.video.frames import LiveFrame, Origin, Overlay, SourceEnd
 
 Recordable = LiveFrame | Copy | SourceEnd
 

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from lookonce.events.event import Event
-from lookonce.health import Component, reason_for
+from lookonce.media.drawing import annotated, as_jpeg
+from lookonce.media.encoder import VideoEncoder
+from lookonce.media.frames import Frame, LiveFrame, Overlay
+from lookonce.media.yuv import Orientation, YuvPicture
+from lookonce.runtime.health import Component, reason_for
 from lookonce.sinks.recording.naming import snapshot_of
 from lookonce.sinks.recording.retention import Retention
 from lookonce.sinks.recording.segment import Segment
-from lookonce.video.drawing import annotated, as_jpeg
-from lookonce.video.encoder import VideoEncoder
-from lookonce.video.frames import Frame, LiveFrame, Overlay
-from lookonce.video.yuv import Orientation, YuvPicture
-from lookonce_engines.geometry import Size
+from lookonce_engines.core.geometry import Size
 
 # Every camera holds its last seconds in memory, so they are small.
 _LONGEST_SIDE = 800

@@ -7,11 +7,11 @@ from pathlib import Path
 import av
 import cv2
 
+from lookonce.media.drawing import annotated
+from lookonce.media.encoder import VideoEncoder, open_output_file
+from lookonce.media.frames import Frame, LiveFrame, Notice, Origin, OutputItem, Source, SourceEnd
 from lookonce.sinks.base import Sink
-from lookonce.video.drawing import annotated
-from lookonce.video.encoder import VideoEncoder, open_output_file
-from lookonce.video.frames import Frame, LiveFrame, Notice, Origin, OutputItem, Source, SourceEnd
-from lookonce_engines.files import write_atomically
+from lookonce_engines.core.files import write_atomically
 
 WRITABLE_PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 

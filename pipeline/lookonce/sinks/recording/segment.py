@@ -9,14 +9,14 @@ from typing import Any
 
 from av.container import OutputContainer
 
-from lookonce.health import Component
-from lookonce.line_file import LineFile
+from lookonce.media.copier import Copy, VideoCopier
+from lookonce.media.encoder import CONTAINERS, VideoEncoder, open_output
+from lookonce.media.frames import Frame, Overlay
+from lookonce.runtime.health import Component
+from lookonce.runtime.line_file import LineFile
 from lookonce.sinks.recording.naming import log_of, mark_for, release_name, reserve_name
 from lookonce.sinks.recording.retention import Retention
 from lookonce.sinks.recording.video_target import VideoTarget
-from lookonce.video.copier import Copy, VideoCopier
-from lookonce.video.encoder import CONTAINERS, VideoEncoder, open_output
-from lookonce.video.frames import Frame, Overlay
 
 FRAGMENT_SECONDS = 0.25  # of video, which a kill can lose
 _CHECK_SECONDS = 1.0  # between looks at whether the file is still there

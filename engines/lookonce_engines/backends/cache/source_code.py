@@ -1,0 +1,30 @@
+"""A digest of the code that makes entries, which comments, docstrings and layout do not change."""
+
+import ast
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[2]
+# The layers in pyproject.toml put these above all that makes an entry, so none of that can import them.
+_ONLY_USE_ENTRIES = {"datasets", "evaluation", "training"}
+
+
+def read_sources() -> list[bytes]:
+    paths = sorted(_PACKAGE.rglob("*.py"))
+    return [path.read_bytes() for path in paths if path.relative_to(_PACKAGE).parts[0] not in _ONLY_USE_ENTRIES]
+
+
+def digest_of_meaning(sources: Iterable[bytes]) -> str:
+    trees = [ast.dump(_without_docstrings(ast.parse(source)), annotate_fields=False) for source in sources]
+    return hashlib.sha256("\n".join(trees).encode()).hexdigest()
+
+
+def _without_docstrings(node: ast.AST) -> ast.AST:
+    if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+        has_docstring = ast.get_docstring(node, clean=False) is not None
+        node.body = node.body[1:] if has_docstring else node.body
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):  # which holds no definition
+            _without_docstrings(child)
+    return node

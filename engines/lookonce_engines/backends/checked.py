@@ -1,0 +1,61 @@
+"""GPU engines, each compared with fp32 on the CPU whenever it is loaded. That also warms it up."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+
+from lookonce_engines.backends import cache
+from lookonce_engines.backends.base import Engine, Plan
+from lookonce_engines.backends.reference import Reference
+from lookonce_engines.backends.supplier import Preferences, Supplier
+from lookonce_engines.backends.tensorrt import engine_file
+from lookonce_engines.core.errors import InputError, RunError
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.isolation import step
+from lookonce_engines.models.contract import Precision
+from lookonce_engines.models.model import Model
+
+log = logging.getLogger(__name__)
+
+
+def reference_for(model: Model, size: Size) -> Reference:
+    if model.engine_file:
+        return Reference.from_bytes(model.engine_file.part(engine_file.REFERENCE))
+
+    def recipe() -> Callable[[], bytes]:
+        return step("export.building:reference_bytes", model.onnx(), size, model.info.channels)
+
+    return Reference.from_bytes(cache.cached(f"{cache.digest(model.digest, size)}.npz", recipe).read_bytes())
+
+
+class CheckedSupplier(Supplier):
+    def __init__(self, model: Model, preferences: Preferences, offered: Sequence[Precision]) -> None:
+        super().__init__(model, preferences, offered)
+        floats = [precision for precision in offered if precision != "int8"]
+        self._precisions = floats if self.precision == "auto" else [self.precision]
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self._precisions[0])
+
+    def load(self, size: Size, capacity: int) -> Engine:
+        reference = reference_for(self.model, size)
+        while True:
+            precision = self._precisions[0]
+            engine = self.unchecked(size, capacity)
+            difference = reference.compare(engine)
+            if difference.suits(precision):
+                return engine
+            problem = f"The {precision} engine of {self.name} on {self.device} disagrees with the CPU: {difference}."
+            if precision == "int8" and difference.is_tolerable:
+                log.warning(f"{problem} Measure the loss with `lookonce eval`.")
+                return engine
+            if precision == "fp32":
+                raise RunError(f"{problem} It is not used. Try another version of the runtime, or --device cpu.")
+            if len(self._precisions) == 1:
+                raise InputError(f"{problem} It is not used. Try a higher --precision.")
+            del self._precisions[0], engine
+            log.warning(f"{problem} Taking {self._precisions[0]} instead.")
+
+    @abstractmethod
+    def unchecked(self, size: Size, capacity: int) -> Engine: ...

@@ -1,0 +1,34 @@
+"""Some pictures and the fp32 answers to them, which every GPU engine must match before it is used."""
+
+import io
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lookonce_engines.backends.agreement import Disagreement, disagreement
+from lookonce_engines.backends.base import Candidates, Engine
+from lookonce_engines.core.geometry import Floats, Pixels
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Engine files store it, so the names here are part of their format."""
+
+    pixels: Pixels  # (pictures, height, width, channels)
+    rows: Floats  # (pictures, candidates, 6)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        return cls(**np.load(io.BytesIO(content)))
+
+    def to_bytes(self) -> bytes:
+        np.savez_compressed(file := io.BytesIO(), pixels=self.pixels, rows=self.rows)
+        return file.getvalue()
+
+    def compare(self, engine: Engine) -> Disagreement:
+        """In single pictures and in full batches, for which an engine may have other kernels."""
+        alone = len(self.pixels) - engine.max_batch
+        groups = [*([picture] for picture in self.pixels[:alone]), list(self.pixels[alone:])]
+        answers = [answer for group in groups for answer in engine.run(group)]
+        return disagreement([Candidates(rows, 0) for rows in self.rows], answers)

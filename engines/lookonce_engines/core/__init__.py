@@ -1,0 +1,1 @@
+"""What every other part uses: geometry, detections, pictures, errors and files."""

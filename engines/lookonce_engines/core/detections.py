@@ -1,0 +1,59 @@
+"""What was found in one picture."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce_engines.core.geometry import Floats
+from lookonce_engines.core.tree import Tree
+
+NO_TRACK = -1
+
+_HOW_TO_INDEX = 'Index detections by row numbers, a slice, or a mask of one value a row such as `found.labels == "car"`'
+
+
+class Labels(list[str]):
+    """A list of class names. Compared with one name it gives a mask, as in `found[found.labels == "person"]`."""
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, str):
+            return np.array([label == other for label in self], bool)
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other) if isinstance(other, str) else super().__ne__(other)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Detections:
+    """One row for each object, best first. Indexing by a mask, a slice or row numbers selects from every column."""
+
+    boxes: Floats  # (n, 4): x1, y1, x2, y2 in pixels of the upright picture, clipped to it
+    scores: Floats  # (n,)
+    classes: NDArray[np.int32]  # (n,)
+    names: tuple[str, ...] = field(repr=False)  # of all the model's classes
+    tree: Tree | None = field(default=None, repr=False)
+    tracks: NDArray[np.int64] | None = None  # (n,), with tracking: an id, or NO_TRACK
+
+    @property
+    def labels(self) -> Labels:
+        return Labels([self.names[index] for index in self.classes.tolist()])
+
+    @property
+    def paths(self) -> list[tuple[str, ...]]:
+        """For each object, the names from the root of the model's tree down to its label."""
+        paths = (self.tree.paths[index] if self.tree else (index,) for index in self.classes.tolist())
+        return [tuple(self.names[node] for node in path) for path in paths]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Any) -> "Detections":
+        chosen = None if isinstance(rows, str) else np.atleast_1d(np.arange(len(self))[rows])
+        if chosen is None or chosen.ndim > 1:  # NumPy takes a lone True, False or None for a new axis
+            raise TypeError(f"{_HOW_TO_INDEX}; this is {rows!r:.60}.")
+        rows = chosen
+        tracks = None if self.tracks is None else self.tracks[rows]
+        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.names, self.tree, tracks)

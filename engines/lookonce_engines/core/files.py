@@ -1,0 +1,72 @@
+"""Reading the files that users name, with errors that they can act on."""
+
+import hashlib
+import io
+import os
+import stat
+from pathlib import Path
+
+from lookonce_engines.core.errors import InputError
+
+MEGABYTE = 1_000_000
+
+
+def require_file(path: Path, limit_mb: int | None = None) -> None:
+    with _opened(path, limit_mb):
+        pass
+
+
+def read_bytes(path: Path, limit_mb: int) -> bytes:
+    with _opened(path, limit_mb) as file:
+        return file.readall()
+
+
+def _opened(path: Path, limit_mb: int | None) -> io.FileIO:
+    """With few calls to the system, since a data set has 100,000 files."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path} is not an ordinary file.")
+        if limit_mb is not None and status.st_size > limit_mb * MEGABYTE:
+            raise InputError(f"{path} is larger than {limit_mb} MB, the limit for a file of its kind.")
+        return io.FileIO(path)
+    except PermissionError:
+        raise InputError(f"{path} cannot be read: permission denied.") from None
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        is_absent = not os.path.lexists(path) or isinstance(error, FileNotFoundError)
+        raise InputError(f"{path} does not exist." if is_absent else f"{path} cannot be read: {error}.") from None
+
+
+def beside(path: Path, suffix: str) -> Path | None:
+    return next((p for p in (path.with_suffix(suffix), path.with_suffix(suffix.upper())) if p.is_file()), None)
+
+
+def read_text(path: Path, limit_mb: int, errors: str = "strict") -> str:
+    try:
+        text = io.StringIO(read_bytes(path, limit_mb).decode("utf-8-sig", errors), newline=None).read()
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_atomically(path: Path, content: bytes, sync: bool = False) -> None:
+    """Readers see the old file or the whole new one, even after a kill or, with `sync`, a power cut."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

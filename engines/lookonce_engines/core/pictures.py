@@ -1,0 +1,111 @@
+"""Still pictures: finding them, reading them, and presenting them to a network."""
+
+import contextlib
+import io
+import os
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Protocol, cast
+
+import cv2
+import imagesize
+import numpy as np
+
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.files import read_bytes
+from lookonce_engines.core.geometry import Pixels, Size
+
+PICTURE_SUFFIXES = frozenset(
+    (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".ppm", ".pgm")
+)
+MAX_PICTURE_MB = 1000
+MAX_PICTURE_PIXELS = 250_000_000  # a phone takes up to 200 million
+_NUMBER = re.compile(r"([0-9]+)")
+
+
+class Picture(Protocol):
+    """A frame or a still, already upright."""
+
+    @property
+    def size(self) -> Size: ...
+
+    @property
+    def pixel_aspect(self) -> float:
+        """The width of a pixel over its height."""
+
+    def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
+        """In `into` or else a new array, by plain bilinear sampling as in Darknet's training."""
+
+    def bgr(self) -> Pixels: ...
+
+
+class StillPicture:
+    pixel_aspect = 1.0
+
+    def __init__(self, bgr: Pixels) -> None:
+        self._bgr = bgr
+        self.size = Size(bgr.shape[1], bgr.shape[0])
+
+    def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
+        return cast(Pixels, cv2.cvtColor(cv2.resize(self._bgr, size), cv2.COLOR_BGR2RGB, into))
+
+    def bgr(self) -> Pixels:
+        return self._bgr
+
+
+# A run does not wait for a camera, so an engine is loaded for the shape that most of them have.
+USUAL_PICTURE = StillPicture(np.zeros((9, 16, 3), np.uint8))
+
+
+def read_picture(path: Path) -> StillPicture:
+    """Turned upright by its EXIF tag. Grey, alpha and 16-bit pictures become 8-bit BGR."""
+    return StillPicture(_decoded(path, cv2.IMREAD_COLOR))
+
+
+def checked_size(path: Path) -> Size:
+    """Of the upright picture, which is decoded to prove that it can be. Grey does that sooner."""
+    return Size(*_decoded(path, cv2.IMREAD_GRAYSCALE).shape[::-1])
+
+
+def header_size(path: Path) -> Size:
+    """Of the upright picture. Only in a JPEG does imagesize find the same EXIF tag as OpenCV."""
+    size = Size(*imagesize.get(path)) if path.suffix.lower() in (".jpg", ".jpeg") else Size(0, 0)
+    return size if min(size) > 0 else checked_size(path)
+
+
+def _decoded(path: Path, mode: int) -> Pixels:
+    content = read_bytes(path, MAX_PICTURE_MB)  # not by imread, which cannot open every file name on Windows
+    width, height = imagesize.get(io.BytesIO(content), exif_rotation=False)
+    if width * height > MAX_PICTURE_PIXELS:
+        raise InputError(f"{path} is {width}x{height}; the limit is {MAX_PICTURE_PIXELS:,} pixels.")
+    with contextlib.suppress(cv2.error):
+        if (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), mode)) is not None:
+            return cast(Pixels, pixels)
+    raise InputError(f"{path} cannot be read as a picture: it is empty, damaged, too large or of another kind.")
+
+
+def find_files(
+    folder: Path, suffixes: Collection[str] = PICTURE_SUFFIXES, skipped: Callable[[Path], None] | None = None
+) -> list[Path]:
+    """Return the files with these suffixes in all sub-folders, without hidden ones, with frame2 ahead of frame10.
+
+    `skipped` is called with each other file, and with each sub-folder that is hidden, a link or unreadable.
+    """
+    found: list[Path] = []
+    endings = tuple(suffixes)
+    on_error = (lambda error: skipped(Path(error.filename))) if skipped else None
+    for parent, folders, names in os.walk(folder, onerror=on_error):
+        inside = Path(parent).joinpath
+        entered = [name for name in folders if not (name.startswith(".") or inside(name).is_symlink())]
+        wanted = [name for name in names if name.lower().endswith(endings) and not name.startswith(".")]
+        if skipped:
+            for name in sorted({*folders, *names} - {*entered, *wanted}):
+                skipped(inside(name))
+        folders[:] = sorted(entered, key=_natural_order)
+        found += map(inside, sorted(wanted, key=_natural_order))
+    return found
+
+
+def _natural_order(name: str) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(_NUMBER.split(name))]

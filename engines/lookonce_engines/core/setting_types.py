@@ -1,0 +1,140 @@
+"""Pieces of the settings' schemas. A setting's title and description are the command line's help."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+)
+
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.variables import expanded
+
+_OFF_WORDS = ("false", "no", "off", "none")
+_ON_WORDS = ("true", "yes", "on")
+# In these settings such a word can be a name, as of a class "no" or a zone "off".
+_FREE_TEXT = ("name", "user", "password", "classes", "sources", "split", "val")
+_OFF_IS_NONE = ("init", "tree")  # left out, these are the model's own; `none` switches them off
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_on_and_off(cls, value: Any, info: ValidationInfo) -> Any:
+        """Take `false`, `no` or `off` for an optional setting as leaving it off, and never as a file's name."""
+        name = info.field_name or ""
+        field = cls.model_fields[name]
+        if field.annotation in (bool, bool | None) or not isinstance(value, str | bool):
+            return value
+        word = str(value).strip().lower()
+        if name in _FREE_TEXT:
+            return None if name == "classes" and word == "false" else value
+        if word in _ON_WORDS:
+            raise ValueError(f"is not a switch, and needs a value{f' ({field.title})' if field.title else ''}")
+        if word not in _OFF_WORDS:
+            return value
+        if name in _OFF_IS_NONE:
+            return "none"
+        if type(None) in get_args(field.annotation):
+            return None
+        if get_origin(field.annotation) is tuple:
+            return ()
+        if value is False or field.annotation is Path:
+            raise ValueError("cannot be switched off")
+        return value
+
+
+def setting(default: Any, placeholder: str, description: str, **limits: Any) -> Any:
+    return Field(default, title=placeholder, description=description, **limits)
+
+
+def flag_for(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def parse_size(value: Any) -> Size:
+    text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    if not (match := re.fullmatch(r"\s*([0-9]{1,6})\s*(?:[xX×]\s*([0-9]{1,6})\s*)?", text)):  # noqa: RUF001
+        raise ValueError("should be one side, as in 416, or width and height, as in 416x256")
+    return Size(int(match[1]), int(match[2] or match[1]))
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    items = [value] if isinstance(value, str | int | Path) else value
+    if not (hasattr(items, "__iter__") and not isinstance(items, Mapping)):
+        raise ValueError("should be a name or a list of names")
+    items = list(items)
+    if not all(isinstance(item, str | Path) or hasattr(item, "__index__") for item in items) or "" in items:
+        raise ValueError("should be a name or a list of names")
+    return tuple(map(str, items))
+
+
+def _class_names(value: Any) -> tuple[str, ...]:
+    if "://" in str(value):
+        raise ValueError("should be names of classes, but has an address among them. Check the indentation")
+    names = _texts([part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value)
+    if not names:
+        raise ValueError("should name at least one class")
+    return names
+
+
+def _device(value: Any) -> str:
+    name = str(value).strip().lower()
+    if number := re.fullmatch(r"(?:cuda:)?([0-9]{1,3})", name):
+        return f"cuda:{int(number[1])}"
+    if name not in ("auto", "cpu", "cuda", "mps"):
+        raise ValueError("should be auto, cpu, mps, cuda, or a GPU's number as in cuda:1")
+    return name
+
+
+def expanded_path(text: str) -> str:
+    """Return the path with its ${VARIABLES} filled in. One without its braces would become a folder's name."""
+    bare = re.match(r"\$(\w+)(?=[/\\]|$)", text)
+    if bare and bare[1] in os.environ:
+        raise ValueError(f"needs braces around its variable, as in ${{{bare[1]}}}")
+    return expanded(text)
+
+
+def user_path(value: Any) -> Any:
+    """Return text as a path, with ~ and variables filled in. Leave other types for the schema to refuse."""
+    if isinstance(value, str):
+        value = expanded_path(value)
+        if not value.strip():
+            raise ValueError("is empty. Give a path, or leave it out")
+    if not isinstance(value, str | Path):
+        return value
+    if re.match(r"\s*\w{2,}:/", str(value)):
+        raise ValueError("should be a file or folder, not a URL")
+    try:
+        return Path(value).expanduser()
+    except RuntimeError:
+        raise ValueError("begins with ~ and the name of no user. Write ~/ for your home folder") from None
+
+
+def located(key: str, value: Path, folder: Path) -> Path:
+    """A setting's path as seen from `folder`. The name of a zoo model or of a split stays a name."""
+    path = folder / value
+    if key == "val":
+        is_name = str(value) in ("train", "trainval", "val", "valid", "test") or not (value.suffix or path.exists())
+    else:
+        is_name = value == Path("-") or (key in ("model", "init", "tree") and not (value.suffix or path.is_file()))
+    return value if is_name else path
+
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+UserPath = Annotated[Path, BeforeValidator(user_path)]
+ClassNames = Annotated[tuple[str, ...], PlainValidator(_class_names)]
+Device = Annotated[str, PlainValidator(_device)]
+SizeSetting = Annotated[Size, PlainValidator(parse_size), PlainSerializer(str, when_used="json")]

@@ -1,0 +1,102 @@
+"""Builds engines on a thread of their own, so that no camera waits for one."""
+
+import atexit
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from lookonce_engines.core import isolation
+from lookonce_engines.core.errors import summary_of
+from lookonce_engines.core.geometry import Size
+
+_FIRST_DELAY_SECONDS = 5
+_LONGEST_DELAY_SECONDS = 600
+_FORGOTTEN_AFTER_SECONDS = 60  # if nobody asks for a retry that is due, the camera of that shape has gone
+
+
+class _Failure(NamedTuple):
+    reason: str
+    delay: float
+    retry_at: float
+
+
+class BackgroundBuilder:
+    """Calls `build` for each size that is requested, one at a time. Its thread lives only while there is work."""
+
+    def __init__(self, build: Callable[[Size], object]) -> None:
+        self._build = build
+        self._wanted: list[Size] = []  # the first is being built
+        self._failures: dict[Size, _Failure] = {}
+        self._thread: threading.Thread | None = None
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+
+    @property
+    def problem(self) -> str | None:
+        """Why a size that is still being asked for cannot be built."""
+        with self._lock:
+            for size, failure in self._failures.items():
+                if size in self._wanted or time.monotonic() < failure.retry_at + _FORGOTTEN_AFTER_SECONDS:
+                    return failure.reason
+            return None
+
+    def request(self, size: Size) -> None:
+        """Start a build and return at once. Do nothing if it is under way, or if it failed too recently."""
+        with self._lock:
+            failure = self._failures.get(size)
+            if self._closed.is_set() or size in self._wanted or (failure and time.monotonic() < failure.retry_at):
+                return
+            self._wanted.append(size)
+            if len(self._wanted) == 1:
+                self._start_thread()
+
+    def close(self) -> None:
+        """Stop the build under way, and wait for the thread to end."""
+        with self._lock:
+            self._closed.set()
+        if self._thread:
+            self._thread.join()
+
+    def _start_thread(self) -> None:
+        # Python waits for other threads before it runs exit handlers, so this one is a daemon. The handler still has
+        # to end it: a daemon that is inside a runtime when the interpreter goes aborts the process.
+        thread = threading.Thread(target=self._work, name="lookonce-build", daemon=True)
+        try:
+            thread.start()
+        except RuntimeError as error:  # the system has no thread to spare, or the program is ending
+            self._note_failure(self._wanted.pop(), error)
+        else:
+            self._thread = thread
+            atexit.register(self.close)
+
+    def _work(self) -> None:
+        with isolation.cancelled_by(self._closed):
+            while self._build_next():
+                pass
+
+    def _build_next(self) -> bool:
+        """Build the first size that is wanted, and say whether there is more to do."""
+        size = self._wanted[0]
+        try:
+            self._build(size)
+        except Exception as error:
+            with self._lock:
+                self._note_failure(size, error)
+        else:
+            with self._lock:
+                self._failures.pop(size, None)
+        with self._lock:
+            self._wanted.remove(size)
+            if self._wanted and not self._closed.is_set():
+                return True
+            atexit.unregister(self.close)
+            return False
+
+    def _note_failure(self, size: Size, error: Exception) -> None:
+        if self._closed.is_set():
+            return
+        earlier = self._failures.get(size)
+        delay = min(2 * earlier.delay, _LONGEST_DELAY_SECONDS) if earlier else _FIRST_DELAY_SECONDS
+        reason = f"The {size} engine cannot be built: {summary_of(error)}"
+        self._failures[size] = _Failure(reason, delay, time.monotonic() + delay)

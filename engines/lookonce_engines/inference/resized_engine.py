@@ -1,0 +1,38 @@
+"""Lets an engine of one input size answer for another, while that size's own engine is being built."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from lookonce_engines.backends.base import Candidates, Engine
+from lookonce_engines.core.geometry import Pixels, Size
+
+
+def scale_to_fit(picture: Size, canvas: Size) -> float:
+    """Return the factor by which the picture must shrink to fit the canvas, or 1 if it fits already."""
+    return min(1, canvas.width / picture.width, canvas.height / picture.height)
+
+
+class ResizedEngine:
+    """Lays each picture in the top left corner of an engine's input, and returns boxes in the picture's pixels."""
+
+    def __init__(self, engine: Engine, size: Size, padding: int) -> None:
+        self.concurrency = engine.concurrency
+        self.max_batch = engine.max_batch
+        self._engine = engine
+        self._size = size
+        self._padding = padding
+
+    def run(self, pictures: Sequence[Pixels]) -> list[Candidates]:
+        height, width, channels = pictures[0].shape
+        scale = scale_to_fit(Size(width, height), self._size)
+        inner = Size(max(1, round(width * scale)), max(1, round(height * scale)))
+        canvases = np.full((len(pictures), self._size.height, self._size.width, channels), self._padding, np.uint8)
+        for canvas, picture in zip(canvases, pictures, strict=True):
+            shrunk = cv2.resize(picture, inner)
+            canvas[: inner.height, : inner.width] = np.atleast_3d(shrunk)  # OpenCV drops a grey picture's last axis
+        answers = self._engine.run(list(canvases))
+        for answer in answers:
+            answer.rows[:, :4] *= (width / inner.width, height / inner.height) * 2
+        return answers

@@ -1,0 +1,85 @@
+"""What every lookonce ONNX file looks like, whichever network is inside.
+
+    pixels      uint8    (batch, height, width, channels)   RGB or grey; sides are multiples of the stride
+    candidates  float32  (batch, k, 6)                      x1, y1, x2, y2 in input pixels, score, class; best first
+    cutoff      float32  (batch,)                           no candidate that was left out scores more than this
+
+A classifier's candidates are its classes, each with the whole input as its box. With a tree, the score is objectness
+times the node's absolute probability, and three columns follow: objectness; that probability if always taking the
+likeliest child leads to the node, or else 0; and the absolute probability of the node's likeliest child.
+The constant `capacity` bounds k. The metadata entry `lookonce` is a `ModelInfo` as JSON.
+"""
+
+import json
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.geometry import ResizeMode, Size
+from lookonce_engines.core.tree import Tree
+
+FORMAT = 1
+INPUT = "pixels"
+OUTPUTS = ("candidates", "cutoff")
+CAPACITY = "capacity"
+METADATA_KEY = "lookonce"
+MAX_SIDE = 4096
+OPSET = 18
+CAPACITY_IN_FILE = 1024  # for other runtimes; lookonce's engines set their own
+PADDING = 128  # Darknet pads with 0.5
+DEFAULT_CONF, DEFAULT_SCORING_CONF, DEFAULT_IOU = 0.25, 0.005, 0.45
+
+BackendChoice = Literal["auto", "tensorrt", "openvino", "torch"]
+Layout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]  # of other tools' files
+Precision = Literal["fp32", "bf16", "fp16", "int8"]
+PrecisionChoice = Literal["auto", "fp32", "bf16", "fp16", "int8"]
+# The least and greatest value of each tensor that int8 quantises and, for some, the gain of each channel.
+Ranges = dict[str, tuple[float, ...]]
+GAINS = "/gains"  # follows the tensor's name
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    size: Size
+    channels: int
+    stride: int
+    resize: ResizeMode
+    names: tuple[str, ...]
+    bflops: float
+    weights: int
+    task: Literal["detect", "classify"] = "detect"
+    fixed_size: bool = False
+    precision: PrecisionChoice = "auto"  # what `--precision auto` means for this file; int8 files hold no floats
+    calibration: Ranges | None = None
+    tree: Tree | None = None
+    fixed_batch: bool = False  # of one
+    padding: int = PADDING  # the grey around a letterboxed picture
+    centred: bool = True  # or else it lies at the top left
+    needs_nms: bool = True
+
+    def at_size(self, size: Size) -> Self:
+        if min(size) < 1 or max(size) > MAX_SIDE:
+            raise InputError(f"The network's input cannot be {size}: each side must be from 1 to {MAX_SIDE}.")
+        if size != self.size and self.fixed_size:
+            raise InputError(f"This model takes only an input of {self.size}. Leave out --size.")
+        if size != self.size and any(side % self.stride for side in size):
+            nearest = Size(*(max(1, round(side / self.stride)) * self.stride for side in size))
+            raise InputError(f"This network needs sides that are multiples of {self.stride}. Try {nearest} for {size}.")
+        return replace(self, size=size, bflops=self.bflops * (math.prod(size) / math.prod(self.size)))
+
+    def to_json(self) -> str:
+        tree = {"ids": self.tree.ids, "parents": self.tree.parents} if self.tree else None
+        return json.dumps({"format": FORMAT, **vars(self), "tree": tree})
+
+    @classmethod
+    def from_json(cls, text: str, origin: object) -> Self:
+        try:
+            fields = json.loads(text)
+            if (version := fields.pop("format")) == FORMAT:
+                if tree := fields.get("tree"):
+                    fields["tree"] = Tree(tuple(tree["ids"]), tuple(tree["parents"]))
+                return cls(**{**fields, "size": Size(*fields["size"]), "names": tuple(fields["names"])})
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise InputError(f"The metadata in {origin} is damaged. Build the file again.") from None
+        raise InputError(f"{origin} has format {version}, and this lookonce reads format {FORMAT}. Upgrade lookonce.")

@@ -1,0 +1,130 @@
+"""Tells a network's layout from its metadata, its output's shape, and the values that it gives for a picture."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.geometry import Floats, Size
+from lookonce_engines.models.contract import Layout
+from lookonce_engines.models.foreign.network import Network
+
+_PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
+_ANCHORS = 3
+_LARGEST_FRACTION = 4  # an unclipped box can reach well past the picture
+_LEAST_SHARE_OF_CORNERS = 0.25  # a size exceeds the centre only near the top left, while a corner nearly always does
+BEFORE_CLASSES = {"yolox": 5, "yolox-decoded": 5, "yolov5": 5, "yolov8": 4, "end-to-end": 5}
+_OTHER_TASKS = {"segment": "segmentation", "pose": "pose", "classify": "classification", "obb": "oriented-box"}
+_CHOICES = "yolox, yolox-decoded, yolov5, yolov8 or end-to-end"
+_ADVICE = f"If it is a detector's after all, name its layout with --layout: {_CHOICES}."
+
+
+class Recognised(NamedTuple):
+    layout: Layout
+    classes: int | None  # an end-to-end output does not show how many there are
+    strides: tuple[int, ...] = ()
+
+
+def recognise(network: Network, given: Layout | None) -> Recognised:
+    _check_task(network, given)
+    answer = network.answers[0]
+    layout = given or _only_layout(network)
+    rows, columns = answer.shape[::-1] if layout == "yolov8" else answer.shape
+    names, strides = network.names, _strides_for(rows, network.size)
+    has_more = len(network.model.graph.output) > 1 or network.metadata.get("task") in ("segment", "pose")
+    if layout == "end-to-end":
+        classes, fits = None, columns == 6 or (has_more and columns > 6)
+    else:
+        room = columns - BEFORE_CLASSES[layout]
+        classes = min(len(names), room) if names and has_more else room
+        fits = room > 0 and (not names or len(names) == classes) and (layout != "yolox" or bool(strides))
+    if not (fits and _has_scores(network, layout, classes)):
+        named = f" with its {len(names)} class names" if names else ""
+        hint = f"--layout can be {_CHOICES}." if given else f"Is it a pose model? {_ADVICE}"
+        raise InputError(f"The output of {network.path}, {_shape(network)}, is not that of {layout}{named}. {hint}")
+    if contradiction := _contradiction(network, layout):
+        raise InputError(f"The output of {network.path}, {_shape(network)}, is not that of {layout}: {contradiction}.")
+    return Recognised(layout, classes, strides)
+
+
+def _contradiction(network: Network, layout: Layout) -> str | None:
+    """Return what in the output's boxes or its number of rows speaks against a layout whose columns fit."""
+    rows = network.answers[0].T if layout == "yolov8" else network.answers[0]
+    boxes = rows[rows[:, :4].any(axis=1), :4]  # some exporters pad with zeros
+    if not len(boxes):
+        return None
+    if layout == "yolox":
+        return (
+            "its boxes are in pixels, not in cells. Try --layout yolox-decoded" if _in_pixels(network, boxes) else None
+        )
+    if _strides_for(len(rows), network.size) and not _in_pixels(network, boxes) and layout != "yolov8":
+        return "its boxes are not in pixels. If they are in cells, try --layout yolox; fractions cannot be used"
+    if np.abs(boxes).max() < _LARGEST_FRACTION:
+        return "its boxes are fractions of the picture, not pixels. Export it with boxes in pixels"
+    has_anchors = len(rows) % _ANCHORS == 0 and _strides_for(len(rows) // _ANCHORS, network.size)
+    if has_anchors and layout == "yolox-decoded":
+        return "it has three rows for each cell. Try --layout yolov5"
+    are_corners = (boxes[:, 2:] >= boxes[:, :2]).all(axis=1)
+    if layout == "end-to-end":
+        is_wrong = are_corners.mean() < _LEAST_SHARE_OF_CORNERS
+        return "its boxes are centres and sizes, not corners. Export it with corners" if is_wrong else None
+    if rows.shape[1] == 6 and are_corners.all() and (rows[:, 5] % 1 == 0).all():
+        return "its rows are corners, a score and a class's number. Try --layout end-to-end"
+    return None
+
+
+def _in_pixels(network: Network, rows: Floats) -> bool:
+    """Say whether the rows of a whole grid begin with places in pixels, rather than within a cell or as fractions."""
+    return bool(np.median(rows[:, :2]) > min(network.size) / 16)
+
+
+def _check_task(network: Network, given: Layout | None) -> None:
+    path, task, outputs = network.path, str(network.metadata.get("task", "detect")), len(network.model.graph.output)
+    if task in ("segment", "pose"):
+        if not given:
+            layout = "end-to-end" if network.metadata.get("end2end") else "yolov8"
+            raise InputError(f"{path} is a {_OTHER_TASKS[task]} model. For its boxes alone, give --layout {layout}.")
+    elif task != "detect":
+        kind = _OTHER_TASKS.get(task, f"'{task:.30}'")
+        raise InputError(f"{path} is for the {kind} task. Only detectors of upright boxes have a --layout.")
+    if network.answers[0].ndim != 2:
+        kind = "a classifier's" if network.answers[0].ndim < 2 else "a raw head. Export it with its decoding (--grid)"
+        raise InputError(f"The output of {path}, {_shape(network)}, fits no --layout: it looks like {kind}.")
+    if outputs > 1 and not given:
+        raise InputError(f"{path} has {outputs} outputs, as a segmentation model does. {_ADVICE} The first is used.")
+
+
+def _only_layout(network: Network) -> Layout:
+    answer, size = network.answers[0], network.size
+    rows, columns = answer.shape
+    if _strides_for(columns, size):
+        return "yolov8"
+    if rows % _ANCHORS == 0 and _strides_for(rows // _ANCHORS, size):
+        return "yolov5"
+    if _strides_for(rows, size):
+        if not _in_pixels(network, answer):
+            return "yolox"
+        raise InputError(
+            f"The output of {network.path}, {_shape(network)}, is ambiguous, since its exporters differ in colours and "
+            "scaling. Give --layout yolox-decoded if it is YOLOX's, or --layout yolov5 if it takes RGB from 0 to 1."
+        )
+    chooses = network.metadata.get("end2end") or any(node.op_type == "TopK" for node in network.model.graph.node)
+    if columns == 6 and chooses and np.abs(answer[:, :4]).max() > min(size) / 16:
+        return "end-to-end"
+    raise InputError(f"The output of {network.path}, {_shape(network)}, has no layout that lookonce knows. {_ADVICE}")
+
+
+def _has_scores(network: Network, layout: Layout, classes: int | None) -> bool:
+    """Keypoints, mask weights and logits stand where classes would, and are not probabilities."""
+    rows = network.answers[0].T if layout == "yolov8" else network.answers[0]
+    scores = rows[:, 4 : BEFORE_CLASSES[layout] + (classes or 0)]
+    has_classes = layout != "end-to-end" or bool(((rows[:, 5] % 1 == 0) & (rows[:, 5] >= 0)).all())
+    return has_classes and bool(((scores >= 0) & (scores <= 1)).all())
+
+
+def _strides_for(cells: int, size: Size) -> tuple[int, ...]:
+    return next((p for p in _PYRAMIDS if cells == sum(-(-size.width // s) * -(-size.height // s) for s in p)), ())
+
+
+def _shape(network: Network) -> str:
+    return " x ".join(map(str, network.answers[0].shape))

@@ -1,0 +1,194 @@
+"""Reads another tool's ONNX file into one plain form, and runs it."""
+
+import ast
+import contextlib
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, external_data_helper, helper, numpy_helper, version_converter
+
+from lookonce_engines.backends.base import Plan
+from lookonce_engines.backends.openvino.backend import compile_onnx
+from lookonce_engines.backends.openvino.runtime import core
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.files import require_file
+from lookonce_engines.core.geometry import Floats, Size
+from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
+from lookonce_engines.models.contract import MAX_SIDE, OPSET
+
+_USUAL_SIZE, _USUAL_STRIDE = 640, 32
+_MAX_METADATA = 1_000_000  # characters in one entry
+_REFUSED = {
+    "has NMS built in. Export it without, since lookonce does that itself": (
+        *("NonMaxSuppression", "EfficientNMS_TRT", "BatchedNMSDynamic_TRT"),
+    ),
+    "is quantised already. Give its float export, and --precision int8 if you wish": (
+        *("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Network:
+    path: Path
+    model: onnx.ModelProto  # in fp32, with its constants as initializers
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        """Ultralytics writes Python's literals."""
+        values: dict[str, Any] = {entry.key: entry.value for entry in self.model.metadata_props}
+        for key, text in values.items():
+            with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                values[key] = ast.literal_eval(text) if len(text) <= _MAX_METADATA else None
+        return values
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        names = self.metadata.get("names")
+        if isinstance(names, dict):
+            by_number = {str(key): name for key, name in names.items()}
+            names = [by_number.get(str(number), number) for number in range(len(names))]
+        return tuple(map(str, names)) if isinstance(names, list) and names else None
+
+    @property
+    def input_shape(self) -> list[int]:
+        """Zero where it is free."""
+        return [max(0, side.dim_value) for side in self.model.graph.input[0].type.tensor_type.shape.dim]
+
+    @property
+    def channels(self) -> int:
+        return self.input_shape[1]
+
+    @property
+    def size(self) -> Size:
+        _, _, height, width = self.input_shape
+        match self.metadata.get("imgsz"):
+            case [int(usual_height), int(usual_width)]:
+                return Size(width or usual_width, height or usual_height)
+        return Size(width or _USUAL_SIZE, height or _USUAL_SIZE)
+
+    @property
+    def stride(self) -> int:
+        return stride if isinstance(stride := self.metadata.get("stride"), int) and stride > 0 else _USUAL_STRIDE
+
+    @property
+    def weights(self) -> int:
+        return sum(math.prod(c.dims) for c in self.model.graph.initializer if c.data_type == TensorProto.FLOAT)
+
+    @property
+    def bflops(self) -> float:
+        """Of the convolutions, as Darknet counts them."""
+        batch = self.input_shape[0] or 1
+        operations = core().read_model(self._at_size(self.model, batch)).get_ordered_ops()
+        convolutions = [node for node in operations if node.get_type_name() in ("Convolution", "GroupConvolution")]
+        return sum(2e-9 * math.prod((*n.input_value(1).shape, *list(n.output(0).shape)[2:])) for n in convolutions)
+
+    @cached_property
+    def pictures(self) -> Floats:
+        """(2, channels, height, width), from 0 to 1."""
+        pixels = np.stack(generated_inputs(self.size, self.channels, CHECK_SEEDS[:2]))
+        return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2) / np.float32(255))
+
+    @cached_property
+    def answers(self) -> list[Floats]:
+        """Its first output for each of the `pictures`, without the batch."""
+        batch = self.input_shape[0] or 1
+        try:
+            run = self.compiled(self.model, batch)
+            return [run(np.stack([picture] * batch))[0][0] for picture in self.pictures]
+        except (RuntimeError, IndexError) as error:
+            reason = [line for line in str(error).splitlines() if line.strip()][-1].strip(" -.")
+            raise InputError(f"{self.path} cannot be run: {reason:.300}.") from None
+
+    def compiled(self, model: onnx.ModelProto, batch: int) -> Any:
+        """A form of this network, at its size."""
+        return compile_onnx(self._at_size(model, batch), Plan("fp32"), low_latency=True)
+
+    def _at_size(self, model: onnx.ModelProto, batch: int) -> bytes:
+        (sized := onnx.ModelProto()).CopyFrom(model)
+        shape = (batch, self.channels, self.size.height, self.size.width)
+        sized.graph.input[0].CopyFrom(
+            helper.make_tensor_value_info(sized.graph.input[0].name, TensorProto.FLOAT, shape)
+        )
+        return bytes(sized.SerializeToString())
+
+
+def read_network(path: Path, model: onnx.ModelProto) -> Network:
+    graph = model.graph
+    for reason, operations in _REFUSED.items():
+        if any(node.op_type in operations for node in graph.node):
+            raise InputError(f"{path} {reason}.")
+    _load_external_weights(path, model)
+    constants = {constant.name for constant in graph.initializer}
+    inputs = [each for each in graph.input if each.name not in constants]  # old exporters list their weights too
+    del graph.input[:], graph.value_info[:]
+    graph.input.extend(inputs)
+    _check_input(Network(path, model))
+    if next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0) < OPSET:
+        try:
+            model = version_converter.convert_version(model, OPSET)
+        except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError):
+            raise InputError(f"{path} is damaged, or too old to be read. Export it again, at opset {OPSET}.") from None
+    _make_plain(model.graph)
+    return Network(path, model)
+
+
+def _load_external_weights(path: Path, model: onnx.ModelProto) -> None:
+    """Only from the file that the cache's digest covers."""
+    beside = path.with_name(f"{path.name}.data")
+    for constant in filter(external_data_helper.uses_external_data, model.graph.initializer):
+        if external_data_helper.ExternalDataInfo(constant).location != beside.name:
+            raise InputError(f"{path} keeps its weights in a file other than {beside.name}. Export it as one file.")
+        require_file(beside)
+    try:
+        onnx.load_external_data_for_model(model, str(path.parent))
+    except (ValueError, onnx.checker.ValidationError):
+        raise InputError(f"{beside} does not hold the weights of {path}, or is a link.") from None
+
+
+def _check_input(network: Network) -> None:
+    inputs = network.model.graph.input
+    if not (
+        len(inputs) == 1
+        and network.model.graph.output
+        and inputs[0].type.tensor_type.elem_type in (TensorProto.FLOAT, TensorProto.FLOAT16)
+        and len(network.input_shape) == 4
+        and network.channels in (1, 3)
+    ):
+        raise InputError(f"{network.path} does not take one float picture with channels first, as every --layout does.")
+    if not 0 < min(network.size) <= max(network.size) <= MAX_SIDE or network.input_shape[0] > 64:
+        raise InputError(f"{network.path} takes more than the limit of 64 pictures, or of {MAX_SIDE} pixels a side.")
+
+
+def _make_plain(graph: onnx.GraphProto) -> None:
+    """As lookonce's own exports are, which its fp16 and int8 forms take for granted."""
+    nodes = list(graph.node)
+    del graph.node[:], graph.value_info[:]
+    for node in nodes:
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+            continue
+        if node.op_type == "Conv" and all(attribute.name != "group" for attribute in node.attribute):
+            node.attribute.append(helper.make_attribute("group", 1))
+        for attribute in node.attribute:
+            if attribute.name == "to" and attribute.i == TensorProto.FLOAT16:
+                attribute.i = TensorProto.FLOAT
+            _widen(attribute.t)
+        graph.node.append(node)
+    for constant in graph.initializer:
+        _widen(constant)
+    for end in (*graph.input, *graph.output):
+        end.type.tensor_type.elem_type = TensorProto.FLOAT
+    for output in graph.output:  # exporters get these shapes wrong, and the batch is about to change
+        output.type.tensor_type.ClearField("shape")
+
+
+def _widen(tensor: onnx.TensorProto) -> None:
+    if tensor.data_type == TensorProto.FLOAT16:
+        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float32), tensor.name))

@@ -1,0 +1,62 @@
+"""What `model` asks about an ONNX file. Runs in the building process."""
+
+import json
+from pathlib import Path
+
+from onnx import numpy_helper
+
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.export import onnx_file
+from lookonce_engines.models.contract import METADATA_KEY, Layout, ModelInfo
+from lookonce_engines.models.foreign.batch import with_free_batch
+from lookonce_engines.models.foreign.layouts import recognise
+from lookonce_engines.models.foreign.network import Network, read_network
+from lookonce_engines.models.foreign.wrapping import wrapped
+from lookonce_engines.models.zoo.class_names import COCO_AS_PUBLISHED
+
+_PADDING = 114  # in all of these families
+
+
+def description(path: Path, given: Layout | None) -> bytes:
+    """JSON with the `info`. For another tool's file also its `layout`, and whether its names are `assumed`."""
+    model = onnx_file.load(path)
+    if own := [entry.value for entry in model.metadata_props if entry.key == METADATA_KEY]:
+        return json.dumps({"info": own[0]}).encode()
+    network = read_network(path, model)
+    found, free_batch = recognise(network, given), with_free_batch(network) is not None
+    if not free_batch and network.input_shape[0] > 1:
+        raise InputError(f"{path} takes only batches of {network.input_shape[0]}. Export it for one picture, or any.")
+    count = found.classes or (len(network.names) if network.names else _classes_before_choosing(network))
+    assumed = COCO_AS_PUBLISHED if count == len(COCO_AS_PUBLISHED) else tuple(map(str, range(count)))
+    info = ModelInfo(
+        size=network.size,
+        channels=network.channels,
+        stride=network.stride,
+        resize="letterbox",
+        names=network.names or assumed,
+        bflops=network.bflops,
+        weights=network.weights,
+        fixed_size=any(network.input_shape[2:]) or found.layout == "yolox",
+        fixed_batch=not free_batch,
+        padding=_PADDING,
+        centred=not found.layout.startswith("yolox"),
+        needs_nms=found.layout != "end-to-end",
+    )
+    is_assumed = not network.names and assumed is COCO_AS_PUBLISHED
+    return json.dumps({"info": info.to_json(), "layout": found.layout, "assumed": is_assumed}).encode()
+
+
+def wrapped_bytes(path: Path, layout: Layout) -> bytes:
+    network = read_network(path, onnx_file.load(path))
+    free = with_free_batch(network)
+    model = wrapped(free or network.model, recognise(network, layout), network.size, network.channels, bool(free))
+    return bytes(model.SerializeToString())
+
+
+def _classes_before_choosing(network: Network) -> int:
+    """An end-to-end network finds each class as the remainder of a division by their number."""
+    constants = {constant.name: constant for constant in network.model.graph.initializer}
+    for node in reversed(network.model.graph.node):
+        if node.op_type == "Mod" and node.input[1] in constants:
+            return int(numpy_helper.to_array(constants[node.input[1]]).max())
+    raise InputError(f"{network.path} does not say how many classes it has. Export it with its `names` as metadata.")

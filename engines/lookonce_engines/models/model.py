@@ -1,0 +1,218 @@
+"""From what `--model` names to a description of the network and its ONNX file."""
+
+import importlib.util
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from lookonce_engines.backends import cache
+from lookonce_engines.backends.tensorrt.engine_file import EngineFile, read_engine_file
+from lookonce_engines.core.errors import InputError, did_you_mean
+from lookonce_engines.core.files import beside, require_file, sha256
+from lookonce_engines.core.geometry import ResizeMode, Size
+from lookonce_engines.core.installing import INSTALL_TORCH
+from lookonce_engines.core.isolation import step
+from lookonce_engines.models.contract import Layout, ModelInfo, PrecisionChoice
+from lookonce_engines.models.darknet.cfg import read_cfg
+from lookonce_engines.models.darknet.corrections import corrected
+from lookonce_engines.models.darknet.editing import with_tree
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.names import read_names
+from lookonce_engines.models.darknet.tree_files import names_file_of, read_tree
+from lookonce_engines.models.darknet.weights import check_weights
+from lookonce_engines.models.zoo import builtin
+from lookonce_engines.models.zoo.catalogue import ZOO, Entry
+
+log = logging.getLogger(__name__)
+
+_MAX_ONNX_MB = 2147  # protobuf's own limit
+
+
+@dataclass(frozen=True)
+class Model:
+    path: Path
+    info: ModelInfo
+    digest: str  # of the network and its weights, and not of names or defaults
+    graph: Graph | None = None  # an ONNX file has none
+    weights: Path | None = None
+    companions: tuple[Path, ...] = ()  # its cfg, names and tree
+    skeleton: Path | None = None  # stands in for torch
+    engine_file: EngineFile | None = None
+    layout: Layout | None = None  # of another tool's ONNX file
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.weights or self.path, *self.companions
+
+    @property
+    def is_untrained(self) -> bool:
+        return self.graph is not None and self.weights is None
+
+    def with_input(self, size: Size | None, resize: ResizeMode | None) -> "Model":
+        info = self.info.at_size(size or self.info.size)
+        if self.graph and info.size != self.graph.size:
+            replace(self.graph, size=info.size)  # which refuses a size that needs too much memory
+        if resize == "fit" and info.fixed_size:
+            raise InputError(f"{self.path} takes only {info.size}, so it cannot shrink to fit. Use --resize letterbox.")
+        return replace(self, info=replace(info, resize=resize or info.resize))
+
+    def precision_for(self, asked: PrecisionChoice) -> PrecisionChoice:
+        own = self.info.precision
+        if (own == "int8" or self.engine_file) and asked not in ("auto", own):
+            raise InputError(f"{self.path} holds {own} weights and cannot run in {asked}. Use the original model.")
+        return own if asked == "auto" else asked
+
+    def onnx(self) -> Path:
+        if self.engine_file:
+            raise InputError(f"{self.path} is a finished engine, and cannot be built again. Use the original model.")
+        if layout := self.layout:
+            wrapping = step("models.foreign.opening:wrapped_bytes", self.path, layout)
+            return cache.cached(f"{self.digest}.onnx", lambda: wrapping, f"Wrapping {self.path}")
+        if self.graph is None:
+            return self.path
+        return cache.cached(f"{self.digest}.onnx", partial(self._export_recipe, self.graph), f"Converting {self.path}")
+
+    def _export_recipe(self, graph: Graph) -> Callable[[], bytes]:
+        if self.skeleton and self.weights:
+            return step("export.skeleton:filled", self.skeleton, graph, self.weights)
+        if importlib.util.find_spec("torch") is None:
+            raise InputError(
+                f"Converting {self.path} needs PyTorch, once. {INSTALL_TORCH}, "
+                "or use an ONNX file from `lookonce build` on a machine that has it."
+            )
+        return step("export.from_torch:export_onnx", graph, self.weights)
+
+
+def open_model(
+    path: Path, cfg: Path | None = None, names: Path | None = None, download: bool = True, layout: Layout | None = None
+) -> Model:
+    """Reads and checks the model's files. Without `download`, a zoo model comes without its weights."""
+    suffix = path.suffix.lower()
+    in_zoo = zoo_entry(path) is not None
+    is_builtin = str(path).lower() == builtin.NAME and not path.is_file()
+    if not (is_builtin or in_zoo or suffix or path.exists()):
+        known = [builtin.NAME, *ZOO]
+        hint = did_you_mean(str(path), known) or f" The zoo has {', '.join(known)}."
+        raise InputError(f"{path} is neither a file nor a name in the zoo.{hint}")
+    if cfg is not None and (is_builtin or in_zoo or suffix in (".onnx", ".engine", ".cfg")):
+        raise InputError(f"--cfg goes with a .weights file, and {path} describes its own network.")
+    if is_builtin:
+        model = _open_builtin()
+    elif in_zoo:
+        model = _open_zoo(str(path).lower(), download)
+    elif suffix == ".onnx":
+        names = names or beside(path, ".names")
+        model = _open_onnx(path, layout, has_names=bool(names))
+    elif suffix == ".engine":
+        file = read_engine_file(path)
+        model = Model(path, file.info, digest="", engine_file=file)  # nothing is made from it, so nothing is cached
+    else:
+        require_file(path)
+        cfg = path if suffix == ".cfg" else _cfg_for(path, cfg)
+        model = _darknet_model(path, read_cfg(cfg), None if suffix == ".cfg" else path)
+        model = replace(model, companions=(cfg, *model.companions))
+        names = names or beside(path, ".names") or beside(cfg, ".names")
+    if layout and not model.layout:
+        raise InputError(f"--layout is for an ONNX file from another tool, and {path} describes itself.")
+    if not names and model.graph and (tree := model.graph.tree):
+        names = names_file_of(tree)
+    return _with_names(model, names) if names else model
+
+
+def zoo_entry(path: Path) -> Entry | None:
+    return None if path.is_file() else ZOO.get(str(path).lower())
+
+
+def _open_onnx(path: Path, layout: Layout | None, has_names: bool) -> Model:
+    require_file(path, _MAX_ONNX_MB)
+    companions = tuple(filter(Path.is_file, [path.with_name(f"{path.name}.data")]))  # where PyTorch puts the weights
+    digest = cache.digest(*map(sha256, (path, *companions)), layout)
+    described = cache.cached(f"{digest}.json", lambda: step("models.foreign.opening:description", path, layout))
+    about = json.loads(described.read_bytes())
+    if about.get("assumed") and not has_names:
+        log.info(f"{path} does not name its 80 classes, so they get COCO's names. Give --names if they are others.")
+    return Model(
+        path, ModelInfo.from_json(about["info"], path), digest, companions=companions, layout=about.get("layout")
+    )
+
+
+def _open_builtin() -> Model:
+    model = _darknet_model(Path(builtin.NAME), read_cfg(builtin.CFG), builtin.WEIGHTS)
+    info = ModelInfo.from_json(builtin.INFO.read_text("utf-8"), builtin.INFO)
+    digest = cache.digest(model.digest, sha256(builtin.SKELETON), info.calibration)
+    return replace(model, info=info, digest=digest, skeleton=builtin.SKELETON)
+
+
+def _open_zoo(name: str, download: bool) -> Model:
+    entry, weights = ZOO[name], None
+    graph = replace(entry.build(len(entry.names)), origin=name)
+    if (entry.urls or entry.timm) and download:
+        suffixes = (".weights", ".tree", ".names") if entry.tree else (".weights",)
+        files = [name + suffix for suffix in suffixes]
+        weights = cache.downloaded(files, partial(_download, entry, graph, files[0])) / files[0]
+        if entry.tree:
+            graph = with_tree(graph, read_tree(weights.with_suffix(".tree")))
+    model = _darknet_model(Path(name), graph, weights)
+    return replace(model, info=replace(model.info, names=entry.names))
+
+
+def _download(entry: Entry, graph: Graph, file_name: str, folder: Path) -> None:
+    # These two modules are the only code that uses the network.
+    from lookonce_engines.models.zoo.download import download_tree, download_weights
+    from lookonce_engines.models.zoo.timm import convert_timm
+
+    weights = folder / file_name
+    if entry.tree:
+        download_tree(entry.tree, graph.classes, weights.with_suffix(".tree"))
+        graph = with_tree(graph, read_tree(weights.with_suffix(".tree")))
+    if entry.timm:
+        convert_timm(entry.timm, graph, weights)
+    else:
+        download_weights(entry.urls, entry.sha256, graph, weights)
+
+
+def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:
+    checksum = "untrained"
+    if weights is not None:
+        check_weights(weights, graph)
+        checksum = sha256(weights)
+        graph = corrected(graph, checksum)
+    info = ModelInfo(
+        size=graph.size,
+        channels=graph.channels,
+        stride=graph.stride,
+        resize="letterbox" if graph.letterbox else "stretch",
+        names=graph.tree.ids if graph.tree else tuple(map(str, range(graph.classes))),
+        bflops=graph.bflops,
+        weights=graph.floats,
+        task="classify" if graph.is_classifier else "detect",
+        fixed_size=graph.has_fixed_size,
+        tree=graph.tree,
+    )
+    layers = [replace(layer, line=0) for layer in graph.layers]  # a comment added to the cfg changes nothing
+    digest = cache.digest(graph.size, graph.channels, layers, checksum)
+    companions = (graph.tree.file,) if graph.tree and graph.tree.file else ()
+    return Model(path, info.at_size(graph.size), digest, graph, weights, companions)
+
+
+def _cfg_for(weights: Path, cfg: Path | None) -> Path:
+    if cfg := cfg or beside(weights, ".cfg"):
+        return cfg
+    if weights.suffix.lower() != ".weights":
+        raise InputError(f"{weights} is not a model that lookonce reads. Give a .weights, .cfg, .onnx or .engine file.")
+    raise InputError(f"{weights} needs its network: put {weights.stem}.cfg beside it, or give --cfg FILE.")
+
+
+def _with_names(model: Model, path: Path) -> Model:
+    names = read_names(path)
+    if model.info.task == "classify":  # Darknet's 1000-class networks use the start of a list of 21,842
+        names = names[: len(model.info.names)]
+    if len(names) != len(model.info.names):
+        raise InputError(
+            f"{path} lists {len(names)} names, but the network has {len(model.info.names)} classes. "
+            "Give the matching file, one name a line, with --names."
+        )
+    return replace(model, info=replace(model.info, names=names), companions=(*model.companions, path))

@@ -1,0 +1,67 @@
+"""ResNet-18 in Darknet's layers, alone and under each of the three heads."""
+
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.darknet.heads import Region, Softmax, Yolo
+from lookonce_engines.models.darknet.layers import AvgPool, Reorg, Shortcut
+from lookonce_engines.models.zoo import v2, v3
+from lookonce_engines.models.zoo.builder import Builder
+
+
+def resnet18(classes: int) -> Graph:
+    net = Builder(224)
+    _body(net)
+    net.add(AvgPool)
+    net.linear(classes)
+    net.add(Softmax)
+    return net.graph()
+
+
+def yolov1_resnet18(classes: int) -> Graph:
+    net = Builder(448)
+    _body(net)
+    net.conv(256)
+    net.conv(128, 1)
+    net.grid_head(classes, boxes=2)
+    return net.graph()
+
+
+def yolov2_resnet18(classes: int) -> Graph:
+    net = Builder(416)
+    *_, fine, _ = _body(net)
+    coarse = net.conv(256)
+    net.route(fine)
+    net.conv(64, 1)
+    # No published weights bind this network to Darknet's [reorg], which scatters a cell's features over the grid.
+    net.route(net.add(Reorg, stride=2, space_to_depth=True), coarse)
+    net.conv(256)
+    net.anchored_head(Region, classes=classes, anchors=v2.VOC_ANCHORS)
+    return net.graph()
+
+
+def yolov3_resnet18(classes: int) -> Graph:
+    net = Builder(416)
+    _, at_stride_8, at_stride_16, _ = _body(net)
+    for narrow, wide, first, finer in ((256, 256, 6, at_stride_16), (128, 256, 3, at_stride_8), (64, 128, 0, None)):
+        branch = net.conv(narrow, 1)
+        net.conv(wide)
+        net.anchored_head(Yolo, classes=classes, anchors=v3.ANCHORS, mask=(first, first + 1, first + 2))
+        if finer is not None:
+            net.join_finer(branch, narrow // 2, finer)
+    return net.graph()
+
+
+def _body(net: Builder) -> list[int]:
+    """Returns the last layer of each stage."""
+    net.conv(64, 7, stride=2, activation="relu")
+    skip = net.pool(3)
+    stages = []
+    for filters, first_stride in ((64, 1), (128, 2), (256, 2), (512, 2)):
+        for stride in (first_stride, 1):
+            net.conv(filters, stride=stride, activation="relu")
+            other, last = skip, net.conv(filters, activation="linear")
+            if stride > 1:
+                net.route(skip)
+                other, last = last, net.conv(filters, 1, stride, activation="linear")
+            skip = net.add(Shortcut, last, other, activation="relu")
+        stages.append(skip)
+    return stages

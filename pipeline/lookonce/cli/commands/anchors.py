@@ -1,0 +1,64 @@
+import gc
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lookonce.cli.console import messages, phase_bar, print_table, results
+from lookonce.cli.flags import DataFlag, JsonFlag, OverwriteFlag, TrainingSplitFlag, with_settings
+from lookonce.settings.overwriting import check_outputs
+from lookonce.settings.schema import AnchorSettings
+from lookonce_engines.core.errors import InputError
+
+_PLOTTED_COUNTS = 15  # as in YOLOv2's paper
+
+
+@with_settings(AnchorSettings)
+def anchors(
+    settings: AnchorSettings,
+    data: DataFlag,
+    split: TrainingSplitFlag = None,
+    count: Annotated[int, typer.Option("--k", "-k", metavar="N", min=1, max=50, help="How many anchors.")] = 5,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Plot mean IoU against k, and the shapes.")
+    ] = None,
+    overwrite: OverwriteFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    from lookonce_engines.datasets.anchors import box_sizes, cluster, mean_iou
+    from lookonce_engines.datasets.inspection import by_header, inspected
+    from lookonce_engines.datasets.problems import Problems
+    from lookonce_engines.datasets.splits import read_training_split
+
+    if plot:
+        from lookonce_engines.core.figures import check_figure_name  # which loads matplotlib
+
+        check_outputs([check_figure_name(plot)], [], overwrite)
+    gc.disable()  # labels make millions of objects, and no cycles
+    problems = Problems()
+    with phase_bar() as report:
+        (dataset,) = inspected([read_training_split(data, split, problems)], problems, report, by_header)
+    problems.refuse_errors()
+    problems.log_warnings()
+    sizes = box_sizes(dataset, input_size := settings.size, settings.resize)
+    if dataset.whole_pictures or not (len(sizes) and sizes.all()):
+        raise InputError(f"{data} has no boxes to cluster at size {input_size}.")
+    clusters = {k: cluster(sizes, k) for k in sorted({count, *range(1, _PLOTTED_COUNTS + 1)})}
+    by_count, pairs = {k: mean_iou(sizes, found) for k, found in clusters.items()}, clusters[count].tolist()
+    if as_json:
+        print(
+            json.dumps({"anchors": pairs, "mean_iou": by_count[count], "mean_iou_by_k": by_count, "boxes": len(sizes)})
+        )
+    else:
+        print_table(("k", "Mean IoU"), ((k, f"{100 * iou:.1f}") for k, iou in by_count.items()))
+        results.print(
+            f"\n{count} anchors for {len(sizes):,} boxes at {input_size}, mean IoU {100 * by_count[count]:.1f}"
+        )
+        results.print("[yolo], in pixels:       anchors=" + ", ".join(f"{w:.0f},{h:.0f}" for w, h in pairs))
+        results.print("[region], in cells of 32: anchors=" + ", ".join(f"{w / 32:.2f},{h / 32:.2f}" for w, h in pairs))
+    if plot:
+        from lookonce_engines.datasets.plots import write_anchor_plot
+
+        write_anchor_plot(by_count, clusters[count], sizes, plot)
+        messages.print(f"Wrote {plot}")

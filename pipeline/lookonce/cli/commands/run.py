@@ -1,0 +1,22 @@
+from typing import Any
+
+from lookonce.cli.console import messages
+from lookonce.cli.flags import with_settings
+from lookonce.cli.running import print_cameras, print_health, run_to_the_end, speed_line
+from lookonce.settings.schema import RunSettings
+
+_CLASSES_SHOWN = 10
+
+
+@with_settings(RunSettings, arguments=["sources"])
+def run(settings: RunSettings) -> None:
+    run_to_the_end(settings, _summarise)
+
+
+def _summarise(stats: dict[str, Any]) -> None:
+    found = [f"{count} {label}" for label, count in stats["found"].items()]
+    more = f" and {len(found) - _CLASSES_SHOWN} more classes" if len(found) > _CLASSES_SHOWN else ""
+    messages.print(speed_line(stats))
+    print_cameras(stats, messages)
+    print_health(stats["health"], messages)
+    messages.print(f"Boxes: {', '.join(found[:_CLASSES_SHOWN])}{more}" if found else "Found nothing")

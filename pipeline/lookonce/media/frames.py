@@ -1,0 +1,127 @@
+"""What travels down a pipeline."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import perf_counter
+from typing import Any, ClassVar, NamedTuple
+
+from lookonce.events.event import Event
+from lookonce.media.audio import AudioTrack
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.geometry import Floats, Pixels, Placement, Size
+from lookonce_engines.core.pictures import Picture
+
+NO_FILE = Path(os.devnull)
+
+Rgb = tuple[int, int, int]
+Source = object
+
+
+class Stroke(NamedTuple):
+    """A line through some points, as it is drawn for a trail, a zone or a counting line."""
+
+    points: Any  # (n, 2)
+    colour: Rgb
+    label: str = ""
+    is_closed: bool = False
+
+
+class Overlay(NamedTuple):
+    """Everything that is drawn on a picture, in the pixels of a picture of this size."""
+
+    size: Size
+    detections: Detections
+    strokes: Sequence[Stroke]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Names the file or the camera that a frame comes from. A folder of pictures is one source with many origins."""
+
+    name: str  # as the user wrote it
+    path: Path  # NO_FILE for the demo and for cameras
+    short_path: Path  # where its annotated copy goes inside a --record folder
+    is_video: bool
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    """One picture on its way through the stages, each of which fills in its own fields."""
+
+    source: Source
+    origin: Origin
+    index: int
+    picture: Picture
+    time: float = 0.0  # seconds on the source's clock
+    duration: float = 0.0
+    audio_track: AudioTrack | None = None
+    audio: Sequence[Any] = ()  # the packets since the frame before
+    read_at: float = field(default_factory=perf_counter)
+    # From preprocessing, inference and NMS:
+    pixels: Pixels = field(init=False)
+    placement: Placement = field(init=False)
+    candidates: Floats = field(init=False)
+    detections: Detections = field(init=False)
+    has_failed: bool = False  # a stage failed on it, so it has no result
+    # From the motion gate, with --adaptive:
+    measured: bool = True  # the network sees it
+    thumbnail: Pixels | None = None
+    has_changed: bool = True
+    # From the analysis, with tracking:
+    events: Sequence[Event] = ()
+    strokes: Sequence[Stroke] = ()
+
+    @property
+    def overlay(self) -> Overlay:
+        """Return what is to be drawn on this frame."""
+        return Overlay(self.picture.size, self.detections, self.strokes)
+
+    def __str__(self) -> str:
+        return f"{self.origin.name}, frame {self.index}" if self.origin.is_video else self.origin.name
+
+
+@dataclass(eq=False, slots=True)
+class LiveFrame(Frame):
+    """A camera's frame. Unlike a file's, it is dropped when a newer one comes before the network is free."""
+
+    captured_at: float = 0.0  # Unix seconds
+    trusted: bool = True  # not smeared by lost data
+    has_result: bool = False
+    turn: int | None = None  # with --adaptive: its place among its camera's results
+    settled: threading.Event = field(default_factory=threading.Event)  # it has its result, or will never get one
+
+
+@dataclass(eq=False, slots=True)
+class SourceEnd:
+    """Follows the last frame of a file, or of one connection to a camera."""
+
+    source: Source
+    audio: Sequence[Any] = ()
+    events: ClassVar[Sequence[Event]] = ()
+
+    def __str__(self) -> str:
+        return f"the end of {self.source}"
+
+
+class CameraChange(NamedTuple):
+    """Tells the analysis that a camera has come up, gone down, or left the run."""
+
+    source: Source
+    reason: str | None  # why it is down
+    is_removed: bool = False
+
+
+class Notice(NamedTuple):
+    """Carries events that come without a frame."""
+
+    source: Source
+    events: Sequence[Event]
+    is_a_break: bool = True  # the source's frames end here, at least for a while
+    has_lost_its_frame: bool = False  # for which an output had no room
+
+
+Item = Frame | SourceEnd  # what passes through detection
+OutputItem = Frame | SourceEnd | Notice  # what the outputs get

@@ -1,0 +1,45 @@
+"""A source's newest result, from which its preview is made."""
+
+import math
+import time
+
+from lookonce.media.drawing import annotated, as_jpeg
+from lookonce.media.frames import Frame
+from lookonce_engines.core.geometry import Size
+
+_PREVIEW_SIZE = Size(640, 640)
+_PREVIEW_QUALITY = 75
+
+
+class NewestResult:
+    """Counts a source's results and keeps the last. One thread updates it, and any may read it."""
+
+    def __init__(self) -> None:
+        self.at = -math.inf  # on the monotonic clock
+        self._frame: Frame | None = None
+        self._results = 0
+        self._inferred = 0
+        self._preview = b""
+        self._preview_number = 0  # of the result that it shows
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Return how many results there have been, and how many of them the network made."""
+        return {"results": self._results, "inferred": self._inferred}
+
+    def update(self, frame: Frame) -> None:
+        """Take a new result."""
+        self._frame = frame
+        self.at = time.monotonic()
+        self._results += 1
+        if frame.measured:
+            self._inferred += 1
+
+    def preview(self) -> bytes:
+        """Return a small annotated JPEG, which is made once for each result. It is empty before the first."""
+        number = self._results
+        frame = self._frame
+        if frame and number != self._preview_number:
+            self._preview = as_jpeg(annotated(frame.picture, frame.overlay, _PREVIEW_SIZE), _PREVIEW_QUALITY)
+            self._preview_number = number
+        return self._preview

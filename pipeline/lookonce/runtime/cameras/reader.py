@@ -1,0 +1,137 @@
+"""The thread that reads one camera, and sends its frames to its recorder and towards the network."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from lookonce.media.copier import Copy
+from lookonce.media.frames import Item, LiveFrame, SourceEnd
+from lookonce.runtime.cameras.newest_result import NewestResult
+from lookonce.runtime.cameras.pacer import Pacer
+from lookonce.runtime.cameras.scheduler import FrameScheduler
+from lookonce.runtime.health import reason_for
+from lookonce.runtime.output_thread import OutputThread
+from lookonce.sinks.recording.camera import CameraRecorder, Recordable
+from lookonce.sources.cameras.camera import Camera
+from lookonce_engines.inference.nms import Selection
+
+log = logging.getLogger(__name__)
+
+# What may wait for a recorder. A decoded frame is megabytes, and a packet kilobytes.
+QUEUED_PACKETS = 1000
+_QUEUED_FRAMES = 30
+_TOO_SLOW = "it leaves frames out. --record-mode copy is far lighter"
+_RESTART_SECONDS = 1.0
+
+COUNTS_BEFORE_THE_START: dict[str, Any] = {
+    "state": "connecting",
+    **dict.fromkeys(("captured", "inferred", "predicted", "postponed"), 0),
+    **dict.fromkeys(("damaged", "undecoded", "unrecorded", "outages"), 0),
+}
+
+
+@dataclass
+class CameraReader:
+    """Holds everything that a run has for one camera, so that nothing is left once this is dropped."""
+
+    camera: Camera
+    selection: Selection
+    scheduler: FrameScheduler[Item]
+    pacer: Pacer | None
+    recorder: CameraRecorder | None
+    recording: OutputThread[Recordable] | None
+    copies_packets: bool
+    thread: threading.Thread = field(init=False)
+    newest: NewestResult = field(default_factory=NewestResult)
+    is_leaving: bool = False
+    _is_copying: bool = False  # this connection's packets are recorded, so its frames need not be
+    _awaits_keyframe: bool = False
+    _has_had_frames: bool = False
+
+    @property
+    def cpu_seconds(self) -> float:
+        """Return the CPU time that decoding and recording have taken."""
+        return self.camera.decoding_seconds + (self.recording.cpu_seconds if self.recording else 0)
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        """Return the camera's state and what became of its frames, as `--stats` gives them."""
+        unrecorded = self.recorder.health.lost["frames"] if self.recorder else 0
+        return {"state": self.camera.state, **self.camera.counts, "unrecorded": unrecorded}
+
+    @property
+    def is_idle(self) -> bool:
+        """Say whether all of the camera's frames have reached the caller."""
+        return self.scheduler.is_idle(self.camera) and not (self.pacer and self.pacer.under_way)
+
+    def read(self, add_decoding_time: Callable[[float], None]) -> None:
+        """Read the camera until it is stopped. After an unexpected error, start again with a new connection."""
+        camera = self.camera
+        while not camera.stopping.is_set():
+            try:
+                for item in camera.read(self.copies_packets, add_decoding_time):
+                    self._route(item)
+            except Exception as error:
+                camera.health.fail(reason_for(error), "down")
+                self._route(SourceEnd(camera))
+                camera.stopping.wait(_RESTART_SECONDS)
+
+    def note_result(self, frame: LiveFrame) -> None:
+        """Tell the recorder that a frame has its boxes, or that it will never get them."""
+        if not frame.has_failed:
+            self.newest.update(frame)
+            if self.recorder:
+                self.recorder.note_result(frame)
+        frame.settled.set()
+
+    def release(self, frame: LiveFrame) -> None:
+        """Make room for another frame, since this one has reached the caller."""
+        if frame.measured:
+            self.scheduler.release(self.camera)
+        if self.pacer:
+            self.pacer.release()
+
+    def _route(self, item: Recordable) -> None:
+        if isinstance(item, Copy):
+            self._record_packet(item)
+        elif isinstance(item, LiveFrame):
+            self._route_frame(item)
+        else:
+            self._is_copying = False
+            self._record(item, 2 * QUEUED_PACKETS)  # an end must get through, or two connections would share a file
+            self._schedule(None)
+
+    def _route_frame(self, frame: LiveFrame) -> None:
+        if not self._is_copying:
+            if self.copies_packets and self.recording and not self._has_had_frames:
+                log.warning(f"{self.camera} sends neither H.264, H.265 nor MJPEG, so it is recorded annotated.")
+            self._record(frame, _QUEUED_FRAMES)
+        self._has_had_frames = True
+        if frame.trusted:
+            self._schedule(frame)
+        else:
+            frame.settled.set()
+
+    def _record_packet(self, copy: Copy) -> None:
+        self._is_copying = True
+        # After a lost packet the pictures would be smeared until a keyframe.
+        if self.recorder and self._awaits_keyframe and not copy.can_start_a_file:
+            self.recorder.count_lost(copy)
+        else:
+            self._awaits_keyframe = not self._record(copy, QUEUED_PACKETS)
+
+    def _record(self, item: Recordable, capacity: int) -> bool:
+        if self.recording is None or self.recording.offer(item, capacity):
+            return True
+        self.recording.count_missed(item, _TOO_SLOW)
+        return False
+
+    def _schedule(self, frame: LiveFrame | None) -> None:
+        if self.pacer:
+            self.pacer.offer(frame)
+            return
+        displaced = self.scheduler.replace(self.camera, frame)
+        if isinstance(displaced, LiveFrame):
+            displaced.settled.set()

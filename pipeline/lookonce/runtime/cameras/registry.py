@@ -1,0 +1,217 @@
+"""The one way by which cameras join a run, leave it and change their zones, for `run` and `cluster` alike."""
+
+import functools
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from lookonce.analytics.gate import Gate
+from lookonce.media.frames import CameraChange, Item, LiveFrame, Source
+from lookonce.runtime.cameras.pacer import Pacer
+from lookonce.runtime.cameras.reader import QUEUED_PACKETS, CameraReader
+from lookonce.runtime.cameras.scheduler import FrameScheduler
+from lookonce.runtime.channel import Channel
+from lookonce.runtime.health import Health
+from lookonce.runtime.output_thread import OutputThread
+from lookonce.runtime.threads import POLL_SECONDS, Stage, ThreadGroup
+from lookonce.settings.areas import Areas
+from lookonce.settings.camera import CameraOptions, CameraSettings
+from lookonce.settings.schema import RunSettings
+from lookonce.sinks.recording.camera import recorder_for
+from lookonce.sinks.recording.retention import Retention
+from lookonce.sources.cameras.camera import Camera, camera_names
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.inference.detector import PictureDetector
+from lookonce_engines.inference.nms import Selection, class_numbers
+
+_STOP_SECONDS = 1.5  # a camera that takes longer to stop is inside a call that cannot be interrupted
+
+
+class CameraSpec(NamedTuple):
+    """Describes a camera that a run should have."""
+
+    settings: CameraSettings  # with the run's defaults filled in
+    file_name: str
+
+
+def camera_specs(entries: Sequence[CameraSettings], defaults: CameraOptions) -> dict[str, CameraSpec]:
+    """Return the spec of each camera, by a name that no other has."""
+    return {
+        name: CameraSpec(entry.with_defaults(defaults), file_name)
+        for entry, (name, file_name) in zip(entries, camera_names(entries), strict=True)
+    }
+
+
+def selection_for(settings: CameraSettings, shared: Selection) -> Selection:
+    """Return the run's thresholds and classes, overridden by the camera's own.
+
+    Raises `InputError` if the camera or one of its areas names a class that the model lacks.
+    """
+    class_numbers(settings.area_classes, shared.names, shared.tree)
+    own = settings.model_dump(include={"conf", "iou"}, exclude_none=True)
+    if settings.classes:
+        own["classes"] = class_numbers(settings.classes, shared.names, shared.tree)
+    return replace(shared, **own)
+
+
+@dataclass(frozen=True)
+class RunParts:
+    """The parts of a run that every camera is connected to."""
+
+    settings: RunSettings
+    detector: PictureDetector
+    threads: ThreadGroup
+    health: Health
+    scheduler: FrameScheduler[Item]
+    analysis: Channel[Item | CameraChange] | None  # if the run tracks
+    retention: Retention | None
+
+
+class CameraRegistry:
+    """Keeps a run's cameras as `update` last described them. Cameras that an update leaves alone never notice it."""
+
+    def __init__(self, parts: RunParts) -> None:
+        self._parts = parts
+        self._readers: dict[Source, CameraReader] = {}  # replaced and never changed, so reading it needs no lock
+        self._wanted: dict[str, CameraSpec] = {}
+        self._refused: dict[str, str] = {}  # the reason, by name
+        self._is_stopped = False
+        self._lock = threading.RLock()
+        self._decoding = Stage("camera decode", threads=0)
+        self._recording = Stage("camera record", threads=0)
+
+    @property
+    def readers(self) -> list[CameraReader]:
+        """Return every camera's reader, also those that are still leaving."""
+        return list(self._readers.values())
+
+    @property
+    def refused(self) -> dict[str, str]:
+        """Return why each wanted camera cannot be watched here, by its name."""
+        with self._lock:
+            return dict(self._refused)
+
+    def reader_of(self, source: Source) -> CameraReader | None:
+        """Return the source's reader, if it is a camera that has not left."""
+        return self._readers.get(source)
+
+    def update(self, wanted: Mapping[str, CameraSpec]) -> None:
+        """Start, stop and change cameras to match `wanted`, without waiting for any of them.
+
+        New zones, lines and masks take effect without a reconnection. Any other change restarts that camera.
+        """
+        with self._lock:
+            self._refused = {name: why for name, why in self._refused.items() if wanted.get(name) == self._wanted[name]}
+            self._wanted = dict(wanted)
+            for reader in self.readers:
+                self._change_or_remove(reader)
+            self._start_missing()
+
+    def note_result(self, item: Item) -> None:
+        """Pass a finished frame on to its camera's recorder."""
+        if isinstance(item, LiveFrame):
+            self._readers[item.source].note_result(item)
+
+    def stop(self) -> None:
+        """Tell every camera to stop, and let no other join."""
+        with self._lock:
+            self._is_stopped = True
+            for reader in self.readers:
+                reader.camera.stopping.set()
+
+    def join(self) -> None:
+        """Wait until the cameras have stopped and their recordings are finished."""
+        self.stop()
+        readers = self.readers
+        deadline = time.monotonic() + _STOP_SECONDS
+        for reader in readers:
+            reader.thread.join(max(0, deadline - time.monotonic()))
+        recordings = [reader.recording for reader in readers if reader.recording]
+        for recording in recordings:
+            recording.close()
+        for recording in recordings:
+            recording.join()
+
+    def _change_or_remove(self, reader: CameraReader) -> None:
+        camera = reader.camera
+        spec = self._wanted.get(str(camera))
+        if spec is None or not self._differs_only_in_areas(spec, camera):
+            reader.is_leaving = True
+            camera.stopping.set()
+        elif spec.settings != camera.settings:
+            camera.settings = spec.settings  # the analysis sees that with the next frame
+            if reader.pacer:
+                reader.pacer.gate = Gate(spec.settings, spec.settings.rate)
+
+    @staticmethod
+    def _differs_only_in_areas(spec: CameraSpec, camera: Camera) -> bool:
+        others = CameraSettings.model_fields.keys() - Areas.model_fields.keys()
+        is_same = all(getattr(spec.settings, key) == getattr(camera.settings, key) for key in others)
+        return is_same and spec.file_name == camera.origin.short_path.name
+
+    def _start_missing(self) -> None:
+        """A camera that restarts waits until its old self has left, so that the two never share a file."""
+        present = {str(reader.camera) for reader in self.readers}
+        for name, spec in self._wanted.items():
+            if self._is_stopped or name in present or name in self._refused:
+                continue
+            try:
+                self._start(Camera(spec.settings, name, spec.file_name))
+            except InputError as error:
+                self._refused[name] = str(error).rstrip(".")
+
+    def _start(self, camera: Camera) -> None:
+        parts = self._parts
+        settings = parts.settings
+        selection = selection_for(camera.settings, parts.detector.selection)
+        parts.detector.engines.threshold = min(parts.detector.engines.threshold, selection.conf)
+        camera.on_change = self._send_to_analysis
+        pacer = Pacer(camera, parts.scheduler, self._send_to_analysis, settings.frames) if settings.adaptive else None
+        parts.scheduler.add(camera, None if pacer else camera.settings.rate)  # or else the pacer's gate keeps the rate
+        parts.health.add(camera.health)
+
+        recorder = recorder_for(camera.origin, settings, parts.retention)
+        recording = None
+        if recorder:
+            parts.health.add(recorder.health)
+            self._recording.threads += 1
+            # It is timed in CPU time, since it also waits for boxes.
+            recording = OutputThread(
+                recorder, parts.threads, self._recording, QUEUED_PACKETS, is_live=True, clock=time.thread_time
+            )
+        copies_packets = settings.record_mode == "copy"
+        reader = CameraReader(camera, selection, parts.scheduler, pacer, recorder, recording, copies_packets)
+        self._readers = self._readers | {camera: reader}
+        self._decoding.threads += 1
+        reader.thread = parts.threads.start_thread(self._decoding, functools.partial(self._read, reader))
+
+    def _send_to_analysis(self, item: LiveFrame | CameraChange) -> None:
+        if self._parts.analysis:  # each camera's share of that queue has a bound of its own
+            self._parts.analysis.offer(item, capacity=sys.maxsize)
+
+    def _read(self, reader: CameraReader) -> None:
+        reader.read(self._decoding.add_time)
+        while reader.is_leaving and not (self._is_stopped or self._parts.threads.is_aborted):
+            if reader.is_idle:
+                self._forget(reader)
+                return
+            time.sleep(POLL_SECONDS)
+
+    def _forget(self, reader: CameraReader) -> None:
+        camera = reader.camera
+        self._send_to_analysis(CameraChange(camera, None, is_removed=True))
+        if reader.recording:
+            reader.recording.close()
+            reader.recording.join()
+        with self._lock:
+            if reader.recorder:
+                self._parts.health.remove(reader.recorder.health)
+                self._recording.threads -= 1
+            self._parts.health.remove(camera.health)
+            self._parts.scheduler.remove(camera)
+            self._decoding.threads -= 1
+            self._readers = {source: other for source, other in self._readers.items() if other is not reader}
+            self._start_missing()

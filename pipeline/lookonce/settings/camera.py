@@ -1,0 +1,80 @@
+"""What can be said about one camera. The command line's flags and a config's top level set the same for all."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
+
+from lookonce.settings.addresses import Address, parse_address
+from lookonce.settings.areas import Areas
+from lookonce.settings.names import Name
+from lookonce_engines.core.setting_types import AnyCase, ClassNames, SizeSetting, setting
+
+Decoder = Literal["cpu", "auto", "cuda", "videotoolbox", "d3d11va"]
+_WITHDRAWN_DECODERS = {
+    "vaapi": "PyAV's wheels are built without VAAPI",
+    "qsv": "PyAV cannot give a stream to Quick Sync's own decoders",
+}
+
+
+def _not_withdrawn(decoder: object) -> object:
+    if isinstance(decoder, str) and decoder in _WITHDRAWN_DECODERS:
+        raise ValueError(f"cannot be {decoder}: {_WITHDRAWN_DECODERS[decoder]}. Use auto or cpu")
+    return decoder
+
+
+class CameraOptions(Areas):
+    rate: float | None = setting(None, "N", "The most detections a second for each camera. Default: no limit.", gt=0)
+    transport: Annotated[Literal["tcp", "udp"], AnyCase] = setting("tcp", "tcp|udp", "How RTSP video travels.")
+    verify: bool = setting(True, "", "Check the certificates of rtsps, rtmps and https cameras. Default: on.")
+    capture_size: SizeSetting | None = setting(None, "1280x720", "The size to ask a webcam for.")
+    capture_rate: float = setting(30, "FPS", "The rate to ask a webcam for.", gt=0, le=1000)
+    decoder: Annotated[Decoder, BeforeValidator(_not_withdrawn), AnyCase] = setting(
+        "cpu", "cpu|auto|cuda|...", "What decodes video. `auto` takes hardware if there is some."
+    )
+
+
+class CameraSettings(CameraOptions):
+    url: Annotated[SecretStr, BeforeValidator(lambda value: str(value) if type(value) is int else value)] = setting(
+        ..., "URL", "An rtsp://, http://, rtmp:// or srt:// address, or a webcam's number or path."
+    )
+    name: Name | None = None
+    user: SecretStr | None = None
+    password: SecretStr | None = None
+    conf: float | None = Field(None, ge=0, le=1)
+    iou: float | None = Field(None, ge=0, le=1)
+    classes: ClassNames | None = None
+    start: float = Field(0, ge=0)  # seconds into a replay
+
+    @cached_property
+    def address(self) -> Address:
+        user, password = (
+            None if secret is None else secret.get_secret_value() for secret in (self.user, self.password)
+        )
+        return parse_address(self.url.get_secret_value(), user, password)
+
+    def starting_from(self, folder: Path) -> Self:
+        """With the path of a replay as seen from there."""
+        if self.address.kind != "replay":
+            return self
+        path = folder / Path(self.address.target).expanduser()
+        given = {key: getattr(self, key) for key in self.model_fields_set}
+        switched_off = {key: False for key, value in given.items() if value is None}  # None would mean not given
+        return type(self).model_validate({**given, **switched_off, "url": f"replay:{path}"})
+
+    def with_defaults(self, shared: CameraOptions) -> Self:
+        unset = CameraOptions.model_fields.keys() - self.model_fields_set
+        return self.model_copy(update={key: getattr(shared, key) for key in unset})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if "password" in values and values["password"] is None:  # to YAML, #abc is a comment and &abc a label
+            raise ValueError("has an empty `password`. Put it in single quotes")
+        return {key: value for key, value in values.items() if value is not None}
+
+    @model_validator(mode="after")
+    def _has_a_valid_address(self) -> Self:
+        assert self.address
+        return self

@@ -1,0 +1,172 @@
+"""From the packets of one connection to frames that can be trusted, and that are never far behind."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import av
+from av.container import InputContainer
+
+from lookonce.media.copier import Copy, Tap
+from lookonce.media.encoder import TIME_BASE
+from lookonce.media.frame_reader import FrameReader
+from lookonce.media.yuv import YuvPicture
+from lookonce.runtime.machine import CORES
+from lookonce.sources.cameras.feed import has_timestamps
+from lookonce.sources.cameras.timing import Backlog, LiveClock
+from lookonce.sources.cameras.watchdog import FREEZE_SECONDS, CameraDown, Watchdog
+from lookonce.sources.files.video import MAX_PIXELS
+from lookonce_engines.core.geometry import Size
+
+_MAX_SECONDS_UNUSABLE = 30  # longer than any usual keyframe interval
+_MAX_DECODER_DELAY = 32  # packets: more than reordering and threads can hold back
+_MAX_DECODER_THREADS = 4
+_END_OF_JPEG = b"\xff\xd9"
+
+
+class Shot(NamedTuple):
+    """What became of one frame that the camera sent."""
+
+    picture: YuvPicture | None  # None if it was not decoded
+    time: float
+    age: float = 0  # seconds since it arrived
+    trusted: bool = False
+
+
+class Connection:
+    """Decodes the packets of one connection, and copies them for the recorder if `copies` is set."""
+
+    def __init__(self, container: InputContainer, clock: LiveClock, watchdog: Watchdog, copies: bool) -> None:
+        if not container.streams.video or container.streams.video[0].codec_context is None:
+            raise CameraDown("it offers no video that can be decoded")
+        self.stream = stream = container.streams.video[0]
+        self._codec_name = stream.codec_context.codec.canonical_name
+        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        if self._codec_name == "hevc":  # or else frames that refer to a lost one vanish uncounted
+            stream.codec_context.options["flags"] = "+output_corrupt"
+        # Each further thread delays every frame by one, so only a picture that one core cannot decode gets them.
+        stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if stream.width * stream.height > 2560 * 1600 else 1
+        stream.thread_type = "AUTO"
+        self.tap = Tap.of(container) if copies else None
+        self._clock = clock
+        self._watchdog = watchdog
+        self._backlog = Backlog()
+        self.has_stamps = has_timestamps(container)
+        codec = stream.codec_context.codec
+        self._all_are_keyframes = codec.intra_only or codec.name in ("wrapped_avframe", "png")
+        self._readers: dict[Size, FrameReader] = {}
+        self._started = False
+        self._decoding = False
+        self._trusted_from = math.inf  # the time of the first clean keyframe since any damage
+        self._shown = -math.inf
+        self._has_given_a_picture = False
+        self._unusable_since = math.inf  # the arrival of the first packet since the last trusted picture
+        self._fruitless_since = math.inf  # likewise, since the decoder last gave any picture
+        self._fruitless_packets = 0
+        self._ends_its_jpegs = False
+        clock.reconnect()
+
+    def read(self, packets: Iterable[Any]) -> Iterator[Shot | Copy]:
+        """Yield the frames and copies. Raise `CameraDown` when the stream ends, falls silent or is of no use."""
+        self._watchdog.opened()
+        asked = previous = time.monotonic()
+        waited = 0.0
+        for packet in packets:
+            self._watchdog.check()  # a read that was interrupted first hands over the stale frame that the parser held
+            now = time.monotonic()
+            waited += now - asked
+            if self._all_are_keyframes and packet.stream is self.stream:
+                packet.is_keyframe = True  # devices do not say so
+            if packet.size and packet.stream is self.stream and (self._started or packet.is_keyframe):
+                self._started = True
+                yield from self._video(packet, now, now - previous - waited, waited)
+                self._check_usefulness(now)
+                if self._has_given_a_picture:
+                    self._watchdog.feed()
+                previous = now
+                waited = 0.0
+            elif packet.size and self.tap and self._started:
+                yield from self.tap.sound(packet, self._clock.offset, self._clock.time)
+            asked = time.monotonic()
+        raise CameraDown("the stream has ended")
+
+    def _video(self, packet: Any, now: float, worked: float, waited: float) -> Iterator[Shot | Copy]:
+        before = self._clock.time
+        shown_at = self._restamp(packet, now)
+        self._backlog.update(worked, waited, self._clock.time - before if self.has_stamps else None)
+        if self._backlog.is_hopeless:  # decoding rests until a keyframe
+            self._decoding = False
+        elif packet.is_keyframe and self._backlog.is_cleared and not self._decoding:
+            self.stream.codec_context.flush_buffers()
+            self._decoding = True
+            self._trusted_from = math.inf
+        # While decoding rests to catch up, the lack of pictures is not the camera's fault.
+        is_resting = not self._decoding and not self._backlog.is_cleared
+        self._unusable_since = math.inf if is_resting else min(self._unusable_since, now)
+        frames = self._decode(packet, shown_at, now) if self._decoding else None
+        if self.tap and self.stream.width:
+            yield from self.tap.video(packet, Size(self.stream.width, self.stream.height))
+        if frames is None:
+            yield Shot(None, shown_at)
+        for frame in frames or ():
+            stated = shown_at if frame.pts is None else float(frame.pts * TIME_BASE)
+            self._shown = max(stated, self._shown + 0.001)
+            if frame.is_corrupt:
+                self._trusted_from = math.inf
+            is_trusted = stated >= self._trusted_from
+            if is_trusted:
+                self._has_given_a_picture = True
+                self._unusable_since = math.inf
+            age = self._backlog.seconds + time.monotonic() - now
+            yield Shot(self._picture(frame), self._shown, age, is_trusted)
+
+    def _check_usefulness(self, now: float) -> None:
+        """Raise `CameraDown` if packets keep coming, but no picture comes of them."""
+        if self._fruitless_packets > _MAX_DECODER_DELAY and now - self._fruitless_since > FREEZE_SECONDS:
+            raise CameraDown(f"its {self._codec_name} video cannot be decoded")
+        if now - self._unusable_since > _MAX_SECONDS_UNUSABLE:
+            raise CameraDown(f"it has sent no undamaged picture for {_MAX_SECONDS_UNUSABLE} s")
+
+    def _restamp(self, packet: Any, now: float) -> float:
+        """Move the packet to the camera's clock, which frames and copies then share. Return when it is shown."""
+        has_both = self.has_stamps and packet.dts is not None and packet.pts is not None
+        delay = min(max(0, (packet.pts - packet.dts) * packet.time_base), 1) if has_both else 0
+        decoded_at = self._clock.time_of(float(packet.dts * packet.time_base) if has_both else None, now)
+        packet.time_base, packet.duration = TIME_BASE, round(self._clock.gap / TIME_BASE)
+        packet.dts, packet.pts = round(decoded_at / TIME_BASE), round((decoded_at + delay) / TIME_BASE)
+        return float(packet.pts * TIME_BASE)
+
+    def _decode(self, packet: Any, shown_at: float, now: float) -> list[av.VideoFrame] | None:
+        """Return the frames that the packet completes, or None if the decoder rejects it."""
+        # FFmpeg flags only the frame that was hit, but all that are predicted from it are smeared too.
+        if packet.is_corrupt or self._is_a_cut_jpeg(packet):
+            self._trusted_from = math.inf
+        elif packet.is_keyframe:
+            self._trusted_from = min(self._trusted_from, shown_at)
+        self._fruitless_since = min(self._fruitless_since, now)
+        try:
+            frames = self.stream.decode(packet)
+        except av.FFmpegError:
+            self._trusted_from = math.inf
+            self._fruitless_packets += _MAX_DECODER_DELAY  # an error is no mere delay
+            return None
+        if frames:
+            self._fruitless_since = math.inf
+            self._fruitless_packets = 0
+        else:
+            self._fruitless_packets += 1
+        return frames
+
+    def _is_a_cut_jpeg(self, packet: Any) -> bool:
+        """Say whether a JPEG lacks the end that this camera's others have. FFmpeg would fill the rest in unflagged."""
+        if self._codec_name != "mjpeg":
+            return False
+        has_an_end = bytes(packet).rfind(_END_OF_JPEG) >= 0
+        self._ends_its_jpegs |= has_an_end
+        return self._ends_its_jpegs and not has_an_end
+
+    def _picture(self, frame: av.VideoFrame) -> YuvPicture:
+        if (size := Size(frame.width, frame.height)) not in self._readers:
+            self._readers = {size: FrameReader(float(self.stream.codec_context.sample_aspect_ratio or 1))}
+        return self._readers[size].picture(frame)

@@ -1,0 +1,53 @@
+"""What all kinds of camera have in common: a connection that gives a stream of packets."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+import av
+from av.container import InputContainer
+
+from lookonce.media.hardware import hardware_decoder
+from lookonce.settings.camera import CameraSettings
+from lookonce.sources.cameras.interrupts import PYAV_TIMEOUT
+from lookonce.sources.cameras.watchdog import Watchdog
+
+# These formats carry no times, so FFmpeg numbers their frames at 25 a second.
+_INVENTS_TIMESTAMPS = ("mpjpeg", "mjpeg", "jpeg_pipe", "png_pipe", "h264", "hevc")
+
+
+class Link(NamedTuple):
+    """An open connection. The container describes the streams that the packets belong to."""
+
+    container: InputContainer
+    packets: Iterator[Any]
+
+
+def has_timestamps(container: InputContainer) -> bool:
+    """Say whether the times of the packets come from the camera."""
+    return container.format.name not in _INVENTS_TIMESTAMPS
+
+
+class Feed:
+    """Connects to one camera, as often as it is asked to."""
+
+    def __init__(self, settings: CameraSettings) -> None:
+        self.settings = settings
+        self.target = settings.address.target
+        self._hardware = hardware_decoder(settings.decoder)
+
+    def connect(self, watchdog: Watchdog, audio: bool) -> AbstractContextManager[Link]:
+        """Open a connection. No wait outlasts the watchdog. Without `audio`, the sound need not be fetched."""
+        raise NotImplementedError
+
+    def _open(self, source: Any, format_name: str | None, options: dict[str, str]) -> InputContainer:
+        container: InputContainer = av.open(
+            source,
+            "r",
+            format=format_name,
+            container_options=options,
+            timeout=PYAV_TIMEOUT,
+            metadata_errors="ignore",
+            hwaccel=self._hardware,
+        )
+        return container

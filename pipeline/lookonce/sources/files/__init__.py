@@ -1,0 +1,1 @@
+"""Sources that have an end: videos, pictures, folders and the demo."""

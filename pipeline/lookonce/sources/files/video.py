@@ -1,0 +1,155 @@
+"""A video file as a source."""
+
+from collections.abc import Callable, Generator, Iterator
+from fractions import Fraction
+from typing import Any
+
+import av
+from av.codec.hwaccel import HWAccel
+from av.container import InputContainer
+from av.stream import Disposition
+
+from lookonce.media.audio import AudioTrack
+from lookonce.media.frame_reader import FrameReader
+from lookonce.media.frames import Frame, Item, Origin, SourceEnd
+from lookonce.runtime.machine import CORES
+from lookonce.sources.files.clock import Clock
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.files import require_file
+
+MAX_PIXELS = 8192 * 8192
+MAX_DECODER_THREADS = 8
+_STATES_ITS_LENGTH = ("mov", "matroska", "flv", "asf")  # for others FFmpeg estimates it from what is there
+_LENGTH_SLACK = 0.5  # seconds
+
+
+class VideoFile:
+    def __init__(self, origin: Origin, hardware: HWAccel | None = None) -> None:
+        self.origins, self._hardware = [origin], hardware
+        self.length: int | None = None  # in frames, for the progress bar; known once the file has been opened
+
+    def __str__(self) -> str:
+        return self.origins[0].name
+
+    def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
+        """Every readable frame. `share` is how much of the machine this decoder may expect."""
+        with open_video(self.origins[0], self._hardware) as container:
+            stream = self._video_stream(container)
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+            stream.thread_type = "AUTO"
+            # Threads make decoding a tenth dearer. Up to full HD, the other stages need half the cores anyway.
+            cores = share * CORES / (1 if stream.width * stream.height > 1920 * 1088 else 2)
+            stream.thread_count = max(1, min(round(cores), MAX_DECODER_THREADS))
+            seconds = (container.duration or 0) / av.time_base
+            self.length = stream.frames or round(seconds * min(stream.guessed_rate or 0, 240)) or None
+            yield from self._frames(container, stream, report, audio)
+
+    def _video_stream(self, container: InputContainer) -> av.VideoStream:
+        streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+        if not streams or container.format.name == "tty":  # FFmpeg would render a text file as video
+            raise InputError(f"{self} has no video in it" + (", only sound." if container.streams.audio else "."))
+        if streams[0].codec_context is None:
+            raise InputError(f"{self} uses a video codec that cannot be decoded. Convert it to H.264.")
+        if streams[0].width * streams[0].height > MAX_PIXELS:
+            raise InputError(f"{self} is {streams[0].width}x{streams[0].height}; the limit is {MAX_PIXELS:,} pixels.")
+        return streams[0]
+
+    def _frames(
+        self, container: InputContainer, stream: av.VideoStream, report: Callable[[str], None], audio: bool
+    ) -> Iterator[Item]:
+        reader = FrameReader(float(stream.sample_aspect_ratio or 1))
+        clock = Clock(stream.time_base or Fraction(1, 25), (container.start_time or 0) / av.time_base)
+        sound = next((s for s in container.streams.audio if audio and s.codec_context is not None), None)
+        track = AudioTrack(sound) if sound else None
+        packets: list[Any] = []
+        stamp_of = _stamp_reader(container, stream)
+        damage = _Damage()
+        index = 0
+        for packet in damage.demux(container):
+            if packet is None or packet.stream is stream:
+                for decoded in damage.decode(stream, packet):
+                    time = clock.time_of(stamp_of(decoded), decoded.duration)
+                    yield Frame(self, self.origins[0], index, reader.picture(decoded), time, clock.gap, track, packets)
+                    index, packets = index + 1, []
+            elif track and packet.stream is sound:
+                packets += track.carry(packet, clock.offset)
+        if not index:
+            raise InputError(f"{self} has no frame that can be decoded.")
+        promised = _promised_seconds(container, stream)
+        if damage.end < promised - max(_LENGTH_SLACK, 2 * clock.gap):
+            report(f"{self} is cut short: it ends after {index} frames, at {damage.end:.1f} s of {promised:.1f} s.")
+        elif damage.faults:
+            report(f"{self} is damaged or cut short. Its {index} readable frames were processed.")
+        yield SourceEnd(self, packets)
+
+
+def open_video(origin: Origin, hardware: HWAccel | None = None) -> InputContainer:
+    require_file(origin.path)
+    if not origin.path.stat().st_size:
+        raise InputError(f"{origin.name} is empty.")
+    try:
+        # The prefix keeps a colon in the name from being a protocol; the list keeps a playlist off the network.
+        options = {"protocol_whitelist": "file"}
+        return av.open(f"file:{origin.path}", metadata_errors="ignore", container_options=options, hwaccel=hardware)
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{origin.name} cannot be read as a video ({error.strerror}). It is of another kind, or was never finished."
+        ) from None
+
+
+class _Damage:
+    """Reads on past errors, and remembers them."""
+
+    def __init__(self) -> None:
+        self.faults = 0
+        self.end = 0.0  # seconds, in any stream
+
+    def demux(self, container: InputContainer) -> Iterator[Any]:
+        partial = False
+        try:
+            for packet in container.demux():
+                if packet.size:
+                    # Only the last one counts: files that were joined together have a flagged packet at the seam.
+                    partial = packet.is_corrupt
+                    stamp = packet.pts or packet.dts or 0
+                    self.end = max(self.end, (stamp + (packet.duration or 0)) * float(packet.time_base or 0))
+                yield packet
+        except av.FFmpegError:
+            partial = True
+            yield None  # flushes the frames that the decoder still holds
+        self.faults += partial
+
+    def decode(self, stream: av.VideoStream, packet: Any) -> list[av.VideoFrame]:
+        if packet is not None and not packet.size and packet.dts is not None:
+            return []  # a repeated frame, which the decoder would take for the end
+        try:
+            frames = stream.decode(packet)
+        except av.FFmpegError:
+            self.faults += 1
+            return []
+        self.faults += any(frame.is_corrupt for frame in frames)
+        return frames
+
+
+def _stamp_reader(container: InputContainer, stream: av.VideoStream) -> Callable[[av.VideoFrame], int | None]:
+    if container.format.name != "avi":
+        return lambda frame: frame.dts if frame.pts is None else frame.pts
+    # AVI stores no presentation times, and with B-frames FFmpeg's guesses are out of order. The time of the packet that
+    # released a frame is right, but for the decoder's constant delay.
+    delay: int | None = None
+
+    def from_decoding_time(frame: av.VideoFrame) -> int | None:
+        nonlocal delay
+        if frame.dts is None:
+            return None
+        if delay is None:
+            delay = frame.dts - (stream.start_time or 0)
+        return frame.dts - delay
+
+    return from_decoding_time
+
+
+def _promised_seconds(container: InputContainer, stream: av.VideoStream) -> float:
+    if container.format.name == "avi":
+        return stream.frames * float(stream.time_base or 0)
+    return (container.duration or 0) / av.time_base if container.format.name.startswith(_STATES_ITS_LENGTH) else 0

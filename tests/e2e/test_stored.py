@@ -1,0 +1,58 @@
+"""What each release wrote still opens. A release adds a folder to `stored/`, and no file there is ever changed."""
+
+import json
+import shutil
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from lookonce import Detector, Pipeline
+from lookonce.events.delivery import Delivery
+from lookonce.events.log import EventLog
+from lookonce.settings.addresses import parse_receiver
+from lookonce.settings.schema import RunSettings, TrainSettings
+from support.command import ROOT, train
+from support.labelled import write_voc
+from support.receivers import visits
+from support.videos import assert_scene, scene
+
+
+@pytest.fixture(params=sorted((ROOT / "tests/stored").iterdir()), ids=lambda release: release.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_a_model_finds_the_same(stored):
+    assert_scene(Detector(stored / "spotter.onnx", precision="fp32")(scene()), 320, 240)
+
+
+def test_a_checkpoint_resumes_with_its_settings(stored, tmp_path):
+    state = train(out=stored, data=write_voc(tmp_path / "voc"), resume=True, epochs=2)
+    assert ([entry.epoch for entry in state.history], state.recipe.learning_rate) == ([1, 2], 0.01)
+
+
+def test_configs_mean_the_same(stored, monkeypatch):
+    monkeypatch.setenv("CAMERA_PASSWORD", "secret")
+    run = RunSettings.combine({}, stored / "rtsp.yaml")
+    assert (run.sources[0].zones[0].dwell, run.record_mode, run.rate) == (20, "copy", 5)
+    assert TrainSettings.combine({"out": "out"}, stored / "yolov3.yaml").learning_rate == 0.001
+
+
+def test_a_log_of_events_is_read_and_new_ones_have_all_its_keys(stored, tmp_path):
+    earlier = EventLog(stored / "events.jsonl").earlier()
+    assert [event["type"] for event in earlier] == ["camera_up", "enter", "leave"]
+    video = visits(tmp_path / "gate.mp4", 0.5, 1)
+    list(Pipeline(video, model=stored / "spotter.onnx", precision="fp32", events=stored / "events.jsonl"))
+    later = EventLog(stored / "events.jsonl").earlier()[3:]
+    assert all(old.keys() <= new.keys() for old, new in zip(earlier[1:], later, strict=True))
+
+
+def test_events_that_waited_are_delivered(stored):
+    sent, address = [], parse_receiver("http://127.0.0.1:40631/hook", "http")  # which the file is named after
+    delivery = Delivery(
+        stored, SimpleNamespace(setting="webhook", address=address, send=sent.append, maintain=list, close=list)
+    )
+    delivery.finish_by(time.monotonic() + 10)
+    delivery.close()
+    assert [*map(json.loads, sent)] == EventLog(stored / "events.jsonl").earlier()

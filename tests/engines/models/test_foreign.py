@@ -1,0 +1,200 @@
+import json
+
+import cv2
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from lookonce import Detector, InputError
+from lookonce_engines.backends.checked import reference_for
+from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.backends.tensorrt import library
+from lookonce_engines.backends.tensorrt.conversion import typed_onnx
+from lookonce_engines.export import onnx_file
+from lookonce_engines.export.portable import write_engine, write_onnx
+from lookonce_engines.models.foreign.layouts import recognise
+from lookonce_engines.models.foreign.network import read_network
+from lookonce_engines.models.model import open_model
+from support.command import lookonce
+from support.foreign_networks import write_foreign
+from support.needs import need
+from support.onnx_runtime import OnnxRuntimeEngine
+
+LAYOUTS = ["yolox", "yolov5", "yolov8", "end-to-end"]
+
+
+def assert_finds_the_red_cell(detector, at_top_left):
+    """The picture fills two of the input's three columns of cells, so it is either moved by half a cell or not."""
+    picture, left = np.full((128, 128, 3), 30, np.uint8), 64 if at_top_left else 32
+    picture[64:, left : left + 64] = (0, 0, 255)
+    found = detector(picture)
+    np.testing.assert_allclose(found.boxes, [[left, 64, left + 64, 128]], atol=0.5)
+    assert found.classes.tolist() == [len(detector.names) - 1] and found.scores[0] > 0.7
+    return found
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_is_recognised_and_gets_its_colours_scaling_and_padding(tmp_path, layout, batch):
+    path = write_foreign(tmp_path / "m.onnx", layout, batch)
+    assert (open_model(path).layout, open_model(path).info.fixed_batch) == (layout, False)
+    assert assert_finds_the_red_cell(Detector(path, precision="fp32"), layout == "yolox").labels == ["2"]
+
+
+def test_names_come_from_a_file_or_else_the_metadata_or_else_coco(tmp_path, caplog):
+    caplog.set_level("INFO")
+    assert Detector(write_foreign(tmp_path / "a.onnx", "yolov8", names={0: "a", 1: "b", 2: "ü"})).names[2] == "ü"
+    (tmp_path / "a.names").write_text("x\ny\nz\n")
+    assert open_model(tmp_path / "a.onnx").info.names == ("x", "y", "z") and "COCO" not in caplog.text
+    assert open_model(write_foreign(tmp_path / "b.onnx", "end-to-end", classes=80)).info.names[3] == "motorcycle"
+    assert "they get COCO's names" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("layout", "changes", "message"),
+    [
+        ("yolox-decoded", {}, "is ambiguous.*--layout yolox-decoded"),
+        ("yolov8", {"task": "segment"}, "segmentation model.*--layout yolov8"),
+        ("yolov8", {"task": "obb"}, "oriented-box task.*--layout"),
+        ("yolov8", {"tail": "output = Concat <axis = 1> (out, places)"}, "pose model.*--layout"),
+        (
+            "yolov8",
+            {"tail": "output = Relu (out)  masks = Relu (c8)", "outputs": "float output, float masks"},
+            "2 outputs.*--layout",
+        ),
+        ("yolov8", {"tail": "output = Flatten (s32)"}, "--layout.*a classifier's"),
+        ("yolov8", {"tail": "output = Relu (c8)"}, "--layout.*a raw head"),
+        ("yolov8", {"tail": "output = Relu (r8)"}, "no layout that lookonce knows.*--layout"),
+        ("yolov8", {"names": ["a", "b"]}, "with its 2 class names.*--layout"),
+        ("yolov8", {"tail": "output = NonMaxSuppression (out, out)"}, "has NMS built in"),
+        ("yolov8", {"tail": "output = MatMul (out, out)"}, "cannot be run|is damaged"),
+    ],
+    ids=range(11),
+)
+def test_nothing_is_guessed(tmp_path, layout, changes, message):
+    with pytest.raises(InputError, match=message):
+        open_model(write_foreign(tmp_path / "m.onnx", layout, **changes))
+
+
+def test_a_named_layout_is_used_but_must_fit(tmp_path, spotter):
+    decoded = write_foreign(tmp_path / "a.onnx", "yolox-decoded")
+    assert_finds_the_red_cell(Detector(decoded, layout="YOLOX-decoded", precision="fp32"), True)
+    pose = {"tail": "output = Concat <axis = 1> (out, places)", "task": "pose", "names": ["a", "b", "c"]}
+    posed = write_foreign(tmp_path / "b.onnx", "yolov8", **pose)
+    assert_finds_the_red_cell(Detector(posed, layout="yolo11", precision="fp32"), False)
+    with pytest.raises(InputError, match="is not that of end-to-end"):
+        Detector(decoded, layout="yolo26")
+    with pytest.raises(InputError, match="describes itself"):
+        Detector(**spotter, layout="yolox")
+
+
+def test_weights_beside_the_file_are_read_and_no_others(tmp_path):
+    model = onnx.load(write_foreign(tmp_path / "m.onnx", "yolov8"))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="m.onnx.data", size_threshold=0)
+    assert_finds_the_red_cell(Detector(tmp_path / "m.onnx", precision="fp32"), False)
+    with pytest.raises(InputError, match=r"other than n\.onnx\.data"):
+        open_model((tmp_path / "m.onnx").rename(tmp_path / "n.onnx"))
+
+
+def test_a_network_that_cannot_take_batches_still_runs_on_the_cpu(tmp_path):
+    tail = "axis = Constant <value = int64[1] {0}> ()  one = Squeeze (out, axis)  output = Unsqueeze (one, axis)"
+    path = write_foreign(tmp_path / "m.onnx", "yolov8", tail=tail)
+    assert open_model(path).info.fixed_batch
+    assert_finds_the_red_cell(Detector(path, precision="fp32"), False)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_build_keeps_the_padding_and_the_licence_and_tensorrt_takes_it(tmp_path, layout):
+    model = open_model(write_foreign(tmp_path / "m.onnx", layout, license="Theirs"))
+    write_onnx(model, built := tmp_path / "built.onnx", Preferences())
+    assert_finds_the_red_cell(Detector(built, precision="fp32"), layout == "yolox")
+    assert "Theirs" in [entry.value for entry in onnx.load(built).metadata_props]
+    need(library.is_rtx(), "TensorRT-RTX")
+    write_engine(model, tmp_path / "m.engine", Preferences())
+
+
+@pytest.fixture
+def yolox(data):
+    return data / "models/yolox_nano.onnx"
+
+
+def test_yolox_finds_the_published_boxes_with_no_flags_and_no_torch(data, yolox, tmp_path, empty_cache, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    found = json.loads(lookonce("run", data / "images/dog.jpg", model=yolox, jsonl="-").stdout)["detections"][:3]
+    found.sort(key=lambda each: each["label"])
+    assert [each["label"] for each in found] == ["bicycle", "car", "dog"]
+    expected = [[52, 137, 572, 424], [466, 78, 692, 171], [133, 207, 326, 543]]
+    np.testing.assert_allclose([each["box"] for each in found], expected, atol=6)  # some CPUs take bf16
+    np.testing.assert_allclose([each["score"] for each in found], [0.8, 0.8, 0.86], atol=0.03)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_yolox_is_right_in_batches_in_the_forms_that_tensorrt_gets(yolox, precision):
+    model = open_model(yolox)
+    typed = onnx_file.specialised(typed_onnx(model.onnx(), model.info, precision), model.info.size, 256, any_batch=True)
+    assert reference_for(model, model.info.size).compare(OnnxRuntimeEngine(typed)).suits(precision)
+
+
+def test_yolox_scores_as_it_does_in_plain_onnx_runtime(data, yolox):
+    truth, session, results = COCO(data / "coco-val/instances.json"), onnxruntime.InferenceSession(yolox), []
+    grid = np.array([(x, y, s) for s in (8, 16, 32) for y in range(416 // s) for x in range(416 // s)])
+    for image in truth.imgs.values():
+        picture, scale = (
+            cv2.imread(data / "coco-val/images" / image["file_name"]),
+            416 / max(image["width"], image["height"]),
+        )
+        small = cv2.resize(picture, (int(image["width"] * scale), int(image["height"] * scale)))
+        padded = cv2.copyMakeBorder(small, 0, 416 - len(small), 0, 416 - small.shape[1], 0, value=(114,) * 3)
+        rows = session.run(None, {"images": padded.transpose(2, 0, 1)[None].astype(np.float32)})[0][0]
+        sides = np.exp(rows[:, 2:4]) * grid[:, 2:]
+        boxes = np.hstack(((rows[:, :2] + grid[:, :2]) * grid[:, 2:] - sides / 2, sides)) / scale
+        scores, classes = rows[:, 4] * rows[:, 5:].max(axis=1), rows[:, 5:].argmax(axis=1)
+        results += [
+            {
+                "image_id": image["id"],
+                "category_id": sorted(truth.cats)[classes[n]],
+                "bbox": boxes[n].tolist(),
+                "score": scores[n],
+            }
+            for n in cv2.dnn.NMSBoxesBatched(boxes, scores, classes, 0.005, 0.45)
+        ]
+    scoring = COCOeval(truth, truth.loadRes(results), "bbox")
+    scoring.evaluate(), scoring.accumulate(), scoring.summarize()
+    ours = json.loads(
+        lookonce("eval", model=yolox, data=data / "coco-val/instances.json", precision="fp32", json=True).stdout
+    )
+    print("AP and AP50", ours["ap"], ours["ap50"], scoring.stats[:2])
+    assert [ours["ap"], ours["ap50"]] == pytest.approx(scoring.stats[:2], abs=0.005)
+
+
+@pytest.mark.parametrize("named", [*LAYOUTS, "yolox-decoded"])
+@pytest.mark.parametrize("written", [*LAYOUTS, "yolox-decoded"])
+@pytest.mark.parametrize("classes", [1, 3])
+def test_a_named_layout_that_contradicts_the_file_is_refused(tmp_path, written, named, classes):
+    path = write_foreign(tmp_path / "m.onnx", written, classes=classes)
+    network = read_network(path, onnx_file.load(path))
+    if named == written or (written, named) == ("yolox-decoded", "yolov5"):  # those two differ only in their input
+        assert recognise(network, named).layout == named
+    else:
+        with pytest.raises(InputError, match=f"is not that of {named}"):
+            recognise(network, named)
+
+
+@pytest.mark.parametrize(
+    ("layout", "scale"),
+    [
+        ("end-to-end", "float[6] {0.01, 0.01, 0.01, 0.01, 1, 1}"),
+        ("yolov5", "float[8] {0.01, 0.01, 0.01, 0.01, 1, 1, 1, 1}"),
+        ("yolox-decoded", "float[8] {0.01, 0.01, 0.01, 0.01, 1, 1, 1, 1}"),
+        ("yolov8", "float[7, 1] {0.01, 0.01, 0.01, 0.01, 1, 1, 1}"),
+    ],
+)
+def test_boxes_that_are_fractions_are_refused(tmp_path, layout, scale):
+    tail = f"scale = Constant <value = {scale}> ()  output = Mul (out, scale)"
+    path = write_foreign(tmp_path / "m.onnx", layout, tail=tail)
+    with pytest.raises(InputError, match="fractions"):
+        recognise(read_network(path, onnx_file.load(path)), layout)

@@ -1,0 +1,136 @@
+"""What reaches the terminal, and what happens when it cannot."""
+
+import errno
+import io
+import json
+import logging
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from lookonce.cli import console, main
+from lookonce.cli.streams import LossyWriter
+from lookonce.runtime.health import Component
+from support.command import command_line, lookonce
+from support.rig import wait_until
+
+FULL_DISK = Path("/dev/full")
+ESCAPES = "a\x1b]0;title\x07\x9b2J\rb"
+SPELLED = r"a\x1b]0;title\x07\x9b2J\rb"
+
+
+@pytest.fixture(params=["full disk", "closed pipe", "full pipe", "closed"])
+def broken_stderr(request):
+    """The keywords that give a subprocess such a standard error."""
+    reader, writer = os.pipe()
+    with os.fdopen(reader, "rb") as reading, os.fdopen(writer, "wb", 0) as pipe, FULL_DISK.open("wb") as full:
+        if request.param == "closed pipe":
+            reading.close()
+        if request.param == "full pipe":
+            os.set_blocking(writer, False)
+            while pipe.write(b"x" * 4096):
+                pass
+            os.set_blocking(writer, True)
+        if request.param == "closed":
+            yield {"preexec_fn": lambda: os.close(2)}
+        else:
+            yield {"stderr": full if request.param == "full disk" else pipe}
+
+
+def test_a_broken_standard_error_changes_neither_the_results_nor_the_status(broken_stderr, spotter, footage):
+    words = command_line("run", f"replay:{footage}", **spotter, frames=3, jsonl="-")
+    done = subprocess.run(words, stdout=subprocess.PIPE, timeout=120, **broken_stderr)
+    assert (done.returncode, len([*map(json.loads, done.stdout.splitlines())])) == (0, 3)
+    assert subprocess.run(command_line("no-such-command"), timeout=60, **broken_stderr).returncode == 2
+
+
+def test_a_result_that_cannot_be_written_is_an_error():
+    with FULL_DISK.open("wb") as full:
+        done = subprocess.run(command_line("--version"), stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1 and done.stderr.count("No space left") == 1
+
+
+class Disk(io.BytesIO):
+    is_full = False
+
+    def __init__(self):
+        self.answers = threading.Event()
+        self.answers.set()
+
+    def write(self, data):
+        self.answers.wait()
+        if self.is_full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return super().write(data)
+
+
+def test_lost_lines_are_counted_and_the_log_resumes():
+    disk, health = Disk(), Component("output", "The log")
+    writer = LossyWriter(disk, health)
+    disk.is_full = True
+    writer.write(b"one\ntwo\n")
+    assert writer.drain(30) and (health.reason, health.lost) == ("No space left on device", {"lines": 2})
+    disk.is_full = False
+    writer.write(b"three\n")
+    assert writer.drain(30) and disk.getvalue() == b"three\n" and health.is_working and not health.has_failed
+
+
+def test_a_log_that_nobody_reads_holds_nobody_up():
+    disk, health = Disk(), Component("output", "The log")
+    writer = LossyWriter(disk, health)
+    disk.answers.clear()
+    for _ in range(5000):
+        writer.write(b"line\n")
+    wait_until(lambda: health.reason == "nothing reads it")
+    disk.answers.set()
+    assert writer.drain(30) and health.is_working
+    assert 0 < health.lost["lines"] == 5000 - disk.getvalue().count(b"\n")
+
+
+def test_escape_codes_stay_text_in_messages_tables_and_progress():
+    with console.messages.capture() as told, console.results.capture() as shown:
+        console.MessageHandler().emit(logging.makeLogRecord({"msg": ESCAPES}))
+        bar = console.progress_bar()
+        bar.add_task(f"[/red]{ESCAPES}")
+        console.messages.print(bar.columns[2](bar.tasks[0]))
+        console.print_table([ESCAPES], [[ESCAPES]])
+        console.results.print(ESCAPES)
+    assert (told.get().count(SPELLED), shown.get().count(SPELLED)) == (2, 3)
+
+
+def test_escape_codes_stay_text_in_a_tree_and_in_a_usage_error(tmp_path):
+    (tmp_path / "tree.yaml").write_text('animal: ["cat\\e[2J", dog]')
+    assert r"cat\x1b[2J" in lookonce("tree", tmp_path / "tree.yaml").stdout
+    assert "\x1b" not in lookonce("tree", f"--{ESCAPES}", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("bench demo --model a --model=b", "--model is given more than once"),
+        ("run demo --classes a --classes b", "with commas"),
+        ("run demo --show --no-show", "are both given"),
+        ("tree --levels 1 --levels 2", "--levels is given more than once"),
+    ],
+)
+def test_a_repeated_flag_is_refused(words, message):
+    assert message in lookonce(*words.split(), status=2).stderr
+
+
+def test_bench_names_its_model(spotter, clip):
+    assert str(spotter["model"]) in lookonce("bench", clip, **spotter, frames=1).stdout
+
+
+def test_windows_leaves_variables_to_us():
+    """Typer expands them only where `os.name` is "nt"."""
+    script = f"""
+import os, types, typer.core, {main.__name__} as main
+typer.core.os = types.SimpleNamespace(**{{**vars(os), "name": "nt"}})
+main.main()"""
+    environment = {**os.environ, "NAME": "expanded", "PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run([sys.executable, "-c", script, "${NAME}"], capture_output=True, text=True, env=environment)
+    assert "No such command '${NAME}'" in done.stderr

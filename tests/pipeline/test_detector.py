@@ -1,0 +1,95 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+
+from lookonce import Detector, InputError, LookonceError
+from lookonce_engines.backends.supplier import Supplier
+from support.videos import assert_scene, scene
+
+
+@pytest.mark.parametrize("resize", ["stretch", "letterbox", "fit"])
+@pytest.mark.parametrize("size", [None, 256, "384x256", (256, 384)])
+def test_boxes_are_in_the_pictures_pixels(spotter, resize, size):
+    assert_scene(Detector(**spotter, resize=resize, size=size)(scene(400, 200)), 400, 200, tolerance=0.04)
+
+
+def test_fit_serves_more_aspect_ratios_than_stay_loaded(spotter):
+    detector = Detector(**spotter, resize="fit", size=256)
+    for height in (*range(136, 256, 16), 136):
+        assert_scene(detector(scene(256, height)), 256, height, tolerance=0.04)
+
+
+def test_a_size_that_the_network_cannot_take_names_the_nearest(spotter):
+    with pytest.raises(InputError, match=r"multiples of 8\. Try 296x96"):
+        Detector(**spotter, size="298x99")
+    with pytest.raises(InputError, match="from 1 to 4096"):
+        Detector(**spotter, size=100_000)
+
+
+def test_a_crowd_loses_no_box(spotter):
+    found = Detector(**spotter, size=512)(np.full((512, 512, 3), (0, 0, 255), np.uint8))
+    assert len(np.unique(found.boxes, axis=0)) == 64 * 64
+
+
+def test_a_crowd_past_the_largest_engine_is_reported(spotter, monkeypatch, caplog):
+    monkeypatch.setattr(Supplier, "capacities", (256, 2048))
+    assert len(Detector(**spotter, size=512)(np.full((512, 512, 3), (0, 0, 255), np.uint8))) == 2048
+    assert "over 2048 candidates" in caplog.text
+
+
+@pytest.mark.parametrize("classes", ["GREEN", ["green"], [1], "1", " green ,"])
+def test_classes_by_name_or_number(spotter, classes):
+    assert set(Detector(**spotter, classes=classes)(scene()).labels) == {"green"}
+
+
+def test_a_mistyped_class_gets_a_suggestion(spotter):
+    with pytest.raises(InputError, match=r"no class 'gren'\. Did you mean 'green'"):
+        Detector(**spotter, classes="gren")
+
+
+def test_detections_index_all_columns_at_once(spotter):
+    found = Detector(**spotter)(scene())
+    green = found[found.classes == 1]
+    assert (green.labels, green.boxes.shape, green.scores.shape) == (["green"] * 8, (8, 4), (8,))
+    assert [one.labels[0] for one in found] == found.labels
+
+
+def test_arrays_as_opencv_gives_them(spotter):
+    detector = Detector(**spotter)
+    assert_scene(detector(cv2.cvtColor(scene(), cv2.COLOR_BGR2BGRA)), 320, 240)
+    assert_scene(detector(scene()[..., ::-1].copy()[..., ::-1]), 320, 240)
+    assert detector(np.zeros((1, 1), np.uint8)).boxes.shape == (0, 4)
+
+
+@pytest.mark.parametrize("image", [None, scene() / 255, np.zeros((0, 9, 3), np.uint8), scene().transpose(2, 0, 1)])
+def test_other_arrays_are_refused(spotter, image):
+    with pytest.raises(InputError, match="A picture must be"):
+        Detector(**spotter)(image)
+
+
+def test_made_in_one_thread_used_in_two_and_closed_in_a_fourth(spotter):
+    def in_new_thread(function):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(function).result()
+
+    detector = in_new_thread(lambda: Detector(**spotter))
+    pictures = [scene(), np.zeros((240, 320, 3), np.uint8)] * 100
+    with ThreadPoolExecutor(2) as pool:
+        assert list(map(len, pool.map(detector, pictures))) == [24, 0] * 100
+    in_new_thread(detector.close)
+    with pytest.raises(LookonceError, match="closed"):
+        detector(scene())
+
+
+def test_no_run_imports_torch_or_openvinos_reporter(spotter, clip, empty_cache):
+    script = (
+        "import sys, lookonce\n"
+        f"print(len(list(lookonce.Pipeline({str(clip)!r}, model={str(spotter['model'])!r}))))\n"
+        "print([name for name in sys.modules if name.startswith(('torch', 'openvino_telemetry'))])"
+    )
+    for _ in ("cold", "warm"):
+        assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "20\n[]\n"
