@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lookonce.analytics.watch import Watch
+from lookonce.analytics.analyzer import SourceAnalyzer
 from lookonce.media.frames import NO_FILE, Frame, Origin
 from lookonce.settings.areas import Areas
 from lookonce_engines.core.detections import Detections
@@ -30,7 +30,7 @@ def thing(x, y=500, label=0, score=0.9):
 
 def followed(scenes, times=None, **areas):
     """The frames, and the events with those of the end."""
-    watch, frames = Watch("cam", Areas(**areas), Selection(NAMES, 0.25, 0.45)), []
+    watch, frames = SourceAnalyzer("cam", Areas(**areas), Selection(NAMES, 0.25, 0.45)), []
     for index, things in enumerate(scenes):
         frame = Frame(0, Origin("cam", NO_FILE, Path(), True), index, PICTURE, times[index] if times else index / 10)
         rows = np.array(things, np.float32).reshape(-1, 6)

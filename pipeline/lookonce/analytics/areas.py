@@ -14,7 +14,7 @@ from lookonce.settings.areas import Area, Line, Point, Zone
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Floats, Size
 
-Happening = tuple[EventType, "Sighting", dict[str, Any]]  # an event's type, its object, and what else it says
+AreaEvent = tuple[EventType, "Sighting", dict[str, Any]]  # an event's type, its object, and what else it says
 
 _MARGIN = 0.15  # of an object's size
 _LEAVE_SECONDS, _CROSS_SECONDS = 1.0, 0.4
@@ -41,7 +41,7 @@ def feet(found: Detections, size: Size) -> Floats:
     return np.asarray(points.clip(1, (size.width - 1, size.height - 1)), np.float32)
 
 
-class Region:
+class PixelArea:
     def __init__(self, area: Area, classes: Collection[int] | None) -> None:
         self._shares, self._classes = np.array(area.points, np.float32), None if classes is None else set(classes)
         self.points = self._shares
@@ -65,12 +65,12 @@ class _Visit:
     has_dwelt: bool = False
 
 
-class ZoneWatch(Region):
+class ZoneMonitor(PixelArea):
     def __init__(self, zone: Zone, classes: Collection[int] | None) -> None:
         super().__init__(zone, classes)
         self.zone, self._visits = zone, dict[int, _Visit]()
 
-    def update(self, sightings: Sequence[Sighting], alive: Collection[int], time: float) -> Iterator[Happening]:
+    def update(self, sightings: Sequence[Sighting], alive: Collection[int], time: float) -> Iterator[AreaEvent]:
         for seen in sightings:
             if (visit := self._visits.get(seen.track)) is None:
                 if self.concerns(seen.class_index) and self.depth(seen.foot) >= 0:
@@ -91,7 +91,7 @@ class ZoneWatch(Region):
         colour = _OCCUPIED_COLOUR if self._visits else _ZONE_COLOUR
         return [Stroke(self.points, colour, f"{self.zone.name}: {len(self._visits)}", is_closed=True)]
 
-    def _leave(self, track: int) -> Happening:
+    def _leave(self, track: int) -> AreaEvent:
         visit = self._visits.pop(track)
         return "leave", visit.last, self._facts(visit)
 
@@ -108,7 +108,7 @@ class _Passage:
     beyond_since: float | None = None
 
 
-class LineWatch(Region):
+class LineCounter(PixelArea):
     def __init__(self, line: Line, classes: Collection[int] | None) -> None:
         super().__init__(line, classes)
         self.line, self._passages, self._counts = line, dict[int, _Passage](), dict.fromkeys(line.directions, 0)
@@ -119,7 +119,7 @@ class LineWatch(Region):
         self._length = math.hypot(x - self._x, y - self._y)
         self._along = (x - self._x) / self._length, (y - self._y) / self._length
 
-    def update(self, sightings: Sequence[Sighting], alive: Collection[int], time: float) -> Iterator[Happening]:
+    def update(self, sightings: Sequence[Sighting], alive: Collection[int], time: float) -> Iterator[AreaEvent]:
         for seen in sightings:
             along, aside = self._relative(seen.foot)
             if (passage := self._passages.get(seen.track)) is None:
@@ -149,7 +149,7 @@ class LineWatch(Region):
         tip = middle + 0.08 * self._length * np.array((-self._along[1], self._along[0]))
         return [Stroke(self.points, _LINE_COLOUR, f"{self.line.name}: {label}"), Stroke((middle, tip), _LINE_COLOUR)]
 
-    def _cross(self, passage: _Passage) -> Iterator[Happening]:
+    def _cross(self, passage: _Passage) -> Iterator[AreaEvent]:
         direction = self.line.directions[passage.is_right]
         passage.is_right, passage.beyond_since = not passage.is_right, None
         if passage.went_through:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lookonce import Pipeline
-from lookonce.analytics.carrier import carried
+from lookonce.analytics.optical_flow import move_with_flow
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Size
@@ -49,7 +49,7 @@ def test_boxes_move_with_the_pixels():
     texture = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (120, 160), np.uint8), (0, 0), 2)
     texture = cv2.normalize(texture, None, 0, 255, cv2.NORM_MINMAX)
     found = Detections(np.float32([[100, 80, 200, 180]]), np.float32([0.9]), np.int32([0]), ("a",))
-    moved = carried(found, texture, np.roll(texture, (-2, 4), (0, 1)), Size(320, 240))
+    moved = move_with_flow(found, texture, np.roll(texture, (-2, 4), (0, 1)), Size(320, 240))
     np.testing.assert_allclose(moved.boxes, [[108, 76, 208, 176]], atol=0.5)
 
 

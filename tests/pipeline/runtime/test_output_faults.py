@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from lookonce import InputError, Pipeline, RunError
-from lookonce.analytics.watch import Watch as Analyser
+from lookonce.analytics.analyzer import SourceAnalyzer
 from lookonce.media.encoder import VideoEncoder
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.frames import Frame, Origin
@@ -200,7 +200,7 @@ def test_a_reader_that_leaves_does_not_end_a_recording(spotter, tmp_path):
 @pytest.mark.parametrize("adaptive", [False, True])
 @pytest.mark.parametrize(
     ("owner", "method"),
-    [(PictureDetector, "prepare"), (OpenVinoEngine, "run"), (Selection, "__call__"), (Analyser, "follow")],
+    [(PictureDetector, "prepare"), (OpenVinoEngine, "run"), (Selection, "__call__"), (SourceAnalyzer, "follow")],
 )
 def test_a_frame_that_a_stage_fails_on_is_counted_and_ends_nothing(
     spotter, footage, monkeypatch, owner, method, adaptive

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from lookonce.analytics.gate import Gate
+from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.frames import Item, LiveFrame
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.sources.cameras.camera import Camera
@@ -21,7 +21,7 @@ class Pacer:
         bypass: Callable[[LiveFrame], object],
         frame_limit: int | None,
     ) -> None:
-        self.gate = Gate(camera.settings, camera.settings.rate)
+        self.gate = MotionGate(camera.settings, camera.settings.rate)
         self._camera = camera
         self._scheduler = scheduler
         self._bypass = bypass

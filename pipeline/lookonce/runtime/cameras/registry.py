@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lookonce.analytics.gate import Gate
+from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.frames import CameraChange, Item, LiveFrame, Source
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.reader import QUEUED_PACKETS, CameraReader
@@ -144,7 +144,7 @@ class CameraRegistry:
         elif spec.settings != camera.settings:
             camera.settings = spec.settings  # the analysis sees that with the next frame
             if reader.pacer:
-                reader.pacer.gate = Gate(spec.settings, spec.settings.rate)
+                reader.pacer.gate = MotionGate(spec.settings, spec.settings.rate)
 
     @staticmethod
     def _differs_only_in_areas(spec: CameraSpec, camera: Camera) -> bool:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from lookonce.analytics.watch import Watch
+from lookonce.analytics.analyzer import SourceAnalyzer
 from lookonce.events.event import Event, new_event
 from lookonce.media.frames import CameraChange, Frame, Item, LiveFrame, Notice, OutputItem, Source, SourceEnd
 from lookonce.runtime.channel import Channel
@@ -21,7 +21,7 @@ _GROUP = 8  # items for each wake-up
 
 @dataclass
 class _SourceState:
-    watch: Watch
+    watch: SourceAnalyzer
     areas: Areas
     early_frames: dict[int, LiveFrame] = field(default_factory=dict)  # by their turn
     next_turn: int = 0
@@ -75,7 +75,7 @@ class Analysis:
     def _state_of(self, source: Source) -> _SourceState:
         if source not in self._sources:
             areas = self._areas_of(source)
-            self._sources[source] = _SourceState(Watch(str(source), areas, self._selection), areas)
+            self._sources[source] = _SourceState(SourceAnalyzer(str(source), areas, self._selection), areas)
         return self._sources[source]
 
     def _follow(self, frame: Frame, state: _SourceState) -> Iterator[OutputItem]:
@@ -96,7 +96,7 @@ class Analysis:
             return ()
         state.areas = areas
         events = state.watch.end()
-        state.watch = Watch(str(source), areas, self._selection)
+        state.watch = SourceAnalyzer(str(source), areas, self._selection)
         return events
 
     def _end(self, source: Source) -> Iterator[Notice]:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 
-from lookonce.analytics.gate import Gate
+from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.frames import Frame, Item, SourceEnd
 from lookonce.runtime.channel import Channel
 from lookonce.runtime.health import Health
@@ -117,7 +117,7 @@ class Capture:
     def _wanted_items(self, source: FileSource, items: Iterator[Item]) -> Iterator[Item]:
         """Yield the source's frames up to --frames, --duration or a stop, and then its end."""
         settings = self._settings
-        gate = Gate(settings) if settings.adaptive and source.origins[0].is_video else None
+        gate = MotionGate(settings) if settings.adaptive and source.origins[0].is_video else None
         if first := self._read_ahead.pop(source, None):
             first.read_at = time.perf_counter()  # waiting for the engine to load is not latency
             items = itertools.chain(iter([first]), items)

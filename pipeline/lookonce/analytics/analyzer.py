@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lookonce.analytics.areas import LineWatch, Region, Sighting, ZoneWatch, feet
-from lookonce.analytics.carrier import carried
+from lookonce.analytics.areas import LineCounter, PixelArea, Sighting, ZoneMonitor, feet
+from lookonce.analytics.optical_flow import move_with_flow
 from lookonce.analytics.tracker import Tracker
 from lookonce.events.event import Event, new_event
 from lookonce.media.drawing import class_colour
@@ -21,7 +21,7 @@ from lookonce_engines.inference.nms import Selection, class_numbers
 _TRAIL_POINTS, _TRAIL_STEP_SECONDS = 20, 0.1
 
 
-class Watch:
+class SourceAnalyzer:
     def __init__(self, name: str, areas: Areas, selection: Selection) -> None:
         """Raises `InputError` if an area names a class that the model lacks."""
 
@@ -29,11 +29,11 @@ class Watch:
             return class_numbers(area.classes, selection.names, selection.tree) if area.classes else None
 
         self._name, self._names, self._tracker = name, selection.names, Tracker()
-        self._masks = [Region(mask, classes(mask)) for mask in areas.masks]
-        zones = [ZoneWatch(zone, classes(zone)) for zone in areas.watched_zones]
-        lines = [LineWatch(line, classes(line)) for line in areas.lines]
-        self._areas: list[ZoneWatch | LineWatch] = [*zones, *lines]
-        self._drawn: list[ZoneWatch | LineWatch] = [
+        self._masks = [PixelArea(mask, classes(mask)) for mask in areas.masks]
+        zones = [ZoneMonitor(zone, classes(zone)) for zone in areas.watched_zones]
+        lines = [LineCounter(line, classes(line)) for line in areas.lines]
+        self._areas: list[ZoneMonitor | LineCounter] = [*zones, *lines]
+        self._drawn: list[ZoneMonitor | LineCounter] = [
             *(watch for watch in zones if watch.zone is not WHOLE_PICTURE),
             *lines,
         ]
@@ -62,7 +62,7 @@ class Watch:
             self._measured_at = frame.captured_at if isinstance(frame, LiveFrame) else None
             self._found = self._tracker.update(self._unmasked(frame.detections), frame.time)
         elif frame.has_changed and self._thumbnail is not None and frame.thumbnail is not None:
-            self._found = carried(self._found, self._thumbnail, frame.thumbnail, self._size)
+            self._found = move_with_flow(self._found, self._thumbnail, frame.thumbnail, self._size)
         self._thumbnail, sightings = frame.thumbnail, self._sightings(self._found)
         if frame.measured and not self.is_paused:  # a guess must not raise an alarm
             events += self._update_areas(sightings, frame.time, self._measured_at)

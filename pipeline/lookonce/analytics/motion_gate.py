@@ -25,7 +25,7 @@ _FOLLOWED_SECONDS = 2.5  # a place where something moved is not news for so long
 _REACH = np.ones((15, 15), np.uint8)  # nor are the cells around it
 
 
-class Gate:
+class MotionGate:
     """Each thumbnail is compared with the last that the network saw, so a slow change adds up."""
 
     def __init__(self, areas: Areas, rate: float | None = None) -> None:

@@ -13,7 +13,7 @@ _WINDOW, _LEVELS = (7, 7), 2
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
 
 
-def carried(found: Detections, before: Pixels, after: Pixels, size: Size) -> Detections:
+def move_with_flow(found: Detections, before: Pixels, after: Pixels, size: Size) -> Detections:
     """Each box takes the median of the optical flow inside it, between two thumbnails of a picture of this size."""
     if not found or before.shape != after.shape:
         return found
