@@ -57,10 +57,10 @@ def coordinator(folder):
         from lookonce.cluster.placement import Cost
         from lookonce.cluster.roster import Roster
         from lookonce.cluster.worker import Kind
-        from lookonce.detector import model_for
         from lookonce.events.event import new_event
         from lookonce.events.publisher import EventPublisher
         from lookonce.runtime.health import Health
+        from lookonce.runtime.models import model_for
         from lookonce.settings.schema import RunSettings
         from lookonce.web.server import WebServer
 

@@ -7,17 +7,13 @@ from typing import Any, Self, cast
 import cv2
 import numpy as np
 
-from lookonce.settings.schema import DetectorSettings, ModelSettings
-from lookonce_engines.backends.registry import supplier_for
-from lookonce_engines.backends.supplier import Preferences
+from lookonce.runtime.models import make_detector
+from lookonce.settings.schema import DetectorSettings
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError, LookonceError
 from lookonce_engines.core.geometry import Pixels
 from lookonce_engines.core.pictures import StillPicture, read_picture
 from lookonce_engines.inference.detector import PictureDetector
-from lookonce_engines.inference.nms import Selection, class_numbers
-from lookonce_engines.inference.pool import Engines
-from lookonce_engines.models.model import Model, open_model
 
 
 class Detector:
@@ -58,38 +54,6 @@ class Detector:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def model_for(settings: ModelSettings, download: bool = True) -> Model:
-    """The model with the settings' size and resize mode as its own."""
-    model = open_model(settings.model, settings.cfg, settings.names, download, settings.layout)
-    return model.with_input(settings.size, settings.resize)
-
-
-def preferences_in(settings: ModelSettings, low_latency: bool = False) -> Preferences:
-    return Preferences(settings.backend, settings.device, settings.precision, settings.calibrate, low_latency)
-
-
-def make_detector(
-    settings: DetectorSettings,
-    low_latency: bool,
-    model: Model | None = None,
-    lowest_conf: float = 1,
-    waits_for_builds: bool = True,
-) -> PictureDetector:
-    """Make a detector whose engines also serve other selections, down to `lowest_conf`.
-
-    A run with cameras passes `waits_for_builds=False`, and calls `engines.close()` at its end.
-    """
-    model = model or model_for(settings)
-    if model.info.task != "detect":
-        raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
-    names, tree = model.info.names, model.info.tree
-    classes = class_numbers(settings.classes, names, tree) if settings.classes else None
-    supplier = supplier_for(model, preferences_in(settings, low_latency))
-    engines = Engines(supplier, min(settings.conf, lowest_conf), waits_for_builds)
-    iou = settings.iou if model.info.needs_nms or "iou" in settings.model_fields_set else 1
-    return PictureDetector(engines, Selection(names, settings.conf, iou, classes, tree, settings.hier_threshold))
 
 
 def _still(image: Any) -> StillPicture:

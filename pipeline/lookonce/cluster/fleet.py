@@ -16,7 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from lookonce.cluster.members import Lost, Member, Slot
 from lookonce.cluster.worker import Built, Kind, Worker
-from lookonce.detector import preferences_in
+from lookonce.runtime.models import preferences_in
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.backends import cache
 from lookonce_engines.core.errors import InputError

@@ -11,9 +11,9 @@ from lookonce.cluster.archive import Archive, ArchiveWorker
 from lookonce.cluster.camera_worker import CameraWorker
 from lookonce.cluster.nodes import connected
 from lookonce.cluster.roster import Roster
-from lookonce.detector import model_for
 from lookonce.events.publisher import EventPublisher
 from lookonce.runtime.health import Health, HealthReport
+from lookonce.runtime.models import model_for
 from lookonce.runtime.output_checks import check_run_outputs
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings

@@ -7,8 +7,8 @@ import logging.handlers
 import queue
 from typing import NamedTuple
 
-from lookonce.detector import make_detector
 from lookonce.runtime.machine import tame_opencv
+from lookonce.runtime.models import make_detector
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.backends import cache
 from lookonce_engines.backends.gpus import driver

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from lookonce.detector import make_detector, model_for
 from lookonce.media.frames import Origin
 from lookonce.media.hardware import hardware_decoder
 from lookonce.runtime.cameras.registry import CameraSpec, camera_specs, selection_for
+from lookonce.runtime.models import make_detector, model_for
 from lookonce.runtime.output_checks import check_run_outputs, recording_targets
 from lookonce.runtime.stages.capture import Capture
 from lookonce.settings.camera import CameraSettings

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from lookonce.detector import make_detector
+from lookonce.runtime.models import make_detector
 from lookonce.settings.schema import DetectorSettings
 from lookonce_engines.backends import cache
 from lookonce_engines.core.errors import RunError

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lookonce import Detector
-from lookonce.detector import make_detector
+from lookonce.runtime.models import make_detector
 from lookonce.settings.schema import EvalSettings
 from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.evaluation.evaluate import evaluate

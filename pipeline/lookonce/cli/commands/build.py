@@ -16,7 +16,7 @@ def build(
     out: Annotated[Path, typer.Option(metavar="FILE.onnx|FILE.engine", help="The file to write.")],
     overwrite: OverwriteFlag = False,
 ) -> None:
-    from lookonce.detector import model_for, preferences_in
+    from lookonce.runtime.models import model_for, preferences_in
     from lookonce_engines.export.portable import write_engine, write_onnx
 
     write = {".onnx": write_onnx, ".engine": write_engine}.get(out.suffix.lower())

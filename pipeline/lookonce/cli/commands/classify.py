@@ -23,7 +23,7 @@ def classify(
     top: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="How many classes to list.")] = 5,
     as_json: JsonFlag = False,
 ) -> None:
-    from lookonce.detector import model_for, preferences_in
+    from lookonce.runtime.models import model_for, preferences_in
     from lookonce.sources.files.finding import find_sources
     from lookonce_engines.backends.base import feeding_threads
     from lookonce_engines.backends.registry import supplier_for

@@ -10,7 +10,7 @@ from lookonce.settings.schema import ModelSettings
 @with_settings(ModelSettings, leave_out=["resize", "names"])
 def doctor(settings: ModelSettings, as_json: JsonFlag = False) -> None:
     from lookonce.cli import diagnosis
-    from lookonce.detector import model_for, preferences_in
+    from lookonce.runtime.models import model_for, preferences_in
 
     model, facts, advice = model_for(settings), diagnosis.facts(), list(diagnosis.advice())
     if not as_json:  # ahead of the trials, which can take minutes

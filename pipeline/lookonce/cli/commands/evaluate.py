@@ -24,7 +24,7 @@ def evaluate(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    from lookonce.detector import make_detector
+    from lookonce.runtime.models import make_detector
     from lookonce_engines.datasets.layouts import read_dataset
     from lookonce_engines.evaluation.evaluate import evaluate
     from lookonce_engines.models.darknet.tree_files import read_map

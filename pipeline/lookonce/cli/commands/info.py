@@ -18,7 +18,7 @@ def info(
     layers: Annotated[bool, typer.Option("--layers", help="List the layers of a Darknet model too.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    from lookonce.detector import model_for
+    from lookonce.runtime.models import model_for
 
     model = model_for(settings, download=False)
     about = model.info
