@@ -17,19 +17,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from lookonce_engines.training.starting.design import design_network
+from lookonce_engines.training.starting.transfer import find_pretrained
+from lookonce_engines.training.starting.weights import initial_weights
 
-from lookonce_engines.datasets.inspection import inspected
+from lookonce_engines.datasets.checks.inspection import inspect_datasets
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_splits
 from lookonce_engines.models.model import open_model
 from lookonce_engines.nn.network import Network
-from lookonce_engines.training.augment import Augmentation, augmented
-from lookonce_engines.training.design import designed
+from lookonce_engines.training.feeding.augmentation import Augmentation, augment
 from lookonce_engines.training.losses import loss_for
 from lookonce_engines.training.losses.matching import Predictions, Truths
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.training.starting import starting_point
-from lookonce_engines.training.transfer import find_donor
 
 ROOT = Path(__file__).resolve().parent.parent
 ENTRIES = {"lookonce, all layers": ("--freeze", "0"), "lookonce, defaults": ()}
@@ -38,16 +38,16 @@ ENTRIES = {"lookonce, all layers": ("--freeze", "0"), "lookonce, defaults": ()}
 def plain_loop(recipe: Recipe) -> tuple[float, int]:
     """Seconds and pictures. It does less than `train`: no mosaic, clipping, weight average, plots or checkpoints."""
     training, _ = read_splits(recipe.data, None, None, Problems(), recipe.hold_out)
-    (data,) = inspected([training], Problems(), lambda *_: None)
+    (data,) = inspect_datasets([training], Problems(), lambda *_: None)
     model = open_model(recipe.model, download=False)
-    graph = designed(model, recipe, data)
+    graph = design_network(model, recipe, data)
     network, loss = Network(graph), loss_for(graph)
-    network.load(starting_point(graph, data.names, find_donor(model, None), recipe).weights)
+    network.load(initial_weights(graph, data.names, find_pretrained(model, None), recipe).weights)
     optimizer = torch.optim.AdamW(network.parameters(), 1e-4)
     how = Augmentation(recipe.zoom, recipe.shift, recipe.flip, recipe.hue, recipe.colour)
 
     def collate(samples: list) -> tuple[torch.Tensor, torch.Tensor]:
-        made = [augmented([sample], graph.size, how, np.random.default_rng()) for sample in samples]
+        made = [augment([sample], graph.size, how, np.random.default_rng()) for sample in samples]
         pictures = torch.stack([torch.from_numpy(pixels).permute(2, 0, 1).contiguous() / 255 for pixels, _ in made])
         rows = [np.insert(boxes, 0, number, axis=1) for number, (_, boxes) in enumerate(made)]
         return pictures, torch.from_numpy(np.concatenate(rows))

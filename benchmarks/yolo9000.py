@@ -14,6 +14,7 @@ from unittest import mock
 
 import numpy as np
 import torch
+from lookonce_engines.training.starting.weights import initial_weights
 
 from ablation import lookonce
 from lookonce import Pipeline
@@ -27,7 +28,6 @@ from lookonce_engines.models.model import open_model
 from lookonce_engines.nn import late_classes
 from lookonce_engines.nn.network import Network, as_pictures
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.training.starting import starting_point
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -38,7 +38,7 @@ FRAMES, ROUNDS, LIKELY_BOXES = 24, 3, 20
 def write_stand_in(model, path):
     """Random weights, with the head scaled so that a picture has some likely boxes and some sure classes."""
     graph = model.graph
-    weights, network = starting_point(graph, model.info.names, None, Recipe(out=path)).weights, Network(graph).eval()
+    weights, network = initial_weights(graph, model.info.names, None, Recipe(out=path)).weights, Network(graph).eval()
     network.load(weights)
     pixels = stretched(read_picture(DATA / "images/dog.jpg"), graph.size, 3)
     with torch.no_grad():

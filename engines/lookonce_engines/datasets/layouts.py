@@ -6,20 +6,37 @@ from functools import cached_property
 from pathlib import Path
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.datasets.coco import coco_files, coco_splits, read_coco_file, read_coco_folder
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.datasets.folders import read_folders
+from lookonce_engines.datasets.formats.class_folders import read_folders
+from lookonce_engines.datasets.formats.coco import coco_files, coco_splits, read_coco_file, read_coco_folder
+from lookonce_engines.datasets.formats.split_names import (
+    TEST,
+    TRAINING,
+    VALIDATION,
+    first_split,
+    is_usual,
+    split_folders,
+)
+from lookonce_engines.datasets.formats.voc import is_voc, read_voc, voc_splits
+from lookonce_engines.datasets.formats.yolo_description import (
+    darknet_splits,
+    read_darknet_data,
+    read_data_yaml,
+    yaml_splits,
+)
+from lookonce_engines.datasets.formats.yolo_folder import (
+    CLASS_LISTS,
+    is_yolo_folder,
+    read_yolo_folder,
+    yolo_folder_splits,
+)
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.split_names import TEST, TRAINING, VALIDATION, first_split, is_usual, split_folders
-from lookonce_engines.datasets.voc import is_voc, read_voc, voc_splits
-from lookonce_engines.datasets.yolo import darknet_splits, read_darknet_data, read_data_yaml, yaml_splits
-from lookonce_engines.datasets.yolo_folder import CLASS_LISTS, is_yolo_folder, read_yolo_folder, yolo_folder_splits
 
 _DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml", "*.data")  # in a folder, the first that is there counts
 
 
 @dataclass(frozen=True)
-class Layout:
+class DatasetLayout:
     """A data set on disk, with the functions that read its kind."""
 
     path: Path
@@ -52,29 +69,29 @@ class Layout:
             problems.warnings.append(f"{self.path} has splits that only --split selects: {', '.join(unused)}.")
 
 
-def layout_of(path: Path) -> Layout:
+def layout_of(path: Path) -> DatasetLayout:
     """Return the layout of a data set's folder, or of the file that describes it."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_dir():
-        return _layout_with_boxes(path) or Layout(path, read_folders, split_folders)
+        return _layout_with_boxes(path) or DatasetLayout(path, read_folders, split_folders)
     if path.name in CLASS_LISTS:
         return layout_of(path.parent)
     match path.suffix.lower():
         case ".json":
-            return Layout(path, read_coco_file, lambda path: ())
+            return DatasetLayout(path, read_coco_file, lambda path: ())
         case ".data":
-            return Layout(path, read_darknet_data, darknet_splits)
+            return DatasetLayout(path, read_darknet_data, darknet_splits)
         case ".yaml" | ".yml":
-            return Layout(path, read_data_yaml, yaml_splits)
+            return DatasetLayout(path, read_data_yaml, yaml_splits)
         case ".zip":
             raise InputError(f"{path} is an archive. Unpack it, and give the folder.")
-    return Layout(path, read_folders, split_folders)
+    return DatasetLayout(path, read_folders, split_folders)
 
 
-def _layout_with_boxes(folder: Path) -> Layout | None:
+def _layout_with_boxes(folder: Path) -> DatasetLayout | None:
     if is_voc(folder):
-        return Layout(folder, read_voc, voc_splits, held_out=(*TEST, *VALIDATION))
+        return DatasetLayout(folder, read_voc, voc_splits, held_out=(*TEST, *VALIDATION))
     for pattern in _DESCRIPTIONS:
         files = [path for path in sorted(folder.glob(pattern)) if path.is_file() and not path.name.startswith(".")]
         if len(files) > 1:
@@ -82,9 +99,9 @@ def _layout_with_boxes(folder: Path) -> Layout | None:
         if files:
             return layout_of(files[0])
     if coco_files(folder):
-        return Layout(folder, read_coco_folder, coco_splits)
+        return DatasetLayout(folder, read_coco_folder, coco_splits)
     if is_yolo_folder(folder):
-        return Layout(folder, read_yolo_folder, yolo_folder_splits)
+        return DatasetLayout(folder, read_yolo_folder, yolo_folder_splits)
     # An archive often unpacks into a folder of its own.
     entries = [entry for entry in folder.glob("[!.]*") if entry.name != "__MACOSX"]
     is_wrapper = len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink()

@@ -20,15 +20,15 @@ _TILE = Size(480, 400)
 _MAX_CAPTIONS = 12  # in one picture; further boxes get a caption only if their class has none yet
 
 
-class Mark(NamedTuple):
+class CaptionedBox(NamedTuple):
     xyxy: Sequence[float]  # fractions of the picture
     class_index: int
     caption: str
 
 
-class Tile(NamedTuple):
+class SheetTile(NamedTuple):
     rgb: Pixels
-    marks: list[Mark]
+    marks: list[CaptionedBox]
     title: str = ""
 
 
@@ -36,23 +36,23 @@ def thumbnail(picture: Picture) -> Pixels:
     return picture.resized_rgb(place(picture.size, _TILE, "letterbox").inner)
 
 
-def labelled_tiles(dataset: Dataset) -> list[Tile]:
+def labelled_tiles(dataset: Dataset) -> list[SheetTile]:
     """A picture for each class, rarest first, then others from all over the data set, which has been inspected."""
     counts = Counter(truth.class_index for sample in dataset.samples for truth in sample.truths)
     examples = {truth.class_index: sample for sample in dataset.samples for truth in sample.truths}
     spread = dataset.samples[:: max(1, len(dataset.samples) // SHEET_PICTURES)]
     chosen = dict.fromkeys([*(examples[index] for index, _ in reversed(counts.most_common())), *spread])
     return [
-        Tile(
+        SheetTile(
             thumbnail(read_picture(sample.picture)),
-            [Mark(truth.xyxy, truth.class_index, dataset.names[truth.class_index]) for truth in sample.truths],
+            [CaptionedBox(truth.xyxy, truth.class_index, dataset.names[truth.class_index]) for truth in sample.truths],
             sample.picture.name,
         )
         for sample in list(chosen)[:SHEET_PICTURES]
     ]
 
 
-def write_contact_sheet(tiles: Sequence[Tile], path: Path) -> None:
+def write_contact_sheet(tiles: Sequence[SheetTile], path: Path) -> None:
     columns = math.ceil(math.sqrt(len(tiles)))
     lines = math.ceil(len(tiles) / columns)
     with saved_figure(path, figsize=(columns * _TILE.width / 100, lines * _TILE.height / 100)) as figure:
@@ -62,7 +62,7 @@ def write_contact_sheet(tiles: Sequence[Tile], path: Path) -> None:
             _draw(figure, (left, bottom, 0.98 / columns, 0.92 / lines), tile)
 
 
-def _draw(figure: Figure, area: tuple[float, float, float, float], tile: Tile) -> None:
+def _draw(figure: Figure, area: tuple[float, float, float, float], tile: SheetTile) -> None:
     axes = figure.add_axes(area)
     height, width = tile.rgb.shape[:2]
     axes.imshow(tile.rgb, extent=(0, width, height, 0), cmap="gray", vmin=0, vmax=255)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.datasets.dataset import Dataset
+from lookonce_engines.datasets.formats.split_names import TEST, TRAINING, VALIDATION
 from lookonce_engines.datasets.layouts import layout_of
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.split_names import TEST, TRAINING, VALIDATION
 
 log = logging.getLogger(__name__)
 

@@ -8,14 +8,14 @@ import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 from numpy.typing import NDArray
 
-from lookonce_engines.evaluation.outcome import Outcome
+from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 
 RECALLS = np.linspace(0, 1, 101)
 SIZES = ("all", "small", "medium", "large")
 _OVERLAPS = 10
 
 
-def coco_precision(outcomes: Sequence[Outcome], classes: int) -> NDArray[np.float64]:
+def coco_precision(outcomes: Sequence[EvaluatedPicture], classes: int) -> NDArray[np.float64]:
     """(overlap, recall, class, size), from IoU 0.5 to 0.95. NaN where there is no truth."""
     truths: dict[int, list[dict[str, Any]]] = defaultdict(list)
     for picture, outcome in enumerate(outcomes):

@@ -12,13 +12,13 @@ from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file
 from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.datasets.checks.inspection import wrong_size
+from lookonce_engines.datasets.checks.usage import counted_objects
 from lookonce_engines.datasets.dataset import Dataset, Sample
-from lookonce_engines.datasets.inspection import wrong_size
-from lookonce_engines.datasets.usage import counted_objects
-from lookonce_engines.evaluation.class_matching import match_classes
-from lookonce_engines.evaluation.outcome import Outcome, also_counted_as, relabelled
+from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture, also_counted_as, relabelled
 from lookonce_engines.evaluation.scores import Scores, score
 from lookonce_engines.inference.detector import PictureDetector
+from lookonce_engines.models.class_matching import match_classes
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +42,14 @@ def evaluate(
     # As in Darknet there is no descent: every class that is scored competes with its absolute probability.
     detector = replace(detector, selection=replace(selection, classes=tuple(scored), tree=None))
 
-    def outcome(sample: Sample) -> Outcome:
+    def outcome(sample: Sample) -> EvaluatedPicture:
         picture = read_picture(sample.picture)
         if fault := wrong_size(sample, picture.size):
             raise InputError(fault)
         found = detector.detect(picture)
         found = Detections(found.boxes, found.scores, data_class[found.classes], dataset.names)
         on_picture()
-        return Outcome(relabelled(sample.truths_in(picture.size), counted_as), found)
+        return EvaluatedPicture(relabelled(sample.truths_in(picture.size), counted_as), found)
 
     if ignored := sorted(set(dataset.labelled_classes) - counted_objects(dataset).keys()):
         names = ", ".join(dataset.names[index] for index in ignored)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.evaluation.coco_rule import SIZES, coco_precision
-from lookonce_engines.evaluation.outcome import Outcome
+from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 from lookonce_engines.evaluation.voc_rule import voc07_by_class
 
 
@@ -34,7 +34,7 @@ class Scores:
         return {name: fmean(getattr(entry, name) for entry in self.classes) for name in ("ap50", "ap", "voc07")}
 
 
-def score(outcomes: Sequence[Outcome], names: Sequence[str]) -> Scores:
+def score(outcomes: Sequence[EvaluatedPicture], names: Sequence[str]) -> Scores:
     voc07 = voc07_by_class(outcomes)
     if not voc07:
         raise InputError("The data has no labelled objects of the classes being scored.")

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookonce_engines.core.geometry import pairwise_iou
-from lookonce_engines.evaluation.outcome import Outcome
+from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 
 _HIT, _MISS, _IGNORED = 1, 0, -1
 
 
-def voc07_by_class(outcomes: Sequence[Outcome]) -> dict[int, float]:
+def voc07_by_class(outcomes: Sequence[EvaluatedPicture]) -> dict[int, float]:
     counts = Counter(t.class_index for outcome in outcomes for t in outcome.truths if t.counts)
     order = np.argsort(-np.concatenate([outcome.detections.scores for outcome in outcomes]), kind="stable")
     classes = np.concatenate([outcome.detections.classes for outcome in outcomes])[order]
@@ -24,7 +24,7 @@ def voc07_by_class(outcomes: Sequence[Outcome]) -> dict[int, float]:
     return scores
 
 
-def _verdicts(outcome: Outcome) -> list[int]:
+def _verdicts(outcome: EvaluatedPicture) -> list[int]:
     """A detection is judged on its best-overlapping truth alone, even if that is taken. COCO would try the next."""
     truths, detections = outcome
     if not truths:

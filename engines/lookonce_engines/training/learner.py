@@ -15,13 +15,13 @@ from lookonce_engines.models.darknet.heads import Yolo
 from lookonce_engines.nn.heads import HeadModule
 from lookonce_engines.nn.network import Network, as_pictures
 from lookonce_engines.nn.winograd import use_winograd
-from lookonce_engines.training.batches import Batch
+from lookonce_engines.training.feeding.batches import Batch
 from lookonce_engines.training.hardware import Hardware
 from lookonce_engines.training.losses import loss_for
 from lookonce_engines.training.losses.joint import JointLoss
 from lookonce_engines.training.losses.matching import Predictions, Truths
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.training.starting import Start
+from lookonce_engines.training.starting.weights import InitialWeights
 
 # The average reaches back over about this share of the steps so far, so it suits a run of any length.
 _AVERAGE_SPAN = 0.05
@@ -29,7 +29,12 @@ _AVERAGE_SPAN = 0.05
 
 class Learner:
     def __init__(
-        self, graph: Graph, start: Start, recipe: Recipe, hardware: Hardware, boxed_classes: Collection[int] = ()
+        self,
+        graph: Graph,
+        start: InitialWeights,
+        recipe: Recipe,
+        hardware: Hardware,
+        boxed_classes: Collection[int] = (),
     ) -> None:
         self._recipe, self._hardware, self._loss = recipe, hardware, loss_for(graph)
         if recipe.classified:

@@ -11,12 +11,12 @@ from statistics import fmean
 
 from lookonce_engines.core.errors import InputError, RunError
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.training.baseline import Snapshot
-from lookonce_engines.training.checkpoint import RunState, Validation
-from lookonce_engines.training.keeping import Keeper
+from lookonce_engines.training.feeding.prefetch import BatchMaker
 from lookonce_engines.training.learner import Learner
-from lookonce_engines.training.prefetch import BatchMaker
+from lookonce_engines.training.saving.best_model import BestModelKeeper
+from lookonce_engines.training.saving.checkpoint import RunState, Validation
 from lookonce_engines.training.schedule import Schedule, final_size
+from lookonce_engines.training.starting.baseline import ModelSnapshot
 from lookonce_engines.training.validation import validate_sets
 
 log = logging.getLogger(__name__)
@@ -31,12 +31,12 @@ _MAX_BAD_STEPS = 25  # in a row; fp16 needs a few to find its scale
 
 
 @dataclass
-class Loop:
+class TrainingLoop:
     state: RunState
     learner: Learner
     make_batch: BatchMaker
     steps_per_epoch: int
-    keeper: Keeper
+    keeper: BestModelKeeper
     _validation_due: float = 0  # in the run's seconds
     _checkpoint_due: float = 0
     _recent: list[dict[str, float]] = field(default_factory=list)
@@ -113,7 +113,7 @@ class Loop:
         )
         state.history.append(entry)
         if state.is_improved_by(entry):
-            model = Snapshot(replace(network.graph, size=size), network.weights(), state.names)
+            model = ModelSnapshot(replace(network.graph, size=size), network.weights(), state.names)
             self.keeper.keep(state, entry, model, tiles)
         loss = sum(losses.values())
         log.info(f"Epoch {round(epoch, 1):g} at {entry.minutes:.1f} min: loss {loss:.3f}, {entry.describe()}")

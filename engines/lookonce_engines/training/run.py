@@ -12,33 +12,33 @@ import torch
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.setting_types import located
-from lookonce_engines.datasets.inspection import inspected
-from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.usage import (
+from lookonce_engines.datasets.checks.inspection import inspect_datasets
+from lookonce_engines.datasets.checks.usage import (
     alike_classes,
     counted_objects,
     describe_ignored,
     ignored_objects,
     unlearned_classes,
 )
+from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.models.darknet.cfg import parse_cfg
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.tree_files import parse_tree
 from lookonce_engines.models.hierarchy.named import NamedTree
 from lookonce_engines.models.model import open_model, zoo_entry
-from lookonce_engines.training.batches import Batches
-from lookonce_engines.training.beginning import begin, begin_again
-from lookonce_engines.training.checkpoint import RunState, read_state, read_tensors
-from lookonce_engines.training.design import designed
+from lookonce_engines.training.feeding.batches import Batches
+from lookonce_engines.training.feeding.prefetch import BatchMaker, prefetching
+from lookonce_engines.training.feeding.run_data import RunData, hierarchy_for, read_run_data
 from lookonce_engines.training.hardware import Hardware, process_rank, training_hardware
-from lookonce_engines.training.keeping import Keeper
-from lookonce_engines.training.labels import Sets, hierarchy_for, read_sets
 from lookonce_engines.training.learner import Learner
-from lookonce_engines.training.loop import Loop, Report
-from lookonce_engines.training.prefetch import BatchMaker, prefetching
+from lookonce_engines.training.loop import Report, TrainingLoop
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.training.run_folder import RunFolder, small_copies
-from lookonce_engines.training.transfer import Donor, find_donor
+from lookonce_engines.training.saving.best_model import BestModelKeeper
+from lookonce_engines.training.saving.checkpoint import RunState, read_state, read_tensors
+from lookonce_engines.training.saving.run_folder import RunFolder, small_copies
+from lookonce_engines.training.starting.beginning import begin, begin_again
+from lookonce_engines.training.starting.design import design_network
+from lookonce_engines.training.starting.transfer import Pretrained, find_pretrained
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
             raise InputError(f"Another run has trained in {folder.path} meanwhile. Choose another folder.")
         pool = held.enter_context(ThreadPoolExecutor(cv2.getNumberOfCPUs()))
         sets = _inspected(sets, recipe, graph, scratch, problems, report)
-        keeper = Keeper(sets, folder, hardware, pool)
+        keeper = BestModelKeeper(sets, folder, hardware, pool)
         torch.manual_seed(recipe.seed + hardware.rank)
         is_resumed = state is not None
         if state is None:
@@ -110,7 +110,7 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
         places = range(hardware.rank, recipe.batch, hardware.processes)
         batches = Batches(sets.training.samples, graph, recipe, places, sets.classified.samples)
         make_batch = held.enter_context(_batch_maker(batches, hardware, pool, scratch))
-        if not Loop(state, learner, make_batch, batches.steps_per_epoch, keeper).run(report):
+        if not TrainingLoop(state, learner, make_batch, batches.steps_per_epoch, keeper).run(report):
             log.info(f"Stopped at step {state.step}. To go on: lookonce train --out {folder.path} --resume")
             raise KeyboardInterrupt
     return state if hardware.leads else None
@@ -118,21 +118,21 @@ def train(recipe: Recipe, guard: OutputGuard, report: Report) -> RunState | None
 
 def _read_new_run(
     recipe: Recipe, folder: RunFolder, guard: OutputGuard, problems: Problems
-) -> tuple[Sets, Graph, Donor | None]:
+) -> tuple[RunData, Graph, Pretrained | None]:
     assert recipe.model
     entry = zoo_entry(recipe.model)
     model = open_model(recipe.model, recipe.cfg, download=bool(entry and entry.tree and not recipe.tree))
     hierarchy = hierarchy_for(recipe, model)
-    sets = read_sets(recipe, hierarchy, problems)
-    graph = designed(model, recipe, sets.training, hierarchy.tree if hierarchy else None)
-    donor = find_donor(model, recipe.init)
+    sets = read_run_data(recipe, hierarchy, problems)
+    graph = design_network(model, recipe, sets.training, hierarchy.tree if hierarchy else None)
+    donor = find_pretrained(model, recipe.init)
     guard(folder.files, [*model.files, *(donor.files if donor else ()), *filter(None, [recipe.tree])])
     return sets, graph, donor
 
 
-def _read_resumed_run(state: RunState, folder: RunFolder, problems: Problems) -> tuple[Sets, Graph, None]:
+def _read_resumed_run(state: RunState, folder: RunFolder, problems: Problems) -> tuple[RunData, Graph, None]:
     tree = parse_tree(state.tree, folder.checkpoint) if state.tree else None
-    sets = read_sets(state.recipe, NamedTree(tree, state.names) if tree else None, problems)
+    sets = read_run_data(state.recipe, NamedTree(tree, state.names) if tree else None, problems)
     if sets.training.names != state.names:
         raise InputError(f"{state.recipe.data} now has other classes than the checkpoint. Start a new run.")
     return sets, parse_cfg(state.cfg, str(folder.checkpoint), tree), None
@@ -184,13 +184,15 @@ def _check_batch(recipe: Recipe, hardware: Hardware) -> None:
         )
 
 
-def _inspected(sets: Sets, recipe: Recipe, graph: Graph, scratch: Path, problems: Problems, report: Report) -> Sets:
+def _inspected(
+    sets: RunData, recipe: Recipe, graph: Graph, scratch: Path, problems: Problems, report: Report
+) -> RunData:
     """Return the usable part of the data. Every fault comes to light now, and not hours into the run."""
     if recipe.difficult:
         sets = sets._replace(training=sets.training.with_none_difficult())
         if not counted_objects(sets.validation):
             sets = sets._replace(validation=sets.validation.with_none_difficult())
-    checked = Sets.of(inspected(sets, problems, report, small_copies(scratch, graph.size)))
+    checked = RunData.of(inspect_datasets(sets, problems, report, small_copies(scratch, graph.size)))
     problems.refuse_errors()
     problems.log_warnings()
     # A tree has many nodes without labels of their own, and --classified teaches classes without boxes.

@@ -13,7 +13,7 @@ _GROWN_BY = 0.8
 _HIGH_RESOLUTION_RATE = 0.01  # YOLOv2's classifier goes from 0.1 to 0.001
 
 
-class Moment(NamedTuple):
+class StepSettings(NamedTuple):
     rate: float
     size: Size
     mosaic: bool
@@ -41,13 +41,13 @@ class Schedule:
         by_epochs = epochs / (recipe.epochs + recipe.high_resolution) if recipe.epochs else 0
         return max(by_epochs, seconds / 60 / recipe.minutes if recipe.minutes else 0)
 
-    def at(self, step: int, progress: float) -> Moment:
+    def at(self, step: int, progress: float) -> StepSettings:
         recipe = self.recipe
         epochs = recipe.epochs or _LEAST_EPOCHS
         main_share = epochs / (epochs + recipe.high_resolution)
         if progress >= main_share:
             rate = recipe.learning_rate * _HIGH_RESOLUTION_RATE * ((1 - progress) / (1 - main_share)) ** recipe.power
-            return Moment(rate, final_size(recipe, self.size), mosaic=False)
+            return StepSettings(rate, final_size(recipe, self.size), mosaic=False)
         progress /= main_share
         rising = min(1, 0.1 + 0.9 * progress / recipe.warmup) if recipe.warmup else 1
         if step < self.gentle_steps:
@@ -55,7 +55,7 @@ class Schedule:
         drops = sum(step / self.steps_per_epoch >= epoch for epoch in recipe.drops)
         rate = recipe.learning_rate * rising * (1 - progress) ** recipe.power / 10**drops
         is_last = self.progress(step + 1, 0) >= 1  # in a run of a few steps, none comes after the growth
-        return Moment(rate, self.size if is_last else self._grown(progress), mosaic=progress < _MOSAIC_UNTIL)
+        return StepSettings(rate, self.size if is_last else self._grown(progress), mosaic=progress < _MOSAIC_UNTIL)
 
     def _grown(self, progress: float) -> Size:
         """Slowly at first: most steps are taken at the cheap sizes."""

@@ -13,23 +13,23 @@ from lookonce_engines.core.geometry import Floats, Pixels, Placement, Size, plac
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.core.tree import Tree
 from lookonce_engines.datasets.dataset import Dataset, Sample
-from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, thumbnail
-from lookonce_engines.evaluation.outcome import Outcome, also_counted_as, relabelled
+from lookonce_engines.datasets.plots import SHEET_PICTURES, CaptionedBox, SheetTile, thumbnail
+from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture, also_counted_as, relabelled
 from lookonce_engines.evaluation.scores import score
 from lookonce_engines.inference.nms import Selection
 from lookonce_engines.inference.preprocess import centre_crop, network_input
 from lookonce_engines.models.contract import DEFAULT_CONF, DEFAULT_IOU, DEFAULT_SCORING_CONF
 from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import Network
-from lookonce_engines.training.labels import Sets
+from lookonce_engines.training.feeding.run_data import RunData
 
 _BATCH = 8
 _CANDIDATES, _TREE_CANDIDATES = 1024, 4096
 
 
 def validate_sets(
-    network: Network, sets: Sets, size: Size, pool: ThreadPoolExecutor
-) -> tuple[dict[str, float], list[Tile]]:
+    network: Network, sets: RunData, size: Size, pool: ThreadPoolExecutor
+) -> tuple[dict[str, float], list[SheetTile]]:
     """Return the scores on all of a run's validation pictures, and some predictions to look at."""
     scores, tiles = validate(network, sets.validation, size, pool)
     if sets.classified_validation.samples:
@@ -39,7 +39,7 @@ def validate_sets(
 
 def validate(
     network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
-) -> tuple[dict[str, float], list[Tile]]:
+) -> tuple[dict[str, float], list[SheetTile]]:
     """The scores, and some predictions to look at."""
     answers = zip(data.samples, _candidates(network, data, size, pool), strict=True)
     shown = range(0, len(data.samples), max(1, len(data.samples) // SHEET_PICTURES))[:SHEET_PICTURES]
@@ -56,7 +56,7 @@ def validate(
     )
     counted_as, outcomes, tiles = also_counted_as(tree, dict(zip(labelled, labelled, strict=True))), [], []
     for number, (sample, (rows, at)) in enumerate(answers):
-        outcomes.append(Outcome(relabelled(sample.truths_in(at.picture), counted_as), scoring(rows, at)))
+        outcomes.append(EvaluatedPicture(relabelled(sample.truths_in(at.picture), counted_as), scoring(rows, at)))
         tiles += [_detected(sample, showing(rows, at))] if number in shown else []
     overall = score(outcomes, data.names).overall()
     return {name: overall[name] for name in ("ap50", "ap")}, tiles
@@ -98,14 +98,17 @@ def _candidates(
         yield from zip(candidates.numpy(force=True), placements, strict=True)
 
 
-def _detected(sample: Sample, found: Detections) -> Tile:
+def _detected(sample: Sample, found: Detections) -> SheetTile:
     picture = read_picture(sample.picture)
     columns = (found.boxes / (picture.size * 2)).tolist(), found.classes.tolist(), found.labels, found.scores.tolist()
-    return Tile(
-        thumbnail(picture), [Mark(box, n, f"{label} {p:.2f}") for box, n, label, p in zip(*columns, strict=True)]
+    return SheetTile(
+        thumbnail(picture),
+        [CaptionedBox(box, n, f"{label} {p:.2f}") for box, n, label, p in zip(*columns, strict=True)],
     )
 
 
-def _classified(sample: Sample, best: Floats, names: tuple[str, ...]) -> Tile:
+def _classified(sample: Sample, best: Floats, names: tuple[str, ...]) -> SheetTile:
     (chance, guess), label = best[0], names[sample.truths[0].class_index]
-    return Tile(thumbnail(read_picture(sample.picture)), [], f"{names[int(guess)]} {chance:.2f} (labelled {label})")
+    return SheetTile(
+        thumbnail(read_picture(sample.picture)), [], f"{names[int(guess)]} {chance:.2f} (labelled {label})"
+    )

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce import InputError
+from lookonce_engines.datasets.checks.survey import survey
+from lookonce_engines.datasets.formats.yolo_rows import RowReader
 from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_splits
-from lookonce_engines.datasets.survey import survey
-from lookonce_engines.datasets.yolo_rows import RowReader
 from support.labelled import HEIGHT, NAMES, WIDTH, voc_file, voc_object, write_coco, write_voc, write_yaml
 
 CLASSES = "green\nred\n"

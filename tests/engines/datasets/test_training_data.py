@@ -13,13 +13,13 @@ from lookonce import InputError
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import checked_size, header_size, read_picture
 from lookonce_engines.datasets.anchors import cluster, mean_iou
+from lookonce_engines.datasets.checks.inspection import inspect_datasets
+from lookonce_engines.datasets.checks.survey import survey
 from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
-from lookonce_engines.datasets.inspection import inspected
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_splits
-from lookonce_engines.datasets.survey import survey
 from lookonce_engines.inference.nms import class_numbers
-from lookonce_engines.training.augment import Augmentation, augmented
+from lookonce_engines.training.feeding.augmentation import Augmentation, augment
 from support.command import lookonce, train
 from support.labelled import HEIGHT, LAYOUTS, NAMES, WIDTH, voc_file, voc_object, write_coco, write_voc, write_yaml
 
@@ -195,7 +195,7 @@ def samples(tmp_path_factory):
 @given(seed=st.integers(0, 2**32), count=st.sampled_from((1, 4)), keep_aspect=st.booleans())
 def test_augmented_boxes_stay_on_their_objects(samples, seed, count, keep_aspect):
     how = Augmentation(zoom=1.6, shift=0.3, flip=0.5, hue=0.02, colour=1.2, keep_aspect=keep_aspect)
-    rgb, boxes = augmented(samples[:count], Size(160, 128), how, np.random.default_rng(seed))
+    rgb, boxes = augment(samples[:count], Size(160, 128), how, np.random.default_rng(seed))
     redness = rgb[..., 0].astype(int) - rgb[..., 1]
     for class_index, *corners in boxes:
         coloured = (redness if class_index else -redness) > 60
@@ -225,7 +225,7 @@ def test_the_anchors_command(data, tmp_path):
 def test_a_nearly_square_picture_is_not_taken_for_a_resized_one(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.zeros((500, 499, 3), np.uint8))
     sample, problems = Sample(tmp_path / "a.png", (Truth(0, (0, 0, 1, 1)),), relative=True), Problems()
-    (checked,) = inspected([Dataset(("a",), [sample])], problems, lambda *_: None)
+    (checked,) = inspect_datasets([Dataset(("a",), [sample])], problems, lambda *_: None)
     assert (problems.errors, len(checked.samples[0].truths)) == ([], 1)
 
 

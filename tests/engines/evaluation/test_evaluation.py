@@ -13,10 +13,10 @@ from lookonce import Detections, Detector, InputError
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.datasets.dataset import Truth
 from lookonce_engines.datasets.layouts import read_dataset
-from lookonce_engines.evaluation.class_matching import match_classes
 from lookonce_engines.evaluation.evaluate import evaluate
-from lookonce_engines.evaluation.outcome import Outcome
+from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 from lookonce_engines.evaluation.scores import score
+from lookonce_engines.models.class_matching import match_classes
 from support.command import lookonce
 
 
@@ -30,13 +30,19 @@ def test_voc07_on_a_case_worked_by_hand():
     a, b, c, hard = ((x, 0, x + 10, 10) for x in (0, 20, 40, 60))
     truths = [Truth(0, a), Truth(0, b), Truth(0, c), Truth(0, hard, difficult=True)]
     # A hit, a duplicate, one that is ignored, a hit: precision 1 up to recall 1/3, then 2/3 up to 2/3.
-    scores = score([Outcome(truths, found((*a, 0.9, 0), (*a, 0.8, 0), (*hard, 0.7, 0), (*b, 0.6, 0)))], ["thing"])
+    scores = score(
+        [EvaluatedPicture(truths, found((*a, 0.9, 0), (*a, 0.8, 0), (*hard, 0.7, 0), (*b, 0.6, 0)))], ["thing"]
+    )
     assert scores.overall()["voc07"] == pytest.approx((4 * 1 + 3 * 2 / 3) / 11)
     assert scores.overall()["ap50"] == pytest.approx((34 * 1 + 33 * 2 / 3) / 101)
 
 
 def test_finding_nothing_scores_zero():
-    assert score([Outcome([Truth(0, (0, 0, 9, 9))], found())], ["thing"]).overall() == {"ap50": 0, "ap": 0, "voc07": 0}
+    assert score([EvaluatedPicture([Truth(0, (0, 0, 9, 9))], found())], ["thing"]).overall() == {
+        "ap50": 0,
+        "ap": 0,
+        "voc07": 0,
+    }
 
 
 def test_the_coco_rule_is_pycocotools(data):
@@ -48,7 +54,7 @@ def test_the_coco_rule_is_pycocotools(data):
             (*(t.xyxy + np.repeat(random.normal(0, 6, (1, 2)), 2, 0).ravel()), random.random(), t.class_index)
             for t in sample.truths * 2
         ]
-        outcomes.append(Outcome(sample.truths, found(*rows)))
+        outcomes.append(EvaluatedPicture(sample.truths, found(*rows)))
         results += [
             {"image_id": image, "category_id": categories[index], "bbox": [x1, y1, x2 - x1, y2 - y1], "score": chance}
             for x1, y1, x2, y2, chance, index in rows

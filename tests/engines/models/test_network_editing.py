@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from lookonce_engines.training.starting.transfer import find_pretrained
+from lookonce_engines.training.starting.weights import initial_weights
 
 from lookonce import InputError
 from lookonce_engines.core.geometry import Size
@@ -18,8 +20,6 @@ from lookonce_engines.models.zoo.catalogue import ZOO
 from lookonce_engines.nn.network import Network
 from lookonce_engines.nn.winograd import WinogradConv2d
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.training.starting import starting_point
-from lookonce_engines.training.transfer import find_donor
 from support.networks import conv, detector_cfg, section, write_weights
 
 
@@ -73,8 +73,8 @@ def test_the_finest_head_gets_the_smallest_anchors():
 
 
 def started(graph, names, init):
-    donor = find_donor(open_model(Path("yolov3-tiny"), download=False), init)
-    return starting_point(graph, names, donor, Recipe(out="unused"))
+    donor = find_pretrained(open_model(Path("yolov3-tiny"), download=False), init)
+    return initial_weights(graph, names, donor, Recipe(out="unused"))
 
 
 def outputs(graph, weights):

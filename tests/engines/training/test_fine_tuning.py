@@ -18,10 +18,10 @@ from lookonce import InputError, RunError
 from lookonce_engines.models.darknet.cfg import read_cfg
 from lookonce_engines.models.model import open_model
 from lookonce_engines.training import run
-from lookonce_engines.training.checkpoint import RunState, Validation, read_state
-from lookonce_engines.training.finishing import verdict, write_best_onnx
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.training.run_folder import RunFolder
+from lookonce_engines.training.saving.checkpoint import RunState, Validation, read_state
+from lookonce_engines.training.saving.finishing import closing_message, write_best_onnx
+from lookonce_engines.training.saving.run_folder import RunFolder
 from support.command import command_line, train
 from support.labelled import write_coco, write_voc
 from support.training import AS_THEY_ARE, deployed_ap50, write_small_cfg
@@ -73,7 +73,7 @@ def test_a_ruinous_run_keeps_the_start_and_says_so(trained, tmp_path):
     state = train(model=trained("v3"), **places, **RUINOUS)
     before = deployed_ap50(trained("v3").parent, places["data"])
     assert state.history[-1].scores["ap50"] < 0.5 < before == deployed_ap50(places["out"], places["data"])
-    assert "did not improve on the starting weights" in verdict(state)
+    assert "did not improve on the starting weights" in closing_message(state)
     assert [entry["epoch"] for entry in json.loads((places["out"] / "history.json").read_text())] == [0, 1]
 
 
@@ -93,7 +93,7 @@ def test_the_start_is_kept_whatever_the_classes(trained, head, green, red, names
     state = train(model=trained(head), **patches_called(tmp_path, green, red), **RUINOUS)
     assert (state.best.step, open_model(tmp_path / "run/best.weights").info.names) == (0, names)
     assert state.best.scores["ap50"] == pytest.approx(share, abs=0.15)
-    assert said in caplog.text + verdict(state)
+    assert said in caplog.text + closing_message(state)
 
 
 def test_the_start_keeps_its_own_anchors_at_the_size_asked_for(trained, tmp_path):
@@ -117,7 +117,7 @@ def test_a_run_that_learns_a_new_class_replaces_the_start(trained, tmp_path):
     places = patches_called(tmp_path, "apple", "red")
     state = train(model=trained("v3"), **places, epochs=30, **QUICK, **AS_THEY_ARE)
     assert state.start.scores["ap50"] < 0.6 < deployed_ap50(places["out"], places["data"])
-    assert verdict(state).startswith("Best on the validation pictures")
+    assert closing_message(state).startswith("Best on the validation pictures")
 
 
 def test_two_processes_agree_on_what_the_start_is_worth(trained, tmp_path):
@@ -158,7 +158,7 @@ def test_the_start_outlives_an_interruption(trained, tmp_path):
 def test_a_run_of_the_first_release_gets_its_start_back(trained, tmp_path):
     places = patches_called(tmp_path, "green", "red")
     with pytest.MonkeyPatch.context() as patch:  # as that release ran, and as it wrote its state
-        patch.setattr("lookonce_engines.training.beginning.baseline_for", lambda *_: None)
+        patch.setattr("lookonce_engines.training.starting.beginning.baseline_for", lambda *_: None)
         assert train(model=trained("v3"), **places, **RUINOUS).best.scores["ap50"] < 0.5
     checkpoint = places["out"] / "checkpoint.safetensors"
     with safe_open(checkpoint, "pt") as file:

@@ -14,7 +14,7 @@ from lookonce_engines.datasets.dataset import Sample, Truth
 from lookonce_engines.models.darknet.cfg import read_cfg
 from lookonce_engines.models.darknet.heads import Region, Yolo
 from lookonce_engines.models.darknet.tree_files import parse_tree
-from lookonce_engines.training.batches import Batches
+from lookonce_engines.training.feeding.batches import Batches
 from lookonce_engines.training.losses import v2_loss, v3_loss
 from lookonce_engines.training.losses.joint import JointLoss
 from lookonce_engines.training.recipe import Recipe

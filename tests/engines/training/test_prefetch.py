@@ -5,8 +5,8 @@ import numpy as np
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.models.model import open_model
-from lookonce_engines.training.batches import Batches
-from lookonce_engines.training.prefetch import prefetching
+from lookonce_engines.training.feeding.batches import Batches
+from lookonce_engines.training.feeding.prefetch import prefetching
 from lookonce_engines.training.recipe import Recipe
 from support.labelled import write_voc
 

@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from lookonce_engines.training.starting.design import design_network
+from lookonce_engines.training.starting.transfer import find_pretrained, transfer_weights
+from lookonce_engines.training.starting.weights import initial_weights
 
 from lookonce import Detector, InputError
 from lookonce_engines.backends.base import Plan
@@ -18,14 +21,11 @@ from lookonce_engines.models.darknet.weights import read_weights
 from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo.catalogue import ZOO
 from lookonce_engines.nn.network import Network, as_pictures
-from lookonce_engines.training.batches import Batch
-from lookonce_engines.training.design import designed
+from lookonce_engines.training.feeding.batches import Batch
 from lookonce_engines.training.hardware import Hardware
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.training.run_folder import RunFolder
-from lookonce_engines.training.starting import starting_point
-from lookonce_engines.training.transfer import find_donor, transferred
+from lookonce_engines.training.saving.run_folder import RunFolder
 from support.command import ROOT, train
 from support.comparing import assert_same
 from support.needs import need
@@ -37,8 +37,8 @@ DETECTORS = [name for name in ZOO if "yolo" in name]
 def test_every_detector_takes_a_step_exports_and_runs(name, tmp_path, empty_cache, monkeypatch):
     monkeypatch.setattr(tuning, "_choose", lambda *_: (Plan("fp32"), []))  # timing others doubles the test
     recipe, names = Recipe(out=tmp_path, size=64, optimizer="sgd", average=False), ("cat", "dog")
-    graph = designed(open_model(Path(name), download=False), recipe, Dataset(names, []))
-    start = starting_point(graph, names, None, recipe)
+    graph = design_network(open_model(Path(name), download=False), recipe, Dataset(names, []))
+    start = initial_weights(graph, names, None, recipe)
     learner = Learner(graph, start, recipe, Hardware(torch.device("cpu")))
     pixels = np.random.default_rng(0).integers(0, 256, (4, 64, 64, 3), np.uint8)
     assert learner.learn(Batch(pixels, np.float32([(0, 1, 8, 8, 40, 50)])), 1e-3, 0)["box"] > 0
@@ -62,8 +62,10 @@ def test_resnet18_keeps_its_accuracy_and_starts_its_detectors(data):
 
     for name in ("yolov1-resnet18", "yolov2-resnet18", "yolov3-resnet18"):
         detector = open_model(Path(name))
-        fresh = starting_point(detector.graph, detector.info.names, None, Recipe(out="unused")).weights
-        assert len(transferred(find_donor(detector, None), detector.graph, detector.info.names, fresh)[1]) == 20
+        fresh = initial_weights(detector.graph, detector.info.names, None, Recipe(out="unused")).weights
+        assert (
+            len(transfer_weights(find_pretrained(detector, None), detector.graph, detector.info.names, fresh)[1]) == 20
+        )
 
 
 def test_a_wrong_file_put_in_by_hand_is_refused(empty_cache):

@@ -19,9 +19,9 @@ from lookonce_engines.core.errors import RunError
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.models.darknet.cfg import read_cfg
 from lookonce_engines.models.darknet.weights import read_weights
-from lookonce_engines.training.checkpoint import read_state
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.training.saving.checkpoint import read_state
 from lookonce_engines.training.schedule import Schedule
 from support.command import ROOT, command_line, lookonce, train
 from support.labelled import write_voc, write_yaml

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.tree import NO_PARENT, Tree, check_extent
-from lookonce_engines.evaluation.class_matching import match_nodes
+from lookonce_engines.models.class_matching import match_nodes
 
 
 class NamedTree(NamedTuple):

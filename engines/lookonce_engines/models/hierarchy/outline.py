@@ -7,7 +7,7 @@ from typing import Any
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.spelling import tidied
 from lookonce_engines.core.yaml_file import YamlFile, read_yaml
-from lookonce_engines.evaluation.class_matching import plain_name
+from lookonce_engines.models.class_matching import plain_name
 from lookonce_engines.models.darknet.tree_files import names_of, read_tree
 from lookonce_engines.models.hierarchy.named import NamedTree
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.files import read_text
-from lookonce_engines.evaluation.class_matching import wordnet_id_in
+from lookonce_engines.models.class_matching import wordnet_id_in
 from lookonce_engines.models.hierarchy.named import NamedTree
 
 _DEBIAN_FOLDER = "/usr/share/wordnet"

@@ -19,8 +19,8 @@ def check_data(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    from lookonce_engines.datasets.survey import survey
-    from lookonce_engines.datasets.usage import describe_ignored
+    from lookonce_engines.datasets.checks.survey import survey
+    from lookonce_engines.datasets.checks.usage import describe_ignored
 
     if sheet:
         from lookonce_engines.core.figures import check_figure_name  # which loads matplotlib

@@ -15,9 +15,9 @@ from lookonce_engines.core.installing import INSTALL_TORCH
 def train(settings: TrainSettings) -> None:
     if importlib.util.find_spec("torch") is None:
         raise InputError(f"Training needs PyTorch. {INSTALL_TORCH}.")
-    from lookonce_engines.training.finishing import verdict, write_best_onnx
     from lookonce_engines.training.run import train
-    from lookonce_engines.training.run_folder import RunFolder
+    from lookonce_engines.training.saving.finishing import closing_message, write_best_onnx
+    from lookonce_engines.training.saving.run_folder import RunFolder
 
     if quiet := os.environ.get("RANK", "0") != "0":  # under torchrun, the first process speaks for all
         logging.getLogger("lookonce_engines").setLevel(logging.ERROR)
@@ -26,6 +26,6 @@ def train(settings: TrainSettings) -> None:
     if state is None:
         return
     folder = RunFolder(settings.out)
-    messages.print(verdict(state))
+    messages.print(closing_message(state))
     write_best_onnx(state, folder)
     messages.print(f"Wrote {folder.weights} with its .cfg and .names, {folder.onnx.name} and plots")

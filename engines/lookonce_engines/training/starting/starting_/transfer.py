@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import beside
 from lookonce_engines.core.geometry import Floats
-from lookonce_engines.evaluation.class_matching import plain_name
+from lookonce_engines.models.class_matching import plain_name
 from lookonce_engines.models.darknet import weights as weights_file
 from lookonce_engines.models.darknet.editing import with_classes
 from lookonce_engines.models.darknet.graph import Graph
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 Arrays = dict[str, Floats]
 
 
-class Donor(NamedTuple):
+class Pretrained(NamedTuple):
     path: Path
     graph: Graph
     weights: Weights
@@ -38,7 +38,7 @@ class Donor(NamedTuple):
         return self.names or ([str(number) for number in range(self.graph.classes)] if has_heads else ())
 
 
-def find_donor(model: Model, init: Path | None) -> Donor | None:
+def find_pretrained(model: Model, init: Path | None) -> Pretrained | None:
     assert model.graph is not None
     if init is None and (entry := zoo_entry(model.path)):
         init = Path(entry.start or model.path)
@@ -51,14 +51,14 @@ def find_donor(model: Model, init: Path | None) -> Donor | None:
     if donor.graph is None or donor.weights is None:
         raise InputError(f"{init} has no Darknet weights to start from. Give a .weights file, or --init none.")
     weights = weights_file.read_weights(donor.weights, donor.graph)
-    return Donor(donor.path, donor.graph, weights, donor.info.names, donor.files)
+    return Pretrained(donor.path, donor.graph, weights, donor.info.names, donor.files)
 
 
-def _without_cfg(path: Path, graph: Graph) -> Donor:
+def _without_cfg(path: Path, graph: Graph) -> Pretrained:
     """Either the model's own network, for any class count, or its first layers."""
     if classes := weights_file.class_count_that_fits(graph, weights_file.floats_in_file(path)):
         graph = with_classes(graph, classes)
-    return Donor(path, graph, weights_file.read_backbone(path, graph), files=[path])
+    return Pretrained(path, graph, weights_file.read_backbone(path, graph), files=[path])
 
 
 def same_named_classes(known: Sequence[str], names: Sequence[str]) -> dict[int, int]:
@@ -77,8 +77,8 @@ def shared_classes(known: Sequence[str], names: Sequence[str]) -> dict[int, int]
     return {number: number for number in range(len(names))}
 
 
-def transferred(
-    donor: Donor, graph: Graph, names: Sequence[str], fresh: Weights, quiet: bool = False
+def transfer_weights(
+    donor: Pretrained, graph: Graph, names: Sequence[str], fresh: Weights, quiet: bool = False
 ) -> tuple[Weights, set[int]]:
     """`fresh` with all that the donor can give, and which layers came from it whole.
 
@@ -129,7 +129,7 @@ def _kinship(graph: Graph, lineage: dict[object, int]) -> dict[int, tuple[int, i
     return keys
 
 
-def _shared_outputs(donor: Donor, feeder: int, graph: Graph, index: int, names: Sequence[str]) -> dict[int, int]:
+def _shared_outputs(donor: Pretrained, feeder: int, graph: Graph, index: int, names: Sequence[str]) -> dict[int, int]:
     """From our outputs to the donor's: boxes, objectness, and the classes that both know by name."""
     ours = graph.heads[index]
     theirs = next((donor.graph.heads[head] for head, fed_by in donor.graph.feeders.items() if fed_by == feeder), None)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from lookonce_engines.training.starting.transfer import Pretrained, transfer_weights
 
 from lookonce_engines.core.geometry import Floats
 from lookonce_engines.models.darknet.graph import Graph
@@ -12,7 +13,6 @@ from lookonce_engines.models.darknet.heads import AnchoredHead, Detection, Head
 from lookonce_engines.models.darknet.layers import Connected, Local
 from lookonce_engines.models.darknet.weights import Weights
 from lookonce_engines.training.recipe import Recipe
-from lookonce_engines.training.transfer import Donor, transferred
 
 _HEAD_GAIN = 0.05  # a head starts out at its biases, whatever it is shown
 _OBJECTNESS_BIAS = -4.5  # an object in about one row in a hundred
@@ -22,15 +22,15 @@ _FULL_RATE_KERNEL_SIZE = 0.25
 _FULL_RATE_INPUTS = 256  # without batch norm, those moves add up over a connected layer's inputs
 
 
-class Start(NamedTuple):
+class InitialWeights(NamedTuple):
     weights: Weights
     rate_factors: list[float]  # for each layer's kernel; 0 freezes the whole layer
 
 
-def starting_point(graph: Graph, names: Sequence[str], donor: Donor | None, recipe: Recipe) -> Start:
+def initial_weights(graph: Graph, names: Sequence[str], donor: Pretrained | None, recipe: Recipe) -> InitialWeights:
     weights, pretrained = fresh_weights(graph, recipe.seed), set[int]()
     if donor:
-        weights, pretrained = transferred(donor, graph, names, weights)
+        weights, pretrained = transfer_weights(donor, graph, names, weights)
     factors, frozen = [], True
     for index, (layer, arrays) in enumerate(zip(graph.layers, weights, strict=True)):
         frozen = frozen and (index in pretrained or not arrays) and graph.strides[index] <= recipe.freeze
@@ -45,7 +45,7 @@ def starting_point(graph: Graph, names: Sequence[str], donor: Donor | None, reci
                 "scale" not in arrays and index not in graph.feeders.values()
             )
             factors.append(min(1.0, _FULL_RATE_INPUTS / _inputs(graph, index)) if is_wide else 1.0)
-    return Start(weights, factors)
+    return InitialWeights(weights, factors)
 
 
 def _inputs(graph: Graph, index: int) -> int:

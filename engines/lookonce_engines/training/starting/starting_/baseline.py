@@ -7,17 +7,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import torch
+from lookonce_engines.training.starting.transfer import Pretrained, same_named_classes, shared_classes, transfer_weights
+from lookonce_engines.training.starting.weights import fresh_weights
 
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.datasets.plots import Tile
+from lookonce_engines.datasets.plots import SheetTile
 from lookonce_engines.models.darknet.editing import has_heads_like, with_anchors_of, with_decoding_of
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import AnchoredHead, Detection, Region
 from lookonce_engines.models.darknet.weights import Weights
 from lookonce_engines.nn.network import Network
-from lookonce_engines.training.labels import Sets
-from lookonce_engines.training.starting import fresh_weights
-from lookonce_engines.training.transfer import Donor, same_named_classes, shared_classes, transferred
+from lookonce_engines.training.feeding.run_data import RunData
 from lookonce_engines.training.validation import validate_sets
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _NEVER = -20.0  # the logit of a class that was never learned
 
 
-class Snapshot(NamedTuple):
+class ModelSnapshot(NamedTuple):
     """A whole model, as it is written to best.weights and its companions."""
 
     graph: Graph
@@ -33,8 +33,8 @@ class Snapshot(NamedTuple):
     names: Sequence[str]
 
     def validate(
-        self, sets: Sets, device: torch.device, pool: ThreadPoolExecutor
-    ) -> tuple[dict[str, float], list[Tile]]:
+        self, sets: RunData, device: torch.device, pool: ThreadPoolExecutor
+    ) -> tuple[dict[str, float], list[SheetTile]]:
         """Return its scores on the validation pictures, and some predictions to look at."""
         with torch.random.fork_rng(devices=[]):  # so that scoring does not change the run's dropout
             network = Network(self.graph)
@@ -54,7 +54,7 @@ class Snapshot(NamedTuple):
         return data.renumbered((*self.names, *data.names), numbers)
 
 
-def baseline_for(donor: Donor, graph: Graph, names: Sequence[str]) -> Snapshot | None:
+def baseline_for(donor: Pretrained, graph: Graph, names: Sequence[str]) -> ModelSnapshot | None:
     """Return the donor as a model for the run's classes and input, or None if it knows none of those classes.
 
     It has the donor's anchors and its way of decoding boxes, whatever the run goes on to use.
@@ -64,16 +64,16 @@ def baseline_for(donor: Donor, graph: Graph, names: Sequence[str]) -> Snapshot |
         return None
     if tuple(names) != tuple(donor.class_names) and _must_stay_whole(donor.graph, graph, shared):
         whole = replace(donor.graph, size=graph.size, letterbox=graph.letterbox)
-        return Snapshot(whole, donor.weights, donor.class_names)
+        return ModelSnapshot(whole, donor.weights, donor.class_names)
     if has_heads_like(graph, donor.graph):
         graph = with_decoding_of(with_anchors_of(graph, donor.graph), donor.graph)
-    weights, _ = transferred(donor, graph, names, fresh_weights(graph, seed=0), quiet=True)
+    weights, _ = transfer_weights(donor, graph, names, fresh_weights(graph, seed=0), quiet=True)
     if graph.tree is None:
         _silence(graph, weights, [number for number in range(len(names)) if number not in shared])
-    return Snapshot(graph, weights, names)
+    return ModelSnapshot(graph, weights, names)
 
 
-def report_class_changes(donor: Donor, graph: Graph, names: Sequence[str]) -> None:
+def report_class_changes(donor: Pretrained, graph: Graph, names: Sequence[str]) -> None:
     """Say which of the donor's classes the new model will no longer have."""
     if donor.graph.is_classifier != graph.is_classifier or all(map(str.isdecimal, donor.names)):
         return

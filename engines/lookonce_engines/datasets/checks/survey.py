@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from lookonce_engines.datasets.checks.inspection import inspect_datasets
+from lookonce_engines.datasets.checks.usage import alike_classes, counted_objects, ignored_objects, unlearned_classes
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.datasets.inspection import inspected
+from lookonce_engines.datasets.formats.split_names import TEST, TRAINING, VALIDATION
 from lookonce_engines.datasets.layouts import layout_of
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.split_names import TEST, TRAINING, VALIDATION
-from lookonce_engines.datasets.usage import alike_classes, counted_objects, ignored_objects, unlearned_classes
 
 
 class Survey(NamedTuple):
@@ -36,7 +36,7 @@ def survey(path: Path, split: str | None, report: Callable[[str, float], object]
         problems.refuse_errors()
     names = tuple(dict.fromkeys(name for data in sets.values() for name in data.names))
     read = {name: data.renamed(names) for name, data in sets.items()}
-    sets = dict(zip(read, inspected(list(read.values()), problems, report), strict=True))
+    sets = dict(zip(read, inspect_datasets(list(read.values()), problems, report), strict=True))
 
     counts = {name: counted_objects(data) for name, data in sets.items()}
     objects = {name: {label: counts[name][index] for index, label in enumerate(names)} for name in sets}

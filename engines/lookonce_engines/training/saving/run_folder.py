@@ -17,14 +17,14 @@ from lookonce_engines.core.figures import saved_figure
 from lookonce_engines.core.files import write_atomically
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import read_picture
-from lookonce_engines.datasets.inspection import Look
-from lookonce_engines.datasets.plots import SHEET_PICTURES, Mark, Tile, write_contact_sheet
+from lookonce_engines.datasets.checks.inspection import Look
+from lookonce_engines.datasets.plots import SHEET_PICTURES, CaptionedBox, SheetTile, write_contact_sheet
 from lookonce_engines.models.darknet.cfg_writer import cfg_text
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.tree_files import lines_text, tree_text
 from lookonce_engines.models.darknet.weights import Weights, weights_file
-from lookonce_engines.training.batches import Batch
-from lookonce_engines.training.checkpoint import RunState
+from lookonce_engines.training.feeding.batches import Batch
+from lookonce_engines.training.saving.checkpoint import RunState
 
 _COPY_SIDES = 2  # a copy's longer side, in the network's: enough for any zoom
 
@@ -104,14 +104,14 @@ class RunFolder:
             for draft in drafts.values():
                 draft.unlink(missing_ok=True)
 
-    def write_predictions(self, tiles: Sequence[Tile]) -> None:
+    def write_predictions(self, tiles: Sequence[SheetTile]) -> None:
         write_contact_sheet(tiles, self._predictions)
 
     def write_augmented(self, batch: Batch, names: Sequence[str], whole_pictures: bool) -> None:
         sides = (1,) * 4 if whole_pictures else batch.pixels.shape[2:0:-1] * 2
-        tiles = [Tile(pixels, []) for pixels in batch.pixels[:SHEET_PICTURES]]
+        tiles = [SheetTile(pixels, []) for pixels in batch.pixels[:SHEET_PICTURES]]
         for row in batch.truths[batch.truths[:, 0] < len(tiles)]:
-            tiles[int(row[0])].marks.append(Mark((row[2:] / sides).tolist(), int(row[1]), names[int(row[1])]))
+            tiles[int(row[0])].marks.append(CaptionedBox((row[2:] / sides).tolist(), int(row[1]), names[int(row[1])]))
         write_contact_sheet(tiles, self.augmented)
 
     def write_history(self, state: RunState) -> None:

@@ -6,8 +6,8 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.pictures import PICTURE_SUFFIXES, find_files
 from lookonce_engines.core.spelling import tidied
 from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
+from lookonce_engines.datasets.formats.split_names import is_usual, split_folders
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.split_names import is_usual, split_folders
 
 _UNREAD_SUFFIXES = {".gif", ".heic", ".heif", ".jxl", ".jp2", ".dng"} - PICTURE_SUFFIXES
 

@@ -11,7 +11,7 @@ from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.datasets.dataset import Sample
 from lookonce_engines.inference.preprocess import in_channels
 from lookonce_engines.models.darknet.graph import Graph
-from lookonce_engines.training.augment import Augmentation, augmented
+from lookonce_engines.training.feeding.augmentation import Augmentation, augment
 from lookonce_engines.training.recipe import Recipe
 
 # YOLOv2 trains its 416 network at 320 to 608, with a new size every 10 batches.
@@ -73,7 +73,7 @@ class Batches:
         return Size(*(stride * max(1, round(cells * side / longest)) for side in size))
 
     def _picture(self, samples: Sequence[Sample], size: Size, chance: np.random.Generator) -> tuple[Pixels, Floats]:
-        pixels, boxes = augmented(samples, size, self._how, chance)
+        pixels, boxes = augment(samples, size, self._how, chance)
         return in_channels(pixels, self._graph.channels), boxes
 
     def _classified_picture(self, sample: Sample, size: Size, chance: np.random.Generator) -> tuple[Pixels, Floats]:

@@ -4,6 +4,11 @@ import logging
 from dataclasses import replace
 from typing import NamedTuple
 
+from lookonce_engines.training.starting.baseline import baseline_for, report_class_changes
+from lookonce_engines.training.starting.design import with_fitted_anchors
+from lookonce_engines.training.starting.transfer import Pretrained, find_pretrained, shared_classes
+from lookonce_engines.training.starting.weights import InitialWeights, initial_weights
+
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.models.darknet.cfg_writer import cfg_text
@@ -11,14 +16,10 @@ from lookonce_engines.models.darknet.editing import has_heads_like, with_decodin
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.tree_files import tree_text
 from lookonce_engines.models.model import open_model
-from lookonce_engines.training.baseline import baseline_for, report_class_changes
-from lookonce_engines.training.checkpoint import RunState
-from lookonce_engines.training.design import with_fitted_anchors
-from lookonce_engines.training.keeping import Keeper
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.training.saving.best_model import BestModelKeeper
+from lookonce_engines.training.saving.checkpoint import RunState
 from lookonce_engines.training.schedule import final_size
-from lookonce_engines.training.starting import Start, starting_point
-from lookonce_engines.training.transfer import Donor, find_donor, shared_classes
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +31,12 @@ _GENTLE_STEPS = 200
 class Beginning(NamedTuple):
     state: RunState
     graph: Graph
-    start: Start
+    start: InitialWeights
 
 
-def begin(graph: Graph, donor: Donor | None, recipe: Recipe, training: Dataset, keeper: Keeper) -> Beginning:
+def begin(
+    graph: Graph, donor: Pretrained | None, recipe: Recipe, training: Dataset, keeper: BestModelKeeper
+) -> Beginning:
     """Begin a new run. The donor is scored first, and the better it is, the less of it is disturbed."""
     state = RunState(
         recipe=recipe,
@@ -52,7 +55,7 @@ def begin(graph: Graph, donor: Donor | None, recipe: Recipe, training: Dataset, 
     is_refinement = is_useful and not state.new_classes
     if is_refinement and recipe.loss == "auto" and donor and has_heads_like(graph, donor.graph):
         graph = with_decoding_of(graph, donor.graph)  # and with it the loss: another would have to learn boxes anew
-    start = starting_point(graph, training.names, donor, recipe)
+    start = initial_weights(graph, training.names, donor, recipe)
     state.cfg = cfg_text(graph)
     state.rate_factors = start.rate_factors
     if is_refinement and recipe.optimizer == "adamw" and recipe.warmup:
@@ -60,7 +63,7 @@ def begin(graph: Graph, donor: Donor | None, recipe: Recipe, training: Dataset, 
     return Beginning(state, graph, start)
 
 
-def begin_again(state: RunState, graph: Graph, keeper: Keeper) -> Beginning:
+def begin_again(state: RunState, graph: Graph, keeper: BestModelKeeper) -> Beginning:
     """Go on from a checkpoint. Its start is scored again if the data has changed, or if it never was."""
     was_scored = state.final_size is not None  # checkpoints of version 0.1 have neither
     state.final_size = str(final_size(state.recipe, graph.size))
@@ -69,10 +72,10 @@ def begin_again(state: RunState, graph: Graph, keeper: Keeper) -> Beginning:
         if not was_scored or (state.start and not scores_hold):
             state.start = None
             _score_donor_again(state, graph, keeper)
-    return Beginning(state, graph, Start([{} for _ in graph.layers], state.rate_factors))
+    return Beginning(state, graph, InitialWeights([{} for _ in graph.layers], state.rate_factors))
 
 
-def _score_donor(state: RunState, donor: Donor, graph: Graph, keeper: Keeper) -> None:
+def _score_donor(state: RunState, donor: Pretrained, graph: Graph, keeper: BestModelKeeper) -> None:
     known = shared_classes(donor.class_names, state.names)
     labelled = {*keeper.sets.training.labelled_classes, *keeper.sets.classified.labelled_classes}
     state.new_classes = tuple(state.names[number] for number in sorted(labelled - known.keys()))
@@ -81,11 +84,11 @@ def _score_donor(state: RunState, donor: Donor, graph: Graph, keeper: Keeper) ->
         keeper.score_start(state, baseline)
 
 
-def _score_donor_again(state: RunState, graph: Graph, keeper: Keeper) -> None:
+def _score_donor_again(state: RunState, graph: Graph, keeper: BestModelKeeper) -> None:
     recipe = state.recipe
     assert recipe.model
     try:
-        if donor := find_donor(open_model(recipe.model, recipe.cfg, download=False), recipe.init):
+        if donor := find_pretrained(open_model(recipe.model, recipe.cfg, download=False), recipe.init):
             _score_donor(state, donor, graph, keeper)
     except InputError as error:
         log.warning(f"The run cannot be compared with the weights that it started from: {error}")

@@ -27,7 +27,7 @@ class Augmentation(NamedTuple):
     whole_pictures: bool = False  # fill the canvas and keep the label, for a classifier
 
 
-def augmented(
+def augment(
     samples: Sequence[Sample], size: Size, how: Augmentation, chance: np.random.Generator
 ) -> tuple[Pixels, Floats]:
     """RGB pixels, and (n, 5): class and corners. The samples have been inspected, so their boxes are relative."""

@@ -8,7 +8,7 @@ from lookonce_engines.core.tree import Tree
 from lookonce_engines.datasets.dataset import Truth
 
 
-class Outcome(NamedTuple):
+class EvaluatedPicture(NamedTuple):
     """One picture's labels and detections, both in the data set's classes."""
 
     truths: Sequence[Truth]

@@ -12,11 +12,11 @@ from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import find_files
 from lookonce_engines.core.spelling import tidied
 from lookonce_engines.datasets.dataset import MAX_LIST_MB, Dataset, Sample, Truth
-from lookonce_engines.datasets.folders import folder_of_split
-from lookonce_engines.datasets.locating import original_stem, renamed_pairs
+from lookonce_engines.datasets.formats.class_folders import folder_of_split
+from lookonce_engines.datasets.formats.locating import original_stem, renamed_pairs
+from lookonce_engines.datasets.formats.shapes import rotated_bounds
+from lookonce_engines.datasets.formats.split_names import split_folders
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.shapes import rotated_bounds
-from lookonce_engines.datasets.split_names import split_folders
 
 MAX_XML_MB = 10
 

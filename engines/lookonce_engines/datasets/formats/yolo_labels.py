@@ -9,10 +9,10 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.pictures import PICTURE_SUFFIXES
 from lookonce_engines.core.spelling import respelled
 from lookonce_engines.datasets.dataset import Dataset, Sample
-from lookonce_engines.datasets.locating import renamed_pairs
+from lookonce_engines.datasets.formats.locating import renamed_pairs
+from lookonce_engines.datasets.formats.split_names import is_usual
+from lookonce_engines.datasets.formats.yolo_rows import RowReader
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.split_names import is_usual
-from lookonce_engines.datasets.yolo_rows import RowReader
 
 
 def labelled_pictures(

@@ -11,9 +11,9 @@ from lookonce_engines.export.portable import write_onnx
 from lookonce_engines.models.contract import Ranges
 from lookonce_engines.models.darknet.layers import Convolutional
 from lookonce_engines.models.model import Model, open_model
-from lookonce_engines.training.baseline import listed
-from lookonce_engines.training.checkpoint import RunState
-from lookonce_engines.training.run_folder import RunFolder
+from lookonce_engines.training.saving.checkpoint import RunState
+from lookonce_engines.training.saving.run_folder import RunFolder
+from lookonce_engines.training.starting.baseline import listed
 
 _CALIBRATION_PICTURES = 64
 
@@ -28,7 +28,7 @@ def write_best_onnx(state: RunState, folder: RunFolder) -> None:
         write_onnx(model, folder.onnx, Preferences())
 
 
-def verdict(state: RunState) -> str:
+def closing_message(state: RunState) -> str:
     """Return the closing message, which says what best.weights is and how it compares with the start."""
     best = state.best
     if best.step:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.datasets.plots import Tile
+from lookonce_engines.datasets.plots import SheetTile
 from lookonce_engines.models.darknet.weights import read_weights
 from lookonce_engines.models.model import open_model
-from lookonce_engines.training.baseline import Snapshot
-from lookonce_engines.training.checkpoint import RunState, Validation, checkpoint_bytes
+from lookonce_engines.training.feeding.run_data import RunData
 from lookonce_engines.training.hardware import Hardware
-from lookonce_engines.training.labels import Sets
-from lookonce_engines.training.run_folder import RunFolder
+from lookonce_engines.training.saving.checkpoint import RunState, Validation, checkpoint_bytes
+from lookonce_engines.training.saving.run_folder import RunFolder
+from lookonce_engines.training.starting.baseline import ModelSnapshot
 
 log = logging.getLogger(__name__)
 
@@ -23,20 +23,20 @@ _SAME_SCORE = 0.002  # devices round differently
 
 
 @dataclass
-class Keeper:
+class BestModelKeeper:
     """Holds the best model of a run. Only the first process uses one."""
 
-    sets: Sets
+    sets: RunData
     folder: RunFolder
     hardware: Hardware
     pool: ThreadPoolExecutor
-    _unsaved: tuple[Snapshot, list[Tile]] | None = field(default=None, init=False)
+    _unsaved: tuple[ModelSnapshot, list[SheetTile]] | None = field(default=None, init=False)
 
     @property
     def has_unsaved_model(self) -> bool:
         return self._unsaved is not None
 
-    def score_start(self, state: RunState, start: Snapshot) -> None:
+    def score_start(self, state: RunState, start: ModelSnapshot) -> None:
         """Score the model that the run starts from, and keep it unless a better one is kept already."""
         scores, tiles = start.validate(self.sets, self.hardware.device, self.pool)
         state.start = Validation(step=0, epoch=0, minutes=0, size=str(start.graph.size), losses={}, scores=scores)
@@ -51,7 +51,7 @@ class Keeper:
         try:
             model = open_model(self.folder.weights)
             assert model.graph
-            snapshot = Snapshot(model.graph, read_weights(self.folder.weights, model.graph), model.info.names)
+            snapshot = ModelSnapshot(model.graph, read_weights(self.folder.weights, model.graph), model.info.names)
         except InputError as error:
             log.warning(f"{error} The best model from here on takes its place.")
             state.kept = None
@@ -64,7 +64,7 @@ class Keeper:
         log.info(f"On the present validation pictures, {self.folder.weights} has {state.kept.describe()}")
         return False
 
-    def keep(self, state: RunState, validation: Validation, model: Snapshot, tiles: list[Tile]) -> None:
+    def keep(self, state: RunState, validation: Validation, model: ModelSnapshot, tiles: list[SheetTile]) -> None:
         """Make this the best model. The next `save` writes it."""
         state.kept = validation
         self._unsaved = model, tiles

@@ -8,7 +8,7 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_splits
-from lookonce_engines.evaluation.class_matching import plain_name
+from lookonce_engines.models.class_matching import plain_name
 from lookonce_engines.models.darknet.tree_files import read_map
 from lookonce_engines.models.hierarchy.named import NamedTree
 from lookonce_engines.models.hierarchy.outline import read_hierarchy
@@ -16,7 +16,7 @@ from lookonce_engines.models.model import Model
 from lookonce_engines.training.recipe import Recipe
 
 
-class Sets(NamedTuple):
+class RunData(NamedTuple):
     training: Dataset
     validation: Dataset
     classified: Dataset  # these two have a class for each picture, and are empty but in joint training
@@ -34,7 +34,7 @@ def hierarchy_for(recipe: Recipe, model: Model) -> NamedTree | None:
     return None if str(recipe.tree).lower() == "none" else read_hierarchy([recipe.tree])
 
 
-def read_sets(recipe: Recipe, hierarchy: NamedTree | None, problems: Problems) -> Sets:
+def read_run_data(recipe: Recipe, hierarchy: NamedTree | None, problems: Problems) -> RunData:
     assert recipe.data
     sets = [*read_splits(recipe.data, recipe.split, str(recipe.val) if recipe.val else None, problems, recipe.hold_out)]
     if recipe.classified:
@@ -53,4 +53,4 @@ def read_sets(recipe: Recipe, hierarchy: NamedTree | None, problems: Problems) -
         names, remedy = hierarchy.names, "Give a --tree that has it, or --tree none."
         nodes = read_map(recipe.map, own, len(names)) if recipe.map else hierarchy.nodes_of(own, recipe.data, remedy)
         extra_nodes = hierarchy.nodes_of(extra, recipe.classified, remedy)
-    return Sets.of([data.renumbered(names, extra_nodes if n > 1 else nodes) for n, data in enumerate(sets)])
+    return RunData.of([data.renumbered(names, extra_nodes if n > 1 else nodes) for n, data in enumerate(sets)])

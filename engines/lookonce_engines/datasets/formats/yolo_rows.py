@@ -11,8 +11,8 @@ from typing import NamedTuple
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_text
 from lookonce_engines.datasets.dataset import MAX_LIST_MB, SLACK, Corners, Truth
+from lookonce_engines.datasets.formats.shapes import polygon_bounds
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.shapes import polygon_bounds
 
 Values = Sequence[float]  # a row without its class
 

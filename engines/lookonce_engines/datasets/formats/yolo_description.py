@@ -11,10 +11,10 @@ from lookonce_engines.core.pictures import find_files
 from lookonce_engines.core.spelling import tidied
 from lookonce_engines.core.yaml_file import YamlFile, read_yaml
 from lookonce_engines.datasets.dataset import MAX_LIST_MB, Dataset
-from lookonce_engines.datasets.locating import find_picture
+from lookonce_engines.datasets.formats.locating import find_picture
+from lookonce_engines.datasets.formats.split_names import is_usual
+from lookonce_engines.datasets.formats.yolo_labels import labelled_pictures
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.split_names import is_usual
-from lookonce_engines.datasets.yolo_labels import labelled_pictures
 from lookonce_engines.models.darknet.names import data_file_entries, find_moved, path_in_data_file, read_names
 
 # Roboflow writes all three, even for a split without pictures, and means the folders beside the file.

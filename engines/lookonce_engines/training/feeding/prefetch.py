@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from lookonce_engines.core.geometry import Floats, Size
-from lookonce_engines.training.batches import Batch, Batches
+from lookonce_engines.training.feeding.batches import Batch, Batches
 
 BatchMaker = Callable[[int, Size, bool], Batch]  # from the step, the size and whether mosaics are allowed
 

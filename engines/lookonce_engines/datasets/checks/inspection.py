@@ -23,11 +23,11 @@ def decoding(picture: Path) -> tuple[Size, Path]:
     return checked_size(picture), picture
 
 
-def by_header(picture: Path) -> tuple[Size, Path]:
+def size_from_header(picture: Path) -> tuple[Size, Path]:
     return header_size(picture), picture
 
 
-def inspected(
+def inspect_datasets(
     sets: Sequence[Dataset], problems: Problems, report: Callable[[str, float], object], look: Look = decoding
 ) -> list[Dataset]:
     """Their usable parts: boxes clipped and relative, and true sizes."""
@@ -41,7 +41,9 @@ def inspected(
 
     usable = [replace(data, samples=[]) for data in sets]
     done, total = 0, sum(len(data.samples) for data in sets)
-    threads = 1 if look is by_header else cv2.getNumberOfCPUs()  # headers are read in Python, where threads only queue
+    threads = (
+        1 if look is size_from_header else cv2.getNumberOfCPUs()
+    )  # headers are read in Python, where threads only queue
     for data, kept in zip(sets, usable, strict=True):
         chunks = (data.samples[start : start + _CHUNK] for start in range(0, len(data.samples), _CHUNK))
         for outcome in worked_ahead(inspect, chunks, threads):

@@ -13,9 +13,9 @@ from lookonce_engines.core.files import read_text
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.spelling import respelled, tidied
 from lookonce_engines.datasets.dataset import Corners, Dataset, Sample, Truth
-from lookonce_engines.datasets.locating import find_picture
+from lookonce_engines.datasets.formats.locating import find_picture
+from lookonce_engines.datasets.formats.shapes import polygon_bounds, rotated_bounds
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.shapes import polygon_bounds, rotated_bounds
 
 MAX_JSON_MB = 2000
 _PICTURES_TRIED = 20  # before concluding that the export came without any

@@ -8,10 +8,10 @@ from lookonce_engines.core.files import read_text
 from lookonce_engines.core.pictures import find_files
 from lookonce_engines.core.spelling import tidied
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.datasets.folders import folder_of_split
+from lookonce_engines.datasets.formats.class_folders import folder_of_split
+from lookonce_engines.datasets.formats.split_names import split_folders
+from lookonce_engines.datasets.formats.yolo_labels import label_files, labelled_pictures
 from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.split_names import split_folders
-from lookonce_engines.datasets.yolo_labels import label_files, labelled_pictures
 from lookonce_engines.models.darknet.names import MAX_NAMES_MB, read_names
 
 CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "notes.json")

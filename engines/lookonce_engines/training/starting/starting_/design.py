@@ -21,7 +21,7 @@ _HAND_PICKED = 9  # as in Faster R-CNN, which YOLOv2's paper compares with
 _GOOD_FIT = 0.9  # of the mean IoU of new anchors, for which a head would have to learn its boxes again
 
 
-def designed(model: Model, recipe: Recipe, data: Dataset, tree: Tree | None = None) -> Graph:
+def design_network(model: Model, recipe: Recipe, data: Dataset, tree: Tree | None = None) -> Graph:
     """All but the anchors, which need the pictures' sizes."""
     if model.graph is None:
         raise InputError(f"{model.path} is a built file and cannot be trained. Give a zoo name, .cfg or .weights file.")

@@ -1,0 +1,1 @@
+"""Checks the pictures and labels of a data set, for `check-data` and before training."""

@@ -1,0 +1,1 @@
+"""Reads each format of labels into a `Dataset`. `datasets.layouts` chooses the reader."""

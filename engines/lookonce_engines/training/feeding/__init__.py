@@ -1,0 +1,1 @@
+"""Turns labelled pictures into the batches that a network trains on."""

@@ -1,0 +1,1 @@
+"""Decides what a run starts from: the network, its anchors and its first weights."""
