@@ -49,6 +49,14 @@ class MessageHandler(logging.Handler):
         messages.print(prefix + record.getMessage(), style=style)
 
 
+def show_log_messages() -> None:
+    """Print what both packages log, from the level INFO up."""
+    for package in ("lookonce", "lookonce_engines"):
+        logger = logging.getLogger(package)
+        logger.addHandler(MessageHandler())
+        logger.setLevel(logging.INFO)
+
+
 def progress_bar(amount: ProgressColumn | None = None, hidden: bool = False) -> Progress:
     columns = (BarColumn(), amount or MofNCompleteColumn(), _DescriptionColumn(), TimeRemainingColumn())
     return Progress(

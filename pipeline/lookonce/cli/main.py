@@ -1,90 +1,58 @@
-"""The `lookonce` command. Only the command that is asked for is imported, so that `--help` answers at once."""
+"""Starts the `lookonce` command: sets the process up, runs what is asked for, and turns errors into exit statuses."""
 
 import atexit
 import gc
 import logging
-import pkgutil
 import signal
 import sys
-from typing import Annotated, TextIO
+from typing import Annotated
 
 import typer
 
+from lookonce.cli.registry import COMMANDS
 from lookonce.cli.streams import flush_results, guard_standard_streams
 from lookonce.cli.strict_command import StrictCommand
 from lookonce_engines.core.errors import InputError, LookonceError
 
 log = logging.getLogger(__name__)
 
-_COMMANDS = {
-    "run": ("run:run", "Detect objects in videos, pictures, folders and cameras."),
-    "bench": ("bench:bench", "Time the whole pipeline and each stage, and name the bottleneck."),
-    "cluster": ("cluster:cluster", "Spread cameras, or a folder of videos, over the nodes of a Ray cluster."),
-    "node": ("cluster:node", "Make this machine a node for `lookonce cluster`, until it is stopped."),
-    "classify": ("classify:classify", "Name what each picture shows, with a classifier."),
-    "eval": ("evaluate:evaluate", "Score the deployed engine by the COCO and VOC 2007 rules."),
-    "train": ("train:train", "Train a detector on labelled pictures, or a classifier on class folders."),
-    "check-data": (
-        "check_data:check_data",
-        "List every problem in a data set, and count its classes. The exit status is 2 if there are errors.",
-    ),
-    "anchors": ("anchors:anchors", "Cluster a data set's boxes into anchors, by IoU. `train` does this by itself."),
-    "tree": ("tree:tree", "Build a hierarchy of classes, from WordNet or from nested names, and show or save it."),
-    "build": (
-        "build:build",
-        "Write a model as one file that runs without PyTorch: ONNX for any machine, or a TensorRT engine.",
-    ),
-    "info": ("info:info", "Describe a model: its input, classes and cost."),
-    "doctor": ("doctor:doctor", "Report what this machine has and lacks, and check a model's boxes on each back end."),
-}
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        import importlib.metadata
-
-        print(f"lookonce {importlib.metadata.version('lookonce')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    """Real-time object detection in video, with the YOLO family."""
-
-
-def _add_commands(words: list[str], standard_error: TextIO) -> None:
-    asked = next((word for word in words if not word.startswith("-")), None)
-    for name, (place, summary) in _COMMANDS.items():
-        app.command(name, cls=StrictCommand, help=summary, short_help=summary)(
-            pkgutil.resolve_name(f"lookonce.cli.commands.{place}") if name == asked else lambda: None
-        )
-    if asked in _COMMANDS:
-        from lookonce.cli.console import MessageHandler, messages
-
-        messages.file = standard_error
-        for package in ("lookonce", "lookonce_engines"):
-            logging.getLogger(package).addHandler(MessageHandler())
-            logging.getLogger(package).setLevel(logging.INFO)
-
 
 def main() -> None:
-    """Run the command that the arguments name, and exit with its status."""
+    """Run the command that the process's arguments name, and exit with its status."""
+    words = sys.argv[1:]
     standard_error = guard_standard_streams()
     # Modules are never garbage, and searching them for it would be a sixth of a short run.
     gc.disable()
-    _add_commands(sys.argv[1:], standard_error)
+    app = make_app(words)
+    if _command_in(words):
+        from lookonce.cli import console
+
+        console.messages.file = standard_error
+        console.show_log_messages()
     gc.freeze()
     gc.enable()
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a build under way is ended too
+    run_app(app, words)
+
+
+def make_app(words: list[str]) -> typer.Typer:
+    """Return an app that lists every command, but has imported only the one that `words` ask for."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_options)
+    asked = _command_in(words)
+    for name, entry in COMMANDS.items():
+        command = entry.load() if name == asked else _not_loaded
+        app.command(name, cls=StrictCommand, help=entry.summary, short_help=entry.summary)(command)
+    return app
+
+
+def run_app(app: typer.Typer, words: list[str]) -> None:
+    """Run the app, and raise `SystemExit`: 0 for success, 1 for a failure, and 2 for a mistake in the input."""
     try:
         try:
             # On Windows, Typer would put ${VARIABLE} into a camera's address without escaping it.
-            app(prog_name="lookonce", windows_expand_args=False)
+            app(words, prog_name="lookonce", windows_expand_args=False)
         finally:
             flush_results()
     except (LookonceError, OSError) as error:
@@ -95,3 +63,26 @@ def main() -> None:
             raise
         log.error(f"OpenCV cannot load: {error}. On Debian or Ubuntu, run `apt-get install libgl1 libglib2.0-0`.")
         sys.exit(2)
+
+
+def _command_in(words: list[str]) -> str | None:
+    first_word = next((word for word in words if not word.startswith("-")), None)
+    return first_word if first_word in COMMANDS else None
+
+
+def _not_loaded() -> None:
+    """Stand in for a command that is only listed."""
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        import importlib.metadata
+
+        print(f"lookonce {importlib.metadata.version('lookonce')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Real-time object detection in video, with the YOLO family."""

@@ -8,7 +8,7 @@ import pytest
 
 from lookonce import Detector, InputError
 from lookonce_engines.core.geometry import pairwise_iou
-from support.command import command_line, lookonce
+from support.command import command_line, lookonce, lookonce_here
 from support.videos import assert_scene, decoded, scene
 
 
@@ -29,7 +29,9 @@ def test_the_main_job_finds_the_people(data, tmp_path):
 
 def test_json_lines_and_stats(spotter, clip, tmp_path):
     for _ in range(2):  # a report may replace an earlier one
-        done = lookonce("run", clip, **spotter, jsonl="-", stats=tmp_path / "stats.json", classes="green", frames=2)
+        done = lookonce_here(
+            "run", clip, **spotter, jsonl="-", stats=tmp_path / "stats.json", classes="green", frames=2
+        )
     line = json.loads(done.stdout.splitlines()[1])
     assert line["detections"][0] == {
         "class": 1,
@@ -66,28 +68,28 @@ def test_a_reader_that_leaves_ends_the_run_quietly(spotter, long_clip):
 
 
 def test_bench(spotter, clip):
-    stats = json.loads(lookonce("bench", clip, **spotter, json=True).stdout)
+    stats = json.loads(lookonce_here("bench", clip, **spotter, json=True).stdout)
     assert {"capture", "preprocess", "infer", "nms", stats["bottleneck"]} <= stats["stages"].keys()
     assert 0 < stats["latency_ms"]["p50"] <= stats["latency_ms"]["p99"] <= 1020 * stats["seconds"]
-    assert "Bottleneck" in lookonce("bench", clip, **spotter).stdout
+    assert "Bottleneck" in lookonce_here("bench", clip, **spotter).stdout
 
 
 def test_info(data):
-    about = json.loads(lookonce("info", data / "darknet/yolov3.cfg", size=320, json=True).stdout)
+    about = json.loads(lookonce_here("info", data / "darknet/yolov3.cfg", size=320, json=True).stdout)
     assert (round(about["bflops"], 2), about["weights"], about["input"], about["classes"]) == (
         38.97,
         62_001_757,
         [320, 320],
         80,
     )
-    assert "13x13x255" in lookonce("info", data / "models/yolov3-tiny.weights", layers=True).stdout
+    assert "13x13x255" in lookonce_here("info", data / "models/yolov3-tiny.weights", layers=True).stdout
 
 
 @pytest.mark.parametrize("precision", ["auto", "fp32", "int8"])
 def test_a_built_file_needs_nothing_else(spotter, tmp_path, precision):
-    lookonce("build", model=spotter["model"], out=tmp_path / "built.onnx", size="256x128", precision=precision)
+    lookonce_here("build", model=spotter["model"], out=tmp_path / "built.onnx", size="256x128", precision=precision)
     onnx.checker.check_model(tmp_path / "built.onnx", full_check=True)
-    assert json.loads(lookonce("info", tmp_path / "built.onnx", json=True).stdout)["input"] == [256, 128]
+    assert json.loads(lookonce_here("info", tmp_path / "built.onnx", json=True).stdout)["input"] == [256, 128]
     detector = Detector(tmp_path / "built.onnx", size=192)
     assert_scene(detector(scene()), 320, 240)
     assert precision in ("auto", detector.precision)
@@ -97,7 +99,7 @@ def test_a_built_file_needs_nothing_else(spotter, tmp_path, precision):
 
 
 def test_onnx_files_that_cannot_be_used(spotter, tmp_path):
-    lookonce("build", model=spotter["model"], out=tmp_path / "built.onnx")
+    lookonce_here("build", model=spotter["model"], out=tmp_path / "built.onnx")
     good = (tmp_path / "built.onnx").read_bytes()
     files = {
         "cut short": good[: len(good) // 2],
@@ -123,21 +125,21 @@ def test_onnx_files_that_cannot_be_used(spotter, tmp_path):
     ],
 )
 def test_a_mistake_is_one_message_and_status_2(spotter, clip, arguments, message):
-    done = lookonce(*arguments, **spotter, status=2, cwd=clip.parent)
+    done = lookonce_here(*arguments, **spotter, status=2, cwd=clip.parent)
     assert message in done.stderr and len(done.stderr.splitlines()) == 1
 
 
 def test_a_bad_file_among_good_ones_is_status_1(spotter, clip, tmp_path):
     shutil.copy(clip, tmp_path / "good.mp4")
     (tmp_path / "bad.mp4").write_text("junk")
-    done = lookonce("run", tmp_path, **spotter, status=1)
+    done = lookonce_here("run", tmp_path, **spotter, status=1)
     assert done.stderr.count("bad.mp4") == 1 and "20 frames" in done.stderr
 
 
 def test_classifiers_and_detectors_point_to_each_others_command(spotter, data, tmp_path):
     classifier, picture = data / "golden/classifier/model.weights", data / "images/dog.jpg"
-    assert "Use `lookonce classify`" in lookonce("run", picture, model=classifier, status=2).stderr
-    assert "Use `lookonce run`" in lookonce("classify", picture, **spotter, status=2).stderr
+    assert "Use `lookonce classify`" in lookonce_here("run", picture, model=classifier, status=2).stderr
+    assert "Use `lookonce run`" in lookonce_here("classify", picture, **spotter, status=2).stderr
     (tmp_path / "bad.jpg").touch()
-    done = lookonce("classify", tmp_path / "bad.jpg", picture, model=classifier, precision="fp32", top=2, status=1)
+    done = lookonce_here("classify", tmp_path / "bad.jpg", picture, model=classifier, precision="fp32", top=2, status=1)
     assert done.stdout.count("%") == 2 and "bad.jpg" in done.stderr
