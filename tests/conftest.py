@@ -109,7 +109,7 @@ def eight_photos(data, tmp_path_factory):
 @pytest.fixture
 def short_waits(monkeypatch):
     """Makes cameras notice a freeze, and try again, in a fraction of the usual time."""
-    for module in ("watchdog", "connection", "camera", "http_feed"):
+    for module in ("connection.watchdog", "connection.decoding", "camera", "protocols.http"):
         monkeypatch.setattr(f"lookonce.sources.cameras.{module}.FREEZE_SECONDS", rig.FREEZE)
     monkeypatch.setattr("lookonce.sources.cameras.camera._PAUSES", {"down": (0.02, 0.05), "refused": (30, 600)})
 

@@ -17,7 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
 
-from lookonce.media.copier import Copy
+from lookonce.media.copier import CopiedPacket
 from lookonce.media.frames import LiveFrame
 from lookonce.settings.camera import CameraSettings
 from lookonce.sources.cameras.camera import Camera
@@ -194,9 +194,10 @@ class Reader:
     """Reads one camera on a thread of its own, with no model behind it."""
 
     def __init__(self, url, copies=False, **settings):
-        self.camera = Camera(CameraSettings(url=url, **settings), "cam", "cam")
+        self.camera = Camera(
+            CameraSettings(url=url, **settings), "cam", "cam", lambda change: self.changes.append(change.reason)
+        )
         self.frames, self.copies, self.changes = [], [], []
-        self.camera.on_change = lambda change: self.changes.append(change.reason)
         self.thread = threading.Thread(target=self._run, args=(copies,))
 
     def __enter__(self):
@@ -211,7 +212,7 @@ class Reader:
         for item in self.camera.read(copies, lambda seconds: None):
             if isinstance(item, LiveFrame):
                 self.frames.append(item)
-            elif isinstance(item, Copy):
+            elif isinstance(item, CopiedPacket):
                 self.copies.append(item)
 
     def wait_for_frames(self, count):

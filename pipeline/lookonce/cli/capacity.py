@@ -18,8 +18,9 @@ from lookonce.settings.areas import Areas
 from lookonce.settings.camera import CameraSettings
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.cameras.camera import MAX_CAMERAS
+from lookonce.sources.files.base import FileSource
 from lookonce.sources.files.finding import find_sources
-from lookonce.sources.files.video import VideoFile, open_video
+from lookonce.sources.files.video import open_video
 from lookonce_engines.core.errors import InputError
 
 _WARM_UP, _TRIAL_SECONDS, _SAMPLE_SECONDS = 2, 8, 10
@@ -91,14 +92,14 @@ def _clip(source: str | CameraSettings, settings: RunSettings, folder: Path) -> 
     return _Clip(video.origins[0].path, seconds, min(limit or rate, rate), own)
 
 
-def _file(name: str) -> VideoFile:
+def _file(name: str) -> FileSource:
     first, *others = find_sources([name])
-    if others or not isinstance(first, VideoFile):
+    if others or not first.is_video_file:
         raise InputError(f"--cameras needs a camera or one video, and {name} is neither.")
     return first
 
 
-def _sample(camera: CameraSettings, settings: RunSettings, folder: Path) -> VideoFile:
+def _sample(camera: CameraSettings, settings: RunSettings, folder: Path) -> FileSource:
     """A real camera would not serve so many connections, so a few seconds of it stand in."""
     changes = {
         "sources": (camera,),

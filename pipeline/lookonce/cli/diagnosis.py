@@ -9,7 +9,7 @@ import psutil
 
 from lookonce.media.hardware import nvenc_takes, working_decoders
 from lookonce.runtime.machine import CORES
-from lookonce.sources.cameras.webcam import webcams
+from lookonce.sources.cameras.protocols.webcam import webcams
 from lookonce_engines.backends.checked import reference_for
 from lookonce_engines.backends.gpus import driver
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend

@@ -18,7 +18,6 @@ from lookonce.runtime.line_file import STANDARD_OUTPUT
 from lookonce.settings.overwriting import check_outputs
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.files.finding import find_sources
-from lookonce.sources.files.video import VideoFile
 from lookonce_engines.core.errors import InputError, LookonceError
 from lookonce_engines.core.setting_types import flag_for
 
@@ -80,7 +79,7 @@ class Archive:
             if is_a_file or folder == STANDARD_OUTPUT:
                 raise InputError(f"In a cluster each video gets its own file, so {flag_for(key)} names a folder.")
         sources = find_sources([str(source) for source in settings.sources], settings.record)
-        videos = [source.origins[0] for source in sources if isinstance(source, VideoFile)]
+        videos = [source.origins[0] for source in sources if source.is_video_file]
         if not videos:
             raise InputError("There are no videos there. For pictures, use `lookonce run`.")
         if len(videos) < len(sources):

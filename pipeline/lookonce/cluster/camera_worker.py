@@ -152,7 +152,7 @@ class CameraWorker(Worker):
 
     def _new_costs(self) -> dict[str, Cost]:
         """Return the cost of each camera that has been up for long enough since its last one."""
-        readers = {str(reader.camera): reader for reader in self._run.cameras.readers if reader.camera.state == UP}
+        readers = {reader.camera.name: reader for reader in self._run.cameras.readers if reader.camera.state == UP}
         self._usage = {name: self._usage.get(name) or _usage_of(reader) for name, reader in readers.items()}
         costs = {}
         for name, reader in readers.items():
@@ -170,5 +170,5 @@ class CameraWorker(Worker):
 def _usage_of(reader: CameraReader) -> _Usage:
     """Count the frames that want the network, since an overloaded worker would understate those that get it."""
     counts = reader.camera.counts
-    wanted = counts["inferred"] + counts["postponed"] if reader.pacer else counts["captured"]
+    wanted = counts.inferred + counts.postponed if reader.pacer else counts.captured
     return _Usage(time.monotonic(), reader.cpu_seconds, wanted)

@@ -23,7 +23,7 @@ _LEAST_SOUND_STEP = 0.001  # seconds; packets that are closer could get the same
 
 
 @dataclass(frozen=True)
-class Layout:
+class StreamFormat:
     """What a file's header states. Packets can share a file if their layouts are equal, whatever their connection."""
 
     codec: str
@@ -33,16 +33,16 @@ class Layout:
     audio: AudioTrack | None = field(compare=False)
 
 
-class Copy(NamedTuple):
+class CopiedPacket(NamedTuple):
     """A packet for the recorder, with its time on the camera's clock."""
 
     packet: Any
     time: float
-    layout: Layout | None = None  # sound has none
+    stream_format: StreamFormat | None = None  # sound has none
 
     @property
     def can_start_a_file(self) -> bool:
-        return self.layout is not None and self.packet.is_keyframe
+        return self.stream_format is not None and self.packet.is_keyframe
 
 
 def duplicate(original: Any, content: bytes | None = None) -> Any:
@@ -55,7 +55,7 @@ def duplicate(original: Any, content: bytes | None = None) -> Any:
     return packet
 
 
-class Tap:
+class PacketCopier:
     """Prepares packets on the camera's thread, so that the recorder needs nothing from the connection."""
 
     @classmethod
@@ -73,12 +73,12 @@ class Tap:
         announced = video.codec_context.extradata or b""
         has_start_codes = nal_units.has_start_codes(announced)
         self._parameter_sets = nal_units.parameter_sets(self._codec, announced) if has_start_codes else frozenset()
-        self._layout: Layout | None = None
+        self._layout: StreamFormat | None = None
         self._with_start_codes = BitStreamFilterContext(
             "null" if self._codec == "mjpeg" else f"{self._codec}_mp4toannexb", video
         )
 
-    def video(self, packet: Any, size: Size) -> Iterator[Copy]:
+    def video(self, packet: Any, size: Size) -> Iterator[CopiedPacket]:
         """Yield the packet as a file can hold it. This empties `packet`, whose times are on the camera's clock."""
         try:
             converted = self._with_start_codes.filter(packet)
@@ -90,7 +90,7 @@ class Tap:
             if packet.is_keyframe or self._layout is None:
                 self._update_layout(size)
             packet.time_base = TIME_BASE
-            yield Copy(packet, float(packet.pts * TIME_BASE), self._layout)
+            yield CopiedPacket(packet, float(packet.pts * TIME_BASE), self._layout)
 
     def _with_parameter_sets(self, keyframe: Any) -> Any:
         """Return the keyframe with all that a file's first frame needs."""
@@ -109,20 +109,20 @@ class Tap:
         if old and old.size == size and nal_units.sequence_sets(self._codec, old.parameter_sets) == sequence_sets:
             return
         sound_format = self._track.format if self._track else None
-        self._layout = Layout(self._codec, size, self._parameter_sets, sound_format, self._track)
+        self._layout = StreamFormat(self._codec, size, self._parameter_sets, sound_format, self._track)
 
-    def sound(self, packet: Any, offset: float | None, now: float) -> Iterator[Copy]:
+    def sound(self, packet: Any, offset: float | None, now: float) -> Iterator[CopiedPacket]:
         if self._track is None or packet.stream is not self._sound or packet.pts is None or offset is None:
             return
         if -_MAX_SECONDS_SOUND_LAGS < packet.pts * packet.time_base + offset - now < _MAX_SECONDS_SOUND_LEADS:
             for carried in self._track.carry(packet, offset):
-                yield Copy(carried, float(carried.dts * carried.time_base))
+                yield CopiedPacket(carried, float(carried.dts * carried.time_base))
 
 
 class VideoCopier:
     """Writes copies of one layout into a file. They may come from several connections."""
 
-    def __init__(self, container: OutputContainer, layout: Layout, start: float) -> None:
+    def __init__(self, container: OutputContainer, layout: StreamFormat, start: float) -> None:
         self._container = container
         self._start = start
         self._is_hvc1 = layout.codec == "hevc" and bool(layout.parameter_sets)
@@ -134,12 +134,12 @@ class VideoCopier:
         self._audio = layout.audio and container.add_stream_from_template(layout.audio.description, opaque=True)
         self._last_sound_time = -math.inf
 
-    def write(self, copy: Copy) -> None:
+    def write(self, copy: CopiedPacket) -> None:
         packet = copy.packet
         shift = round(self._start / packet.time_base)
         packet.pts -= shift
         packet.dts -= shift
-        if copy.layout:
+        if copy.stream_format:
             if self._is_hvc1:
                 packet = duplicate(packet, nal_units.with_lengths(bytes(packet)))
                 packet.time_base = TIME_BASE
@@ -155,7 +155,7 @@ class VideoCopier:
         self._container.close()
 
 
-def _add_hvc1_stream(container: OutputContainer, layout: Layout) -> av.stream.Stream:
+def _add_hvc1_stream(container: OutputContainer, layout: StreamFormat) -> av.stream.Stream:
     """Add H.265 under the tag that Apple's players need. Its packets must have lengths in place of start codes.
 
     PyAV can set a tag only on a stream that is made from a template. The template comes from an empty MP4, because

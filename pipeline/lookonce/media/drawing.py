@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookonce.media.frames import Overlay, Rgb, Stroke
-from lookonce.media.yuv import Colours
+from lookonce.media.yuv import ColourSpace
 from lookonce_engines.core.detections import NO_TRACK
 from lookonce_engines.core.geometry import Pixels, Placement, Size, place
 from lookonce_engines.core.pictures import Picture
@@ -29,7 +29,7 @@ _KEPT_PLATES = 1024
 class Canvas:
     """Planes of pixels, of which all but the first may have half the size."""
 
-    def __init__(self, planes: Sequence[Pixels], colours: Colours | None = None) -> None:
+    def __init__(self, planes: Sequence[Pixels], colours: ColourSpace | None = None) -> None:
         """One plane in BGR or, with `colours`, the three of YUV 4:2:0."""
         self.planes, self.colours = planes, colours
         self.size = Size(planes[0].shape[1], planes[0].shape[0])
@@ -120,7 +120,7 @@ def class_colour(index: int) -> Rgb:
 
 
 @functools.lru_cache(_KEPT_PLATES)
-def _plate(text: str, colour: Rgb, scale: float, colours: Colours | None) -> list[Pixels]:
+def _plate(text: str, colour: Rgb, scale: float, colours: ColourSpace | None) -> list[Pixels]:
     """A label's pixels in each plane. Writing text takes many times as long as copying it."""
     weight, height = max(1, round(2 * scale)), 2 * round(19 * scale)
     width = (cv2.getTextSize(text, _FONT, scale, weight)[0][0] + height // 3 + 1) // 2 * 2
@@ -135,6 +135,6 @@ def _plate(text: str, colour: Rgb, scale: float, colours: Colours | None) -> lis
 
 
 @functools.cache
-def _values(colour: Rgb, colours: Colours | None) -> list[Sequence[int]]:
+def _values(colour: Rgb, colours: ColourSpace | None) -> list[Sequence[int]]:
     """For each plane."""
     return [(min(255, round(value)),) for value in colours.from_rgb @ (*colour, 1)] if colours else [colour[::-1]]

@@ -8,12 +8,12 @@ import numpy as np
 from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from lookonce.media.yuv import BT601, BT709, UNSPECIFIED, Colours, Orientation, YuvPicture
+from lookonce.media.yuv import BT601, BT709, UNSPECIFIED, ColourSpace, Orientation, YuvPicture
 
 _PLANAR_BYTES = {f"yuv{j}{sampling}p" for j in ("", "j") for sampling in ("420", "422", "444", "440", "411")}
 _RGB_MATRIX = 0
 
-_shared_colours = functools.cache(Colours)  # each works out its matrices once
+_shared_colours = functools.cache(ColourSpace)  # each works out its matrices once
 
 
 class FrameReader:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from lookonce.events.event import Event
 from lookonce.media.audio import AudioTrack
+from lookonce.media.source import Source
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Floats, Pixels, Placement, Size
 from lookonce_engines.core.pictures import Picture
@@ -17,7 +18,6 @@ from lookonce_engines.core.pictures import Picture
 NO_FILE = Path(os.devnull)
 
 Rgb = tuple[int, int, int]
-Source = object
 
 
 class Stroke(NamedTuple):

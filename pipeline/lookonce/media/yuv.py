@@ -16,7 +16,7 @@ _LUMA_OF_RED_AND_BLUE = {BT709: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.
 
 
 @dataclass(frozen=True)
-class Colours:
+class ColourSpace:
     """What a frame's Y, U and V values mean."""
 
     matrix: int = BT601
@@ -60,7 +60,7 @@ class Orientation(NamedTuple):
 @dataclass(frozen=True)
 class YuvPicture:
     planes: tuple[Pixels, ...]  # the decoder's own memory, so never written to; U and V may be smaller than Y
-    colours: Colours
+    colours: ColourSpace
     orientation: Orientation
     pixel_aspect: float
 

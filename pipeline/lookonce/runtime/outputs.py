@@ -92,7 +92,7 @@ class RunOutputs:
             self._parts.health.add(health)
 
     def _camera_states(self) -> dict[str, str]:
-        return {str(reader.camera): reader.camera.state for reader in self._cameras.readers}
+        return {reader.camera.name: reader.camera.state for reader in self._cameras.readers}
 
     def _open_publisher(self, camera_areas: Mapping[str, Areas]) -> EventTarget:
         from lookonce.events.publisher import EventPublisher  # a run without events starts sooner

@@ -16,9 +16,7 @@ from lookonce.settings.camera import CameraSettings
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.cameras.camera import MAX_CAMERAS, Camera
-from lookonce.sources.cameras.watchdog import CameraDown
-from lookonce.sources.cameras.webcam import WebcamFeed
-from lookonce.sources.files.finding import Source as FileSource
+from lookonce.sources.files.base import FileSource
 from lookonce.sources.files.finding import find_sources
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.inference.detector import PictureDetector
@@ -78,12 +76,6 @@ def _check_cameras(specs: dict[str, CameraSpec], is_only_source: bool) -> list[O
     if len(specs) > MAX_CAMERAS:
         raise InputError(f"There are {len(specs)} cameras, and the limit for one run is {MAX_CAMERAS}.")
     cameras = [Camera(spec.settings, name, spec.file_name) for name, spec in specs.items()]
-    # Among others, or by a path that stays the same, a missing webcam will come back. Alone, it is a typo.
     if cameras and is_only_source:
-        feed = cameras[0].feed
-        if isinstance(feed, WebcamFeed) and not feed.target.startswith("/dev/v4l/"):
-            try:
-                feed.device()
-            except CameraDown as error:
-                raise InputError(f"Cannot open {feed.target}: {error}.") from None
+        cameras[0].feed.check_as_only_source()
     return [camera.origin for camera in cameras]

@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from lookonce.media.frames import Frame, Item, Source
+from lookonce.media.frames import Frame, Item
+from lookonce.media.source import Source
 from lookonce.runtime.cameras.reader import COUNTS_BEFORE_THE_START
 from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
 from lookonce.runtime.cameras.scheduler import FrameScheduler
@@ -116,7 +117,7 @@ class Run:
             self._join()
             if self.plan.cameras and not (self.plan.stopping.is_set() or self._statistics.frames):
                 self.health.note_problem("No camera gave a picture.")
-            has_only_pictures = not any(source.origins[0].is_video for source in self.plan.files)
+            has_only_pictures = not any(source.is_video for source in self.plan.files)
             if self.outputs.window and has_only_pictures and not self.plan.is_live:
                 self.outputs.window.wait_for_quit(self.plan.stopping)  # or a picture would only flash up
 
@@ -145,7 +146,7 @@ class Run:
         """Return the figures that `--stats` writes, so far."""
         supplier = self.plan.detector.engines.supplier
         cameras = {name: dict(COUNTS_BEFORE_THE_START) for name in self.plan.cameras if not self.has_started}
-        cameras |= {str(reader.camera): reader.counts for reader in self.cameras.readers}
+        cameras |= {reader.camera.name: reader.counts for reader in self.cameras.readers}
         dropped = sum(counts["captured"] - counts["inferred"] - counts["predicted"] for counts in cameras.values())
         return {
             **self._statistics.summary(self._threads.stages, dropped),

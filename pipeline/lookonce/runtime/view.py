@@ -4,7 +4,8 @@ import time
 from collections.abc import Collection
 from typing import Any
 
-from lookonce.media.frames import Frame, Item, LiveFrame, Source
+from lookonce.media.frames import Frame, Item, LiveFrame
+from lookonce.media.source import Source
 from lookonce.runtime.cameras.newest_result import NewestResult
 from lookonce.runtime.cameras.registry import CameraRegistry
 from lookonce.runtime.health import UP, Health, HealthReport
@@ -33,7 +34,7 @@ class RunView:
         sources = {}
         for reader in self._cameras.readers:
             idle = now - max(reader.camera.changed_at, reader.newest.at)
-            sources[str(reader.camera)] = {**reader.counts, **reader.newest.counts, "idle": idle}
+            sources[reader.camera.name] = {**reader.counts, **reader.newest.counts, "idle": idle}
         for name, newest in self._files_by_name().items():
             sources[name] = {"state": UP, **newest.counts, "idle": now - newest.at}
         return sources
@@ -44,14 +45,14 @@ class RunView:
 
     def areas(self, name: str) -> Areas:
         """Return the zones, lines and masks of a source."""
-        own = (reader.camera.settings for reader in self._cameras.readers if str(reader.camera) == name)
+        own = (reader.camera.settings for reader in self._cameras.readers if reader.camera.name == name)
         return next(own, self._areas_of_files)
 
     def previews(self, names: Collection[str]) -> dict[str, bytes]:
         """Return a JPEG of the newest result of each of these sources that has one."""
-        newest = self._files_by_name() | {str(reader.camera): reader.newest for reader in self._cameras.readers}
+        newest = self._files_by_name() | {reader.camera.name: reader.newest for reader in self._cameras.readers}
         return {name: jpeg for name in names if name in newest and (jpeg := newest[name].preview())}
 
     def _files_by_name(self) -> dict[str, NewestResult]:
         """A folder of pictures is one source. A file's name may hold bytes that are not text."""
-        return {str(source).encode(errors="replace").decode(): newest for source, newest in self._files.copy().items()}
+        return {source.name.encode(errors="replace").decode(): newest for source, newest in self._files.copy().items()}

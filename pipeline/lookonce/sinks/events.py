@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from typing import Protocol
 
 from lookonce.events.event import Event
-from lookonce.media.frames import Frame, LiveFrame, Notice, OutputItem, Source
+from lookonce.media.frames import Frame, LiveFrame, Notice, OutputItem
+from lookonce.media.source import Source
 from lookonce.runtime.health import Component
 from lookonce.settings.names import for_a_file
 from lookonce.sinks.base import Sink

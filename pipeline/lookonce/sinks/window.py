@@ -12,7 +12,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from lookonce.media.drawing import Canvas, annotated
-from lookonce.media.frames import Frame, Item, LiveFrame, Source
+from lookonce.media.frames import Frame, Item, LiveFrame
+from lookonce.media.source import Source
 from lookonce.runtime.health import UP, Component, reason_for
 from lookonce.sinks import viewer
 from lookonce_engines.core.errors import InputError
@@ -101,7 +102,7 @@ class Window:
         due = time.perf_counter()
         while not self._closing.wait(due - time.perf_counter()) and self._viewer.poll() is None:
             due = time.perf_counter() + _REFRESH_SECONDS
-            frames = {str(source): frame for source, frame in self._newest.items()}
+            frames = {source.name: frame for source, frame in self._newest.items()}
             # A camera's last picture would pass for a quiet scene.
             away = {name: state for name, state in self._camera_states().items() if state != UP or name not in frames}
             if (frames or away) and (frames, away) != shown:

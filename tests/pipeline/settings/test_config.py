@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from lookonce import Detector, InputError, Pipeline
+from lookonce.runtime.cameras.registry import camera_specs
 from lookonce.settings.schema import RunSettings, TrainSettings
-from lookonce.sources.cameras.camera import named_cameras
 from lookonce_engines.inference.nms import class_numbers
 from lookonce_engines.models.zoo.class_names import VOC
 from support.command import ROOT
@@ -87,7 +87,7 @@ def test_cameras_take_the_top_levels_settings_unless_they_have_their_own(tmp_pat
     (tmp_path / "here.mp4").symlink_to(footage)
     content = "rate: 5\nsources:\n- replay:here.mp4\n- {url: 'replay:here.mp4', rate: 2, conf: }\n- demo\n"
     settings = load(tmp_path, content)
-    assert [camera.settings.rate for camera in named_cameras(settings.sources[:2], settings)] == [5, 2]
+    assert [camera.settings.rate for camera in camera_specs(settings.sources[:2], settings).values()] == [5, 2]
     assert settings.sources[2] == "demo"
 
 

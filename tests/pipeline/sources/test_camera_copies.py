@@ -22,12 +22,12 @@ def copies_of_connections(clips):
             client.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + waiting.pop(0).read_bytes())
 
     with tcp_server(serve) as port, Reader(f"http://127.0.0.1:{port}/", copies=True) as reader:
-        wait_until(lambda: reader.camera.counts["outages"] == len(clips))
+        wait_until(lambda: reader.camera.health.failures == len(clips))
     return reader.copies
 
 
 def written(path, copies):
-    copier = VideoCopier(open_output_file(path), copies[0].layout, copies[0].time)
+    copier = VideoCopier(open_output_file(path), copies[0].stream_format, copies[0].time)
     for copy in copies:
         copier.write(copy)
     copier.close()
@@ -41,7 +41,7 @@ def written(path, copies):
 def test_a_second_connection_goes_on_in_the_same_file(tmp_path, short_waits, name, codec, sound, tag):
     clip = camera_clip(tmp_path / name, [scene()] * FRAMES, codec, b_frames=2, sound=sound)
     copies = copies_of_connections([clip, clip])
-    assert len({copy.layout for copy in copies if copy.layout}) == 1
+    assert len({copy.stream_format for copy in copies if copy.stream_format}) == 1
     file = written(tmp_path / "out.mp4", copies)
     frames = decoded(file)
     assert len(frames) == 2 * FRAMES
@@ -62,7 +62,7 @@ def test_anything_that_a_header_states_makes_another_layout(tmp_path, short_wait
         camera_clip(tmp_path / "aac.ts", pictures, sound="aac"),
         camera_clip(tmp_path / "mp3.ts", pictures, sound="mp3"),
     ]
-    assert len({copy.layout for copy in copies_of_connections(clips) if copy.layout}) == len(clips)
+    assert len({copy.stream_format for copy in copies_of_connections(clips) if copy.stream_format}) == len(clips)
 
 
 def test_h265_whose_picture_parameters_change_stays_whole_in_one_file(tmp_path, short_waits):
@@ -76,6 +76,6 @@ def test_h265_whose_picture_parameters_change_stays_whole_in_one_file(tmp_path, 
     copies = copies_of_connections([clip])
     keyframes = [bytes(copy.packet) for copy in copies if copy.can_start_a_file]
     assert len({parameter_sets("hevc", keyframe) for keyframe in keyframes}) > 1
-    assert len({copy.layout for copy in copies}) == 1
+    assert len({copy.stream_format for copy in copies}) == 1
     for copied, original in zip(decoded(written(tmp_path / "out.mp4", copies)), decoded(clip), strict=True):
         assert np.array_equal(copied.to_ndarray(), original.to_ndarray())

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 from lookonce import Pipeline
 from lookonce.media.frame_reader import FrameReader
-from lookonce.sources.cameras import announcer
 from lookonce.sources.cameras import camera as camera_module
-from lookonce.sources.cameras.announcer import Announcer
-from lookonce.sources.cameras.interrupts import PYAV_TIMEOUT, interrupted_when
-from lookonce.sources.cameras.watchdog import Watchdog
+from lookonce.sources.cameras.connection import announcer
+from lookonce.sources.cameras.connection.announcer import Announcer
+from lookonce.sources.cameras.connection.interrupts import PYAV_TIMEOUT, interrupted_when
+from lookonce.sources.cameras.connection.watchdog import Watchdog
 from support.rig import FREEZE, JPEG, MULTIPART, Reader, Watch, camera_clip, part, tcp_server, wait_until
 from support.videos import scene
 
@@ -149,7 +149,7 @@ def test_a_camera_whose_packets_cannot_be_decoded_is_down(short_waits, good_pict
 
     with tcp_server(serve) as port, Reader(f"http://127.0.0.1:{port}/") as reader:
         assert reader.wait_until_down() == "its mjpeg video cannot be decoded"
-    assert reader.camera.health.lost["undecoded frames"] == reader.camera.counts["undecoded"] > 1
+    assert reader.camera.health.lost["undecoded frames"] > 1
 
 
 def test_a_jpeg_that_was_cut_short_is_not_trusted():

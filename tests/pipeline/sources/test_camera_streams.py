@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from lookonce import InputError
 from lookonce.settings.addresses import may_hold_a_secret, parse_address, srt_endpoint
-from lookonce.sources.cameras import srt
-from lookonce.sources.cameras.pictures import PictureSplitter
-from lookonce.sources.cameras.playout import Playout
+from lookonce.sources.cameras.connection.playout import Playout
+from lookonce.sources.cameras.protocols import srt
+from lookonce.sources.cameras.protocols.mjpeg import PictureSplitter
 from support.rig import JPEG, MULTIPART, RATE, Reader, camera_clip, free_port, part, tcp_server, wait_until
 from support.videos import scene, write_video
 
@@ -250,7 +250,7 @@ def test_a_real_server(new_server, tmp_path, certificate, scheme):
     server.publish(camera_clip(tmp_path / "in.mp4", sound="aac"), "live/key")
     with Reader(url, copies=True, verify=False) as reader:
         frames = reader.wait_for_frames(15)
-        wait_until(lambda: any(copy.layout is None for copy in reader.copies))  # sound
+        wait_until(lambda: any(copy.stream_format is None for copy in reader.copies))  # sound
         server.freeze()
         reader.camera.stopping.set()
         reader.thread.join(1)

@@ -24,9 +24,9 @@ from lookonce import InputError, Pipeline, RunError
 from lookonce.media.frame_reader import FrameReader
 from lookonce.sinks.jsonl import JsonLines
 from lookonce.sources.cameras import camera as camera_module
-from lookonce.sources.cameras import timing, watchdog
-from lookonce.sources.cameras import webcam as webcam_module
-from lookonce.sources.cameras.timing import Backlog, LiveClock
+from lookonce.sources.cameras.connection import timing, watchdog
+from lookonce.sources.cameras.connection.timing import Backlog, LiveClock
+from lookonce.sources.cameras.protocols import webcam as webcam_module
 from support.command import command_line, lookonce
 from support.rig import RATE, Watch, camera_clip, free_port, mjpeg_camera, wait_until
 from support.videos import assert_scene, decoded, scene

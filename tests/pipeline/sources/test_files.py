@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from lookonce import InputError, Pipeline, RunError
-from lookonce.sources.files.clock import Clock
+from lookonce.sources.files.clock import FileClock
 from support.videos import assert_scene, beep, decoded, scene, write_video
 
 
@@ -137,7 +137,7 @@ def test_files_without_presentation_times(spotter, tmp_path, name):
 
 @given(st.lists(st.tuples(st.none() | st.integers(-5000, 5000), st.none() | st.integers(0, 99)), max_size=30))
 def test_time_only_goes_forward(stamps):
-    clock = Clock(Fraction(1, 1000), start=0)
+    clock = FileClock(Fraction(1, 1000), start=0)
     times = [clock.time_of(*stamp) for stamp in stamps]
     assert (np.diff([-1e-9, *times]) > 0).all()
 

@@ -12,8 +12,8 @@ from av.device import DeviceInfo
 from lookonce import InputError, Pipeline
 from lookonce.settings.camera import CameraSettings
 from lookonce.settings.names import for_a_file
-from lookonce.sources.cameras import webcam
-from lookonce.sources.cameras.camera import camera_names
+from lookonce.sources.cameras.naming import camera_names
+from lookonce.sources.cameras.protocols import webcam
 from support.rig import Reader
 
 FACETIME = DeviceInfo("0", "FaceTime HD Camera", False, ["video"])

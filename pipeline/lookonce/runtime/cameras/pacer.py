@@ -66,12 +66,12 @@ class Pacer:
         if frame is None:
             return
         if self._scheduler.replace(self._camera, None):
-            self._camera.counts["postponed"] += 1
+            self._camera.counts.postponed += 1
             self._predict(frame)
         else:
             self.gate.examined(frame.time)
 
     def _predict(self, frame: LiveFrame) -> None:
         frame.measured = False
-        self._camera.counts["predicted"] += 1
+        self._camera.counts.predicted += 1
         self._bypass(frame)

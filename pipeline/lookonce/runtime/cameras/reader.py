@@ -3,18 +3,18 @@
 import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from lookonce.media.copier import Copy
+from lookonce.media.copier import CopiedPacket
 from lookonce.media.frames import Item, LiveFrame, SourceEnd
 from lookonce.runtime.cameras.newest_result import NewestResult
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.scheduler import FrameScheduler
-from lookonce.runtime.health import reason_for
+from lookonce.runtime.health import Component, reason_for
 from lookonce.runtime.output_thread import OutputThread
 from lookonce.sinks.recording.camera import CameraRecorder, Recordable
-from lookonce.sources.cameras.camera import Camera
+from lookonce.sources.cameras.camera import CONNECTING, DAMAGED_FRAMES, UNDECODED_FRAMES, Camera, FrameCounts
 from lookonce_engines.inference.nms import Selection
 
 log = logging.getLogger(__name__)
@@ -25,11 +25,21 @@ _QUEUED_FRAMES = 30
 _TOO_SLOW = "it leaves frames out. --record-mode copy is far lighter"
 _RESTART_SECONDS = 1.0
 
-COUNTS_BEFORE_THE_START: dict[str, Any] = {
-    "state": "connecting",
-    **dict.fromkeys(("captured", "inferred", "predicted", "postponed"), 0),
-    **dict.fromkeys(("damaged", "undecoded", "unrecorded", "outages"), 0),
-}
+
+def _camera_stats(health: Component, counts: FrameCounts, unrecorded: int) -> dict[str, Any]:
+    """Return a camera's entry in `--stats`."""
+    lost = health.lost
+    return {
+        "state": health.state,
+        **asdict(counts),
+        "damaged": lost[DAMAGED_FRAMES],
+        "undecoded": lost[UNDECODED_FRAMES],
+        "unrecorded": unrecorded,
+        "outages": health.failures,
+    }
+
+
+COUNTS_BEFORE_THE_START = _camera_stats(Component("camera", "", CONNECTING), FrameCounts(), unrecorded=0)
 
 
 @dataclass
@@ -59,7 +69,7 @@ class CameraReader:
     def counts(self) -> dict[str, Any]:
         """Return the camera's state and what became of its frames, as `--stats` gives them."""
         unrecorded = self.recorder.health.lost["frames"] if self.recorder else 0
-        return {"state": self.camera.state, **self.camera.counts, "unrecorded": unrecorded}
+        return _camera_stats(self.camera.health, self.camera.counts, unrecorded)
 
     @property
     def is_idle(self) -> bool:
@@ -94,7 +104,7 @@ class CameraReader:
             self.pacer.release()
 
     def _route(self, item: Recordable) -> None:
-        if isinstance(item, Copy):
+        if isinstance(item, CopiedPacket):
             self._record_packet(item)
         elif isinstance(item, LiveFrame):
             self._route_frame(item)
@@ -114,7 +124,7 @@ class CameraReader:
         else:
             frame.settled.set()
 
-    def _record_packet(self, copy: Copy) -> None:
+    def _record_packet(self, copy: CopiedPacket) -> None:
         self._is_copying = True
         # After a lost packet the pictures would be smeared until a keyframe.
         if self.recorder and self._awaits_keyframe and not copy.can_start_a_file:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lookonce.analytics.motion_gate import MotionGate
-from lookonce.media.frames import CameraChange, Item, LiveFrame, Source
+from lookonce.media.frames import CameraChange, Item, LiveFrame
+from lookonce.media.source import Source
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.reader import QUEUED_PACKETS, CameraReader
 from lookonce.runtime.cameras.scheduler import FrameScheduler
@@ -22,7 +23,8 @@ from lookonce.settings.camera import CameraOptions, CameraSettings
 from lookonce.settings.schema import RunSettings
 from lookonce.sinks.recording.camera import recorder_for
 from lookonce.sinks.recording.retention import Retention
-from lookonce.sources.cameras.camera import Camera, camera_names
+from lookonce.sources.cameras.camera import Camera
+from lookonce.sources.cameras.naming import camera_names
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection, class_numbers
@@ -137,7 +139,7 @@ class CameraRegistry:
 
     def _change_or_remove(self, reader: CameraReader) -> None:
         camera = reader.camera
-        spec = self._wanted.get(str(camera))
+        spec = self._wanted.get(camera.name)
         if spec is None or not self._differs_only_in_areas(spec, camera):
             reader.is_leaving = True
             camera.stopping.set()
@@ -154,12 +156,12 @@ class CameraRegistry:
 
     def _start_missing(self) -> None:
         """A camera that restarts waits until its old self has left, so that the two never share a file."""
-        present = {str(reader.camera) for reader in self.readers}
+        present = {reader.camera.name for reader in self.readers}
         for name, spec in self._wanted.items():
             if self._is_stopped or name in present or name in self._refused:
                 continue
             try:
-                self._start(Camera(spec.settings, name, spec.file_name))
+                self._start(Camera(spec.settings, name, spec.file_name, self._send_to_analysis))
             except InputError as error:
                 self._refused[name] = str(error).rstrip(".")
 
@@ -168,7 +170,6 @@ class CameraRegistry:
         settings = parts.settings
         selection = selection_for(camera.settings, parts.detector.selection)
         parts.detector.engines.threshold = min(parts.detector.engines.threshold, selection.conf)
-        camera.on_change = self._send_to_analysis
         pacer = Pacer(camera, parts.scheduler, self._send_to_analysis, settings.frames) if settings.adaptive else None
         parts.scheduler.add(camera, None if pacer else camera.settings.rate)  # or else the pacer's gate keeps the rate
         parts.health.add(camera.health)

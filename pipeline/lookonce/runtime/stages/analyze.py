@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from lookonce.analytics.analyzer import SourceAnalyzer
 from lookonce.events.event import Event, new_event
-from lookonce.media.frames import CameraChange, Frame, Item, LiveFrame, Notice, OutputItem, Source, SourceEnd
+from lookonce.media.frames import CameraChange, Frame, Item, LiveFrame, Notice, OutputItem, SourceEnd
+from lookonce.media.source import Source
 from lookonce.runtime.channel import Channel
 from lookonce.runtime.health import Component
 from lookonce.runtime.stages.detect import fail_frames
@@ -75,7 +76,7 @@ class Analysis:
     def _state_of(self, source: Source) -> _SourceState:
         if source not in self._sources:
             areas = self._areas_of(source)
-            self._sources[source] = _SourceState(SourceAnalyzer(str(source), areas, self._selection), areas)
+            self._sources[source] = _SourceState(SourceAnalyzer(source.name, areas, self._selection), areas)
         return self._sources[source]
 
     def _follow(self, frame: Frame, state: _SourceState) -> Iterator[OutputItem]:
@@ -96,7 +97,7 @@ class Analysis:
             return ()
         state.areas = areas
         events = state.watch.end()
-        state.watch = SourceAnalyzer(str(source), areas, self._selection)
+        state.watch = SourceAnalyzer(source.name, areas, self._selection)
         return events
 
     def _end(self, source: Source) -> Iterator[Notice]:
@@ -108,5 +109,5 @@ class Analysis:
         watch = self._state_of(source).watch
         watch.is_paused = change.reason is not None
         if change.reason is None:
-            return Notice(source, [new_event("camera_up", str(source))], is_a_break=False)
-        return Notice(source, [*watch.end(), new_event("camera_down", str(source), reason=change.reason)])
+            return Notice(source, [new_event("camera_up", source.name)], is_a_break=False)
+        return Notice(source, [*watch.end(), new_event("camera_down", source.name, reason=change.reason)])

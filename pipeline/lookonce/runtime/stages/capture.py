@@ -15,7 +15,7 @@ from lookonce.runtime.health import Health
 from lookonce.runtime.machine import CORES
 from lookonce.runtime.threads import Stage, ThreadGroup
 from lookonce.settings.schema import RunSettings
-from lookonce.sources.files.finding import Source as FileSource
+from lookonce.sources.files.base import FileSource
 from lookonce_engines.core.errors import InputError, RunError
 from lookonce_engines.core.pictures import Picture
 
@@ -117,7 +117,7 @@ class Capture:
     def _wanted_items(self, source: FileSource, items: Iterator[Item]) -> Iterator[Item]:
         """Yield the source's frames up to --frames, --duration or a stop, and then its end."""
         settings = self._settings
-        gate = MotionGate(settings) if settings.adaptive and source.origins[0].is_video else None
+        gate = MotionGate(settings) if settings.adaptive and source.is_video else None
         if first := self._read_ahead.pop(source, None):
             first.read_at = time.perf_counter()  # waiting for the engine to load is not latency
             items = itertools.chain(iter([first]), items)

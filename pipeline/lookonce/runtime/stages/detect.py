@@ -3,7 +3,8 @@
 import itertools
 from collections.abc import Callable, Sequence
 
-from lookonce.media.frames import Frame, Item, Source
+from lookonce.media.frames import Frame, Item
+from lookonce.media.source import Source
 from lookonce.runtime.channel import Channel
 from lookonce.runtime.health import Component, reason_for
 from lookonce.runtime.machine import CORES

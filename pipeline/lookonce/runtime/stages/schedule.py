@@ -84,13 +84,13 @@ class Scheduling:
             return True
         camera = reader.camera
         if reader.pacer:  # which has promised the frame a place among the results, and keeps to --frames itself
-            camera.counts["inferred"] += 1
+            camera.counts.inferred += 1
             return True
         if camera.stopping.is_set():
             item.settled.set()
             reader.release(item)
             return False
-        camera.counts["inferred"] += 1
-        if camera.counts["inferred"] == self._settings.frames:
+        camera.counts.inferred += 1
+        if camera.counts.inferred == self._settings.frames:
             camera.stopping.set()
         return True

@@ -12,7 +12,7 @@ from typing import Any
 
 from av.container import OutputContainer
 
-from lookonce.media.copier import Copy, VideoCopier
+from lookonce.media.copier import CopiedPacket, VideoCopier
 from lookonce.media.encoder import VideoEncoder
 from lookonce.media.frames import LiveFrame, Origin, Overlay, SourceEnd
 from lookonce.result import Result
@@ -22,7 +22,7 @@ from lookonce.sinks.base import Sink
 from lookonce.sinks.recording.retention import Retention
 from lookonce.sinks.recording.segment import LiveVideo, Segment, Writer
 
-Recordable = LiveFrame | Copy | SourceEnd
+Recordable = LiveFrame | CopiedPacket | SourceEnd
 
 _WAIT_FOR_BOXES = 0.3  # seconds from capture; a kill loses these too
 _RETRY_SECONDS = 2.0
@@ -65,23 +65,23 @@ class CameraRecorder(Sink[Recordable]):
             raise
 
     def count_lost(self, item: Recordable) -> None:
-        if isinstance(item, LiveFrame) or (isinstance(item, Copy) and item.layout):
+        if isinstance(item, LiveFrame) or (isinstance(item, CopiedPacket) and item.stream_format):
             self.health.lose("frames")
 
     def close(self) -> None:
         self._finish_video()
 
     @abstractmethod
-    def _open_video(self, first: LiveFrame | Copy) -> LiveVideo:
+    def _open_video(self, first: LiveFrame | CopiedPacket) -> LiveVideo:
         """Start a file with this frame or keyframe."""
 
-    def _is_time_for_a_new_video(self, first: LiveFrame | Copy) -> bool:
+    def _is_time_for_a_new_video(self, first: LiveFrame | CopiedPacket) -> bool:
         return False
 
     def _end_connection(self) -> None:
         """React to the end of a connection, which by default is only a pause in the file."""
 
-    def _write(self, item: LiveFrame | Copy) -> None:
+    def _write(self, item: LiveFrame | CopiedPacket) -> None:
         if self._video and self._video.has_moved():
             self._finish_video()
         can_start_a_file = isinstance(item, LiveFrame) or item.can_start_a_file
@@ -95,11 +95,11 @@ class CameraRecorder(Sink[Recordable]):
         else:
             self._video.write_packet(item)
 
-    def _new_writer(self, first: LiveFrame | Copy, container: OutputContainer) -> Writer:
+    def _new_writer(self, first: LiveFrame | CopiedPacket, container: OutputContainer) -> Writer:
         if isinstance(first, LiveFrame):
             return VideoEncoder(container, first, self._may_use_gpu, first.time)
-        assert first.layout
-        return VideoCopier(container, first.layout, first.time)
+        assert first.stream_format
+        return VideoCopier(container, first.stream_format, first.time)
 
     def _overlay_for(self, frame: LiveFrame) -> Overlay | None:
         """Return the frame's own boxes if they come soon, and else the newest of an earlier frame."""
@@ -125,7 +125,7 @@ class SingleFileRecorder(CameraRecorder):
         self._path = path
         self._first_video: LiveVideo | None = None
 
-    def _open_video(self, first: LiveFrame | Copy) -> LiveVideo:
+    def _open_video(self, first: LiveFrame | CopiedPacket) -> LiveVideo:
         # Before the run, the user has agreed that whatever is at the path may be replaced.
         is_first = not (self._first_video and self._first_video.is_on_disk)
         path = self._path if is_first else self._unused_path()
@@ -178,7 +178,7 @@ class SegmentRecorder(CameraRecorder):
         finally:
             self._write_log(until=math.inf)
 
-    def _write(self, item: LiveFrame | Copy) -> None:
+    def _write(self, item: LiveFrame | CopiedPacket) -> None:
         self._is_connected = True
         self._write_log(until=self._written_until)
         super()._write(item)
@@ -193,11 +193,11 @@ class SegmentRecorder(CameraRecorder):
         if not is_flapping:
             self._finish_video()
 
-    def _is_time_for_a_new_video(self, first: LiveFrame | Copy) -> bool:
+    def _is_time_for_a_new_video(self, first: LiveFrame | CopiedPacket) -> bool:
         assert self._video
         return _format_of(first) != self._format or first.time - self._video.start > self._seconds - 0.001
 
-    def _open_video(self, first: LiveFrame | Copy) -> LiveVideo:
+    def _open_video(self, first: LiveFrame | CopiedPacket) -> LiveVideo:
         segment = Segment(
             self._folder,
             first.captured_at if isinstance(first, LiveFrame) else time.time(),
@@ -221,9 +221,9 @@ class SegmentRecorder(CameraRecorder):
                 self.health.lose("log lines")
 
 
-def _format_of(item: LiveFrame | Copy) -> object:
+def _format_of(item: LiveFrame | CopiedPacket) -> object:
     """Return what a file's header states about this item, so that a change needs a new file."""
-    return item.picture.size if isinstance(item, LiveFrame) else item.layout
+    return item.picture.size if isinstance(item, LiveFrame) else item.stream_format
 
 
 def recorder_for(origin: Origin, settings: RunSettings, retention: Retention | None) -> CameraRecorder | None:

@@ -9,7 +9,8 @@ import cv2
 
 from lookonce.media.drawing import annotated
 from lookonce.media.encoder import VideoEncoder, open_output_file
-from lookonce.media.frames import Frame, LiveFrame, Notice, Origin, OutputItem, Source, SourceEnd
+from lookonce.media.frames import Frame, LiveFrame, Notice, Origin, OutputItem, SourceEnd
+from lookonce.media.source import Source
 from lookonce.sinks.base import Sink
 from lookonce_engines.core.files import write_atomically
 

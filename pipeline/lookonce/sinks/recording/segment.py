@@ -9,7 +9,7 @@ from typing import Any
 
 from av.container import OutputContainer
 
-from lookonce.media.copier import Copy, VideoCopier
+from lookonce.media.copier import CopiedPacket, VideoCopier
 from lookonce.media.encoder import CONTAINERS, VideoEncoder, open_output
 from lookonce.media.frames import Frame, Overlay
 from lookonce.runtime.health import Component
@@ -65,12 +65,12 @@ class LiveVideo:
             self._writer.write(frame, overlay)
         self._unsaved_frames += 1
 
-    def write_packet(self, copy: Copy) -> None:
+    def write_packet(self, copy: CopiedPacket) -> None:
         """Add one of the camera's own packets. If this raises, the caller counts that packet as lost."""
         assert isinstance(self._writer, VideoCopier)
         with self._saving():
             self._writer.write(copy)
-        if copy.layout:
+        if copy.stream_format:
             self._unsaved_frames += 1
 
     def has_moved(self) -> bool:

@@ -1,51 +1,46 @@
 """One camera, kept connected for as long as the run lasts."""
 
 import math
-import re
 import threading
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import av
 
-from lookonce.media.copier import Copy
-from lookonce.media.frames import NO_FILE, CameraChange, LiveFrame, Origin, SourceEnd
+from lookonce.media.copier import CopiedPacket
+from lookonce.media.frames import CameraChange, LiveFrame, Origin, SourceEnd
+from lookonce.media.source import Source
 from lookonce.runtime.health import UP, Component
 from lookonce.settings.addresses import may_hold_a_secret
-from lookonce.settings.camera import CameraOptions, CameraSettings
-from lookonce.settings.names import for_a_file, not_a_device
-from lookonce.sources.cameras.announcer import Announcer
-from lookonce.sources.cameras.connection import Connection, Shot
-from lookonce.sources.cameras.feed import Feed
-from lookonce.sources.cameras.http_feed import HttpFeed
-from lookonce.sources.cameras.interrupts import interrupted_when
-from lookonce.sources.cameras.network import RtmpFeed, RtspFeed
-from lookonce.sources.cameras.srt import SrtFeed
-from lookonce.sources.cameras.stand_ins import LavfiFeed, ReplayFeed
-from lookonce.sources.cameras.timing import LiveClock
-from lookonce.sources.cameras.watchdog import FREEZE_SECONDS, POLL_SECONDS, CameraDown, CameraRefuses, Watchdog
-from lookonce.sources.cameras.webcam import WebcamFeed
+from lookonce.settings.camera import CameraSettings
+from lookonce.sources.cameras.connection.announcer import Announcer
+from lookonce.sources.cameras.connection.decoding import ConnectionDecoder, ReceivedFrame
+from lookonce.sources.cameras.connection.interrupts import interrupted_when
+from lookonce.sources.cameras.connection.timing import LiveClock
+from lookonce.sources.cameras.connection.watchdog import (
+    FREEZE_SECONDS,
+    POLL_SECONDS,
+    CameraDown,
+    CameraRefuses,
+    Watchdog,
+)
+from lookonce.sources.cameras.protocols.registry import feed_for
 from lookonce_engines.core.errors import InputError
 
 MAX_CAMERAS = 256
-_CONNECTING = "connecting"
+CONNECTING = "connecting"  # the state of a camera that has neither given a picture nor failed yet
+# What a camera's health counts as lost.
+DAMAGED_FRAMES = "damaged frames"
+UNDECODED_FRAMES = "undecoded frames"
 # The first and the longest pause before another try. Cameras lock an account after a few wrong passwords.
 _PAUSES = {"down": (0.25, 1.0), "refused": (30.0, 600.0)}
 # Seconds to wait at each step before the first picture. The two take turns while they run out: the short one soon
 # leaves a connection that is dead, and the long one gives the slowest camera its chance.
 _PATIENCE = (30.0, 90.0)
-_FEEDS: dict[str, type[Feed]] = {
-    "rtsp": RtspFeed,
-    "http": HttpFeed,
-    "rtmp": RtmpFeed,
-    "srt": SrtFeed,
-    "webcam": WebcamFeed,
-    "lavfi": LavfiFeed,
-    "replay": ReplayFeed,
-}
 _REASONS = {
     av.error.HTTPNotFoundError: "it has no stream at this path",
     av.error.InvalidDataError: "it does not answer with video",
@@ -59,29 +54,40 @@ _REASONS = {
 _REFUSALS = (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError, CameraRefuses)
 
 
-class Camera:
+@dataclass
+class FrameCounts:
+    """Counts a camera's frames on their way to a result. Those that it has lost are counted in its health."""
+
+    captured: int = 0  # all that the camera sent
+    inferred: int = 0  # those that the network saw
+    predicted: int = 0  # those whose boxes came from the tracker alone, under --adaptive
+    postponed: int = 0  # those of the predicted for which the network was wanted, and had no time
+
+
+class Camera(Source):
     """Reads one live source, and connects to it again whenever it fails."""
 
-    def __init__(self, settings: CameraSettings, name: str, file_name: str) -> None:
+    def __init__(
+        self,
+        settings: CameraSettings,
+        name: str,
+        file_name: str,
+        on_change: Callable[[CameraChange], object] = lambda change: None,
+    ) -> None:
+        """Check the settings, without connecting. `on_change` hears when the camera comes up or goes down."""
+        super().__init__(name)
         self.settings = settings
-        self.feed = _FEEDS[settings.address.kind](settings)
-        path = self.feed.path if isinstance(self.feed, ReplayFeed) else NO_FILE
-        self.origin = Origin(name, path, Path(file_name), is_video=True)
-        self.health = Component("camera", name, _CONNECTING)  # then up, down or refused
-        self._counts: Counter[str] = Counter(dict.fromkeys(("captured", "inferred", "damaged", "undecoded"), 0))
-        self._counts.update(unrecorded=0, outages=0, predicted=0, postponed=0)
-        self.on_change: Callable[[CameraChange], object] = lambda _: None
-        self.newest: LiveFrame | None = None  # with a result
-        self.decoding_seconds = self.recording_seconds = 0.0  # of CPU time
+        self.feed = feed_for(settings)
+        self.origin = Origin(name, self.feed.path, Path(file_name), is_video=True)
+        self.health = Component("camera", name, CONNECTING)  # then up, down or refused
+        self.counts = FrameCounts()
+        self.decoding_seconds = 0.0  # of CPU time
         self.stopping = threading.Event()
         self._clock = LiveClock()
         self._pause = 0.0
         self._patience = deque(_PATIENCE)
-        self._announcer = Announcer(lambda reason: self.on_change(CameraChange(self, reason)))
+        self._announcer = Announcer(lambda reason: on_change(CameraChange(self, reason)))
         self._first_tried_at = math.inf
-
-    def __str__(self) -> str:
-        return self.origin.name
 
     @property
     def state(self) -> str:
@@ -91,20 +97,7 @@ class Camera:
     def changed_at(self) -> float:
         return self.health.changed_at
 
-    @property
-    def counts(self) -> Counter[str]:
-        """Return what became of the frames. The stages add to it, except for losses, which come from `health`."""
-        lost = self.health.lost
-        self._counts["damaged"] = lost["damaged frames"]
-        self._counts["undecoded"] = lost["undecoded frames"]
-        self._counts["outages"] = self.health.failures
-        return self._counts
-
-    @property
-    def cpu_seconds(self) -> float:
-        return self.decoding_seconds + self.recording_seconds
-
-    def read(self, copies: bool, worked: Callable[[float], None]) -> Iterator[LiveFrame | Copy | SourceEnd]:
+    def read(self, copies: bool, worked: Callable[[float], None]) -> Iterator[LiveFrame | CopiedPacket | SourceEnd]:
         """Yield frames, and packets if `copies` is set, until `stopping`. A `SourceEnd` follows each connection.
 
         Only the thread that iterates may touch a connection. It notices `stopping` within about a tenth of a second.
@@ -114,7 +107,7 @@ class Camera:
             watchdog = Watchdog(self.stopping, self._patience[0], self._while_waiting)
             try:
                 with interrupted_when(watchdog.should_give_up), self.feed.connect(watchdog, audio=copies) as link:
-                    connection = Connection(link.container, self._clock, watchdog, copies)
+                    connection = ConnectionDecoder(link.container, self._clock, watchdog, copies)
                     yield from self._frames(connection, link.packets, worked)
             except Exception as error:  # whatever goes wrong with one camera must not end the run
                 self._lost(error, watchdog)
@@ -123,20 +116,20 @@ class Camera:
         self._announcer.flush()
 
     def _frames(
-        self, connection: Connection, packets: Iterator[Any], worked: Callable[[float], None]
-    ) -> Iterator[LiveFrame | Copy]:
+        self, connection: ConnectionDecoder, packets: Iterator[Any], worked: Callable[[float], None]
+    ) -> Iterator[LiveFrame | CopiedPacket]:
         cpu_time = time.thread_time()  # waiting for the camera is not work
         for item in connection.read(packets):
-            if not isinstance(item, Shot):
+            if not isinstance(item, ReceivedFrame):
                 yield item
                 continue
-            index = self._counts["captured"]
-            self._counts["captured"] += 1
+            index = self.counts.captured
+            self.counts.captured += 1
             if item.picture is None:
-                self.health.lose("undecoded frames")
+                self.health.lose(UNDECODED_FRAMES)
                 continue
             if not item.trusted:
-                self.health.lose("damaged frames")
+                self.health.lose(DAMAGED_FRAMES)
             elif self.state != UP:
                 self._found(connection, item)
             frame = LiveFrame(self, self.origin, index, item.picture, item.time, self._clock.gap)
@@ -149,7 +142,7 @@ class Camera:
             self.decoding_seconds += spent
             yield frame
 
-    def _found(self, connection: Connection, first: Shot) -> None:
+    def _found(self, connection: ConnectionDecoder, first: ReceivedFrame) -> None:
         assert first.picture
         stream = connection.stream
         stated = stream.average_rate if connection.has_stamps else None
@@ -162,7 +155,6 @@ class Camera:
         self._announcer.up()
 
     def _lost(self, error: Exception, watchdog: Watchdog) -> None:
-        self.newest = None
         if self.stopping.is_set():
             return
         if watchdog.has_expired and not watchdog.was_fed:
@@ -196,32 +188,5 @@ class Camera:
     def _while_waiting(self) -> None:
         """Say what has become due. This thread has no other chance while FFmpeg waits."""
         self._announcer.poll()
-        if self.state == _CONNECTING and time.monotonic() - self._first_tried_at > FREEZE_SECONDS:
-            self.health.fail("it is slow to give a picture", _CONNECTING)
-
-
-def named_cameras(entries: Sequence[CameraSettings], shared: CameraOptions) -> list[Camera]:
-    if len(entries) > MAX_CAMERAS:
-        raise InputError(f"There are {len(entries)} cameras, and the limit for one run is {MAX_CAMERAS}.")
-    named = zip(entries, camera_names(entries), strict=True)
-    return [Camera(entry.with_defaults(shared), *names) for entry, names in named]
-
-
-def camera_names(entries: Sequence[CameraSettings]) -> list[tuple[str, str]]:
-    """For each a name for results and another for files, neither of which any other has."""
-    uses = Counter(entry.name.casefold() for entry in entries if entry.name)
-    if repeated := [name for name, count in uses.items() if count > 1]:
-        raise InputError(f"Two cameras are named '{repeated[0]}'. Give each its own name.")
-    names = []
-    for entry in entries:
-        name, file_name = entry.name or "", for_a_file(entry.name or "")
-        if not name:
-            shown = entry.address.shown
-            words = re.findall(r"\w+(?:\.\w+)*", f"webcam {shown}" if shown.isdecimal() else shown.rpartition("://")[2])
-            name, file_name, number = shown, (plain := not_a_device("-".join(words)[-50:])), 1
-            while file_name.casefold() in uses:
-                number += 1
-                name, file_name = f"{shown} ({number})", f"{plain}-{number}"
-            uses[file_name.casefold()] = 1
-        names.append((name, file_name))
-    return names
+        if self.state == CONNECTING and time.monotonic() - self._first_tried_at > FREEZE_SECONDS:
+            self.health.fail("it is slow to give a picture", CONNECTING)

@@ -7,7 +7,7 @@ _LEAST_GAP = 0.001
 _RESET = 0.5  # seconds; going back further than this is a new recording joined on, not jitter
 
 
-class Clock:
+class FileClock:
     def __init__(self, time_base: Fraction, start: float) -> None:
         self._time_base = time_base
         self.offset = -start  # add it to a timestamp of any stream in the file

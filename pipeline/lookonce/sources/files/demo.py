@@ -9,10 +9,12 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from typing_extensions import override
 
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.frames import NO_FILE, Frame, Item, Origin, SourceEnd
 from lookonce.settings.addresses import DEMO
+from lookonce.sources.files.base import FileSource
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.pictures import read_picture
 
@@ -27,16 +29,15 @@ _PHOTOS = (
 _CIRCLE_RADIUS, _ZOOM = 18, 0.06
 
 
-class Demo:
+class Demo(FileSource):
+    """Makes a short video of moving photos, so that lookonce can be tried without any footage."""
+
     def __init__(self, paced: bool) -> None:
-        """Unless it is `paced`, it runs as fast as a file does."""
-        self.origins = [Origin(DEMO, NO_FILE, Path(DEMO), is_video=True)]
-        self.length: int | None = _RATE * _SECONDS
+        """Make the demo. It plays in real time if it is `paced`, and otherwise as fast as a file is read."""
+        super().__init__(DEMO, [Origin(DEMO, NO_FILE, Path(DEMO), is_video=True)], _RATE * _SECONDS)
         self._paced = paced
 
-    def __str__(self) -> str:
-        return DEMO
-
+    @override
     def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
         # Importing scikit-image would take longer than the whole clip does.
         folder = Path(str(importlib.metadata.distribution("scikit-image").locate_file("skimage/data")))

@@ -8,31 +8,33 @@ import av
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition
+from typing_extensions import override
 
 from lookonce.media.audio import AudioTrack
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.frames import Frame, Item, Origin, SourceEnd
 from lookonce.runtime.machine import CORES
-from lookonce.sources.files.clock import Clock
+from lookonce.sources.files.base import MAX_DECODER_THREADS, FileSource
+from lookonce.sources.files.clock import FileClock
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file
 
 MAX_PIXELS = 8192 * 8192
-MAX_DECODER_THREADS = 8
 _STATES_ITS_LENGTH = ("mov", "matroska", "flv", "asf")  # for others FFmpeg estimates it from what is there
 _LENGTH_SLACK = 0.5  # seconds
 
 
-class VideoFile:
+class VideoFile(FileSource):
+    """Reads one video file, past any damage."""
+
+    is_video_file = True
+
     def __init__(self, origin: Origin, hardware: HWAccel | None = None) -> None:
-        self.origins, self._hardware = [origin], hardware
-        self.length: int | None = None  # in frames, for the progress bar; known once the file has been opened
+        super().__init__(origin.name, [origin], length=None)  # the length is known once the file has been opened
+        self._hardware = hardware
 
-    def __str__(self) -> str:
-        return self.origins[0].name
-
+    @override
     def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
-        """Every readable frame. `share` is how much of the machine this decoder may expect."""
         with open_video(self.origins[0], self._hardware) as container:
             stream = self._video_stream(container)
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
@@ -58,7 +60,7 @@ class VideoFile:
         self, container: InputContainer, stream: av.VideoStream, report: Callable[[str], None], audio: bool
     ) -> Iterator[Item]:
         reader = FrameReader(float(stream.sample_aspect_ratio or 1))
-        clock = Clock(stream.time_base or Fraction(1, 25), (container.start_time or 0) / av.time_base)
+        clock = FileClock(stream.time_base or Fraction(1, 25), (container.start_time or 0) / av.time_base)
         sound = next((s for s in container.streams.audio if audio and s.codec_context is not None), None)
         track = AudioTrack(sound) if sound else None
         packets: list[Any] = []

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import av
 from av.container import InputContainer
 
-from lookonce.media.copier import Copy, Tap
+from lookonce.media.copier import CopiedPacket, PacketCopier
 from lookonce.media.encoder import TIME_BASE
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.yuv import YuvPicture
 from lookonce.runtime.machine import CORES
-from lookonce.sources.cameras.feed import has_timestamps
-from lookonce.sources.cameras.timing import Backlog, LiveClock
-from lookonce.sources.cameras.watchdog import FREEZE_SECONDS, CameraDown, Watchdog
+from lookonce.sources.cameras.connection.timing import Backlog, LiveClock
+from lookonce.sources.cameras.connection.watchdog import FREEZE_SECONDS, CameraDown, Watchdog
+from lookonce.sources.cameras.protocols.base import has_timestamps
 from lookonce.sources.files.video import MAX_PIXELS
 from lookonce_engines.core.geometry import Size
 
@@ -25,7 +25,7 @@ _MAX_DECODER_THREADS = 4
 _END_OF_JPEG = b"\xff\xd9"
 
 
-class Shot(NamedTuple):
+class ReceivedFrame(NamedTuple):
     """What became of one frame that the camera sent."""
 
     picture: YuvPicture | None  # None if it was not decoded
@@ -34,7 +34,7 @@ class Shot(NamedTuple):
     trusted: bool = False
 
 
-class Connection:
+class ConnectionDecoder:
     """Decodes the packets of one connection, and copies them for the recorder if `copies` is set."""
 
     def __init__(self, container: InputContainer, clock: LiveClock, watchdog: Watchdog, copies: bool) -> None:
@@ -48,7 +48,7 @@ class Connection:
         # Each further thread delays every frame by one, so only a picture that one core cannot decode gets them.
         stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if stream.width * stream.height > 2560 * 1600 else 1
         stream.thread_type = "AUTO"
-        self.tap = Tap.of(container) if copies else None
+        self.tap = PacketCopier.of(container) if copies else None
         self._clock = clock
         self._watchdog = watchdog
         self._backlog = Backlog()
@@ -67,7 +67,7 @@ class Connection:
         self._ends_its_jpegs = False
         clock.reconnect()
 
-    def read(self, packets: Iterable[Any]) -> Iterator[Shot | Copy]:
+    def read(self, packets: Iterable[Any]) -> Iterator[ReceivedFrame | CopiedPacket]:
         """Yield the frames and copies. Raise `CameraDown` when the stream ends, falls silent or is of no use."""
         self._watchdog.opened()
         asked = previous = time.monotonic()
@@ -91,7 +91,7 @@ class Connection:
             asked = time.monotonic()
         raise CameraDown("the stream has ended")
 
-    def _video(self, packet: Any, now: float, worked: float, waited: float) -> Iterator[Shot | Copy]:
+    def _video(self, packet: Any, now: float, worked: float, waited: float) -> Iterator[ReceivedFrame | CopiedPacket]:
         before = self._clock.time
         shown_at = self._restamp(packet, now)
         self._backlog.update(worked, waited, self._clock.time - before if self.has_stamps else None)
@@ -108,7 +108,7 @@ class Connection:
         if self.tap and self.stream.width:
             yield from self.tap.video(packet, Size(self.stream.width, self.stream.height))
         if frames is None:
-            yield Shot(None, shown_at)
+            yield ReceivedFrame(None, shown_at)
         for frame in frames or ():
             stated = shown_at if frame.pts is None else float(frame.pts * TIME_BASE)
             self._shown = max(stated, self._shown + 0.001)
@@ -119,7 +119,7 @@ class Connection:
                 self._has_given_a_picture = True
                 self._unusable_since = math.inf
             age = self._backlog.seconds + time.monotonic() - now
-            yield Shot(self._picture(frame), self._shown, age, is_trusted)
+            yield ReceivedFrame(self._picture(frame), self._shown, age, is_trusted)
 
     def _check_usefulness(self, now: float) -> None:
         """Raise `CameraDown` if packets keep coming, but no picture comes of them."""

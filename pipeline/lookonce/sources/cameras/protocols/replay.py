@@ -11,18 +11,9 @@ from av.container import InputContainer
 
 from lookonce.media.frames import Origin
 from lookonce.settings.camera import CameraSettings
-from lookonce.sources.cameras.feed import Feed, Link
-from lookonce.sources.cameras.watchdog import Watchdog
+from lookonce.sources.cameras.connection.watchdog import Watchdog
+from lookonce.sources.cameras.protocols.base import Feed, PacketStream
 from lookonce.sources.files.video import open_video
-
-
-class LavfiFeed(Feed):
-    """Runs one of FFmpeg's filter graphs."""
-
-    @contextmanager
-    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[Link]:
-        with self._open(self.target, "lavfi", {}) as container:
-            yield Link(container, container.demux())
 
 
 class ReplayFeed(Feed):
@@ -34,9 +25,9 @@ class ReplayFeed(Feed):
         self._open_file().close()
 
     @contextmanager
-    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[Link]:
+    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
         with self._open_file() as container, closing(self._packets(container, watchdog)) as packets:
-            yield Link(container, packets)
+            yield PacketStream(container, packets)
 
     def _open_file(self) -> InputContainer:
         return open_video(Origin(str(self.path), self.path, self.path, is_video=True), self._hardware)

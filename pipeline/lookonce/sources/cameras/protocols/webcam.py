@@ -13,8 +13,9 @@ from av.container import Flags, InputContainer
 from av.device import DeviceInfo, enumerate_input_devices
 
 from lookonce.media.copier import duplicate
-from lookonce.sources.cameras.feed import Feed, Link
-from lookonce.sources.cameras.watchdog import CameraDown, Watchdog
+from lookonce.sources.cameras.connection.watchdog import CameraDown, Watchdog
+from lookonce.sources.cameras.protocols.base import Feed, PacketStream
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Size
 
 _USUAL_SIZE = Size(1280, 720)
@@ -30,9 +31,18 @@ class WebcamFeed(Feed):
     """Reads a webcam that is attached to this machine."""
 
     @contextlib.contextmanager
-    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[Link]:
+    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
         with self._open_best_mode(watchdog) as container, contextlib.closing(_poll(container, watchdog)) as packets:
-            yield Link(container, map(_in_own_memory, packets) if _V4L2 in container.format.name else packets)
+            yield PacketStream(container, map(_in_own_memory, packets) if _V4L2 in container.format.name else packets)
+
+    def check_as_only_source(self) -> None:
+        """Take a missing webcam for a typo, unless it is named by a path that stays the same when it comes back."""
+        if self.target.startswith("/dev/v4l/"):
+            return
+        try:
+            self.device()
+        except CameraDown as error:
+            raise InputError(f"Cannot open {self.target}: {error}.") from None
 
     def device(self) -> str:
         """Return FFmpeg's name for the webcam. It may have another one each time that it is plugged in."""

@@ -2,18 +2,16 @@
 
 import ssl
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from av.container import InputContainer
 
 from lookonce.settings.camera import CameraSettings
-from lookonce.sources.cameras.feed import Feed, Link, has_timestamps
-from lookonce.sources.cameras.playout import paced
-from lookonce.sources.cameras.watchdog import CameraDown, Watchdog
+from lookonce.sources.cameras.connection.playout import paced
+from lookonce.sources.cameras.connection.watchdog import CameraDown, Watchdog
+from lookonce.sources.cameras.protocols.base import Feed, PacketStream, has_timestamps
 
-# The stream's description says enough, and every second of probing would be a second of delay.
-_RTSP_OPTIONS = {"probesize": "32", "analyzeduration": "0", "fpsprobesize": "0"}
 _BRIEF_PROBE = 200_000  # microseconds of the stream
 _LONG_PROBE = 20_000_000
 _PLAYOUT_MEMORY_SECONDS = 15
@@ -31,18 +29,6 @@ def network_options(settings: CameraSettings) -> dict[str, str]:
     return options
 
 
-class RtspFeed(Feed):
-    """Reads an RTSP or RTSPS stream."""
-
-    @contextmanager
-    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[Link]:
-        options = network_options(self.settings) | _RTSP_OPTIONS
-        options["rtsp_transport"] = self.settings.transport
-        options["allowed_media_types"] = "video+audio" if audio else "video"
-        with self._open(self.target, "rtsp", options) as container:
-            yield Link(container, container.demux())
-
-
 class StreamFeed(Feed):
     """Reads a stream that has no description ahead of its packets, and that may arrive in bursts."""
 
@@ -51,14 +37,14 @@ class StreamFeed(Feed):
         self._probe_microseconds = _BRIEF_PROBE
 
     @contextmanager
-    def _paced_link(self, source: Any, format_name: str | None, watchdog: Watchdog) -> Iterator[Link]:
+    def _paced_link(self, source: Any, format_name: str | None, watchdog: Watchdog) -> Iterator[PacketStream]:
         with self._open_stream(source, format_name, {}) as container:
             if not has_timestamps(container):
-                yield Link(container, container.demux())
+                yield PacketStream(container, container.demux())
                 return
             video = container.streams.video[0]
             with closing(paced(container.demux(), video, watchdog, _PLAYOUT_MEMORY_SECONDS)) as packets:
-                yield Link(container, packets)
+                yield PacketStream(container, packets)
 
     def _open_stream(self, source: Any, format_name: str | None, options: dict[str, str]) -> InputContainer:
         probing = {"analyzeduration": str(self._probe_microseconds), "fpsprobesize": "0"}
@@ -68,10 +54,3 @@ class StreamFeed(Feed):
             self._probe_microseconds = _LONG_PROBE  # its sound may start well before its video
             raise CameraDown("it offers no video that can be decoded")
         return container
-
-
-class RtmpFeed(StreamFeed):
-    """Plays a stream from an RTMP or RTMPS server."""
-
-    def connect(self, watchdog: Watchdog, audio: bool) -> AbstractContextManager[Link]:
-        return self._paced_link(self.target, "flv", watchdog)

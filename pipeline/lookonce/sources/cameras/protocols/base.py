@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import av
 from av.container import InputContainer
 
+from lookonce.media.frames import NO_FILE
 from lookonce.media.hardware import hardware_decoder
 from lookonce.settings.camera import CameraSettings
-from lookonce.sources.cameras.interrupts import PYAV_TIMEOUT
-from lookonce.sources.cameras.watchdog import Watchdog
+from lookonce.sources.cameras.connection.interrupts import PYAV_TIMEOUT
+from lookonce.sources.cameras.connection.watchdog import Watchdog
 
 # These formats carry no times, so FFmpeg numbers their frames at 25 a second.
 _INVENTS_TIMESTAMPS = ("mpjpeg", "mjpeg", "jpeg_pipe", "png_pipe", "h264", "hevc")
 
 
-class Link(NamedTuple):
+class PacketStream(NamedTuple):
     """An open connection. The container describes the streams that the packets belong to."""
 
     container: InputContainer
@@ -34,11 +35,15 @@ class Feed:
     def __init__(self, settings: CameraSettings) -> None:
         self.settings = settings
         self.target = settings.address.target
+        self.path = NO_FILE  # the file that it reads, if there is one
         self._hardware = hardware_decoder(settings.decoder)
 
-    def connect(self, watchdog: Watchdog, audio: bool) -> AbstractContextManager[Link]:
+    def connect(self, watchdog: Watchdog, audio: bool) -> AbstractContextManager[PacketStream]:
         """Open a connection. No wait outlasts the watchdog. Without `audio`, the sound need not be fetched."""
         raise NotImplementedError
+
+    def check_as_only_source(self) -> None:
+        """Raise `InputError` if a run with no other source should end at once, and not wait for this camera."""
 
     def _open(self, source: Any, format_name: str | None, options: dict[str, str]) -> InputContainer:
         container: InputContainer = av.open(

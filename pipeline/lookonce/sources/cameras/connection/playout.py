@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from lookonce.sources.cameras.interrupts import interrupted_when
-from lookonce.sources.cameras.watchdog import POLL_SECONDS, Watchdog
+from lookonce.sources.cameras.connection.interrupts import interrupted_when
+from lookonce.sources.cameras.connection.watchdog import POLL_SECONDS, Watchdog
 
 _CATCH_UP = 0.1  # how much faster it plays while it is further behind than it needs to be
 _MAX_STEP = 15.0  # seconds by which timestamps may outrun the arrivals before that counts as a jump

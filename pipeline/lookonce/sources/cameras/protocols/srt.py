@@ -12,10 +12,10 @@ from collections.abc import Iterator
 
 from lookonce.settings.addresses import SrtEndpoint, srt_endpoint
 from lookonce.settings.camera import CameraSettings
-from lookonce.sources.cameras.feed import Link
-from lookonce.sources.cameras.interrupts import is_interrupted
-from lookonce.sources.cameras.network import StreamFeed
-from lookonce.sources.cameras.watchdog import CameraDown, CameraRefuses, Watchdog
+from lookonce.sources.cameras.connection.interrupts import is_interrupted
+from lookonce.sources.cameras.connection.watchdog import CameraDown, CameraRefuses, Watchdog
+from lookonce.sources.cameras.protocols.base import PacketStream
+from lookonce.sources.cameras.protocols.network import StreamFeed
 from lookonce_engines.core.errors import InputError
 
 _LIBRARY_NAMES = ("srt", "srt-gnutls", "libsrt")
@@ -53,7 +53,7 @@ class SrtFeed(StreamFeed):
         _library()  # its absence is a mistake in the set-up, and no outage
 
     @contextlib.contextmanager
-    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[Link]:
+    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
         with _connected(self._endpoint, watchdog) as receiver, self._paced_link(receiver, "mpegts", watchdog) as link:
             yield link
 

@@ -9,12 +9,12 @@ from typing import Any
 import av
 
 from lookonce.settings.camera import CameraSettings
-from lookonce.sources.cameras.feed import Link
-from lookonce.sources.cameras.hls import HLS_OPTIONS, DeliveredPackets, is_a_playlist, keep_first_variant
-from lookonce.sources.cameras.network import StreamFeed, network_options
-from lookonce.sources.cameras.pictures import PictureSplitter, begins_with_pictures, format_of, preamble_length
-from lookonce.sources.cameras.playout import paced
-from lookonce.sources.cameras.watchdog import FREEZE_SECONDS, CameraDown, Watchdog
+from lookonce.sources.cameras.connection.playout import paced
+from lookonce.sources.cameras.connection.watchdog import FREEZE_SECONDS, CameraDown, Watchdog
+from lookonce.sources.cameras.protocols.base import PacketStream
+from lookonce.sources.cameras.protocols.hls import HLS_OPTIONS, DeliveredPackets, is_a_playlist, keep_first_variant
+from lookonce.sources.cameras.protocols.mjpeg import PictureSplitter, begins_with_pictures, format_of, preamble_length
+from lookonce.sources.cameras.protocols.network import StreamFeed, network_options
 
 # FFmpeg's `data` format hands over the response as it comes, with login, TLS, redirects and chunks seen to.
 _BODY_OPTIONS = {"raw_packet_size": "65536", "probesize": "32", "analyzeduration": "1", "seekable": "0"}
@@ -34,7 +34,7 @@ class HttpFeed(StreamFeed):
         self._delivered = DeliveredPackets()
 
     @contextlib.contextmanager
-    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[Link]:
+    def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
         with self._open(self.target, "data", network_options(self.settings) | _BODY_OPTIONS) as response:
             pieces = (bytes(packet) for packet in response.demux() if packet.size)
             head = _read_head(pieces)
@@ -54,24 +54,26 @@ class HttpFeed(StreamFeed):
                 yield link
 
     @contextlib.contextmanager
-    def _connect_to_pictures(self, body: Iterator[bytes]) -> Iterator[Link]:
+    def _connect_to_pictures(self, body: Iterator[bytes]) -> Iterator[PacketStream]:
         pictures = itertools.chain.from_iterable(map(PictureSplitter().feed, body))
         first = next(pictures, None)
         if first is None:
             raise CameraDown("the stream has ended")
         with self._open(io.BytesIO(first), format_of(first), {}) as description:
             video = description.streams.video[0]
-            yield Link(description, (_as_packet(picture, video) for picture in itertools.chain([first], pictures)))
+            yield PacketStream(
+                description, (_as_packet(picture, video) for picture in itertools.chain([first], pictures))
+            )
 
     @contextlib.contextmanager
-    def _connect_to_container(self, body: Iterator[bytes], watchdog: Watchdog) -> Iterator[Link]:
+    def _connect_to_container(self, body: Iterator[bytes], watchdog: Watchdog) -> Iterator[PacketStream]:
         with self._paced_link(_BodyFile(body), None, watchdog) as link:
             if (link.container.duration or 0) > _MAX_FRAGMENT_SECONDS * av.time_base:
                 raise CameraDown(_IS_A_FILE)
             yield link
 
     @contextlib.contextmanager
-    def _connect_to_playlist(self, watchdog: Watchdog, audio: bool) -> Iterator[Link]:
+    def _connect_to_playlist(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
         with self._open_stream(self.target, "hls", HLS_OPTIONS) as container:
             if container.duration:
                 raise CameraDown("its playlist has ended, so it is not a live stream")
@@ -83,7 +85,7 @@ class HttpFeed(StreamFeed):
             new_packets = self._delivered.without_repeats(container.demux(), video)
             try:
                 with contextlib.closing(paced(new_packets, video, watchdog, _HLS_MEMORY_SECONDS)) as packets:
-                    yield Link(container, self._delivered.noting(packets, video))
+                    yield PacketStream(container, self._delivered.noting(packets, video))
             finally:
                 if watchdog.has_expired and not watchdog.was_fed:
                     self._delivered.found_nothing_new()

@@ -1,0 +1,15 @@
+"""The base class of everything that frames come from."""
+
+
+class Source:
+    """Stands for one producer of frames: a camera, a video, a set of pictures or the demo.
+
+    Every frame carries its source. Sources compare by identity, so stages and outputs use them as keys for what they
+    keep about each one. `FileSource` and `Camera` add the methods for reading.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name  # for messages, events and the page; it never holds a password
+
+    def __str__(self) -> str:
+        return self.name
