@@ -29,7 +29,7 @@ import numpy as np
 import inputs
 from compare import DATA, ROOT
 from lookonce import Detector
-from lookonce_engines.core.setting_types import flag_for
+from lookonce_engines.core.settings.setting_types import flag_for
 
 sys.path.append(str(ROOT / "tests"))
 from support import rig

@@ -6,13 +6,13 @@ from lookonce_engines.evaluation.evaluate import evaluate
 from lookonce_engines.models.darknet.cfg_writer import cfg_text
 from lookonce_engines.models.darknet.heads import Region, Softmax, Yolo
 from lookonce_engines.models.darknet.layers import AvgPool, Reorg
-from lookonce_engines.models.zoo.builder import Builder
+from lookonce_engines.models.zoo.builder import GraphBuilder
 
 AS_THEY_ARE = {"mosaic": 0, "zoom": 1, "shift": 0, "flip": 0, "hue": 0, "colour": 1}
 
 
 def write_small_cfg(folder, head, side=64):
-    net = Builder(side)
+    net = GraphBuilder(side)
     net.conv(8, stride=2)
     net.conv(16, stride=2)
     fine = net.conv(32, stride=2)

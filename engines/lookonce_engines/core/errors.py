@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-from lookonce_engines.core.safe_text import without_secrets
+from lookonce_engines.core.text.safe_text import without_secrets
 
 
 class LookonceError(Exception):

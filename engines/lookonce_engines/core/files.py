@@ -39,7 +39,7 @@ def _opened(path: Path, limit_mb: int | None) -> io.FileIO:
         raise InputError(f"{path} does not exist." if is_absent else f"{path} cannot be read: {error}.") from None
 
 
-def beside(path: Path, suffix: str) -> Path | None:
+def sibling_file(path: Path, suffix: str) -> Path | None:
     return next((p for p in (path.with_suffix(suffix), path.with_suffix(suffix.upper())) if p.is_file()), None)
 
 

@@ -63,7 +63,7 @@ def read_picture(path: Path) -> StillPicture:
     return StillPicture(_decoded(path, cv2.IMREAD_COLOR))
 
 
-def checked_size(path: Path) -> Size:
+def decoded_size(path: Path) -> Size:
     """Of the upright picture, which is decoded to prove that it can be. Grey does that sooner."""
     return Size(*_decoded(path, cv2.IMREAD_GRAYSCALE).shape[::-1])
 
@@ -71,7 +71,7 @@ def checked_size(path: Path) -> Size:
 def header_size(path: Path) -> Size:
     """Of the upright picture. Only in a JPEG does imagesize find the same EXIF tag as OpenCV."""
     size = Size(*imagesize.get(path)) if path.suffix.lower() in (".jpg", ".jpeg") else Size(0, 0)
-    return size if min(size) > 0 else checked_size(path)
+    return size if min(size) > 0 else decoded_size(path)
 
 
 def _decoded(path: Path, mode: int) -> Pixels:

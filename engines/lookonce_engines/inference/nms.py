@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.geometry import Floats, Placement, pairwise_iou
-from lookonce_engines.core.spelling import folded
+from lookonce_engines.core.text.spelling import fold_case
 from lookonce_engines.core.tree import Tree
 
 
@@ -72,10 +72,10 @@ def suppress(xyxy: Floats, scores: Floats, classes: Floats, iou: float) -> NDArr
 
 def class_numbers(wanted: Sequence[str], names: Sequence[str], tree: Tree | None = None) -> tuple[int, ...]:
     """Classes given by name, in any letter case, or by number. In a tree also by id, and with all below them."""
-    known = [*map(folded, names)]
+    known = [*map(fold_case, names)]
     numbers: list[int] = []
     for word in wanted:
-        matches = [index for index, name in enumerate(known) if name == folded(word)]
+        matches = [index for index, name in enumerate(known) if name == fold_case(word)]
         if not matches and tree and word in tree.ids:
             matches = [tree.ids.index(word)]
         if not matches and word.isdecimal() and int(word) < len(names):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.spelling import folded
+from lookonce_engines.core.text.spelling import fold_case
 from lookonce_engines.core.tree import Tree
 from lookonce_engines.models.zoo.class_names import RESPELLED
 
@@ -67,7 +67,7 @@ def wordnet_id_in(label: str) -> str | None:
 
 
 def plain_name(name: str) -> str:
-    plain = re.sub(r"[\s_-]", "", folded(name))
+    plain = re.sub(r"[\s_-]", "", fold_case(name))
     return _SYNONYMS.get(plain, plain)
 
 

@@ -31,7 +31,7 @@ PADDING = 128  # Darknet pads with 0.5
 DEFAULT_CONF, DEFAULT_SCORING_CONF, DEFAULT_IOU = 0.25, 0.005, 0.45
 
 BackendChoice = Literal["auto", "tensorrt", "openvino", "torch"]
-Layout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]  # of other tools' files
+OutputLayout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]  # of other tools' files
 Precision = Literal["fp32", "bf16", "fp16", "int8"]
 PrecisionChoice = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 # The least and greatest value of each tensor that int8 quantises and, for some, the gain of each channel.

@@ -11,11 +11,11 @@ from pathlib import Path
 from lookonce_engines.backends import cache
 from lookonce_engines.backends.tensorrt.engine_file import EngineFile, read_engine_file
 from lookonce_engines.core.errors import InputError, did_you_mean
-from lookonce_engines.core.files import beside, require_file, sha256
+from lookonce_engines.core.files import require_file, sha256, sibling_file
 from lookonce_engines.core.geometry import ResizeMode, Size
 from lookonce_engines.core.installing import INSTALL_TORCH
 from lookonce_engines.core.isolation import step
-from lookonce_engines.models.contract import Layout, ModelInfo, PrecisionChoice
+from lookonce_engines.models.contract import ModelInfo, OutputLayout, PrecisionChoice
 from lookonce_engines.models.darknet.cfg import read_cfg
 from lookonce_engines.models.darknet.corrections import corrected
 from lookonce_engines.models.darknet.editing import with_tree
@@ -24,7 +24,7 @@ from lookonce_engines.models.darknet.names import read_names
 from lookonce_engines.models.darknet.tree_files import names_file_of, read_tree
 from lookonce_engines.models.darknet.weights import check_weights
 from lookonce_engines.models.zoo import builtin
-from lookonce_engines.models.zoo.catalogue import ZOO, Entry
+from lookonce_engines.models.zoo.catalogue import ZOO, ZooEntry
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Model:
     companions: tuple[Path, ...] = ()  # its cfg, names and tree
     skeleton: Path | None = None  # stands in for torch
     engine_file: EngineFile | None = None
-    layout: Layout | None = None  # of another tool's ONNX file
+    layout: OutputLayout | None = None  # of another tool's ONNX file
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -87,7 +87,11 @@ class Model:
 
 
 def open_model(
-    path: Path, cfg: Path | None = None, names: Path | None = None, download: bool = True, layout: Layout | None = None
+    path: Path,
+    cfg: Path | None = None,
+    names: Path | None = None,
+    download: bool = True,
+    layout: OutputLayout | None = None,
 ) -> Model:
     """Reads and checks the model's files. Without `download`, a zoo model comes without its weights."""
     suffix = path.suffix.lower()
@@ -104,7 +108,7 @@ def open_model(
     elif in_zoo:
         model = _open_zoo(str(path).lower(), download)
     elif suffix == ".onnx":
-        names = names or beside(path, ".names")
+        names = names or sibling_file(path, ".names")
         model = _open_onnx(path, layout, has_names=bool(names))
     elif suffix == ".engine":
         file = read_engine_file(path)
@@ -114,7 +118,7 @@ def open_model(
         cfg = path if suffix == ".cfg" else _cfg_for(path, cfg)
         model = _darknet_model(path, read_cfg(cfg), None if suffix == ".cfg" else path)
         model = replace(model, companions=(cfg, *model.companions))
-        names = names or beside(path, ".names") or beside(cfg, ".names")
+        names = names or sibling_file(path, ".names") or sibling_file(cfg, ".names")
     if layout and not model.layout:
         raise InputError(f"--layout is for an ONNX file from another tool, and {path} describes itself.")
     if not names and model.graph and (tree := model.graph.tree):
@@ -122,11 +126,11 @@ def open_model(
     return _with_names(model, names) if names else model
 
 
-def zoo_entry(path: Path) -> Entry | None:
+def zoo_entry(path: Path) -> ZooEntry | None:
     return None if path.is_file() else ZOO.get(str(path).lower())
 
 
-def _open_onnx(path: Path, layout: Layout | None, has_names: bool) -> Model:
+def _open_onnx(path: Path, layout: OutputLayout | None, has_names: bool) -> Model:
     require_file(path, _MAX_ONNX_MB)
     companions = tuple(filter(Path.is_file, [path.with_name(f"{path.name}.data")]))  # where PyTorch puts the weights
     digest = cache.digest(*map(sha256, (path, *companions)), layout)
@@ -159,7 +163,7 @@ def _open_zoo(name: str, download: bool) -> Model:
     return replace(model, info=replace(model.info, names=entry.names))
 
 
-def _download(entry: Entry, graph: Graph, file_name: str, folder: Path) -> None:
+def _download(entry: ZooEntry, graph: Graph, file_name: str, folder: Path) -> None:
     # These two modules are the only code that uses the network.
     from lookonce_engines.models.zoo.download import download_tree, download_weights
     from lookonce_engines.models.zoo.timm import convert_timm
@@ -199,7 +203,7 @@ def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:
 
 
 def _cfg_for(weights: Path, cfg: Path | None) -> Path:
-    if cfg := cfg or beside(weights, ".cfg"):
+    if cfg := cfg or sibling_file(weights, ".cfg"):
         return cfg
     if weights.suffix.lower() != ".weights":
         raise InputError(f"{weights} is not a model that lookonce reads. Give a .weights, .cfg, .onnx or .engine file.")

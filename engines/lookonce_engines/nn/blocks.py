@@ -25,7 +25,7 @@ _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {
 }
 
 
-class Weighted(nn.Module):
+class WeightedBlock(nn.Module):
     """A block with arrays in a .weights file."""
 
     def arrays(self) -> dict[str, Any]:
@@ -33,7 +33,7 @@ class Weighted(nn.Module):
         raise NotImplementedError
 
 
-class Convolutional(Weighted):
+class ConvolutionalBlock(WeightedBlock):
     def __init__(self, layer: layers.Convolutional, inputs: Sequence[Shape]) -> None:
         super().__init__()
         geometry = (layer.size, layer.stride, layer.padding, layer.dilation, layer.groups)
@@ -48,7 +48,7 @@ class Convolutional(Weighted):
         return _arrays_of(self.convolution, self.norm)
 
 
-class Connected(Weighted):
+class ConnectedBlock(WeightedBlock):
     def __init__(self, layer: layers.Connected, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.linear = nn.Linear(math.prod(inputs[0]), layer.outputs, bias=not layer.batch_norm)
@@ -62,7 +62,7 @@ class Connected(Weighted):
         return _arrays_of(self.linear, self.norm)
 
 
-class Local(Weighted):
+class LocalBlock(WeightedBlock):
     def __init__(self, layer: layers.Local, inputs: Sequence[Shape]) -> None:
         super().__init__()
         shapes = layer.arrays(inputs)
@@ -91,7 +91,7 @@ def _arrays_of(product: nn.Conv2d | nn.Linear, norm: nn.Module) -> dict[str, Any
     return {"bias": norm.bias, "scale": norm.weight, **statistics, "kernel": product.weight}
 
 
-class Crop(nn.Module):
+class CropBlock(nn.Module):
     def __init__(self, layer: layers.Crop, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
@@ -102,7 +102,7 @@ class Crop(nn.Module):
         return 2 * centre - 1 if self.layer.adjust else centre
 
 
-class MaxPool(nn.Module):
+class MaxPoolBlock(nn.Module):
     def __init__(self, layer: layers.MaxPool, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
@@ -136,7 +136,7 @@ class _OnnxMaxPool(torch.autograd.Function):
         return graph.op("MaxPool", features, kernel_shape_i=(size, size), strides_i=stride, pads_i=pads)
 
 
-class AvgPool(nn.Module):
+class AvgPoolBlock(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         if not self.training:
             return functional.adaptive_avg_pool2d(features, 1)
@@ -144,7 +144,7 @@ class AvgPool(nn.Module):
         return features.sum((2, 3), keepdim=True) / (features.shape[2] * features.shape[3])
 
 
-class Route(nn.Module):
+class RouteBlock(nn.Module):
     def __init__(self, layer: layers.Route, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
@@ -159,7 +159,7 @@ class Route(nn.Module):
         return sources[0] if len(sources) == 1 else torch.cat(sources, dim=1)
 
 
-class Shortcut(nn.Module):
+class ShortcutBlock(nn.Module):
     def __init__(self, layer: layers.Shortcut, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.own_channels, *self.other_channels = (shape.channels for shape in inputs)
@@ -174,7 +174,7 @@ class Shortcut(nn.Module):
         return self.activation(total)
 
 
-class Gate(nn.Module):
+class GateBlock(nn.Module):
     def __init__(self, layer: layers.Gate, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.activation = _ACTIVATIONS[layer.activation]()
@@ -183,7 +183,7 @@ class Gate(nn.Module):
         return self.activation(gate * features)
 
 
-class Upsample(nn.Module):
+class UpsampleBlock(nn.Module):
     def __init__(self, layer: layers.Upsample, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
@@ -194,7 +194,7 @@ class Upsample(nn.Module):
         return functional.interpolate(features, scale_factor=float(self.layer.stride), mode="nearest")
 
 
-class Reorg(nn.Module):
+class ReorgBlock(nn.Module):
     def __init__(self, layer: layers.Reorg, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
@@ -214,16 +214,16 @@ class Reorg(nn.Module):
 
 
 BLOCKS: dict[type[layers.Layer], Callable[[Any, Sequence[Shape]], nn.Module]] = {
-    layers.Convolutional: Convolutional,
-    layers.Connected: Connected,
-    layers.Local: Local,
-    layers.Crop: Crop,
-    layers.MaxPool: MaxPool,
-    layers.AvgPool: lambda layer, inputs: AvgPool(),
-    layers.Route: Route,
-    layers.Shortcut: Shortcut,
-    layers.Gate: Gate,
-    layers.Upsample: Upsample,
-    layers.Reorg: Reorg,
+    layers.Convolutional: ConvolutionalBlock,
+    layers.Connected: ConnectedBlock,
+    layers.Local: LocalBlock,
+    layers.Crop: CropBlock,
+    layers.MaxPool: MaxPoolBlock,
+    layers.AvgPool: lambda layer, inputs: AvgPoolBlock(),
+    layers.Route: RouteBlock,
+    layers.Shortcut: ShortcutBlock,
+    layers.Gate: GateBlock,
+    layers.Upsample: UpsampleBlock,
+    layers.Reorg: ReorgBlock,
     layers.Dropout: lambda layer, inputs: nn.Dropout(layer.probability),
 }

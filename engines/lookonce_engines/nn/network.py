@@ -9,7 +9,7 @@ from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import AnchoredHead, Head
 from lookonce_engines.models.darknet.layers import NETWORK_INPUT
 from lookonce_engines.models.darknet.weights import Weights, read_weights
-from lookonce_engines.nn.blocks import BLOCKS, Weighted
+from lookonce_engines.nn.blocks import BLOCKS, WeightedBlock
 from lookonce_engines.nn.heads import HEADS
 
 # Without weights, a head starts out seeing an object in about one row in a hundred, not in every second one.
@@ -32,7 +32,7 @@ class Network(nn.Module):
         )
         self.heads = nn.ModuleList(HEADS[type(head)](head) for head in graph.heads.values())
         for head in graph.heads.values():
-            if isinstance(head, AnchoredHead) and isinstance(feeder := self.blocks[head.sources[0]], Weighted):
+            if isinstance(head, AnchoredHead) and isinstance(feeder := self.blocks[head.sources[0]], WeightedBlock):
                 nn.init.constant_(feeder.arrays()["bias"][4 :: 5 + head.classes], _UNTRAINED_OBJECTNESS_BIAS)
 
     def forward(self, pictures: Tensor, without_last_kernel: bool = False) -> list[Tensor]:
@@ -55,7 +55,7 @@ class Network(nn.Module):
         return [{name: tensor.numpy(force=True) for name, tensor in tensors.items()} for tensors in self.arrays()]
 
     def arrays(self) -> list[dict[str, Tensor]]:
-        return [block.arrays() if isinstance(block, Weighted) else {} for block in self.blocks]
+        return [block.arrays() if isinstance(block, WeightedBlock) else {} for block in self.blocks]
 
 
 def loaded_network(graph: Graph, weights: Path | None) -> Network:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, NonNegativeFloat
 
-from lookonce_engines.core.setting_types import AnyCase, Device, Schema, SizeSetting, UserPath, setting
+from lookonce_engines.core.settings.setting_types import AnyCase, Device, Schema, SizeSetting, UserPath, setting
 
 _Numbers = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 DATA_HELP = "A folder with VOC, COCO or YOLO labels, or its .json, .data or data.yaml file."

@@ -11,7 +11,7 @@ import cv2
 import torch
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.setting_types import located
+from lookonce_engines.core.settings.setting_types import resolve_setting_path
 from lookonce_engines.datasets.checks.inspection import inspect_datasets
 from lookonce_engines.datasets.checks.usage import (
     alike_classes,
@@ -170,7 +170,7 @@ def _with_absolute_paths(recipe: Recipe) -> Recipe:
     """So that a run can be resumed from any folder."""
     values = {key: getattr(recipe, key) for key in recipe.model_fields_set}
     for key, value in values.items():
-        if isinstance(value, Path) and (path := located(key, value, Path.cwd())).is_absolute():
+        if isinstance(value, Path) and (path := resolve_setting_path(key, value, Path.cwd())).is_absolute():
             values[key] = path.parent.resolve() / path.name  # a linked file's companions lie beside the link
     return Recipe(**values)
 

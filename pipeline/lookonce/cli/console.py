@@ -19,7 +19,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from lookonce.cli.streams import log_health as log_health
-from lookonce_engines.core.safe_text import printable, without_secrets
+from lookonce_engines.core.text.safe_text import printable, without_secrets
 
 
 class _PlainConsole(Console):

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from lookonce.settings.areas import Areas
 from lookonce.settings.schema import Settings
-from lookonce_engines.core.setting_types import flag_for
+from lookonce_engines.core.settings.setting_types import flag_for
 from lookonce_engines.training.recipe import DATA_HELP
 
 S = TypeVar("S", bound=Settings)

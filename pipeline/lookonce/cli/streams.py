@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import TextIO, cast
 
 from lookonce.runtime.health import BEHIND, Component
-from lookonce_engines.core.safe_text import printable, without_secrets
+from lookonce_engines.core.text.safe_text import printable, without_secrets
 
 UNWRITABLE = "unwritable"  # not FAILING, which is for faults that change the exit status
 

@@ -19,7 +19,7 @@ from lookonce.settings.overwriting import check_outputs
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.files.finding import find_sources
 from lookonce_engines.core.errors import InputError, LookonceError
-from lookonce_engines.core.setting_types import flag_for
+from lookonce_engines.core.settings.setting_types import flag_for
 
 if TYPE_CHECKING:
     from lookonce.cluster.fleet import Fleet

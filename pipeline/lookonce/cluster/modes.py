@@ -18,7 +18,7 @@ from lookonce.runtime.output_checks import check_run_outputs
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.setting_types import flag_for
+from lookonce_engines.core.settings.setting_types import flag_for
 from lookonce_engines.inference.nms import class_numbers
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from lookonce_engines.core.errors import did_you_mean
-from lookonce_engines.core.variables import VARIABLE, expanded
+from lookonce_engines.core.settings.variables import VARIABLE, expand_variables
 
 Kind = Literal["rtsp", "http", "rtmp", "srt", "webcam", "lavfi", "replay", "mqtt"]
 
@@ -60,14 +60,14 @@ def parse_address(text: str, user: str | None = None, password: str | None = Non
     if len(text) > _MAX_ADDRESS:
         raise ValueError(f"is longer than the limit of {_MAX_ADDRESS} characters")
     if (whole := VARIABLE.fullmatch(text)) and not whole[1]:
-        address = _parsed(expanded(text).strip(), user, password)
+        address = _parsed(expand_variables(text).strip(), user, password)
         return Address(address.kind, whole[2], address.target)
     return _parsed(text, user, password)
 
 
 def parse_receiver(text: str, scheme: Kind) -> Address:
     """Only its host is shown: a webhook's path is often its secret."""
-    text = expanded(text.strip()).strip() if VARIABLE.fullmatch(text.strip()) else text.strip()
+    text = expand_variables(text.strip()).strip() if VARIABLE.fullmatch(text.strip()) else text.strip()
     url = _URL.fullmatch(text) if len(text) <= _MAX_ADDRESS else None
     if not (url and url["scheme"].lower() in (scheme, f"{scheme}s")):
         raise ValueError(f"should be an address that begins with {scheme}:// or {scheme}s://")
@@ -87,7 +87,7 @@ def _parsed(text: str, user: str | None, password: str | None) -> Address:
         raise ValueError("is not a network camera, so it takes no user or password")
     if kind == "lavfi":
         return Address("lavfi", "lavfi", rest)
-    return Address("replay", text, expanded(rest)) if kind == "replay" else Address("webcam", text, text)
+    return Address("replay", text, expand_variables(rest)) if kind == "replay" else Address("webcam", text, text)
 
 
 def _network_address(url: re.Match[str], user: str | None, password: str | None) -> Address:
@@ -158,7 +158,7 @@ def srt_endpoint(target: str) -> SrtEndpoint:
 
 
 def _target(url: re.Match[str], user: str | None, password: str | None) -> str:
-    scheme, host, rest = url["scheme"].lower(), expanded(url["host"]), url["rest"]
+    scheme, host, rest = url["scheme"].lower(), expand_variables(url["host"]), url["rest"]
     path, _, query = rest.partition("?")
     # An @ that is not in a value shows that the host began later than it seems to.
     is_valid = (parts := _HOST.fullmatch(host)) and int(parts[2][1:] if parts[2] else 0) < 65536
@@ -169,14 +169,15 @@ def _target(url: re.Match[str], user: str | None, password: str | None) -> str:
         )
     if re.search(r"\s", url[0]):
         raise ValueError("has a space or a line break in it. Write a space as %20")
-    login = url["login"] and expanded(url["login"], escape=True)
+    login = url["login"] and expand_variables(url["login"], escape=True)
     if user is not None or password is not None:
         if login and (user is not None or ":" in login):
             raise ValueError("has a login in its URL and in `user` or `password` too. Keep one")
         if user is None and not login:
             raise ValueError("has a `password` but no `user`")
-        login = f"{login or quote(expanded(user or ''), safe='')}:{quote(expanded(password or ''), safe='')}"
+        login = login or quote(expand_variables(user or ""), safe="")
+        login += ":" + quote(expand_variables(password or ""), safe="")
     if login and len(login) > _MAX_LOGIN:
         raise ValueError(f"has a user and password of over {_MAX_LOGIN} characters when escaped, which is the limit")
-    target = f"{scheme}://{login + '@' if login else ''}{host}{expanded(path)}"
-    return target + expanded(rest[len(path) :], escape=True)
+    target = f"{scheme}://{login + '@' if login else ''}{host}{expand_variables(path)}"
+    return target + expand_variables(rest[len(path) :], escape=True)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from lookonce.settings.names import Name
-from lookonce_engines.core.setting_types import ClassNames, Schema
+from lookonce_engines.core.settings.setting_types import ClassNames, Schema
 
 MAX_AREAS, MAX_POINTS = 100, 200
 

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from lookonce.settings.addresses import Address, parse_address
 from lookonce.settings.areas import Areas
 from lookonce.settings.names import Name
-from lookonce_engines.core.setting_types import AnyCase, ClassNames, SizeSetting, setting
+from lookonce_engines.core.settings.setting_types import AnyCase, ClassNames, SizeSetting, setting
 
 Decoder = Literal["cpu", "auto", "cuda", "videotoolbox", "d3d11va"]
 _WITHDRAWN_DECODERS = {

@@ -8,7 +8,7 @@ from lookonce.settings.addresses import may_hold_a_secret
 from lookonce.settings.areas import Area, Line, Zone
 from lookonce.settings.camera import CameraSettings
 from lookonce_engines.core.errors import did_you_mean
-from lookonce_engines.core.setting_types import Schema, flag_for
+from lookonce_engines.core.settings.setting_types import Schema, flag_for
 
 _LISTS: dict[str, type[Schema]] = {"sources": CameraSettings, "zones": Zone, "lines": Line, "masks": Area}
 

@@ -8,7 +8,7 @@ import platformdirs
 from lookonce.settings.camera import CameraSettings
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.setting_types import flag_for
+from lookonce_engines.core.settings.setting_types import flag_for
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, PlainValidator, SecretStr
 
 from lookonce.settings.addresses import Address, Kind, parse_receiver
-from lookonce_engines.core.variables import expanded
+from lookonce_engines.core.settings.variables import expand_variables
 
 _MIN_TOKEN = 16
 
@@ -25,7 +25,7 @@ class Listening(NamedTuple):
 def _listening(value: Any) -> Listening:
     if isinstance(value, Listening):
         return value
-    match = re.fullmatch(r"(?:\[?([^][]*?)\]?:)?([0-9]{1,5})", expanded(str(value)).strip().lower())
+    match = re.fullmatch(r"(?:\[?([^][]*?)\]?:)?([0-9]{1,5})", expand_variables(str(value)).strip().lower())
     try:
         if match and int(match[2]) < 65536:
             host = "127.0.0.1" if match[1] in (None, "", "localhost") else match[1]
@@ -36,7 +36,7 @@ def _listening(value: Any) -> Listening:
 
 
 def _token(written: SecretStr) -> SecretStr:
-    token = expanded(written.get_secret_value().strip())
+    token = expand_variables(written.get_secret_value().strip())
     if not re.fullmatch(rf"[A-Za-z0-9._~-]{{{_MIN_TOKEN},}}", token):
         raise ValueError(f"should be {_MIN_TOKEN} or more letters and digits, as from `openssl rand -hex 16`")
     return SecretStr(token)

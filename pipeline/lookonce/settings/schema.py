@@ -13,7 +13,7 @@ from lookonce.settings.mistakes import explained
 from lookonce.settings.outputs import Broker, Hook, Port, Token
 from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.geometry import ResizeMode, Size
-from lookonce_engines.core.setting_types import (
+from lookonce_engines.core.settings.setting_types import (
     AnyCase,
     ClassNames,
     Device,
@@ -21,24 +21,24 @@ from lookonce_engines.core.setting_types import (
     SizeSetting,
     UserPath,
     expanded_path,
-    located,
+    resolve_setting_path,
     setting,
     user_path,
 )
-from lookonce_engines.core.variables import VARIABLE
+from lookonce_engines.core.settings.variables import VARIABLE
 from lookonce_engines.models.contract import (
     DEFAULT_CONF,
     DEFAULT_IOU,
     DEFAULT_SCORING_CONF,
     BackendChoice,
-    Layout,
+    OutputLayout,
     PrecisionChoice,
 )
 from lookonce_engines.models.zoo import builtin
 from lookonce_engines.training.recipe import Recipe
 
 if TYPE_CHECKING:
-    from lookonce_engines.core.yaml_file import YamlFile
+    from lookonce_engines.core.settings.yaml_file import YamlFile
 
 
 def _listed(value: Any) -> Any:
@@ -81,7 +81,7 @@ def _layout(value: Any) -> str:
 
 
 def _read_config(config: Path | str) -> "YamlFile":
-    from lookonce_engines.core.yaml_file import read_yaml  # most runs have no config, and start sooner without
+    from lookonce_engines.core.settings.yaml_file import read_yaml  # most runs have no config, and start sooner without
 
     try:
         path = user_path(config)
@@ -135,7 +135,9 @@ class Settings(Schema):
     def _relative_to(self, folder: Path, keys: set[str]) -> Self:
         """Paths in a config file start from that file, wherever the program was started."""
         moved: dict[str, Any] = {
-            key: located(key, value, folder) for key in keys if isinstance(value := getattr(self, key), Path)
+            key: resolve_setting_path(key, value, folder)
+            for key in keys
+            if isinstance(value := getattr(self, key), Path)
         }
         if "sources" in keys:
             moved["sources"] = tuple(_source_in(folder, source) for source in self.__dict__["sources"])
@@ -148,7 +150,7 @@ class ModelSettings(Settings):
     )
     cfg: UserPath | None = setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
     names: UserPath | None = setting(None, "FILE", "Class names, as a .names or .data file, if not beside the model.")
-    layout: Annotated[Layout, BeforeValidator(_layout)] | None = setting(
+    layout: Annotated[OutputLayout, BeforeValidator(_layout)] | None = setting(
         None,
         "NAME",
         "Of another tool's ONNX file, where it cannot be told: yolox, yolov5, yolov8, end-to-end and others.",

@@ -11,7 +11,7 @@ from PIL import Image
 
 from lookonce import InputError
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.pictures import checked_size, header_size, read_picture
+from lookonce_engines.core.pictures import decoded_size, header_size, read_picture
 from lookonce_engines.datasets.anchors import cluster, mean_iou
 from lookonce_engines.datasets.checks.inspection import inspect_datasets
 from lookonce_engines.datasets.checks.survey import survey
@@ -266,4 +266,4 @@ def test_an_accent_is_one_class_however_it_is_stored(tmp_path):
 def test_every_way_to_a_pictures_size_agrees(tmp_path, suffix, orientation):
     (exif := Image.Exif())[0x0112] = orientation
     Image.new("RGB", (40, 24)).save(path := tmp_path / f"a{suffix}", exif=exif)
-    assert header_size(path) == checked_size(path) == read_picture(path).size
+    assert header_size(path) == decoded_size(path) == read_picture(path).size

@@ -17,7 +17,7 @@ from lookonce_engines.models.darknet.editing import with_tree
 from lookonce_engines.models.darknet.names import read_names
 from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo import class_names
-from lookonce_engines.models.zoo.catalogue import ZOO, Entry
+from lookonce_engines.models.zoo.catalogue import ZOO, ZooEntry
 from support.networks import SPOTTER_CFG
 from support.videos import assert_scene, scene
 
@@ -70,7 +70,7 @@ def publish(monkeypatch, empty_cache):
 
     def at(port):
         graph, url = parse_cfg(SPOTTER_CFG, "spotter"), f"http://127.0.0.1:{port}/spotter.weights"
-        monkeypatch.setitem(ZOO, "spotter", Entry(lambda classes: graph, ("red", "green"), (url,)))
+        monkeypatch.setitem(ZOO, "spotter", ZooEntry(lambda classes: graph, ("red", "green"), (url,)))
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     return at

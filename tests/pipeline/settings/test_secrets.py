@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from lookonce import InputError, Pipeline
 from lookonce.settings.addresses import parse_address
 from lookonce.settings.schema import RunSettings
-from lookonce_engines.core.safe_text import without_secrets
+from lookonce_engines.core.text.safe_text import without_secrets
 from support.command import lookonce
 from support.rig import free_port, mjpeg_camera
 

@@ -12,7 +12,7 @@ from lookonce_engines.backends.base import Candidates, Shape, unbatched
 from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
 from lookonce_engines.core.geometry import Pixels
 from lookonce_engines.models.darknet.graph import Graph
-from lookonce_engines.nn.blocks import Convolutional
+from lookonce_engines.nn.blocks import ConvolutionalBlock
 from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import loaded_network
 
@@ -26,7 +26,7 @@ def pinned(shape: Shape) -> Pixels:
 def deployed(graph: Graph, weights: Path | None, capacity: int, device: str, half: bool) -> CandidateNetwork:
     network = loaded_network(graph, weights).eval().requires_grad_(False)
     for block in network.blocks:
-        if isinstance(block, Convolutional) and isinstance(block.norm, nn.BatchNorm2d):
+        if isinstance(block, ConvolutionalBlock) and isinstance(block.norm, nn.BatchNorm2d):
             block.convolution, block.norm = nn.utils.fuse_conv_bn_eval(block.convolution, block.norm), nn.Identity()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if half:  # but not the heads, where a coordinate would keep only three digits

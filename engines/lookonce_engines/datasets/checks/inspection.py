@@ -7,9 +7,9 @@ from pathlib import Path
 
 import cv2
 
-from lookonce_engines.core.ahead import worked_ahead
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.pictures import checked_size, header_size
+from lookonce_engines.core.parallel import submit_ahead
+from lookonce_engines.core.pictures import decoded_size, header_size
 from lookonce_engines.datasets.dataset import SLACK, Dataset, Sample, Truth
 from lookonce_engines.datasets.problems import Problems
 
@@ -20,7 +20,7 @@ Look = Callable[[Path], tuple[Size, Path]]  # gives a picture's size, and the fi
 
 
 def decoding(picture: Path) -> tuple[Size, Path]:
-    return checked_size(picture), picture
+    return decoded_size(picture), picture
 
 
 def size_from_header(picture: Path) -> tuple[Size, Path]:
@@ -46,7 +46,7 @@ def inspect_datasets(
     )  # headers are read in Python, where threads only queue
     for data, kept in zip(sets, usable, strict=True):
         chunks = (data.samples[start : start + _CHUNK] for start in range(0, len(data.samples), _CHUNK))
-        for outcome in worked_ahead(inspect, chunks, threads):
+        for outcome in submit_ahead(inspect, chunks, threads):
             checked, found = outcome.result()
             kept.samples.extend(checked)
             problems.errors += found.errors

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
-from lookonce_engines.core.spelling import folded
+from lookonce_engines.core.text.spelling import fold_case
 from lookonce_engines.datasets.dataset import Dataset, Truth
 
 _CROWD = "marked `iscrowd`"
@@ -48,8 +48,8 @@ def unlearned_classes(read: Dataset, inspected: Dataset, classes: Collection[int
 
 def alike_classes(names: Sequence[str]) -> list[str]:
     """Return a warning if some classes are probably one, typed in two ways."""
-    spellings = Counter(map(folded, set(names)))
-    alike = [name for name in names if spellings[folded(name)] > 1]
+    spellings = Counter(map(fold_case, set(names)))
+    alike = [name for name in names if spellings[fold_case(name)] > 1]
     return [f"These classes differ only in letter case: {', '.join(alike)}."] if alike else []
 
 

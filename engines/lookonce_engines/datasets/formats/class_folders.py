@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.pictures import PICTURE_SUFFIXES, find_files
-from lookonce_engines.core.spelling import tidied
+from lookonce_engines.core.text.spelling import normalise_name
 from lookonce_engines.datasets.dataset import Dataset, Sample, Truth
 from lookonce_engines.datasets.formats.split_names import is_usual, split_folders
 from lookonce_engines.datasets.problems import Problems
@@ -29,7 +29,7 @@ def read_folders(root: Path, split: str | None, problems: Problems) -> Dataset:
     by_class: dict[str, list[Path]] = {}
     for entry in sorted(folder.glob("[!.]*")):
         if pictures := find_files(entry):
-            by_class.setdefault(tidied(entry.name), []).extend(pictures)
+            by_class.setdefault(normalise_name(entry.name), []).extend(pictures)
         elif entry.suffix.lower() in PICTURE_SUFFIXES:
             problems.warnings.append(f"{entry} is in no class's folder. Left out.")
     if not by_class or "images" in by_class:

@@ -11,7 +11,7 @@ from typing import Any
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_text
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.spelling import respelled, tidied
+from lookonce_engines.core.text.spelling import find_ignoring_case, normalise_name
 from lookonce_engines.datasets.dataset import Corners, Dataset, Sample, Truth
 from lookonce_engines.datasets.formats.locating import find_picture
 from lookonce_engines.datasets.formats.shapes import polygon_bounds, rotated_bounds
@@ -75,7 +75,7 @@ def read_coco(path: Path, problems: Problems) -> Dataset:
             except ValueError as error:
                 problems.errors.append(f"{path}, annotation {number}: {error}.")
         names = tuple(
-            tidied("" if category["name"] is None else str(category["name"])) or str(category["id"])
+            normalise_name("" if category["name"] is None else str(category["name"])) or str(category["id"])
             for category in categories
         )
     except InputError:
@@ -158,7 +158,7 @@ def _picture_folders(path: Path, names: Sequence[str]) -> list[Path]:
     splits = dict.fromkeys((_TASK_PREFIX.sub("", path.stem), path.stem.rpartition("_")[2]))
     by_split = (parent / split for split in splits for parent in (above, above / "images", path.parent))
     places = (path.parent, path.parent / "images", *by_split, above / "images", above)
-    folders = [folder for folder in map(respelled, dict.fromkeys(places)) if folder and folder.is_dir()]
+    folders = [folder for folder in map(find_ignoring_case, dict.fromkeys(places)) if folder and folder.is_dir()]
     for name in names[:_PICTURES_TRIED]:
         if picture := find_picture(name, folders):
             return sorted(folders, key=lambda folder: find_picture(name, [folder]) != picture)

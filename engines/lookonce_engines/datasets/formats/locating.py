@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from urllib.parse import unquote
 
-from lookonce_engines.core.spelling import folded, respelled
+from lookonce_engines.core.text.spelling import find_ignoring_case, fold_case
 
 # Label Studio puts eight hex digits before the name of a picture that it stores or downloads.
 _UPLOAD_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:-|__))+")
@@ -20,7 +20,7 @@ def find_picture(written: str, folders: Sequence[Path]) -> Path | None:
             return candidate
     for candidate in _candidates(written, folders):
         try:
-            if (found := respelled(candidate)) and found.is_file():
+            if (found := find_ignoring_case(candidate)) and found.is_file():
                 return found
         except (OSError, ValueError):  # no file can have such a name
             continue
@@ -29,7 +29,7 @@ def find_picture(written: str, folders: Sequence[Path]) -> Path | None:
 
 def original_stem(stem: str) -> str:
     """Return what a picture's stem and its label file's have in common after an upload and an export."""
-    return folded(_UPLOAD_PREFIX.sub("", unquote(stem))).replace(" ", "_")
+    return fold_case(_UPLOAD_PREFIX.sub("", unquote(stem))).replace(" ", "_")
 
 
 def renamed_pairs(label_stems: Set[str], picture_stems: Set[str]) -> dict[str, str]:

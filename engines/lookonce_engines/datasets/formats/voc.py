@@ -10,7 +10,7 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_bytes, read_text
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import find_files
-from lookonce_engines.core.spelling import tidied
+from lookonce_engines.core.text.spelling import normalise_name
 from lookonce_engines.datasets.dataset import MAX_LIST_MB, Dataset, Sample, Truth
 from lookonce_engines.datasets.formats.class_folders import folder_of_split
 from lookonce_engines.datasets.formats.locating import original_stem, renamed_pairs
@@ -114,7 +114,7 @@ def _read_sample(picture: Path, path: Path, numbers: dict[str, int], problems: P
         raise InputError(f"{path} is not valid XML: {error}.") from None
     truths, lines = [], _object_lines(content)
     for element in root.findall("object"):  # direct children only: a person's `part` boxes are not objects
-        line, name = next(lines, 1), tidied(element.findtext("name", ""))
+        line, name = next(lines, 1), normalise_name(element.findtext("name", ""))
         x1, y1, x2, y2 = corners = [_number(element, f"bndbox/{key}") for key in ("xmin", "ymin", "xmax", "ymax")]
         if not (name and all(map(math.isfinite, corners))):
             problems.errors.append(

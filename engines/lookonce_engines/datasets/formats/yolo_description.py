@@ -8,8 +8,8 @@ from typing import Any
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_text
 from lookonce_engines.core.pictures import find_files
-from lookonce_engines.core.spelling import tidied
-from lookonce_engines.core.yaml_file import YamlFile, read_yaml
+from lookonce_engines.core.settings.yaml_file import YamlFile, read_yaml
+from lookonce_engines.core.text.spelling import normalise_name
 from lookonce_engines.datasets.dataset import MAX_LIST_MB, Dataset
 from lookonce_engines.datasets.formats.locating import find_picture
 from lookonce_engines.datasets.formats.split_names import is_usual
@@ -70,7 +70,7 @@ def _class_names(file: YamlFile) -> tuple[str, ...]:
         names = [names.get(str(index)) for index in range(len(names))]
     if not (isinstance(names, list) and names and all(isinstance(name, str) and name.strip() for name in names)):
         raise file.error(["names"], "`names` must list the classes, or map 0, 1, 2 and so on to them.")
-    return tuple(map(tidied, names))
+    return tuple(map(normalise_name, names))
 
 
 def _keypoint_values(file: YamlFile) -> int | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_text
 from lookonce_engines.core.pictures import find_files
-from lookonce_engines.core.spelling import tidied
+from lookonce_engines.core.text.spelling import normalise_name
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.formats.class_folders import folder_of_split
 from lookonce_engines.datasets.formats.split_names import split_folders
@@ -63,7 +63,7 @@ def _class_names(class_list: Path) -> tuple[str, ...]:
 def _numbered_classes(notes: Path) -> dict[int, str]:
     text = read_text(notes, MAX_NAMES_MB)
     try:
-        by_number = {int(entry["id"]): tidied(str(entry["name"])) for entry in json.loads(text)["categories"]}
+        by_number = {int(entry["id"]): normalise_name(str(entry["name"])) for entry in json.loads(text)["categories"]}
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         raise InputError(f"{notes} must list `categories`, each with an `id` and a `name`.") from None
     if not all(0 <= number < _MOST_CLASSES for number in by_number):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.pictures import PICTURE_SUFFIXES
-from lookonce_engines.core.spelling import respelled
+from lookonce_engines.core.text.spelling import find_ignoring_case
 from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.datasets.formats.locating import renamed_pairs
 from lookonce_engines.datasets.formats.split_names import is_usual
@@ -48,7 +48,7 @@ def label_files(pictures: Path) -> dict[str, Path]:
     folders = pictures.absolute(), *(Path(*parts[:place], "labels", *parts[place + 1 :]) for place in places)
     return {
         name[:-4]: folder / name
-        for folder in map(respelled, folders)
+        for folder in map(find_ignoring_case, folders)
         if folder and folder.is_dir()
         for name in _names_in(folder, {".txt"})
     }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_text
-from lookonce_engines.core.spelling import respelled, tidied
+from lookonce_engines.core.text.spelling import find_ignoring_case, normalise_name
 
 MAX_NAMES_MB = 10
 
@@ -12,7 +12,7 @@ MAX_NAMES_MB = 10
 def read_names(path: Path) -> tuple[str, ...]:
     if path.suffix.lower() == ".data":
         path = path_in_data_file(path, "names")
-    return tuple(name for line in read_text(path, MAX_NAMES_MB).splitlines() if (name := tidied(line)))
+    return tuple(name for line in read_text(path, MAX_NAMES_MB).splitlines() if (name := normalise_name(line)))
 
 
 def data_file_entries(data_file: Path) -> dict[str, str]:
@@ -36,6 +36,8 @@ def find_moved(written: str, named_in: Path) -> Path:
     folder = named_in.parent
     tails = [folder.joinpath(*path.parts[start:]) for start in range(1, len(path.parts))]
     candidates = folder / path, folder.absolute().parent / path, *tails, path
-    if found := next(filter(Path.exists, candidates), None) or next(filter(None, map(respelled, candidates)), None):
+    if found := next(filter(Path.exists, candidates), None) or next(
+        filter(None, map(find_ignoring_case, candidates)), None
+    ):
         return found
     raise InputError(f"{named_in} names {written}, which is neither there nor beside that file.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.files import beside, read_text
+from lookonce_engines.core.files import read_text, sibling_file
 from lookonce_engines.core.tree import NO_PARENT, Tree, check_extent
 from lookonce_engines.models.darknet.names import MAX_NAMES_MB, read_names
 
@@ -49,7 +49,7 @@ def tree_text(tree: Tree) -> str:
 
 
 def names_file_of(tree: Tree) -> Path | None:
-    return beside(tree.file, ".names") if tree.file else None
+    return sibling_file(tree.file, ".names") if tree.file else None
 
 
 def names_of(tree: Tree) -> tuple[str, ...]:

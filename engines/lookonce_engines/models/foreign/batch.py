@@ -7,10 +7,10 @@ import onnx
 from onnx import numpy_helper
 
 from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
-from lookonce_engines.models.foreign.network import Network
+from lookonce_engines.models.foreign.network import ForeignNetwork
 
 
-def with_free_batch(network: Network) -> onnx.ModelProto | None:
+def with_free_batch(network: ForeignNetwork) -> onnx.ModelProto | None:
     """Exporters write the size into each Reshape, where 0 would mean "as it is". None if that is not enough."""
     batch = network.input_shape[0]
     if not batch:

@@ -6,8 +6,8 @@ import numpy as np
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Floats, Size
-from lookonce_engines.models.contract import Layout
-from lookonce_engines.models.foreign.network import Network
+from lookonce_engines.models.contract import OutputLayout
+from lookonce_engines.models.foreign.network import ForeignNetwork
 
 _PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 _ANCHORS = 3
@@ -20,12 +20,12 @@ _ADVICE = f"If it is a detector's after all, name its layout with --layout: {_CH
 
 
 class Recognised(NamedTuple):
-    layout: Layout
+    layout: OutputLayout
     classes: int | None  # an end-to-end output does not show how many there are
     strides: tuple[int, ...] = ()
 
 
-def recognise(network: Network, given: Layout | None) -> Recognised:
+def recognise(network: ForeignNetwork, given: OutputLayout | None) -> Recognised:
     _check_task(network, given)
     answer = network.answers[0]
     layout = given or _only_layout(network)
@@ -47,7 +47,7 @@ def recognise(network: Network, given: Layout | None) -> Recognised:
     return Recognised(layout, classes, strides)
 
 
-def _contradiction(network: Network, layout: Layout) -> str | None:
+def _contradiction(network: ForeignNetwork, layout: OutputLayout) -> str | None:
     """Return what in the output's boxes or its number of rows speaks against a layout whose columns fit."""
     rows = network.answers[0].T if layout == "yolov8" else network.answers[0]
     boxes = rows[rows[:, :4].any(axis=1), :4]  # some exporters pad with zeros
@@ -73,12 +73,12 @@ def _contradiction(network: Network, layout: Layout) -> str | None:
     return None
 
 
-def _in_pixels(network: Network, rows: Floats) -> bool:
+def _in_pixels(network: ForeignNetwork, rows: Floats) -> bool:
     """Say whether the rows of a whole grid begin with places in pixels, rather than within a cell or as fractions."""
     return bool(np.median(rows[:, :2]) > min(network.size) / 16)
 
 
-def _check_task(network: Network, given: Layout | None) -> None:
+def _check_task(network: ForeignNetwork, given: OutputLayout | None) -> None:
     path, task, outputs = network.path, str(network.metadata.get("task", "detect")), len(network.model.graph.output)
     if task in ("segment", "pose"):
         if not given:
@@ -94,7 +94,7 @@ def _check_task(network: Network, given: Layout | None) -> None:
         raise InputError(f"{path} has {outputs} outputs, as a segmentation model does. {_ADVICE} The first is used.")
 
 
-def _only_layout(network: Network) -> Layout:
+def _only_layout(network: ForeignNetwork) -> OutputLayout:
     answer, size = network.answers[0], network.size
     rows, columns = answer.shape
     if _strides_for(columns, size):
@@ -114,7 +114,7 @@ def _only_layout(network: Network) -> Layout:
     raise InputError(f"The output of {network.path}, {_shape(network)}, has no layout that lookonce knows. {_ADVICE}")
 
 
-def _has_scores(network: Network, layout: Layout, classes: int | None) -> bool:
+def _has_scores(network: ForeignNetwork, layout: OutputLayout, classes: int | None) -> bool:
     """Keypoints, mask weights and logits stand where classes would, and are not probabilities."""
     rows = network.answers[0].T if layout == "yolov8" else network.answers[0]
     scores = rows[:, 4 : BEFORE_CLASSES[layout] + (classes or 0)]
@@ -126,5 +126,5 @@ def _strides_for(cells: int, size: Size) -> tuple[int, ...]:
     return next((p for p in _PYRAMIDS if cells == sum(-(-size.width // s) * -(-size.height // s) for s in p)), ())
 
 
-def _shape(network: Network) -> str:
+def _shape(network: ForeignNetwork) -> str:
     return " x ".join(map(str, network.answers[0].shape))

@@ -34,7 +34,7 @@ _REFUSED = {
 
 
 @dataclass(frozen=True)
-class Network:
+class ForeignNetwork:
     path: Path
     model: onnx.ModelProto  # in fp32, with its constants as initializers
 
@@ -118,7 +118,7 @@ class Network:
         return bytes(sized.SerializeToString())
 
 
-def read_network(path: Path, model: onnx.ModelProto) -> Network:
+def read_network(path: Path, model: onnx.ModelProto) -> ForeignNetwork:
     graph = model.graph
     for reason, operations in _REFUSED.items():
         if any(node.op_type in operations for node in graph.node):
@@ -128,14 +128,14 @@ def read_network(path: Path, model: onnx.ModelProto) -> Network:
     inputs = [each for each in graph.input if each.name not in constants]  # old exporters list their weights too
     del graph.input[:], graph.value_info[:]
     graph.input.extend(inputs)
-    _check_input(Network(path, model))
+    _check_input(ForeignNetwork(path, model))
     if next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0) < OPSET:
         try:
             model = version_converter.convert_version(model, OPSET)
         except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError):
             raise InputError(f"{path} is damaged, or too old to be read. Export it again, at opset {OPSET}.") from None
     _make_plain(model.graph)
-    return Network(path, model)
+    return ForeignNetwork(path, model)
 
 
 def _load_external_weights(path: Path, model: onnx.ModelProto) -> None:
@@ -151,7 +151,7 @@ def _load_external_weights(path: Path, model: onnx.ModelProto) -> None:
         raise InputError(f"{beside} does not hold the weights of {path}, or is a link.") from None
 
 
-def _check_input(network: Network) -> None:
+def _check_input(network: ForeignNetwork) -> None:
     inputs = network.model.graph.input
     if not (
         len(inputs) == 1

@@ -7,17 +7,17 @@ from onnx import numpy_helper
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.export import onnx_file
-from lookonce_engines.models.contract import METADATA_KEY, Layout, ModelInfo
+from lookonce_engines.models.contract import METADATA_KEY, ModelInfo, OutputLayout
 from lookonce_engines.models.foreign.batch import with_free_batch
 from lookonce_engines.models.foreign.layouts import recognise
-from lookonce_engines.models.foreign.network import Network, read_network
+from lookonce_engines.models.foreign.network import ForeignNetwork, read_network
 from lookonce_engines.models.foreign.wrapping import wrapped
 from lookonce_engines.models.zoo.class_names import COCO_AS_PUBLISHED
 
 _PADDING = 114  # in all of these families
 
 
-def description(path: Path, given: Layout | None) -> bytes:
+def description(path: Path, given: OutputLayout | None) -> bytes:
     """JSON with the `info`. For another tool's file also its `layout`, and whether its names are `assumed`."""
     model = onnx_file.load(path)
     if own := [entry.value for entry in model.metadata_props if entry.key == METADATA_KEY]:
@@ -46,14 +46,14 @@ def description(path: Path, given: Layout | None) -> bytes:
     return json.dumps({"info": info.to_json(), "layout": found.layout, "assumed": is_assumed}).encode()
 
 
-def wrapped_bytes(path: Path, layout: Layout) -> bytes:
+def wrapped_bytes(path: Path, layout: OutputLayout) -> bytes:
     network = read_network(path, onnx_file.load(path))
     free = with_free_batch(network)
     model = wrapped(free or network.model, recognise(network, layout), network.size, network.channels, bool(free))
     return bytes(model.SerializeToString())
 
 
-def _classes_before_choosing(network: Network) -> int:
+def _classes_before_choosing(network: ForeignNetwork) -> int:
     """An end-to-end network finds each class as the remainder of a division by their number."""
     constants = {constant.name: constant for constant in network.model.graph.initializer}
     for node in reversed(network.model.graph.node):

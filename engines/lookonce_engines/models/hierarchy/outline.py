@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.spelling import tidied
-from lookonce_engines.core.yaml_file import YamlFile, read_yaml
+from lookonce_engines.core.settings.yaml_file import YamlFile, read_yaml
+from lookonce_engines.core.text.spelling import normalise_name
 from lookonce_engines.models.class_matching import plain_name
 from lookonce_engines.models.darknet.tree_files import names_of, read_tree
 from lookonce_engines.models.hierarchy.named import NamedTree
@@ -55,7 +55,7 @@ class _Outline:
             self._node(file, value, parent, keys)
 
     def _node(self, file: YamlFile, written: str, parent: str | None, keys: tuple[str | int, ...]) -> str:
-        if not (name := tidied(written)):
+        if not (name := normalise_name(written)):
             raise file.error(keys, "a name is empty.")
         node = self._ids.setdefault(plain_name(name), name.replace(" ", "_"))
         self.names.setdefault(node, name)

@@ -7,7 +7,7 @@ from lookonce_engines.models.darknet import heads, layers
 from lookonce_engines.models.darknet.graph import Graph
 
 
-class Builder:
+class GraphBuilder:
     """Each call adds a layer after the last one, unless it names its sources, and returns that layer's number."""
 
     def __init__(self, side: int, batch_norm: bool = True) -> None:

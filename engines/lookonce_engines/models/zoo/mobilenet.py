@@ -6,7 +6,7 @@ from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import Softmax, Yolo
 from lookonce_engines.models.darknet.layers import Activation, AvgPool, Gate, Shortcut
 from lookonce_engines.models.zoo import v3
-from lookonce_engines.models.zoo.builder import Builder
+from lookonce_engines.models.zoo.builder import GraphBuilder
 
 
 class _Block(NamedTuple):
@@ -30,7 +30,7 @@ _STAGES: tuple[tuple[Activation, list[_Block]], ...] = (
 
 
 def mobilenetv3(classes: int) -> Graph:
-    net = Builder(224)
+    net = GraphBuilder(224)
     _body(net)
     net.add(AvgPool)
     net.conv(1280, 1, batch_norm=False, activation="hard_swish")
@@ -40,7 +40,7 @@ def mobilenetv3(classes: int) -> Graph:
 
 
 def yolov3_mobilenetv3(classes: int) -> Graph:
-    net = Builder(416)
+    net = GraphBuilder(416)
     _, _, at_stride_8, at_stride_16, _ = _body(net)
     # Spatial pyramid pooling, so that a cell sees the whole of a large object.
     pyramid = [net.conv(192, 1), net.pool(5, 1), net.pool(5, 1)]
@@ -55,7 +55,7 @@ def yolov3_mobilenetv3(classes: int) -> Graph:
     return net.graph()
 
 
-def _body(net: Builder) -> list[int]:
+def _body(net: GraphBuilder) -> list[int]:
     """Returns the last block of each stage."""
     skip, channels = net.conv(16, stride=2, activation="hard_swish"), 16
     stages: list[int] = []

@@ -4,11 +4,11 @@ from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import Region, Softmax, Yolo
 from lookonce_engines.models.darknet.layers import AvgPool, Reorg, Shortcut
 from lookonce_engines.models.zoo import v2, v3
-from lookonce_engines.models.zoo.builder import Builder
+from lookonce_engines.models.zoo.builder import GraphBuilder
 
 
 def resnet18(classes: int) -> Graph:
-    net = Builder(224)
+    net = GraphBuilder(224)
     _body(net)
     net.add(AvgPool)
     net.linear(classes)
@@ -17,7 +17,7 @@ def resnet18(classes: int) -> Graph:
 
 
 def yolov1_resnet18(classes: int) -> Graph:
-    net = Builder(448)
+    net = GraphBuilder(448)
     _body(net)
     net.conv(256)
     net.conv(128, 1)
@@ -26,7 +26,7 @@ def yolov1_resnet18(classes: int) -> Graph:
 
 
 def yolov2_resnet18(classes: int) -> Graph:
-    net = Builder(416)
+    net = GraphBuilder(416)
     *_, fine, _ = _body(net)
     coarse = net.conv(256)
     net.route(fine)
@@ -39,7 +39,7 @@ def yolov2_resnet18(classes: int) -> Graph:
 
 
 def yolov3_resnet18(classes: int) -> Graph:
-    net = Builder(416)
+    net = GraphBuilder(416)
     _, at_stride_8, at_stride_16, _ = _body(net)
     for narrow, wide, first, finer in ((256, 256, 6, at_stride_16), (128, 256, 3, at_stride_8), (64, 128, 0, None)):
         branch = net.conv(narrow, 1)
@@ -50,7 +50,7 @@ def yolov3_resnet18(classes: int) -> Graph:
     return net.graph()
 
 
-def _body(net: Builder) -> list[int]:
+def _body(net: GraphBuilder) -> list[int]:
     """Returns the last layer of each stage."""
     net.conv(64, 7, stride=2, activation="relu")
     skip = net.pool(3)

@@ -2,16 +2,16 @@
 
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.layers import Connected, Dropout, Local
-from lookonce_engines.models.zoo.builder import Builder
+from lookonce_engines.models.zoo.builder import GraphBuilder
 
 
 def yolov1_paper(classes: int) -> Graph:
-    net = _24_convolutions(Builder(448, batch_norm=False))
+    net = _24_convolutions(GraphBuilder(448, batch_norm=False))
     return _through_4096(net, classes)
 
 
 def yolov1(classes: int) -> Graph:
-    net = _24_convolutions(Builder(448))
+    net = _24_convolutions(GraphBuilder(448))
     net.add(Local, filters=256, size=3, padding=1, activation="leaky")
     net.add(Dropout, probability=0.5)
     net.grid_head(classes, boxes=3)
@@ -20,7 +20,7 @@ def yolov1(classes: int) -> Graph:
 
 def fast_yolo(classes: int) -> Graph:
     """The paper says only that it has 9 convolutions, with fewer filters. The widths are those of its successors."""
-    net = Builder(448, batch_norm=False)
+    net = GraphBuilder(448, batch_norm=False)
     net.pooled_convs(16, 32, 64, 128, 256, 512)
     for _ in range(3):
         net.conv(1024)
@@ -29,7 +29,7 @@ def fast_yolo(classes: int) -> Graph:
 
 
 def yolov1_tiny(classes: int) -> Graph:
-    net = Builder(448)
+    net = GraphBuilder(448)
     net.pooled_convs(16, 32, 64, 128, 256, 512)
     net.conv(1024)
     net.conv(256)
@@ -37,7 +37,7 @@ def yolov1_tiny(classes: int) -> Graph:
     return net.graph()
 
 
-def _24_convolutions(net: Builder) -> Builder:
+def _24_convolutions(net: GraphBuilder) -> GraphBuilder:
     net.conv(64, 7, stride=2)
     net.pool()
     net.conv(192)
@@ -54,7 +54,7 @@ def _24_convolutions(net: Builder) -> Builder:
     return net
 
 
-def _through_4096(net: Builder, classes: int) -> Graph:
+def _through_4096(net: GraphBuilder, classes: int) -> Graph:
     net.add(Connected, outputs=4096, activation="leaky")
     net.add(Dropout, probability=0.5)
     net.grid_head(classes, boxes=2)

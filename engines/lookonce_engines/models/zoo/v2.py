@@ -3,7 +3,7 @@
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import Anchors, Region, Softmax
 from lookonce_engines.models.darknet.layers import AvgPool, Reorg
-from lookonce_engines.models.zoo.builder import Builder
+from lookonce_engines.models.zoo.builder import GraphBuilder
 
 # In grid cells, as the published weights were trained.
 COCO_ANCHORS = ((0.57273, 0.677385), (1.87446, 2.06253), (3.33843, 5.47434), (7.88282, 3.52778), (9.77052, 9.16828))
@@ -13,7 +13,7 @@ NINE_K_ANCHORS = ((0.77871, 1.14074), (3.00525, 4.31277), (9.22725, 9.61974))
 
 
 def darknet19(classes: int) -> Graph:
-    net = Builder(256)
+    net = GraphBuilder(256)
     _darknet19_body(net)
     net.linear(classes)
     net.add(AvgPool)
@@ -23,7 +23,7 @@ def darknet19(classes: int) -> Graph:
 
 def yolov2(classes: int, anchors: Anchors, side: int, squeeze: bool = True) -> Graph:
     """The published weights `squeeze` the passthrough to 64 channels. The paper keeps all 512."""
-    net = Builder(side)
+    net = GraphBuilder(side)
     fine = _darknet19_body(net)
     net.conv(1024)
     coarse = net.conv(1024)
@@ -38,21 +38,21 @@ def yolov2(classes: int, anchors: Anchors, side: int, squeeze: bool = True) -> G
 
 def yolo9000(classes: int) -> Graph:
     """But for its tree."""
-    net = Builder(544)
+    net = GraphBuilder(544)
     _darknet19_body(net)
     net.anchored_head(Region, classes=classes, anchors=NINE_K_ANCHORS)
     return net.graph()
 
 
 def yolov2_tiny(classes: int, anchors: Anchors, last_filters: int) -> Graph:
-    net = Builder(416)
+    net = GraphBuilder(416)
     tiny_body(net)
     net.conv(last_filters)
     net.anchored_head(Region, classes=classes, anchors=anchors)
     return net.graph()
 
 
-def tiny_body(net: Builder) -> int:
+def tiny_body(net: GraphBuilder) -> int:
     """Returns the last layer at stride 16."""
     fine = net.pooled_convs(16, 32, 64, 128, 256)
     net.conv(512)
@@ -61,7 +61,7 @@ def tiny_body(net: Builder) -> int:
     return fine
 
 
-def _darknet19_body(net: Builder) -> int:
+def _darknet19_body(net: GraphBuilder) -> int:
     """Returns the last layer at stride 16."""
     net.conv(32)
     for filters, pairs in ((64, 0), (128, 1), (256, 1), (512, 2), (1024, 2)):

@@ -3,7 +3,7 @@
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import Softmax, Yolo
 from lookonce_engines.models.darknet.layers import AvgPool, Shortcut
-from lookonce_engines.models.zoo.builder import Builder
+from lookonce_engines.models.zoo.builder import GraphBuilder
 from lookonce_engines.models.zoo.v2 import tiny_body
 
 # In input pixels, from clustering COCO's boxes.
@@ -12,7 +12,7 @@ TINY_ANCHORS = ((10, 14), (23, 27), (37, 58), (81, 82), (135, 169), (344, 319))
 
 
 def darknet53(classes: int) -> Graph:
-    net = Builder(256)
+    net = GraphBuilder(256)
     _darknet53_body(net)
     net.add(AvgPool)
     net.linear(classes)
@@ -21,7 +21,7 @@ def darknet53(classes: int) -> Graph:
 
 
 def yolov3(classes: int, spp: bool = False) -> Graph:
-    net = Builder(608)
+    net = GraphBuilder(608)
     *_, at_stride_8, at_stride_16, _ = _darknet53_body(net)
     for filters, first_anchor, finer in ((1024, 6, at_stride_16), (512, 3, at_stride_8), (256, 0, None)):
         net.bottlenecks(filters, 1)
@@ -37,12 +37,12 @@ def yolov3(classes: int, spp: bool = False) -> Graph:
 
 
 def yolov3_tiny(classes: int) -> Graph:
-    net = Builder(416)
+    net = GraphBuilder(416)
     return _tiny_heads(net, tiny_body(net), classes, scale_xy=1.0)
 
 
 def yolov4_tiny(classes: int) -> Graph:
-    net = Builder(416)
+    net = GraphBuilder(416)
     net.conv(32, stride=2)
     net.conv(64, stride=2)
     for filters in (64, 128, 256):
@@ -57,7 +57,7 @@ def yolov4_tiny(classes: int) -> Graph:
     return _tiny_heads(net, fine, classes, scale_xy=1.05)
 
 
-def _darknet53_body(net: Builder) -> list[int]:
+def _darknet53_body(net: GraphBuilder) -> list[int]:
     """Returns the last layer at each stride."""
     net.conv(32)
     stages = []
@@ -69,7 +69,7 @@ def _darknet53_body(net: Builder) -> list[int]:
     return stages
 
 
-def _spatial_pyramid(net: Builder) -> None:
+def _spatial_pyramid(net: GraphBuilder) -> None:
     features = net.conv(512, 1)
     pools = [net.pool(5, stride=1)]
     for size in (9, 13):
@@ -78,7 +78,7 @@ def _spatial_pyramid(net: Builder) -> None:
     net.route(*reversed(pools), features)
 
 
-def _tiny_heads(net: Builder, fine: int, classes: int, scale_xy: float) -> Graph:
+def _tiny_heads(net: GraphBuilder, fine: int, classes: int, scale_xy: float) -> Graph:
     head = {"classes": classes, "anchors": TINY_ANCHORS, "scale_xy": scale_xy}
     branch = net.conv(256, 1)
     net.conv(512)

@@ -27,7 +27,7 @@ def classify(
     from lookonce.sources.files.finding import find_sources
     from lookonce_engines.backends.base import feeding_threads
     from lookonce_engines.backends.registry import supplier_for
-    from lookonce_engines.core.ahead import worked_ahead
+    from lookonce_engines.core.parallel import submit_ahead
     from lookonce_engines.core.pictures import read_picture
     from lookonce_engines.inference import classifier
     from lookonce_engines.inference.pool import Engines
@@ -47,7 +47,7 @@ def classify(
     # No score passes a threshold of 1, so the engine never grows: it always has room for `top`.
     engines = Engines(supplier_for(model, preferences_in(settings, low_latency=len(origins) == 1)), threshold=1)
     failures = 0
-    outcomes = worked_ahead(
+    outcomes = submit_ahead(
         lambda origin: classifier.classify(engines, read_picture(origin.path), top, settings.hier_threshold),
         origins,
         threads=feeding_threads(engines.load(engines.size)),

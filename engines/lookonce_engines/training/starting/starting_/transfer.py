@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.files import beside
+from lookonce_engines.core.files import sibling_file
 from lookonce_engines.core.geometry import Floats
 from lookonce_engines.models.class_matching import plain_name
 from lookonce_engines.models.darknet import weights as weights_file
@@ -45,7 +45,7 @@ def find_pretrained(model: Model, init: Path | None) -> Pretrained | None:
     if (init is None and model.is_untrained) or (init is not None and str(init).lower() == "none"):
         log.info("Starting from random weights, which takes far more pictures and epochs than pretrained ones.")
         return None
-    if init and init.is_file() and init.suffix.lower() not in (".onnx", ".engine") and not beside(init, ".cfg"):
+    if init and init.is_file() and init.suffix.lower() not in (".onnx", ".engine") and not sibling_file(init, ".cfg"):
         return _without_cfg(init, model.graph)
     donor = open_model(init) if init else model
     if donor.graph is None or donor.weights is None:

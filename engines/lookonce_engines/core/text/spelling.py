@@ -6,23 +6,23 @@ import unicodedata
 from pathlib import Path
 
 
-def tidied(name: str) -> str:
+def normalise_name(name: str) -> str:
     """With single spaces, and each accent as one character. macOS stores it as two."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
-def folded(name: str) -> str:
+def fold_case(name: str) -> str:
     """For comparing."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def respelled(path: Path) -> Path | None:
+def find_ignoring_case(path: Path) -> Path | None:
     """The one file that Windows or macOS would open for this path."""
     if path.exists():
         return path
-    folder = respelled(path.parent) if path.parent != path else None
+    folder = find_ignoring_case(path.parent) if path.parent != path else None
     names = (
-        _names_in(folder, folder.stat().st_mtime_ns).get(folded(path.name), []) if folder and folder.is_dir() else []
+        _names_in(folder, folder.stat().st_mtime_ns).get(fold_case(path.name), []) if folder and folder.is_dir() else []
     )
     return folder / names[0] if folder and len(names) == 1 else None
 
@@ -31,5 +31,5 @@ def respelled(path: Path) -> Path | None:
 def _names_in(folder: Path, changed_at: int) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
     for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():  # noqa: PTH208
-        names.setdefault(folded(name), []).append(name)
+        names.setdefault(fold_case(name), []).append(name)
     return names

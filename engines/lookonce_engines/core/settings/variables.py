@@ -7,7 +7,7 @@ from urllib.parse import quote
 VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 
 
-def expanded(text: str, escape: bool = False) -> str:
+def expand_variables(text: str, escape: bool = False) -> str:
     """Replace each ${NAME} with that environment variable, escaped for a URL if asked. $${NAME} gives ${NAME}."""
 
     def value(match: re.Match[str]) -> str:

@@ -9,7 +9,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def worked_ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[Future[R]]:
+def submit_ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[Future[R]]:
     """Futures, so that the caller can go on past an item that fails. `Executor.map` would also take all at once."""
     under_way: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.variables import expanded
+from lookonce_engines.core.settings.variables import expand_variables
 
 _OFF_WORDS = ("false", "no", "off", "none")
 _ON_WORDS = ("true", "yes", "on")
@@ -104,7 +104,7 @@ def expanded_path(text: str) -> str:
     bare = re.match(r"\$(\w+)(?=[/\\]|$)", text)
     if bare and bare[1] in os.environ:
         raise ValueError(f"needs braces around its variable, as in ${{{bare[1]}}}")
-    return expanded(text)
+    return expand_variables(text)
 
 
 def user_path(value: Any) -> Any:
@@ -123,7 +123,7 @@ def user_path(value: Any) -> Any:
         raise ValueError("begins with ~ and the name of no user. Write ~/ for your home folder") from None
 
 
-def located(key: str, value: Path, folder: Path) -> Path:
+def resolve_setting_path(key: str, value: Path, folder: Path) -> Path:
     """A setting's path as seen from `folder`. The name of a zoo model or of a split stays a name."""
     path = folder / value
     if key == "val":

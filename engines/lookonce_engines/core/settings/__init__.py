@@ -1,0 +1,1 @@
+"""Reads settings for both packages: the types of their values, environment variables, and YAML files."""
