@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 
-from lookonce_engines.backends.openvino.backend import OpenVinoBackend
+from lookonce_engines.backends.openvino.cpu import cpu_identity
 from lookonce_engines.models.model import open_model
 from lookonce_engines.nn.network import loaded_network
 
@@ -55,7 +55,7 @@ def contenders(arguments, folder):
 
 
 def print_table(runs):
-    print(f"{os.cpu_count()} cores, {OpenVinoBackend().identity()}\n")
+    print(f"{os.cpu_count()} cores, {cpu_identity()}\n")
     print("| Job | Program | FPS (range) | Boxes | x OpenCV loop | x OpenVINO loop |\n|---|---|--:|--:|--:|--:|")
     for (name, job), results in runs.items():
         rates = [result["fps"] for result in results]

@@ -16,11 +16,11 @@ import numpy as np
 
 from lookonce import Pipeline
 from lookonce.media.frame_reader import FrameReader
-from lookonce_engines.backends.base import Plan, unbatched
+from lookonce_engines.backends.backend import Backend
+from lookonce_engines.backends.engine import Plan, unbatched
 from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
-from lookonce_engines.backends.supplier import Supplier
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.inference.preprocess import stretched
+from lookonce_engines.core.pixels import stretched
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
@@ -29,7 +29,7 @@ from support.videos import write_video  # noqa: E402
 INPUT = Size(416, 416)
 
 
-class Instant(Supplier):
+class Instant(Backend):
     """Its own engine. Every picture has 6 objects, of 4 candidates each."""
 
     name, device, plan = "instant", "none", Plan("fp16")
@@ -63,7 +63,7 @@ def opencv_alone(video):
 
 
 def pipeline(video):
-    with mock.patch("lookonce.detector.supplier_for", Instant):
+    with mock.patch("lookonce.detector.open_backend", Instant):
         return Pipeline(video, size=INPUT, resize="stretch")
 
 

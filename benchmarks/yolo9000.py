@@ -19,10 +19,10 @@ from lookonce_engines.training.starting.weights import initial_weights
 from ablation import lookonce
 from lookonce import Pipeline
 from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.core.pixels import stretched
 from lookonce_engines.datasets.layouts import read_dataset
-from lookonce_engines.export.building import portable_onnx
 from lookonce_engines.export.from_torch import export_onnx
-from lookonce_engines.inference.preprocess import stretched
+from lookonce_engines.export.portable import portable_onnx
 from lookonce_engines.models.darknet.weights import weights_file
 from lookonce_engines.models.model import open_model
 from lookonce_engines.nn import late_classes

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from lookonce_engines.backends.openvino.backend import OpenVinoEngine
+from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.core import isolation
 from support import networks, rig, videos
 from support.disks import SmallDisk

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import onnx
 
+from lookonce_engines.backends.openvino.calibration import calibrate
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.core.pixels import stretched
 from lookonce_engines.datasets.layouts import read_dataset
-from lookonce_engines.export.calibration import calibrate
 from lookonce_engines.export.from_torch import export_onnx
 from lookonce_engines.export.skeleton import filled, skeleton_of
-from lookonce_engines.inference.preprocess import stretched
 from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo import builtin
 

@@ -40,10 +40,10 @@ class Detector:
         return found
 
     def _note_back_end(self, detector: PictureDetector) -> None:
-        supplier = detector.engines.supplier
-        self.backend = supplier.name
-        self.device = supplier.device
-        self.precision = supplier.plan.precision
+        backend = detector.engines.backend
+        self.backend = backend.name
+        self.device = backend.device
+        self.precision = backend.plan.precision
 
     def close(self) -> None:
         """Free the engine. Calls that are under way finish first."""

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lookonce import Detector, InputError, LookonceError
-from lookonce_engines.backends.supplier import Supplier
+from lookonce_engines.backends.backend import Backend
 from support.videos import assert_scene, scene
 
 
@@ -36,7 +36,7 @@ def test_a_crowd_loses_no_box(spotter):
 
 
 def test_a_crowd_past_the_largest_engine_is_reported(spotter, monkeypatch, caplog):
-    monkeypatch.setattr(Supplier, "capacities", (256, 2048))
+    monkeypatch.setattr(Backend, "capacities", (256, 2048))
     assert len(Detector(**spotter, size=512)(np.full((512, 512, 3), (0, 0, 255), np.uint8))) == 2048
     assert "over 2048 candidates" in caplog.text
 

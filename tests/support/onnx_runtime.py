@@ -3,7 +3,7 @@
 import numpy as np
 import onnxruntime
 
-from lookonce_engines.backends.base import unbatched
+from lookonce_engines.backends.engine import unbatched
 from lookonce_engines.backends.gpus import MAX_BATCH
 
 

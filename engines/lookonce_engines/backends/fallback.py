@@ -6,8 +6,8 @@ import traceback
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from lookonce_engines.backends.base import Engine, Plan
-from lookonce_engines.backends.supplier import Supplier
+from lookonce_engines.backends.backend import Backend
+from lookonce_engines.backends.engine import Engine, Plan
 from lookonce_engines.core.errors import InputError, summary_of
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.isolation import Cancelled
@@ -21,18 +21,18 @@ class Unavailable(InputError):
     """A back end is not installed, or is known not to suit this machine or model. Nothing has failed."""
 
 
-class FallbackSupplier(Supplier):
+class FallbackBackend(Backend):
     """Stands for the first back end that works, and moves on for good when that fails.
 
-    `options` makes each one's supplier, by the name that the log gives it. The last one's errors are raised.
+    `options` makes each one's backend, by the name that the log gives it. The last one's errors are raised.
     """
 
-    def __init__(self, options: Mapping[str, Callable[[], Supplier]], gpu_name: str) -> None:
+    def __init__(self, options: Mapping[str, Callable[[], Backend]], gpu_name: str) -> None:
         self._options = list(options.items())
         self._gpu_name = gpu_name
-        self._current: Supplier | None = None  # of the first option
+        self._current: Backend | None = None  # of the first option
         self._lock = threading.RLock()
-        self._with_fallback(lambda supplier: None)
+        self._with_fallback(lambda backend: None)
 
     @property
     def plan(self) -> Plan:
@@ -40,7 +40,7 @@ class FallbackSupplier(Supplier):
         return self._current.plan
 
     def load(self, size: Size, capacity: int) -> Engine:
-        return self._with_fallback(lambda supplier: supplier.load(size, capacity))
+        return self._with_fallback(lambda backend: backend.load(size, capacity))
 
     def abandon(self, backend: str, error: Exception) -> bool:
         with self._lock:
@@ -48,7 +48,7 @@ class FallbackSupplier(Supplier):
                 return True
             if len(self._options) == 1:
                 return False
-            self._with_fallback(lambda supplier: None, current_failure=error)
+            self._with_fallback(lambda backend: None, current_failure=error)
             return True
 
     def new_input(self, size: Size) -> Pixels:
@@ -58,7 +58,7 @@ class FallbackSupplier(Supplier):
         except Exception:  # every engine also reads ordinary memory, and `load` reports a GPU that fails
             return super().new_input(size)
 
-    def _with_fallback(self, work: Callable[[Supplier], T], current_failure: Exception | None = None) -> T:
+    def _with_fallback(self, work: Callable[[Backend], T], current_failure: Exception | None = None) -> T:
         """Move on only to a back end that succeeds: if all fail, the fault lies with the model or the settings."""
         with self._lock:
             failures: dict[str, Exception] = {}
@@ -67,8 +67,8 @@ class FallbackSupplier(Supplier):
                     failures[name] = current_failure
                     continue
                 try:
-                    supplier = self._current if self._current and position == 0 else make()
-                    outcome = work(supplier)
+                    backend = self._current if self._current and position == 0 else make()
+                    outcome = work(backend)
                 except Cancelled:
                     raise
                 except Exception as error:
@@ -76,7 +76,7 @@ class FallbackSupplier(Supplier):
                     failures[name] = error
                 else:
                     del self._options[:position]
-                    self._adopt(supplier)
+                    self._adopt(backend)
                     self._explain(failures)
                     return outcome
             _, last = failures.popitem()
@@ -84,14 +84,14 @@ class FallbackSupplier(Supplier):
                 log.warning(_reasons(others))
             raise last
 
-    def _adopt(self, supplier: Supplier) -> None:
-        self._current = supplier
-        self.name = supplier.name
-        self.device = supplier.device
-        self.capacities = supplier.capacities
-        self.model = supplier.model
-        self.preferences = supplier.preferences
-        self.precision = supplier.precision
+    def _adopt(self, backend: Backend) -> None:
+        self._current = backend
+        self.name = backend.name
+        self.device = backend.device
+        self.capacities = backend.capacities
+        self.model = backend.model
+        self.preferences = backend.preferences
+        self.precision = backend.precision
 
     def _explain(self, failures: Mapping[str, Exception]) -> None:
         has_failed = not all(isinstance(error, Unavailable) for error in failures.values())

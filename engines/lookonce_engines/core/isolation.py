@@ -6,7 +6,6 @@ watches cameras for months should not carry either.
 
 import os
 import pickle
-import pkgutil
 import signal
 import subprocess
 import sys
@@ -15,9 +14,8 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from lookonce_engines.core.errors import LookonceError, RunError
 
@@ -44,15 +42,6 @@ def raise_if_cancelled() -> None:
     event = _cancellation.get()
     if event and event.is_set():
         raise Cancelled("The build was cancelled.")
-
-
-def step(name: str, *arguments: Any) -> Callable[[], bytes]:
-    """A call of `module:function` in this package, which only the process that makes it has to import."""
-    return partial(_call, f"lookonce_engines.{name}", *arguments)
-
-
-def _call(name: str, *arguments: Any) -> bytes:
-    return cast(bytes, pkgutil.resolve_name(name)(*arguments))
 
 
 def isolated(function: Callable[..., object], *arguments: Any) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lookonce_engines.backends.base import feeding_threads
+from lookonce_engines.backends.engine import feeding_threads
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file

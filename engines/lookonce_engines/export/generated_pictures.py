@@ -5,7 +5,7 @@ import numpy as np
 
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.pictures import StillPicture
-from lookonce_engines.inference.preprocess import stretched
+from lookonce_engines.core.pixels import stretched
 
 CALIBRATION_SEEDS = range(16)
 CHECK_SEEDS = range(100, 112)

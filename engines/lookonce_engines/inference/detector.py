@@ -6,13 +6,13 @@ from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Pixels, Placement, ResizeMode, place
 from lookonce_engines.core.pictures import Picture
 from lookonce_engines.inference.nms import Selection
-from lookonce_engines.inference.pool import Engines
+from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.inference.preprocess import network_input
 
 
 @dataclass(frozen=True)
 class PictureDetector:
-    engines: Engines
+    engines: EnginePool
     selection: Selection
 
     @property
@@ -26,7 +26,7 @@ class PictureDetector:
 
     def prepare(self, picture: Picture) -> tuple[Pixels, Placement]:
         placement, info = self.place(picture), self.engines.model.info
-        canvas = self.engines.supplier.new_input(placement.canvas)
+        canvas = self.engines.backend.new_input(placement.canvas)
         return network_input(picture, placement, info.channels, canvas, info.padding), placement
 
     def detect(self, picture: Picture) -> Detections:

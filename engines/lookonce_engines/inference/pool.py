@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from lookonce_engines.backends.base import Candidates, Engine
-from lookonce_engines.backends.supplier import Supplier
+from lookonce_engines.backends.backend import Backend
+from lookonce_engines.backends.engine import Candidates, Engine
 from lookonce_engines.core import forking
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.inference.background import BackgroundBuilder
@@ -29,23 +29,23 @@ class _Loaded:
     used_at: float
 
 
-class Engines:
+class EnginePool:
     """Runs pictures of any size that suits the network, and returns every candidate above `threshold`.
 
     With `waits_for_builds=False`, a build is waited for only while no engine is loaded. Others go on in the background,
     while a loaded engine answers with its best candidates. Call `close` when such a run ends.
     """
 
-    def __init__(self, supplier: Supplier, threshold: float, waits_for_builds: bool = True) -> None:
-        self.supplier = supplier
-        self.model = supplier.model
-        self.size = supplier.model.info.size
+    def __init__(self, backend: Backend, threshold: float, waits_for_builds: bool = True) -> None:
+        self.backend = backend
+        self.model = backend.model
+        self.size = backend.model.info.size
         if self.model.is_untrained:
             log.warning(f"{self.model.path} comes without weights, so the network is untrained and finds nothing real.")
         self.threshold = threshold
         self.truncated = 0  # how many pictures had their weakest candidates left out
         expects_crowds = threshold < _LOW_THRESHOLD or self.model.info.tree
-        self._capacity = supplier.capacities[: 2 if expects_crowds else 1][-1]
+        self._capacity = backend.capacities[: 2 if expects_crowds else 1][-1]
         self._waits_for_builds = waits_for_builds
         self._background = BackgroundBuilder(self._build)
         self._loaded: dict[Size, _Loaded] = {}
@@ -69,7 +69,7 @@ class Engines:
             try:
                 answers = loaded.engine.run(inputs)
             except Exception as error:
-                if not self.supplier.abandon(loaded.backend, error):
+                if not self.backend.abandon(loaded.backend, error):
                     raise
                 self._unload(loaded.backend)
                 continue
@@ -90,7 +90,7 @@ class Engines:
 
     def _grow_past(self, capacity: int) -> bool:
         """Make later engines larger than `capacity`, and say whether the back end has such a size."""
-        larger = [each for each in self.supplier.capacities if each > capacity]
+        larger = [each for each in self.backend.capacities if each > capacity]
         if larger:
             with self._lock:
                 self._capacity = max(self._capacity, larger[0])
@@ -101,7 +101,7 @@ class Engines:
             before = self.truncated
             self.truncated = total = before + pictures
         passed_a_power_of_ten = not before or int(math.log10(total)) > int(math.log10(before))
-        if passed_a_power_of_ten and capacity >= self.supplier.capacities[-1]:
+        if passed_a_power_of_ten and capacity >= self.backend.capacities[-1]:
             log.warning(
                 f"A picture has over {capacity} candidates above --conf, so the weakest are left out ({total} so far)."
             )
@@ -134,8 +134,8 @@ class Engines:
                 if size in self._loaded and self._loaded[size].capacity == capacity:
                     return self._loaded[size]  # another thread built it while this one waited
                 self._make_room_for(size)
-            engine = self.supplier.load(size, capacity)
-            loaded = _Loaded(engine, capacity, self.supplier.name, time.monotonic())
+            engine = self.backend.load(size, capacity)
+            loaded = _Loaded(engine, capacity, self.backend.name, time.monotonic())
             with self._lock:
                 self._loaded[size] = loaded
             return loaded

@@ -1,17 +1,11 @@
 """From a picture to the network's input."""
 
-from typing import cast
-
-import cv2
 import numpy as np
 
 from lookonce_engines.core.geometry import Pixels, Placement, Size, place
 from lookonce_engines.core.pictures import Picture, StillPicture
+from lookonce_engines.core.pixels import in_channels, stretched
 from lookonce_engines.models.contract import PADDING
-
-
-def in_channels(rgb: Pixels, channels: int) -> Pixels:
-    return cast(Pixels, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))[..., None] if channels == 1 else rgb
 
 
 def network_input(
@@ -28,10 +22,6 @@ def network_input(
     else:
         region[:] = in_channels(picture.resized_rgb(placement.inner), channels)
     return canvas
-
-
-def stretched(picture: Picture, size: Size, channels: int) -> Pixels:
-    return network_input(picture, place(picture.size, size, "stretch"), channels)
 
 
 def centre_crop(picture: Picture, size: Size, channels: int) -> Pixels:

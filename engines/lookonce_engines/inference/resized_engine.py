@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from lookonce_engines.backends.base import Candidates, Engine
+from lookonce_engines.backends.engine import Candidates, Engine
 from lookonce_engines.core.geometry import Pixels, Size
 
 

@@ -14,7 +14,6 @@ from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.files import require_file, sha256, sibling_file
 from lookonce_engines.core.geometry import ResizeMode, Size
 from lookonce_engines.core.installing import INSTALL_TORCH
-from lookonce_engines.core.isolation import step
 from lookonce_engines.models.contract import ModelInfo, OutputLayout, PrecisionChoice
 from lookonce_engines.models.darknet.cfg import read_cfg
 from lookonce_engines.models.darknet.corrections import corrected
@@ -69,7 +68,7 @@ class Model:
         if self.engine_file:
             raise InputError(f"{self.path} is a finished engine, and cannot be built again. Use the original model.")
         if layout := self.layout:
-            wrapping = step("models.foreign.opening:wrapped_bytes", self.path, layout)
+            wrapping = partial(_wrap_foreign, self.path, layout)
             return cache.cached(f"{self.digest}.onnx", lambda: wrapping, f"Wrapping {self.path}")
         if self.graph is None:
             return self.path
@@ -77,13 +76,13 @@ class Model:
 
     def _export_recipe(self, graph: Graph) -> Callable[[], bytes]:
         if self.skeleton and self.weights:
-            return step("export.skeleton:filled", self.skeleton, graph, self.weights)
+            return partial(_fill_skeleton, self.skeleton, graph, self.weights)
         if importlib.util.find_spec("torch") is None:
             raise InputError(
                 f"Converting {self.path} needs PyTorch, once. {INSTALL_TORCH}, "
                 "or use an ONNX file from `lookonce build` on a machine that has it."
             )
-        return step("export.from_torch:export_onnx", graph, self.weights)
+        return partial(_export_with_torch, graph, self.weights)
 
 
 def open_model(
@@ -134,7 +133,7 @@ def _open_onnx(path: Path, layout: OutputLayout | None, has_names: bool) -> Mode
     require_file(path, _MAX_ONNX_MB)
     companions = tuple(filter(Path.is_file, [path.with_name(f"{path.name}.data")]))  # where PyTorch puts the weights
     digest = cache.digest(*map(sha256, (path, *companions)), layout)
-    described = cache.cached(f"{digest}.json", lambda: step("models.foreign.opening:description", path, layout))
+    described = cache.cached(f"{digest}.json", lambda: partial(_describe_onnx, path, layout))
     about = json.loads(described.read_bytes())
     if about.get("assumed") and not has_names:
         log.info(f"{path} does not name its 80 classes, so they get COCO's names. Give --names if they are others.")
@@ -220,3 +219,30 @@ def _with_names(model: Model, path: Path) -> Model:
             "Give the matching file, one name a line, with --names."
         )
     return replace(model, info=replace(model.info, names=names), companions=(*model.companions, path))
+
+
+# These run in the building process, which alone imports onnx and torch.
+
+
+def _wrap_foreign(path: Path, layout: OutputLayout) -> bytes:
+    from lookonce_engines.models.foreign.opening import wrapped_bytes
+
+    return wrapped_bytes(path, layout)
+
+
+def _fill_skeleton(skeleton: Path, graph: Graph, weights: Path) -> bytes:
+    from lookonce_engines.export.skeleton import filled
+
+    return filled(skeleton, graph, weights)
+
+
+def _export_with_torch(graph: Graph, weights: Path | None) -> bytes:
+    from lookonce_engines.export.from_torch import export_onnx
+
+    return export_onnx(graph, weights)
+
+
+def _describe_onnx(path: Path, layout: OutputLayout | None) -> bytes:
+    from lookonce_engines.models.foreign.opening import description
+
+    return description(path, layout)

@@ -10,11 +10,11 @@ import psutil
 from lookonce.media.hardware import nvenc_takes, working_decoders
 from lookonce.runtime.machine import CORES
 from lookonce.sources.cameras.protocols.webcam import webcams
-from lookonce_engines.backends.checked import reference_for
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.checks.reference import reference_for
 from lookonce_engines.backends.gpus import driver
-from lookonce_engines.backends.openvino.backend import OpenVinoBackend
-from lookonce_engines.backends.registry import obstacle_to_torch, supplier_for
-from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.backends.openvino.cpu import cpu_name, cpu_plans
+from lookonce_engines.backends.registry import obstacle_to_torch, open_backend
 from lookonce_engines.backends.tensorrt import library
 from lookonce_engines.core.errors import LookonceError, summary_of
 from lookonce_engines.core.geometry import Size
@@ -25,7 +25,7 @@ from lookonce_engines.models.model import Model
 _PACKAGES = {"OpenVINO": "openvino", "PyTorch": "torch", "pycuda": "pycuda", "PyAV": "av"}
 
 
-class Trial(NamedTuple):
+class BackendCheck(NamedTuple):
     backend: str
     device: str = ""
     precision: str = ""
@@ -35,13 +35,13 @@ class Trial(NamedTuple):
 
 
 def facts() -> dict[str, str]:
-    cuda, processor = driver(), OpenVinoBackend()
-    precisions = ", ".join(dict.fromkeys(plan.precision for plan in processor.plans()))
+    cuda = driver()
+    precisions = ", ".join(dict.fromkeys(plan.precision for plan in cpu_plans()))
     gpus = [f"{g.device} {g.name}, {g.megabytes} MB, compute capability {g.capability}" for g in cuda.gpus]
     major, minor = divmod(cuda.cuda_version // 10, 100)
     return {
         "System": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
-        "CPU": f"{processor.cpu_name()}, {CORES} cores; computes in {precisions}",
+        "CPU": f"{cpu_name()}, {CORES} cores; computes in {precisions}",
         "Memory": f"{psutil.virtual_memory().total / 1e9:.0f} GB",
         "GPU": "; ".join(gpus) or f"none: {cuda.problem}",
         "Driver": f"NVIDIA, for CUDA up to {major}.{minor}" if major else "none",
@@ -65,13 +65,13 @@ def advice() -> Iterator[str]:
         yield f"This PyTorch cannot use the GPU. {torch_for_this_gpu()}"
 
 
-def trials(model: Model, preferences: Preferences) -> Iterator[Trial]:
+def trials(model: Model, preferences: Preferences) -> Iterator[BackendCheck]:
     """Each runs as `lookonce run` would, with these preferences but for the back end."""
     for backend in _backends(model, preferences):
         try:
             yield _trial(model, preferences._replace(backend=backend, device=_device_for(backend, preferences)))
         except Exception as error:  # a broken runtime raises what it likes, and the others must still be tried
-            yield Trial(backend, problem=str(error) if isinstance(error, LookonceError) else summary_of(error))
+            yield BackendCheck(backend, problem=str(error) if isinstance(error, LookonceError) else summary_of(error))
 
 
 def _backends(model: Model, preferences: Preferences) -> list[BackendChoice]:
@@ -100,13 +100,13 @@ def _torch_devices() -> list[str]:
     return devices()
 
 
-def _trial(model: Model, preferences: Preferences) -> Trial:
-    supplier, size = supplier_for(model, preferences), model.info.size
+def _trial(model: Model, preferences: Preferences) -> BackendCheck:
+    supplier, size = open_backend(model, preferences), model.info.size
     difference = reference_for(model, size).compare(supplier.load(size, supplier.capacities[0]))
     precision = supplier.plan.precision
     agrees = difference.suits("fp32") if precision == "fp32" else difference.is_tolerable
     problem = None if agrees else f"It disagrees with the reference: {difference}."
-    return Trial(supplier.name, supplier.device, precision, *difference, problem)
+    return BackendCheck(supplier.name, supplier.device, precision, *difference, problem)
 
 
 def _version(package: str) -> str:

@@ -17,7 +17,7 @@ from lookonce.runtime.cameras.registry import CameraSpec
 from lookonce.runtime.health import UP, Component, HealthReport
 from lookonce.runtime.plan import plan_run
 from lookonce.runtime.run import IncompleteRun, Run
-from lookonce_engines.backends.base import pictures_a_second
+from lookonce_engines.backends.engine import pictures_a_second
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.core.pictures import USUAL_PICTURE
 

@@ -12,7 +12,7 @@ from lookonce.runtime.models import make_detector
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.backends import cache
 from lookonce_engines.backends.gpus import driver
-from lookonce_engines.backends.openvino.backend import OpenVinoBackend
+from lookonce_engines.backends.openvino.cpu import cpu_identity
 from lookonce_engines.core.pictures import USUAL_PICTURE
 from lookonce_engines.inference.detector import PictureDetector
 
@@ -38,7 +38,7 @@ class Worker:
 
     def kind(self) -> Kind:
         gpus = [gpu.name for gpu in driver().gpus], driver().cuda_version
-        return Kind(importlib.metadata.version("lookonce"), cache.digest(OpenVinoBackend().identity(), gpus))
+        return Kind(importlib.metadata.version("lookonce"), cache.digest(cpu_identity(), gpus))
 
     def build(self, settings: RunSettings, model: bytes, built: Built) -> Built:
         """Returns what others of its kind need, unless it was given that."""

@@ -1,12 +1,12 @@
 """Turns settings into a model and a detector."""
 
 from lookonce.settings.schema import DetectorSettings, ModelSettings
-from lookonce_engines.backends.registry import supplier_for
-from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.registry import open_backend
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection, class_numbers
-from lookonce_engines.inference.pool import Engines
+from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.models.model import Model, open_model
 
 
@@ -37,7 +37,7 @@ def make_detector(
         raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
     names, tree = model.info.names, model.info.tree
     classes = class_numbers(settings.classes, names, tree) if settings.classes else None
-    supplier = supplier_for(model, preferences_in(settings, low_latency))
-    engines = Engines(supplier, min(settings.conf, lowest_conf), waits_for_builds)
+    backend = open_backend(model, preferences_in(settings, low_latency))
+    engines = EnginePool(backend, min(settings.conf, lowest_conf), waits_for_builds)
     iou = settings.iou if model.info.needs_nms or "iou" in settings.model_fields_set else 1
     return PictureDetector(engines, Selection(names, settings.conf, iou, classes, tree, settings.hier_threshold))

@@ -144,15 +144,15 @@ class Run:
     @property
     def stats(self) -> dict[str, Any]:
         """Return the figures that `--stats` writes, so far."""
-        supplier = self.plan.detector.engines.supplier
+        backend = self.plan.detector.engines.backend
         cameras = {name: dict(COUNTS_BEFORE_THE_START) for name in self.plan.cameras if not self.has_started}
         cameras |= {reader.camera.name: reader.counts for reader in self.cameras.readers}
         dropped = sum(counts["captured"] - counts["inferred"] - counts["predicted"] for counts in cameras.values())
         return {
             **self._statistics.summary(self._threads.stages, dropped),
-            "backend": supplier.name,
-            "device": supplier.device,
-            **supplier.plan._asdict(),
+            "backend": backend.name,
+            "device": backend.device,
+            **backend.plan._asdict(),
             "input": list(self._input),
             **({"cameras": cameras} if self.plan.is_live else {}),
             "health": self.health.reports(),

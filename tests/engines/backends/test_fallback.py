@@ -13,9 +13,9 @@ from lookonce import Detector, InputError
 from lookonce.cli import diagnosis
 from lookonce_engines.backends import registry as choice
 from lookonce_engines.backends.gpus import Driver, Gpu
-from lookonce_engines.backends.openvino.supplier import OpenVinoSupplier
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend
+from lookonce_engines.backends.tensorrt import backend as tensorrt
 from lookonce_engines.backends.tensorrt import library
-from lookonce_engines.backends.tensorrt import supplier as tensorrt
 from lookonce_engines.core import installing
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.nn.devices import chosen_device, devices
@@ -119,12 +119,12 @@ def gpu_engines(machine, monkeypatch):
     machine()
     failing = set()
 
-    def unchecked(supplier, size, capacity):
+    def unchecked(backend, size, capacity):
         if failing & {size, capacity}:
             raise RunError("Building the engine failed:\nTraceback\n  ...\nMemoryError: planted")
-        return OpenVinoSupplier(supplier.model, supplier.preferences).load(size, capacity)
+        return OpenVinoBackend(backend.model, backend.preferences).load(size, capacity)
 
-    monkeypatch.setattr(tensorrt.TensorRtSupplier, "unchecked", unchecked)
+    monkeypatch.setattr(tensorrt.TensorRtBackend, "unchecked", unchecked)
     return failing
 
 

@@ -8,20 +8,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce import Detector, InputError
-from lookonce_engines.backends.agreement import disagreement
-from lookonce_engines.backends.base import Plan
-from lookonce_engines.backends.openvino.backend import OpenVinoBackend, OpenVinoEngine, compile_onnx
+from lookonce_engines.backends.checks.agreement import disagreement
+from lookonce_engines.backends.engine import Plan
+from lookonce_engines.backends.openvino.building import build_engine
+from lookonce_engines.backends.openvino.calibration import calibrate
+from lookonce_engines.backends.openvino.cpu import compile_onnx, cpu_plans
+from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.backends.openvino.tuning import Trials
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.core.pixels import stretched
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.building import build_engine
-from lookonce_engines.export.calibration import calibrate
 from lookonce_engines.export.depthwise import evened
 from lookonce_engines.export.generated_pictures import generated_inputs
 from lookonce_engines.export.int8_kernels import quantised_kernel
 from lookonce_engines.export.quantise import quantise
-from lookonce_engines.inference.preprocess import stretched
 from lookonce_engines.models.contract import GAINS
 from lookonce_engines.models.model import open_model
 from support.networks import conv, detector_cfg, section, write_random
@@ -32,7 +33,7 @@ def int8_is(monkeypatch, empty_cache):
     """Stands in for another CPU: only the timings are made up."""
 
     def set_speed(times_fp32):
-        rates = {plan: times_fp32 if plan.precision == "int8" else 1 for plan in OpenVinoBackend().plans()}
+        rates = {plan: times_fp32 if plan.precision == "int8" else 1 for plan in cpu_plans()}
         monkeypatch.setattr(Trials, "pictures_a_second", lambda self, plans: {plan: rates[plan] for plan in plans})
 
     return set_speed
@@ -117,7 +118,7 @@ def test_fp32_computes_every_layer_in_fp32(spotter):
 
 
 def test_a_precision_that_the_device_lacks_is_refused(spotter, monkeypatch):
-    monkeypatch.setattr(OpenVinoBackend, "plans", lambda self: [Plan("fp32"), Plan("int8")])
+    monkeypatch.setattr("lookonce_engines.backends.openvino.cpu.cpu_plans", lambda: [Plan("fp32"), Plan("int8")])
     with pytest.raises(InputError, match=r"cannot compute in fp16 on this device\. Use fp32 or int8"):
         Detector(spotter["model"], precision="fp16")
 

@@ -9,17 +9,18 @@ import onnxruntime
 import pytest
 
 from lookonce import Detector, InputError
-from lookonce_engines.backends.checked import reference_for
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.checks.reference import reference_for
 from lookonce_engines.backends.gpus import driver
-from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.backends.tensorrt import builder, library
 from lookonce_engines.backends.tensorrt.conversion import typed_onnx
+from lookonce_engines.backends.tensorrt.portable import write_engine
 from lookonce_engines.core.geometry import Size, pairwise_iou, place
 from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.core.pixels import stretched
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.portable import write_engine, write_onnx
 from lookonce_engines.inference.nms import Selection
-from lookonce_engines.inference.preprocess import stretched
 from lookonce_engines.models.model import open_model
 from support.command import lookonce
 from support.needs import need

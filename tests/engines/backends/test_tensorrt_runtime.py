@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from lookonce import Pipeline
-from lookonce_engines.backends.supplier import Preferences
-from lookonce_engines.export.portable import write_onnx
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.models.model import open_model
 from support.command import ROOT, command_line, lookonce
 from support.gpu_double import INSTALLED, link, write_machine

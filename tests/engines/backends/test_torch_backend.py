@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from lookonce import Detector, InputError, Pipeline
-from lookonce_engines.backends.checked import reference_for
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.checks.reference import reference_for
 from lookonce_engines.backends.gpus import driver
-from lookonce_engines.backends.registry import supplier_for
-from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.backends.portable import write_onnx
+from lookonce_engines.backends.registry import open_backend
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.export.portable import write_onnx
 from lookonce_engines.models.model import open_model
 from support.command import lookonce
 from support.networks import EVERY_LAYER, V1_LAYERS, write_random
@@ -39,7 +39,7 @@ def test_it_gives_openvinos_boxes(data):
 def test_every_layer_passes_the_check_in_real_fp16(cfg, trained, tmp_path):
     weights = write_random(tmp_path, cfg)
     model = open_model(weights if trained else weights.with_suffix(".cfg"))
-    engine = supplier_for(model, Preferences("torch", "cpu", "fp16")).unchecked(model.info.size, 256)
+    engine = open_backend(model, Preferences("torch", "cpu", "fp16")).unchecked(model.info.size, 256)
     difference = reference_for(model, model.info.size).compare(engine)
     assert difference.suits("fp16") and (max(difference) > 0 or not trained)
 
@@ -49,7 +49,7 @@ def test_the_check_tells_one_network_from_another(tmp_path):
         (tmp_path / str(seed)).mkdir()
         return open_model(write_random(tmp_path / str(seed), EVERY_LAYER, seed))
 
-    engine = supplier_for(model(1), Preferences("torch", "cpu")).load(Size(64, 64), 256)
+    engine = open_backend(model(1), Preferences("torch", "cpu")).load(Size(64, 64), 256)
     assert not reference_for(model(2), Size(64, 64)).compare(engine).is_tolerable
 
 

@@ -29,8 +29,8 @@ class Builds:
         self.error = None
         self.started = []
         self._engines = detector.engines
-        self._load = detector.engines.supplier.load
-        detector.engines.supplier.load = self._held_up
+        self._load = detector.engines.backend.load
+        detector.engines.backend.load = self._held_up
 
     def _held_up(self, size, capacity):
         self.started.append((size, capacity))

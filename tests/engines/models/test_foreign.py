@@ -9,12 +9,13 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from lookonce import Detector, InputError
-from lookonce_engines.backends.checked import reference_for
-from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.checks.reference import reference_for
+from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.backends.tensorrt import library
 from lookonce_engines.backends.tensorrt.conversion import typed_onnx
+from lookonce_engines.backends.tensorrt.portable import write_engine
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.portable import write_engine, write_onnx
 from lookonce_engines.models.foreign.layouts import recognise
 from lookonce_engines.models.foreign.network import read_network
 from lookonce_engines.models.model import open_model

@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from lookonce import Detector, InputError
-from lookonce_engines.backends.base import Plan
-from lookonce_engines.backends.openvino.backend import compile_onnx
+from lookonce_engines.backends.engine import Plan
+from lookonce_engines.backends.openvino.calibration import calibrate
+from lookonce_engines.backends.openvino.engine import compile_onnx
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.calibration import calibrate
 from lookonce_engines.export.generated_pictures import dead_leaves
 from lookonce_engines.export.quantise import quantise
 from lookonce_engines.models.darknet import layers

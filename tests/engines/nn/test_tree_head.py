@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce import Detector, Pipeline
-from lookonce_engines.backends.registry import supplier_for
-from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.portable import write_onnx
+from lookonce_engines.backends.registry import open_backend
 from lookonce_engines.core.geometry import Size, place
-from lookonce_engines.export.portable import write_onnx
 from lookonce_engines.inference.nms import Selection
-from lookonce_engines.inference.pool import Engines
+from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.models.darknet.tree_files import parse_tree
 from lookonce_engines.models.model import open_model
 from lookonce_engines.nn.candidates import CandidateNetwork
@@ -94,7 +94,7 @@ def test_a_detector_matches_darknet(data, backend):
     model, expected = open_model(folder / "model.weights"), json.loads((folder / "expected.json").read_text())
     absolute = absolute_by_hand(model.info.tree, expected["conditional_probabilities"])
     scores = (np.array(expected["objectness"])[..., None] * absolute).reshape(-1, 12)
-    engines = Engines(supplier_for(model, Preferences(backend, precision="fp32")), 0)
+    engines = EnginePool(open_backend(model, Preferences(backend, precision="fp32")), 0)
     ((rows, _),) = engines.run([cv2.imread(str(folder / "input.png"), cv2.IMREAD_COLOR_RGB)])
     by_box = rows[np.lexsort((rows[:, 5], rows[:, 6])), 4].reshape(-1, 12)
     np.testing.assert_allclose(by_box, scores[np.argsort(expected["objectness"], axis=None)], atol=0.002)
@@ -121,7 +121,7 @@ def test_a_wide_head_gives_what_the_dense_one_does_and_bounds_the_rest(tmp_path)
         expected = dense(torch.from_numpy(pixels))[0].numpy()
         late = CandidateNetwork(network, 2048)(torch.from_numpy(pixels))
         assert network.heads[0].rows(network(as_pictures(torch.from_numpy(pixels)))[0]).shape[1] > 2 * 3 * 32
-    engine = supplier_for(model, Preferences("openvino", precision="fp32")).load(Size(64, 64), 2048)
+    engine = open_backend(model, Preferences("openvino", precision="fp32")).load(Size(64, 64), 2048)
     for answers in (zip(*(part.numpy() for part in late), strict=True), engine.run(list(pixels))):
         for (rows, cutoff), wanted in zip(answers, expected, strict=True):
             count = (wanted[:, 4] > cutoff + 1e-4).sum()

@@ -12,7 +12,7 @@ from lookonce_engines.training.starting.transfer import find_pretrained, transfe
 from lookonce_engines.training.starting.weights import initial_weights
 
 from lookonce import Detector, InputError
-from lookonce_engines.backends.base import Plan
+from lookonce_engines.backends.engine import Plan
 from lookonce_engines.backends.openvino import tuning
 from lookonce_engines.core.pictures import find_files, read_picture
 from lookonce_engines.datasets.dataset import Dataset

@@ -12,7 +12,7 @@ from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.channel import Aborted, Channel
 from lookonce.runtime.threads import Stage, ThreadGroup
 from lookonce.sinks.jsonl import JsonLines
-from lookonce_engines.backends.openvino.backend import OpenVinoEngine
+from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
 from support.videos import assert_scene, decoded

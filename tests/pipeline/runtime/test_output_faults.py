@@ -24,7 +24,7 @@ from lookonce.runtime.health import Component
 from lookonce.sinks.recording import camera, clips, segment
 from lookonce.sinks.recording.naming import is_segment
 from lookonce.sinks.recording.segment import Segment
-from lookonce_engines.backends.openvino.backend import OpenVinoEngine
+from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
 from support.command import command_line, lookonce

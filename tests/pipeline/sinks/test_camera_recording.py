@@ -14,7 +14,7 @@ from lookonce import InputError, Pipeline, RunError
 from lookonce.media.drawing import class_colour
 from lookonce.media.frame_reader import FrameReader
 from lookonce.sinks.recording import camera as camera_recording
-from lookonce_engines.backends.openvino.supplier import OpenVinoSupplier
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend
 from support.browser import played
 from support.command import command_line
 from support.rig import RATE, Watch, camera_clip, mjpeg_camera, wait_until
@@ -161,7 +161,7 @@ def test_settings_that_would_do_nothing_are_refused(spotter, footage, clip, tmp_
             Pipeline(sources, **spotter, **settings)
 
 
-@pytest.mark.parametrize(("owner", "method"), [(OpenVinoSupplier, "load"), (FrameReader, "picture")])
+@pytest.mark.parametrize(("owner", "method"), [(OpenVinoBackend, "load"), (FrameReader, "picture")])
 def test_neither_an_engine_build_nor_a_hiccup_costs_a_frame(spotter, tmp_path, monkeypatch, owner, method):
     tall = camera_clip(tmp_path / "tall.mp4", [scene(120, 320)] * 2 * RATE)  # which needs an engine of its own
     pipeline = Pipeline(f"replay:{tall}", **spotter, resize="fit", record=tmp_path / "out.mp4", frames=40)

@@ -1,115 +1,89 @@
-"""Building, loading and running OpenVINO engines."""
+"""CPU engines: the plan is chosen once by timing, and each size is built on demand and cached."""
 
-import mmap
-import os
-import queue
-import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+import json
+import logging
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
+from lookonce_engines.backends import cache
+from lookonce_engines.backends.backend import Backend, Preferences
+from lookonce_engines.backends.engine import Engine, Plan
+from lookonce_engines.backends.openvino.cpu import cpu_identity, cpu_plans, cpu_precisions
+from lookonce_engines.backends.openvino.engine import load_engine
+from lookonce_engines.core.files import sha256
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.models.contract import ModelInfo, Ranges
+from lookonce_engines.models.model import Model
 
-from lookonce_engines.backends.base import Candidates, Plan
-from lookonce_engines.backends.openvino.runtime import core, ov
-from lookonce_engines.backends.openvino.winograd import apply_winograd
-from lookonce_engines.core import forking
-from lookonce_engines.core.geometry import Pixels
-
-# Always given: left alone, OpenVINO computes "fp32" in bf16 wherever it can. Under bf16 it keeps
-# everything after the last convolution in fp32, so boxes are decoded exactly.
-_FLOAT_TYPES = {"fp32": "f32", "int8": "f32", "bf16": "bf16", "fp16": "f16"}
-
-
-class OpenVinoBackend:
-    """It is pickled into the process that builds."""
-
-    def cpu_name(self) -> str:
-        return str(core().get_property("CPU", "FULL_DEVICE_NAME")).strip()
-
-    def identity(self) -> str:
-        """Everything about the runtime and the CPU that a built engine depends on."""
-        device = self.cpu_name(), core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        # Cloud CPUs of several generations share one name, so the instruction sets count too.
-        instructions = np.show_config(mode="dicts")["SIMD Extensions"].get("found")
-        return repr((ov.__version__, device, instructions, os.environ.get("ONEDNN_MAX_CPU_ISA")))
-
-    def plans(self) -> list[Plan]:
-        """What this CPU can run, plain fp32 first."""
-        capabilities = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        reduced = (Plan("bf16"), Plan("fp16"), Plan("int8"), Plan("int8", "winograd"))
-        return [Plan("fp32"), Plan("fp32", "winograd"), *(p for p in reduced if p.precision.upper() in capabilities)]
-
-    def load(self, built: Path, plan: Plan, low_latency: bool) -> "OpenVinoEngine":
-        with built.open("rb") as file:
-            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        blob = ov.Tensor(np.frombuffer(mapping, np.uint8), shared_memory=True)
-        with _kept_out_of_memory(mapping):
-            compiled = core().import_model(blob, "CPU", _settings(plan, low_latency))
-        return OpenVinoEngine(compiled, blob)
+log = logging.getLogger(__name__)
 
 
-class OpenVinoEngine:
-    max_batch = 1  # on a CPU, streams side by side do what batches do on a GPU
-
-    def __init__(self, compiled: Any, blob: Any = None) -> None:
-        self._compiled = compiled
-        self.concurrency: int = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
-        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        for _ in range(self.concurrency):
-            self._idle.put(compiled.create_infer_request())
-        self._blob = blob  # the compiled model points into it
-        forking.never_free_in_a_child(self)
-
-    def to_bytes(self) -> bytes:
-        """For `OpenVinoBackend.load`."""
-        return bytes(self._compiled.export_model().getbuffer())
-
-    def run(self, pictures: Sequence[Pixels]) -> list[Candidates]:
-        request = self._idle.get()
-        try:
-            return [self._run_one(request, picture) for picture in pictures]
-        finally:
-            self._idle.put(request)
-
-    @staticmethod
-    def _run_one(request: Any, picture: Pixels) -> Candidates:
-        request.set_input_tensor(ov.Tensor(picture[None], shared_memory=True))
-        rows, cutoff = request.infer(share_outputs=True).values()
-        return Candidates(rows[0].copy(), float(cutoff[0]))
+class Tuning(NamedTuple):
+    plan: Plan
+    ranges: Ranges | None
 
 
-def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:
-    model = core().read_model(onnx)
-    if plan.method == "winograd":
-        apply_winograd(model, int8=plan.precision == "int8")
-    return core().compile_model(model, "CPU", _settings(plan, low_latency))
+class OpenVinoBackend(Backend):
+    name, device = "openvino", "cpu"
+
+    def __init__(self, model: Model, preferences: Preferences) -> None:
+        super().__init__(model, preferences, cpu_precisions())
+
+    @property
+    def plan(self) -> Plan:
+        return self.tuning.plan
+
+    @cached_property
+    def tuning(self) -> Tuning:
+        model, precision = self.model, self.precision
+        pictures = self._calibration_pictures() if precision in ("auto", "int8") else []
+        name = cache.digest(model.digest, cpu_identity(), model.info.size, precision, [*map(sha256, pictures)])
+
+        def recipe() -> Callable[[], bytes]:
+            name_for = partial(_engine_name, model.digest, model.info.size, self.capacities[0])
+            plans = [plan for plan in cpu_plans() if precision in ("auto", plan.precision)]
+            return partial(_tune, model.onnx(), model.info, plans, pictures, self.capacities[0], name_for)
+
+        outcome = cache.cached(f"{name}.json", recipe, "Finding the fastest accurate way to run it on this machine")
+        fields = json.loads(outcome.read_bytes())
+        for warning in fields["warnings"]:
+            log.warning(warning)
+        return Tuning(Plan(*fields["plan"]), fields["ranges"])
+
+    def load(self, size: Size, capacity: int) -> Engine:
+        plan, ranges = self.tuning
+        name = _engine_name(self.model.digest, size, capacity, plan, ranges)
+
+        def recipe() -> Callable[[], bytes]:
+            return partial(_engine_bytes, self.model.onnx(), plan, ranges, size, capacity)
+
+        notice = f"Building the {size} {plan.precision} engine for up to {capacity} candidates"
+        return load_engine(cache.cached(name, recipe, notice), plan, self.preferences.low_latency)
 
 
-@contextmanager
-def _kept_out_of_memory(mapping: mmap.mmap) -> Iterator[None]:
-    """OpenVINO reads each kernel once, to repack it. Dropping the pages meanwhile keeps them from counting twice."""
-    loaded = threading.Event()
-
-    def drop_pages() -> None:
-        is_last = False
-        while hasattr(mmap, "MADV_DONTNEED") and not is_last:
-            is_last = loaded.wait(0.02)
-            mapping.madvise(mmap.MADV_DONTNEED)  # the file is still there for what is read again
-
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(drop_pages)
-        try:
-            yield
-        finally:
-            loaded.set()
+def _engine_name(digest: str, size: Size, capacity: int, plan: Plan, ranges: Ranges | None) -> str:
+    return f"{cache.digest(digest, cpu_identity(), plan, json.dumps(ranges), size, capacity)}.openvino"
 
 
-def _settings(plan: Plan, low_latency: bool) -> dict[str, Any]:
-    return {
-        "PERFORMANCE_HINT": "LATENCY" if low_latency else "THROUGHPUT",
-        "INFERENCE_PRECISION_HINT": _FLOAT_TYPES[plan.precision],
-        "ENABLE_CPU_PINNING": False,  # decoders and encoders share these cores
-    }
+# These run in the building process, which alone imports onnx and torch.
+
+
+def _tune(
+    source: Path,
+    info: ModelInfo,
+    plans: list[Plan],
+    pictures: list[Path],
+    capacity: int,
+    name_for: Callable[[Plan, Ranges | None], str],
+) -> bytes:
+    from lookonce_engines.backends.openvino.tuning import tune
+
+    return tune(source, info, plans, pictures, capacity, name_for)
+
+
+def _engine_bytes(source: Path, plan: Plan, ranges: Ranges | None, size: Size, capacity: int) -> bytes:
+    from lookonce_engines.backends.openvino.building import engine_bytes
+
+    return engine_bytes(source, plan, ranges, size, capacity)

@@ -9,15 +9,15 @@ from functools import cached_property
 from pathlib import Path
 
 from lookonce_engines.backends import cache
-from lookonce_engines.backends.agreement import Disagreement, disagreement
-from lookonce_engines.backends.base import Candidates, Plan, pictures_a_second
-from lookonce_engines.backends.openvino.backend import OpenVinoEngine
+from lookonce_engines.backends.checks.agreement import Disagreement, disagreement
+from lookonce_engines.backends.engine import Candidates, Plan, pictures_a_second
+from lookonce_engines.backends.openvino.building import build_engine
+from lookonce_engines.backends.openvino.calibration import ranges_for
+from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.backends.openvino.without_vnni import winograd_layers
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Pixels
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.building import build_engine
-from lookonce_engines.export.calibration import ranges_for
 from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
 from lookonce_engines.models.contract import ModelInfo, Ranges
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce_engines.backends.openvino.runtime import ops, ov
+from lookonce_engines.backends.openvino.library import ops, ov
 from lookonce_engines.backends.openvino.tiles import FP32, INT8, Tile, best_tile, tiling
 from lookonce_engines.core.toom_cook import transforms
 from lookonce_engines.export.int8_kernels import quantised_kernel

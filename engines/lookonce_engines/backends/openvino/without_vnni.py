@@ -4,7 +4,7 @@ from collections import Counter
 
 import onnx
 
-from lookonce_engines.backends.base import Plan
+from lookonce_engines.backends.engine import Plan
 from lookonce_engines.backends.openvino.winograd import LEAST_CHANNELS
 from lookonce_engines.export.onnx_file import edited_copy
 from lookonce_engines.export.quantise import quantise

@@ -6,10 +6,10 @@ from pathlib import Path
 import onnx
 
 from lookonce_engines.backends.gpus import Gpu
+from lookonce_engines.backends.openvino.calibration import ranges_for
 from lookonce_engines.backends.tensorrt.builder import build
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.calibration import ranges_for
 from lookonce_engines.export.half import in_half
 from lookonce_engines.export.quantise import dequantised, quantise
 from lookonce_engines.models.contract import ModelInfo, Precision

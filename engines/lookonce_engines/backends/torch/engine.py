@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lookonce_engines.backends.base import Candidates, Shape, unbatched
+from lookonce_engines.backends.engine import Candidates, Shape, unbatched
 from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
 from lookonce_engines.core.geometry import Pixels
 from lookonce_engines.models.darknet.graph import Graph

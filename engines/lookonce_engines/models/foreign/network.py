@@ -12,9 +12,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, external_data_helper, helper, numpy_helper, version_converter
 
-from lookonce_engines.backends.base import Plan
-from lookonce_engines.backends.openvino.backend import compile_onnx
-from lookonce_engines.backends.openvino.runtime import core
+from lookonce_engines.backends.engine import Plan
+from lookonce_engines.backends.openvino.engine import compile_onnx
+from lookonce_engines.backends.openvino.library import core
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file
 from lookonce_engines.core.geometry import Floats, Size

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookonce_engines.core.geometry import Floats, Pixels, Size
+from lookonce_engines.core.pixels import in_channels
 from lookonce_engines.datasets.dataset import Sample
-from lookonce_engines.inference.preprocess import in_channels
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.training.feeding.augmentation import Augmentation, augment
 from lookonce_engines.training.recipe import Recipe

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.openvino.calibration import ranges_for
+from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_training_split
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.calibration import ranges_for
-from lookonce_engines.export.portable import write_onnx
 from lookonce_engines.models.contract import Ranges
 from lookonce_engines.models.darknet.layers import Convolutional
 from lookonce_engines.models.model import Model, open_model

@@ -17,7 +17,8 @@ def build(
     overwrite: OverwriteFlag = False,
 ) -> None:
     from lookonce.runtime.models import model_for, preferences_in
-    from lookonce_engines.export.portable import write_engine, write_onnx
+    from lookonce_engines.backends.portable import write_onnx
+    from lookonce_engines.backends.tensorrt.portable import write_engine
 
     write = {".onnx": write_onnx, ".engine": write_engine}.get(out.suffix.lower())
     if write is None:

@@ -11,7 +11,7 @@ from lookonce.settings.schema import ClassifySettings
 from lookonce_engines.core.errors import InputError
 
 if TYPE_CHECKING:
-    from lookonce_engines.inference.classifier import Verdict
+    from lookonce_engines.inference.classifier import Classification
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +25,12 @@ def classify(
 ) -> None:
     from lookonce.runtime.models import model_for, preferences_in
     from lookonce.sources.files.finding import find_sources
-    from lookonce_engines.backends.base import feeding_threads
-    from lookonce_engines.backends.registry import supplier_for
+    from lookonce_engines.backends.engine import feeding_threads
+    from lookonce_engines.backends.registry import open_backend
     from lookonce_engines.core.parallel import submit_ahead
     from lookonce_engines.core.pictures import read_picture
     from lookonce_engines.inference import classifier
-    from lookonce_engines.inference.pool import Engines
+    from lookonce_engines.inference.pool import EnginePool
 
     if any(map(names_a_camera, pictures)):
         raise InputError("`classify` takes only pictures, and no cameras.")
@@ -45,7 +45,7 @@ def classify(
     if model.info.task != "classify":
         raise InputError(f"{model.path} is a detector. Use `lookonce run`.")
     # No score passes a threshold of 1, so the engine never grows: it always has room for `top`.
-    engines = Engines(supplier_for(model, preferences_in(settings, low_latency=len(origins) == 1)), threshold=1)
+    engines = EnginePool(open_backend(model, preferences_in(settings, low_latency=len(origins) == 1)), threshold=1)
     failures = 0
     outcomes = submit_ahead(
         lambda origin: classifier.classify(engines, read_picture(origin.path), top, settings.hier_threshold),
@@ -61,7 +61,7 @@ def classify(
     raise typer.Exit(2 if failures == len(origins) else min(failures, 1))
 
 
-def _print(source: str, verdict: "Verdict", as_json: bool) -> None:
+def _print(source: str, verdict: "Classification", as_json: bool) -> None:
     parts = {key: guesses for key, guesses in verdict._asdict().items() if guesses}
     if as_json:
         entries = {

@@ -40,7 +40,7 @@ def evaluate(
         task = bar.add_task("pictures", total=len(dataset.samples))
         scores = evaluate(detector, dataset, lambda: bar.advance(task), class_map)
     engines = detector.engines
-    report = {**_as_dict(scores), "backend": engines.supplier.name, "precision": engines.supplier.plan.precision}
+    report = {**_as_dict(scores), "backend": engines.backend.name, "precision": engines.backend.plan.precision}
     if as_json:
         print(json.dumps(report))
     else:

@@ -9,7 +9,7 @@ from lookonce.runtime.channel import Channel
 from lookonce.runtime.health import Component, reason_for
 from lookonce.runtime.machine import CORES
 from lookonce.runtime.threads import Stage, ThreadGroup
-from lookonce_engines.backends.base import Engine
+from lookonce_engines.backends.engine import Engine
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection

@@ -2,33 +2,20 @@
 
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from lookonce_engines.backends import cache
-from lookonce_engines.backends.base import Engine, Plan
-from lookonce_engines.backends.reference import Reference
-from lookonce_engines.backends.supplier import Preferences, Supplier
-from lookonce_engines.backends.tensorrt import engine_file
+from lookonce_engines.backends.backend import Backend, Preferences
+from lookonce_engines.backends.checks.reference import reference_for
+from lookonce_engines.backends.engine import Engine, Plan
 from lookonce_engines.core.errors import InputError, RunError
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.isolation import step
 from lookonce_engines.models.contract import Precision
 from lookonce_engines.models.model import Model
 
 log = logging.getLogger(__name__)
 
 
-def reference_for(model: Model, size: Size) -> Reference:
-    if model.engine_file:
-        return Reference.from_bytes(model.engine_file.part(engine_file.REFERENCE))
-
-    def recipe() -> Callable[[], bytes]:
-        return step("export.building:reference_bytes", model.onnx(), size, model.info.channels)
-
-    return Reference.from_bytes(cache.cached(f"{cache.digest(model.digest, size)}.npz", recipe).read_bytes())
-
-
-class CheckedSupplier(Supplier):
+class CheckedBackend(Backend):
     def __init__(self, model: Model, preferences: Preferences, offered: Sequence[Precision]) -> None:
         super().__init__(model, preferences, offered)
         floats = [precision for precision in offered if precision != "int8"]

@@ -1,14 +1,20 @@
 """Some pictures and the fp32 answers to them, which every GPU engine must match before it is used."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from lookonce_engines.backends.agreement import Disagreement, disagreement
-from lookonce_engines.backends.base import Candidates, Engine
-from lookonce_engines.core.geometry import Floats, Pixels
+from lookonce_engines.backends import cache
+from lookonce_engines.backends.checks.agreement import Disagreement, disagreement
+from lookonce_engines.backends.engine import Candidates, Engine
+from lookonce_engines.backends.tensorrt import engine_file
+from lookonce_engines.core.geometry import Floats, Pixels, Size
+from lookonce_engines.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -32,3 +38,19 @@ class Reference:
         groups = [*([picture] for picture in self.pixels[:alone]), list(self.pixels[alone:])]
         answers = [answer for group in groups for answer in engine.run(group)]
         return disagreement([Candidates(rows, 0) for rows in self.rows], answers)
+
+
+def reference_for(model: Model, size: Size) -> Reference:
+    if model.engine_file:
+        return Reference.from_bytes(model.engine_file.part(engine_file.REFERENCE))
+
+    def recipe() -> Callable[[], bytes]:
+        return partial(_reference_bytes, model.onnx(), size, model.info.channels)
+
+    return Reference.from_bytes(cache.cached(f"{cache.digest(model.digest, size)}.npz", recipe).read_bytes())
+
+
+def _reference_bytes(source: Path, size: Size, channels: int) -> bytes:
+    from lookonce_engines.backends.openvino.building import reference_bytes
+
+    return reference_bytes(source, size, channels)

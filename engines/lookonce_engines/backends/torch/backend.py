@@ -1,15 +1,15 @@
 """PyTorch engines, straight from a model's weights."""
 
-from lookonce_engines.backends.base import Engine
-from lookonce_engines.backends.checked import CheckedSupplier
-from lookonce_engines.backends.supplier import Preferences
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.checks.checked_backend import CheckedBackend
+from lookonce_engines.backends.engine import Engine
 from lookonce_engines.backends.torch import engine
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.models.model import Model
 from lookonce_engines.nn.devices import chosen_device
 
 
-class TorchSupplier(CheckedSupplier):
+class TorchBackend(CheckedBackend):
     name = "torch"
 
     def __init__(self, model: Model, preferences: Preferences) -> None:

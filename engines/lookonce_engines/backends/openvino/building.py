@@ -1,20 +1,19 @@
 """The steps that turn a model's ONNX file into something to keep. They run in the building process."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import onnx
 
-from lookonce_engines.backends.base import Plan
-from lookonce_engines.backends.openvino.backend import OpenVinoEngine, compile_onnx
+from lookonce_engines.backends.checks.reference import Reference
+from lookonce_engines.backends.engine import Plan
+from lookonce_engines.backends.openvino.engine import OpenVinoEngine, compile_onnx
 from lookonce_engines.backends.openvino.without_vnni import quantised_around_winograd
-from lookonce_engines.backends.reference import Reference
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.export import onnx_file
 from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
 from lookonce_engines.export.quantise import quantise
-from lookonce_engines.models.contract import ModelInfo, Ranges
+from lookonce_engines.models.contract import Ranges
 
 _REFERENCE_CAPACITY = 256
 
@@ -36,13 +35,3 @@ def reference_bytes(source: Path, size: Size, channels: int) -> bytes:
     network = compile_onnx(model.SerializeToString(), Plan("fp32"), low_latency=True)
     inputs = generated_inputs(size, channels, CHECK_SEEDS)
     return Reference(np.stack(inputs), np.concatenate([network(pixels[None])[0] for pixels in inputs])).to_bytes()
-
-
-def portable_onnx(source: Path, info: ModelInfo, ranges: Ranges | None) -> bytes:
-    """The file that `lookonce build` writes. Unless it is int8 itself, it carries the calibration for later."""
-    model = onnx_file.load(source)
-    if ranges and info.precision == "int8":
-        model, info = quantise(model, ranges), replace(info, calibration=None)
-    elif ranges:
-        info = replace(info, calibration=ranges)
-    return bytes(onnx_file.with_info(model, info).SerializeToString())

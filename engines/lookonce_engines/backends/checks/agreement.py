@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookonce_engines.backends.base import Candidates
+from lookonce_engines.backends.engine import Candidates
 from lookonce_engines.core.geometry import Floats, pairwise_iou
 from lookonce_engines.models.contract import Precision
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookonce_engines.backends.base import Engine, Plan, Shape
+from lookonce_engines.backends.engine import Engine, Plan, Shape
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.pictures import find_files
@@ -25,7 +25,7 @@ class Preferences(NamedTuple):
     low_latency: bool = False  # spend the whole device on one picture at a time
 
 
-class Supplier(ABC):
+class Backend(ABC):
     """Creating one loads the runtime and checks the preferences. What is slow waits for `plan` or `load`."""
 
     name: str

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lookonce_engines.backends.base import Candidates, Shape, unbatched
+from lookonce_engines.backends.engine import Candidates, Shape, unbatched
 from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
 from lookonce_engines.backends.tensorrt import library
 from lookonce_engines.backends.tensorrt.device import Device

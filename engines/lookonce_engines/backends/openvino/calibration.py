@@ -7,15 +7,15 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from lookonce_engines.backends.base import Plan
-from lookonce_engines.backends.openvino.backend import compile_onnx
+from lookonce_engines.backends.engine import Plan
+from lookonce_engines.backends.openvino.engine import compile_onnx
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.core.pixels import stretched
 from lookonce_engines.export.depthwise import evenable, fragile_inputs, gains_for
 from lookonce_engines.export.generated_pictures import CALIBRATION_SEEDS, generated_inputs
 from lookonce_engines.export.onnx_file import specialised
 from lookonce_engines.export.quantise import quantised_tensors
-from lookonce_engines.inference.preprocess import stretched
 from lookonce_engines.models.contract import GAINS, ModelInfo, Ranges
 
 # A tensor's range is its mean extremes times a headroom, which grows between these fractions of the network's depth.

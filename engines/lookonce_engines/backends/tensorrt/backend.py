@@ -1,27 +1,28 @@
 """TensorRT engines: built on demand and cached, or taken from an engine file."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from lookonce_engines.backends import cache
-from lookonce_engines.backends.base import Engine
-from lookonce_engines.backends.checked import CheckedSupplier
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.checks.checked_backend import CheckedBackend
+from lookonce_engines.backends.engine import Engine
 from lookonce_engines.backends.gpus import Gpu, driver
-from lookonce_engines.backends.supplier import Preferences
 from lookonce_engines.backends.tensorrt import engine_file, library
 from lookonce_engines.backends.tensorrt.device import open_device
+from lookonce_engines.backends.tensorrt.engine import TensorRtEngine, UnusableEngine
 from lookonce_engines.backends.tensorrt.engine_file import EngineFile
-from lookonce_engines.backends.tensorrt.runtime import TensorRtEngine, UnusableEngine
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import sha256
 from lookonce_engines.core.geometry import Pixels, Size
-from lookonce_engines.core.isolation import step
+from lookonce_engines.models.contract import ModelInfo, Precision
 from lookonce_engines.models.model import Model
 
 
-class TensorRtSupplier(CheckedSupplier):
+class TensorRtBackend(CheckedBackend):
     name = "tensorrt"
     capacities: Sequence[int] = (256, 2048, engine_file.MAX_CANDIDATES)
 
@@ -43,7 +44,7 @@ class TensorRtSupplier(CheckedSupplier):
         def recipe() -> Callable[[], bytes]:
             timings = cache.changing_entry(f"{machine}.timings")
             arguments = model.onnx(), model.info, precision, pictures, size, capacity, self._gpu, timings
-            return step("backends.tensorrt.conversion:build_plan", *arguments)
+            return partial(_build_plan, *arguments)
 
         notice = f"Building the {size} {precision} engine with {self.built_for}, which can take minutes"
         return cache.cached(f"{name}.tensorrt", recipe, notice)
@@ -60,7 +61,7 @@ class TensorRtSupplier(CheckedSupplier):
         return TensorRtEngine(plan, self._shape(size), open_device(self._gpu.number))
 
 
-class StoredSupplier(TensorRtSupplier):
+class EngineFileBackend(TensorRtBackend):
     def __init__(self, model: Model, preferences: Preferences, gpu: Gpu, file: EngineFile) -> None:
         super().__init__(model, preferences, gpu)
         self._file, self.capacities = file, (file.capacity,)
@@ -73,3 +74,18 @@ class StoredSupplier(TensorRtSupplier):
                 f"{self._file.path} does not load. It was built for {self._file.built_for}, and this is "
                 f"{self.built_for}. Build it again here."
             ) from None
+
+
+def _build_plan(
+    source: Path,
+    info: ModelInfo,
+    precision: Precision,
+    pictures: Sequence[Path],
+    size: Size,
+    capacity: int,
+    gpu: Gpu | None,
+    timings: Path,
+) -> bytes:
+    from lookonce_engines.backends.tensorrt.conversion import build_plan
+
+    return build_plan(source, info, precision, pictures, size, capacity, gpu, timings)
