@@ -1,16 +1,15 @@
 """The steps of a run, and the validations and checkpoints between them."""
 
 import logging
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from lookonce_engines.core.errors import InputError, RunError
 from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.signals import on_first_signal
 from lookonce_engines.training.feeding.prefetch import BatchMaker
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.saving.best_model import BestModelKeeper
@@ -54,7 +53,8 @@ class TrainingLoop:
         progress, bad_steps, plotted = schedule.progress(state.step, state.seconds), 0, 0.0
         if progress >= 1 and not (state.history and state.history[-1].step == state.step):
             raise InputError(f"The run is past that length already, at epoch {state.step / steps_per_epoch:.1f}.")
-        with _first_signal() as signalled:
+        signalled = threading.Event()
+        with on_first_signal(signalled.set):
             if hardware.leads:
                 self._catch_up(last_size, is_finished=progress >= 1)
             while progress < 1:
@@ -141,21 +141,3 @@ class TrainingLoop:
 
 def _means(losses: Sequence[dict[str, float]]) -> dict[str, float]:
     return {name: fmean(parts[name] for parts in losses) for name in losses[0]}
-
-
-@contextmanager
-def _first_signal() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM lets the step end. A second one interrupts."""
-    signalled = threading.Event()
-
-    def note(*_: object) -> None:
-        if signalled.is_set():
-            raise KeyboardInterrupt
-        signalled.set()
-
-    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield signalled
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
