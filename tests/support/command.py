@@ -14,7 +14,6 @@ from unittest import mock
 from lookonce.cli import console, main
 from lookonce.settings.overwriting import check_outputs
 from lookonce.settings.schema import TrainSettings
-from lookonce_engines.training import run
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -106,5 +105,7 @@ def _restoring_process_state():
 
 def train(report=lambda *_: None, **settings):
     """Train as `lookonce train` does, in this process, and return the final state."""
+    from lookonce_engines.training import run  # which loads PyTorch
+
     recipe = TrainSettings.combine(settings, settings.pop("config", None))
     return run.train(recipe, lambda outputs, inputs: check_outputs(outputs, inputs, recipe.overwrite), report)
