@@ -17,9 +17,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from lookonce_engines.training.starting.design import design_network
-from lookonce_engines.training.starting.transfer import find_pretrained
-from lookonce_engines.training.starting.weights import initial_weights
 
 from lookonce_engines.datasets.checks.inspection import inspect_datasets
 from lookonce_engines.datasets.problems import Problems
@@ -30,6 +27,9 @@ from lookonce_engines.training.feeding.augmentation import Augmentation, augment
 from lookonce_engines.training.losses import loss_for
 from lookonce_engines.training.losses.matching import Predictions, Truths
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.training.starting.design import design_network
+from lookonce_engines.training.starting.transfer import find_pretrained
+from lookonce_engines.training.starting.weights import initial_weights
 
 ROOT = Path(__file__).resolve().parent.parent
 ENTRIES = {"lookonce, all layers": ("--freeze", "0"), "lookonce, defaults": ()}

@@ -14,7 +14,6 @@ from unittest import mock
 
 import numpy as np
 import torch
-from lookonce_engines.training.starting.weights import initial_weights
 
 from ablation import lookonce
 from lookonce import Pipeline
@@ -28,6 +27,7 @@ from lookonce_engines.models.model import open_model
 from lookonce_engines.nn import late_classes
 from lookonce_engines.nn.network import Network, as_pictures
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.training.starting.weights import initial_weights
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"

@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from lookonce_engines.training.starting.transfer import find_pretrained
-from lookonce_engines.training.starting.weights import initial_weights
 
 from lookonce import InputError
 from lookonce_engines.core.geometry import Size
@@ -20,6 +18,8 @@ from lookonce_engines.models.zoo.catalogue import ZOO
 from lookonce_engines.nn.network import Network
 from lookonce_engines.nn.winograd import WinogradConv2d
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.training.starting.transfer import find_pretrained
+from lookonce_engines.training.starting.weights import initial_weights
 from support.networks import conv, detector_cfg, section, write_weights
 
 

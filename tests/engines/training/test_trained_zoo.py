@@ -7,9 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from lookonce_engines.training.starting.design import design_network
-from lookonce_engines.training.starting.transfer import find_pretrained, transfer_weights
-from lookonce_engines.training.starting.weights import initial_weights
 
 from lookonce import Detector, InputError
 from lookonce_engines.backends.engine import Plan
@@ -26,6 +23,9 @@ from lookonce_engines.training.hardware import Hardware
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.saving.run_folder import RunFolder
+from lookonce_engines.training.starting.design import design_network
+from lookonce_engines.training.starting.transfer import find_pretrained, transfer_weights
+from lookonce_engines.training.starting.weights import initial_weights
 from support.command import ROOT, train
 from support.comparing import assert_same
 from support.needs import need

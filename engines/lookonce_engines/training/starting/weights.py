@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from lookonce_engines.training.starting.transfer import Pretrained, transfer_weights
 
 from lookonce_engines.core.geometry import Floats
 from lookonce_engines.models.darknet.graph import Graph
@@ -13,6 +12,7 @@ from lookonce_engines.models.darknet.heads import AnchoredHead, Detection, Head
 from lookonce_engines.models.darknet.layers import Connected, Local
 from lookonce_engines.models.darknet.weights import Weights
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.training.starting.transfer import Pretrained, transfer_weights
 
 _HEAD_GAIN = 0.05  # a head starts out at its biases, whatever it is shown
 _OBJECTNESS_BIAS = -4.5  # an object in about one row in a hundred

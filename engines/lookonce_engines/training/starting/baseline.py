@@ -7,8 +7,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import torch
-from lookonce_engines.training.starting.transfer import Pretrained, same_named_classes, shared_classes, transfer_weights
-from lookonce_engines.training.starting.weights import fresh_weights
 
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.datasets.plots import SheetTile
@@ -18,6 +16,8 @@ from lookonce_engines.models.darknet.heads import AnchoredHead, Detection, Regio
 from lookonce_engines.models.darknet.weights import Weights
 from lookonce_engines.nn.network import Network
 from lookonce_engines.training.feeding.run_data import RunData
+from lookonce_engines.training.starting.transfer import Pretrained, same_named_classes, shared_classes, transfer_weights
+from lookonce_engines.training.starting.weights import fresh_weights
 from lookonce_engines.training.validation import validate_sets
 
 log = logging.getLogger(__name__)

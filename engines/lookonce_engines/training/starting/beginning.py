@@ -4,11 +4,6 @@ import logging
 from dataclasses import replace
 from typing import NamedTuple
 
-from lookonce_engines.training.starting.baseline import baseline_for, report_class_changes
-from lookonce_engines.training.starting.design import with_fitted_anchors
-from lookonce_engines.training.starting.transfer import Pretrained, find_pretrained, shared_classes
-from lookonce_engines.training.starting.weights import InitialWeights, initial_weights
-
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.models.darknet.cfg_writer import cfg_text
@@ -20,6 +15,10 @@ from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.saving.best_model import BestModelKeeper
 from lookonce_engines.training.saving.checkpoint import RunState
 from lookonce_engines.training.schedule import final_size
+from lookonce_engines.training.starting.baseline import baseline_for, report_class_changes
+from lookonce_engines.training.starting.design import with_fitted_anchors
+from lookonce_engines.training.starting.transfer import Pretrained, find_pretrained, shared_classes
+from lookonce_engines.training.starting.weights import InitialWeights, initial_weights
 
 log = logging.getLogger(__name__)
 
