@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from lookonce.result import Result
 from lookonce.runtime.plan import plan_run
+from lookonce.runtime.result_stream import ResultStream
 from lookonce.runtime.run import Run
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.errors import InputError, LookonceError, RunError
@@ -38,6 +39,7 @@ class Pipeline:
         if not self.settings.sources:
             raise InputError("There is nothing to read. Name a video, a picture, a folder or a camera, or try `demo`.")
         self._run = Run(plan_run(self.settings))
+        self._stream = ResultStream(self._run.may_be_last)
         self.health = self._run.health
 
     def __enter__(self) -> Self:
@@ -51,7 +53,7 @@ class Pipeline:
         with ExitStack() as stack:
             if self._run.is_closed or not self._run.has_started:  # outside a `with` block, the loop stands in for one
                 stack.enter_context(self)
-            yield from map(Result, self._run.results())
+            yield from self._stream.results(self._run.results())
             self.close()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

@@ -1,15 +1,19 @@
 """What a pipeline gives for each frame."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
+from lookonce.events.event import Event, alerts_among, public_events
 from lookonce.media.drawing import annotated
 from lookonce.media.frames import Frame, LiveFrame, Overlay
-from lookonce_engines.core.detections import NO_TRACK
+from lookonce_engines.core.detections import NO_TRACK, Detections
 from lookonce_engines.core.geometry import Pixels
 
 
 class Result:
+    """Holds one frame's picture, detections and events. docs/python.md describes each attribute."""
+
     def __init__(self, frame: Frame) -> None:
         self.source = frame.origin.name
         self.frame = frame.index
@@ -18,8 +22,23 @@ class Result:
         self.width, self.height = frame.picture.size
         self.detections = frame.detections
         self.measured = frame.measured
-        self.events = list(frame.events)
-        self._picture, self._strokes = frame.picture, frame.strokes
+        self.is_repeat = False
+        self.events = public_events(frame.events)
+        self.alerts = alerts_among(frame.events)
+        self._picture = frame.picture
+        self._strokes = frame.strokes
+
+    @classmethod
+    def repeating(cls, frame: Frame) -> Self:
+        """Make a result that shows a frame once more, with nothing found in it, to carry events that came later."""
+        result = cls(frame)
+        result.detections = frame.detections[:0]
+        result.measured = False
+        result.is_repeat = True
+        result.events = []
+        result.alerts = []
+        result._strokes = ()
+        return result
 
     def __repr__(self) -> str:
         return (
@@ -28,33 +47,42 @@ class Result:
 
     @cached_property
     def image(self) -> Pixels:
-        """The upright frame as BGR, converted on first use. It is yours to draw on."""
+        """Return the upright frame as BGR, converted on first use. It is yours to draw on."""
         return self._picture.bgr().copy()
 
     def annotated(self) -> Pixels:
-        """A new BGR picture with the boxes drawn."""
+        """Return a new BGR picture with the boxes drawn."""
         return annotated(self._picture, Overlay(self._picture.size, self.detections, self._strokes))
 
+    def add_events(self, events: Sequence[Event], first: bool = False) -> None:
+        """Take events and alerts that have no frame of their own: after the frame's, or `first`."""
+        for own, added in ((self.events, public_events(events)), (self.alerts, alerts_among(events))):
+            place = 0 if first else len(own)
+            own[place:place] = added
+
     def to_dict(self) -> dict[str, Any]:
-        """The frame's line in a JSON Lines log."""
-        found = self.detections
-        columns = (found.classes.tolist(), found.labels, found.scores.tolist(), found.boxes.tolist())
-        detections = [
-            {"class": index, "label": label, "score": round(score, 4), "box": [round(side, 2) for side in box]}
-            for index, label, score, box in zip(*columns, strict=True)
-        ]
-        if found.tree:
-            detections = [{**entry, "path": list(path)} for entry, path in zip(detections, found.paths, strict=True)]
-        if found.tracks is not None:
-            for entry, track in zip(detections, found.tracks.tolist(), strict=True):
-                entry["track"] = None if track == NO_TRACK else track
-        return {
-            "source": self.source,
-            "frame": self.frame,
-            "time": round(self.time, 6),
-            **({} if self.captured_at is None else {"captured_at": round(self.captured_at, 3)}),
-            "width": self.width,
-            "height": self.height,
-            **({} if found.tracks is None else {"measured": self.measured}),
-            "detections": detections,
-        }
+        """Return the frame's line in a JSON Lines log."""
+        line: dict[str, Any] = {"source": self.source, "frame": self.frame, "time": round(self.time, 6)}
+        if self.captured_at is not None:
+            line["captured_at"] = round(self.captured_at, 3)
+        line["width"] = self.width
+        line["height"] = self.height
+        if self.detections.tracks is not None:
+            line["measured"] = self.measured
+        line["detections"] = _as_dicts(self.detections)
+        return line
+
+
+def _as_dicts(found: Detections) -> list[dict[str, Any]]:
+    columns = (found.classes.tolist(), found.labels, found.scores.tolist(), found.boxes.tolist())
+    entries = [
+        {"class": index, "label": label, "score": round(score, 4), "box": [round(side, 2) for side in box]}
+        for index, label, score, box in zip(*columns, strict=True)
+    ]
+    if found.tree:
+        for entry, path in zip(entries, found.paths, strict=True):
+            entry["path"] = list(path)
+    if found.tracks is not None:
+        for entry, track in zip(entries, found.tracks.tolist(), strict=True):
+            entry["track"] = None if track == NO_TRACK else track
+    return entries

@@ -51,7 +51,8 @@ def test_a_log_of_events_is_read_and_new_ones_have_all_its_keys(stored, tmp_path
 def test_events_that_waited_are_delivered(stored):
     sent, address = [], parse_receiver("http://127.0.0.1:40631/hook", "http")  # which the file is named after
     delivery = Delivery(
-        stored, SimpleNamespace(setting="webhook", address=address, send=sent.append, maintain=list, close=list)
+        stored,
+        SimpleNamespace(setting="webhook", address=address, send=sent.append, takes=bool, maintain=list, close=list),
     )
     delivery.finish_by(time.monotonic() + 10)
     delivery.close()

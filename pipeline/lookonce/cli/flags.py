@@ -20,6 +20,7 @@ TrainingSplitFlag = Annotated[str | None, typer.Option("--split", metavar="NAME"
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 
+_ONLY_IN_A_CONFIG = (*Areas.model_fields, "alerts")
 _CONFIG = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings. Flags override it.")]
 
 
@@ -40,7 +41,7 @@ def with_settings(
 
     def decorate(command: Command) -> Command:
         fields = {
-            name: field for name, field in schema.model_fields.items() if name not in (*leave_out, *Areas.model_fields)
+            name: field for name, field in schema.model_fields.items() if name not in (*leave_out, *_ONLY_IN_A_CONFIG)
         }
 
         def parse_and_run(config: Path | None, **values: Any) -> None:

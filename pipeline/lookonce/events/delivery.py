@@ -51,8 +51,9 @@ class Delivery:
         self._thread.start()
 
     def add(self, events: Sequence[Event]) -> None:
-        """Queue events without waiting for the receiver."""
-        self.queue.add([json.dumps(event) for event in events])
+        """Queue the events that the receiver takes, without waiting for it."""
+        if bodies := [json.dumps(event) for event in events if self._receiver.takes(event)]:
+            self.queue.add(bodies)
         self._has_news.set()
 
     def finish_by(self, deadline: float) -> None:

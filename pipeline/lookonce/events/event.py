@@ -2,9 +2,21 @@
 
 import time
 import uuid
-from typing import Literal, Required, TypedDict, Unpack
+from collections.abc import Iterable
+from typing import Literal, Required, TypedDict, Unpack, get_args
 
-EventType = Literal["enter", "dwell", "leave", "cross", "camera_up", "camera_down"]
+# What happened, as users get it.
+PublicType = Literal["enter", "dwell", "leave", "cross", "camera_up", "camera_down"]
+# These travel with the others, so that they keep their order, and never leave the program.
+InternalType = Literal[
+    "count",  # a zone's `inside` has changed without a public event
+    "move",  # an object in a zone starts to move, or moves and has twice the `size` that its last event stated
+    "settle",  # an open visit is now remembered with its scene, and so outlasts a kill
+    "picture",  # the `jpeg` of a camera's latest alert
+]
+EventType = PublicType | InternalType | Literal["alert"]
+
+_PUBLIC_TYPES = frozenset(get_args(PublicType))
 
 
 class EventDetails(TypedDict, total=False):
@@ -24,8 +36,14 @@ class EventDetails(TypedDict, total=False):
     label: str
     score: float
     box: list[float]
-    # Why a camera is down, or a visit was ended:
+    size: float  # the box's share of the picture's area
+    moved: bool  # since it was first seen, or last settled
+    # Why a camera is down, or a visit was cut off:
     reason: str
+    # An alert's:
+    rule: str
+    cause: str  # the type of the event that raised it
+    jpeg: bytes
     # From --clips:
     snapshot: str
     clip: str
@@ -44,3 +62,18 @@ class Event(EventDetails, total=False):
 def new_event(kind: EventType, source: str, at: float | None = None, **details: Unpack[EventDetails]) -> Event:
     """Make an event with an id of its own. `at` defaults to now."""
     return {"id": uuid.uuid4().hex, "type": kind, "source": source, "at": round(at or time.time(), 3), **details}
+
+
+def public_events(events: Iterable[Event]) -> list[Event]:
+    """Return the events that users get, without alerts."""
+    return [event for event in events if event["type"] in _PUBLIC_TYPES]
+
+
+def alerts_among(events: Iterable[Event]) -> list[Event]:
+    """Return the alerts."""
+    return [event for event in events if event["type"] == "alert"]
+
+
+def is_internal(event: Event) -> bool:
+    """Say whether the event is only for other parts of the program."""
+    return event["type"] not in _PUBLIC_TYPES and event["type"] != "alert"

@@ -27,8 +27,8 @@ def parse_events(lines: Iterable[bytes]) -> list[Event]:
 class EventLog:
     """Appends events to a file. While that fails they wait in memory, and are written when it works again."""
 
-    def __init__(self, path: Path) -> None:
-        self.health = Component("output", "--events")
+    def __init__(self, path: Path, name: str = "--events") -> None:
+        self.health = Component("output", name)
         self._file = LineFile(path)
         self._unwritten: deque[str] = deque()
 

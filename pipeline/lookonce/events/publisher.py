@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lookonce.events.delivery import Delivery, receiver_digest
-from lookonce.events.event import Event
+from lookonce.events.event import Event, alerts_among, is_internal, public_events
 from lookonce.events.log import EventLog
 from lookonce.events.receivers import RECEIVERS
 from lookonce.events.receivers.base import Receiver
 from lookonce.events.summary import EventSummary
-from lookonce.events.visits import OpenVisits, VisitJournal
+from lookonce.events.visits import CLOSING_TYPES, OPENING_TYPES, OpenVisits, VisitJournal
 from lookonce.runtime.health import Health
 from lookonce.runtime.line_file import STANDARD_OUTPUT
 from lookonce.settings.areas import Areas
@@ -32,14 +32,14 @@ class EventPublisher:
         self.summary = EventSummary(self._log.earlier() if self._log else ())
         self.summary.set_cameras(cameras)
         self._last_seconds = _LAST_SECONDS_OF_CAMERAS if cameras else _LAST_SECONDS_OF_FILES
-        addresses = {kind: getattr(settings, kind.setting) for kind in RECEIVERS}
-        receivers = [kind(address, self.summary) for kind, address in addresses.items() if address]
+        self._alert_log = EventLog(settings.alert_log, "--alert-log") if settings.alert_log else None
+        receivers = [kind(settings, self.summary) for kind in RECEIVERS if getattr(settings, kind.setting)]
         self._deliveries = [Delivery(state_folder(settings), receiver) for receiver in receivers]
         self._visits = OpenVisits()
         self._journal: VisitJournal | None = None
         if cameras and (settings.events or receivers):
             self._journal = VisitJournal(_journal_path(settings, receivers), self._visits)
-        for part in (self._log, self._journal, *self._deliveries, *(each.queue for each in self._deliveries)):
+        for part in (*self._logs, self._journal, *self._deliveries, *(each.queue for each in self._deliveries)):
             if part is not None:
                 health.add(part.health)
 
@@ -48,15 +48,19 @@ class EventPublisher:
         """Return how many events wait for each receiver."""
         return {delivery.name: len(delivery.queue) for delivery in self._deliveries}
 
+    @property
+    def _logs(self) -> list[EventLog]:
+        return [log for log in (self._log, self._alert_log) if log]
+
     def publish(self, events: Sequence[Event]) -> None:
         """Publish events. The order of the steps means that a kill can repeat a `leave`, and never lose one."""
         self._visits.add(events)
         if self._journal:
-            self._journal.write([event for event in events if event["type"] == "enter"])
+            self._journal.write([event for event in events if event["type"] in OPENING_TYPES])
         self._send(events)
-        if self._journal and any(event["type"] == "leave" for event in events):
+        if self._journal and any(event["type"] in CLOSING_TYPES for event in events):
             # With the entries again, since one of them may follow a leave of the same object.
-            self._journal.write([event for event in events if event["type"] in ("enter", "leave")])
+            self._journal.write([event for event in events if event["type"] in OPENING_TYPES + CLOSING_TYPES])
 
     def end_visits(self, source: str, reason: str) -> None:
         """Publish a `leave` for everyone in the zones of a camera that cannot do so itself."""
@@ -64,8 +68,8 @@ class EventPublisher:
 
     def maintain(self) -> None:
         """Write what had to wait, and end the visits that a killed run has left open."""
-        if self._log:
-            self._log.flush()
+        for log in self._logs:
+            log.flush()
         if self._journal and (owed := self._journal.maintain()):
             self._send(owed)
             self._journal.maintain()
@@ -78,16 +82,18 @@ class EventPublisher:
             delivery.close()
         if self._journal:
             self._journal.close()
-        if self._log:
-            self._log.close()
+        for log in self._logs:
+            log.close()
 
     def _send(self, events: Sequence[Event]) -> None:
         """The log comes last, so whatever is in it will be delivered."""
         self.summary.add(events)
         for delivery in self._deliveries:
-            delivery.add(events)
+            delivery.add([event for event in events if not is_internal(event)])
         if self._log:
-            self._log.add(events)
+            self._log.add(public_events(events))
+        if self._alert_log:
+            self._alert_log.add(alerts_among(events))
 
 
 def _journal_path(settings: RunSettings, receivers: Sequence[Receiver]) -> Path:

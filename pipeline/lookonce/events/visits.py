@@ -16,6 +16,8 @@ from lookonce.runtime.health import Component, reason_for
 from lookonce.runtime.line_file import LineFile
 from lookonce_engines.core.files import write_atomically
 
+OPENING_TYPES = ("enter", "move")
+CLOSING_TYPES = ("leave", "settle")
 _SPARE_LINES = 1000  # of ended visits, before the journal is written afresh
 
 
@@ -34,11 +36,11 @@ class OpenVisits:
         return [event for visits in self._by_source.values() for event in visits.values()]
 
     def add(self, events: Iterable[Event]) -> None:
-        """Open a visit for each `enter`, and end one for each `leave`."""
+        """Follow the events. A settled object's visit is left out until it moves, since its scene remembers it."""
         for event in events:
-            if event["type"] == "enter":
-                self._by_source.setdefault(event["source"], {})[event["zone"], event["track"]] = event
-            elif event["type"] == "leave" and (visits := self._by_source.get(event["source"])):
+            if event["type"] in OPENING_TYPES:
+                self._by_source.setdefault(event["source"], {}).setdefault((event["zone"], event["track"]), event)
+            elif event["type"] in CLOSING_TYPES and (visits := self._by_source.get(event["source"])):
                 visits.pop((event["zone"], event["track"]), None)
                 if not visits:
                     del self._by_source[event["source"]]
@@ -70,6 +72,8 @@ def _leave_for(entry: Event, at: float, inside: int, reason: str) -> Event:
         "label": entry["label"],
         "score": entry["score"],
         "box": entry["box"],
+        "size": entry.get("size", 0),
+        "moved": entry.get("moved", False),
         "reason": reason,
     }
 
@@ -90,7 +94,7 @@ class VisitJournal:
         self._lines = 0
 
     def write(self, events: Sequence[Event]) -> None:
-        """Append `enter` or `leave` events that the open visits have been given."""
+        """Append opening or closing events that the open visits have been given."""
         if not (events and self._file):
             return
         try:

@@ -8,7 +8,7 @@ from lookonce.events.log import EVENT_OPENING
 from lookonce.media.encoder import CONTAINERS
 from lookonce.media.frames import Origin
 from lookonce.runtime.line_file import STANDARD_OUTPUT, is_log_of
-from lookonce.settings.output_paths import has_cameras, is_a_folder
+from lookonce.settings.output_paths import is_a_folder
 from lookonce.settings.overwriting import check_outputs
 from lookonce.settings.schema import RunSettings
 from lookonce.sinks.jsonl import RESULT_OPENING
@@ -19,6 +19,7 @@ _LARGEST_STATS = 1_000_000
 
 
 def recording_targets(record: Path, origins: Sequence[Origin]) -> dict[Origin, Path]:
+    """Return the file that `--record` means for each origin, or raise `InputError` if there can be none."""
     if len(set(origins)) < len(origins):
         raise InputError("A source is named twice, so its recordings would collide. Name it once.")
     if is_a_folder(record):
@@ -38,7 +39,8 @@ def _inside_folder(folder: Path, origins: Sequence[Origin]) -> dict[Origin, Path
         wanted = folder / origin.short_path
         if origin.is_video or wanted.suffix.lower() not in WRITABLE_PICTURES:
             wanted = wanted.with_suffix(".mp4" if origin.is_video else ".jpg")
-        target, key = wanted, str(wanted).casefold()  # some file systems ignore letter case
+        target = wanted
+        key = str(wanted).casefold()  # some file systems ignore letter case
         while str(target).casefold() in uses:
             uses[key] += 1
             target = wanted.with_stem(f"{wanted.stem}-{uses[key]}")
@@ -49,14 +51,15 @@ def _inside_folder(folder: Path, origins: Sequence[Origin]) -> dict[Origin, Path
 
 def check_run_outputs(settings: RunSettings, recordings: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse outputs that would destroy something. What an earlier run left is no obstacle to one with cameras."""
-    logs = [path for path in (settings.jsonl, settings.stats, settings.events) if path and path != STANDARD_OUTPUT]
+    event_logs = [path for path in (settings.events, settings.alert_log) if path and path != STANDARD_OUTPUT]
+    logs = [path for path in (settings.jsonl, settings.stats) if path and path != STANDARD_OUTPUT] + event_logs
     folders = [settings.clips] if settings.clips else []
-    if has_cameras(settings) and settings.record and is_a_folder(settings.record):
+    if settings.cameras and settings.record and is_a_folder(settings.record):
         folders.append(settings.record)
-    continued = [settings.events] if settings.events else []
+    continued = list(event_logs)
     if settings.stats and _is_stats_report(settings.stats):
         continued.append(settings.stats)
-    if has_cameras(settings) and settings.jsonl and is_log_of(settings.jsonl, RESULT_OPENING):
+    if settings.cameras and settings.jsonl and is_log_of(settings.jsonl, RESULT_OPENING):
         continued.append(settings.jsonl)
     # A folder may be named for two outputs, so each gets a file name of its own.
     in_folders = [folder / f"new video {number}" for number, folder in enumerate(folders, start=1)]
@@ -66,10 +69,11 @@ def check_run_outputs(settings: RunSettings, recordings: Iterable[Path], inputs:
         inputs,
         settings.overwrite,
         continued,
-        must_be_writable=not has_cameras(settings),
+        must_be_writable=not settings.cameras,
     )
-    if settings.events and settings.events in logs and not is_log_of(settings.events, EVENT_OPENING):
-        raise InputError(f"{settings.events} is not a log of events, so none are added to it. Choose another name.")
+    for path in event_logs:
+        if not is_log_of(path, EVENT_OPENING):
+            raise InputError(f"{path} is not a log of events, so none are added to it. Choose another name.")
 
 
 def _is_stats_report(path: Path) -> bool:

@@ -12,7 +12,6 @@ from lookonce.runtime.cameras.registry import CameraSpec, camera_specs, selectio
 from lookonce.runtime.models import make_detector, model_for
 from lookonce.runtime.output_checks import check_run_outputs, recording_targets
 from lookonce.runtime.stages.capture import Capture
-from lookonce.settings.camera import CameraSettings
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.cameras.camera import MAX_CAMERAS, Camera
@@ -20,7 +19,7 @@ from lookonce.sources.files.base import FileSource
 from lookonce.sources.files.finding import find_sources
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.inference.detector import PictureDetector
-from lookonce_engines.inference.nms import class_numbers
+from lookonce_engines.inference.nms import Selection, class_numbers
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class RunPlan:
 
 def plan_run(settings: RunSettings) -> RunPlan:
     """Open the model and the first file, and raise `InputError` for whatever cannot work."""
-    specs = camera_specs([source for source in settings.sources if isinstance(source, CameraSettings)], settings)
+    specs = camera_specs(settings.cameras, settings)
     camera_origins = _check_cameras(specs, is_only_source=len(settings.sources) == 1)
     if settings.sources:
         warn_of_idle_settings(settings)
@@ -66,9 +65,16 @@ def plan_run(settings: RunSettings) -> RunPlan:
         detector = make_detector(settings, False, model, lowest_conf, waits_for_builds=bool(files) and not specs)
     capture = opening.result() if opening else None
     class_numbers(settings.area_classes, detector.selection.names, detector.selection.tree)
+    for rule in settings.alerts:
+        labels_for(detector.selection, rule.classes or ())
     for spec in specs.values():
         selection_for(spec.settings, detector.selection)
     return RunPlan(settings, detector, specs, files, capture, targets if files else {}, stopping)
+
+
+def labels_for(selection: Selection, classes: Sequence[str]) -> set[str]:
+    """Return the model's labels that these classes stand for. Raise `InputError` for one that it lacks."""
+    return {selection.names[number] for number in class_numbers(classes, selection.names, selection.tree)}
 
 
 def _check_cameras(specs: dict[str, CameraSpec], is_only_source: bool) -> list[Origin]:

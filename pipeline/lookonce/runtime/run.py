@@ -1,6 +1,7 @@
 """Puts sources, stages and outputs together into one run, and takes them apart again."""
 
 import atexit
+import functools
 import logging
 import os
 import threading
@@ -9,7 +10,9 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from lookonce.media.frames import Frame, Item
+from lookonce.events.alerts import Alerter
+from lookonce.events.counts import EventCounts
+from lookonce.media.frames import Frame, Item, LiveFrame, Notice, OutputItem
 from lookonce.media.source import Source
 from lookonce.runtime.cameras.reader import COUNTS_BEFORE_THE_START
 from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
@@ -20,7 +23,7 @@ from lookonce.runtime.disks import Disks
 from lookonce.runtime.health import Component, Health
 from lookonce.runtime.machine import release_freed_memory
 from lookonce.runtime.outputs import RunOutputs
-from lookonce.runtime.plan import RunPlan
+from lookonce.runtime.plan import RunPlan, labels_for
 from lookonce.runtime.stages.detect import Detection
 from lookonce.runtime.stages.dispatch import Dispatcher
 from lookonce.runtime.stages.schedule import Scheduling
@@ -74,8 +77,9 @@ class Run:
         self.cameras = CameraRegistry(self._parts)
         self.outputs = RunOutputs(self._parts, self.cameras, plan.is_live, self._batch)
         self._scheduling = Scheduling(self._parts.scheduler, self.cameras, settings, plan.stopping)
-        self._results: Channel[Item] = self._threads.channel(1)
-        self._taken: deque[Item] = deque()
+        self._counts = EventCounts()
+        self._results: Channel[OutputItem] = self._threads.channel(1)
+        self._taken: deque[OutputItem] = deque()
         self._closing = threading.RLock()
         self._process_id = os.getpid()
         self.has_started = False
@@ -110,16 +114,22 @@ class Run:
                 roots.append(settings.record)
             self._parts.retention.cover(root / name for root in roots for name in file_names)
 
-    def results(self) -> Iterator[Frame]:
-        """Yield each frame that has a result, and at the end wait until the outputs have written everything."""
+    def results(self) -> Iterator[OutputItem]:
+        """Yield all that comes out of the last stage, and at the end wait until the outputs have written everything."""
         with suppress(Aborted):
-            yield from (item for item in self._take_items() if isinstance(item, Frame) and not item.has_failed)
+            yield from self._take_items()
             self._join()
             if self.plan.cameras and not (self.plan.stopping.is_set() or self._statistics.frames):
                 self.health.note_problem("No camera gave a picture.")
             has_only_pictures = not any(source.is_video for source in self.plan.files)
             if self.outputs.window and has_only_pictures and not self.plan.is_live:
                 self.outputs.window.wait_for_quit(self.plan.stopping)  # or a picture would only flash up
+
+    def may_be_last(self, frame: Frame) -> bool:
+        """Say whether the events of its source's end may be the next thing to follow this frame."""
+        if not (self.plan.settings.tracks and frame.origin.is_video):
+            return False
+        return not isinstance(frame, LiveFrame) or self._scheduling.is_ending(frame.source)
 
     def stop(self) -> None:
         """Read no further. Any thread or signal handler may call this."""
@@ -155,6 +165,7 @@ class Run:
             **backend.plan._asdict(),
             "input": list(self._input),
             **({"cameras": cameras} if self.plan.is_live else {}),
+            **({"counts": self._counts.rows()} if self.plan.settings.tracks else {}),
             "health": self.health.reports(),
         }
 
@@ -169,7 +180,9 @@ class Run:
         assert frames is not None
         frames = self._detection.start_preprocess(frames)
         frames = self._detection.start_inference(frames, has_passing_frames=plan.settings.adaptive and not plan.is_live)
-        dispatcher = Dispatcher(observers, self.outputs.threads, self._results)
+        alerter = Alerter(plan.settings.alerts, functools.partial(labels_for, plan.detector.selection))
+        counts = self._counts if plan.settings.sources else None  # a cluster counts at its coordinator
+        dispatcher = Dispatcher(observers, self.outputs.threads, self._results, alerter, counts)
         tracked = self._parts.analysis
         if tracked is None:
             self._detection.start_nms(frames, self._selection_for, dispatcher.send, dispatcher.finish)
@@ -187,7 +200,7 @@ class Run:
         self.health.add(builds)
         self._chores.repeat(lambda: self._review(builds), _REVIEW_SECONDS)
         self._chores.repeat(release_freed_memory, _TIDY_SECONDS)
-        written = [settings.record, settings.clips, settings.jsonl, settings.events]
+        written = [settings.record, settings.clips, settings.jsonl, settings.events, settings.alert_log]
         if settings.publishes_events:
             written.append(state_folder(settings))
         self._chores.repeat(Disks([path for path in written if path], self.health).check, _DISK_SECONDS)
@@ -217,15 +230,15 @@ class Run:
         reader = self.cameras.reader_of(source)
         return reader.camera.settings if reader else self.plan.settings
 
-    def _take_items(self) -> Iterator[Item]:
+    def _take_items(self) -> Iterator[OutputItem]:
         while self._taken or not self._results.is_drained:
             try:
                 item = self._taken.popleft()
             except IndexError:
                 self._taken.extend(self._results.take(self._batch, POLL_SECONDS))
                 continue
-            if self.plan.is_live:  # only now, so that a slow loop gets fresh frames too
-                self._scheduling.release(item)
+            if self.plan.is_live and not isinstance(item, Notice):
+                self._scheduling.release(item)  # only now, so that a slow loop gets fresh frames too
             yield item
 
     def _join(self) -> None:

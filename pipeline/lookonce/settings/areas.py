@@ -9,16 +9,22 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from lookonce.settings.names import Name
 from lookonce_engines.core.settings.setting_types import ClassNames, Schema
 
-MAX_AREAS, MAX_POINTS = 100, 200
+MAX_AREAS = 100
+MAX_POINTS = 200
 
 Point = tuple[float, float]
 
 
+def _point(pair: Any) -> Point:
+    if not isinstance(pair, list | tuple):  # a text of two digits would unpack too
+        raise TypeError
+    x, y = pair
+    return float(x), float(y)
+
+
 def _points(value: Any) -> list[Point]:
     try:
-        points = [
-            (float(x), float(y)) for x, y in (point if isinstance(point, list | tuple) else () for point in value)
-        ]
+        points = [_point(pair) for pair in value]
     except (TypeError, ValueError):
         raise ValueError("should be a list of [x, y] pairs, as in [[0.1, 0.5], [0.9, 0.5]]") from None
     if not all(0 <= share <= 1 for point in points for share in point):
@@ -27,6 +33,8 @@ def _points(value: Any) -> list[Point]:
 
 
 class Area(Schema):
+    """A part of the picture, and the classes that it concerns. By itself it is a mask."""
+
     points: Annotated[tuple[Point, ...], BeforeValidator(_points)] = Field(description="Give its corners.")
     classes: ClassNames | None = None
 
@@ -39,11 +47,15 @@ class Area(Schema):
 
 
 class Zone(Area):
+    """An area that objects enter and leave."""
+
     name: Name = Field(description="Events are named after it.")
     dwell: float | None = Field(None, gt=0)
 
 
 class Line(Area):
+    """A line whose crossings are counted."""
+
     name: Name = Field(description="Events are named after it.")
     # Looking from the first point to the second: a crossing from left to right, and one from right to left.
     directions: tuple[Name, Name] = ("in", "out")
@@ -63,6 +75,8 @@ class Line(Area):
 
 
 class Areas(Schema):
+    """The zones, lines and masks of one source."""
+
     zones: tuple[Zone, ...] = Field(default=(), max_length=MAX_AREAS)
     lines: tuple[Line, ...] = Field(default=(), max_length=MAX_AREAS)
     masks: tuple[Area, ...] = Field(default=(), max_length=MAX_AREAS)
@@ -76,15 +90,17 @@ class Areas(Schema):
 
     @property
     def has_areas(self) -> bool:
+        """Say whether there is any zone, line or mask."""
         return bool(self.zones or self.lines or self.masks)
 
     @property
     def area_classes(self) -> list[str]:
+        """Return every class that any area names."""
         return [name for area in (*self.zones, *self.lines, *self.masks) for name in area.classes or ()]
 
     @property
     def watched_zones(self) -> tuple[Zone, ...]:
-        """With neither zones nor lines, events are about the whole picture."""
+        """Return the zones that raise events. With neither zones nor lines, that is the whole picture."""
         return self.zones if self.zones or self.lines else (WHOLE_PICTURE,)
 
 

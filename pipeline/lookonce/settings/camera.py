@@ -25,6 +25,8 @@ def _not_withdrawn(decoder: object) -> object:
 
 
 class CameraOptions(Areas):
+    """The settings that one camera can have, and that the top level can give to all."""
+
     rate: float | None = setting(None, "N", "The most detections a second for each camera. Default: no limit.", gt=0)
     transport: Annotated[Literal["tcp", "udp"], AnyCase] = setting("tcp", "tcp|udp", "How RTSP video travels.")
     verify: bool = setting(True, "", "Check the certificates of rtsps, rtmps and https cameras. Default: on.")
@@ -36,6 +38,8 @@ class CameraOptions(Areas):
 
 
 class CameraSettings(CameraOptions):
+    """One entry of `sources` that is a camera."""
+
     url: Annotated[SecretStr, BeforeValidator(lambda value: str(value) if type(value) is int else value)] = setting(
         ..., "URL", "An rtsp://, http://, rtmp:// or srt:// address, or a webcam's number or path."
     )
@@ -49,13 +53,13 @@ class CameraSettings(CameraOptions):
 
     @cached_property
     def address(self) -> Address:
-        user, password = (
-            None if secret is None else secret.get_secret_value() for secret in (self.user, self.password)
-        )
+        """Return where the camera is, with its login filled in."""
+        user = None if self.user is None else self.user.get_secret_value()
+        password = None if self.password is None else self.password.get_secret_value()
         return parse_address(self.url.get_secret_value(), user, password)
 
     def starting_from(self, folder: Path) -> Self:
-        """With the path of a replay as seen from there."""
+        """Return the settings with a replay's relative path starting from this folder."""
         if self.address.kind != "replay":
             return self
         path = folder / Path(self.address.target).expanduser()
@@ -64,6 +68,7 @@ class CameraSettings(CameraOptions):
         return type(self).model_validate({**given, **switched_off, "url": f"replay:{path}"})
 
     def with_defaults(self, shared: CameraOptions) -> Self:
+        """Return the settings with the shared value of each option that this camera does not set."""
         unset = CameraOptions.model_fields.keys() - self.model_fields_set
         return self.model_copy(update={key: getattr(shared, key) for key in unset})
 

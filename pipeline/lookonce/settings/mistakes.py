@@ -2,42 +2,85 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic.fields import FieldInfo
 
 from lookonce.settings.addresses import may_hold_a_secret
+from lookonce.settings.alerts import AlertRule
 from lookonce.settings.areas import Area, Line, Zone
 from lookonce.settings.camera import CameraSettings
+from lookonce.settings.secrets import is_secret
 from lookonce_engines.core.errors import did_you_mean
 from lookonce_engines.core.settings.setting_types import Schema, flag_for
 
-_LISTS: dict[str, type[Schema]] = {"sources": CameraSettings, "zones": Zone, "lines": Line, "masks": Area}
+# The settings that are lists of mappings, with the schema of each entry.
+_ENTRY_SCHEMAS: dict[str, type[Schema]] = {
+    "sources": CameraSettings,
+    "zones": Zone,
+    "lines": Line,
+    "masks": Area,
+    "alerts": AlertRule,
+}
+_PYDANTIC_WORDS = re.compile(r"^(Input|Value error,) |, unable to .*| for <class.*|[.]$")
+_CAMERA_KEYS = re.compile(r"(?i)://|(pass|pw|token|secret)\w*'?[:=]")
 
 
-def explained(error: Mapping[str, Any], schema: type[Schema], as_flag: bool) -> str:
-    """Nothing that was typed for a source is repeated, since a slip can put a password anywhere in it."""
-    first, rest = error["loc"][0], list(error["loc"])
-    fields, owners = schema.model_fields, list[str]()
-    while len(rest) > 1 and rest[0] in _LISTS:
-        owners.insert(0, f"{rest[0][:-1]} {rest[1] + 1}")
-        fields, rest = _LISTS[rest[0]].model_fields, rest[2:]
-    key = re.split(r"[^\w-]", str(rest[0]))[0] if rest else ""
-    name = " of ".join([f"`{key}`"] * bool(rest) + owners) if owners or not as_flag else flag_for(key)
-    name = name[0].upper() + name[1:]
+class _Location(NamedTuple):
+    """Where in the settings a mistake is."""
+
+    key: str  # empty if it is a whole entry of a list
+    entries: list[str]  # that it lies in, innermost first, as in "zone 2"
+    fields: Mapping[str, FieldInfo]  # that could stand beside the key
+    is_inside_the_value: bool
+
+
+def explain_mistake(error: Mapping[str, Any], schema: type[Schema], as_flag: bool) -> str:
+    """Return one of pydantic's errors as a sentence that names the setting, and repeats its value if that is safe."""
+    location = _locate(error["loc"], schema)
+    name = _name_of(location, as_flag)
     if error["type"] == "missing":
-        return f"{name} is needed. {fields[key].description}" if len(rest) == 1 else f"{name} is too short."
+        if location.is_inside_the_value:
+            return f"{name} is too short."
+        return f"{name} is needed. {location.fields[location.key].description}"
     if error["type"] == "extra_forbidden":
-        belongs_to_a_camera = key in CameraSettings.model_fields and "sources" in fields
-        hint = " It belongs to a camera under `sources`." if belongs_to_a_camera else did_you_mean(key, fields)
-        return f"{name} is not a setting.{hint}"
-    problem = re.sub(r"^(Input|Value error,) |, unable to .*| for <class.*|[.]$", "", error["msg"])
-    if error["type"] in ("tuple_type", "model_type"):
-        problem = "should be a list" if error["type"] == "tuple_type" else "should have keys such as `points`"
-    if first in ("sources", "mqtt", "webhook", "web_token") or not _can_be_repeated(error["input"]):
-        return f"{name} {problem}" + "." * (not problem.endswith("?"))
+        if location.key in CameraSettings.model_fields and "show" in location.fields:
+            return f"{name} is not a setting. It belongs to a camera under `sources`."
+        return f"{name} is not a setting.{did_you_mean(location.key, location.fields)}"
+    problem = _problem_in(error)
+    if is_secret(schema.model_fields[error["loc"][0]]) or not _can_be_repeated(error["input"]):
+        return f"{name} {problem}" if problem.endswith("?") else f"{name} {problem}."
     return f"{name} {problem}; it is {error['input']!r:.80}."
+
+
+def _locate(path: tuple[Any, ...], schema: type[Schema]) -> _Location:
+    entries: list[str] = []
+    while len(path) > 1 and path[0] in _ENTRY_SCHEMAS and schema is not AlertRule:  # a rule's `zones` are only names
+        entries.insert(0, f"{path[0].removesuffix('s')} {path[1] + 1}")
+        schema = _ENTRY_SCHEMAS[path[0]]
+        path = path[2:]
+    # A slip of the keyboard can run a key and its value together, so only the key's first word is repeated.
+    key = re.split(r"[^\w-]", str(path[0]))[0] if path else ""
+    return _Location(key, entries, schema.model_fields, is_inside_the_value=len(path) > 1)
+
+
+def _name_of(location: _Location, as_flag: bool) -> str:
+    if as_flag and not location.entries:
+        return flag_for(location.key)
+    parts = [f"`{location.key}`", *location.entries] if location.key or not location.entries else location.entries
+    name = " of ".join(parts)
+    return name[0].upper() + name[1:]
+
+
+def _problem_in(error: Mapping[str, Any]) -> str:
+    if error["type"] == "tuple_type":
+        return "should be a list"
+    if error["type"] == "model_type":
+        return f"should have keys such as `{'classes' if error['loc'][0] == 'alerts' else 'points'}`"
+    return _PYDANTIC_WORDS.sub("", error["msg"])
 
 
 def _can_be_repeated(value: Any) -> bool:
     """Say whether a value is free of addresses and of a camera's keys, which a slip of indentation can put in it."""
     text = repr(value)
-    return not (may_hold_a_secret(text) or re.search(r"(?i)://|(pass|pw|token|secret)\w*'?[:=]", text))
+    return not (may_hold_a_secret(text) or _CAMERA_KEYS.search(text))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import platformdirs
 
-from lookonce.settings.camera import CameraSettings
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.settings.setting_types import flag_for
@@ -27,24 +26,23 @@ def state_folder(settings: RunSettings) -> Path:
     return settings.queue or platformdirs.user_state_path("lookonce")
 
 
-def has_cameras(settings: RunSettings) -> bool:
-    """Say whether any source is a camera."""
-    return any(isinstance(source, CameraSettings) for source in settings.sources)
-
-
 def warn_of_idle_settings(settings: RunSettings) -> None:
     """Name each setting that has nothing to act on. Refuse those that contradict the output that they are for."""
-    records_segments = has_cameras(settings) and settings.record is not None and is_a_folder(settings.record)
-    has_retention = records_segments or (has_cameras(settings) and settings.clips is not None)
+    has_cameras = bool(settings.cameras)
+    records_segments = has_cameras and settings.record is not None and is_a_folder(settings.record)
+    has_retention = records_segments or (has_cameras and settings.clips is not None)
     needs = {
         ("record_mode", "segment"): (records_segments, "cameras that are recorded into a folder"),
         ("keep_days", "keep_gb"): (has_retention, "cameras with a --record folder or --clips"),
         ("encoder",): (settings.record is not None, "--record"),
         ("pre_roll", "post_roll"): (settings.clips is not None, "--clips"),
+        ("webhook_sends",): (settings.webhook is not None, "--webhook"),
         ("web_token",): (settings.web is not None, "--web"),
         ("queue",): (settings.publishes_events, "events"),
-        ("rate", "transport", "verify", "capture_size", "capture_rate"): (has_cameras(settings), "cameras"),
+        ("rate", "transport", "verify", "capture_size", "capture_rate"): (has_cameras, "cameras"),
     }
+    if not has_cameras and any(rule.hours for rule in settings.alerts):
+        log.warning("An alert rule's `hours` go by this machine's clock, and not by when a video was made.")
     for keys, (is_met, purpose) in needs.items():
         for key in keys:
             if is_met or getattr(settings, key) == RunSettings.model_fields[key].default:

@@ -36,6 +36,6 @@ def check_outputs(
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    """The same through every link to a file."""
+    """Return what is the same through every link to a file."""
     status = path.stat()
     return status.st_dev, status.st_ino

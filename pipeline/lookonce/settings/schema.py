@@ -1,16 +1,18 @@
 """The settings that flags, YAML files and Python keywords all fill. Their descriptions are the command line's help."""
 
-import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, PlainValidator, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
-from lookonce.settings.addresses import DEMO, names_a_camera
+from lookonce.events.receivers import RECEIVER_KEYS, ReceiverSettings
+from lookonce.settings.alerts import DEFAULT_RULES, MAX_RULES, AlertRule, check_rules
 from lookonce.settings.camera import CameraOptions, CameraSettings
-from lookonce.settings.mistakes import explained
-from lookonce.settings.outputs import Broker, Hook, Port, Token
+from lookonce.settings.mistakes import explain_mistake
+from lookonce.settings.secrets import secret_setting
+from lookonce.settings.sources import Sources, source_in
+from lookonce.settings.web import Port, Token
 from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.geometry import ResizeMode, Size
 from lookonce_engines.core.settings.setting_types import (
@@ -20,12 +22,10 @@ from lookonce_engines.core.settings.setting_types import (
     Schema,
     SizeSetting,
     UserPath,
-    expanded_path,
     resolve_setting_path,
     setting,
     user_path,
 )
-from lookonce_engines.core.settings.variables import VARIABLE
 from lookonce_engines.models.contract import (
     DEFAULT_CONF,
     DEFAULT_IOU,
@@ -41,43 +41,12 @@ if TYPE_CHECKING:
     from lookonce_engines.core.settings.yaml_file import YamlFile
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | Path | Mapping) else value
-
-
-def _source(value: Any) -> str | CameraSettings:
-    if isinstance(value, Mapping | CameraSettings):
-        return CameraSettings.model_validate(value)
-    if not isinstance(value, str | int | Path) or value == "":
-        raise ValueError("should be a file's name, a camera's address, or a camera's settings")
-    name = _with_variables(value) if isinstance(value, str) else str(value)
-    return CameraSettings.model_validate({"url": name}) if names_a_camera(name) else name
-
-
-def _with_variables(source: str) -> str:
-    """Fill in the variables of a file's name. A camera's address keeps its own, which it escapes and never shows."""
-    if "$" not in source or os.path.exists(source):  # noqa: PTH110  # Path.exists raises for a long name
-        return source
-    if not names_a_camera(source):
-        return expanded_path(source)
-    if VARIABLE.fullmatch(source) and not names_a_camera(value := expanded_path(source)):
-        return value
-    return source
-
-
-def _source_in(folder: Path, source: str | CameraSettings) -> str | CameraSettings:
-    if isinstance(source, str):
-        stays = source.startswith("~") or (source == DEMO and not (folder / source).exists())
-        return source if stays else str(folder / source)
-    written = source.url.get_secret_value()
-    if written.isdecimal() and source.model_fields_set == {"url"} and (folder / written).exists():
-        return str((folder / written).absolute())  # a folder such as 2024, and not a webcam's number
-    return source.starting_from(folder)
+_LAYOUT_OF_MODEL = {"yolov7": "yolov5", "yolo11": "yolov8", "yolov10": "end-to-end", "yolo26": "end-to-end"}
 
 
 def _layout(value: Any) -> str:
     name = str(value).strip().lower()
-    return {"yolov7": "yolov5", "yolo11": "yolov8", "yolov10": "end-to-end", "yolo26": "end-to-end"}.get(name, name)
+    return _LAYOUT_OF_MODEL.get(name, name)
 
 
 def _read_config(config: Path | str) -> "YamlFile":
@@ -99,9 +68,14 @@ def _is_a_template(key: str, file: "YamlFile", settings: Collection[str]) -> boo
 
 
 class Settings(Schema):
+    """The base of each command's settings, which come from flags or keywords and from a config file."""
+
     @classmethod
     def combine(cls, given: Mapping[str, Any], config: Path | str | None = None, flags: bool = False) -> Self:
-        """What is `given` overrides the config file. None means not given. With `flags`, errors name flags."""
+        """Return the settings of the config file, overridden by those that are `given` and not None.
+
+        A mistake raises `InputError`, which names a flag rather than a key if `flags` is set.
+        """
         given = {key: value for key, value in given.items() if value is not None}
         file = None if config is None else _read_config(config)
         from_file = cls._own_values(file) if file else {}
@@ -111,7 +85,7 @@ class Settings(Schema):
             error = min(invalid.errors(), key=lambda error: error["type"] == "missing")  # a typo explains a missing key
             key, *inner = error["loc"]
             is_in_file = file and key in from_file.keys() - given.keys()
-            problem = explained(error, cls, as_flag=flags and not is_in_file)
+            problem = explain_mistake(error, cls, as_flag=flags and not is_in_file)
             raise (file.error([key, *inner], problem) if file and is_in_file else InputError(problem)) from None
         settings.check()
         return settings._relative_to(file.path.parent, from_file.keys() - given.keys()) if file else settings
@@ -130,21 +104,23 @@ class Settings(Schema):
         return values
 
     def check(self) -> None:
-        """What no single setting shows."""
+        """Raise `InputError` for a mistake that no single setting shows."""
 
     def _relative_to(self, folder: Path, keys: set[str]) -> Self:
-        """Paths in a config file start from that file, wherever the program was started."""
+        """Return the settings with the paths of these keys starting from the config file's folder."""
         moved: dict[str, Any] = {
             key: resolve_setting_path(key, value, folder)
             for key in keys
             if isinstance(value := getattr(self, key), Path)
         }
         if "sources" in keys:
-            moved["sources"] = tuple(_source_in(folder, source) for source in self.__dict__["sources"])
+            moved["sources"] = tuple(source_in(folder, source) for source in self.__dict__["sources"])
         return self.model_copy(update=moved)
 
 
 class ModelSettings(Settings):
+    """Says which model to use, and how to run it."""
+
     model: UserPath = setting(
         Path(builtin.NAME), "NAME|FILE", "A zoo name such as yolov4-tiny, or a .weights, .onnx, .engine or .cfg file."
     )
@@ -172,16 +148,22 @@ class ModelSettings(Settings):
 
 
 class LabelSettings(ModelSettings):
+    """Adds how specific a hierarchy's labels are."""
+
     hier_threshold: float = setting(
         0.5, "0..1", "For a model with a tree: give the most specific label that is at least this sure.", ge=0, le=1
     )
 
 
 class ClassifySettings(LabelSettings):
+    """The settings of `classify`, which has no default model."""
+
     model: UserPath = setting(..., "NAME|FILE", "A zoo name such as resnet18, or a .weights or .onnx file.")
 
 
 class DetectorSettings(LabelSettings):
+    """Adds which detections are kept. These are the keywords of `Detector`."""
+
     conf: float = setting(DEFAULT_CONF, "SCORE", "Keep detections that score more than this.", ge=0, le=1)
     iou: float = setting(
         DEFAULT_IOU, "IOU", "Of two boxes of a class that overlap by more, keep the better.", ge=0, le=1
@@ -190,14 +172,19 @@ class DetectorSettings(LabelSettings):
 
 
 class EvalSettings(DetectorSettings):
+    """The settings of `eval`."""
+
     conf: float = setting(DEFAULT_SCORING_CONF, "SCORE", "Score detections down to this.", ge=0, le=1)
     map: UserPath | None = setting(None, "FILE", "The model's class number for each of the data's, one a line.")
 
 
-class RunSettings(CameraOptions, DetectorSettings):
-    sources: Annotated[
-        tuple[Annotated[str | CameraSettings, PlainValidator(_source)], ...], BeforeValidator(_listed)
-    ] = setting((), "SOURCE", "Videos, pictures, folders, webcam numbers, rtsp:// or http:// cameras, or `demo`.")
+class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
+    """Everything that `run`, `bench`, `cluster` and `Pipeline` can be told."""
+
+    # A slip can put a password anywhere in a source.
+    sources: Sources = secret_setting(
+        "SOURCE", "Videos, pictures, folders, webcam numbers, cameras' URLs, or `demo`.", ()
+    )
     show: bool = setting(False, "", "Show a window with the boxes. Press q to stop.")
     record: UserPath | None = setting(
         None, "PATH", "Write annotated video or pictures: to a file, or for several to a folder."
@@ -219,13 +206,13 @@ class RunSettings(CameraOptions, DetectorSettings):
     clips: UserPath | None = setting(None, "FOLDER", "Keep a snapshot and an annotated clip of each event.")
     pre_roll: float = setting(5, "SECONDS", "How long before its event a clip begins.", ge=0, le=30)
     post_roll: float = setting(5, "SECONDS", "How long after its last event a clip ends.", ge=0, le=60)
-    mqtt: Broker | None = setting(None, "URL", "Publish events to mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX].")
-    webhook: Hook | None = setting(None, "URL", "Post each event there as JSON.")
+    alerts: tuple[AlertRule, ...] = Field(DEFAULT_RULES, max_length=MAX_RULES)
+    alert_log: UserPath | None = setting(None, "PATH|-", "Add a line of JSON for each alert. Rules go in --config.")
     queue: UserPath | None = setting(
-        None, "FOLDER", "Where events wait for those two. Default: the user's state folder."
+        None, "FOLDER", "Where events wait for their receivers. Default: the user's state folder."
     )
     web: Port | None = setting(None, "[HOST:]PORT", "Serve a live page, /metrics and /healthz. Default host: loopback.")
-    web_token: Token | None = setting(None, "TOKEN", "What visitors must show. Any other host needs one.")
+    web_token: Token | None = secret_setting("TOKEN", "What visitors must show. Any other host needs one.")
     jsonl: UserPath | None = setting(None, "PATH|-", "Write a line of JSON for each frame.")
     stats: UserPath | None = setting(None, "PATH", "Write the run's figures as JSON.")
     overwrite: bool = setting(False, "", "Replace outputs that exist.")
@@ -235,20 +222,35 @@ class RunSettings(CameraOptions, DetectorSettings):
     )
 
     def check(self) -> None:
+        """Refuse a web view that is open to all, and alert rules that name what the run does not have."""
         if self.web and not (self.web.is_private or self.web_token):
             raise InputError(f"Other machines can reach --web on {self.web.host}, so it needs a --web-token.")
+        watched = [camera.with_defaults(self) for camera in self.cameras]
+        has_only_named_cameras = len(watched) == len(self.sources) and all(camera.name for camera in watched)
+        names = [camera.name or "" for camera in watched] if has_only_named_cameras else None
+        check_rules(self.alerts, [*watched, self], names)
+
+    @property
+    def cameras(self) -> list[CameraSettings]:
+        """Return the sources that are cameras."""
+        return [source for source in self.sources if isinstance(source, CameraSettings)]
 
     @property
     def publishes_events(self) -> bool:
-        return any((self.events, self.clips, self.mqtt, self.webhook, self.web))
+        """Say whether any output takes events."""
+        return any(getattr(self, key) for key in ("events", "alert_log", "clips", "web", *RECEIVER_KEYS))
 
     @property
     def tracks(self) -> bool:
-        areas = (self, *(source for source in self.sources if isinstance(source, CameraSettings)))
-        return self.track or self.adaptive or self.publishes_events or any(each.has_areas for each in areas)
+        """Say whether anything that is asked for needs objects to be tracked."""
+        has_areas = any(owner.has_areas for owner in (self, *self.cameras))
+        has_own_rules = bool(self.alerts) and "alerts" in self.model_fields_set
+        return self.track or self.adaptive or self.publishes_events or has_areas or has_own_rules
 
 
 class AnchorSettings(Settings):
+    """The settings of `anchors`."""
+
     size: SizeSetting = setting(Size(416, 416), "416|416x256", "The network's input.")
     resize: Annotated[Literal["stretch", "letterbox"], AnyCase] = setting(
         "stretch", "stretch|letterbox", "How a picture becomes that size."
@@ -256,4 +258,4 @@ class AnchorSettings(Settings):
 
 
 class TrainSettings(Settings, Recipe):
-    pass
+    """The settings of `train`."""

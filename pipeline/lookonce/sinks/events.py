@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Protocol
 
-from lookonce.events.event import Event
+from lookonce.events.event import Event, alerts_among, is_internal, new_event
+from lookonce.media.drawing import annotated, as_jpeg
 from lookonce.media.frames import Frame, LiveFrame, Notice, OutputItem
 from lookonce.media.source import Source
 from lookonce.runtime.health import Component
 from lookonce.settings.names import for_a_file
 from lookonce.sinks.base import Sink
 from lookonce.sinks.recording.clips import ClipRecorder, ClipSettings
+from lookonce_engines.core.geometry import Size
 
 _LONGEST_FOLDER_NAME = 50
+_ALERT_PICTURE = Size(1280, 1280)  # at most; it is for a phone's notification
 
 
 class EventTarget(Protocol):
@@ -43,6 +46,8 @@ class EventSink(Sink[OutputItem]):
             events = self._recorder_for(item).add(item)
         else:
             events = item.events
+        if isinstance(item, LiveFrame) and alerts_among(events):
+            events = [_picture_event(item), *events]
         if events:
             self._target.publish(events)
         if isinstance(item, Notice):
@@ -50,7 +55,7 @@ class EventSink(Sink[OutputItem]):
         self.health.recover()
 
     def count_lost(self, item: OutputItem) -> None:
-        self.health.lose("events", len(item.events))
+        self.health.lose("events", sum(not is_internal(event) for event in item.events))
         if self.clips_health and isinstance(item, Frame):
             self.health.lose("frames for clips")
 
@@ -76,3 +81,8 @@ class EventSink(Sink[OutputItem]):
         if notice.has_lost_its_frame and self.clips_health:
             self.clips_health.fall_behind("some events get no snapshot and no clip")
             self.clips_health.lose("snapshots")
+
+
+def _picture_event(frame: LiveFrame) -> Event:
+    within = _ALERT_PICTURE if max(frame.picture.size) > max(_ALERT_PICTURE) else None
+    return new_event("picture", frame.origin.name, jpeg=as_jpeg(annotated(frame.picture, frame.overlay, within)))

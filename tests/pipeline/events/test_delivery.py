@@ -12,9 +12,8 @@ from lookonce.events import delivery as delivery_module
 from lookonce.events import queue
 from lookonce.events.delivery import Delivery
 from lookonce.events.event import new_event
-from lookonce.events.receivers.webhook import Webhook
+from lookonce.events.receivers.webhook import Webhook, WebhookSettings
 from lookonce.events.summary import EventSummary
-from lookonce.settings.addresses import parse_receiver
 from support.receivers import webhook
 from support.rig import wait_until
 
@@ -28,7 +27,7 @@ class Hook:
         self.answer = lambda event: 200
 
     def start(self, folder):
-        return Delivery(folder, Webhook(parse_receiver(self.url, "http"), EventSummary()))
+        return Delivery(folder, Webhook(WebhookSettings(webhook=self.url), EventSummary()))
 
     def leave_waiting(self, folder, events):
         """Return the file in which a run has left these events."""

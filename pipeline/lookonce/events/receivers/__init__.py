@@ -1,7 +1,15 @@
-"""The receivers of events, each in one file. A new one is added to `RECEIVERS` here."""
+"""The receivers of events. Each is one file with its settings, and is named twice here."""
 
 from lookonce.events.receivers.base import Receiver
-from lookonce.events.receivers.mqtt import Mqtt
-from lookonce.events.receivers.webhook import Webhook
+from lookonce.events.receivers.mqtt import Mqtt, MqttSettings
+from lookonce.events.receivers.webhook import Webhook, WebhookSettings
 
 RECEIVERS: tuple[type[Receiver], ...] = (Mqtt, Webhook)
+
+
+class ReceiverSettings(WebhookSettings, MqttSettings):
+    """The settings of all receivers, from which a run's flags, config keys and keywords are made."""
+
+
+# The settings that each switch a receiver on.
+RECEIVER_KEYS = tuple(receiver.setting for receiver in RECEIVERS)

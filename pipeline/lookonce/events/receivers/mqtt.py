@@ -1,18 +1,23 @@
 """Publishes each event to an MQTT broker, with retained topics for each camera and their Home Assistant discovery."""
 
+import base64
 import contextlib
 import hashlib
 import json
 import queue
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from lookonce.events.receivers.base import Receiver, Undelivered
+from typing_extensions import override
+
+from lookonce.events.receivers.base import Receiver, Undelivered, address_with
 from lookonce.events.summary import CameraSummary, EventSummary
 from lookonce.settings.addresses import Address
 from lookonce.settings.names import for_a_topic
+from lookonce.settings.secrets import secret_setting
+from lookonce_engines.core.settings.setting_types import Schema
 
 if TYPE_CHECKING:
     from paho.mqtt.client import Client
@@ -21,7 +26,16 @@ _TIMEOUT_SECONDS = 5
 _KEEP_ALIVE_SECONDS = 15
 _DISCOVERY_TOPICS = "homeassistant/+/+/config"
 _CONNECTION = {"device_class": "connectivity", "payload_on": "up", "payload_off": "down"}
+_SNAPSHOT = {"name": "Latest alert", "content_type": "image/jpeg", "image_encoding": "b64"}
 _OCCUPANCY = {"device_class": "occupancy", "value_template": "{{ 'OFF' if value == '0' else 'ON' }}"}
+
+
+class MqttSettings(Schema):
+    """Says which broker gets the events."""
+
+    mqtt: Annotated[Address, address_with("mqtt")] | None = secret_setting(
+        "URL", "Publish events to mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX]."
+    )
 
 
 class Mqtt(Receiver):
@@ -29,24 +43,31 @@ class Mqtt(Receiver):
 
     setting = "mqtt"
 
-    def __init__(self, address: Address, summary: EventSummary) -> None:
-        super().__init__(address, summary)
-        self._url = urlsplit(address.target)
+    def __init__(self, settings: MqttSettings, summary: EventSummary) -> None:
+        super().__init__(settings, summary)
+        self._url = urlsplit(self.address.target)
         self._topics = _Topics(unquote(self._url.path).strip("/") or "lookonce")
         self._client: Client | None = None
         self._retained: dict[str, str] = {}  # as the broker has them
         self._published_cameras: Mapping[str, CameraSummary] | None = None
         self._discovered: queue.SimpleQueue[tuple[str, bytes]] = queue.SimpleQueue()  # retained by earlier runs
 
+    @override
     def maintain(self) -> None:
         if not (self._client and self._client.is_connected()):
             self._connect()
         self._publish_cameras(self._summary.cameras())
         self._remove_outdated_entities()
 
+    @override
     def send(self, event: str) -> None:
-        self._publish(self._topics.events, event)
+        if json.loads(event)["type"] == "alert":
+            self._publish_cameras(self._summary.cameras())  # whoever reacts to the alert finds its picture there
+            self._publish(self._topics.alerts, event)
+        else:
+            self._publish(self._topics.events, event)
 
+    @override
     def close(self) -> None:
         """After a clean goodbye the broker does not send the will, and nobody watches the cameras any more."""
         if self._client and self._client.is_connected():
@@ -68,15 +89,23 @@ class Mqtt(Receiver):
         self._published_cameras = cameras
 
     def _remove_outdated_entities(self) -> None:
-        """Remove the zones and lines that this run's cameras had in an earlier run, and have no more."""
+        """Remove the zones and lines that this run's cameras had in an earlier run, and reset their other counts."""
         while not self._discovered.empty():
             topic, payload = self._discovered.get()
             with contextlib.suppress(ValueError, KeyError, TypeError):  # another program's
                 config = json.loads(payload)
                 is_ours = config["availability_topic"] == self._topics.availability
                 if is_ours and config["device"]["name"] in (self._published_cameras or ()):
-                    for outdated in {topic, config["state_topic"]} - self._retained.keys():
-                        self._publish(outdated, "", retain=True)
+                    self._retire(topic, config["state_topic"])
+
+    def _retire(self, config_topic: str, state_topic: str) -> None:
+        if state_topic in self._retained:
+            return
+        if state_topic.rpartition("/")[0] in self._retained:  # a class that this run has not yet counted there
+            self._publish(state_topic, "0", retain=True)
+        else:
+            self._publish(state_topic, "", retain=True)
+            self._publish(config_topic, "", retain=True)
 
     def _connect(self) -> None:
         """Use a new client each time: the queue holds what is unsent, and paho would send it a second time."""
@@ -145,6 +174,7 @@ class _Topics:
     def __init__(self, prefix: str) -> None:
         self._prefix = "/".join(map(for_a_topic, prefix.split("/")))
         self.events = f"{self._prefix}/events"
+        self.alerts = f"{self._prefix}/alerts"
         self.availability = f"{self._prefix}/status"
 
     def retained_messages(self, cameras: Mapping[str, CameraSummary]) -> dict[str, str]:
@@ -155,7 +185,8 @@ class _Topics:
             for entity in _entities(camera):
                 topic = "/".join((self._prefix, "cameras", *map(for_a_topic, (name, *entity.path))))
                 entity_id = self._id(entity.platform, topic)
-                shared = {"unique_id": entity_id, "state_topic": topic, "availability_topic": self.availability}
+                topic_key = "image_topic" if entity.platform == "image" else "state_topic"
+                shared = {"unique_id": entity_id, topic_key: topic, "availability_topic": self.availability}
                 config = {**entity.config, **shared, "device": device}
                 messages[f"homeassistant/{entity.platform}/{entity_id}/config"] = json.dumps(config)
                 messages[topic] = str(entity.value)
@@ -176,3 +207,15 @@ def _entities(camera: CameraSummary) -> Iterator[_Entity]:
         for direction, count in counts.items():
             config = {"name": f"{line} {direction}", "state_class": "total_increasing"}
             yield _Entity("sensor", ("lines", line, direction), count, config)
+    for total in camera.totals:
+        if total["type"] == "alert":
+            continue
+        if total["type"] == "enter":
+            path: tuple[str, ...] = ("zones", total["area"], total["label"])
+            name = f"{total['area']} {total['label']} entries"
+        else:
+            path = ("lines", total["area"], total["direction"], total["label"])
+            name = f"{total['area']} {total['direction']} {total['label']}"
+        yield _Entity("sensor", path, total["count"], {"name": name, "state_class": "total_increasing"})
+    if camera.alert_picture:
+        yield _Entity("image", ("snapshot",), base64.b64encode(camera.alert_picture).decode(), _SNAPSHOT)

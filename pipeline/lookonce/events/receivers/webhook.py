@@ -2,10 +2,17 @@
 
 import json
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import unquote
 
-from lookonce.events.receivers.base import PerhapsRejected, Receiver, Rejected, Undelivered
+from typing_extensions import override
+
+from lookonce.events.event import Event
+from lookonce.events.receivers.base import PerhapsRejected, Receiver, Rejected, Undelivered, address_with
+from lookonce.events.summary import EventSummary
+from lookonce.settings.addresses import Address
+from lookonce.settings.secrets import secret_setting
+from lookonce_engines.core.settings.setting_types import AnyCase, Schema, setting
 
 if TYPE_CHECKING:
     import urllib3
@@ -14,11 +21,29 @@ _TIMEOUT_SECONDS = 5
 _ERROR_FOR_STATUS = {400: Rejected, 409: Rejected, 413: Rejected, 422: Rejected, 500: PerhapsRejected}
 
 
+class WebhookSettings(Schema):
+    """Says where events are posted, and which."""
+
+    webhook: Annotated[Address, address_with("http")] | None = secret_setting("URL", "Post each event there as JSON.")
+    webhook_sends: Annotated[Literal["events", "alerts", "both"], AnyCase] = setting(
+        "events", "events|alerts|both", "What the webhook gets."
+    )
+
+
 class Webhook(Receiver):
     """Sends each event as a POST. It follows no redirect and uses no proxy, so nothing goes anywhere else."""
 
     setting = "webhook"
 
+    def __init__(self, settings: WebhookSettings, summary: EventSummary) -> None:
+        super().__init__(settings, summary)
+        self._sends = settings.webhook_sends
+
+    @override
+    def takes(self, event: Event) -> bool:
+        return self._sends in ("both", "alerts" if event["type"] == "alert" else "events")
+
+    @override
     def send(self, event: str) -> None:
         import urllib3  # only a run with a webhook spends the time
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from lookonce.events.alerts import Alerter
+from lookonce.events.counts import EventCounts
 from lookonce.media.frames import Frame, Item, LiveFrame, Notice, OutputItem
 from lookonce.runtime.channel import Channel
 from lookonce.runtime.output_thread import OutputThread
@@ -10,7 +12,7 @@ _QUEUED_EVENTS = 10_000  # without its frame, an event takes so little memory th
 
 
 class Dispatcher:
-    """Gives every result to the observers, the outputs and the caller.
+    """Raises the alerts, and gives every result to the observers, the outputs and the caller.
 
     A run of files waits for a slow output. Cameras do not: what that output misses is counted in its health.
     """
@@ -19,29 +21,44 @@ class Dispatcher:
         self,
         observers: Sequence[Callable[[Item], None]],
         outputs: Sequence[OutputThread[OutputItem]],
-        results: Channel[Item],
+        results: Channel[OutputItem],
+        alerter: Alerter,
+        counts: EventCounts | None,
     ) -> None:
         self._observers = observers
         self._outputs = outputs
         self._results = results
+        self._alerter = alerter
+        self._counts = counts
 
     def send(self, items: Sequence[OutputItem]) -> None:
         """Pass on results, and events that have no frame."""
-        results = [item for item in items if not isinstance(item, Notice)]
-        for result in results:
-            for observe in self._observers:
-                observe(result)
+        items = [self._with_alerts(item) if item.events else item for item in items]
+        for item in items:
+            if not isinstance(item, Notice):
+                for observe in self._observers:
+                    observe(item)
         usable = [item for item in items if not (isinstance(item, Frame) and item.has_failed)]
         for output in self._outputs:
             self._send_to(output, [item for item in usable if output.sink.wants(item)])
-        if results:
-            self._results.put(*results)
+        if items:
+            self._results.put(*items)
 
     def finish(self) -> None:
         """Tell the outputs and the caller that no more will come."""
         for output in self._outputs:
             output.close()
         self._results.close()
+
+    def _with_alerts(self, item: OutputItem) -> OutputItem:
+        events = [*item.events, *self._alerter.alerts_for(item.events)]
+        if self._counts:
+            self._counts.add(events)
+        if isinstance(item, Notice):
+            return item._replace(events=events)
+        if isinstance(item, Frame):
+            item.events = events
+        return item
 
     def _send_to(self, output: OutputThread[OutputItem], items: Sequence[OutputItem]) -> None:
         from_files = [item for item in items if not isinstance(item, LiveFrame | Notice)]

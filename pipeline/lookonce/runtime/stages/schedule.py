@@ -6,12 +6,14 @@ import threading
 import time
 
 from lookonce.media.frames import Item, LiveFrame
+from lookonce.media.source import Source
 from lookonce.runtime.cameras.registry import CameraRegistry
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.channel import Channel
 from lookonce.runtime.threads import POLL_SECONDS, Stage, ThreadGroup
 from lookonce.settings.schema import RunSettings
 
+_LAST_SECONDS = 1.0  # of --duration, in which any frame may be a camera's last
 _FILES = "files"  # all files share one slot of the scheduler
 
 
@@ -30,9 +32,11 @@ class Scheduling:
         self._settings = settings
         self._stopping = stopping
         self._files_ended = threading.Event()
+        self._deadline = math.inf
 
     def start(self, threads: ThreadGroup, files: Channel[Item] | None, batch: int) -> Channel[Item]:
         """Start the threads, and return the channel of chosen frames. Each must be given to `release` in the end."""
+        self._deadline = time.monotonic() + (self._settings.duration or math.inf)
         if files is None:
             self._files_ended.set()
         else:
@@ -41,6 +45,12 @@ class Scheduling:
         outbox = threads.channel(batch)
         threads.start_stage(Stage("schedule"), functools.partial(self._run, outbox, threads), outbox)
         return outbox
+
+    def is_ending(self, source: Source) -> bool:
+        """Say whether a camera has been stopped, or is about to be."""
+        reader = self._cameras.reader_of(source)
+        has_stopped = reader is None or reader.camera.stopping.is_set()
+        return has_stopped or self._stopping.is_set() or time.monotonic() > self._deadline - _LAST_SECONDS
 
     def release(self, item: Item) -> None:
         """Make room for another frame, since this one has reached the caller."""
@@ -59,10 +69,9 @@ class Scheduling:
         self._files_ended.set()
 
     def _run(self, outbox: Channel[Item], threads: ThreadGroup) -> None:
-        deadline = time.monotonic() + (self._settings.duration or math.inf)
         try:
             while not threads.is_aborted:
-                is_time_to_stop = self._stopping.is_set() or time.monotonic() >= deadline
+                is_time_to_stop = self._stopping.is_set() or time.monotonic() >= self._deadline
                 if is_time_to_stop:
                     self._cameras.stop()
                 if self._files_ended.is_set() and (is_time_to_stop or self._all_have_their_frames()):

@@ -1,6 +1,7 @@
 """A snapshot for each event, and a clip from before it until after it. Events that overlap share a clip."""
 
 import contextlib
+import itertools
 import math
 import time
 from collections import deque
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from lookonce.events.event import Event
+from lookonce.events.event import Event, is_internal, public_events
 from lookonce.media.drawing import annotated, as_jpeg
 from lookonce.media.encoder import VideoEncoder
 from lookonce.media.frames import Frame, LiveFrame, Overlay
@@ -63,14 +64,15 @@ class ClipRecorder:
 
     def add(self, frame: Frame) -> Sequence[Event]:
         """Take a frame, and return its events. They name a snapshot and a clip only if both are on disk."""
-        if frame.time < self._next_frame_due and not frame.events:
-            return ()
+        has_events = not all(map(is_internal, frame.events))
+        if frame.time < self._next_frame_due and not has_events:
+            return frame.events
         small = self._remember(frame)
         for clip in list(self._clips):
             with self._closing_on_error(clip):
-                self._extend(clip, small, has_events=bool(frame.events))
-        if not frame.events:
-            return ()
+                self._extend(clip, small, has_events)
+        if not has_events:
+            return frame.events
         try:
             clip = self._clip_with_room_for(frame) or self._start_clip(frame)
             with self._closing_on_error(clip):
@@ -143,10 +145,11 @@ class ClipRecorder:
         _write_or_remove(snapshot, as_jpeg(annotated(frame.picture, frame.overlay)))
         clip.snapshots += 1
         events = [event.copy() for event in frame.events]
-        for event in events:
+        for event in itertools.filterfalse(is_internal, events):
             event["snapshot"] = f"{self._folder.name}/{snapshot.name}"
             event["clip"] = f"{self._folder.name}/{clip.video.path.name}"
             event["position"] = round(frame.time - clip.video.start, 3)
+        for event in public_events(events):
             clip.video.log(event)
         return events
 

@@ -1,28 +1,29 @@
-"""The types of the settings that name a receiver or a port."""
+"""The types of the settings of the web server."""
 
 import ipaddress
 import re
-from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, PlainValidator, SecretStr
 
-from lookonce.settings.addresses import Address, Kind, parse_receiver
 from lookonce_engines.core.settings.variables import expand_variables
 
 _MIN_TOKEN = 16
 
 
 class Listening(NamedTuple):
+    """The IP address and the port that the web server listens on."""
+
     host: str
     port: int
 
     @property
     def is_private(self) -> bool:
+        """Say whether only this machine can reach it."""
         return ipaddress.ip_address(self.host).is_loopback
 
 
-def _listening(value: Any) -> Listening:
+def _parse_listening(value: Any) -> Listening:
     if isinstance(value, Listening):
         return value
     match = re.fullmatch(r"(?:\[?([^][]*?)\]?:)?([0-9]{1,5})", expand_variables(str(value)).strip().lower())
@@ -35,18 +36,12 @@ def _listening(value: Any) -> Listening:
     raise ValueError("should be a port, or an IP address and a port, as in 8080 or 0.0.0.0:8080")
 
 
-def _token(written: SecretStr) -> SecretStr:
+def _check_token(written: SecretStr) -> SecretStr:
     token = expand_variables(written.get_secret_value().strip())
     if not re.fullmatch(rf"[A-Za-z0-9._~-]{{{_MIN_TOKEN},}}", token):
         raise ValueError(f"should be {_MIN_TOKEN} or more letters and digits, as from `openssl rand -hex 16`")
     return SecretStr(token)
 
 
-def _receiver(scheme: Kind, value: Any) -> Address:
-    return value if isinstance(value, Address) else parse_receiver(str(value), scheme)
-
-
-Port = Annotated[Listening, PlainValidator(_listening)]
-Token = Annotated[SecretStr, AfterValidator(_token)]
-Broker = Annotated[Address, PlainValidator(partial(_receiver, "mqtt"))]
-Hook = Annotated[Address, PlainValidator(partial(_receiver, "http"))]
+Port = Annotated[Listening, PlainValidator(_parse_listening)]
+Token = Annotated[SecretStr, AfterValidator(_check_token)]
