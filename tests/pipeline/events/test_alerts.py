@@ -117,12 +117,12 @@ class TestRules:
 @pytest.fixture(scope="module")
 def walk(tmp_path_factory):
     """One red object crosses the picture from left to right, and is still in it at the end."""
-    pictures = np.full((30, 128, 128, 3), 110, np.uint8)
+    pictures = np.full((8, 128, 128, 3), 110, np.uint8)
     for number, picture in enumerate(pictures):
-        left = 16 + 8 * (number // 3)
+        left = 40 + 8 * number
         picture[64:72, left : left + 8] = (0, 0, 255)
     return write_video(
-        tmp_path_factory.mktemp("walk") / "walk.mp4", list(pictures), codec_options={"bf": "0", "qp": "5"}
+        tmp_path_factory.mktemp("walk") / "walk.mp4", list(pictures), rate=3, codec_options={"bf": "0", "qp": "5"}
     )
 
 
@@ -137,7 +137,7 @@ def test_a_videos_alerts_counts_and_last_events_reach_every_output(spotter, walk
         pipeline = Pipeline(walk, **spotter, **areas, **outputs, webhook=url, webhook_sends="alerts")
         results = list(pipeline)
     events = logged(tmp_path / "e")
-    assert [event["type"] for event in events] == ["enter", "cross", "leave"] and len(results) == 30
+    assert [event["type"] for event in events] == ["enter", "cross", "leave"] and len(results) == 8
     assert [event["id"] for result in results for event in result.events] == [event["id"] for event in events]
     (alert,) = logged(tmp_path / "a")
     assert [event for event, _ in accepted] == [alert] and (tmp_path / alert["snapshot"]).exists()
