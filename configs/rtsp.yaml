@@ -33,6 +33,7 @@ clips: clips # a snapshot and an annotated clip of each event
 web: 8080 # http://localhost:8080
 # mqtt: mqtt://lookonce:${MQTT_PASSWORD}@broker.local
 # webhook: http://homeassistant.local:8123/api/webhook/cameras
+# webhook_sends: alerts # one for each visit of something that moves; docs/alerts.md has other rules
 
 # keep_days: 14 # nothing is deleted unless one of these is set
 # keep_gb: 500

@@ -35,7 +35,7 @@ class Alerter:
         labels_for: Callable[[Sequence[str]], Collection[str]],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        """`labels_for` gives the labels that a rule's `classes` stand for."""
+        """Prepare the rules. `labels_for` gives the labels that a rule's `classes` stand for."""
         self._rules = rules
         self._labels = [labels_for(rule.classes) if rule.classes else None for rule in rules]
         self._clock = clock

@@ -86,7 +86,7 @@ class EventPublisher:
             log.close()
 
     def _send(self, events: Sequence[Event]) -> None:
-        """The log comes last, so whatever is in it will be delivered."""
+        """Give events to each output. The log comes last, so whatever is in it will be delivered."""
         self.summary.add(events)
         for delivery in self._deliveries:
             delivery.add([event for event in events if not is_internal(event)])

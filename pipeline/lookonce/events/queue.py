@@ -35,7 +35,7 @@ class EventQueue:
     """
 
     def __init__(self, path: Path, name: str) -> None:
-        """`path` is the first file to try. A second run with the same receiver takes one beside it."""
+        """Keep the copy at `path`. A second run with the same receiver takes a file beside it."""
         self.health = Component("disk", f"The queue of {name}")
         self._first_path = path
         self._lock = threading.RLock()
@@ -115,7 +115,7 @@ class EventQueue:
             return saved
 
     def _add(self, bodies: Iterable[str]) -> bool:
-        """Say whether all that waits is now on disk."""
+        """Queue the events that are new, and say whether they are now on disk."""
         new = {body: _Entry() for body in bodies if body not in self._waiting and body not in self._stale}
         self._waiting.update(new)
         is_saved = self._save(new)
@@ -202,7 +202,7 @@ class EventQueue:
         log.warning(f"{path} is from a later version of lookonce, and is left as it is. Upgrade to send its events.")
 
     def _start_over(self) -> None:
-        """The file or its folder has been removed, so nothing is on disk any more."""
+        """Forget a file that has been removed, so that a new one is made with all that waits."""
         assert self._claim
         self.health.fail("its file was removed")
         self._close_file()

@@ -48,7 +48,7 @@ class QueueFile:
     def change(
         self, added: Sequence[tuple[str, int]], removed: Iterable[int], rejected: Iterable[tuple[int, int]]
     ) -> list[int]:
-        """In one transaction, add events, remove places and update counts of rejections. Return the new places."""
+        """Add events, remove places and update counts of rejections in one transaction. Return the new places."""
         with self._database as database:
             database.executemany("DELETE FROM events WHERE place = ?", [(place,) for place in removed])
             database.executemany("UPDATE events SET rejections = ?2 WHERE place = ?1", rejected)

@@ -57,7 +57,7 @@ class OpenVisits:
 
 
 def _leave_for(entry: Event, at: float, inside: int, reason: str) -> Event:
-    """Its id follows from the entry's, so a receiver that gets it twice can tell."""
+    """Make the `leave` of an `enter`. Its id follows from the entry's, so a receiver that gets it twice can tell."""
     seconds = round(max(0, at - entry["at"]), 3)
     return {
         "id": uuid.uuid5(uuid.NAMESPACE_OID, entry["id"]).hex,
@@ -85,7 +85,7 @@ class VisitJournal:
     """
 
     def __init__(self, path: Path, visits: OpenVisits) -> None:
-        """`path` is the first file to try. A second run with the same outputs takes one beside it."""
+        """Keep the visits at `path`. A second run with the same outputs takes a file beside it."""
         self.health = Component("disk", "The journal of open visits")
         self._visits = visits
         self._first_path = path

@@ -9,12 +9,13 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 
 def release_freed_memory() -> None:
-    """glibc keeps the most that each thread has ever held, so with many cameras the total would creep up for days."""
+    """Return freed memory to the system. glibc keeps the most that each thread has held, which creeps up for days."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def tame_opencv() -> None:
+    """Switch off OpenCV's own threads and messages, for the whole process."""
     import cv2
 
     cv2.setNumThreads(1)  # the stages fill the cores already

@@ -218,7 +218,7 @@ class Run:
         self.health.log_held_changes()
 
     def _note_input(self, item: Item) -> None:
-        """With `--resize fit`, the size of the network's input follows the cameras' shape."""
+        """Remember the size of the network's input, which follows the cameras' shape under `--resize fit`."""
         if isinstance(item, Frame) and item.measured and not item.has_failed:
             self._input = item.placement.canvas
 
@@ -267,7 +267,7 @@ class Run:
             atexit.unregister(self._close_at_exit)
 
     def _close_at_exit(self) -> None:
-        """A thread that is inside FFmpeg or the runtime when Python is taken down would abort the process."""
+        """Close the run, since a thread that is inside FFmpeg when Python is taken down would abort the process."""
         if os.getpid() != self._process_id:  # a forked child has this handler, and none of the threads
             return
         try:

@@ -54,5 +54,5 @@ class RunView:
         return {name: jpeg for name in names if name in newest and (jpeg := newest[name].preview())}
 
     def _files_by_name(self) -> dict[str, NewestResult]:
-        """A folder of pictures is one source. A file's name may hold bytes that are not text."""
+        """Return each file's newest result by a name that is valid text, which a file's own need not be."""
         return {source.name.encode(errors="replace").decode(): newest for source, newest in self._files.copy().items()}

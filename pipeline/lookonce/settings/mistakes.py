@@ -27,7 +27,7 @@ _CAMERA_KEYS = re.compile(r"(?i)://|(pass|pw|token|secret)\w*'?[:=]")
 
 
 class _Location(NamedTuple):
-    """Where in the settings a mistake is."""
+    """Says where in the settings a mistake is."""
 
     key: str  # empty if it is a whole entry of a list
     entries: list[str]  # that it lies in, innermost first, as in "zone 2"

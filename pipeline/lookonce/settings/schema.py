@@ -82,7 +82,9 @@ class Settings(Schema):
         try:
             settings = cls.model_validate(from_file | given)
         except ValidationError as invalid:
-            error = min(invalid.errors(), key=lambda error: error["type"] == "missing")  # a typo explains a missing key
+            errors = invalid.errors()
+            # A key that is missing is often explained by another that is mistyped, so that one comes first.
+            error = next((error for error in errors if error["type"] != "missing"), errors[0])
             key, *inner = error["loc"]
             is_in_file = file and key in from_file.keys() - given.keys()
             problem = explain_mistake(error, cls, as_flag=flags and not is_in_file)
@@ -108,13 +110,12 @@ class Settings(Schema):
 
     def _relative_to(self, folder: Path, keys: set[str]) -> Self:
         """Return the settings with the paths of these keys starting from the config file's folder."""
+        values = {key: getattr(self, key) for key in keys}
         moved: dict[str, Any] = {
-            key: resolve_setting_path(key, value, folder)
-            for key in keys
-            if isinstance(value := getattr(self, key), Path)
+            key: resolve_setting_path(key, value, folder) for key, value in values.items() if isinstance(value, Path)
         }
         if "sources" in keys:
-            moved["sources"] = tuple(source_in(folder, source) for source in self.__dict__["sources"])
+            moved["sources"] = tuple(source_in(folder, source) for source in values["sources"])
         return self.model_copy(update=moved)
 
 

@@ -32,8 +32,8 @@ def _with_variables(source: str) -> str:
         return source
     if not names_a_camera(source):
         return expanded_path(source)
-    if VARIABLE.fullmatch(source) and not names_a_camera(value := expanded_path(source)):
-        return value
+    if VARIABLE.fullmatch(source) and not names_a_camera(expanded_path(source)):
+        return expanded_path(source)
     return source
 
 

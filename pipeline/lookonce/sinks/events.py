@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Protocol
 
+from typing_extensions import override
+
 from lookonce.events.event import Event, alerts_among, is_internal, new_event
 from lookonce.media.drawing import annotated, as_jpeg
 from lookonce.media.frames import Frame, LiveFrame, Notice, OutputItem
@@ -38,9 +40,11 @@ class EventSink(Sink[OutputItem]):
         self._clip_settings = clips
         self._recorders: dict[Source, ClipRecorder] = {}
 
+    @override
     def wants(self, item: OutputItem) -> bool:
         return bool(self._clip_settings or item.events)
 
+    @override
     def write(self, item: OutputItem) -> None:
         if self._clip_settings and isinstance(item, Frame) and item.origin.is_video:
             events = self._recorder_for(item).add(item)
@@ -54,14 +58,17 @@ class EventSink(Sink[OutputItem]):
             self._follow_notice(item)
         self.health.recover()
 
+    @override
     def count_lost(self, item: OutputItem) -> None:
         self.health.lose("events", sum(not is_internal(event) for event in item.events))
         if self.clips_health and isinstance(item, Frame):
             self.health.lose("frames for clips")
 
+    @override
     def maintain(self) -> None:
         self._target.maintain()
 
+    @override
     def close(self) -> None:
         with ExitStack() as stack:  # one failure must not leave the other clips unfinished
             while self._recorders:

@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+from typing_extensions import override
+
 from lookonce.media.frames import Frame, OutputItem
 from lookonce.result import Result
 from lookonce.runtime.line_file import STANDARD_OUTPUT, LineFile
@@ -16,14 +18,16 @@ class JsonLines(Sink[OutputItem]):
     """Writes the `--jsonl` log, which can be rotated at any time."""
 
     def __init__(self, path: Path, replaces_content: bool, on_reader_gone: Callable[[], None] | None) -> None:
-        """Without `on_reader_gone`, a reader of standard output that leaves is a failure like any other."""
+        """Prepare the log. Without `on_reader_gone`, a reader that leaves is a failure like any other."""
         super().__init__("--jsonl")
         self._file = LineFile(path, replaces_content)
         self._on_reader_gone = on_reader_gone if path == STANDARD_OUTPUT else None
 
+    @override
     def wants(self, item: OutputItem) -> bool:
         return isinstance(item, Frame)
 
+    @override
     def write(self, item: OutputItem) -> None:
         assert isinstance(item, Frame)
         try:
@@ -34,11 +38,14 @@ class JsonLines(Sink[OutputItem]):
             self._on_reader_gone()
         self.health.recover()
 
+    @override
     def count_lost(self, item: OutputItem) -> None:
         self.health.lose("results")
 
+    @override
     def maintain(self) -> None:
         self._file.follow_path()
 
+    @override
     def close(self) -> None:
         self._file.close()

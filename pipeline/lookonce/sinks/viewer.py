@@ -20,11 +20,13 @@ _QUIT_KEYS = (ord("q"), ord("Q"), 27)
 
 
 def _receive(pictures: queue.Queue[Any]) -> None:
-    while len(header := sys.stdin.buffer.read(HEADER.size)) == HEADER.size:
+    while True:
+        header = sys.stdin.buffer.read(HEADER.size)
+        if len(header) < HEADER.size:  # the pipeline has ended
+            os._exit(0)
         picture = np.empty((*HEADER.unpack(header), 3), np.uint8)
         sys.stdin.buffer.readinto(picture)  # type: ignore[union-attr]
         pictures.put(picture)
-    os._exit(0)
 
 
 def _show() -> None:
@@ -33,7 +35,9 @@ def _show() -> None:
     pictures: queue.Queue[Any] = queue.Queue(1)
     threading.Thread(target=_receive, args=(pictures,), daemon=True).start()
     largest = 0
-    while cv2.waitKey(10) not in _QUIT_KEYS and (not largest or cv2.getWindowProperty(_TITLE, cv2.WND_PROP_VISIBLE)):
+    while cv2.waitKey(10) not in _QUIT_KEYS:
+        if largest and not cv2.getWindowProperty(_TITLE, cv2.WND_PROP_VISIBLE):  # the user has closed it
+            break
         if not pictures.empty():
             picture = pictures.get()
             cv2.imshow(_TITLE, picture)

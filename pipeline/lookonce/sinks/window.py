@@ -69,7 +69,7 @@ class Window:
         self._painter.join()
 
     def _run(self) -> None:
-        """Only the user's own closing of the window ends the run. One that fails is opened again."""
+        """Paint until the user closes the window, which ends the run. A window that fails is opened again."""
         while True:
             try:
                 self._paint_until_closed()

@@ -69,7 +69,7 @@ class Mqtt(Receiver):
 
     @override
     def close(self) -> None:
-        """After a clean goodbye the broker does not send the will, and nobody watches the cameras any more."""
+        """Mark the cameras as down and the run as offline. After a clean goodbye the broker does not send the will."""
         if self._client and self._client.is_connected():
             with contextlib.suppress(Undelivered):
                 cameras = self._summary.cameras()
@@ -108,7 +108,7 @@ class Mqtt(Receiver):
             self._publish(config_topic, "", retain=True)
 
     def _connect(self) -> None:
-        """Use a new client each time: the queue holds what is unsent, and paho would send it a second time."""
+        """Connect with a new client. The queue holds what is unsent, and an old client would send it a second time."""
         from paho.mqtt.client import Client  # only a run with a broker spends the time
         from paho.mqtt.enums import CallbackAPIVersion
 
@@ -117,7 +117,8 @@ class Mqtt(Receiver):
         self._published_cameras = None
         url = self._url
         answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        client = self._client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+        client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+        self._client = client
         client.on_connect = lambda _client, _userdata, _flags, reason, _properties: answers.put(reason)
         client.on_message = lambda _client, _userdata, message: self._note_discovery(message)
         client.will_set(self._topics.availability, "offline", qos=1, retain=True)

@@ -72,7 +72,7 @@ class Dispatcher:
 
     @staticmethod
     def _send_only_events(output: OutputThread[OutputItem], frame: LiveFrame) -> None:
-        """The output has no room for this frame. Its events may still fit, though they get no snapshot."""
+        """Queue a frame's events without the frame, for which there is no room. They then get no snapshot."""
         bare = Notice(frame.source, frame.events, is_a_break=False, has_lost_its_frame=True)
         if not (frame.events and output.sink.wants(bare) and output.offer(bare, _QUEUED_EVENTS)):
             output.count_missed(frame)

@@ -61,7 +61,7 @@ class Scheduling:
             self._scheduler.release(_FILES)
 
     def _queue_files(self, files: Channel[Item], threads: ThreadGroup) -> None:
-        """Unlike a camera's frame, a file's is never replaced: it waits for its turn."""
+        """Offer the files' frames one by one. Unlike a camera's, none is ever replaced by a newer one."""
         for item in files:
             self._scheduler.replace(_FILES, item)
             while not (self._scheduler.wait_until_taken(_FILES, POLL_SECONDS) or threads.is_aborted):

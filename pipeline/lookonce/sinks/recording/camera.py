@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from av.container import OutputContainer
+from typing_extensions import override
 
 from lookonce.media.copier import CopiedPacket, VideoCopier
 from lookonce.media.encoder import VideoEncoder
@@ -49,6 +50,7 @@ class CameraRecorder(Sink[Recordable]):
         frame.has_result = True
         self._newest_result = frame
 
+    @override
     def write(self, item: Recordable) -> None:
         try:
             if isinstance(item, SourceEnd):
@@ -64,10 +66,12 @@ class CameraRecorder(Sink[Recordable]):
                 self._finish_video()
             raise
 
+    @override
     def count_lost(self, item: Recordable) -> None:
         if isinstance(item, LiveFrame) or (isinstance(item, CopiedPacket) and item.stream_format):
             self.health.lose("frames")
 
+    @override
     def close(self) -> None:
         self._finish_video()
 
@@ -125,6 +129,7 @@ class SingleFileRecorder(CameraRecorder):
         self._path = path
         self._first_video: LiveVideo | None = None
 
+    @override
     def _open_video(self, first: LiveFrame | CopiedPacket) -> LiveVideo:
         # Before the run, the user has agreed that whatever is at the path may be replaced.
         is_first = not (self._first_video and self._first_video.is_on_disk)
@@ -158,6 +163,7 @@ class SegmentRecorder(CameraRecorder):
         self._is_connected = False
         self._disconnected_at = -math.inf
 
+    @override
     def note_result(self, frame: LiveFrame) -> None:
         super().note_result(frame)
         if len(self._unlogged) < _MAX_UNLOGGED:
@@ -165,6 +171,7 @@ class SegmentRecorder(CameraRecorder):
         else:
             self.health.lose("log lines")
 
+    @override
     def maintain(self) -> None:
         if self._is_connected:
             return
@@ -172,18 +179,21 @@ class SegmentRecorder(CameraRecorder):
         if time.monotonic() - self._disconnected_at > _BRIDGED_SECONDS:
             self._finish_video()
 
+    @override
     def close(self) -> None:
         try:
             super().close()
         finally:
             self._write_log(until=math.inf)
 
+    @override
     def _write(self, item: LiveFrame | CopiedPacket) -> None:
         self._is_connected = True
         self._write_log(until=self._written_until)
         super()._write(item)
         self._written_until = item.time
 
+    @override
     def _end_connection(self) -> None:
         if not self._is_connected:  # only another try that failed
             return
@@ -193,10 +203,12 @@ class SegmentRecorder(CameraRecorder):
         if not is_flapping:
             self._finish_video()
 
+    @override
     def _is_time_for_a_new_video(self, first: LiveFrame | CopiedPacket) -> bool:
         assert self._video
         return _format_of(first) != self._format or first.time - self._video.start > self._seconds - 0.001
 
+    @override
     def _open_video(self, first: LiveFrame | CopiedPacket) -> LiveVideo:
         segment = Segment(
             self._folder,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 import cv2
+from typing_extensions import override
 
 from lookonce.media.drawing import annotated
 from lookonce.media.encoder import VideoEncoder, open_output_file
@@ -27,9 +28,11 @@ class FileRecorder(Sink[OutputItem]):
         self._encoders: dict[Source, VideoEncoder] = {}
         self._failed: set[Source] = set()
 
+    @override
     def wants(self, item: OutputItem) -> bool:
         return not isinstance(item, LiveFrame | Notice)  # a camera has a recorder of its own
 
+    @override
     def write(self, item: OutputItem) -> None:
         if isinstance(item, SourceEnd):
             self._finish_video(item)
@@ -39,9 +42,11 @@ class FileRecorder(Sink[OutputItem]):
             (self._write_frame if item.origin.is_video else self._write_picture)(item)
             self.health.recover()
 
+    @override
     def count_lost(self, item: OutputItem) -> None:
         self.health.lose("frames")
 
+    @override
     def close(self) -> None:
         with contextlib.ExitStack() as stack:  # one failure must not leave the other files unfinished
             while self._encoders:

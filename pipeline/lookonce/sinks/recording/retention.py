@@ -1,6 +1,7 @@
 """Deletes a run's oldest segments and clips, when it is told to."""
 
 import contextlib
+import itertools
 import logging
 import math
 import os
@@ -221,10 +222,9 @@ def _files_by_video(folder: Path) -> dict[str, list[str]]:
 
 def _file_names_of(video: Path) -> list[str]:
     """Return the names of the files of a video that this run wrote, without listing its folder."""
-    names = [video.name, log_of(video).name]
-    while (snapshot := snapshot_of(video, len(names) - 1)).exists():
-        names.append(snapshot.name)
-    return names
+    numbered = (snapshot_of(video, number) for number in itertools.count(1))
+    snapshots = itertools.takewhile(Path.exists, numbered)
+    return [path.name for path in (video, log_of(video), *snapshots)]
 
 
 def _measure(folder: Path, name: str, file_names: list[str]) -> _Recording:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from av.container import OutputContainer
+from typing_extensions import override
 
 from lookonce.media.copier import CopiedPacket, VideoCopier
 from lookonce.media.encoder import CONTAINERS, VideoEncoder, open_output
@@ -39,7 +40,7 @@ class LiveVideo:
         fragment_seconds: float = FRAGMENT_SECONDS,
         may_replace: bool = False,
     ) -> None:
-        """The file's time begins at `start` on its source's clock."""
+        """Prepare a file whose time begins at `start` on its source's clock."""
         self.path = path
         self.start = start
         self._health = health
@@ -101,7 +102,7 @@ class LiveVideo:
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:
-        """After an error nothing more is saved, so the count of lost frames is exact."""
+        """Save what the block writes. After an error nothing more is saved, so the count of lost frames is exact."""
         try:
             yield
             self._commit()
@@ -160,6 +161,7 @@ class Segment(LiveVideo):
         else:
             self._health.lose("log lines")
 
+    @override
     def close(self) -> None:
         if self._is_closed:
             return
