@@ -1,4 +1,4 @@
-"""Records a camera's own packets, without encoding."""
+"""Records a camera's own packets, without encoding: one half prepares them, and the other writes them."""
 
 import io
 import math
@@ -11,7 +11,7 @@ from av.bitstream import BitStreamFilterContext
 from av.container import InputContainer, OutputContainer
 
 from lookonce.media import nal_units
-from lookonce.media.audio import AudioTrack
+from lookonce.media.audio import AudioTrack, first_sound_stream
 from lookonce.media.encoder import TIME_BASE
 from lookonce_engines.core.geometry import Size
 
@@ -24,7 +24,7 @@ _LEAST_SOUND_STEP = 0.001  # seconds; packets that are closer could get the same
 
 @dataclass(frozen=True)
 class StreamFormat:
-    """What a file's header states. Packets can share a file if their layouts are equal, whatever their connection."""
+    """Holds what a file's header states. Packets of equal formats can share a file, whatever their connection."""
 
     codec: str
     size: Size
@@ -34,7 +34,7 @@ class StreamFormat:
 
 
 class CopiedPacket(NamedTuple):
-    """A packet for the recorder, with its time on the camera's clock."""
+    """Carries a packet to the recorder, with its time on the camera's clock."""
 
     packet: Any
     time: float
@@ -42,6 +42,7 @@ class CopiedPacket(NamedTuple):
 
     @property
     def can_start_a_file(self) -> bool:
+        """Say whether this is a keyframe of the video, which needs no packet before it."""
         return self.stream_format is not None and self.packet.is_keyframe
 
 
@@ -56,14 +57,18 @@ def duplicate(original: Any, content: bytes | None = None) -> Any:
 
 
 class PacketCopier:
-    """Prepares packets on the camera's thread, so that the recorder needs nothing from the connection."""
+    """Prepares the packets of one connection for a file.
+
+    It works on the camera's thread, so that the recorder needs nothing from the connection.
+    """
 
     @classmethod
     def of(cls, container: InputContainer) -> Self | None:
-        """Return a tap on the container's video and sound, or None for video that is not copied."""
+        """Return a copier of the container's video and sound, or None if its video is of a kind that is not copied."""
         video = container.streams.video[0]
-        sound = next((s for s in container.streams.audio if s.codec_context is not None), None)
-        return cls(video, sound) if video.codec_context.codec.canonical_name in _COPIED_CODECS else None
+        if video.codec_context.codec.canonical_name not in _COPIED_CODECS:
+            return None
+        return cls(video, first_sound_stream(container))
 
     def __init__(self, video: av.VideoStream, sound: av.AudioStream | None) -> None:
         self._codec = video.codec_context.codec.canonical_name
@@ -73,7 +78,7 @@ class PacketCopier:
         announced = video.codec_context.extradata or b""
         has_start_codes = nal_units.has_start_codes(announced)
         self._parameter_sets = nal_units.parameter_sets(self._codec, announced) if has_start_codes else frozenset()
-        self._layout: StreamFormat | None = None
+        self._format: StreamFormat | None = None
         self._with_start_codes = BitStreamFilterContext(
             "null" if self._codec == "mjpeg" else f"{self._codec}_mp4toannexb", video
         )
@@ -84,13 +89,12 @@ class PacketCopier:
             converted = self._with_start_codes.filter(packet)
         except av.FFmpegError:  # damaged
             return
-        for packet in converted:
-            if packet.is_keyframe:
-                packet = self._with_parameter_sets(packet)
-            if packet.is_keyframe or self._layout is None:
-                self._update_layout(size)
-            packet.time_base = TIME_BASE
-            yield CopiedPacket(packet, float(packet.pts * TIME_BASE), self._layout)
+        for filtered in converted:
+            whole: Any = self._with_parameter_sets(filtered) if filtered.is_keyframe else filtered
+            if whole.is_keyframe or self._format is None:
+                self._update_format(size)
+            whole.time_base = TIME_BASE
+            yield CopiedPacket(whole, float(whole.pts * TIME_BASE), self._format)
 
     def _with_parameter_sets(self, keyframe: Any) -> Any:
         """Return the keyframe with all that a file's first frame needs."""
@@ -102,39 +106,47 @@ class PacketCopier:
             return keyframe
         return duplicate(keyframe, nal_units.with_start_codes(self._parameter_sets) + bytes(keyframe))
 
-    def _update_layout(self, size: Size) -> None:
-        old = self._layout
+    def _update_format(self, size: Size) -> None:
+        old = self._format
         # Some encoders vary the picture parameters as they go. The packets keep those, so they need no new file.
         sequence_sets = nal_units.sequence_sets(self._codec, self._parameter_sets)
         if old and old.size == size and nal_units.sequence_sets(self._codec, old.parameter_sets) == sequence_sets:
             return
         sound_format = self._track.format if self._track else None
-        self._layout = StreamFormat(self._codec, size, self._parameter_sets, sound_format, self._track)
+        self._format = StreamFormat(self._codec, size, self._parameter_sets, sound_format, self._track)
 
     def sound(self, packet: Any, offset: float | None, now: float) -> Iterator[CopiedPacket]:
+        """Yield the packet as a file can hold it, if it is sound that lies near the video's time `now`.
+
+        `offset` moves its time to the camera's clock. It is None until the video has had a timestamp.
+        """
         if self._track is None or packet.stream is not self._sound or packet.pts is None or offset is None:
             return
-        if -_MAX_SECONDS_SOUND_LAGS < packet.pts * packet.time_base + offset - now < _MAX_SECONDS_SOUND_LEADS:
-            for carried in self._track.carry(packet, offset):
-                yield CopiedPacket(carried, float(carried.dts * carried.time_base))
+        lead = packet.pts * packet.time_base + offset - now
+        if -_MAX_SECONDS_SOUND_LAGS < lead < _MAX_SECONDS_SOUND_LEADS:
+            for converted in self._track.convert(packet, offset):
+                yield CopiedPacket(converted, float(converted.dts * converted.time_base))
 
 
 class VideoCopier:
-    """Writes copies of one layout into a file. They may come from several connections."""
+    """Writes copied packets of one format into a file. They may come from several connections."""
 
-    def __init__(self, container: OutputContainer, layout: StreamFormat, start: float) -> None:
+    def __init__(self, container: OutputContainer, stream_format: StreamFormat, start: float) -> None:
         self._container = container
         self._start = start
-        self._is_hvc1 = layout.codec == "hevc" and bool(layout.parameter_sets)
+        self._is_hvc1 = stream_format.codec == "hevc" and bool(stream_format.parameter_sets)
         if self._is_hvc1:
-            self._video = _add_hvc1_stream(container, layout)
+            self._video = _add_hvc1_stream(container, stream_format)
         else:
-            self._video = container.add_mux_stream(layout.codec, width=layout.size.width, height=layout.size.height)
+            width, height = stream_format.size
+            self._video = container.add_mux_stream(stream_format.codec, width=width, height=height)
         self._video.time_base = TIME_BASE
-        self._audio = layout.audio and container.add_stream_from_template(layout.audio.description, opaque=True)
+        track = stream_format.audio
+        self._audio = container.add_stream_from_template(track.description, opaque=True) if track else None
         self._last_sound_time = -math.inf
 
     def write(self, copy: CopiedPacket) -> None:
+        """Write the packet, with its time counted from the file's start."""
         packet = copy.packet
         shift = round(self._start / packet.time_base)
         packet.pts -= shift
@@ -152,18 +164,19 @@ class VideoCopier:
             self._container.mux_one(packet)
 
     def close(self) -> None:
+        """Finish the file."""
         self._container.close()
 
 
-def _add_hvc1_stream(container: OutputContainer, layout: StreamFormat) -> av.stream.Stream:
+def _add_hvc1_stream(container: OutputContainer, stream_format: StreamFormat) -> av.stream.Stream:
     """Add H.265 under the tag that Apple's players need. Its packets must have lengths in place of start codes.
 
     PyAV can set a tag only on a stream that is made from a template. The template comes from an empty MP4, because
     FFmpeg strips the parameter sets from every packet of an hvc1 stream whose header is not in MP4's form already.
     That would ruin video whose sets change.
     """
-    width, height = layout.size
-    header = nal_units.with_start_codes(layout.parameter_sets)
+    width, height = stream_format.size
+    header = nal_units.with_start_codes(stream_format.parameter_sets)
     empty_mp4 = io.BytesIO()
     with (
         av.open(io.BytesIO(header), "r", "hevc") as raw,

@@ -1,4 +1,4 @@
-"""From PyAV's frames, in any pixel format, to upright YUV pictures."""
+"""Turns PyAV's frames, in any pixel format, into upright YUV pictures."""
 
 import functools
 import struct
@@ -10,14 +10,20 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from lookonce.media.yuv import BT601, BT709, UNSPECIFIED, ColourSpace, Orientation, YuvPicture
 
-_PLANAR_BYTES = {f"yuv{j}{sampling}p" for j in ("", "j") for sampling in ("420", "422", "444", "440", "411")}
-_RGB_MATRIX = 0
+# The pixel formats that have three planes of bytes, and so can be used as they are.
+_PLANAR_BYTES = {
+    f"{family}{sampling}p" for family in ("yuv", "yuvj") for sampling in ("420", "422", "444", "440", "411")
+}
+_RGB_MATRIX = 0  # the code of H.273 for "not YUV at all"
 
 _shared_colours = functools.cache(ColourSpace)  # each works out its matrices once
 
 
 class FrameReader:
-    """One for each stream."""
+    """Wraps the decoded frames of one stream as pictures, without copying their pixels where it can.
+
+    The first frame settles the orientation, and the colour matrix of frames that state none.
+    """
 
     def __init__(self, pixel_aspect: float) -> None:
         self._pixel_aspect = pixel_aspect
@@ -26,6 +32,7 @@ class FrameReader:
         self._orientation = Orientation()
 
     def picture(self, frame: av.VideoFrame) -> YuvPicture:
+        """Return the frame as a picture. One that is not 8-bit planar YUV is converted to that."""
         if self._usual_matrix is None:
             # Players take untagged HD for BT.709. JPEG is always BT.601.
             is_hd = (frame.width >= 1280 or frame.height > 576) and not frame.format.name.startswith("yuvj")
@@ -58,10 +65,13 @@ class FrameReader:
 
 
 def _orientation(frame: av.VideoFrame) -> Orientation:
+    """Return what the frame's display matrix asks for, as a phone writes it."""
     # Not `frame.side_data`, which ties the frame into a reference cycle.
     matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return Orientation()
     # A stored point (x, y) is shown at (ax + cy, bx + dy).
     a, b, _, c, d = struct.unpack_from("=5i", matrix)
-    return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
+    if abs(b) > abs(a):
+        return Orientation(transpose=True, mirror=c < 0, flip=b < 0)
+    return Orientation(transpose=False, mirror=a < 0, flip=d < 0)

@@ -1,6 +1,5 @@
 """Video decoders and encoders in hardware. FFmpeg lists what it was built with, so each is tried."""
 
-import contextlib
 from fractions import Fraction
 from typing import cast
 
@@ -18,28 +17,43 @@ _DECODERS = ("cuda", "videotoolbox", "d3d11va", "vaapi")
 
 
 def working_decoders(kinds: tuple[str, ...] = _DECODERS) -> list[str]:
-    working = []
-    for kind in filter(hwdevices_available().__contains__, kinds):
-        with contextlib.suppress(av.FFmpegError, RuntimeError, ValueError):
-            if av.CodecContext.create("h264", "r", HWAccel(kind, allow_software_fallback=False)).is_hwaccel:
-                working.append(kind)
-    return working
+    """Return those of these kinds of hardware that can open an H.264 decoder on this machine."""
+    built_in = hwdevices_available()
+    return [kind for kind in kinds if kind in built_in and _can_decode(kind)]
+
+
+def _can_decode(kind: str) -> bool:
+    try:
+        return av.CodecContext.create("h264", "r", HWAccel(kind, allow_software_fallback=False)).is_hwaccel
+    except (av.FFmpegError, RuntimeError, ValueError):
+        return False
 
 
 def hardware_decoder(choice: str) -> HWAccel | None:
-    """A codec that the hardware lacks is still decoded, by the CPU."""
-    if working := working_decoders({"cpu": (), "auto": _DECODERS}.get(choice, (choice,))):
+    """Return the hardware that `--decoder` chooses, or None for the CPU.
+
+    A codec that the hardware lacks is still decoded, by the CPU.
+    """
+    if choice == "cpu":
+        return None
+    working = working_decoders(_DECODERS if choice == "auto" else (choice,))
+    if working:
         return HWAccel(working[0], allow_software_fallback=True)
-    if choice in ("cpu", "auto"):
+    if choice == "auto":
         return None
     raise InputError(f"There is no {choice} decoder here, or this PyAV was built without it. Use --decoder auto.")
 
 
 def nvenc_takes(size: Size) -> bool:
-    """Asked for each file: it has limits of size, and a consumer's card allows only a few videos at once."""
+    """Say whether NVIDIA's encoder can take a video of this size now.
+
+    Ask for each file: NVENC has limits of size, and a consumer's card allows only a few videos at once.
+    """
     try:
         codec = cast(av.VideoCodecContext, av.CodecContext.create(NVENC, "w"))
-        (codec.width, codec.height), codec.pix_fmt, codec.time_base = size, "yuv420p", Fraction(1, 30)
+        codec.width, codec.height = size
+        codec.pix_fmt = "yuv420p"
+        codec.time_base = Fraction(1, 30)
         codec.options = dict(NVENC_OPTIONS)
         codec.open()
     except (av.FFmpegError, ValueError):

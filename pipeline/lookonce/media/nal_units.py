@@ -46,4 +46,5 @@ def with_lengths(content: bytes) -> bytes:
 
 def _units(content: bytes) -> list[bytes]:
     # No unit ends in a zero, so such bytes are padding or belong to the next start code.
-    return [unit for padded in content.split(_START_CODE) if (unit := padded.rstrip(b"\x00"))]
+    units = (padded.rstrip(b"\x00") for padded in content.split(_START_CODE))
+    return [unit for unit in units if unit]

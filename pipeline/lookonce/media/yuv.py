@@ -10,14 +10,28 @@ from numpy.typing import NDArray
 
 from lookonce_engines.core.geometry import Pixels, Size
 
-# The codes of H.273, which FFmpeg shares.
-BT709, UNSPECIFIED, BT601 = 1, 2, 6
-_LUMA_OF_RED_AND_BLUE = {BT709: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
+# The codes that H.273 gives to colour matrices, which FFmpeg shares.
+BT709 = 1
+UNSPECIFIED = 2
+BT601 = 6
+_FCC = 4
+_SMPTE_240 = 7
+_BT2020 = 9
+# The shares of red and blue in Y, from the same standard. Any other matrix is taken for BT.601.
+_LUMA_OF_RED_AND_BLUE = {
+    BT601: (0.299, 0.114),
+    BT709: (0.2126, 0.0722),
+    _FCC: (0.30, 0.11),
+    _SMPTE_240: (0.212, 0.087),
+    _BT2020: (0.2627, 0.0593),
+}
+# OpenCV's code for each pair of (mirror, flip).
+_FLIP_CODES = {(True, False): 1, (False, True): 0, (True, True): -1}
 
 
 @dataclass(frozen=True)
 class ColourSpace:
-    """What a frame's Y, U and V values mean."""
+    """Says what a frame's Y, U and V values mean, in the codes of H.273."""
 
     matrix: int = BT601
     full_range: bool = False
@@ -26,62 +40,75 @@ class ColourSpace:
 
     @cached_property
     def from_rgb(self) -> NDArray[np.float64]:
-        """(3, 4), applied to r, g, b, 1."""
-        red, blue = _LUMA_OF_RED_AND_BLUE.get(self.matrix, (0.299, 0.114))
+        """Return the (3, 4) matrix that turns (r, g, b, 1) into (y, u, v)."""
+        red, blue = _LUMA_OF_RED_AND_BLUE.get(self.matrix, _LUMA_OF_RED_AND_BLUE[BT601])
         y = np.array((red, 1 - red - blue, blue))
-        u, v = ((0, 0, 1) - y) / (2 - 2 * blue), ((1, 0, 0) - y) / (2 - 2 * red)
+        u = ((0, 0, 1) - y) / (2 - 2 * blue)
+        v = ((1, 0, 0) - y) / (2 - 2 * red)
         if self.full_range:
             return np.column_stack(((y, u, v), (0, 128, 128)))
+        # In the limited range, Y goes from 16 to 235, and U and V from 16 to 240.
         return np.column_stack((np.array((219 * y, 224 * u, 224 * v)) / 255, (16, 128, 128)))
 
     @cached_property
     def to_rgb(self) -> NDArray[Any]:
+        """Return the (3, 4) matrix that turns (y, u, v, 1) into (r, g, b)."""
         return np.linalg.inv(np.vstack((self.from_rgb, (0, 0, 0, 1))))[:3]
 
 
 class Orientation(NamedTuple):
-    """The steps, in order, that turn a stored frame upright."""
+    """Lists the steps, in order, that turn a stored frame upright."""
 
     transpose: bool = False
-    mirror: bool = False
-    flip: bool = False
+    mirror: bool = False  # left and right
+    flip: bool = False  # top and bottom
 
     def swapped(self, size: Size) -> Size:
+        """Return the upright size for a stored one, or the stored size for an upright one."""
         return Size(size.height, size.width) if self.transpose else size
 
     def upright(self, pixels: Any) -> Pixels:
+        """Return the stored pixels turned upright. If they already are, they are not copied."""
         if self.transpose:
             pixels = cv2.transpose(pixels)
         if self.mirror or self.flip:
-            pixels = cv2.flip(pixels, -1 if self.mirror and self.flip else int(self.mirror))
+            pixels = cv2.flip(pixels, _FLIP_CODES[self.mirror, self.flip])
         return cast(Pixels, pixels)
 
 
 @dataclass(frozen=True)
 class YuvPicture:
+    """Holds a decoded frame in its three planes, and gives upright pixels of any size on demand."""
+
     planes: tuple[Pixels, ...]  # the decoder's own memory, so never written to; U and V may be smaller than Y
     colours: ColourSpace
     orientation: Orientation
-    pixel_aspect: float
+    pixel_aspect: float  # a pixel's width over its height, when upright
 
     @property
     def size(self) -> Size:
+        """Return the size when upright."""
         height, width = self.planes[0].shape
         return self.orientation.swapped(Size(width, height))
 
     def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
+        """Return the picture as (height, width, 3) RGB of this size, written `into` an array if one is given."""
         own = self.size
-        if 3 * own.width * own.height < 2 * size.width * size.height:  # the colours of fewer pixels are sooner done
+        # A picture that grows by more than half is converted first, while it has fewer pixels.
+        if 3 * own.width * own.height < 2 * size.width * size.height:
             return cast(Pixels, cv2.resize(self._converted(own, self.colours.to_rgb), size, into))
         return self._converted(size, self.colours.to_rgb, into)
 
     def bgr(self) -> Pixels:
+        """Return the picture as (height, width, 3) BGR at its own size."""
         return self._converted(self.size, self.colours.to_rgb[::-1])
 
     def resized_plane(self, index: int, size: Size) -> Pixels:
-        """Upright. It may be the decoder's own memory."""
-        plane, stored = self.planes[index], self.orientation.swapped(size)
-        return self.orientation.upright(plane if plane.shape[::-1] == stored else cv2.resize(plane, stored))
+        """Return plane 0, 1 or 2 (Y, U or V), upright and of this size. It may be the decoder's own memory."""
+        plane = self.planes[index]
+        stored_size = self.orientation.swapped(size)
+        resized = plane if plane.shape[::-1] == stored_size else cv2.resize(plane, stored_size)
+        return self.orientation.upright(resized)
 
     def _converted(self, size: Size, matrix: NDArray[Any], into: Pixels | None = None) -> Pixels:
         merged = cv2.merge([self.resized_plane(index, size) for index in range(3)])

@@ -7,15 +7,18 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-MAX_NAME = 50
+MAX_NAME = 50  # characters
+# Categories of Unicode.
 _NOT_TEXT = ("Cc", "Cs", "Zl", "Zp")  # controls, broken code points and line breaks
+_UNASSIGNED = "Cn"
 # Windows takes these for devices in any folder, whatever their case and extension.
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)")
 
 
 def _checked(name: str) -> str:
     name = unicodedata.normalize("NFC", name.strip())
-    if not (0 < len(name) <= MAX_NAME and not any(unicodedata.category(sign) in _NOT_TEXT for sign in name)):
+    is_text = all(unicodedata.category(character) not in _NOT_TEXT for character in name)
+    if not (is_text and 0 < len(name) <= MAX_NAME):
         raise ValueError(f"should be 1 to {MAX_NAME} characters on one line")
     return name
 
@@ -34,15 +37,17 @@ def not_a_device(file_name: str) -> str:
 
 
 def for_a_topic(name: str) -> str:
+    """Return the name with whatever has a meaning in an MQTT topic escaped."""
     return _escaped(name, r"[%/+#$]")
 
 
 def _escaped(name: str, unsafe: str) -> str:
-    """As in a URL, so two names never become one."""
-    marked = {match.start() for match in re.finditer(unsafe, name)}
-    return "".join(
-        "".join(f"%{byte:02X}" for byte in sign.encode(errors="surrogatepass"))
-        if place in marked or unicodedata.category(sign) in (*_NOT_TEXT, "Cn")
-        else sign
-        for place, sign in enumerate(name)
-    )
+    """Escape what the pattern `unsafe` matches, and what is not text, as in a URL. So two names never become one."""
+    unsafe_places = {match.start() for match in re.finditer(unsafe, name)}
+    pieces = []
+    for place, character in enumerate(name):
+        if place in unsafe_places or unicodedata.category(character) in (*_NOT_TEXT, _UNASSIGNED):
+            pieces += [f"%{byte:02X}" for byte in character.encode(errors="surrogatepass")]
+        else:
+            pieces.append(character)
+    return "".join(pieces)

@@ -11,7 +11,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from lookonce.media.drawing import Canvas, annotated
+from lookonce.media.canvas import Canvas
+from lookonce.media.drawing import annotated
 from lookonce.media.frames import Frame, Item, LiveFrame
 from lookonce.media.source import Source
 from lookonce.runtime.health import UP, Component, reason_for

@@ -128,7 +128,7 @@ def test_a_camera_that_needs_longer_than_the_first_wait_gets_a_longer_one(short_
 def test_the_real_waits(gap, noticed_after):
     clock = Clock()
     dog = Watchdog(threading.Event(), camera_module._PATIENCE[0], clock=clock)
-    for seconds, step in [(25, dog.opened), (25, dog.feed), *[(gap, dog.feed)] * 5]:
+    for seconds, step in [(25, dog.opened), (25, dog.note_packet), *[(gap, dog.note_packet)] * 5]:
         clock.now += seconds
         dog.check()
         step()

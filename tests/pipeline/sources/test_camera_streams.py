@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce import InputError
-from lookonce.settings.addresses import may_hold_a_secret, parse_address, srt_endpoint
+from lookonce.settings.addresses import may_hold_a_secret, parse_address
+from lookonce.settings.srt_options import srt_endpoint
 from lookonce.sources.cameras.connection.playout import Playout
 from lookonce.sources.cameras.protocols import srt
 from lookonce.sources.cameras.protocols.mjpeg import PictureSplitter

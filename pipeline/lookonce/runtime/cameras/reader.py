@@ -14,7 +14,7 @@ from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.health import Component, reason_for
 from lookonce.runtime.output_thread import OutputThread
 from lookonce.sinks.recording.camera import CameraRecorder, Recordable
-from lookonce.sources.cameras.camera import CONNECTING, DAMAGED_FRAMES, UNDECODED_FRAMES, Camera, FrameCounts
+from lookonce.sources.cameras.camera import CONNECTING, DAMAGED_FRAMES, DOWN, UNDECODED_FRAMES, Camera, FrameCounts
 from lookonce_engines.inference.nms import Selection
 
 log = logging.getLogger(__name__)
@@ -49,13 +49,13 @@ class CameraReader:
     camera: Camera
     selection: Selection
     scheduler: FrameScheduler[Item]
-    pacer: Pacer | None
+    pacer: Pacer | None  # under --adaptive
     recorder: CameraRecorder | None
-    recording: OutputThread[Recordable] | None
+    recording: OutputThread[Recordable] | None  # the recorder's thread and queue
     copies_packets: bool
     thread: threading.Thread = field(init=False)
     newest: NewestResult = field(default_factory=NewestResult)
-    is_leaving: bool = False
+    is_leaving: bool = False  # it has been removed from the run, and its last frames are under way
     _is_copying: bool = False  # this connection's packets are recorded, so its frames need not be
     _awaits_keyframe: bool = False
     _has_had_frames: bool = False
@@ -84,7 +84,7 @@ class CameraReader:
                 for item in camera.read(self.copies_packets, add_decoding_time):
                     self._route(item)
             except Exception as error:
-                camera.health.fail(reason_for(error), "down")
+                camera.health.fail(reason_for(error), DOWN)
                 self._route(SourceEnd(camera))
                 camera.stopping.wait(_RESTART_SECONDS)
 
@@ -104,6 +104,7 @@ class CameraReader:
             self.pacer.release()
 
     def _route(self, item: Recordable) -> None:
+        """Send a packet to the recorder, and a frame or the end of a connection to the network's scheduler too."""
         if isinstance(item, CopiedPacket):
             self._record_packet(item)
         elif isinstance(item, LiveFrame):
@@ -130,15 +131,18 @@ class CameraReader:
         if self.recorder and self._awaits_keyframe and not copy.can_start_a_file:
             self.recorder.count_lost(copy)
         else:
-            self._awaits_keyframe = not self._record(copy, QUEUED_PACKETS)
+            was_queued = self._record(copy, QUEUED_PACKETS)
+            self._awaits_keyframe = not was_queued
 
     def _record(self, item: Recordable, capacity: int) -> bool:
+        """Offer an item to the recorder, if there is one. Return False, and count it, if `capacity` items wait."""
         if self.recording is None or self.recording.offer(item, capacity):
             return True
         self.recording.count_missed(item, _TOO_SLOW)
         return False
 
     def _schedule(self, frame: LiveFrame | None) -> None:
+        """Make this the camera's frame that waits for the network. None withdraws the one that is waiting."""
         if self.pacer:
             self.pacer.offer(frame)
             return

@@ -106,6 +106,7 @@ class CameraRegistry:
         New zones, lines and masks take effect without a reconnection. Any other change restarts that camera.
         """
         with self._lock:
+            # A camera that was refused gets another try only if its spec has changed.
             self._refused = {name: why for name, why in self._refused.items() if wanted.get(name) == self._wanted[name]}
             self._wanted = dict(wanted)
             for reader in self.readers:
@@ -138,6 +139,7 @@ class CameraRegistry:
             recording.join()
 
     def _change_or_remove(self, reader: CameraReader) -> None:
+        """Give a running camera its new areas, or stop it if it is no longer wanted as it is."""
         camera = reader.camera
         spec = self._wanted.get(camera.name)
         if spec is None or not self._differs_only_in_areas(spec, camera):
@@ -155,7 +157,10 @@ class CameraRegistry:
         return is_same and spec.file_name == camera.origin.short_path.name
 
     def _start_missing(self) -> None:
-        """A camera that restarts waits until its old self has left, so that the two never share a file."""
+        """Start each wanted camera that is not there.
+
+        A camera that restarts waits until its old reader has left, so that the two never share a file.
+        """
         present = {reader.camera.name for reader in self.readers}
         for name, spec in self._wanted.items():
             if self._is_stopped or name in present or name in self._refused:
@@ -166,6 +171,7 @@ class CameraRegistry:
                 self._refused[name] = str(error).rstrip(".")
 
     def _start(self, camera: Camera) -> None:
+        """Connect a camera to the scheduler, the health and a recorder, and start its thread."""
         parts = self._parts
         settings = parts.settings
         selection = selection_for(camera.settings, parts.detector.selection)
@@ -194,6 +200,7 @@ class CameraRegistry:
             self._parts.analysis.offer(item, capacity=sys.maxsize)
 
     def _read(self, reader: CameraReader) -> None:
+        """Read the camera, on its own thread. If it was removed, wait for its last frames and then drop it."""
         reader.read(self._decoding.add_time)
         while reader.is_leaving and not (self._is_stopped or self._parts.threads.is_aborted):
             if reader.is_idle:
@@ -202,6 +209,7 @@ class CameraRegistry:
             time.sleep(POLL_SECONDS)
 
     def _forget(self, reader: CameraReader) -> None:
+        """Finish the recording of a camera that has left, and undo all that `_start` did."""
         camera = reader.camera
         self._send_to_analysis(CameraChange(camera, None, is_removed=True))
         if reader.recording:

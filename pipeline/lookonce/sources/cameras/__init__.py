@@ -1,1 +1,1 @@
-"""Live sources: their addresses, their connections, and the thread that keeps each one going."""
+"""Live sources. A `Camera` reaches its stream by one of the `protocols`, and `connection` keeps that going."""

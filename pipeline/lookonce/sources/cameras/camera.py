@@ -9,49 +9,35 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import av
-
 from lookonce.media.copier import CopiedPacket
 from lookonce.media.frames import CameraChange, LiveFrame, Origin, SourceEnd
 from lookonce.media.source import Source
 from lookonce.runtime.health import UP, Component
-from lookonce.settings.addresses import may_hold_a_secret
 from lookonce.settings.camera import CameraSettings
 from lookonce.sources.cameras.connection.announcer import Announcer
 from lookonce.sources.cameras.connection.decoding import ConnectionDecoder, ReceivedFrame
+from lookonce.sources.cameras.connection.failures import failure_reason, is_a_refusal
 from lookonce.sources.cameras.connection.interrupts import interrupted_when
 from lookonce.sources.cameras.connection.timing import LiveClock
 from lookonce.sources.cameras.connection.watchdog import (
     FREEZE_SECONDS,
     POLL_SECONDS,
-    CameraDown,
-    CameraRefuses,
     Watchdog,
 )
 from lookonce.sources.cameras.protocols.registry import feed_for
-from lookonce_engines.core.errors import InputError
 
-MAX_CAMERAS = 256
+MAX_CAMERAS = 256  # in one run
 CONNECTING = "connecting"  # the state of a camera that has neither given a picture nor failed yet
+DOWN = "down"
+REFUSED = "refused"
 # What a camera's health counts as lost.
 DAMAGED_FRAMES = "damaged frames"
 UNDECODED_FRAMES = "undecoded frames"
-# The first and the longest pause before another try. Cameras lock an account after a few wrong passwords.
-_PAUSES = {"down": (0.25, 1.0), "refused": (30.0, 600.0)}
+# The first and the longest pause, in seconds, before another try. Cameras lock an account after a few wrong passwords.
+_PAUSES = {DOWN: (0.25, 1.0), REFUSED: (30.0, 600.0)}
 # Seconds to wait at each step before the first picture. The two take turns while they run out: the short one soon
 # leaves a connection that is dead, and the long one gives the slowest camera its chance.
 _PATIENCE = (30.0, 90.0)
-_REASONS = {
-    av.error.HTTPNotFoundError: "it has no stream at this path",
-    av.error.InvalidDataError: "it does not answer with video",
-    av.error.HTTPForbiddenError: "it refuses the user or the password",
-    # FFmpeg sends no login at all if the last Digest challenge names another algorithm than MD5.
-    av.error.HTTPUnauthorizedError: (
-        "it refuses the user or the password, or it asks for Digest login with SHA-256, which FFmpeg cannot give. "
-        "In that case, set the camera's digest algorithm to MD5 alone"
-    ),
-}
-_REFUSALS = (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError, CameraRefuses)
 
 
 @dataclass
@@ -84,42 +70,48 @@ class Camera(Source):
         self.decoding_seconds = 0.0  # of CPU time
         self.stopping = threading.Event()
         self._clock = LiveClock()
-        self._pause = 0.0
+        self._pause = 0.0  # seconds before the next try
         self._patience = deque(_PATIENCE)
         self._announcer = Announcer(lambda reason: on_change(CameraChange(self, reason)))
         self._first_tried_at = math.inf
 
     @property
     def state(self) -> str:
+        """Return `connecting`, `up`, `down` or `refused`."""
         return self.health.state
 
     @property
     def changed_at(self) -> float:
+        """Return when the state or its reason last changed, on the monotonic clock."""
         return self.health.changed_at
 
-    def read(self, copies: bool, worked: Callable[[float], None]) -> Iterator[LiveFrame | CopiedPacket | SourceEnd]:
+    def read(
+        self, copies: bool, add_cpu_time: Callable[[float], None]
+    ) -> Iterator[LiveFrame | CopiedPacket | SourceEnd]:
         """Yield frames, and packets if `copies` is set, until `stopping`. A `SourceEnd` follows each connection.
 
-        Only the thread that iterates may touch a connection. It notices `stopping` within about a tenth of a second.
+        `add_cpu_time` is given the seconds that each frame took to decode. Only the thread that iterates may touch a
+        connection. It notices `stopping` within about a tenth of a second.
         """
         self._first_tried_at = time.monotonic()
         while not self.stopping.is_set():
             watchdog = Watchdog(self.stopping, self._patience[0], self._while_waiting)
             try:
-                with interrupted_when(watchdog.should_give_up), self.feed.connect(watchdog, audio=copies) as link:
-                    connection = ConnectionDecoder(link.container, self._clock, watchdog, copies)
-                    yield from self._frames(connection, link.packets, worked)
+                with interrupted_when(watchdog.should_give_up), self.feed.connect(watchdog, audio=copies) as opened:
+                    decoder = ConnectionDecoder(opened.container, self._clock, watchdog, copies)
+                    yield from self._frames(decoder, opened.packets, add_cpu_time)
             except Exception as error:  # whatever goes wrong with one camera must not end the run
-                self._lost(error, watchdog)
+                self._note_failure(error, watchdog)
             yield SourceEnd(self)
             self._wait_for_the_next_try()
         self._announcer.flush()
 
     def _frames(
-        self, connection: ConnectionDecoder, packets: Iterator[Any], worked: Callable[[float], None]
+        self, decoder: ConnectionDecoder, packets: Iterator[Any], add_cpu_time: Callable[[float], None]
     ) -> Iterator[LiveFrame | CopiedPacket]:
+        """Yield the frames and copied packets of one connection, and count the frames."""
         cpu_time = time.thread_time()  # waiting for the camera is not work
-        for item in connection.read(packets):
+        for item in decoder.read(packets):
             if not isinstance(item, ReceivedFrame):
                 yield item
                 continue
@@ -131,54 +123,35 @@ class Camera(Source):
             if not item.trusted:
                 self.health.lose(DAMAGED_FRAMES)
             elif self.state != UP:
-                self._found(connection, item)
+                self._note_up(decoder.describe(item.picture))
             frame = LiveFrame(self, self.origin, index, item.picture, item.time, self._clock.gap)
             frame.read_at -= item.age
             frame.captured_at = time.time() - item.age
             frame.trusted = item.trusted
             spent = time.thread_time() - cpu_time
             cpu_time += spent
-            worked(spent)
+            add_cpu_time(spent)
             self.decoding_seconds += spent
             yield frame
 
-    def _found(self, connection: ConnectionDecoder, first: ReceivedFrame) -> None:
-        assert first.picture
-        stream = connection.stream
-        stated = stream.average_rate if connection.has_stamps else None
-        rate = f" at {float(stated):.4g} FPS" if stated and stated <= 1000 else ""
-        codec = stream.codec_context.codec.canonical_name
-        codec = str(stream.codec_context.pix_fmt) if codec in ("rawvideo", "wrapped_avframe") else codec
-        decoder = ", decoded in hardware" if stream.codec_context.is_hwaccel else ""
+    def _note_up(self, description: str) -> None:
         self._pause = 0.0
-        self.health.recover(UP, f"{codec}, {first.picture.size}{rate}{decoder}")
+        self.health.recover(UP, description)
         self._announcer.up()
 
-    def _lost(self, error: Exception, watchdog: Watchdog) -> None:
+    def _note_failure(self, error: Exception, watchdog: Watchdog) -> None:
+        """Record why the connection ended, and choose the pause and the patience for the next try."""
         if self.stopping.is_set():
             return
-        if watchdog.has_expired and not watchdog.was_fed:
+        if watchdog.has_expired and not watchdog.has_had_a_picture:
             self._patience.rotate()
-        state = "refused" if isinstance(error, _REFUSALS) else "down"
+        state = REFUSED if is_a_refusal(error) else DOWN
         first, longest = _PAUSES[state]
         self._pause = min(max(first, 2 * self._pause), longest)
         # FFmpeg reports an interrupted wait as any of several errors.
-        reason = watchdog.reason if watchdog.has_expired else self._reason(error)
+        reason = watchdog.reason if watchdog.has_expired else failure_reason(error, self.feed.checks_certificate)
         self.health.fail(reason, state)
         self._announcer.down(state, reason)
-
-    def _reason(self, error: Exception) -> str:
-        """Say why a connection failed, without the address, which the text of an error may hold."""
-        if isinstance(error, CameraDown | InputError):
-            return str(error).rstrip(".")
-        if not isinstance(error, av.FFmpegError):
-            may_show = str(error) and not may_hold_a_secret(str(error))
-            return f"reading it raised {type(error).__name__}" + (f": {error}" if may_show else "")
-        reason = _REASONS.get(type(error)) or str(error.strerror).lower()
-        uses_tls = self.feed.target.startswith(("rtsps:", "https:", "rtmps:"))
-        if uses_tls and self.settings.verify and reason == "input/output error":
-            return f"{reason}. If it signs its own certificate, set `verify: false`"
-        return reason
 
     def _wait_for_the_next_try(self) -> None:
         next_try = time.monotonic() + self._pause
@@ -186,7 +159,7 @@ class Camera(Source):
             self._while_waiting()
 
     def _while_waiting(self) -> None:
-        """Say what has become due. This thread has no other chance while FFmpeg waits."""
+        """Announce what has become due. While FFmpeg waits, this is the only code that runs on this thread."""
         self._announcer.poll()
         if self.state == CONNECTING and time.monotonic() - self._first_tried_at > FREEZE_SECONDS:
             self.health.fail("it is slow to give a picture", CONNECTING)

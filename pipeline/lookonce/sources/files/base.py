@@ -6,8 +6,14 @@ from typing import ClassVar
 
 from lookonce.media.frames import Item, Origin
 from lookonce.media.source import Source
+from lookonce.runtime.machine import CORES
 
-MAX_DECODER_THREADS = 8  # for one source
+_MAX_DECODER_THREADS = 8  # for one source
+
+
+def decoder_threads(share: float) -> int:
+    """Return how many threads a source should decode with, if it may use this share of the machine's cores."""
+    return max(1, min(round(share * CORES), _MAX_DECODER_THREADS))
 
 
 class FileSource(Source, ABC):

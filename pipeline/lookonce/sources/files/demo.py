@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Generator
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import cv2
@@ -18,15 +19,24 @@ from lookonce.sources.files.base import FileSource
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.pictures import read_picture
 
-_SIZE, _RATE, _SECONDS = Size(960, 540), 25, 6
-_BACKGROUND = (46, 38, 34)
-# Each photo's file, the centre that it circles, and its height.
+
+class _Photo(NamedTuple):
+    file_name: str  # in scikit-image's data
+    centre: tuple[int, int]  # of the circle on which it moves
+    height: int
+
+
+_SIZE = Size(960, 540)
+_RATE = 25  # frames a second
+_SECONDS = 6
+_BACKGROUND = (46, 38, 34)  # BGR
 _PHOTOS = (
-    ("astronaut.png", (195, 270), 310),
-    ("motorcycle_left.png", (600, 165), 260),
-    ("chelsea.png", (745, 415), 190),
+    _Photo("astronaut.png", (195, 270), 310),
+    _Photo("motorcycle_left.png", (600, 165), 260),
+    _Photo("chelsea.png", (745, 415), 190),
 )
-_CIRCLE_RADIUS, _ZOOM = 18, 0.06
+_CIRCLE_RADIUS = 18  # pixels
+_ZOOM = 0.06  # the part of its size by which a photo grows and shrinks
 
 
 class Demo(FileSource):
@@ -41,10 +51,11 @@ class Demo(FileSource):
     def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
         # Importing scikit-image would take longer than the whole clip does.
         folder = Path(str(importlib.metadata.distribution("scikit-image").locate_file("skimage/data")))
-        photos = [read_picture(folder / name).bgr() for name, _, _ in _PHOTOS]
-        reader, due = FrameReader(pixel_aspect=1), 0.0
+        pictures = [read_picture(folder / photo.file_name).bgr() for photo in _PHOTOS]
+        reader = FrameReader(pixel_aspect=1)
+        due = 0.0
         for index in range(_RATE * _SECONDS):
-            frame = av.VideoFrame.from_numpy_buffer(_scene(photos, index / _RATE), "bgr24")
+            frame = av.VideoFrame.from_numpy_buffer(_scene(pictures, index / _RATE), "bgr24")
             if self._paced:
                 time.sleep(max(0, due - time.monotonic()))
                 due = time.monotonic() + 1 / _RATE
@@ -52,14 +63,17 @@ class Demo(FileSource):
         yield SourceEnd(self)
 
 
-def _scene(photos: list[Pixels], seconds: float) -> Pixels:
+def _scene(pictures: list[Pixels], seconds: float) -> Pixels:
+    """Return the demo's BGR frame at this time. Each photo goes round its circle twice in the whole clip."""
     canvas = np.empty((_SIZE.height, _SIZE.width, 3), np.uint8)
     cv2.rectangle(canvas, (0, 0), _SIZE, _BACKGROUND, cv2.FILLED)
-    for number, (photo, (_, (x, y), height)) in enumerate(zip(photos, _PHOTOS, strict=True)):
-        angle = math.tau * (2 * seconds / _SECONDS + number / len(photos))
-        scale = height / len(photo) * (1 + _ZOOM * math.sin(angle / 2))
-        shown = cv2.resize(photo, None, fx=scale, fy=scale)
-        top = round(y + _CIRCLE_RADIUS * math.sin(angle) - shown.shape[0] / 2)
-        left = round(x + _CIRCLE_RADIUS * math.cos(angle) - shown.shape[1] / 2)
-        canvas[top : top + shown.shape[0], left : left + shown.shape[1]] = shown
+    for number, (picture, photo) in enumerate(zip(pictures, _PHOTOS, strict=True)):
+        angle = math.tau * (2 * seconds / _SECONDS + number / len(pictures))
+        scale = photo.height / len(picture) * (1 + _ZOOM * math.sin(angle / 2))
+        shown = cv2.resize(picture, None, fx=scale, fy=scale)
+        height, width = shown.shape[:2]
+        x, y = photo.centre
+        top = round(y + _CIRCLE_RADIUS * math.sin(angle) - height / 2)
+        left = round(x + _CIRCLE_RADIUS * math.cos(angle) - width / 2)
+        canvas[top : top + height, left : left + width] = shown
     return canvas

@@ -1,4 +1,4 @@
-"""From what the user names to sources of frames."""
+"""Turns the files, folders and patterns that the user names into sources. A new kind of file is chosen here."""
 
 import glob
 import itertools
@@ -62,6 +62,7 @@ def _with_pictures_joined(found: list[FileSource | Origin]) -> list[FileSource]:
 
 
 def _expanded(name: str) -> list[str]:
+    """Return the paths that match a pattern, or the name itself if it exists or nothing matches."""
     if os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111  # Path's own raise for odd names
         return [name]
     # Config files and Windows have no shell to do this.
@@ -77,8 +78,11 @@ def _expanded(name: str) -> list[str]:
 
 
 def _folder_sources(folder: Path, prefix: Path, leave_out: Path | None, hardware: HWAccel | None) -> list[FileSource]:
-    paths = media_in(folder, leave_out)
-    origins = [Origin(str(p), p, prefix / p.relative_to(folder), p.suffix.lower() in VIDEO_SUFFIXES) for p in paths]
-    stills = [origin for origin in origins if not origin.is_video]
-    sources: list[FileSource] = [PictureFiles(stills, numbered=True)] if stills else []
+    """Return one source for all the pictures in a folder, and then one for each video."""
+    origins = [
+        Origin(str(path), path, prefix / path.relative_to(folder), is_video=path.suffix.lower() in VIDEO_SUFFIXES)
+        for path in media_in(folder, leave_out)
+    ]
+    pictures = [origin for origin in origins if not origin.is_video]
+    sources: list[FileSource] = [PictureFiles(pictures, numbered=True)] if pictures else []
     return sources + [VideoFile(origin, hardware) for origin in origins if origin.is_video]

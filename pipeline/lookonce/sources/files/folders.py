@@ -21,7 +21,7 @@ VIDEO_SUFFIXES = frozenset(
 _MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 _OWN_LOG_SUFFIX = ".jsonl"
 _LEFT_BY_DESKTOPS = ("thumbs.db", "desktop.ini")
-_KINDS_NAMED = 8
+_KINDS_NAMED = 8  # in the message about what was skipped
 
 
 def media_in(folder: Path, leave_out: Path | None = None) -> list[Path]:
@@ -32,9 +32,9 @@ def media_in(folder: Path, leave_out: Path | None = None) -> list[Path]:
         inner = folder / leave_out.resolve().relative_to(folder.resolve())
         paths = [path for path in paths if not path.is_relative_to(inner)]
         others = [path for path in others if not path.is_relative_to(inner)]
-    skipped = _summary(Counter(kind for path in others if (kind := _kind_of(path))))
+    skipped = _summary(Counter(filter(None, map(_kind_of, others))))
     if not paths:
-        raise InputError(f"{folder} has no pictures or videos in it." + (f" {skipped}" if skipped else ""))
+        raise InputError(f"{folder} has no pictures or videos in it. {skipped}".rstrip())
     if skipped:
         log.warning(f"{folder}: {skipped}")
     return paths

@@ -6,8 +6,7 @@ from contextlib import closing
 from typing_extensions import override
 
 from lookonce.media.frames import Frame, Item, Origin, SourceEnd
-from lookonce.runtime.machine import CORES
-from lookonce.sources.files.base import MAX_DECODER_THREADS, FileSource
+from lookonce.sources.files.base import FileSource, decoder_threads
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.parallel import submit_ahead
 from lookonce_engines.core.pictures import read_picture
@@ -25,7 +24,7 @@ class PictureFiles(FileSource):
 
     @override
     def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
-        threads = max(1, min(round(share * CORES), MAX_DECODER_THREADS))
+        threads = decoder_threads(share)
         with closing(submit_ahead(read_picture, (origin.path for origin in self.origins), threads)) as pictures:
             for index, (origin, picture) in enumerate(zip(self.origins, pictures, strict=True)):
                 try:

@@ -10,18 +10,19 @@ from av.container import InputContainer
 from av.stream import Disposition
 from typing_extensions import override
 
-from lookonce.media.audio import AudioTrack
+from lookonce.media.audio import AudioTrack, first_sound_stream
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.frames import Frame, Item, Origin, SourceEnd
-from lookonce.runtime.machine import CORES
-from lookonce.sources.files.base import MAX_DECODER_THREADS, FileSource
+from lookonce.sources.files.base import FileSource, decoder_threads
 from lookonce.sources.files.clock import FileClock
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file
 
-MAX_PIXELS = 8192 * 8192
+MAX_PIXELS = 8192 * 8192  # in a frame, so that a crafted file cannot take all memory
+_FULL_HD_PIXELS = 1920 * 1088  # as it is coded, in whole blocks
+_MAX_BELIEVED_RATE = 240  # some files state the rate of their timestamps as that of their frames
 _STATES_ITS_LENGTH = ("mov", "matroska", "flv", "asf")  # for others FFmpeg estimates it from what is there
-_LENGTH_SLACK = 0.5  # seconds
+_LENGTH_SLACK = 0.5  # seconds by which a whole file may be shorter than it states
 
 
 class VideoFile(FileSource):
@@ -40,52 +41,56 @@ class VideoFile(FileSource):
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             stream.thread_type = "AUTO"
             # Threads make decoding a tenth dearer. Up to full HD, the other stages need half the cores anyway.
-            cores = share * CORES / (1 if stream.width * stream.height > 1920 * 1088 else 2)
-            stream.thread_count = max(1, min(round(cores), MAX_DECODER_THREADS))
-            seconds = (container.duration or 0) / av.time_base
-            self.length = stream.frames or round(seconds * min(stream.guessed_rate or 0, 240)) or None
+            is_large = stream.width * stream.height > _FULL_HD_PIXELS
+            stream.thread_count = decoder_threads(share if is_large else share / 2)
+            self.length = _expected_frames(container, stream)
             yield from self._frames(container, stream, report, audio)
 
     def _video_stream(self, container: InputContainer) -> av.VideoStream:
         streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
         if not streams or container.format.name == "tty":  # FFmpeg would render a text file as video
-            raise InputError(f"{self} has no video in it" + (", only sound." if container.streams.audio else "."))
-        if streams[0].codec_context is None:
+            ending = ", only sound." if container.streams.audio else "."
+            raise InputError(f"{self} has no video in it{ending}")
+        stream = streams[0]
+        if stream.codec_context is None:
             raise InputError(f"{self} uses a video codec that cannot be decoded. Convert it to H.264.")
-        if streams[0].width * streams[0].height > MAX_PIXELS:
-            raise InputError(f"{self} is {streams[0].width}x{streams[0].height}; the limit is {MAX_PIXELS:,} pixels.")
-        return streams[0]
+        if stream.width * stream.height > MAX_PIXELS:
+            raise InputError(f"{self} is {stream.width}x{stream.height}; the limit is {MAX_PIXELS:,} pixels.")
+        return stream
 
     def _frames(
         self, container: InputContainer, stream: av.VideoStream, report: Callable[[str], None], audio: bool
     ) -> Iterator[Item]:
         reader = FrameReader(float(stream.sample_aspect_ratio or 1))
         clock = FileClock(stream.time_base or Fraction(1, 25), (container.start_time or 0) / av.time_base)
-        sound = next((s for s in container.streams.audio if audio and s.codec_context is not None), None)
+        sound = first_sound_stream(container) if audio else None
         track = AudioTrack(sound) if sound else None
-        packets: list[Any] = []
+        sound_packets: list[Any] = []  # since the frame before
         stamp_of = _stamp_reader(container, stream)
-        damage = _Damage()
+        tolerant = _TolerantReading()
         index = 0
-        for packet in damage.demux(container):
+        for packet in tolerant.demux(container):
             if packet is None or packet.stream is stream:
-                for decoded in damage.decode(stream, packet):
+                for decoded in tolerant.decode(stream, packet):
                     time = clock.time_of(stamp_of(decoded), decoded.duration)
-                    yield Frame(self, self.origins[0], index, reader.picture(decoded), time, clock.gap, track, packets)
-                    index, packets = index + 1, []
+                    picture = reader.picture(decoded)
+                    yield Frame(self, self.origins[0], index, picture, time, clock.gap, track, sound_packets)
+                    index += 1
+                    sound_packets = []
             elif track and packet.stream is sound:
-                packets += track.carry(packet, clock.offset)
+                sound_packets += track.convert(packet, clock.offset)
         if not index:
             raise InputError(f"{self} has no frame that can be decoded.")
         promised = _promised_seconds(container, stream)
-        if damage.end < promised - max(_LENGTH_SLACK, 2 * clock.gap):
-            report(f"{self} is cut short: it ends after {index} frames, at {damage.end:.1f} s of {promised:.1f} s.")
-        elif damage.faults:
+        if tolerant.end < promised - max(_LENGTH_SLACK, 2 * clock.gap):
+            report(f"{self} is cut short: it ends after {index} frames, at {tolerant.end:.1f} s of {promised:.1f} s.")
+        elif tolerant.faults:
             report(f"{self} is damaged or cut short. Its {index} readable frames were processed.")
-        yield SourceEnd(self, packets)
+        yield SourceEnd(self, sound_packets)
 
 
 def open_video(origin: Origin, hardware: HWAccel | None = None) -> InputContainer:
+    """Open a video file for reading, or raise an `InputError` that says why it cannot be."""
     require_file(origin.path)
     if not origin.path.stat().st_size:
         raise InputError(f"{origin.name} is empty.")
@@ -99,29 +104,32 @@ def open_video(origin: Origin, hardware: HWAccel | None = None) -> InputContaine
         ) from None
 
 
-class _Damage:
-    """Reads on past errors, and remembers them."""
+class _TolerantReading:
+    """Reads and decodes past errors, and counts them."""
 
     def __init__(self) -> None:
         self.faults = 0
-        self.end = 0.0  # seconds, in any stream
+        self.end = 0.0  # the latest time in any stream, in seconds
 
     def demux(self, container: InputContainer) -> Iterator[Any]:
-        partial = False
+        """Yield the container's packets. After an error that ends the reading, the last is None."""
+        ends_early = False
         try:
             for packet in container.demux():
                 if packet.size:
                     # Only the last one counts: files that were joined together have a flagged packet at the seam.
-                    partial = packet.is_corrupt
+                    ends_early = packet.is_corrupt
                     stamp = packet.pts or packet.dts or 0
                     self.end = max(self.end, (stamp + (packet.duration or 0)) * float(packet.time_base or 0))
                 yield packet
         except av.FFmpegError:
-            partial = True
+            ends_early = True
             yield None  # flushes the frames that the decoder still holds
-        self.faults += partial
+        if ends_early:
+            self.faults += 1
 
     def decode(self, stream: av.VideoStream, packet: Any) -> list[av.VideoFrame]:
+        """Return the frames that the packet completes, or none if it is damaged."""
         if packet is not None and not packet.size and packet.dts is not None:
             return []  # a repeated frame, which the decoder would take for the end
         try:
@@ -129,11 +137,13 @@ class _Damage:
         except av.FFmpegError:
             self.faults += 1
             return []
-        self.faults += any(frame.is_corrupt for frame in frames)
+        if any(frame.is_corrupt for frame in frames):
+            self.faults += 1
         return frames
 
 
 def _stamp_reader(container: InputContainer, stream: av.VideoStream) -> Callable[[av.VideoFrame], int | None]:
+    """Return a function that gives a decoded frame's timestamp."""
     if container.format.name != "avi":
         return lambda frame: frame.dts if frame.pts is None else frame.pts
     # AVI stores no presentation times, and with B-frames FFmpeg's guesses are out of order. The time of the packet that
@@ -152,6 +162,18 @@ def _stamp_reader(container: InputContainer, stream: av.VideoStream) -> Callable
 
 
 def _promised_seconds(container: InputContainer, stream: av.VideoStream) -> float:
+    """Return the length that the file's header states, or 0 if its format states none."""
     if container.format.name == "avi":
         return stream.frames * float(stream.time_base or 0)
-    return (container.duration or 0) / av.time_base if container.format.name.startswith(_STATES_ITS_LENGTH) else 0
+    return _stated_seconds(container) if container.format.name.startswith(_STATES_ITS_LENGTH) else 0
+
+
+def _expected_frames(container: InputContainer, stream: av.VideoStream) -> int | None:
+    if stream.frames:
+        return stream.frames
+    rate = min(stream.guessed_rate or 0, _MAX_BELIEVED_RATE)
+    return round(_stated_seconds(container) * rate) or None
+
+
+def _stated_seconds(container: InputContainer) -> float:
+    return (container.duration or 0) / av.time_base

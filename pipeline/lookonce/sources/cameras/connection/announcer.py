@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 _OUTAGES_ANNOUNCED_AT_ONCE = 2  # in a window
 _WINDOW_SECONDS = 60.0
-_HOLD_SECONDS = 20.0
+_HOLD_SECONDS = 20.0  # how long a further outage must last to be announced
 
 
 class Announcer:
@@ -17,7 +17,7 @@ class Announcer:
     """
 
     def __init__(self, announce: Callable[[str | None], object], clock: Callable[[], float] = time.monotonic) -> None:
-        """`announce` gets the reason why the camera is down, or None when it is up."""
+        """Take the function to call with the reason why the camera is down, or with None when it is up."""
         self._announce = announce
         self._clock = clock
         self._is_up = False

@@ -1,4 +1,4 @@
-"""From the packets of one connection to frames that can be trusted, and that are never far behind."""
+"""Decodes the packets of one connection, tells damaged frames from whole ones, and never falls far behind."""
 
 import math
 import time
@@ -13,25 +13,30 @@ from lookonce.media.encoder import TIME_BASE
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.yuv import YuvPicture
 from lookonce.runtime.machine import CORES
+from lookonce.sources.cameras.connection.failures import CameraDown
 from lookonce.sources.cameras.connection.timing import Backlog, LiveClock
-from lookonce.sources.cameras.connection.watchdog import FREEZE_SECONDS, CameraDown, Watchdog
+from lookonce.sources.cameras.connection.watchdog import FREEZE_SECONDS, Watchdog
 from lookonce.sources.cameras.protocols.base import has_timestamps
+from lookonce.sources.files.clock import LEAST_GAP
 from lookonce.sources.files.video import MAX_PIXELS
 from lookonce_engines.core.geometry import Size
 
 _MAX_SECONDS_UNUSABLE = 30  # longer than any usual keyframe interval
 _MAX_DECODER_DELAY = 32  # packets: more than reordering and threads can hold back
 _MAX_DECODER_THREADS = 4
+_PIXELS_FOR_ONE_CORE = 2560 * 1600  # the largest picture that one core decodes in real time
+_MAX_REORDERING_SECONDS = 1  # between decoding a frame and showing it
+_MAX_BELIEVED_RATE = 1000  # some streams state the rate of their timestamps as that of their frames
 _END_OF_JPEG = b"\xff\xd9"
 
 
 class ReceivedFrame(NamedTuple):
-    """What became of one frame that the camera sent."""
+    """Says what became of one frame that the camera sent."""
 
     picture: YuvPicture | None  # None if it was not decoded
-    time: float
+    time: float  # on the camera's clock
     age: float = 0  # seconds since it arrived
-    trusted: bool = False
+    trusted: bool = False  # not smeared by lost data
 
 
 class ConnectionDecoder:
@@ -40,26 +45,29 @@ class ConnectionDecoder:
     def __init__(self, container: InputContainer, clock: LiveClock, watchdog: Watchdog, copies: bool) -> None:
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise CameraDown("it offers no video that can be decoded")
-        self.stream = stream = container.streams.video[0]
+        stream = container.streams.video[0]
+        self._stream = stream
         self._codec_name = stream.codec_context.codec.canonical_name
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         if self._codec_name == "hevc":  # or else frames that refer to a lost one vanish uncounted
             stream.codec_context.options["flags"] = "+output_corrupt"
         # Each further thread delays every frame by one, so only a picture that one core cannot decode gets them.
-        stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if stream.width * stream.height > 2560 * 1600 else 1
+        is_large = stream.width * stream.height > _PIXELS_FOR_ONE_CORE
+        stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if is_large else 1
         stream.thread_type = "AUTO"
-        self.tap = PacketCopier.of(container) if copies else None
+        self._copier = PacketCopier.of(container) if copies else None
         self._clock = clock
         self._watchdog = watchdog
         self._backlog = Backlog()
-        self.has_stamps = has_timestamps(container)
+        self._has_stamps = has_timestamps(container)
         codec = stream.codec_context.codec
         self._all_are_keyframes = codec.intra_only or codec.name in ("wrapped_avframe", "png")
-        self._readers: dict[Size, FrameReader] = {}
-        self._started = False
-        self._decoding = False
+        self._reader = FrameReader(pixel_aspect=1)
+        self._reader_size: Size | None = None
+        self._has_started = False  # the first keyframe has come
+        self._is_decoding = False
         self._trusted_from = math.inf  # the time of the first clean keyframe since any damage
-        self._shown = -math.inf
+        self._shown = -math.inf  # the time of the latest picture
         self._has_given_a_picture = False
         self._unusable_since = math.inf  # the arrival of the first packet since the last trusted picture
         self._fruitless_since = math.inf  # likewise, since the decoder last gave any picture
@@ -70,56 +78,79 @@ class ConnectionDecoder:
     def read(self, packets: Iterable[Any]) -> Iterator[ReceivedFrame | CopiedPacket]:
         """Yield the frames and copies. Raise `CameraDown` when the stream ends, falls silent or is of no use."""
         self._watchdog.opened()
-        asked = previous = time.monotonic()
-        waited = 0.0
+        previous_at = time.monotonic()  # when the video packet before came
+        asked_at = previous_at
+        waited = 0.0  # of the seconds since then, those that went to waiting for the camera
         for packet in packets:
             self._watchdog.check()  # a read that was interrupted first hands over the stale frame that the parser held
             now = time.monotonic()
-            waited += now - asked
-            if self._all_are_keyframes and packet.stream is self.stream:
+            waited += now - asked_at
+            if self._all_are_keyframes and packet.stream is self._stream:
                 packet.is_keyframe = True  # devices do not say so
-            if packet.size and packet.stream is self.stream and (self._started or packet.is_keyframe):
-                self._started = True
-                yield from self._video(packet, now, now - previous - waited, waited)
+            if packet.size and packet.stream is self._stream and (self._has_started or packet.is_keyframe):
+                self._has_started = True
+                yield from self._video(packet, now, now - previous_at - waited, waited)
                 self._check_usefulness(now)
                 if self._has_given_a_picture:
-                    self._watchdog.feed()
-                previous = now
+                    self._watchdog.note_packet()
+                previous_at = now
                 waited = 0.0
-            elif packet.size and self.tap and self._started:
-                yield from self.tap.sound(packet, self._clock.offset, self._clock.time)
-            asked = time.monotonic()
+            elif packet.size and self._copier and self._has_started:
+                yield from self._copier.sound(packet, self._clock.offset, self._clock.time)
+            asked_at = time.monotonic()
         raise CameraDown("the stream has ended")
 
+    def describe(self, picture: YuvPicture) -> str:
+        """Put the video into words for the log, as in `h264, 1280x720 at 25 FPS`."""
+        context = self._stream.codec_context
+        is_uncompressed = self._codec_name in ("rawvideo", "wrapped_avframe")
+        description = f"{context.pix_fmt if is_uncompressed else self._codec_name}, {picture.size}"
+        rate = self._stream.average_rate if self._has_stamps else None
+        if rate and rate <= _MAX_BELIEVED_RATE:
+            description += f" at {float(rate):.4g} FPS"
+        if context.is_hwaccel:
+            description += ", decoded in hardware"
+        return description
+
     def _video(self, packet: Any, now: float, worked: float, waited: float) -> Iterator[ReceivedFrame | CopiedPacket]:
-        before = self._clock.time
+        """Yield the copy of one video packet, and then the frames that it completes."""
+        time_before = self._clock.time
         shown_at = self._restamp(packet, now)
-        self._backlog.update(worked, waited, self._clock.time - before if self.has_stamps else None)
-        if self._backlog.is_hopeless:  # decoding rests until a keyframe
-            self._decoding = False
-        elif packet.is_keyframe and self._backlog.is_cleared and not self._decoding:
-            self.stream.codec_context.flush_buffers()
-            self._decoding = True
-            self._trusted_from = math.inf
-        # While decoding rests to catch up, the lack of pictures is not the camera's fault.
-        is_resting = not self._decoding and not self._backlog.is_cleared
-        self._unusable_since = math.inf if is_resting else min(self._unusable_since, now)
-        frames = self._decode(packet, shown_at, now) if self._decoding else None
-        if self.tap and self.stream.width:
-            yield from self.tap.video(packet, Size(self.stream.width, self.stream.height))
+        self._backlog.update(worked, waited, self._clock.time - time_before if self._has_stamps else None)
+        self._pause_or_resume(packet, now)
+        frames = self._decode(packet, shown_at, now) if self._is_decoding else None
+        if self._copier and self._stream.width:
+            yield from self._copier.video(packet, Size(self._stream.width, self._stream.height))
         if frames is None:
             yield ReceivedFrame(None, shown_at)
-        for frame in frames or ():
-            stated = shown_at if frame.pts is None else float(frame.pts * TIME_BASE)
-            self._shown = max(stated, self._shown + 0.001)
-            if frame.is_corrupt:
-                self._trusted_from = math.inf
-            is_trusted = stated >= self._trusted_from
-            if is_trusted:
-                self._has_given_a_picture = True
-                self._unusable_since = math.inf
-            age = self._backlog.seconds + time.monotonic() - now
-            yield ReceivedFrame(self._picture(frame), self._shown, age, is_trusted)
+            return
+        for frame in frames:
+            yield self._received(frame, shown_at, now)
+
+    def _pause_or_resume(self, packet: Any, now: float) -> None:
+        """Stop decoding when it has fallen too far behind, and start again at a keyframe once it has caught up."""
+        if self._backlog.is_hopeless:
+            self._is_decoding = False
+        elif packet.is_keyframe and self._backlog.is_cleared and not self._is_decoding:
+            self._stream.codec_context.flush_buffers()
+            self._is_decoding = True
+            self._trusted_from = math.inf
+        # While decoding rests to catch up, the lack of pictures is not the camera's fault.
+        is_resting = not self._is_decoding and not self._backlog.is_cleared
+        self._unusable_since = math.inf if is_resting else min(self._unusable_since, now)
+
+    def _received(self, frame: av.VideoFrame, shown_at: float, arrived_at: float) -> ReceivedFrame:
+        """Give a decoded frame its time and its age, and judge whether it can be trusted."""
+        stated = shown_at if frame.pts is None else float(frame.pts * TIME_BASE)
+        self._shown = max(stated, self._shown + LEAST_GAP)
+        if frame.is_corrupt:
+            self._trusted_from = math.inf
+        is_trusted = stated >= self._trusted_from
+        if is_trusted:
+            self._has_given_a_picture = True
+            self._unusable_since = math.inf
+        age = self._backlog.seconds + time.monotonic() - arrived_at
+        return ReceivedFrame(self._picture(frame), self._shown, age, is_trusted)
 
     def _check_usefulness(self, now: float) -> None:
         """Raise `CameraDown` if packets keep coming, but no picture comes of them."""
@@ -130,11 +161,16 @@ class ConnectionDecoder:
 
     def _restamp(self, packet: Any, now: float) -> float:
         """Move the packet to the camera's clock, which frames and copies then share. Return when it is shown."""
-        has_both = self.has_stamps and packet.dts is not None and packet.pts is not None
-        delay = min(max(0, (packet.pts - packet.dts) * packet.time_base), 1) if has_both else 0
-        decoded_at = self._clock.time_of(float(packet.dts * packet.time_base) if has_both else None, now)
-        packet.time_base, packet.duration = TIME_BASE, round(self._clock.gap / TIME_BASE)
-        packet.dts, packet.pts = round(decoded_at / TIME_BASE), round((decoded_at + delay) / TIME_BASE)
+        stamp = None
+        delay = 0
+        if self._has_stamps and packet.dts is not None and packet.pts is not None:
+            stamp = float(packet.dts * packet.time_base)
+            delay = min(max(0, (packet.pts - packet.dts) * packet.time_base), _MAX_REORDERING_SECONDS)
+        decoded_at = self._clock.time_of(stamp, now)
+        packet.time_base = TIME_BASE
+        packet.duration = round(self._clock.gap / TIME_BASE)
+        packet.dts = round(decoded_at / TIME_BASE)
+        packet.pts = round((decoded_at + delay) / TIME_BASE)
         return float(packet.pts * TIME_BASE)
 
     def _decode(self, packet: Any, shown_at: float, now: float) -> list[av.VideoFrame] | None:
@@ -146,7 +182,7 @@ class ConnectionDecoder:
             self._trusted_from = min(self._trusted_from, shown_at)
         self._fruitless_since = min(self._fruitless_since, now)
         try:
-            frames = self.stream.decode(packet)
+            frames = self._stream.decode(packet)
         except av.FFmpegError:
             self._trusted_from = math.inf
             self._fruitless_packets += _MAX_DECODER_DELAY  # an error is no mere delay
@@ -163,10 +199,13 @@ class ConnectionDecoder:
         if self._codec_name != "mjpeg":
             return False
         has_an_end = bytes(packet).rfind(_END_OF_JPEG) >= 0
-        self._ends_its_jpegs |= has_an_end
+        if has_an_end:
+            self._ends_its_jpegs = True
         return self._ends_its_jpegs and not has_an_end
 
     def _picture(self, frame: av.VideoFrame) -> YuvPicture:
-        if (size := Size(frame.width, frame.height)) not in self._readers:
-            self._readers = {size: FrameReader(float(self.stream.codec_context.sample_aspect_ratio or 1))}
-        return self._readers[size].picture(frame)
+        size = Size(frame.width, frame.height)
+        if size != self._reader_size:  # a new size may come with other colours and another shape of pixel
+            self._reader = FrameReader(float(self._stream.codec_context.sample_aspect_ratio or 1))
+            self._reader_size = size
+        return self._reader.picture(frame)

@@ -25,6 +25,7 @@ class _LeapingClock(threading.local):
     leapt_seconds = 0.0
 
     def monotonic(self) -> float:
+        """Return the real time, moved past any timeout if this thread should give up."""
         # It leaps at every call, because PyAV starts its timeout anew for each read.
         if is_interrupted():
             self.leapt_seconds += 2 * PYAV_TIMEOUT

@@ -8,22 +8,24 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from typing import Any
 
+from typing_extensions import override
+
 from lookonce.sources.cameras.connection.interrupts import interrupted_when
 from lookonce.sources.cameras.connection.watchdog import POLL_SECONDS, Watchdog
 
 _CATCH_UP = 0.1  # how much faster it plays while it is further behind than it needs to be
 _MAX_STEP = 15.0  # seconds by which timestamps may outrun the arrivals before that counts as a jump
-_MAX_PACKETS_AHEAD = 5000
+_MAX_PACKETS_AHEAD = 5000  # a bound on memory, if a server sends far faster than real time
 
 
 class Playout:
     """Works out when each packet is due, with the least delay that would have covered the recent bursts."""
 
     def __init__(self, memory_seconds: float) -> None:
-        """`memory_seconds` should span a few bursts."""
+        """Start with no delay. A burst is allowed for until `memory_seconds` have passed, which should span a few."""
         self._memory_seconds = memory_seconds
         self._position = 0.0  # seconds of video so far, without jumps
-        self._step = 0.0
+        self._step = 0.0  # seconds between the last two packets
         self._stamp: float | None = None
         self._arrival = 0.0
         self._offset = -math.inf  # a packet is due at its position plus this
@@ -41,6 +43,7 @@ class Playout:
         return self._position + self._offset
 
     def _greatest_need(self, arrival: float) -> float:
+        """Return the largest offset that a recent packet, or this one, needed in order not to be due before it came."""
         need = arrival - self._position
         while self._needs and self._needs[-1][1] <= need:
             self._needs.pop()
@@ -63,7 +66,8 @@ def paced(packets: Iterator[Any], video: Any, watchdog: Watchdog, memory_seconds
             packet, arrival = arrived
             stamp = packet.pts if packet.dts is None else packet.dts
             if packet.stream is video and stamp is not None:
-                watchdog.hold_back(playout.due_time(float(stamp * packet.time_base), arrival) - time.monotonic())
+                due = playout.due_time(float(stamp * packet.time_base), arrival)
+                watchdog.hold_back(due - time.monotonic())
             yield packet
     finally:
         reader.is_cancelled = True
@@ -79,6 +83,7 @@ class _ReadAhead(threading.Thread):
         self._packets = packets
         self._arrived: queue.SimpleQueue[tuple[Any, float] | Exception | None] = queue.SimpleQueue()
 
+    @override
     def run(self) -> None:
         try:
             with interrupted_when(lambda: self.is_cancelled):

@@ -1,27 +1,30 @@
 """A camera's time, which goes on through reconnections and jumps, and how far its reader has fallen behind."""
 
-_USUAL_GAP = 1 / 25
-_LEAST_GAP = 0.001
+from lookonce.sources.files.clock import LEAST_GAP, USUAL_GAP
+
 _JUMP = 1.0  # seconds by which timestamps may outrun the arrivals
-_MAX_BACKLOG, _MAX_BACKLOG_WHILE_GAINING = 1.0, 3.0  # seconds
-_WAITED = 0.003  # a read that took this long found nothing waiting
+_MAX_BACKLOG = 1.0  # seconds
+_MAX_BACKLOG_WHILE_GAINING = 3.0
+_WAITED = 0.003  # seconds; a read that took this long found nothing waiting
+_SMOOTHING = 8  # packets over which an average is taken
 
 
 class LiveClock:
-    """Follows the timestamps while they make sense, and the arrivals when they do not."""
+    """Gives a camera's packets their times: by their timestamps while those make sense, and else by their arrival."""
 
     def __init__(self) -> None:
         self.time = 0.0
-        self.gap = _USUAL_GAP  # between frames, smoothed
+        self.gap = USUAL_GAP  # between frames, smoothed
         self.offset: float | None = None  # add it to a timestamp of any stream of this connection
         self._arrival: float | None = None
 
     def reconnect(self) -> None:
+        """Note a new connection, whose timestamps have nothing to do with the last one's."""
         self.offset = None
 
     def time_of(self, stamp: float | None, arrival: float) -> float:
-        """For packets in decoding order. Both arguments are in seconds."""
-        passed = 0.0 if self._arrival is None else max(arrival - self._arrival, _LEAST_GAP)
+        """Return the time of the next packet in decoding order. Both arguments are in seconds."""
+        passed = 0.0 if self._arrival is None else max(arrival - self._arrival, LEAST_GAP)
         step = passed
         if stamp is not None and self.offset is not None:
             stated = stamp + self.offset - self.time
@@ -30,13 +33,14 @@ class LiveClock:
         if stamp is not None:
             self.offset = self.time + step - stamp
         if 0 < step < _JUMP:
-            self.gap += (step - self.gap) / 8
-        self.time, self._arrival = self.time + step, arrival
+            self.gap += (step - self.gap) / _SMOOTHING
+        self.time += step
+        self._arrival = arrival
         return self.time
 
 
 class Backlog:
-    """The seconds of video that wait to be read: the work on packets, less the time that they stand for.
+    """Estimates the seconds of video that wait to be read: the work on packets, less the time that they stand for.
 
     No clocks are compared, so a camera whose clock drifts, or that overstates its rate, never seems late.
     """
@@ -47,16 +51,21 @@ class Backlog:
 
     @property
     def is_hopeless(self) -> bool:
-        """After a mere hiccup, decoding catches up by itself and no frame is lost."""
+        """Say whether frames must be skipped. After a mere hiccup, decoding catches up by itself and loses none."""
         return self.seconds > (_MAX_BACKLOG_WHILE_GAINING if self._gaining > 0.5 else _MAX_BACKLOG)
 
     @property
     def is_cleared(self) -> bool:
+        """Say whether decoding may start again."""
         return self.seconds < _MAX_BACKLOG / 2
 
     def update(self, worked: float, waited: float, lasted: float | None) -> None:
-        """Without timestamps, only a read that had to wait shows that nothing is left."""
+        """Account for one packet, by the seconds spent on it, those spent waiting for it, and those of video in it.
+
+        `lasted` is None without timestamps. Then only a read that had to wait shows that nothing is left.
+        """
         if lasted is None:
             lasted = self.seconds + worked if waited > _WAITED else 0
         self.seconds = max(0.0, self.seconds + worked - lasted)
-        self._gaining += ((worked < lasted / 2) - self._gaining) / 8
+        gain = 1.0 if worked < lasted / 2 else 0.0
+        self._gaining += (gain - self._gaining) / _SMOOTHING

@@ -5,23 +5,17 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-FREEZE_SECONDS = 5.0
-POLL_SECONDS = 0.1
+from lookonce.sources.cameras.connection.failures import CameraDown
+
+FREEZE_SECONDS = 5.0  # without a packet, after which a camera that was sending counts as down
+POLL_SECONDS = 0.1  # between two looks at the deadline, as FFmpeg takes them too
 _GAPS_TO_KNOW_THE_PACE = 2
 _GAPS_REMEMBERED = 8
 _GAPS_IN_A_FREEZE = 2.5  # for a stream whose frames are seconds apart
 
 
-class CameraDown(Exception):
-    """Says why a camera gives no pictures. Its text follows "NAME is down:" in the log."""
-
-
-class CameraRefuses(CameraDown):
-    """Says that a camera rejects the login, so that it is tried only seldom."""
-
-
 class Watchdog:
-    """Times the waits of one connection, on the camera's thread."""
+    """Times the waits of one connection, on the camera's thread, and says when to give the connection up."""
 
     def __init__(
         self,
@@ -30,7 +24,7 @@ class Watchdog:
         while_waiting: Callable[[], None] = lambda: None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        """`patience` is the seconds allowed for opening, and again for the first picture."""
+        """Start the wait for an answer. `patience` is the seconds allowed for that, and again for the first picture."""
         self.reason = "it does not answer"  # if it expires now
         self.has_expired = False
         self._stopping = stopping
@@ -38,25 +32,25 @@ class Watchdog:
         self._while_waiting = while_waiting
         self._clock = clock
         self._deadline = clock() + patience
-        self._fed_at: float | None = None
+        self._last_packet_at: float | None = None
         self._gaps: deque[float] = deque(maxlen=_GAPS_REMEMBERED)
 
     @property
-    def was_fed(self) -> bool:
+    def has_had_a_picture(self) -> bool:
         """Say whether the connection has given a picture."""
-        return self._fed_at is not None
+        return self._last_packet_at is not None
 
     def opened(self) -> None:
         """Start the wait for the first picture."""
         self.reason = "it answers, but sends no picture"
         self._deadline = self._clock() + self.patience
 
-    def feed(self) -> None:
+    def note_packet(self) -> None:
         """Start the wait for the next video packet. Call it after each one, from the first picture on."""
         now = self._clock()
-        if self._fed_at is not None:
-            self._gaps.append(now - self._fed_at)
-        self._fed_at = now
+        if self._last_packet_at is not None:
+            self._gaps.append(now - self._last_packet_at)
+        self._last_packet_at = now
         self.reason = "it has stopped sending"
         if len(self._gaps) < _GAPS_TO_KNOW_THE_PACE:
             self._deadline = now + self.patience

@@ -1,5 +1,6 @@
 """What all kinds of camera have in common: a connection that gives a stream of packets."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ _INVENTS_TIMESTAMPS = ("mpjpeg", "mjpeg", "jpeg_pipe", "png_pipe", "h264", "hevc
 
 
 class PacketStream(NamedTuple):
-    """An open connection. The container describes the streams that the packets belong to."""
+    """Holds an open connection. The container describes the streams that the packets belong to."""
 
     container: InputContainer
     packets: Iterator[Any]
@@ -29,23 +30,29 @@ def has_timestamps(container: InputContainer) -> bool:
     return container.format.name not in _INVENTS_TIMESTAMPS
 
 
-class Feed:
-    """Connects to one camera, as often as it is asked to."""
+class Feed(ABC):
+    """Connects to one camera, as often as it is asked to. Each protocol derives from this."""
 
     def __init__(self, settings: CameraSettings) -> None:
         self.settings = settings
-        self.target = settings.address.target
+        self.target = settings.address.target  # it may hold a password
         self.path = NO_FILE  # the file that it reads, if there is one
         self._hardware = hardware_decoder(settings.decoder)
 
+    @property
+    def checks_certificate(self) -> bool:
+        """Say whether a connection fails if the camera's certificate is not trusted."""
+        return self.settings.verify and self.target.startswith(("rtsps:", "https:", "rtmps:"))
+
+    @abstractmethod
     def connect(self, watchdog: Watchdog, audio: bool) -> AbstractContextManager[PacketStream]:
         """Open a connection. No wait outlasts the watchdog. Without `audio`, the sound need not be fetched."""
-        raise NotImplementedError
 
-    def check_as_only_source(self) -> None:
+    def check_as_only_source(self) -> None:  # most protocols have nothing to check
         """Raise `InputError` if a run with no other source should end at once, and not wait for this camera."""
 
     def _open(self, source: Any, format_name: str | None, options: dict[str, str]) -> InputContainer:
+        """Open an address or a file object with FFmpeg, so that a watchdog can interrupt it."""
         container: InputContainer = av.open(
             source,
             "r",

@@ -1,4 +1,4 @@
-"""What a live HLS playlist needs beyond FFmpeg: one variant only, and no packet twice."""
+"""What `http` needs for a live HLS playlist beyond FFmpeg: one variant only, and no packet twice."""
 
 import zlib
 from collections import deque
@@ -23,7 +23,9 @@ def is_a_playlist(head: bytes) -> bool:
 
 def keep_first_variant(container: InputContainer, audio: bool) -> None:
     """Stop FFmpeg from downloading the other variants of a playlist that offers several."""
-    wanted = [*container.streams.video[:1], *(container.streams.audio[:1] if audio else ())]
+    wanted: list[Any] = list(container.streams.video[:1])
+    if audio:
+        wanted += container.streams.audio[:1]
     for stream in container.streams:
         if stream not in wanted:
             stream.discard = Discard.all
@@ -50,7 +52,8 @@ class DeliveredPackets:
         for packet in packets:
             if packet.stream is video and packet.size:
                 fingerprint = _fingerprint(packet)
-                self._has_met_the_last |= fingerprint == self._last_video
+                if fingerprint == self._last_video:
+                    self._has_met_the_last = True
                 if packet.is_keyframe and fingerprint not in delivered:
                     yield packet
                     break

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import av
+from typing_extensions import override
 
 from lookonce.settings.camera import CameraSettings
+from lookonce.sources.cameras.connection.failures import CameraDown
 from lookonce.sources.cameras.connection.playout import paced
-from lookonce.sources.cameras.connection.watchdog import FREEZE_SECONDS, CameraDown, Watchdog
+from lookonce.sources.cameras.connection.watchdog import FREEZE_SECONDS, Watchdog
 from lookonce.sources.cameras.protocols.base import PacketStream
 from lookonce.sources.cameras.protocols.hls import HLS_OPTIONS, DeliveredPackets, is_a_playlist, keep_first_variant
 from lookonce.sources.cameras.protocols.mjpeg import PictureSplitter, begins_with_pictures, format_of, preamble_length
@@ -27,12 +29,13 @@ _IS_A_FILE = "the address is a file, not a live stream. Download it, or give the
 
 
 class HttpFeed(StreamFeed):
-    """Tells the kinds of stream apart by their first bytes, since servers state any content type."""
+    """Reads any stream over HTTP. It tells the kinds apart by their first bytes, since servers state any type."""
 
     def __init__(self, settings: CameraSettings) -> None:
         super().__init__(settings)
         self._delivered = DeliveredPackets()
 
+    @override
     @contextlib.contextmanager
     def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
         with self._open(self.target, "data", network_options(self.settings) | _BODY_OPTIONS) as response:
@@ -50,11 +53,12 @@ class HttpFeed(StreamFeed):
                 opening = self._connect_to_pictures(body)
             else:
                 opening = self._connect_to_container(body, watchdog)
-            with opening as link:
-                yield link
+            with opening as opened:
+                yield opened
 
     @contextlib.contextmanager
     def _connect_to_pictures(self, body: Iterator[bytes]) -> Iterator[PacketStream]:
+        """Read a row of JPEG or PNG pictures. FFmpeg sees only the first, from which it describes the stream."""
         pictures = itertools.chain.from_iterable(map(PictureSplitter().feed, body))
         first = next(pictures, None)
         if first is None:
@@ -67,13 +71,15 @@ class HttpFeed(StreamFeed):
 
     @contextlib.contextmanager
     def _connect_to_container(self, body: Iterator[bytes], watchdog: Watchdog) -> Iterator[PacketStream]:
-        with self._paced_link(_BodyFile(body), None, watchdog) as link:
-            if (link.container.duration or 0) > _MAX_FRAGMENT_SECONDS * av.time_base:
+        """Read a stream of MP4, WebM, MPEG-TS, FLV or bare video."""
+        with self._open_paced(_BodyFile(body), None, watchdog) as opened:
+            if (opened.container.duration or 0) > _MAX_FRAGMENT_SECONDS * av.time_base:
                 raise CameraDown(_IS_A_FILE)
-            yield link
+            yield opened
 
     @contextlib.contextmanager
     def _connect_to_playlist(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
+        """Read live HLS, without the packets that an earlier connection has delivered."""
         with self._open_stream(self.target, "hls", HLS_OPTIONS) as container:
             if container.duration:
                 raise CameraDown("its playlist has ended, so it is not a live stream")
@@ -87,7 +93,7 @@ class HttpFeed(StreamFeed):
                 with contextlib.closing(paced(new_packets, video, watchdog, _HLS_MEMORY_SECONDS)) as packets:
                     yield PacketStream(container, self._delivered.noting(packets, video))
             finally:
-                if watchdog.has_expired and not watchdog.was_fed:
+                if watchdog.has_expired and not watchdog.has_had_a_picture:
                     self._delivered.found_nothing_new()
 
 
@@ -99,6 +105,7 @@ class _BodyFile:
         self._unread = b""
 
     def read(self, size: int) -> bytes:
+        """Return up to `size` bytes, or none at the end."""
         if not self._unread:
             with contextlib.suppress(av.FFmpegError):  # a broken connection is the end of the stream
                 self._unread = next(self._pieces, b"")
@@ -118,6 +125,7 @@ def _read_head(pieces: Iterator[bytes]) -> bytes:
 
 
 def _is_multipart(head: bytes) -> bool:
+    """Say whether the response is pictures with boundaries between them, as no single file is."""
     return preamble_length(head) > 0 and begins_with_pictures(head)
 
 

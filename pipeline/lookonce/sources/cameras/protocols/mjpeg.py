@@ -16,6 +16,7 @@ _START_OF_IMAGE = 0xD8
 _END_OF_IMAGE = 0xD9
 # A part's headers, and then a body that is no picture.
 _OTHER_PART = re.compile(rb"(?is)content-type: *image/[ -~]*\r?\n(?:[ -~]+\r?\n)*\r?\n.{8}")
+_PNG_CHUNK_OVERHEAD = 12  # four bytes each for the length, the type and the checksum
 _MAX_HEADER_BYTES = 1024
 _MAX_PICTURE_BYTES = 64 << 20
 
@@ -67,6 +68,7 @@ class PictureSplitter:
         return pictures
 
     def _skip_to_a_picture(self) -> bool:
+        """Drop the bytes before the next picture, and say whether one has begun."""
         start = _START.search(self._buffer)
         if start is None:
             return False
@@ -75,7 +77,10 @@ class PictureSplitter:
         return True
 
     def _end_of_jpeg(self) -> int | None:
-        """Walk from marker to marker. Segments are jumped over, since one may hold a thumbnail with its own end."""
+        """Return the length of the JPEG at the start of the buffer, or None if it is not whole yet.
+
+        It walks from marker to marker. Segments are jumped over, since one may hold a thumbnail with its own end.
+        """
         while marker := _JPEG_MARKER.search(self._buffer, self._scanned):
             kind = self._buffer[marker.end() - 1]
             if kind == _END_OF_IMAGE:
@@ -91,10 +96,10 @@ class PictureSplitter:
         return None
 
     def _end_of_png(self) -> int | None:
-        """Walk from chunk to chunk. Each has a length, a type, its data and a checksum."""
-        while self._scanned + 12 <= len(self._buffer):
+        """Return the length of the PNG at the start of the buffer, or None if it is not whole yet."""
+        while self._scanned + _PNG_CHUNK_OVERHEAD <= len(self._buffer):
             header = self._buffer[self._scanned : self._scanned + 8]
-            self._scanned += 12 + int.from_bytes(header[:4])
+            self._scanned += _PNG_CHUNK_OVERHEAD + int.from_bytes(header[:4])
             if header[4:] == b"IEND" or not header[4:].isalpha():
                 return min(self._scanned, len(self._buffer))
         return None

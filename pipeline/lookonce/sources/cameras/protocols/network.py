@@ -1,4 +1,4 @@
-"""Cameras that FFmpeg reaches over the network by itself."""
+"""What the protocols that go over a network share: FFmpeg's options, and the opening of a stream."""
 
 import ssl
 from collections.abc import Iterator
@@ -8,12 +8,13 @@ from typing import Any
 from av.container import InputContainer
 
 from lookonce.settings.camera import CameraSettings
+from lookonce.sources.cameras.connection.failures import CameraDown
 from lookonce.sources.cameras.connection.playout import paced
-from lookonce.sources.cameras.connection.watchdog import CameraDown, Watchdog
+from lookonce.sources.cameras.connection.watchdog import Watchdog
 from lookonce.sources.cameras.protocols.base import Feed, PacketStream, has_timestamps
 
 _BRIEF_PROBE = 200_000  # microseconds of the stream
-_LONG_PROBE = 20_000_000
+_LONG_PROBE = 20_000_000  # after a brief one has found no video
 _PLAYOUT_MEMORY_SECONDS = 15
 
 
@@ -22,7 +23,7 @@ def network_options(settings: CameraSettings) -> dict[str, str]:
     options = {
         "protocol_whitelist": "http,https,crypto,rtmp,rtmps,tcp,tls,rtp,udp",  # a playlist must not name a local file
         "buffer_size": "4000000",  # a keyframe over UDP overflows the usual buffer
-        "tls_verify": str(int(settings.verify)),
+        "tls_verify": "1" if settings.verify else "0",
     }
     if authorities := ssl.get_default_verify_paths().cafile:  # the FFmpeg in PyAV's wheel knows another system's
         options["ca_file"] = authorities
@@ -37,7 +38,8 @@ class StreamFeed(Feed):
         self._probe_microseconds = _BRIEF_PROBE
 
     @contextmanager
-    def _paced_link(self, source: Any, format_name: str | None, watchdog: Watchdog) -> Iterator[PacketStream]:
+    def _open_paced(self, source: Any, format_name: str | None, watchdog: Watchdog) -> Iterator[PacketStream]:
+        """Open the stream, and hand its packets on at the pace of their timestamps, if they have any."""
         with self._open_stream(source, format_name, {}) as container:
             if not has_timestamps(container):
                 yield PacketStream(container, container.demux())
@@ -47,6 +49,7 @@ class StreamFeed(Feed):
                 yield PacketStream(container, packets)
 
     def _open_stream(self, source: Any, format_name: str | None, options: dict[str, str]) -> InputContainer:
+        """Open the stream, and read just enough of it to know its video."""
         probing = {"analyzeduration": str(self._probe_microseconds), "fpsprobesize": "0"}
         container = self._open(source, format_name, network_options(self.settings) | probing | options)
         if not container.streams.video:

@@ -1,9 +1,8 @@
 """Says which feed reads which kind of address.
 
-A new protocol is a file in this folder, a line here, and its kind and URL scheme in `settings/addresses.py`.
+A new protocol is a file in this folder, a line here, and a line in `CAMERA_SCHEMES` in `settings/addresses.py`.
 """
 
-from lookonce.settings.addresses import Kind
 from lookonce.settings.camera import CameraSettings
 from lookonce.sources.cameras.protocols.base import Feed
 from lookonce.sources.cameras.protocols.http import HttpFeed
@@ -14,7 +13,7 @@ from lookonce.sources.cameras.protocols.rtsp import RtspFeed
 from lookonce.sources.cameras.protocols.srt import SrtFeed
 from lookonce.sources.cameras.protocols.webcam import WebcamFeed
 
-FEEDS: dict[Kind, type[Feed]] = {
+FEEDS: dict[str, type[Feed]] = {
     "rtsp": RtspFeed,
     "http": HttpFeed,
     "rtmp": RtmpFeed,

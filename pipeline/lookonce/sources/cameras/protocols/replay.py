@@ -1,4 +1,4 @@
-"""Sources that stand in for a camera: a file that loops, and FFmpeg's generated pictures."""
+"""A video file that loops, and stands in for a camera."""
 
 import time
 from collections.abc import Generator, Iterator
@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 from av.container import InputContainer
+from typing_extensions import override
 
 from lookonce.media.frames import Origin
 from lookonce.settings.camera import CameraSettings
@@ -22,8 +23,9 @@ class ReplayFeed(Feed):
     def __init__(self, settings: CameraSettings) -> None:
         super().__init__(settings)
         self.path = Path(self.target).expanduser()
-        self._open_file().close()
+        self._open_file().close()  # a file that cannot be read is a mistake in the set-up, and no outage
 
+    @override
     @contextmanager
     def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
         with self._open_file() as container, closing(self._packets(container, watchdog)) as packets:
@@ -33,24 +35,40 @@ class ReplayFeed(Feed):
         return open_video(Origin(str(self.path), self.path, self.path, is_video=True), self._hardware)
 
     def _packets(self, container: InputContainer, watchdog: Watchdog) -> Generator[Any]:
-        started = time.monotonic()
+        """Yield each packet when it is due, with times that go on from one round to the next."""
+        started_at = time.monotonic()
         played = 0.0  # seconds, in the rounds before this one
         if self.settings.start:
             container.seek(round(self.settings.start * av.time_base) % max(1, container.duration or 0))
         while True:
-            first = None
-            end = 0.0
+            first_stamp = None  # of this round's video, in seconds
+            length = 0.0  # of this round so far
             for packet in container.demux():
-                if packet.size and packet.stream.type == "video":
-                    stamp = float((packet.pts if packet.dts is None else packet.dts) or 0) * packet.time_base
-                    first = stamp if first is None else first
-                    end = stamp - first + float((packet.duration or 1) * packet.time_base)
-                    watchdog.hold_back(started + played + stamp - first - time.monotonic())
-                if packet.size and first is not None:
-                    shift = round((played - first) / packet.time_base)
-                    packet.pts, packet.dts = (None if t is None else t + shift for t in (packet.pts, packet.dts))
+                if not packet.size:
+                    continue
+                if packet.stream.type == "video":
+                    stamp = _decoding_time(packet)
+                    if first_stamp is None:
+                        first_stamp = stamp
+                    length = stamp - first_stamp + float((packet.duration or 1) * packet.time_base)
+                    watchdog.hold_back(started_at + played + stamp - first_stamp - time.monotonic())
+                if first_stamp is not None:
+                    _shift(packet, played - first_stamp)
                     yield packet
-            if not end:
+            if not length:
                 return
-            played += end
+            played += length
             container.seek(0)
+
+
+def _decoding_time(packet: Any) -> float:
+    ticks = packet.pts if packet.dts is None else packet.dts
+    return float((ticks or 0) * packet.time_base)
+
+
+def _shift(packet: Any, seconds: float) -> None:
+    ticks = round(seconds / packet.time_base)
+    if packet.pts is not None:
+        packet.pts += ticks
+    if packet.dts is not None:
+        packet.dts += ticks

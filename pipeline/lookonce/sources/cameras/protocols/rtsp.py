@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from typing_extensions import override
+
 from lookonce.sources.cameras.connection.watchdog import Watchdog
 from lookonce.sources.cameras.protocols.base import Feed, PacketStream
 from lookonce.sources.cameras.protocols.network import network_options
@@ -14,6 +16,7 @@ _RTSP_OPTIONS = {"probesize": "32", "analyzeduration": "0", "fpsprobesize": "0"}
 class RtspFeed(Feed):
     """Reads an RTSP or RTSPS stream."""
 
+    @override
     @contextmanager
     def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
         options = network_options(self.settings) | _RTSP_OPTIONS

@@ -10,10 +10,13 @@ import sys
 import time
 from collections.abc import Iterator
 
-from lookonce.settings.addresses import SrtEndpoint, srt_endpoint
+from typing_extensions import override
+
 from lookonce.settings.camera import CameraSettings
+from lookonce.settings.srt_options import SrtEndpoint, srt_endpoint
+from lookonce.sources.cameras.connection.failures import CameraDown, CameraRefuses
 from lookonce.sources.cameras.connection.interrupts import is_interrupted
-from lookonce.sources.cameras.connection.watchdog import CameraDown, CameraRefuses, Watchdog
+from lookonce.sources.cameras.connection.watchdog import Watchdog
 from lookonce.sources.cameras.protocols.base import PacketStream
 from lookonce.sources.cameras.protocols.network import StreamFeed
 from lookonce_engines.core.errors import InputError
@@ -52,13 +55,14 @@ class SrtFeed(StreamFeed):
         self._endpoint = srt_endpoint(self.target)
         _library()  # its absence is a mistake in the set-up, and no outage
 
+    @override
     @contextlib.contextmanager
     def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
-        with _connected(self._endpoint, watchdog) as receiver, self._paced_link(receiver, "mpegts", watchdog) as link:
-            yield link
+        with _connected(self._endpoint, watchdog) as file, self._open_paced(file, "mpegts", watchdog) as opened:
+            yield opened
 
 
-class _Receiver:
+class _SocketFile:
     """Lets FFmpeg read a connected socket as a file."""
 
     def __init__(self, handle: int) -> None:
@@ -69,6 +73,7 @@ class _Receiver:
         _set(handle, _SRTO_RCVTIMEO, 100)  # milliseconds
 
     def read(self, size: int) -> bytes:
+        """Return up to `size` bytes, or none if the connection has ended or the wait is interrupted."""
         while not self._unread and not is_interrupted():
             length = _library().srt_recvmsg(self._handle, self._message, len(self._message))
             if length > 0:
@@ -82,7 +87,9 @@ class _Receiver:
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    for path in filter(None, (*map(ctypes.util.find_library, _LIBRARY_NAMES), _HOMEBREW_LIBRARY)):
+    """Load libsrt, or raise an `InputError` that says how to install it."""
+    paths = [*map(ctypes.util.find_library, _LIBRARY_NAMES), _HOMEBREW_LIBRARY]
+    for path in filter(None, paths):
         with contextlib.suppress(OSError):
             library = ctypes.CDLL(path)
             library.srt_getlasterror_str.restype = ctypes.c_char_p
@@ -95,7 +102,8 @@ def _library() -> ctypes.CDLL:
 
 
 @contextlib.contextmanager
-def _connected(endpoint: SrtEndpoint, watchdog: Watchdog) -> Iterator[_Receiver]:
+def _connected(endpoint: SrtEndpoint, watchdog: Watchdog) -> Iterator[_SocketFile]:
+    """Call the sender or wait for its call, and close the sockets afterwards."""
     library = _library()
     family, address = _socket_address(endpoint)
     with contextlib.ExitStack() as clean_up:
@@ -115,10 +123,11 @@ def _connected(endpoint: SrtEndpoint, watchdog: Watchdog) -> Iterator[_Receiver]
             clean_up.callback(library.srt_close, handle)
         else:
             _call(handle, address, watchdog)
-        yield _Receiver(handle)
+        yield _SocketFile(handle)
 
 
 def _call(handle: int, address: bytes, watchdog: Watchdog) -> None:
+    """Connect to a sender that listens."""
     library = _library()
     _checked(library.srt_connect(handle, address, len(address)))
     while (state := library.srt_getsockstate(handle)) == _SRTS_CONNECTING and not library.srt_getrejectreason(handle):
@@ -135,6 +144,7 @@ def _call(handle: int, address: bytes, watchdog: Watchdog) -> None:
 
 
 def _accept(listener: int, address: bytes, watchdog: Watchdog) -> int:
+    """Wait for a sender to call, and return the socket of that connection."""
     library = _library()
     _checked(library.srt_bind(listener, address, len(address)))
     _checked(library.srt_listen(listener, 1))
@@ -166,11 +176,13 @@ def _socket_address(endpoint: SrtEndpoint) -> tuple[int, bytes]:
 
 
 def _set(handle: int, option: int, value: int | bytes) -> None:
+    """Set an option of a socket."""
     content = struct.pack("=i", value) if isinstance(value, int) else value
     _checked(_library().srt_setsockflag(handle, option, content, len(content)))
 
 
 def _checked(result: int) -> int:
+    """Return the result of a call of libsrt, or raise the error that it stands for."""
     if result == _SRT_ERROR:
         raise CameraDown(f"libsrt says: {_library().srt_getlasterror_str().decode(errors='replace').lower()}")
     return result

@@ -11,9 +11,11 @@ from typing import Any
 import av
 from av.container import Flags, InputContainer
 from av.device import DeviceInfo, enumerate_input_devices
+from typing_extensions import override
 
 from lookonce.media.copier import duplicate
-from lookonce.sources.cameras.connection.watchdog import CameraDown, Watchdog
+from lookonce.sources.cameras.connection.failures import CameraDown
+from lookonce.sources.cameras.connection.watchdog import Watchdog
 from lookonce.sources.cameras.protocols.base import Feed, PacketStream
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Size
@@ -30,11 +32,14 @@ _SECONDS_BETWEEN_POLLS = 0.004
 class WebcamFeed(Feed):
     """Reads a webcam that is attached to this machine."""
 
+    @override
     @contextlib.contextmanager
     def connect(self, watchdog: Watchdog, audio: bool) -> Iterator[PacketStream]:
         with self._open_best_mode(watchdog) as container, contextlib.closing(_poll(container, watchdog)) as packets:
-            yield PacketStream(container, map(_in_own_memory, packets) if _V4L2 in container.format.name else packets)
+            lends_its_memory = _V4L2 in container.format.name
+            yield PacketStream(container, map(_in_own_memory, packets) if lends_its_memory else packets)
 
+    @override
     def check_as_only_source(self) -> None:
         """Take a missing webcam for a typo, unless it is named by a path that stays the same when it comes back."""
         if self.target.startswith("/dev/v4l/"):
@@ -58,6 +63,7 @@ class WebcamFeed(Feed):
         raise CameraDown(f"there is no such webcam. This machine has {', '.join(webcams()) or 'none'}")
 
     def _open_best_mode(self, watchdog: Watchdog) -> InputContainer:
+        """Open the webcam in the first wanted mode that it grants, or else in the driver's own."""
         device = self.device()
         for mode in self._wanted_modes():
             with contextlib.suppress(av.FFmpegError):
@@ -84,7 +90,8 @@ class WebcamFeed(Feed):
 def webcams() -> list[str]:
     """Return the names by which this machine's webcams can be given as sources."""
     if _driver() == _V4L2:
-        return sorted(map(str, (*Path("/dev").glob("video*"), *Path("/dev/v4l/by-id").glob("*"))))
+        paths = [*Path("/dev").glob("video*"), *Path("/dev/v4l/by-id").glob("*")]
+        return sorted(map(str, paths))
     return [f"{number} (video={device.description})" for number, device in enumerate(_listed_webcams())]
 
 
@@ -93,6 +100,7 @@ def _driver() -> str:
 
 
 def _listed_webcams() -> list[DeviceInfo]:
+    """Return the webcams of macOS or Windows, in the order of their numbers."""
     try:
         devices = enumerate_input_devices(_driver())
     except av.FFmpegError:  # DirectShow reports an error where there is no device at all

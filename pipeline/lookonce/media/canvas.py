@@ -1,0 +1,101 @@
+"""Lines, rectangles and text, drawn in the same way on a BGR picture and straight on YUV planes."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce.media.frames import Rgb
+from lookonce.media.yuv import ColourSpace
+from lookonce_engines.core.geometry import Pixels, Size
+
+Points = NDArray[np.int32]
+
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_LEAST_FONT_SCALE = 0.45
+_SIDE_AT_FONT_SCALE_1 = 2400  # pixels of the canvas's longer side
+_LABEL_HEIGHT = 38  # pixels, at a font scale of 1
+_KEPT_LABELS = 1024
+_BLACK = (0, 0, 0)
+_WHITE = (255, 255, 255)
+# By how many bits a coordinate is shifted for each plane. In YUV 4:2:0, U and V have half the width and height.
+_PLANE_SHIFTS = (0, 1, 1)
+# The columns of (left, top, right, bottom) that give a rectangle's four corners.
+_CORNER_COLUMNS = ((0, 1), (2, 1), (2, 3), (0, 3))
+
+
+class Canvas:
+    """Draws in place on one plane of BGR pixels or, if it has `colours`, on the three planes of YUV 4:2:0."""
+
+    def __init__(self, planes: Sequence[Pixels], colours: ColourSpace | None = None) -> None:
+        self.planes = planes
+        self.colours = colours
+        self.size = Size(planes[0].shape[1], planes[0].shape[0])
+
+    def fill(self, colour: Rgb) -> None:
+        """Paint the whole canvas in one colour."""
+        for plane, value, _ in self._layers(colour):
+            plane[:] = value
+
+    def trace(self, lines: Sequence[Points], is_closed: bool, colour: Rgb, width: int) -> None:
+        """Draw a line through each (n, 2) array of points."""
+        for plane, value, shift in self._layers(colour):
+            cv2.polylines(plane, lines, is_closed, value, max(2, width >> shift), shift=shift)
+
+    def outline(self, boxes: Points, colour: Rgb, width: int) -> None:
+        """Draw the edges of (n, 4) boxes, whose left, top, right and bottom are all even.
+
+        An edge is made of thin rectangles inside one another, which are sharp and take one call for all boxes.
+        """
+        for plane, value, shift in self._layers(colour):
+            outermost = (boxes >> shift) - (0, 0, 1, 1)
+            steps_inwards = np.arange(width >> shift)[:, None, None] * (1, 1, -1, -1)
+            rectangles = (outermost + steps_inwards).reshape(-1, 4).astype(np.int32)
+            cv2.polylines(plane, rectangles.take(_CORNER_COLUMNS, axis=1), True, value, 1, cv2.LINE_4)
+
+    def label(self, text: str, corner: Sequence[int], colour: Rgb) -> None:
+        """Write text on a coloured ground, above and right of the even point `corner`, or as near as fits."""
+        font_scale = max(_LEAST_FONT_SCALE, max(self.size) / _SIDE_AT_FONT_SCALE_1)
+        label_planes = _rendered_label(text, colour, font_scale, self.colours)
+        height, width = label_planes[0].shape[:2]
+        left = max(0, min(corner[0], self.size.width - width))
+        top = max(0, corner[1] - height)
+        for plane, pixels, shift in zip(self.planes, label_planes, _PLANE_SHIFTS, strict=False):
+            region = plane[top >> shift : (top + height) >> shift, left >> shift : (left + width) >> shift]
+            region[:] = pixels[: region.shape[0], : region.shape[1]]
+
+    def _layers(self, colour: Rgb) -> Iterator[tuple[Pixels, Sequence[int], int]]:
+        """Return each plane with the colour's value in it, and the shift of its coordinates."""
+        return zip(self.planes, _plane_values(colour, self.colours), _PLANE_SHIFTS, strict=False)
+
+
+@functools.lru_cache(_KEPT_LABELS)
+def _rendered_label(text: str, colour: Rgb, font_scale: float, colours: ColourSpace | None) -> list[Pixels]:
+    """Return a label's pixels in each plane. They are kept, since writing text takes far longer than copying it."""
+    thickness = max(1, round(2 * font_scale))
+    (text_width, _), _ = cv2.getTextSize(text, _FONT, font_scale, thickness)
+    height = 2 * round(_LABEL_HEIGHT / 2 * font_scale)
+    width = (text_width + height // 3 + 1) // 2 * 2
+    channels = (3,) if colours is None else ()
+    planes = [
+        np.full((height >> shift, width >> shift, *channels), value, np.uint8)
+        for value, shift in zip(_plane_values(colour, colours), _PLANE_SHIFTS, strict=False)
+    ]
+    ink = _plane_values(_BLACK if _is_light(colour) else _WHITE, colours)[0]
+    cv2.putText(planes[0], text, (height // 6, height * 3 // 4), _FONT, font_scale, ink, thickness, cv2.LINE_AA)
+    return planes
+
+
+def _is_light(colour: Rgb) -> bool:
+    red, green, blue = colour
+    return 0.299 * red + 0.587 * green + 0.114 * blue > 128  # the luma of BT.601
+
+
+@functools.cache
+def _plane_values(colour: Rgb, colours: ColourSpace | None) -> list[Sequence[int]]:
+    """Return the pixel that stands for the colour in each plane."""
+    if colours is None:
+        return [colour[::-1]]
+    return [(min(255, round(value)),) for value in colours.from_rgb @ (*colour, 1)]
