@@ -1,1 +1,1 @@
-"""Labelled pictures in the layouts that people keep them in."""
+"""Reads and checks labelled pictures, in the layouts that labelling tools export."""

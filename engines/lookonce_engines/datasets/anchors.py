@@ -1,4 +1,4 @@
-"""Box shapes that suit a data set: YOLOv2's k-means with 1 - IoU for distance."""
+"""Finds anchor sizes that suit a data set, by YOLOv2's k-means with 1 - IoU as the distance."""
 
 import numpy as np
 
@@ -8,58 +8,68 @@ from lookonce_engines.datasets.dataset import Dataset
 _RESTARTS = 5
 _MAX_ROUNDS = 100
 _MAX_BOXES = 20_000  # more do not move the centres
+# Faster R-CNN has three shapes at each of a few doubling scales. The largest is 512 pixels in a 600x800 picture.
+_HAND_PICKED_ASPECTS = (1, 2, 0.5)
+_LARGEST_HAND_PICKED = 0.74  # 512 / sqrt(600 * 800)
 
 
 def box_sizes(dataset: Dataset, size: Size, resize: ResizeMode) -> Floats:
-    """(n, 2) in the network's pixels, of the boxes that training uses. The data set has been inspected."""
-    sizes = [
-        ((x2 - x1) * inner.width, (y2 - y1) * inner.height)
-        for sample in dataset.samples
-        for inner in [place(sample.stated_size or size, size, resize).inner]
-        for x1, y1, x2, y2 in (truth.xyxy for truth in sample.truths if truth.counts)
-    ]
+    """Return the (n, 2) widths and heights of the boxes that are trained on, in pixels of the network's input.
+
+    The data set must come from `inspect_datasets`, so that its boxes are fractions and its picture sizes are known.
+    """
+    sizes = []
+    for sample in dataset.samples:
+        resized = place(sample.stated_size or size, size, resize).inner
+        for truth in sample.truths:
+            if truth.counts:
+                x1, y1, x2, y2 = truth.xyxy
+                sizes.append(((x2 - x1) * resized.width, (y2 - y1) * resized.height))
     return np.array(sizes, np.float32).reshape(-1, 2)
 
 
 def cluster(sizes: Floats, count: int) -> Floats:
-    """(count, 2), smallest first."""
-    chance = np.random.default_rng(0)
-    sizes = chance.permutation(sizes)[:_MAX_BOXES]
-    tries = (_k_means(sizes, _spread_out(sizes, count, chance)) for _ in range(_RESTARTS))
+    """Return the (count, 2) anchors that fit the box sizes best, smallest first."""
+    rng = np.random.default_rng(0)
+    sizes = rng.permutation(sizes)[:_MAX_BOXES]
+    tries = (_k_means(sizes, _k_means_plus_plus(sizes, count, rng)) for _ in range(_RESTARTS))
     return _by_area(max(tries, key=lambda anchors: mean_iou(sizes, anchors)))
 
 
 def hand_picked(count: int, size: Size) -> Floats:
-    """Faster R-CNN's rule: three shapes at each of a few doubling scales, the largest 512 in a 600x800 picture."""
-    steps = np.arange(count)
-    scale, stretch = 0.74 / 2.0 ** (steps // 3), np.sqrt([1, 2, 0.5])[steps % 3]
+    """Return (count, 2) anchors for an input of this size by Faster R-CNN's rule, smallest first."""
+    halvings, shapes = np.divmod(np.arange(count), len(_HAND_PICKED_ASPECTS))
+    scale = _LARGEST_HAND_PICKED / 2.0**halvings
+    stretch = np.sqrt(_HAND_PICKED_ASPECTS)[shapes]
     return _by_area(np.stack((scale * stretch * size.width, scale / stretch * size.height), axis=1))
 
 
 def mean_iou(sizes: Floats, anchors: Floats) -> float:
+    """Return the mean IoU of the boxes, each with the anchor that is most like it."""
     return float(_shape_iou(sizes, anchors).max(axis=0).mean())
 
 
 def _shape_iou(sizes: Floats, anchors: Floats) -> Floats:
-    """(anchors, boxes), with all centres in one place."""
+    """Return the (anchors, boxes) IoUs, as if all had the same centre."""
     shared = np.minimum(anchors[:, :1], sizes[:, 0]) * np.minimum(anchors[:, 1:], sizes[:, 1])
     return np.asarray(shared / (anchors[:, :1] * anchors[:, 1:] + sizes[:, 0] * sizes[:, 1] - shared))
 
 
-def _spread_out(sizes: Floats, count: int, chance: np.random.Generator) -> Floats:
-    """k-means++: each further start is likelier where the earlier ones fit badly."""
-    anchors = chance.choice(sizes, 1)
+def _k_means_plus_plus(sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Draw the first anchors. Each further one is likelier where the earlier ones fit badly."""
+    anchors = rng.choice(sizes, 1)
     while len(anchors) < count:
         misfit = (1 - _shape_iou(sizes, anchors).max(axis=0).astype(float)) ** 2 + 1e-12
-        anchors = np.vstack((anchors, chance.choice(sizes, p=misfit / misfit.sum())))
+        anchors = np.vstack((anchors, rng.choice(sizes, p=misfit / misfit.sum())))
     return anchors
 
 
 def _k_means(sizes: Floats, anchors: Floats) -> Floats:
     for _ in range(_MAX_ROUNDS):
         nearest = _shape_iou(sizes, anchors).argmax(axis=0)
-        members, *totals = (np.bincount(nearest, weights, len(anchors))[:, None] for weights in (None, *sizes.T))
-        moved = np.where(members, np.hstack(totals) / members.clip(1), anchors).astype(np.float32)
+        members = np.bincount(nearest, minlength=len(anchors))[:, None]
+        totals = np.column_stack([np.bincount(nearest, sides, len(anchors)) for sides in sizes.T])
+        moved = np.where(members, totals / members.clip(1), anchors).astype(np.float32)
         if np.allclose(moved, anchors, rtol=1e-3):
             break
         anchors = moved

@@ -1,7 +1,7 @@
-"""The one form that every data set is read into."""
+"""Defines the one form that every data set is read into."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ Corners = tuple[float, float, float, float]  # x1, y1, x2, y2
 
 
 class Truth(NamedTuple):
-    """One labelled object."""
+    """Describes one labelled object: the ground truth that a detector should find."""
 
     class_index: int
     xyxy: Corners
@@ -26,24 +26,27 @@ class Truth(NamedTuple):
 
     @property
     def counts(self) -> bool:
-        """Whether it is trained on and has to be found."""
+        """Say whether the object is trained on and has to be found. Crowds and difficult ones are not."""
         return not (self.difficult or self.crowd)
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """Pairs one picture file with its labelled objects."""
+
     picture: Path
     truths: tuple[Truth, ...]
     relative: bool = False  # boxes are fractions of the picture
-    labels: Path | None = None
-    stated_size: Size | None = None  # of the picture, by its labels
+    labels: Path | None = None  # the file that the truths were read from
+    stated_size: Size | None = None  # the picture's size as its labels give it, or its true size once it is inspected
 
     def locate(self, truth: Truth) -> str:
+        """Return the file and line of a truth, for a message."""
         unit = "annotation" if self.labels and self.labels.suffix.lower() == ".json" else "line"
         return f"{self.labels}, {unit} {truth.line}"
 
     def truths_in(self, size: Size) -> Sequence[Truth]:
-        """In pixels of the upright picture."""
+        """Return the truths in pixels, given the size of the upright picture."""
         if not self.relative:
             return self.truths
         width, height = size
@@ -56,36 +59,46 @@ class Sample:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Holds labelled pictures, and the class names that their `class_index` refers to."""
+
     names: tuple[str, ...]
     samples: list[Sample]
     whole_pictures: bool = False  # each picture has one class and no boxes
 
     @property
     def labelled_classes(self) -> list[int]:
+        """Return the numbers of the classes that have at least one object, in order."""
         return sorted({truth.class_index for sample in self.samples for truth in sample.truths})
 
     def real_paths(self) -> list[Path]:
-        """Of its pictures, to tell whether two sets share one. Each folder is resolved only once."""
-        resolved = functools.cache(Path.resolve)
+        """Return the pictures' paths with links resolved, by which two data sets can be seen to share a picture."""
+        resolved_folder = functools.cache(Path.resolve)  # much quicker than resolving every file
         pictures = (sample.picture for sample in self.samples)
-        return [path.resolve() if path.is_symlink() else resolved(path.parent) / path.name for path in pictures]
+        return [path.resolve() if path.is_symlink() else resolved_folder(path.parent) / path.name for path in pictures]
+
+    @property
+    def has_objects(self) -> bool:
+        """Say whether any picture has a labelled object."""
+        return any(sample.truths for sample in self.samples)
+
+    def spread_samples(self, count: int) -> list[Sample]:
+        """Return up to `count` samples, at even distances through the data set."""
+        return self.samples[:: max(1, len(self.samples) // count)][:count]
 
     def with_none_difficult(self) -> "Dataset":
-        samples = [
-            replace(sample, truths=tuple(truth._replace(difficult=False) for truth in sample.truths))
-            for sample in self.samples
-        ]
-        return replace(self, samples=samples)
+        """Return a copy in which the difficult objects count like any others."""
+        return self._with_each_truth(lambda truth: truth._replace(difficult=False))
 
     def renamed(self, names: tuple[str, ...]) -> "Dataset":
-        """With its classes numbered by `names`, which holds all of its own."""
+        """Return the data set with its classes numbered by their places in `names`, which must hold them all."""
         number_of = {name: number for number, name in enumerate(names)}
         return self if names == self.names else self.renumbered(names, [number_of[name] for name in self.names])
 
     def renumbered(self, names: tuple[str, ...], numbers: Sequence[int]) -> "Dataset":
-        """`numbers` has the place among `names` of each of its classes."""
-        samples = [
-            replace(sample, truths=tuple(t._replace(class_index=numbers[t.class_index]) for t in sample.truths))
-            for sample in self.samples
-        ]
-        return replace(self, names=names, samples=samples)
+        """Return a copy with the classes `names`, in which the class `n` has become the class `numbers[n]`."""
+        renumbered = self._with_each_truth(lambda truth: truth._replace(class_index=numbers[truth.class_index]))
+        return replace(renumbered, names=names)
+
+    def _with_each_truth(self, change: Callable[[Truth], Truth]) -> "Dataset":
+        samples = [replace(sample, truths=tuple(map(change, sample.truths))) for sample in self.samples]
+        return replace(self, samples=samples)

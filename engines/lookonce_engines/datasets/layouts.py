@@ -1,4 +1,4 @@
-"""Tells the layouts apart."""
+"""Recognises how a data set is laid out on disk, and chooses the reader for its format."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ _DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml", "*.data")  # in a fold
 
 @dataclass(frozen=True)
 class DatasetLayout:
-    """A data set on disk, with the functions that read its kind."""
+    """Describes a data set on disk, with the functions that read its format."""
 
     path: Path
     reader: Callable[[Path, str | None, Problems], Dataset]
@@ -46,9 +46,11 @@ class DatasetLayout:
 
     @cached_property
     def splits(self) -> Collection[str]:
+        """Return the names of the splits, as the data set spells them."""
         return self.split_finder(self.path)
 
     def first_split(self, wanted: Sequence[str]) -> str | None:
+        """Return the split with the earliest of the wanted names, or None if there is none."""
         return first_split(self.splits, wanted)
 
     def named_split(self, name: str) -> str | None:
@@ -58,8 +60,10 @@ class DatasetLayout:
         return self.first_split(VALIDATION if name.lower() in VALIDATION else [name.lower()])
 
     def read(self, split: str | None, problems: Problems) -> Dataset:
-        """Read one split. None is for data that has no split to train on."""
-        return self.reader(self.path, split and (self.named_split(split) or split), problems)
+        """Read one split. Without a split, read the pictures of a data set that has no training split."""
+        if split:
+            split = self.named_split(split) or split
+        return self.reader(self.path, split, problems)
 
     def note_unused_splits(self, problems: Problems) -> None:
         """Warn of splits that no command takes unasked, such as a CVAT subset with a name of its own."""
@@ -110,7 +114,8 @@ def _layout_with_boxes(folder: Path) -> DatasetLayout | None:
 
 def read_dataset(path: Path, split: str | None = None) -> Dataset:
     """Read pictures for scoring a detector. Without a split, those of the held-out one."""
-    layout, problems = layout_of(path), Problems()
+    layout = layout_of(path)
+    problems = Problems()
     split = split or layout.first_split(layout.held_out)
     if split is None and layout.first_split(("train", "training")):
         raise InputError(f"{path} has no held-out split. To score the training pictures, give --split train.")
@@ -118,7 +123,7 @@ def read_dataset(path: Path, split: str | None = None) -> Dataset:
     problems.refuse_errors()
     if dataset.whole_pictures:
         raise InputError(f"{path} is not a data set with boxes: it has only a folder of pictures for each class.")
-    if not any(sample.truths for sample in dataset.samples):
+    if not dataset.has_objects:
         raise InputError(f"{path} has no labelled objects in this split.")
     problems.log_warnings()
     return dataset

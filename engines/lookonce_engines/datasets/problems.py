@@ -1,4 +1,4 @@
-"""What is wrong with a data set. Readers go on past a bad file or line, so that one pass finds them all."""
+"""Collects what is wrong with a data set. Readers go on past a bad file or line, so one pass finds everything."""
 
 import logging
 from collections.abc import Iterator
@@ -14,11 +14,14 @@ _SHOWN_WARNINGS = 3
 
 @dataclass
 class Problems:
+    """Holds the errors and warnings about a data set, as sentences for the user."""
+
     errors: list[str] = field(default_factory=list)  # the labels cannot be trusted
     warnings: list[str] = field(default_factory=list)  # mended or left out
 
     @contextmanager
     def noting(self) -> Iterator[None]:
+        """Catch an InputError in the block, and add it to the errors."""
         try:
             yield
         except InputError as error:
@@ -33,6 +36,10 @@ class Problems:
             log.warning(f"There are {len(warnings) - _SHOWN_WARNINGS} more warnings: `lookonce check-data` lists all.")
 
     def refuse_errors(self) -> None:
-        if self.errors:
-            more = len(self.errors) - 1
-            raise InputError(self.errors[0] + f" `lookonce check-data` lists this and {more} more." * bool(more))
+        """Raise the first error as an InputError, if there is one."""
+        if not self.errors:
+            return
+        message, *others = self.errors
+        if others:
+            message += f" `lookonce check-data` lists this and {len(others)} more."
+        raise InputError(message)

@@ -1,4 +1,4 @@
-"""Which pictures train, and which validate."""
+"""Decides which pictures of a data set are trained on, and which are validated on."""
 
 import logging
 import random
@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.datasets.dataset import Dataset
+from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.datasets.formats.split_names import TEST, TRAINING, VALIDATION
-from lookonce_engines.datasets.layouts import layout_of
+from lookonce_engines.datasets.layouts import DatasetLayout, layout_of
 from lookonce_engines.datasets.problems import Problems
 
 log = logging.getLogger(__name__)
@@ -17,24 +17,20 @@ _HELD_OUT_SHARE = 0.1
 
 
 def read_training_split(path: Path, split: str | None, problems: Problems) -> Dataset:
-    layout = layout_of(path)
-    if split is None:
-        layout.note_unused_splits(problems)
-        split = layout.first_split(TRAINING)
-    dataset = layout.read(split, problems)
-    if split is None and (test := layout.first_split(TEST)):
-        dataset = _without(dataset, layout.read(test, Problems()))
-    if not (problems.errors or any(sample.truths for sample in dataset.samples)):
-        raise InputError(f"{path} has no labelled objects to train on. Name a split that has some with --split.")
-    return dataset
+    """Read the named split, else the training split, else all pictures but those of the test split."""
+    return _read_training_split(layout_of(path), path, split, problems)
 
 
 def read_splits(
     path: Path, split: str | None, val: str | None, problems: Problems, max_held_out: int
 ) -> tuple[Dataset, Dataset]:
-    """Both with the same classes. `val` is a split or another data set. A test split is never used unasked."""
+    """Return the training and the validation pictures, with the same class numbers.
+
+    `val` names a split or another data set. Without it, the validation split is used, or else some of the training
+    pictures are held out. A test split is never used unasked.
+    """
     layout = layout_of(path)
-    training = read_training_split(path, split, problems)
+    training = _read_training_split(layout, path, split, problems)
     if val is not None and not layout.named_split(val) and Path(val).exists():
         other = layout_of(Path(val))
         validation = other.read(other.first_split(other.held_out), problems)
@@ -48,32 +44,51 @@ def read_splits(
     else:
         validation = replace(training, samples=[])
     problems.refuse_errors()
-    if not any(sample.truths for sample in validation.samples):
+    if not validation.has_objects:
         if val is not None:
             raise InputError(f"--val {val} has no labelled objects.")
-        training, validation = _held_out(training, path, max_held_out)
+        training, validation = _hold_out(training, path, max_held_out)
     names = (*training.names, *(name for name in validation.names if name not in training.names))
     return replace(training, names=names), validation.renamed(names)
 
 
+def _read_training_split(layout: DatasetLayout, path: Path, split: str | None, problems: Problems) -> Dataset:
+    if split is None:
+        layout.note_unused_splits(problems)
+        split = layout.first_split(TRAINING)
+    dataset = layout.read(split, problems)
+    if split is None and (test := layout.first_split(TEST)):
+        dataset = _without(dataset, layout.read(test, Problems()))
+    if not (problems.errors or dataset.has_objects):
+        raise InputError(f"{path} has no labelled objects to train on. Name a split that has some with --split.")
+    return dataset
+
+
 def _without(dataset: Dataset, other: Dataset) -> Dataset:
-    taken, own = set(other.real_paths()), zip(dataset.samples, dataset.real_paths(), strict=True)
+    """Return the data set without the pictures that the other one has too."""
+    taken = set(other.real_paths())
+    own = zip(dataset.samples, dataset.real_paths(), strict=True)
     return replace(dataset, samples=[sample for sample, path in own if path not in taken])
 
 
-def _held_out(dataset: Dataset, path: Path, most: int) -> tuple[Dataset, Dataset]:
+def _hold_out(dataset: Dataset, path: Path, most: int) -> tuple[Dataset, Dataset]:
+    """Split a data set in two: its training pictures, and up to `most` others to validate on."""
     labelled = [sample for sample in dataset.samples if sample.truths]
     if len(labelled) < 2:
         raise InputError(f"{path} needs at least two labelled pictures: one to train on and one to validate on.")
     # The same on every run, so that runs compare and a resumed one goes on with the same pictures.
-    chance = random.Random(0)
+    rng = random.Random(0)
     count = min(max(1, round(len(dataset.samples) * _HELD_OUT_SHARE)), most)
-    chosen = chance.sample(dataset.samples, count)
-    if sum(bool(sample.truths) for sample in chosen) in (0, len(labelled)):  # each side needs objects
-        chosen = [chance.choice(labelled)]
+    chosen = rng.sample(dataset.samples, count)
+    if _takes_all_or_none(chosen, labelled):  # each side needs objects
+        chosen = [rng.choice(labelled)]
     counted = [sample for sample in labelled if any(truth.counts for truth in sample.truths)]
-    if len(counted) > 1 and len(set(counted) & set(chosen)) in (0, len(counted)):  # and not only crowds
-        chosen = [chance.choice(counted)]
+    if len(counted) > 1 and _takes_all_or_none(chosen, counted):  # and not only crowds
+        chosen = [rng.choice(counted)]
     log.info(f"No separate validation pictures, so {len(chosen)} of the {len(dataset.samples)} are held out.")
     validation = replace(dataset, samples=chosen)
     return _without(dataset, validation), validation
+
+
+def _takes_all_or_none(chosen: list[Sample], group: list[Sample]) -> bool:
+    return set(chosen).isdisjoint(group) or set(chosen).issuperset(group)

@@ -1,1 +1,1 @@
-"""Average precision by the COCO and VOC rules."""
+"""Scores a detector on labelled pictures: average precision by the COCO and VOC rules."""

@@ -1,4 +1,4 @@
-"""Runs a deployed detector over a data set."""
+"""Runs a deployed detector over a data set, and scores it."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -11,6 +11,7 @@ from lookonce_engines.backends.engine import feeding_threads
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file
+from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.checks.inspection import wrong_size
 from lookonce_engines.datasets.checks.usage import counted_objects
@@ -18,6 +19,7 @@ from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture, also_counted_as, relabelled
 from lookonce_engines.evaluation.scores import Scores, score
 from lookonce_engines.inference.detector import PictureDetector
+from lookonce_engines.inference.nms import Selection
 from lookonce_engines.models.class_matching import match_classes
 
 log = logging.getLogger(__name__)
@@ -29,20 +31,20 @@ def evaluate(
     on_picture: Callable[[], object] = lambda: None,
     class_map: Sequence[int] | None = None,
 ) -> Scores:
-    """`class_map` has the model's class for each of the data's."""
+    """Detect in every picture of the data set, and return the scores.
+
+    `on_picture` is called after each picture, from any thread. `class_map` gives the model's class number for each of
+    the data's classes. Without it, classes are matched by name.
+    """
     selection = detector.selection
-    if class_map:
-        scored = {ours: theirs for theirs, ours in enumerate(class_map)}
-    else:
-        scored = match_classes(selection.names, dataset.names, selection.tree)
-    if selection.classes is not None:
-        scored = {ours: theirs for ours, theirs in scored.items() if ours in selection.classes}
-    data_class, counted_as = np.full(len(selection.names), -1, np.int32), also_counted_as(selection.tree, scored)
+    scored = _scored_classes(selection, dataset.names, class_map)
+    counted_as = also_counted_as(selection.tree, scored)
+    data_class = np.full(len(selection.names), -1, np.int32)
     data_class[list(scored)] = list(scored.values())
-    # As in Darknet there is no descent: every class that is scored competes with its absolute probability.
+    # As in Darknet, a tree is not descended: every class that is scored competes with its absolute probability.
     detector = replace(detector, selection=replace(selection, classes=tuple(scored), tree=None))
 
-    def outcome(sample: Sample) -> EvaluatedPicture:
+    def evaluate_picture(sample: Sample) -> EvaluatedPicture:
         picture = read_picture(sample.picture)
         if fault := wrong_size(sample, picture.size):
             raise InputError(fault)
@@ -57,9 +59,24 @@ def evaluate(
     samples = dataset.samples
     for sample in samples:
         require_file(sample.picture)
-    engine = detector.engines.load(detector.place(read_picture(samples[0].picture)).canvas)
+
+    def input_size(sample: Sample) -> Size:
+        return detector.place(read_picture(sample.picture)).canvas
+
+    engine = detector.engines.load(input_size(samples[0]))
     with ThreadPoolExecutor(feeding_threads(engine)) as pool:
         if detector.resize == "fit":  # each aspect ratio has its own engine, and only a few stay loaded
-            canvases = pool.map(lambda sample: detector.place(read_picture(sample.picture)).canvas, samples)
-            samples = [sample for _, sample in sorted(zip(canvases, samples, strict=True), key=lambda pair: pair[0])]
-        return score(list(pool.map(outcome, samples)), dataset.names)
+            sizes = dict(zip(samples, pool.map(input_size, samples), strict=True))
+            samples = sorted(samples, key=lambda sample: sizes[sample])
+        return score(list(pool.map(evaluate_picture, samples)), dataset.names)
+
+
+def _scored_classes(selection: Selection, data_names: Sequence[str], class_map: Sequence[int] | None) -> dict[int, int]:
+    """Return the data's class number for each of the model's classes that is scored."""
+    if class_map:
+        scored = {ours: theirs for theirs, ours in enumerate(class_map)}
+    else:
+        scored = match_classes(selection.names, data_names, selection.tree)
+    if selection.classes is None:
+        return scored
+    return {ours: theirs for ours, theirs in scored.items() if ours in selection.classes}

@@ -1,5 +1,6 @@
-"""What the scoring rules work on."""
+"""Defines the input of the scoring rules: each picture's labels beside its detections."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,19 +10,30 @@ from lookonce_engines.datasets.dataset import Truth
 
 
 class EvaluatedPicture(NamedTuple):
-    """One picture's labels and detections, both in the data set's classes."""
+    """Holds one picture's labels and detections, both numbered by the data set's classes."""
 
     truths: Sequence[Truth]
     detections: Detections
 
 
 def also_counted_as(tree: Tree | None, scored: Mapping[int, int]) -> dict[int, list[int]]:
-    """`scored` is from nodes to the data's classes. A terrier is a truth for "dog" too, where both are scored."""
-    return {
-        own: [scored[above] for above in (tree.paths[node] if tree else (node,)) if above in scored]
-        for node, own in scored.items()
-    }
+    """Return, for each scored class of the data, all the scored classes that its objects are examples of.
+
+    `scored` maps the model's class numbers to the data's. Without a tree, a class counts only as itself. With one, a
+    terrier is also a truth for "dog".
+    """
+    counted_as = {}
+    for node, data_class in scored.items():
+        path = tree.paths[node] if tree else (node,)
+        counted_as[data_class] = [scored[ancestor] for ancestor in path if ancestor in scored]
+    return counted_as
 
 
 def relabelled(truths: Sequence[Truth], classes: Mapping[int, Sequence[int]]) -> list[Truth]:
+    """Return each truth once for every class that it counts as. Truths of other classes are left out."""
     return [truth._replace(class_index=index) for truth in truths for index in classes.get(truth.class_index, ())]
+
+
+def count_objects(pictures: Sequence[EvaluatedPicture]) -> Counter[int]:
+    """Count, by class, the objects that have to be found."""
+    return Counter(truth.class_index for picture in pictures for truth in picture.truths if truth.counts)

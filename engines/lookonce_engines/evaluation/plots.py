@@ -1,4 +1,4 @@
-"""Precision-recall plots."""
+"""Draws precision-recall plots."""
 
 import math
 from pathlib import Path
@@ -15,13 +15,14 @@ _MAX_PANELS = 100
 
 
 def write_plots(scores: Scores, title: str, folder: Path) -> None:
+    """Write the `PLOT_FILES` into the folder: all classes in one plot, and a panel for each."""
     with saved_figure(folder / PLOT_FILES[0], figsize=(7, 6), layout="constrained") as figure:
-        _overall(figure, scores, title)
+        _draw_overall(figure, scores, title)
     with saved_figure(folder / PLOT_FILES[1]) as figure:
-        _by_class(figure, scores)
+        _draw_by_class(figure, scores)
 
 
-def _overall(figure: Figure, scores: Scores, title: str) -> None:
+def _draw_overall(figure: Figure, scores: Scores, title: str) -> None:
     axes = figure.subplots()
     curves = np.array([entry.precision for entry in scores.classes])
     axes.plot(RECALLS, curves.T, color="0.8", linewidth=0.7)[0].set_label("one class")
@@ -30,17 +31,19 @@ def _overall(figure: Figure, scores: Scores, title: str) -> None:
     axes.legend(loc="upper right")
 
 
-def _by_class(figure: Figure, scores: Scores) -> None:
-    """A grid of unit squares on one pair of axes: a hundred real subplots take seconds to lay out."""
+def _draw_by_class(figure: Figure, scores: Scores) -> None:
+    """Draw a grid of unit squares on one pair of axes. A hundred real subplots take seconds to lay out."""
     classes = sorted(scores.classes, key=lambda entry: -entry.objects)[:_MAX_PANELS]
     columns = math.ceil(math.sqrt(len(classes)))
-    lines = math.ceil(len(classes) / columns)
-    figure.set_size_inches(max(6, 1.8 * columns), max(6 / columns, 1.8) * lines + 0.4)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.15, 1.25 * columns - 0.1), ylim=(1.2 - 1.35 * lines, 1.55))
+    rows = math.ceil(len(classes) / columns)
+    figure.set_size_inches(max(6, 1.8 * columns), max(6 / columns, 1.8) * rows + 0.4)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.15, 1.25 * columns - 0.1), ylim=(1.2 - 1.35 * rows, 1.55))
     axes.set_axis_off()
     axes.text(0, 1.35, "Precision (up) against recall (right), 0 to 1, at IoU 0.5", fontsize=11)
     for number, entry in enumerate(classes):
-        x, y = 1.25 * (number % columns), -1.35 * (number // columns)
+        row, column = divmod(number, columns)
+        x = 1.25 * column
+        y = -1.35 * row
         axes.fill_between(x + RECALLS, y, y + entry.precision, color="C0", alpha=0.6, linewidth=0)
         axes.plot([x, x + 1, x + 1, x, x], [y, y, y + 1, y + 1, y], color="0.5", linewidth=0.7)
         axes.text(x, y + 1.05, f"{entry.label:.16} ({entry.objects}): {100 * entry.ap50:.0f}", fontsize=9)

@@ -1,32 +1,35 @@
-"""Pascal VOC 2007: precision at eleven recalls, at an overlap of one half."""
+"""Scores by Pascal VOC 2007's rule: precision at eleven recalls, at an IoU of one half."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from lookonce_engines.core.geometry import pairwise_iou
-from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
+from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture, count_objects
 
-_HIT, _MISS, _IGNORED = 1, 0, -1
+# What becomes of a detection. The sum over hits and misses is the number of hits.
+_HIT = 1
+_MISS = 0
+_IGNORED = -1
 
 
-def voc07_by_class(outcomes: Sequence[EvaluatedPicture]) -> dict[int, float]:
-    counts = Counter(t.class_index for outcome in outcomes for t in outcome.truths if t.counts)
-    order = np.argsort(-np.concatenate([outcome.detections.scores for outcome in outcomes]), kind="stable")
-    classes = np.concatenate([outcome.detections.classes for outcome in outcomes])[order]
-    verdicts = np.array([verdict for outcome in outcomes for verdict in _verdicts(outcome)])[order]
+def voc07_by_class(pictures: Sequence[EvaluatedPicture]) -> dict[int, float]:
+    """Return the average precision of each class that has objects to find."""
+    order = np.argsort(-np.concatenate([picture.detections.scores for picture in pictures]), kind="stable")
+    classes = np.concatenate([picture.detections.classes for picture in pictures])[order]
+    verdicts = np.array([verdict for picture in pictures for verdict in _verdicts(picture)])[order]
     scores = {}
-    for index, count in counts.items():
+    for index, count in count_objects(pictures).items():
         hits = np.cumsum(verdicts[(classes == index) & (verdicts != _IGNORED)])
         precision = hits / np.arange(1, len(hits) + 1)
-        scores[index] = float(np.mean([precision[hits * 10 >= tenths * count].max(initial=0) for tenths in range(11)]))
+        at_each_recall = [precision[hits * 10 >= tenths * count].max(initial=0) for tenths in range(11)]
+        scores[index] = float(np.mean(at_each_recall))
     return scores
 
 
-def _verdicts(outcome: EvaluatedPicture) -> list[int]:
-    """A detection is judged on its best-overlapping truth alone, even if that is taken. COCO would try the next."""
-    truths, detections = outcome
+def _verdicts(picture: EvaluatedPicture) -> list[int]:
+    """Judge each detection on the truth that it overlaps most, even if that is taken. COCO would try the next."""
+    truths, detections = picture
     if not truths:
         return [_MISS] * len(detections)
     overlap = pairwise_iou(detections.boxes, np.array([truth.xyxy for truth in truths], np.float32))

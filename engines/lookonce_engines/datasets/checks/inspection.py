@@ -1,61 +1,76 @@
-"""Opens every picture and holds its labels against it."""
+"""Opens every picture of a data set, and checks that its labels fit it."""
 
+from lookonce_engines.core.pictures import decoded_size
+from lookonce_engines.core.parallel import submit_ahead
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.parallel import submit_ahead
-from lookonce_engines.core.pictures import decoded_size, header_size
+from lookonce_engines.core.pictures import header_size
 from lookonce_engines.datasets.dataset import SLACK, Dataset, Sample, Truth
 from lookonce_engines.datasets.problems import Problems
 
 _CHUNK = 32  # pictures handed to a thread at once
-_ONE_PIXEL = 1.000001  # after its way through fractions
+_ONE_PIXEL = 1.000001  # allows for rounding on the way to fractions and back
+_FRACTIONS = Size(1, 1)  # a picture's size in the units of a relative box
 
-Look = Callable[[Path], tuple[Size, Path]]  # gives a picture's size, and the file to use for it
-
-
-def decoding(picture: Path) -> tuple[Size, Path]:
-    return decoded_size(picture), picture
+ProgressCallback = Callable[[str, float], object]  # takes what is under way, and its progress from 0 to 1
 
 
-def size_from_header(picture: Path) -> tuple[Size, Path]:
-    return header_size(picture), picture
+class PictureProbe(NamedTuple):
+    """Says how `inspect_datasets` finds out the size of each picture."""
+
+    measure: Callable[[Path], tuple[Size, Path]]  # returns the size, and the file to use for the picture from now on
+    in_parallel: bool = True
+
+
+DECODE = PictureProbe(lambda path: (decoded_size(path), path))  # also finds damaged pictures
+# Headers are parsed in Python, where threads would only wait for each other.
+READ_HEADER = PictureProbe(lambda path: (header_size(path), path), in_parallel=False)
 
 
 def inspect_datasets(
-    sets: Sequence[Dataset], problems: Problems, report: Callable[[str, float], object], look: Look = decoding
+    datasets: Sequence[Dataset], problems: Problems, report: ProgressCallback, probe: PictureProbe = DECODE
 ) -> list[Dataset]:
-    """Their usable parts: boxes clipped and relative, and true sizes."""
+    """Return the usable part of each data set, and note what is wrong with the rest.
+
+    In the result, every sample has its picture's true size, and its boxes are clipped fractions of the picture.
+    """
 
     def inspect(samples: Sequence[Sample]) -> tuple[list[Sample], Problems]:
-        checked, found = [], Problems()
+        checked = []
+        found = Problems()
         for sample in samples:
             with found.noting():
-                checked.append(_fitted(sample, *look(sample.picture), found))
+                size, picture = probe.measure(sample.picture)
+                checked.append(_checked_sample(sample, size, picture, found))
         return checked, found
 
-    usable = [replace(data, samples=[]) for data in sets]
-    done, total = 0, sum(len(data.samples) for data in sets)
-    threads = (
-        1 if look is size_from_header else cv2.getNumberOfCPUs()
-    )  # headers are read in Python, where threads only queue
-    for data, kept in zip(sets, usable, strict=True):
+    threads = cv2.getNumberOfCPUs() if probe.in_parallel else 1
+    total = sum(len(data.samples) for data in datasets)
+    done = 0
+    usable = []
+    for data in datasets:
+        kept = []
         chunks = (data.samples[start : start + _CHUNK] for start in range(0, len(data.samples), _CHUNK))
-        for outcome in submit_ahead(inspect, chunks, threads):
-            checked, found = outcome.result()
-            kept.samples.extend(checked)
+        for future in submit_ahead(inspect, chunks, threads):
+            checked, found = future.result()
+            kept += checked
             problems.errors += found.errors
             problems.warnings += found.warnings
-            report("checking pictures", min(1, (done := done + _CHUNK) / total))
+            done += _CHUNK
+            report("checking pictures", min(1, done / total))
+        usable.append(replace(data, samples=kept))
     return usable
 
 
-def _fitted(sample: Sample, size: Size, picture: Path, problems: Problems) -> Sample:
+def _checked_sample(sample: Sample, size: Size, picture: Path, problems: Problems) -> Sample:
+    """Return the sample with its true size and only its usable boxes, and note what was wrong with it."""
     truths = sample.truths
     if fault := wrong_size(sample, size):
         problems.errors.append(fault)
@@ -66,21 +81,35 @@ def _fitted(sample: Sample, size: Size, picture: Path, problems: Problems) -> Sa
             "The boxes are taken as pixels of the picture."
         )
     kept: dict[object, Truth] = {}
-    across, down = units = Size(1, 1) if sample.relative else size
     for truth in truths:
-        x1, y1, x2, y2 = truth.xyxy
-        xyxy = x1, y1, x2, y2 = max(x1 / across, 0), max(y1 / down, 0), min(x2 / across, 1), min(y2 / down, 1)
-        is_inside = _inside(truth, units)
-        if sample.labels and min((x2 - x1) * size.width, (y2 - y1) * size.height) <= _ONE_PIXEL:
-            fault = "is no more than a pixel wide or high" if is_inside else f"lies outside the {size} picture"
-            problems.warnings.append(f"{sample.locate(truth)}: the box {fault}. Left out.")
+        clipped = _clipped(truth, sample, size, problems)
+        if clipped is None:
             continue
-        if not is_inside:
-            problems.warnings.append(f"{sample.locate(truth)}: the box reaches past the {size} picture. Clipped.")
-        fitted = truth if xyxy == truth.xyxy else truth._replace(xyxy=xyxy)
-        if kept.setdefault(fitted[:-1], fitted) is not fitted:  # whatever its line
+        all_but_the_line = clipped[:-1]
+        if all_but_the_line in kept:
             problems.warnings.append(f"{sample.locate(truth)}: repeats an earlier box. Left out.")
-    return Sample(picture, tuple(kept.values()), True, sample.labels, size)
+        else:
+            kept[all_but_the_line] = clipped
+    return Sample(picture, tuple(kept.values()), relative=True, labels=sample.labels, stated_size=size)
+
+
+def _clipped(truth: Truth, sample: Sample, size: Size, problems: Problems) -> Truth | None:
+    """Return the truth in fractions of the picture and clipped to it, or None if hardly anything is left of it."""
+    units = _FRACTIONS if sample.relative else size
+    x1, y1, x2, y2 = truth.xyxy
+    left = max(x1 / units.width, 0)
+    top = max(y1 / units.height, 0)
+    right = min(x2 / units.width, 1)
+    bottom = min(y2 / units.height, 1)
+    is_inside = _inside(truth, units)
+    if sample.labels and min((right - left) * size.width, (bottom - top) * size.height) <= _ONE_PIXEL:
+        fault = "is no more than a pixel wide or high" if is_inside else f"lies outside the {size} picture"
+        problems.warnings.append(f"{sample.locate(truth)}: the box {fault}. Left out.")
+        return None
+    if not is_inside:
+        problems.warnings.append(f"{sample.locate(truth)}: the box reaches past the {size} picture. Clipped.")
+    xyxy = (left, top, right, bottom)
+    return truth if xyxy == truth.xyxy else truth._replace(xyxy=xyxy)
 
 
 def wrong_size(sample: Sample, size: Size) -> str | None:
@@ -90,9 +119,10 @@ def wrong_size(sample: Sample, size: Size) -> str | None:
 
 
 def _size_fault(sample: Sample, size: Size) -> str | None:
-    """Whether the boxes were drawn on a turned or resized version of the picture."""
+    """Return the end of an error's text if the boxes were drawn on a turned or resized copy of the picture."""
     turned = Size(size.height, size.width)
-    other, truths = sample.stated_size or turned, sample.truths
+    other = sample.stated_size or turned
+    truths = sample.truths
     if other == size or not truths or sample.relative:  # fractions fit any version
         return None
     only_fit_other = all(_inside(t, other) for t in truths) and not all(_inside(t, size) for t in truths)

@@ -1,4 +1,4 @@
-"""Which of a data set's objects are trained on, and why the others are not."""
+"""Counts the objects of a data set that are trained on, and explains why the others are not."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -35,8 +35,10 @@ def describe_ignored(counts: dict[str, int], split: str) -> str:
 def unlearned_classes(read: Dataset, inspected: Dataset, classes: Collection[int], split: str) -> list[str]:
     """Return warnings that name those of the classes that the training pictures do not teach, and the causes."""
     unlearned = set(classes) - counted_objects(inspected).keys()
+    if not unlearned:
+        return []
     causes: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for sample in read.samples if unlearned else ():
+    for sample in read.samples:
         for truth in sample.truths:
             if truth.class_index in unlearned:
                 causes[truth.class_index][_cause(truth)] += 1

@@ -1,5 +1,6 @@
-"""COCO's instances JSON: one file with its pictures, or a folder with a file for each split."""
+"""Reads COCO's instances JSON: one file with its pictures, or a folder with a file for each split."""
 
+from lookonce_engines.core.text.spelling import normalise_name
 import json
 import math
 import re
@@ -11,7 +12,7 @@ from typing import Any
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_text
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.text.spelling import find_ignoring_case, normalise_name
+from lookonce_engines.core.text.spelling import find_ignoring_case
 from lookonce_engines.datasets.dataset import Corners, Dataset, Sample, Truth
 from lookonce_engines.datasets.formats.locating import find_picture
 from lookonce_engines.datasets.formats.shapes import polygon_bounds, rotated_bounds
@@ -50,34 +51,22 @@ def read_coco_folder(folder: Path, split: str | None, problems: Problems) -> Dat
 
 
 def read_coco_file(path: Path, split: str | None, problems: Problems) -> Dataset:
+    """Read a JSON file that the user has named. It is one split, so none can be asked for."""
     if split is not None:
         raise InputError(f"A COCO file is one split. Leave out --split, or give the JSON file of '{split}'.")
     return read_coco(path, problems)
 
 
 def read_coco(path: Path, problems: Problems) -> Dataset:
+    """Read one instances file, and find its pictures."""
     try:
         document = json.loads(read_text(path, MAX_JSON_MB))
         categories = _classes(document["categories"], document["annotations"])
         class_of = {_key(category["id"]): index for index, category in enumerate(categories)}
         files = {_key(image["id"]): image["file_name"].replace("\\", "/") for image in document["images"]}
-        sizes = {
-            _key(image["id"]): Size(*(int(image.get(side) or 0) for side in Size._fields))
-            for image in document["images"]
-        }
-        truths: dict[str, list[Truth]] = defaultdict(list)
-        for number, annotation in enumerate(document["annotations"], start=1):
-            image, category = _key(annotation["image_id"]), _key(annotation["category_id"])
-            try:
-                if image not in files or category not in class_of:
-                    raise ValueError(f"it names image {image} and category {category}; one is not listed")
-                truths[image].append(_truth(annotation, class_of[category], number))
-            except ValueError as error:
-                problems.errors.append(f"{path}, annotation {number}: {error}.")
-        names = tuple(
-            normalise_name("" if category["name"] is None else str(category["name"])) or str(category["id"])
-            for category in categories
-        )
+        sizes = {_key(image["id"]): _stated_size(image) for image in document["images"]}
+        truths = _truths_by_image(path, document["annotations"], files, class_of, problems)
+        names = tuple(map(_class_name, categories))
     except InputError:
         raise
     except KeyError as error:
@@ -86,12 +75,38 @@ def read_coco(path: Path, problems: Problems) -> Dataset:
         raise InputError(f"{path} is not a COCO instances file: {error}.") from None
     pictures = _find_pictures(path, list(dict.fromkeys(files.values())), problems)
     samples = [
-        Sample(pictures[name], tuple(truths[image]), labels=path, stated_size=size if all(size) else None)
+        Sample(pictures[name], tuple(truths[image]), labels=path, stated_size=sizes[image])
         for image, name in files.items()
-        for size in [sizes[image]]
         if name in pictures
     ]
     return Dataset(names, samples)
+
+
+def _stated_size(image: dict[str, Any]) -> Size | None:
+    size = Size(int(image.get("width") or 0), int(image.get("height") or 0))
+    return size if all(size) else None
+
+
+def _class_name(category: dict[str, Any]) -> str:
+    """Return a category's name, or its id if the name is empty."""
+    name = "" if category["name"] is None else normalise_name(str(category["name"]))
+    return name or str(category["id"])
+
+
+def _truths_by_image(
+    path: Path, annotations: list[dict[str, Any]], images: Collection[str], class_of: dict[str, int], problems: Problems
+) -> defaultdict[str, list[Truth]]:
+    truths: defaultdict[str, list[Truth]] = defaultdict(list)
+    for number, annotation in enumerate(annotations, start=1):
+        image = _key(annotation["image_id"])
+        category = _key(annotation["category_id"])
+        try:
+            if image not in images or category not in class_of:
+                raise ValueError(f"it names image {image} and category {category}; one is not listed")
+            truths[image].append(_truth(annotation, class_of[category], number))
+        except ValueError as error:
+            problems.errors.append(f"{path}, annotation {number}: {error}.")
+    return truths
 
 
 def _key(identifier: object) -> str:
@@ -116,15 +131,18 @@ def _classes(categories: list[dict[str, Any]], annotations: list[dict[str, Any]]
 
 
 def _truth(annotation: dict[str, Any], class_index: int, number: int) -> Truth:
-    x1, y1, x2, y2 = corners = _corners(annotation)
+    corners = _corners(annotation)
+    x1, y1, x2, y2 = corners
     crowd = bool(int(annotation.get("iscrowd") or 0))
     area = abs(float(annotation.get("area") or (x2 - x1) * (y2 - y1)))
     return Truth(class_index, corners, crowd=crowd, area=area, line=number)
 
 
 def _corners(annotation: dict[str, Any]) -> Corners:
+    """Return the upright box of an annotation: from its `bbox`, or else around its polygons."""
     box = [float(value) for value in annotation.get("bbox") or ()]
-    if not box and isinstance(polygons := annotation.get("segmentation"), list):
+    polygons = annotation.get("segmentation")
+    if not box and isinstance(polygons, list):
         points = [float(value) for polygon in polygons for value in polygon]
         if len(points) >= 6 and math.isfinite(sum(points)):
             return polygon_bounds(points)
@@ -133,7 +151,7 @@ def _corners(annotation: dict[str, Any]) -> Corners:
     x, y, width, height = box
     corners = polygon_bounds((x, y, x + width, y + height))  # a box dragged leftwards has a negative width
     attributes = annotation.get("attributes")
-    if isinstance(attributes, dict) and not annotation.get("segmentation"):  # an outline's box is already its bounds
+    if isinstance(attributes, dict) and not polygons:  # an outline's box is already its bounds
         return rotated_bounds(corners, float(attributes.get("rotation") or 0))
     return corners
 

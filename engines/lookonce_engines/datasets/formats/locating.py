@@ -20,7 +20,8 @@ def find_picture(written: str, folders: Sequence[Path]) -> Path | None:
             return candidate
     for candidate in _candidates(written, folders):
         try:
-            if (found := find_ignoring_case(candidate)) and found.is_file():
+            found = find_ignoring_case(candidate)
+            if found and found.is_file():
                 return found
         except (OSError, ValueError):  # no file can have such a name
             continue
@@ -46,6 +47,7 @@ def renamed_pairs(label_stems: Set[str], picture_stems: Set[str]) -> dict[str, s
 
 
 def _candidates(written: str, folders: Sequence[Path]) -> Iterator[Path]:
+    """Yield the paths that may be meant: ever shorter endings of each spelling, in each of the folders."""
     for spelling in _spellings(written):
         parts = Path(spelling.replace("\\", "/")).parts
         for start in range(len(parts)):
@@ -53,6 +55,7 @@ def _candidates(written: str, folders: Sequence[Path]) -> Iterator[Path]:
 
 
 def _spellings(written: str) -> Iterator[str]:
+    """Yield the path as it is written, then without its query, URL-decoded, and without an upload's prefix."""
     yield written
     # Label Studio's local storage has /data/local-files/?d=PATH. Any other query is a signature.
     address, _, query = written.partition("?")

@@ -1,4 +1,4 @@
-"""The upright boxes around other shapes."""
+"""Finds the upright boxes around polygons and rotated boxes."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from lookonce_engines.datasets.dataset import Corners
 
 def polygon_bounds(points: Sequence[float]) -> Corners:
     """Return the box around x1, y1, x2, y2 and so on."""
-    across, down = points[0::2], points[1::2]
+    across = points[0::2]
+    down = points[1::2]
     return min(across), min(down), max(across), max(down)
 
 
@@ -17,8 +18,10 @@ def rotated_bounds(corners: Corners, degrees: float) -> Corners:
     if not degrees or not math.isfinite(degrees):
         return corners
     x1, y1, x2, y2 = corners
-    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    cos = abs(math.cos(math.radians(degrees)))
+    sin = abs(math.sin(math.radians(degrees)))
     half_width = ((x2 - x1) * cos + (y2 - y1) * sin) / 2
     half_height = ((x2 - x1) * sin + (y2 - y1) * cos) / 2
-    x, y = (x1 + x2) / 2, (y1 + y2) / 2
+    x = (x1 + x2) / 2
+    y = (y1 + y2) / 2
     return x - half_width, y - half_height, x + half_width, y + half_height

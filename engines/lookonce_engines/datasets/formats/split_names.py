@@ -1,7 +1,11 @@
-"""The names that tools give to the training, validation and test pictures."""
+"""Recognises the names that tools give to the training, validation and test splits, and their folders."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.pictures import find_files
+from lookonce_engines.datasets.problems import Problems
 
 TRAINING = ("train", "training", "trainval")
 VALIDATION = ("val", "valid", "validation")
@@ -23,3 +27,17 @@ def is_usual(split: str) -> bool:
 def split_folders(root: Path) -> dict[str, Path]:
     """Return the folders in `root` that are named as splits."""
     return {entry.name: entry for entry in sorted(root.glob("*/")) if is_usual(entry.name)}
+
+
+def folder_of_split(root: Path, split: str | None, problems: Problems) -> Path:
+    """Return the split's folder, and warn of pictures beside the splits' folders, which no split has."""
+    if split is None:
+        return root
+    if not (root / split).is_dir():
+        raise InputError(f"{root} has no split '{split}'. It has: {', '.join(split_folders(root)) or 'none'}.")
+    for other in sorted(root.glob("[!.]*/")):
+        if other.name == split or is_usual(other.name):
+            continue
+        if pictures := find_files(other):
+            problems.warnings.append(f"The {len(pictures)} pictures in {other} are in no split. Left out.")
+    return root / split

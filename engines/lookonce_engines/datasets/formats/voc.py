@@ -1,4 +1,4 @@
-"""Pascal VOC's XML files: in its Annotations/ and JPEGImages/, or anywhere in a folder with their pictures."""
+"""Reads Pascal VOC's XML files: in Annotations/ beside JPEGImages/, or anywhere in a folder with their pictures."""
 
 import math
 import re
@@ -12,16 +12,16 @@ from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import find_files
 from lookonce_engines.core.text.spelling import normalise_name
 from lookonce_engines.datasets.dataset import MAX_LIST_MB, Dataset, Sample, Truth
-from lookonce_engines.datasets.formats.class_folders import folder_of_split
 from lookonce_engines.datasets.formats.locating import original_stem, renamed_pairs
 from lookonce_engines.datasets.formats.shapes import rotated_bounds
-from lookonce_engines.datasets.formats.split_names import split_folders
+from lookonce_engines.datasets.formats.split_names import folder_of_split, split_folders
 from lookonce_engines.datasets.problems import Problems
 
 MAX_XML_MB = 10
 
 
 def is_voc(root: Path) -> bool:
+    """Say whether the folder has VOC's two sub-folders, or any XML file that is named as one of its pictures."""
     if _has_voc_folders(root):
         return True
     stems = {original_stem(path.stem) for path in find_files(root, {".xml"})}
@@ -29,28 +29,34 @@ def is_voc(root: Path) -> bool:
 
 
 def voc_splits(root: Path) -> dict[str, Path]:
-    """Each split's list of pictures, or its folder."""
+    """Return, by its name, each split's list of pictures or its folder."""
     lists = {path.stem: path for path in find_files(root / "ImageSets" / "Main", {".txt"})}
     return lists or split_folders(root)
 
 
 def read_voc(root: Path, split: str | None, problems: Problems) -> Dataset:
-    """Without a split, every annotated picture."""
+    """Read one split, or without one every annotated picture."""
     source = _source_of(root, split)
     base = folder_of_split(root, split, problems) if source.is_dir() else root
-    folders = (base / "Annotations", base / "JPEGImages") if _has_voc_folders(base) else (base, base)
+    has_voc_folders = _has_voc_folders(base)
+    xml_folder = base / "Annotations" if has_voc_folders else base
+    picture_folder = base / "JPEGImages" if has_voc_folders else base
     # Files pair up by their stems: the `filename` inside an annotation is often wrong.
-    annotations, pictures = _by_stem(find_files(folders[0], {".xml"})), _by_stem(find_files(folders[1]))
+    annotations = _by_stem(find_files(xml_folder, {".xml"}))
+    pictures = _by_stem(find_files(picture_folder))
     _pair_renamed(annotations, pictures)
-    numbers: dict[str, int] = {}
+    entries = list(annotations) if source.is_dir() else _listed_stems(source)
+    numbers: dict[str, int] = {}  # of the classes, in the order in which they turn up
     samples = []
-    for entry in annotations if source.is_dir() else _stems(source):
+    for entry in entries:
         stem = entry.rpartition("/")[2]
         if stem in pictures and stem not in annotations:  # CVAT lists pictures that nobody has labelled
             problems.warnings.append(f"{pictures[stem][0]} has no XML file. Left out.")
             continue
         if stem not in pictures:
-            problems.errors.append(f"'{entry}' needs both an XML file in {folders[0]} and a picture in {folders[1]}.")
+            problems.errors.append(
+                f"'{entry}' needs both an XML file in {xml_folder} and a picture in {picture_folder}."
+            )
             continue
         # A list may name the sub-folder too, as CVAT's do.
         named = [path for path in annotations[stem] if path.with_suffix("").as_posix().endswith(f"/{entry}")]
@@ -69,6 +75,7 @@ def _has_voc_folders(root: Path) -> bool:
 
 
 def _source_of(root: Path, split: str | None) -> Path:
+    """Return the split's folder or its list of pictures. Without a split, return the whole folder."""
     splits = voc_splits(root)
     if split is not None and split not in splits:
         known = ", ".join(name for name in splits if "_" not in name) or "none"
@@ -90,7 +97,7 @@ def _pair_renamed(annotations: dict[str, list[Path]], pictures: dict[str, list[P
 
 
 def _picture_for(annotation: Path, namesakes: list[Path], alone: bool) -> Path:
-    """Where names repeat, as with a folder for each camera, the folder's name must agree too."""
+    """Return the picture of an XML file. Where names repeat, as with a folder for each camera, folders decide."""
     if not (alone and len(namesakes) == 1):
         beside = [path for path in namesakes if path.parent == annotation.parent]
         namesakes = beside or [path for path in namesakes if path.parent.name == annotation.parent.name]
@@ -99,28 +106,33 @@ def _picture_for(annotation: Path, namesakes: list[Path], alone: bool) -> Path:
     return namesakes[0]
 
 
-def _stems(path: Path) -> list[str]:
-    stems = [stem for line in read_text(path, MAX_LIST_MB).splitlines() if (stem := line.strip().replace("\\", "/"))]
+def _listed_stems(path: Path) -> list[str]:
+    lines = read_text(path, MAX_LIST_MB).splitlines()
+    stems = [line.strip().replace("\\", "/") for line in lines if line.strip()]
     if not stems:
         raise InputError(f"{path} lists no pictures.")
     return list(dict.fromkeys(stems))
 
 
 def _read_sample(picture: Path, path: Path, numbers: dict[str, int], problems: Problems) -> Sample:
+    """Read one XML file. Classes that are new are added to `numbers`."""
     content = read_bytes(path, MAX_XML_MB)
     try:
         root = ElementTree.fromstring(content)
     except (ElementTree.ParseError, ValueError, LookupError) as error:  # the last two are for unknown encodings
         raise InputError(f"{path} is not valid XML: {error}.") from None
-    truths, lines = [], _object_lines(content)
+    truths = []
+    lines = _object_lines(content)
     for element in root.findall("object"):  # direct children only: a person's `part` boxes are not objects
-        line, name = next(lines, 1), normalise_name(element.findtext("name", ""))
-        x1, y1, x2, y2 = corners = [_number(element, f"bndbox/{key}") for key in ("xmin", "ymin", "xmax", "ymax")]
+        line = next(lines, 1)
+        name = normalise_name(element.findtext("name", ""))
+        corners = [_number(element, f"bndbox/{key}") for key in ("xmin", "ymin", "xmax", "ymax")]
         if not (name and all(map(math.isfinite, corners))):
             problems.errors.append(
                 f"{path}, line {line}: an object needs a name, and numbers for xmin, ymin, xmax and ymax."
             )
             continue
+        x1, y1, x2, y2 = corners
         # VOC counts pixels from 1 and includes both ends.
         xyxy = (max(min(x1, x2) - 1, 0), max(min(y1, y2) - 1, 0), max(x1, x2), max(y1, y2))
         xyxy = rotated_bounds(xyxy, _number(element, "attributes/attribute[name='rotation']/value"))
@@ -139,7 +151,7 @@ def _number(element: ElementTree.Element, key: str) -> float:
 
 
 def _object_lines(content: bytes) -> Iterator[int]:
-    """ElementTree keeps no line numbers."""
+    """Yield the line number of each <object> outside comments. ElementTree keeps no line numbers."""
     line = 1
     for token in re.findall(rb"(?s)<!--.*?(?:-->|$)|<object\b|\n", content):
         line += token.count(b"\n")

@@ -1,4 +1,4 @@
-"""YOLO data sets that a Darknet .data file or a data.yaml describes."""
+"""Reads YOLO data sets that a Darknet .data file or a data.yaml describes."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -35,8 +35,9 @@ def read_data_yaml(path: Path, split: str | None, problems: Problems) -> Dataset
     for key in _splits_among(file.values):
         if _was_not_exported(file, key):
             problems.warnings.append(f"{path} names {file.values[key]}, which is not there. It has no {key} split.")
+    keys = [split] if split else _unusual_or_train(yaml_splits(path))
     pictures = []
-    for key in [split] if split else _unusual_or_train(yaml_splits(path)):
+    for key in keys:
         entries = file.values.get(key.lower().replace("-", "_"))
         if not entries:
             raise InputError(f"{path} has no split '{key}'. Name one of its splits with --split.")
@@ -46,10 +47,12 @@ def read_data_yaml(path: Path, split: str | None, problems: Problems) -> Dataset
 
 
 def darknet_splits(path: Path) -> list[str]:
+    """Return the names of the splits in a .data file."""
     return _splits_among(data_file_entries(path))
 
 
 def yaml_splits(path: Path) -> list[str]:
+    """Return the names of the splits in a data.yaml, but for those that Roboflow named and did not export."""
     file = read_yaml(path, plain_keys=True)
     return [key for key in _splits_among(file.values) if not _was_not_exported(file, key)]
 
@@ -74,6 +77,7 @@ def _class_names(file: YamlFile) -> tuple[str, ...]:
 
 
 def _keypoint_values(file: YamlFile) -> int | None:
+    """Return how many keypoint values a row has by `kpt_shape`: 0 for polygons, None if it is not given."""
     match file.values.get("kpt_shape"):
         case None:
             return None
@@ -85,8 +89,11 @@ def _keypoint_values(file: YamlFile) -> int | None:
 
 
 def _located(file: YamlFile, entry: str) -> Path:
-    if (match := _ROBOFLOW_PATH.fullmatch(entry)) and (beside := file.path.parent / match[1]).is_dir():
-        return beside
+    """Return the folder or list of pictures that an entry of a data.yaml means."""
+    if match := _ROBOFLOW_PATH.fullmatch(entry):
+        beside = file.path.parent / match[1]
+        if beside.is_dir():
+            return beside
     return find_moved(str(Path(str(file.values.get("path") or "."), entry)), file.path)
 
 

@@ -1,4 +1,4 @@
-"""YOLO data sets that are only a folder with a list of classes, as Label Studio and Roboflow's Darknet export write."""
+"""Reads YOLO data sets that are only a folder with a list of classes, as from Label Studio and Roboflow."""
 
 import json
 from pathlib import Path
@@ -8,8 +8,7 @@ from lookonce_engines.core.files import read_text
 from lookonce_engines.core.pictures import find_files
 from lookonce_engines.core.text.spelling import normalise_name
 from lookonce_engines.datasets.dataset import Dataset
-from lookonce_engines.datasets.formats.class_folders import folder_of_split
-from lookonce_engines.datasets.formats.split_names import split_folders
+from lookonce_engines.datasets.formats.split_names import folder_of_split, split_folders
 from lookonce_engines.datasets.formats.yolo_labels import label_files, labelled_pictures
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.models.darknet.names import MAX_NAMES_MB, read_names
@@ -28,6 +27,7 @@ def is_yolo_folder(root: Path) -> bool:
 
 
 def yolo_folder_splits(root: Path) -> dict[str, Path]:
+    """Return the folder of pictures of each split, by the split's name."""
     return split_folders(_picture_root(root))
 
 
@@ -52,7 +52,7 @@ def _class_list(root: Path) -> Path | None:
 
 
 def _class_names(class_list: Path) -> tuple[str, ...]:
-    """Label Studio's classes can have numbers of their own, with gaps. Only its notes.json has those."""
+    """Return the class names. Label Studio's classes can have numbers with gaps, which only notes.json has."""
     notes = class_list.with_name("notes.json")
     by_number = _numbered_classes(notes) if notes.is_file() else {}
     if class_list != notes and sorted(by_number) == list(range(len(by_number))):

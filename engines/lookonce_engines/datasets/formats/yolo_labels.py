@@ -45,10 +45,10 @@ def label_files(pictures: Path) -> dict[str, Path]:
     parts = pictures.absolute().parts
     last_places = {part.lower(): place for place, part in enumerate(parts)}
     places = (last_places[name] for name in ("jpegimages", "images") if name in last_places)
-    folders = pictures.absolute(), *(Path(*parts[:place], "labels", *parts[place + 1 :]) for place in places)
+    label_folders = [Path(*parts[:place], "labels", *parts[place + 1 :]) for place in places]
     return {
         name[:-4]: folder / name
-        for folder in map(find_ignoring_case, folders)
+        for folder in map(find_ignoring_case, [pictures.absolute(), *label_folders])
         if folder and folder.is_dir()
         for name in _names_in(folder, {".txt"})
     }
@@ -63,12 +63,13 @@ def _pairs_in(folder: Path, problems: Problems) -> dict[str, Path]:
     for stem, path in files.items():
         if stem in stems or stem in renamed:
             pairs[renamed.get(stem, stem)] = path
-        elif not _is_about_the_set(stem):
+        elif not _is_not_a_label_file(stem):
             problems.warnings.append(f"{path} has no picture that can be read in {folder}. Left out.")
     return pairs
 
 
-def _is_about_the_set(stem: str) -> bool:
+def _is_not_a_label_file(stem: str) -> bool:
+    """Say whether a .txt file is by its name a list of pictures or classes, or a note on the data set."""
     return is_usual(stem) or stem.lower().startswith(("classes", "readme", "license"))
 
 

@@ -1,4 +1,4 @@
-"""The rows of YOLO label files: boxes, polygons, oriented boxes and poses. Each gives one upright box."""
+"""Reads the rows of YOLO label files: boxes, polygons, oriented boxes and poses. Each gives one upright box."""
 
 import itertools
 import math
@@ -19,14 +19,16 @@ Values = Sequence[float]  # a row without its class
 _BOX = 4  # values
 _TRIANGLE = 6  # values of the smallest polygon
 _MOST_EXTRAS = 2  # a confidence and a track id
-_LOWEST, _HIGHEST = -1, 2  # a corner may lie past the border, but a value beyond these is in pixels
+# A corner may lie past the border, but a value beyond these is in pixels.
+_LOWEST = -1
+_HIGHEST = 2
 _SAMPLED_ROWS = 200
 _ROWS_BEYOND_CHANCE = 5  # fewer polygons than this may all look like poses by accident
 _KEYPOINT_REACH = 0.6  # from a box's centre, in its own sides
 
 
 class LongRows(NamedTuple):
-    """What the rows of a data set hold if they have more values than a box."""
+    """Says what the rows of a data set hold if they have more values than a box."""
 
     keypoint_values: int = 0  # after the box; none means polygons
     end_in_track_id: bool = False
@@ -63,7 +65,8 @@ class RowReader:
             if not _is_in_picture(corners):
                 self._warn(path, number, "the box reaches past the picture. Clipped.")
             truth = Truth(class_index, (max(x1, 0), max(y1, 0), min(x2, 1), min(y2, 1)), line=number)
-            if (first := truths.setdefault((class_index, truth.xyxy), truth)) is not truth:
+            first = truths.setdefault((class_index, truth.xyxy), truth)
+            if first is not truth:
                 self._warn(path, number, f"repeats line {first.line}. Left out.")
         return tuple(truths.values())
 
@@ -85,7 +88,8 @@ class RowReader:
             raise InputError("the width and height cannot be negative.")
         if not all(0 <= extra <= 1 or extra.is_integer() for extra in extras):
             raise InputError(f"it ends in {values[-1]:g}, which is neither a confidence nor a track id.")
-        return int(index), _box_corners(shape) if len(shape) == _BOX else polygon_bounds(shape), bool(extras)
+        corners = _box_corners(shape) if len(shape) == _BOX else polygon_bounds(shape)
+        return int(index), corners, bool(extras)
 
     def _shape_and_extras(self, values: Values) -> tuple[Values, Values]:
         """Return the values of the box or polygon, and those that follow it and its keypoints."""
@@ -103,7 +107,10 @@ class RowReader:
 
     @cached_property
     def _long_rows(self) -> LongRows:
-        """One row cannot tell a pose from a polygon, but many can: poses all have one length and one pattern."""
+        """Work out whether the long rows are poses or polygons.
+
+        One row cannot tell, but many can: poses all have one length and one pattern.
+        """
         if self._keypoint_values:
             return LongRows(self._keypoint_values)
         rows = dict(itertools.islice(_long_rows_in(self._files), _SAMPLED_ROWS))
@@ -133,6 +140,7 @@ def _numbers(line: str) -> list[float]:
 
 
 def _long_rows_in(files: Sequence[Path]) -> Iterator[tuple[tuple[float, ...], Path]]:
+    """Yield the values of each row that is longer than a box, with its file."""
     for path in files:
         with suppress(InputError):  # it is reported when the file's turn comes
             rows = (tuple(_numbers(line)[1:]) for line in read_text(path, MAX_LIST_MB).splitlines())

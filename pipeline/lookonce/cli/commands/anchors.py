@@ -27,7 +27,7 @@ def anchors(
     as_json: JsonFlag = False,
 ) -> None:
     from lookonce_engines.datasets.anchors import box_sizes, cluster, mean_iou
-    from lookonce_engines.datasets.checks.inspection import inspect_datasets, size_from_header
+    from lookonce_engines.datasets.checks.inspection import READ_HEADER, inspect_datasets
     from lookonce_engines.datasets.problems import Problems
     from lookonce_engines.datasets.splits import read_training_split
 
@@ -38,7 +38,7 @@ def anchors(
     gc.disable()  # labels make millions of objects, and no cycles
     problems = Problems()
     with phase_bar() as report:
-        (dataset,) = inspect_datasets([read_training_split(data, split, problems)], problems, report, size_from_header)
+        (dataset,) = inspect_datasets([read_training_split(data, split, problems)], problems, report, READ_HEADER)
     problems.refuse_errors()
     problems.log_warnings()
     sizes = box_sizes(dataset, input_size := settings.size, settings.resize)
