@@ -1,4 +1,4 @@
-"""Where a run trains, in which precision, and with which other processes."""
+"""Chooses the device and the precision of a run, and joins the other processes under torchrun."""
 
 import ctypes
 import os
@@ -16,26 +16,32 @@ from lookonce_engines.nn.devices import chosen_device
 from lookonce_engines.nn.winograd import WinogradConv2d
 
 _TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # malloc.h
+_BF16_MARGIN = 1.1  # how many times as fast as fp32 it has to be, to be worth its rounding
+# Parameters of mallopt, from glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
 
 
 @dataclass(frozen=True)
 class Hardware:
+    """Describes where this process trains, and its place among the processes of the run."""
+
     device: torch.device
     precision: str = "fp32"
     rank: int = 0
     processes: int = 1
 
     @property
-    def leads(self) -> bool:
-        """Only the first process validates and writes."""
+    def is_main_process(self) -> bool:
+        """Say whether this is the first process, which alone validates and writes."""
         return self.rank == 0
 
     def autocast(self) -> torch.autocast:
+        """Return a context in which PyTorch computes in the run's precision."""
         return torch.autocast(self.device.type, _TYPES[self.precision], enabled=self.precision != "fp32")
 
-    def highest(self, *values: float) -> list[float]:
-        """Over all processes, whose clocks and signals differ but who must decide alike."""
+    def max_over_processes(self, *values: float) -> list[float]:
+        """Return each value's maximum over the processes, whose clocks and signals differ but who must agree."""
         if self.processes == 1:
             return list(values)
         shared = torch.tensor(values, dtype=torch.float64, device=self.device)
@@ -50,7 +56,7 @@ def process_rank() -> int:
 
 @contextmanager
 def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
-    """Under torchrun, this process joins the others."""
+    """Set up the device for the block. Under torchrun, also join the other processes."""
     device = torch.device(chosen_device(device_name, int(os.environ.get("LOCAL_RANK", 0))))
     if device.type == "cpu":
         _keep_freed_memory()
@@ -72,10 +78,10 @@ def training_hardware(device_name: str, precision: str) -> Iterator[Hardware]:
 def _fastest_precision(device: torch.device) -> str:
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    # Many CPUs only emulate bf16, so a typical layer is timed. Half-precision must win clearly.
-    return (
-        "bf16" if device.type == "cpu" and 1.1 * _seconds_for_a_layer("bf16") < _seconds_for_a_layer("fp32") else "fp32"
-    )
+    # Many CPUs only emulate bf16, so a typical layer is timed.
+    if device.type == "cpu" and _BF16_MARGIN * _seconds_for_a_layer("bf16") < _seconds_for_a_layer("fp32"):
+        return "bf16"
+    return "fp32"
 
 
 def _seconds_for_a_layer(precision: str) -> float:
@@ -92,7 +98,7 @@ def _seconds_for_a_layer(precision: str) -> float:
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the system at once, and each step would fault them in again, page by page."""
+    """Stop glibc from handing large blocks back to the system, which each step would then fault in again."""
     if platform.libc_ver()[0] == "glibc":
         library = ctypes.CDLL(None)
         library.mallopt(_M_MMAP_MAX, 0)

@@ -1,9 +1,9 @@
-"""A network in training, with its optimiser and the moving average of its weights."""
+"""Takes training steps: holds a network, its optimiser and the moving average of its weights."""
 
 import copy
 import math
 from collections.abc import Collection
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import cast
 
 import torch
@@ -28,6 +28,8 @@ _AVERAGE_SPAN = 0.05
 
 
 class Learner:
+    """Trains one network, a batch at a time. `average` is the network to validate and to keep."""
+
     def __init__(
         self,
         graph: Graph,
@@ -36,23 +38,25 @@ class Learner:
         hardware: Hardware,
         boxed_classes: Collection[int] = (),
     ) -> None:
-        self._recipe, self._hardware, self._loss = recipe, hardware, loss_for(graph)
+        """Build the network. `boxed_classes` are those that have boxes, which matters only in joint training."""
+        self._recipe = recipe
+        self._hardware = hardware
+        self._loss = loss_for(graph)
         if recipe.classified:
             self._loss = JointLoss(self._loss, graph.tree, boxed_classes)
+
         network = Network(graph)
         network.load(start.weights)
         use_winograd(network)
         self._network = network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average: Network = copy.deepcopy(self._network).eval().requires_grad_(False)
-        for block, factor, arrays in zip(network.blocks, start.rate_factors, network.arrays(), strict=True):
-            if arrays and not factor:
-                block.eval().requires_grad_(False)
+        _freeze_layers(network, start.rate_factors)
+        _output_logits(network)
+
         self._norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d) and module.training]
-        for index, head in graph.heads.items():
-            if isinstance(head, Yolo) and head.new_coords:  # the loss needs logits to stay finite
-                network.blocks[graph.feeders[index]].activation = nn.Identity()
-        self._trained = {name: tensor for name, tensor in _named(network).items() if tensor.requires_grad}
-        self._averaged_and_current = [*_named(self.average).values()], [*_named(network).values()]
+        self._trained = {name: tensor for name, tensor in _named_tensors(network).items() if tensor.requires_grad}
+        self._current_tensors = list(_named_tensors(network).values())
+        self._average_tensors = list(_named_tensors(self.average).values())
         self._optimizer = self._make_optimizer(start.rate_factors)
         self._scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._forward: nn.Module = network
@@ -60,17 +64,16 @@ class Learner:
             self._forward = DistributedDataParallel(network, broadcast_buffers=False)
 
     def _make_optimizer(self, rate_factors: list[float]) -> torch.optim.Optimizer:
-        decay = self._recipe.decay
-        groups = [
-            {
-                "params": [tensor],
-                "factor": rate_factors[int(name.partition(".")[0])],
-                "weight_decay": decay,
-            }
-            for name, tensor in self._trained.items()
-            if name.endswith("kernel")
-        ]
-        vectors = [tensor for name, tensor in self._trained.items() if not name.endswith("kernel")]
+        """Return an optimiser in which each kernel has its layer's rate factor, and only kernels decay."""
+        groups = []
+        vectors = []
+        for name, tensor in self._trained.items():
+            layer, _, array = name.partition(".")
+            if array == "kernel":
+                factor = rate_factors[int(layer)]
+                groups.append({"params": [tensor], "factor": factor, "weight_decay": self._recipe.decay})
+            else:
+                vectors.append(tensor)
         groups.append({"params": vectors, "factor": 1.0, "weight_decay": 0})
         if self._recipe.optimizer == "sgd":
             return torch.optim.SGD(groups, momentum=0.9, fused=True)
@@ -82,11 +85,12 @@ class Learner:
             norm.train(not held)
 
     def learn(self, batch: Batch, rate: float, step: int) -> dict[str, float] | None:
-        """One step. Returns the parts of the loss, or None if the gradient was not finite and the step was skipped."""
+        """Take one step, and return the parts of the loss. If the gradient is not finite, skip it and return None."""
         losses = self._backward(batch, step * self._recipe.batch)
         self._scaler.unscale_(self._optimizer)
         norm = nn.utils.clip_grad_norm_(self._trained.values(), self._recipe.clip_norm or math.inf, foreach=True)
-        if is_finite := bool(norm.isfinite()):
+        is_finite = bool(norm.isfinite())
+        if is_finite:
             for group in self._optimizer.param_groups:
                 group["lr"] = rate * group["factor"]
             self._scaler.step(self._optimizer)
@@ -96,34 +100,42 @@ class Learner:
             return None
         share = min(1, 1 / (_AVERAGE_SPAN * (step + 1))) if self._recipe.average else 1
         with torch.no_grad():
-            torch._foreach_lerp_(*self._averaged_and_current, share)
+            torch._foreach_lerp_(self._average_tensors, self._current_tensors, share)
         return {name: float(value) for name, value in losses.items()}
 
     def _backward(self, batch: Batch, seen: int) -> dict[str, Tensor]:
-        pixels, truths = (torch.from_numpy(array).to(self._hardware.device) for array in batch)
-        parts, totals = pixels.chunk(self._recipe.subdivisions), dict[str, Tensor]()
+        """Add up the gradients of the batch's subdivisions, and return the parts of the loss."""
+        pixels = torch.from_numpy(batch.pixels).to(self._hardware.device)
+        truths = torch.from_numpy(batch.truths).to(self._hardware.device)
+        parts = pixels.chunk(self._recipe.subdivisions)
+        totals: dict[str, Tensor] = {}
         for number, part in enumerate(parts):
             own = truths[truths[:, 0] // len(part) == number]
             own[:, 0] -= number * len(part)
-            pictures, forward = as_pictures(part), self._forward
-            waits = isinstance(forward, DistributedDataParallel) and number < len(parts) - 1
-            with cast(DistributedDataParallel, forward).no_sync() if waits else nullcontext():
+            pictures = as_pictures(part)
+            with self._sharing_gradients(number == len(parts) - 1):
                 with self._hardware.autocast():
-                    features = forward(pictures)
+                    features = self._forward(pictures)
                 found = Predictions(cast(list[HeadModule], self._network.heads), features, pictures, seen)
                 losses = {name: loss / len(parts) for name, loss in self._loss(found, Truths.from_rows(own)).items()}
                 self._scaler.scale(torch.stack(list(losses.values())).sum()).backward()
             totals = {name: loss.detach() + totals.get(name, 0) for name, loss in losses.items()}
         return totals
 
+    def _sharing_gradients(self, is_last_part: bool) -> AbstractContextManager[object]:
+        """Return a context in which the processes exchange gradients only after a batch's last subdivision."""
+        if isinstance(self._forward, DistributedDataParallel) and not is_last_part:
+            return cast(AbstractContextManager[object], self._forward.no_sync())
+        return nullcontext()
+
     @torch.no_grad()
-    def is_sound(self, batch: Batch) -> bool:
-        """Weights can be finite and still so large that the outputs are not."""
+    def is_finite_on(self, batch: Batch) -> bool:
+        """Say whether the weights and their outputs are finite. Finite weights can be too large for the outputs."""
         outputs = self.average(as_pictures(torch.from_numpy(batch.pixels[:1]).to(self._hardware.device)))
         return all(tensor.isfinite().all() for tensor in (*outputs, *self._weights().values()))
 
     def state(self) -> dict[str, Tensor]:
-        """By layer number and array name, which outlast any change to the modules."""
+        """Return the tensors for a checkpoint, named by layer number and array, which outlast changes to modules."""
         tensors = self._weights()
         for name, tensor in self._trained.items():
             tensors |= {f"optimizer.{name}.{key}": value for key, value in self._optimizer.state[tensor].items()}
@@ -131,6 +143,7 @@ class Learner:
 
     @torch.no_grad()
     def restore(self, state: dict[str, Tensor]) -> None:
+        """Load the weights, their average and the optimiser from a result of `state`."""
         for name, tensor in self._weights().items():
             tensor.copy_(state[name])
         for full_name, value in state.items():
@@ -143,10 +156,26 @@ class Learner:
 
     def _weights(self) -> dict[str, Tensor]:
         networks = {"weights": self._network, "average": self.average}
-        return {f"{role}.{name}": t for role, network in networks.items() for name, t in _named(network).items()}
+        return {
+            f"{role}.{name}": t for role, network in networks.items() for name, t in _named_tensors(network).items()
+        }
 
 
-def _named(network: Network) -> dict[str, Tensor]:
+def _named_tensors(network: Network) -> dict[str, Tensor]:
+    """Return the network's tensors under names such as "3.kernel"."""
     return {
         f"{index}.{name}": tensor for index, arrays in enumerate(network.arrays()) for name, tensor in arrays.items()
     }
+
+
+def _freeze_layers(network: Network, rate_factors: list[float]) -> None:
+    for block, factor, arrays in zip(network.blocks, rate_factors, network.arrays(), strict=True):
+        if arrays and factor == 0:
+            block.eval().requires_grad_(False)
+
+
+def _output_logits(network: Network) -> None:
+    """Take the logistic function out before heads with `new_coords`. Their loss needs logits to stay finite."""
+    for index, head in network.graph.heads.items():
+        if isinstance(head, Yolo) and head.new_coords:
+            network.blocks[network.graph.feeders[index]].activation = nn.Identity()

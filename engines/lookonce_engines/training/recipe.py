@@ -1,4 +1,4 @@
-"""Everything that can be said about a training run. Checkpoints store it, so a name here is part of their format."""
+"""Defines the settings of a training run. Checkpoints store them, so their names are part of that format."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -12,6 +12,7 @@ DATA_HELP = "A folder with VOC, COCO or YOLO labels, or its .json, .data or data
 
 
 def _parse_ratio(value: Any) -> Any:
+    """Turn "1:4" into 4. Any other value is left to be read as a number."""
     match = re.fullmatch(r"\s*([1-9][0-9]*)\s*:\s*([0-9]+)\s*", str(value))
     return int(match[2]) / int(match[1]) if match else value
 
@@ -24,6 +25,8 @@ def _share(default: float | None, description: str) -> Any:
 
 
 class Recipe(Schema):
+    """Holds every setting of a training run. Each is a flag of `lookonce train` and a key of its config file."""
+
     model: UserPath | None = setting(None, "NAME|FILE", "The network: a zoo name, or a .cfg or .weights file.")
     cfg: UserPath | None = setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
     data: UserPath | None = setting(None, "PATH", f"{DATA_HELP} For a classifier, a folder of class folders.")

@@ -1,4 +1,4 @@
-"""How far a run has come, by steps and by the clock, and what follows from that."""
+"""Measures how far a run has come, and derives each step's learning rate and input size from that."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,13 +7,17 @@ from lookonce_engines.core.geometry import Size
 from lookonce_engines.training.recipe import Recipe
 
 # With no length given, a large data set gets the least, and a small one what fits a coffee break.
-_LEAST_EPOCHS, _MOST_EPOCHS, _DEFAULT_MINUTES = 10, 100, 12
+_LEAST_EPOCHS = 10
+_MOST_EPOCHS = 100
+_DEFAULT_MINUTES = 12
 _MOSAIC_UNTIL = 0.85  # the end of a run sees pictures as they really come
-_GROWN_BY = 0.8
+_GROWN_BY = 0.8  # the share of the run in which the input grows from --start-size to --size
 _HIGH_RESOLUTION_RATE = 0.01  # YOLOv2's classifier goes from 0.1 to 0.001
 
 
 class StepSettings(NamedTuple):
+    """Holds the learning rate and the input size of one step, and whether it may have mosaics."""
+
     rate: float
     size: Size
     mosaic: bool
@@ -26,22 +30,29 @@ def final_size(recipe: Recipe, size: Size) -> Size:
 
 @dataclass(frozen=True)
 class Schedule:
+    """Fits the warm-up, the decay of the rate and the growth of the input into a run's epochs or minutes."""
+
     recipe: Recipe
     size: Size
     steps_per_epoch: int
     stride: int = 32
-    gentle_steps: int = 0  # the rate rises for at least so many
+    min_warmup_steps: int = 0
 
     def progress(self, step: int, seconds: float) -> float:
-        """The run ends at 1."""
-        recipe, epochs = self.recipe, step / self.steps_per_epoch
+        """Return the share of the run that is done after so many steps and seconds. The run ends at 1."""
+        recipe = self.recipe
+        epochs = step / self.steps_per_epoch
+        minutes = seconds / 60
         if recipe.epochs is None and recipe.minutes is None:
-            least, most = (count + recipe.high_resolution for count in (_LEAST_EPOCHS, _MOST_EPOCHS))
-            return min(epochs / least, max(epochs / most, seconds / 60 / _DEFAULT_MINUTES))
+            least = _LEAST_EPOCHS + recipe.high_resolution
+            most = _MOST_EPOCHS + recipe.high_resolution
+            return min(epochs / least, max(epochs / most, minutes / _DEFAULT_MINUTES))
         by_epochs = epochs / (recipe.epochs + recipe.high_resolution) if recipe.epochs else 0
-        return max(by_epochs, seconds / 60 / recipe.minutes if recipe.minutes else 0)
+        by_minutes = minutes / recipe.minutes if recipe.minutes else 0
+        return max(by_epochs, by_minutes)
 
     def at(self, step: int, progress: float) -> StepSettings:
+        """Return the settings of a step, given the run's progress before it."""
         recipe = self.recipe
         epochs = recipe.epochs or _LEAST_EPOCHS
         main_share = epochs / (epochs + recipe.high_resolution)
@@ -50,16 +61,17 @@ class Schedule:
             return StepSettings(rate, final_size(recipe, self.size), mosaic=False)
         progress /= main_share
         rising = min(1, 0.1 + 0.9 * progress / recipe.warmup) if recipe.warmup else 1
-        if step < self.gentle_steps:
-            rising = min(rising, (step + 1) / self.gentle_steps)
-        drops = sum(step / self.steps_per_epoch >= epoch for epoch in recipe.drops)
+        if step < self.min_warmup_steps:
+            rising = min(rising, (step + 1) / self.min_warmup_steps)
+        drops = len([epoch for epoch in recipe.drops if epoch <= step / self.steps_per_epoch])
         rate = recipe.learning_rate * rising * (1 - progress) ** recipe.power / 10**drops
         is_last = self.progress(step + 1, 0) >= 1  # in a run of a few steps, none comes after the growth
         return StepSettings(rate, self.size if is_last else self._grown(progress), mosaic=progress < _MOSAIC_UNTIL)
 
     def _grown(self, progress: float) -> Size:
-        """Slowly at first: most steps are taken at the cheap sizes."""
-        start, share = self.recipe.start_size, (progress / _GROWN_BY) ** 2
+        """Return the input size. It grows slowly at first, so that most steps are taken at the cheap sizes."""
+        start = self.recipe.start_size
+        share = (progress / _GROWN_BY) ** 2
         if start is None or share >= 1:
             return self.size
         sides = (first + share * (last - first) for first, last in zip(start, self.size, strict=True))

@@ -24,64 +24,91 @@ from lookonce_engines.nn.network import Network
 from lookonce_engines.training.feeding.run_data import RunData
 
 _BATCH = 8
-_CANDIDATES, _TREE_CANDIDATES = 1024, 4096
+_CANDIDATES = 1024  # boxes of one picture that go to NMS
+_TREE_CANDIDATES = 4096  # in a tree, a box is a candidate at every level
+_TOP_GUESSES = 5
 
 
-def validate_sets(
-    network: Network, sets: RunData, size: Size, pool: ThreadPoolExecutor
+def validate_run(
+    network: Network, data: RunData, size: Size, pool: ThreadPoolExecutor
 ) -> tuple[dict[str, float], list[SheetTile]]:
     """Return the scores on all of a run's validation pictures, and some predictions to look at."""
-    scores, tiles = validate(network, sets.validation, size, pool)
-    if sets.classified_validation.samples:
-        scores["top1"] = validate(network, sets.classified_validation, size, pool)[0]["top1"]
+    validate = _validate_classes if data.validation.whole_pictures else _validate_boxes
+    scores, tiles = validate(network, data.validation, size, pool)
+    if data.classified_validation.samples:
+        class_scores, _ = _validate_classes(network, data.classified_validation, size, pool)
+        scores["top1"] = class_scores["top1"]
     return scores, tiles
 
 
-def validate(
+def _validate_boxes(
     network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
 ) -> tuple[dict[str, float], list[SheetTile]]:
-    """The scores, and some predictions to look at."""
-    answers = zip(data.samples, _candidates(network, data, size, pool), strict=True)
-    shown = range(0, len(data.samples), max(1, len(data.samples) // SHEET_PICTURES))[:SHEET_PICTURES]
-    tree, labelled = network.graph.tree, data.labelled_classes
-    if data.whole_pictures:
-        is_plain = network.graph.is_classifier and not tree
-        rivals = np.arange(len(data.names)) if is_plain else _most_specific(labelled, tree)
-        guesses = [(sample, _best_guesses(rows, rivals)) for sample, (rows, _) in answers]
-        scores = {f"top{n}": fmean(_is_among(sample, best[:n], tree) for sample, best in guesses) for n in (1, 5)}
-        return scores, [_classified(*guesses[number], data.names) for number in shown if len(guesses[number][1])]
-    scoring, showing = (
-        Selection(data.names, DEFAULT_SCORING_CONF, DEFAULT_IOU, tuple(labelled)),
-        Selection(data.names, DEFAULT_CONF, DEFAULT_IOU, tree=tree),
-    )
-    counted_as, outcomes, tiles = also_counted_as(tree, dict(zip(labelled, labelled, strict=True))), [], []
-    for number, (sample, (rows, at)) in enumerate(answers):
-        outcomes.append(EvaluatedPicture(relabelled(sample.truths_in(at.picture), counted_as), scoring(rows, at)))
-        tiles += [_detected(sample, showing(rows, at))] if number in shown else []
-    overall = score(outcomes, data.names).overall()
+    """Return AP50 and AP, and tiles with the detections."""
+    tree = network.graph.tree
+    labelled = data.labelled_classes
+    select_to_score = Selection(data.names, DEFAULT_SCORING_CONF, DEFAULT_IOU, tuple(labelled))
+    select_to_show = Selection(data.names, DEFAULT_CONF, DEFAULT_IOU, tree=tree)
+    counted_as = also_counted_as(tree, {index: index for index in labelled})
+    shown = data.spread_samples(SHEET_PICTURES)
+    evaluated = []
+    tiles = []
+    for sample, (rows, placement) in zip(data.samples, _candidates(network, data, size, pool), strict=True):
+        truths = relabelled(sample.truths_in(placement.picture), counted_as)
+        evaluated.append(EvaluatedPicture(truths, select_to_score(rows, placement)))
+        if any(sample is other for other in shown):
+            tiles.append(_detection_tile(sample, select_to_show(rows, placement)))
+    overall = score(evaluated, data.names).overall()
     return {name: overall[name] for name in ("ap50", "ap")}, tiles
 
 
+def _validate_classes(
+    network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
+) -> tuple[dict[str, float], list[SheetTile]]:
+    """Return the top-1 and top-5 accuracy on pictures that each have one class, and tiles with the answers."""
+    tree = network.graph.tree
+    if network.graph.is_classifier and not tree:
+        competing = np.arange(len(data.names))
+    else:
+        competing = _most_specific(data.labelled_classes, tree)
+    guesses = [_best_guesses(rows, competing) for rows, _ in _candidates(network, data, size, pool)]
+    answers = list(zip(data.samples, guesses, strict=True))
+    scores = {
+        f"top{count}": fmean(_is_among(sample, best[:count], tree) for sample, best in answers)
+        for count in (1, _TOP_GUESSES)
+    }
+    guesses_of = dict(answers)
+    shown = [sample for sample in data.spread_samples(SHEET_PICTURES) if len(guesses_of[sample])]
+    return scores, [_class_tile(sample, guesses_of[sample], data.names) for sample in shown]
+
+
 def _most_specific(labelled: list[int], tree: Tree | None) -> NDArray[np.intp]:
-    """An ancestor would always beat them."""
-    return np.setdiff1d(labelled, [above for node in labelled for above in tree.paths[node][:-1]] if tree else [])
+    """Return the classes that are no other's ancestor. An ancestor would always score higher than they."""
+    ancestors = [ancestor for node in labelled for ancestor in tree.paths[node][:-1]] if tree else []
+    return np.setdiff1d(labelled, ancestors)
 
 
-def _best_guesses(rows: Floats, rivals: NDArray[np.intp]) -> Floats:
-    """(up to 5, 2): score and class."""
-    guesses = rows[np.isin(rows[:, 5], rivals), 4:6]
-    return guesses[np.sort(np.unique(guesses[:, 1], return_index=True)[1])[:5]]
+def _best_guesses(rows: Floats, competing: NDArray[np.intp]) -> Floats:
+    """Return (up to 5, 2) scores and classes, each class once, from candidates that are sorted by score."""
+    guesses = rows[np.isin(rows[:, 5], competing), 4:6]
+    _, first_of_each_class = np.unique(guesses[:, 1], return_index=True)
+    return guesses[np.sort(first_of_each_class)[:_TOP_GUESSES]]
 
 
 def _is_among(sample: Sample, guesses: Floats, tree: Tree | None) -> bool:
-    label, classes = sample.truths[0].class_index, guesses[:, 1].astype(np.intp)
-    return bool((tree.is_within(classes, label) if tree else classes == label).any())
+    """Say whether a guess is the picture's class, or lies below it in the tree."""
+    label = sample.truths[0].class_index
+    classes = guesses[:, 1].astype(np.intp)
+    is_right = tree.is_within(classes, label) if tree else classes == label
+    return bool(is_right.any())
 
 
 def _candidates(
     network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
 ) -> Iterator[tuple[Floats, Placement]]:
-    graph, device = network.graph, next(network.parameters()).device
+    """Yield each picture's candidate rows, and where the picture lay in the network's input."""
+    graph = network.graph
+    device = next(network.parameters()).device
     detector = CandidateNetwork(network, _TREE_CANDIDATES if graph.tree else _CANDIDATES).to(device).eval()
 
     def prepare(sample: Sample) -> tuple[Pixels, Placement]:
@@ -98,17 +125,16 @@ def _candidates(
         yield from zip(candidates.numpy(force=True), placements, strict=True)
 
 
-def _detected(sample: Sample, found: Detections) -> SheetTile:
+def _detection_tile(sample: Sample, found: Detections) -> SheetTile:
     picture = read_picture(sample.picture)
-    columns = (found.boxes / (picture.size * 2)).tolist(), found.classes.tolist(), found.labels, found.scores.tolist()
-    return SheetTile(
-        thumbnail(picture),
-        [CaptionedBox(box, n, f"{label} {p:.2f}") for box, n, label, p in zip(*columns, strict=True)],
-    )
+    width, height = picture.size
+    fractions = (found.boxes / (width, height, width, height)).tolist()
+    captions = [f"{label} {confidence:.2f}" for label, confidence in zip(found.labels, found.scores, strict=True)]
+    return SheetTile(thumbnail(picture), list(map(CaptionedBox, fractions, found.classes.tolist(), captions)))
 
 
-def _classified(sample: Sample, best: Floats, names: tuple[str, ...]) -> SheetTile:
-    (chance, guess), label = best[0], names[sample.truths[0].class_index]
-    return SheetTile(
-        thumbnail(read_picture(sample.picture)), [], f"{names[int(guess)]} {chance:.2f} (labelled {label})"
-    )
+def _class_tile(sample: Sample, guesses: Floats, names: tuple[str, ...]) -> SheetTile:
+    confidence, guess = guesses[0]
+    label = names[sample.truths[0].class_index]
+    title = f"{names[int(guess)]} {confidence:.2f} (labelled {label})"
+    return SheetTile(thumbnail(read_picture(sample.picture)), [], title)

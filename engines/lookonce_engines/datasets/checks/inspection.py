@@ -1,7 +1,5 @@
 """Opens every picture of a data set, and checks that its labels fit it."""
 
-from lookonce_engines.core.pictures import decoded_size
-from lookonce_engines.core.parallel import submit_ahead
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,7 +9,8 @@ from typing import NamedTuple
 import cv2
 
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.pictures import header_size
+from lookonce_engines.core.parallel import submit_ahead
+from lookonce_engines.core.pictures import decoded_size, header_size
 from lookonce_engines.datasets.dataset import SLACK, Dataset, Sample, Truth
 from lookonce_engines.datasets.problems import Problems
 

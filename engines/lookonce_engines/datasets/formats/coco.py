@@ -1,6 +1,5 @@
 """Reads COCO's instances JSON: one file with its pictures, or a folder with a file for each split."""
 
-from lookonce_engines.core.text.spelling import normalise_name
 import json
 import math
 import re
@@ -12,7 +11,7 @@ from typing import Any
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_text
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.text.spelling import find_ignoring_case
+from lookonce_engines.core.text.spelling import find_ignoring_case, normalise_name
 from lookonce_engines.datasets.dataset import Corners, Dataset, Sample, Truth
 from lookonce_engines.datasets.formats.locating import find_picture
 from lookonce_engines.datasets.formats.shapes import polygon_bounds, rotated_bounds

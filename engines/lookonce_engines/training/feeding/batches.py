@@ -1,4 +1,4 @@
-"""Batches, made from the step's number alone: a resumed run gets those that it would have had."""
+"""Makes each batch from the step's number alone, so that a resumed run gets the batches it would have had."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -17,65 +17,85 @@ from lookonce_engines.training.recipe import Recipe
 # YOLOv2 trains its 416 network at 320 to 608, with a new size every 10 batches.
 _SCALE_RANGE = (320 / 416, 608 / 416)
 _STEPS_AT_A_SCALE = 10
+_MOSAIC_PICTURES = 4
+
+# Each use of random numbers has a stream of its own, seeded with the recipe's seed, one of these, and a counter.
+_ORDER_STREAM = 0
+_SCALE_STREAM = 1
+_PICTURE_STREAM = 2
 
 
 class Batch(NamedTuple):
+    """Holds the augmented pictures of one step, and their labels."""
+
     pixels: Pixels  # (pictures, height, width, channels)
     truths: Floats  # (n, 6): picture, class and corners in pixels, which are zeros for a classified picture
 
 
 class Batches:
-    """Pictures are read from disk as they are needed, so memory does not follow the size of the data set."""
+    """Makes the batches of a run. Pictures are read as they are needed, so a large data set takes little memory."""
 
     def __init__(
         self, samples: Sequence[Sample], graph: Graph, recipe: Recipe, places: range, classified: Sequence[Sample] = ()
     ) -> None:
-        """This process takes these `places` of every batch.
+        """Prepare to make the pictures at these `places` of every batch. Other processes make the rest.
 
         An epoch is a pass over the `samples`. The `classified` ones are drawn at random and spread evenly among them.
         """
-        self._classified, self._spacing = classified, 1 + recipe.ratio if classified else 1
-        self._samples, self._graph, self._recipe, self._places = samples, graph, recipe, places
-        self._how = Augmentation(
+        self._samples = samples
+        self._classified = classified
+        self._graph = graph
+        self._recipe = recipe
+        self._places = places
+        self._pictures_per_sample = 1 + recipe.ratio if classified else 1
+        self._augmentation = Augmentation(
             recipe.zoom, recipe.shift, recipe.flip, recipe.hue, recipe.colour, graph.letterbox, graph.is_classifier
         )
-        self.steps_per_epoch = math.ceil(len(samples) * self._spacing / recipe.batch)
-        self._order = (-1, np.arange(0))
+        self.steps_per_epoch = math.ceil(len(samples) * self._pictures_per_sample / recipe.batch)
+        self._ordered_epoch: int | None = None
+        self._order = np.arange(0)  # of the samples in that epoch
 
     def make(self, step: int, size: Size, mosaic: bool, mapper: Callable[..., Iterable[Any]] = map) -> Batch:
-        """`mapper` may be a pool's `map`."""
-        recipe = self._recipe
+        """Return the batch of a step. To make its pictures in parallel, give a pool's `map` as `mapper`."""
         epoch = step // self.steps_per_epoch
-        if self._order[0] != epoch:
-            self._order = epoch, np.random.default_rng((recipe.seed, 0, epoch)).permutation(len(self._samples))
-        if recipe.multi_scale:
-            size = self._scaled(size, np.random.default_rng((recipe.seed, 1, step // _STEPS_AT_A_SCALE)))
-        pictures, boxes = zip(*mapper(partial(self._at_place, step, size, mosaic), self._places), strict=True)
+        if epoch != self._ordered_epoch:
+            self._order = self._rng(_ORDER_STREAM, epoch).permutation(len(self._samples))
+            self._ordered_epoch = epoch
+        if self._recipe.multi_scale:
+            size = self._random_size(size, self._rng(_SCALE_STREAM, step // _STEPS_AT_A_SCALE))
+        pictures, boxes = zip(*mapper(partial(self._picture_at, step, size, mosaic), self._places), strict=True)
         truths = [np.insert(rows, 0, number, axis=1) for number, rows in enumerate(boxes)]
         return Batch(np.stack(pictures), np.concatenate(truths))
 
-    def _at_place(self, step: int, size: Size, mosaic: bool, place: int) -> tuple[Pixels, Floats]:
-        recipe = self._recipe
-        chance = np.random.default_rng((recipe.seed, 2, step, place))
-        position = step % self.steps_per_epoch * recipe.batch + place
-        before, after = (math.ceil((position + n) / self._spacing) for n in (0, 1))
-        if before == after:
-            return self._classified_picture(self._classified[int(chance.integers(len(self._classified)))], size, chance)
-        chosen = [self._order[1][before % len(self._samples)]]
-        if mosaic and not self._graph.is_classifier and chance.random() < recipe.mosaic:
-            chosen += chance.integers(len(self._samples), size=3).tolist()
-        return self._picture([self._samples[index] for index in chance.permutation(chosen)], size, chance)
+    def _rng(self, stream: int, *counters: int) -> np.random.Generator:
+        return np.random.default_rng((self._recipe.seed, stream, *counters))
 
-    def _scaled(self, size: Size, chance: np.random.Generator) -> Size:
-        stride, longest = self._graph.stride, max(size)
+    def _picture_at(self, step: int, size: Size, mosaic: bool, place: int) -> tuple[Pixels, Floats]:
+        """Return the pixels and the labels for one place of a step's batch."""
+        rng = self._rng(_PICTURE_STREAM, step, place)
+        position = step % self.steps_per_epoch * self._recipe.batch + place  # in the epoch
+        samples_before = math.ceil(position / self._pictures_per_sample)
+        samples_after = math.ceil((position + 1) / self._pictures_per_sample)
+        if samples_after == samples_before:
+            return self._classified_picture(size, rng)
+        chosen = [self._order[samples_before % len(self._samples)]]
+        if mosaic and not self._graph.is_classifier and rng.random() < self._recipe.mosaic:
+            chosen += rng.integers(len(self._samples), size=_MOSAIC_PICTURES - 1).tolist()
+        return self._augmented([self._samples[index] for index in rng.permutation(chosen)], size, rng)
+
+    def _random_size(self, size: Size, rng: np.random.Generator) -> Size:
+        """Return a size within `_SCALE_RANGE` of this one, with sides that are multiples of the network's stride."""
+        stride = self._graph.stride
+        longest = max(size)
         least, most = (max(1, round(longest * scale / stride)) for scale in _SCALE_RANGE)
-        cells = chance.integers(least, most + 1)
+        cells = rng.integers(least, most + 1)
         return Size(*(stride * max(1, round(cells * side / longest)) for side in size))
 
-    def _picture(self, samples: Sequence[Sample], size: Size, chance: np.random.Generator) -> tuple[Pixels, Floats]:
-        pixels, boxes = augment(samples, size, self._how, chance)
+    def _augmented(self, samples: Sequence[Sample], size: Size, rng: np.random.Generator) -> tuple[Pixels, Floats]:
+        pixels, boxes = augment(samples, size, self._augmentation, rng)
         return in_channels(pixels, self._graph.channels), boxes
 
-    def _classified_picture(self, sample: Sample, size: Size, chance: np.random.Generator) -> tuple[Pixels, Floats]:
-        pixels, _ = self._picture([sample], size, chance)
+    def _classified_picture(self, size: Size, rng: np.random.Generator) -> tuple[Pixels, Floats]:
+        sample = self._classified[int(rng.integers(len(self._classified)))]
+        pixels, _ = self._augmented([sample], size, rng)
         return pixels, np.array([(sample.truths[0].class_index, 0, 0, 0, 0)], np.float32)

@@ -25,17 +25,24 @@ _batches: Batches  # in a worker
 
 @contextmanager
 def prefetching(batches: Batches, workers: int, scratch: Path) -> Iterator[BatchMaker]:
-    """Pixels come back as files in `scratch`: a pipe is slow, and a container's shared memory is too small."""
-    (shared := scratch / "batches.pickle").write_bytes(pickle.dumps(batches))  # as an argument, workers start in turn
+    """Yield a function that returns batches which worker processes have made in advance.
+
+    Pixels come back as files in `scratch`: a pipe is slow, and a container's shared memory is too small.
+    """
+    shared = scratch / "batches.pickle"  # if the batches were an argument, the workers would start one after another
+    shared.write_bytes(pickle.dumps(batches))
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (shared,))
     under_way: dict[tuple[int, Size, bool], Future[tuple[Path, Floats]]] = {}
 
     def make(step: int, size: Size, mosaic: bool) -> Batch:
         wanted = [(number, size, mosaic) for number in range(step, step + workers + 1)]
         for outdated in under_way.keys() - wanted:
-            (future := under_way.pop(outdated)).cancel()
+            future = under_way.pop(outdated)
+            future.cancel()
             future.add_done_callback(_discard)
-        under_way.update({key: pool.submit(_write, scratch, *key) for key in wanted if key not in under_way})
+        for request in wanted:
+            if request not in under_way:
+                under_way[request] = pool.submit(_write_batch, scratch, *request)
         path, truths = under_way.pop(wanted[0]).result()
         pixels = np.load(path)
         path.unlink()
@@ -49,7 +56,8 @@ def prefetching(batches: Batches, workers: int, scratch: Path) -> Iterator[Batch
 
 def _discard(future: Future[tuple[Path, Floats]]) -> None:
     if not future.cancelled() and not future.exception():
-        future.result()[0].unlink()
+        path, _ = future.result()
+        path.unlink()
 
 
 def _start_worker(shared: Path) -> None:
@@ -67,8 +75,9 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _write(scratch: Path, step: int, size: Size, mosaic: bool) -> tuple[Path, Floats]:
-    batch, path = _batches.make(step, size, mosaic), scratch / f"{uuid.uuid4()}.npy"
+def _write_batch(scratch: Path, step: int, size: Size, mosaic: bool) -> tuple[Path, Floats]:
+    batch = _batches.make(step, size, mosaic)
+    path = scratch / f"{uuid.uuid4()}.npy"
     content = io.BytesIO()
     np.save(content, batch.pixels)
     path.write_bytes(content.getbuffer())  # NumPy's own writing does not say that a disk is full

@@ -1,4 +1,4 @@
-"""The losses. Each takes a network's `Predictions` and the `Truths`, and gives named parts that add up to it.
+"""Defines the losses. Each takes `Predictions` and `Truths`, and returns named parts whose sum is the loss.
 
 The published ones are means over the pictures. Their squares are halved, so that the gradients are Darknet's and its
 learning rates carry over.
@@ -15,6 +15,7 @@ from lookonce_engines.training.losses.v3 import v3_loss
 
 
 def loss_for(graph: Graph) -> Loss:
+    """Return the loss that suits the network's last head."""
     match graph.layers[-1]:
         case Detection():
             return v1_loss

@@ -1,4 +1,4 @@
-"""A classifier's loss. Each picture has one truth."""
+"""Defines a classifier's loss."""
 
 from torch import Tensor
 
@@ -6,4 +6,5 @@ from lookonce_engines.training.losses.matching import Predictions, Truths
 
 
 def classifier_loss(found: Predictions, truths: Truths) -> dict[str, Tensor]:
+    """Return the mean cross-entropy of the pictures, each of which has one truth."""
     return {"class": found.class_loss(found.rows[truths.pictures, 0, 5:], truths.classes).mean()}

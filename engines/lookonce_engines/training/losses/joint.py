@@ -1,4 +1,4 @@
-"""YOLO9000's loss for a batch in which some pictures have a class but no boxes."""
+"""Defines YOLO9000's loss, for batches in which some pictures have a class but no boxes."""
 
 from collections.abc import Collection
 
@@ -9,37 +9,48 @@ from torch.nn import functional
 from lookonce_engines.core.tree import Tree
 from lookonce_engines.training.losses.matching import Loss, Predictions, Truths, logistic_loss
 
-_ASSUMED_IOU = 0.3
+_ASSUMED_IOU = 0.3  # of the best box with an object that has no box, as in YOLO9000's paper
 
 
 class JointLoss:
-    """Every picture weighs the same. The class of a whole picture comes as a truth whose corners are all zero."""
+    """Adds a loss for pictures without boxes to a detector's loss. Every picture weighs the same.
+
+    The class of a whole picture comes as a truth whose corners are all zero.
+    """
 
     def __init__(self, box_loss: Loss, tree: Tree | None, boxed_classes: Collection[int]) -> None:
-        self._box_loss, self._guides = box_loss, _guides(tree, boxed_classes) if tree else None
+        self._box_loss = box_loss
+        self._guides = _guides(tree, boxed_classes) if tree else None
 
     def __call__(self, found: Predictions, truths: Truths) -> dict[str, Tensor]:
+        """Return the parts of the detector's loss, and the part "picture" for the pictures without boxes."""
         is_whole = (truths.xyxy == 0).all(dim=1)
-        labels, boxes = truths.take(is_whole), truths.take(~is_whole)
+        labels = truths.take(is_whole)
+        boxes = truths.take(~is_whole)
         is_boxed = torch.ones(found.pictures, dtype=torch.bool, device=is_whole.device)
         is_boxed[labels.pictures] = False
-        parts = self._box_loss(found.only(is_boxed), boxes._replace(pictures=(is_boxed.cumsum(0) - 1)[boxes.pictures]))
+        place_among_boxed = is_boxed.cumsum(0) - 1
+        parts = self._box_loss(found.only(is_boxed), boxes._replace(pictures=place_among_boxed[boxes.pictures]))
         parts = {name: part * is_boxed.float().mean() for name, part in parts.items()}
         return parts | {"picture": self._picture_loss(found, labels).sum() / found.pictures}
 
     def _picture_loss(self, found: Predictions, labels: Truths) -> Tensor:
-        """Only the box that scores the class highest learns: the class, and at least the assumed IoU as objectness."""
+        """Return each label's loss, from the one box that scores its class highest.
+
+        That box learns the class, and an objectness of at least the assumed IoU.
+        """
         with torch.no_grad():
             rows = found.rows[labels.pictures]
             sought = labels.classes if self._guides is None else self._guides.to(rows.device)[labels.classes]
             scores = functional.logsigmoid(rows[..., 4]) + found.log_probability(rows[..., 5:], sought)
         best = found.rows[labels.pictures, scores.argmax(dim=1)]
         objectness = logistic_loss(best[:, 4], torch.full_like(best[:, 4], _ASSUMED_IOU))
-        return found.class_loss(best[:, 5:], labels.classes) + objectness * (best[:, 4].sigmoid() < _ASSUMED_IOU)
+        is_too_low = best[:, 4].sigmoid() < _ASSUMED_IOU
+        return found.class_loss(best[:, 5:], labels.classes) + torch.where(is_too_low, objectness, 0)
 
 
 def _guides(tree: Tree, boxed_classes: Collection[int]) -> Tensor:
-    """For each class, the node by which its box is chosen: the deepest on its path that has boxes, or else its root.
+    """Return the node by which each class's box is chosen: the deepest on its path that has boxes, or its root.
 
     If the best "motorbike" were chosen, the first lucky anchor would keep the class for a wheel, and the whole would
     stay a "bicycle". So the best "two-wheeler" is chosen.

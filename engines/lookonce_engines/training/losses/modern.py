@@ -1,4 +1,4 @@
-"""A later recipe for [yolo] heads with `new_coords`: many rows for each truth, and a loss on the decoded box."""
+"""Defines a later loss for [yolo] heads with `new_coords`: many rows for each truth, and DIoU on the box."""
 
 import torch
 from torch import Tensor
@@ -11,31 +11,41 @@ _BOX_WEIGHT = 5
 
 
 def modern_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
-    """The rows are logits: training leaves out the logistic layer before the head. The mean is over the pairs."""
+    """Return the parts of the loss, as means over the pairs of a truth and a row.
+
+    The rows are logits: training leaves out the logistic layer before the head.
+    """
     owners, rows = _pairs(found, all_truths)
     truths = all_truths.take(owners)
     values = found.rows[truths.pictures, rows]
     boxes = found.head.boxes(values[:, :4].sigmoid(), found.priors[rows])
     kept = found.winners(truths, rows, iou(boxes.detach(), truths.xyxy))
-    truths, rows, values, boxes = truths.take(kept), rows[kept], values[kept], boxes[kept]
+    truths = truths.take(kept)
+    owners = owners[kept]
+    rows = rows[kept]
+    values = values[kept]
+    boxes = boxes[kept]
     # Every truth weighs the same, however many anchors it suits. Common shapes would otherwise drown the rare ones.
-    weights = 1 / owners[kept].bincount()[owners[kept]]
+    weights = 1 / owners.bincount()[owners]
     weights /= weights.mean()
 
     overlap = iou(boxes, truths.xyxy)
     distance = ((boxes[:, :2] + boxes[:, 2:]) / 2 - truths.centres).square().sum(1)
     diagonal = (boxes[:, 2:].maximum(truths.xyxy[:, 2:]) - boxes[:, :2].minimum(truths.xyxy[:, :2])).square().sum(1)
-    objectness = logistic_loss(found.rows[..., 4], found.spread(0, truths, rows, overlap.detach()))
+    objectness = logistic_loss(found.rows[..., 4], found.row_table(0, truths, rows, overlap.detach()))
     parts = found.per_picture(
         box=_BOX_WEIGHT * weights * (1 - overlap + distance / diagonal.clamp(min=1e-6)),  # DIoU
-        objectness=found.spread(1, truths, rows, weights) * objectness,
+        objectness=found.row_table(1, truths, rows, weights) * objectness,
         classes=weights * found.class_loss(values[:, 5:], truths.classes),
     )
     return {name: part / max(1, len(rows) / found.pictures) for name, part in parts.items()}
 
 
 def _pairs(found: Predictions, truths: Truths) -> tuple[Tensor, Tensor]:
-    """Numbers of truths and of rows: every fitting anchor, or else the nearest, in the three cells nearest a centre."""
+    """Return the truth's number and the row's number of each pair.
+
+    A truth gets every anchor that fits it, or else the most similar one, in the three cells nearest its centre.
+    """
     ratios = truths.sizes[:, None] / found.anchors
     misfit = ratios.maximum(1 / ratios).amax(-1)
     fits = (misfit < _ANCHOR_FACTOR) | (misfit == misfit.amin(1, keepdim=True))

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.datasets.plots import SheetTile
+from lookonce_engines.datasets.plots import SheetTile, write_contact_sheet
 from lookonce_engines.models.darknet.weights import read_weights
 from lookonce_engines.models.model import open_model
 from lookonce_engines.training.feeding.run_data import RunData
 from lookonce_engines.training.hardware import Hardware
 from lookonce_engines.training.saving.checkpoint import RunState, Validation, checkpoint_bytes
 from lookonce_engines.training.saving.run_folder import RunFolder
-from lookonce_engines.training.starting.baseline import ModelSnapshot
+from lookonce_engines.training.snapshot import ModelSnapshot
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +24,9 @@ _SAME_SCORE = 0.002  # devices round differently
 
 @dataclass
 class BestModelKeeper:
-    """Holds the best model of a run. Only the first process uses one."""
+    """Holds the best model of a run, and saves it. Only the first process may score or save."""
 
-    sets: RunData
+    data: RunData
     folder: RunFolder
     hardware: Hardware
     pool: ThreadPoolExecutor
@@ -34,14 +34,15 @@ class BestModelKeeper:
 
     @property
     def has_unsaved_model(self) -> bool:
+        """Say whether a new best model is waiting for the next `save`."""
         return self._unsaved is not None
 
     def score_start(self, state: RunState, start: ModelSnapshot) -> None:
         """Score the model that the run starts from, and keep it unless a better one is kept already."""
-        scores, tiles = start.validate(self.sets, self.hardware.device, self.pool)
+        scores, tiles = start.validate(self.data, self.hardware.device, self.pool)
         state.start = Validation(step=0, epoch=0, minutes=0, size=str(start.graph.size), losses={}, scores=scores)
         log.info(f"Before training: {state.start.describe()}")
-        if state.kept is None or not state.kept.matches(state.start):
+        if state.kept is None or not state.kept.is_as_good_as(state.start):
             self.keep(state, state.start, start, tiles)
 
     def rescore(self, state: RunState) -> bool:
@@ -56,7 +57,7 @@ class BestModelKeeper:
             log.warning(f"{error} The best model from here on takes its place.")
             state.kept = None
             return False
-        scores, _ = snapshot.validate(self.sets, self.hardware.device, self.pool)
+        scores, _ = snapshot.validate(self.data, self.hardware.device, self.pool)
         before = state.kept.scores
         if all(math.isclose(score, before.get(name, -1), abs_tol=_SAME_SCORE) for name, score in scores.items()):
             return True
@@ -76,7 +77,8 @@ class BestModelKeeper:
             self.folder.replace_together(files)
             return
         (graph, weights, names), tiles = self._unsaved
-        model_files = self.folder.model_files(graph, weights, names, state.best.step * state.recipe.batch)
+        pictures_seen = state.best.step * state.recipe.batch
+        model_files = self.folder.model_files(graph, weights, names, pictures_seen)
         self.folder.replace_together(model_files | files)
         self._unsaved = None
-        self.folder.write_predictions(tiles)
+        write_contact_sheet(tiles, self.folder.predictions)

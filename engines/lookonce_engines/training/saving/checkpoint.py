@@ -1,4 +1,4 @@
-"""All that a run needs to go on, in one safetensors file: tensors, and JSON for the rest. Nothing is unpickled."""
+"""Reads and writes checkpoints: one safetensors file, with the run's state as JSON. Nothing is unpickled."""
 
 import json
 from pathlib import Path
@@ -17,6 +17,8 @@ _TOLERATED_FALL = 0.01  # of one score, where the others gain more
 
 
 class Validation(BaseModel):
+    """Records the scores of the model on the validation pictures at one step."""
+
     step: int
     epoch: float
     minutes: float
@@ -25,29 +27,33 @@ class Validation(BaseModel):
     scores: dict[str, float]
 
     @property
-    def merit(self) -> float:
+    def total_score(self) -> float:
+        """Return the sum of the scores, by which models are ranked."""
         return sum(self.scores.values())
 
-    def matches(self, start: "Validation") -> bool:
+    def is_as_good_as(self, start: "Validation") -> bool:
         """Say whether this is at least as good as the start: at its size, in sum, and nearly so in every score."""
         falls = (start.scores[name] - self.scores.get(name, 0) for name in start.scores)
-        return self.size == start.size and self.merit >= start.merit and max(falls) <= _TOLERATED_FALL
+        return self.size == start.size and self.total_score >= start.total_score and max(falls) <= _TOLERATED_FALL
 
     def describe(self) -> str:
-        scores = self.scores.items()
-        return ", ".join(f"{name.upper().replace('TOP', 'top-')} {100 * value:.1f}" for name, value in scores)
+        """Return the scores as percentages for a message, as in "AP50 85.5, AP 54.2" or "top-1 71.5"."""
+        labels = {name: name.upper().replace("TOP", "top-") for name in self.scores}
+        return ", ".join(f"{labels[name]} {100 * value:.1f}" for name, value in self.scores.items())
 
 
 class RunState(BaseModel):
+    """Holds all that a run needs to go on, but for its tensors. The names are part of the checkpoint format."""
+
     format: int = FORMAT
     recipe: Recipe
     cfg: str
     names: tuple[str, ...]
     tree: str | None = None  # as in a tree file
-    rate_factors: list[float]
+    rate_factors: list[float]  # as in `InitialWeights`
     step: int = 0
     seconds: float = 0
-    loss_curve: list[tuple[float, dict[str, float]]] = []  # by epoch
+    loss_curve: list[tuple[float, dict[str, float]]] = []  # the epoch, and the parts of the loss
     history: list[Validation] = []
     start: Validation | None = None  # of the starting weights, if they know any of the classes
     kept: Validation | None = None  # of best.weights
@@ -57,26 +63,28 @@ class RunState(BaseModel):
 
     @property
     def best(self) -> Validation:
-        """The validation of best.weights, once there has been one."""
+        """Return the validation of best.weights. There must have been one."""
         assert self.kept
         return self.kept
 
     def is_improved_by(self, entry: Validation) -> bool:
         """Say whether the model that scored so replaces best.weights. Only scores at one size are compared."""
-        if self.start and not entry.matches(self.start):
+        if self.start and not entry.is_as_good_as(self.start):
             return False
         if self.kept is None:
             return True
         if entry.size != self.kept.size:
             return self.kept.size != self.final_size
-        return entry.merit >= self.kept.merit
+        return entry.total_score >= self.kept.total_score
 
 
 def checkpoint_bytes(state: RunState, tensors: dict[str, Tensor]) -> bytes:
+    """Return the content of a checkpoint file."""
     return save(tensors, {"lookonce": state.model_dump_json()})
 
 
 def read_state(path: Path) -> RunState:
+    """Read the state from a checkpoint of this or an earlier version, without its tensors."""
     try:
         with safe_open(path, "pt") as file:
             fields: dict[str, Any] = json.loads((file.metadata() or {})["lookonce"])
@@ -88,12 +96,13 @@ def read_state(path: Path) -> RunState:
 
 
 def _with_best_known(state: RunState) -> RunState:
-    """Version 0.1 did not store which model it kept: it was the best at the latest size, and of equals the later."""
+    """Fill in `kept`, which version 0.1 did not store: the best at the latest size, and of equals the later."""
     if state.history and "kept" not in state.model_fields_set:
         rivals = (entry for entry in reversed(state.history) if entry.size == state.history[-1].size)
-        state.kept = max(rivals, key=lambda entry: entry.merit)
+        state.kept = max(rivals, key=lambda entry: entry.total_score)
     return state
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
+    """Read the weights, their average and the optimiser's tensors from a checkpoint."""
     return load_file(path)

@@ -1,4 +1,4 @@
-"""What follows the last step: the model as one ONNX file, and the verdict on the run."""
+"""Finishes a run: writes the best model as one ONNX file, and words the closing message."""
 
 from dataclasses import replace
 
@@ -11,9 +11,9 @@ from lookonce_engines.export import onnx_file
 from lookonce_engines.models.contract import Ranges
 from lookonce_engines.models.darknet.layers import Convolutional
 from lookonce_engines.models.model import Model, open_model
+from lookonce_engines.training.classes import list_classes
 from lookonce_engines.training.saving.checkpoint import RunState
 from lookonce_engines.training.saving.run_folder import RunFolder
-from lookonce_engines.training.starting.baseline import listed
 
 _CALIBRATION_PICTURES = 64
 
@@ -34,7 +34,7 @@ def closing_message(state: RunState) -> str:
     if best.step:
         before = f" (before training: {state.start.describe()})" if state.start else ""
         return f"Best on the validation pictures, at epoch {round(best.epoch, 1):g}: {best.describe()}{before}"
-    unlearned = f" It does not know {listed(state.new_classes)}." if state.new_classes else ""
+    unlearned = f" It does not know {list_classes(state.new_classes)}." if state.new_classes else ""
     return (
         f"Training did not improve on the starting weights, so they are kept: {best.describe()} on the validation "
         f"pictures, against {state.history[-1].describe()} after training.{unlearned} "
@@ -44,6 +44,6 @@ def closing_message(state: RunState) -> str:
 
 def _calibration(model: Model, state: RunState) -> Ranges:
     assert state.recipe.data
-    samples = read_training_split(state.recipe.data, state.recipe.split, Problems()).samples
-    spread = samples[:: max(1, len(samples) // _CALIBRATION_PICTURES)][:_CALIBRATION_PICTURES]
+    training = read_training_split(state.recipe.data, state.recipe.split, Problems())
+    spread = training.spread_samples(_CALIBRATION_PICTURES)
     return ranges_for(onnx_file.load(model.onnx()), model.info, [sample.picture for sample in spread])

@@ -5,19 +5,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.models.darknet.cfg_writer import cfg_text
 from lookonce_engines.models.darknet.editing import has_heads_like, with_decoding_of
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.tree_files import tree_text
+from lookonce_engines.models.darknet.weights import Weights
 from lookonce_engines.models.model import open_model
+from lookonce_engines.training.classes import shared_classes
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.saving.best_model import BestModelKeeper
 from lookonce_engines.training.saving.checkpoint import RunState
 from lookonce_engines.training.schedule import final_size
 from lookonce_engines.training.starting.baseline import baseline_for, report_class_changes
 from lookonce_engines.training.starting.design import with_fitted_anchors
-from lookonce_engines.training.starting.transfer import Pretrained, find_pretrained, shared_classes
+from lookonce_engines.training.starting.transfer import Pretrained, find_pretrained
 from lookonce_engines.training.starting.weights import InitialWeights, initial_weights
 
 log = logging.getLogger(__name__)
@@ -28,15 +29,16 @@ _GENTLE_STEPS = 200
 
 
 class Beginning(NamedTuple):
+    """Holds what a run needs for its first step."""
+
     state: RunState
     graph: Graph
     start: InitialWeights
 
 
-def begin(
-    graph: Graph, donor: Pretrained | None, recipe: Recipe, training: Dataset, keeper: BestModelKeeper
-) -> Beginning:
-    """Begin a new run. The donor is scored first, and the better it is, the less of it is disturbed."""
+def begin_new_run(graph: Graph, pretrained: Pretrained | None, recipe: Recipe, keeper: BestModelKeeper) -> Beginning:
+    """Begin a new run. The pretrained model is scored first, and the better it is, the less of it is changed."""
+    training = keeper.data.training
     state = RunState(
         recipe=recipe,
         cfg="",
@@ -45,16 +47,17 @@ def begin(
         rate_factors=[],
         final_size=str(final_size(recipe, graph.size)),
     )
-    if donor:
-        report_class_changes(donor, graph, training.names)
-        _score_donor(state, donor, graph, keeper)
-    (skill,) = keeper.hardware.highest(_skill(state))
-    is_useful = skill >= _USEFUL_SCORE
-    graph = with_fitted_anchors(graph, recipe, training, donor.graph if donor else None, is_useful)
+    if pretrained:
+        report_class_changes(pretrained, graph, training.names)
+        _score_pretrained(state, pretrained, graph, keeper)
+    (start_score,) = keeper.hardware.max_over_processes(_score_above_chance(state))
+    is_useful = start_score >= _USEFUL_SCORE
+    graph = with_fitted_anchors(graph, recipe, training, pretrained.graph if pretrained else None, is_useful)
     is_refinement = is_useful and not state.new_classes
-    if is_refinement and recipe.loss == "auto" and donor and has_heads_like(graph, donor.graph):
-        graph = with_decoding_of(graph, donor.graph)  # and with it the loss: another would have to learn boxes anew
-    start = initial_weights(graph, training.names, donor, recipe)
+    if is_refinement and recipe.loss == "auto" and pretrained and has_heads_like(graph, pretrained.graph):
+        # The decoding decides the loss. With another one, the network would have to learn its boxes anew.
+        graph = with_decoding_of(graph, pretrained.graph)
+    start = initial_weights(graph, training.names, pretrained, recipe)
     state.cfg = cfg_text(graph)
     state.rate_factors = start.rate_factors
     if is_refinement and recipe.optimizer == "adamw" and recipe.warmup:
@@ -62,39 +65,43 @@ def begin(
     return Beginning(state, graph, start)
 
 
-def begin_again(state: RunState, graph: Graph, keeper: BestModelKeeper) -> Beginning:
-    """Go on from a checkpoint. Its start is scored again if the data has changed, or if it never was."""
-    was_scored = state.final_size is not None  # checkpoints of version 0.1 have neither
+def begin_resumed_run(state: RunState, graph: Graph, keeper: BestModelKeeper) -> Beginning:
+    """Go on from a checkpoint. The pretrained model is scored again if the data has changed, or if it never was."""
+    was_scored = state.final_size is not None  # checkpoints of version 0.1 have neither this nor `start`
     state.final_size = str(final_size(state.recipe, graph.size))
-    if keeper.hardware.leads:
+    if keeper.hardware.is_main_process:
         scores_hold = keeper.rescore(state)
         if not was_scored or (state.start and not scores_hold):
             state.start = None
-            _score_donor_again(state, graph, keeper)
-    return Beginning(state, graph, InitialWeights([{} for _ in graph.layers], state.rate_factors))
+            _score_pretrained_again(state, graph, keeper)
+    no_weights: Weights = [{} for _ in graph.layers]  # the learner restores them from the checkpoint
+    return Beginning(state, graph, InitialWeights(no_weights, state.rate_factors))
 
 
-def _score_donor(state: RunState, donor: Pretrained, graph: Graph, keeper: BestModelKeeper) -> None:
-    known = shared_classes(donor.class_names, state.names)
-    labelled = {*keeper.sets.training.labelled_classes, *keeper.sets.classified.labelled_classes}
+def _score_pretrained(state: RunState, pretrained: Pretrained, graph: Graph, keeper: BestModelKeeper) -> None:
+    """Note in the state which classes are new, and how the pretrained model scores."""
+    known = shared_classes(pretrained.class_names, state.names)
+    labelled = {*keeper.data.training.labelled_classes, *keeper.data.classified.labelled_classes}
     state.new_classes = tuple(state.names[number] for number in sorted(labelled - known.keys()))
     at_final_size = replace(graph, size=final_size(state.recipe, graph.size))
-    if keeper.hardware.leads and (baseline := baseline_for(donor, at_final_size, state.names)):
+    if not keeper.hardware.is_main_process:
+        return
+    if baseline := baseline_for(pretrained, at_final_size, state.names):
         keeper.score_start(state, baseline)
 
 
-def _score_donor_again(state: RunState, graph: Graph, keeper: BestModelKeeper) -> None:
+def _score_pretrained_again(state: RunState, graph: Graph, keeper: BestModelKeeper) -> None:
     recipe = state.recipe
     assert recipe.model
     try:
-        if donor := find_pretrained(open_model(recipe.model, recipe.cfg, download=False), recipe.init):
-            _score_donor(state, donor, graph, keeper)
+        if pretrained := find_pretrained(open_model(recipe.model, recipe.cfg, download=False), recipe.init):
+            _score_pretrained(state, pretrained, graph, keeper)
     except InputError as error:
         log.warning(f"The run cannot be compared with the weights that it started from: {error}")
 
 
-def _skill(state: RunState) -> float:
-    """Return how much better than chance the start is."""
+def _score_above_chance(state: RunState) -> float:
+    """Return the pretrained model's AP50, or how far its top-1 accuracy lies above guessing."""
     if state.start is None:
         return 0
     scores = state.start.scores

@@ -1,4 +1,4 @@
-"""From a recipe and its data to the network that is trained."""
+"""Designs the network that is trained, from the model, the recipe and the data."""
 
 import logging
 from dataclasses import replace
@@ -22,11 +22,14 @@ _GOOD_FIT = 0.9  # of the mean IoU of new anchors, for which a head would have t
 
 
 def design_network(model: Model, recipe: Recipe, data: Dataset, tree: Tree | None = None) -> Graph:
-    """All but the anchors, which need the pictures' sizes."""
+    """Return the model's graph, changed for the data's classes and the recipe's switches.
+
+    The anchors are left to `with_fitted_anchors`, since they need the pictures' sizes.
+    """
     if model.graph is None:
         raise InputError(f"{model.path} is a built file and cannot be trained. Give a zoo name, .cfg or .weights file.")
     graph = editing.with_classes(model.graph, len(data.names))
-    _check(graph, recipe, data)
+    _check_compatible(graph, recipe, data)
     if recipe.size:
         graph = replace(graph, size=replace(model.info, fixed_size=False).at_size(recipe.size).size)
     if recipe.resize:
@@ -43,13 +46,15 @@ def design_network(model: Model, recipe: Recipe, data: Dataset, tree: Tree | Non
         raise InputError(f"{graph.origin} takes one input size only, so it cannot be trained at several.")
     if recipe.classified and not isinstance(graph.layers[-1], AnchoredHead):
         raise InputError(f"--classified needs a [region] or [yolo] head, which {graph.origin} does not have.")
-    return editing.with_new_coords(editing.with_tree(graph, tree) if tree else graph, recipe.loss != "published")
+    if tree:
+        graph = editing.with_tree(graph, tree)
+    return editing.with_new_coords(graph, recipe.loss != "published")
 
 
 def with_fitted_anchors(
-    graph: Graph, recipe: Recipe, data: Dataset, donor: Graph | None, donor_finds_objects: bool
+    graph: Graph, recipe: Recipe, data: Dataset, pretrained: Graph | None, pretrained_finds_objects: bool
 ) -> Graph:
-    """Return the graph with the anchors that the recipe asks for. `auto` keeps the donor's if they fit."""
+    """Return the graph with the anchors that the recipe asks for. `auto` keeps pretrained ones that fit."""
     head = graph.layers[-1]
     if recipe.anchors == "model" or not isinstance(head, AnchoredHead):
         return graph
@@ -59,16 +64,17 @@ def with_fitted_anchors(
         chosen = anchors.hand_picked(_HAND_PICKED if isinstance(head, Region) else count, graph.size)
     else:
         chosen = anchors.cluster(sizes, count)
-    if recipe.anchors == "auto" and donor and editing.has_heads_like(graph, donor):
-        fit = anchors.mean_iou(sizes, np.array(editing.anchor_sizes(donor), np.float32))
-        if donor_finds_objects or fit >= _GOOD_FIT * anchors.mean_iou(sizes, chosen):
+    if recipe.anchors == "auto" and pretrained and editing.has_heads_like(graph, pretrained):
+        fit = anchors.mean_iou(sizes, np.array(editing.anchor_sizes(pretrained), np.float32))
+        if pretrained_finds_objects or fit >= _GOOD_FIT * anchors.mean_iou(sizes, chosen):
             log.info(f"The starting weights keep their anchors, which fit the boxes with a mean IoU of {fit:.0%}.")
-            return editing.with_anchors_of(graph, donor)
+            return editing.with_anchors_of(graph, pretrained)
     log.info(f"{len(chosen)} anchors fit the boxes with a mean IoU of {anchors.mean_iou(sizes, chosen):.0%}.")
     return editing.with_anchors(graph, chosen.tolist())
 
 
-def _check(graph: Graph, recipe: Recipe, data: Dataset) -> None:
+def _check_compatible(graph: Graph, recipe: Recipe, data: Dataset) -> None:
+    """Raise InputError if the network does not suit the data or the recipe."""
     if graph.is_classifier and not data.whole_pictures:
         raise InputError(f"{graph.origin} is a classifier, so --data must hold one folder of pictures for each class.")
     if data.whole_pictures and not graph.is_classifier:

@@ -1,4 +1,4 @@
-"""Starting weights: whichever layers of another model fit the new network."""
+"""Finds the pretrained model of a run, and copies those of its layers that fit the new network."""
 
 import logging
 from collections import Counter
@@ -10,7 +10,6 @@ from typing import NamedTuple
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import sibling_file
 from lookonce_engines.core.geometry import Floats
-from lookonce_engines.models.class_matching import plain_name
 from lookonce_engines.models.darknet import weights as weights_file
 from lookonce_engines.models.darknet.editing import with_classes
 from lookonce_engines.models.darknet.graph import Graph
@@ -18,6 +17,7 @@ from lookonce_engines.models.darknet.heads import AnchoredHead, Softmax
 from lookonce_engines.models.darknet.layers import NETWORK_INPUT, ArrayShapes, Route
 from lookonce_engines.models.darknet.weights import Weights
 from lookonce_engines.models.model import Model, open_model, zoo_entry
+from lookonce_engines.training.classes import shared_classes
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,8 @@ Arrays = dict[str, Floats]
 
 
 class Pretrained(NamedTuple):
+    """Holds the model whose weights a run starts from. A backbone has weights for its first layers only."""
+
     path: Path
     graph: Graph
     weights: Weights
@@ -33,12 +35,15 @@ class Pretrained(NamedTuple):
 
     @property
     def class_names(self) -> Sequence[str]:
-        """Its names, or numbers for a file that has a head but no names. A backbone has no classes."""
+        """Return the class names, or numbers for a file that has a head but no names. A backbone has no classes."""
+        if self.names:
+            return self.names
         has_heads = all(self.weights[feeder] for feeder in self.graph.feeders.values())
-        return self.names or ([str(number) for number in range(self.graph.classes)] if has_heads else ())
+        return [str(number) for number in range(self.graph.classes)] if has_heads else ()
 
 
 def find_pretrained(model: Model, init: Path | None) -> Pretrained | None:
+    """Read the weights that `init` names, or else the model's own. Return None to start from random ones."""
     assert model.graph is not None
     if init is None and (entry := zoo_entry(model.path)):
         init = Path(entry.start or model.path)
@@ -47,93 +52,102 @@ def find_pretrained(model: Model, init: Path | None) -> Pretrained | None:
         return None
     if init and init.is_file() and init.suffix.lower() not in (".onnx", ".engine") and not sibling_file(init, ".cfg"):
         return _without_cfg(init, model.graph)
-    donor = open_model(init) if init else model
-    if donor.graph is None or donor.weights is None:
+    pretrained = open_model(init) if init else model
+    if pretrained.graph is None or pretrained.weights is None:
         raise InputError(f"{init} has no Darknet weights to start from. Give a .weights file, or --init none.")
-    weights = weights_file.read_weights(donor.weights, donor.graph)
-    return Pretrained(donor.path, donor.graph, weights, donor.info.names, donor.files)
+    weights = weights_file.read_weights(pretrained.weights, pretrained.graph)
+    return Pretrained(pretrained.path, pretrained.graph, weights, pretrained.info.names, pretrained.files)
 
 
 def _without_cfg(path: Path, graph: Graph) -> Pretrained:
-    """Either the model's own network, for any class count, or its first layers."""
+    """Read weights that have no cfg: as the model's own network with any class count, or as its first layers."""
     if classes := weights_file.class_count_that_fits(graph, weights_file.floats_in_file(path)):
         graph = with_classes(graph, classes)
     return Pretrained(path, graph, weights_file.read_backbone(path, graph), files=[path])
 
 
-def same_named_classes(known: Sequence[str], names: Sequence[str]) -> dict[int, int]:
-    """Return, by its number, each class of `names` that is among the `known`, with its number there."""
-    if tuple(known) == tuple(names):  # a tree may have a name twice
-        return {number: number for number in range(len(names))}
-    numbers = {plain_name(name): number for number, name in enumerate(known)}
-    return {number: numbers[plain_name(name)] for number, name in enumerate(names) if plain_name(name) in numbers}
-
-
-def shared_classes(known: Sequence[str], names: Sequence[str]) -> dict[int, int]:
-    """Return `same_named_classes`. Lists of one length with no name in common are matched in order, as in `eval`."""
-    by_name = same_named_classes(known, names)
-    if by_name or len(known) != len(names):
-        return by_name
-    return {number: number for number in range(len(names))}
-
-
 def transfer_weights(
-    donor: Pretrained, graph: Graph, names: Sequence[str], fresh: Weights, quiet: bool = False
+    pretrained: Pretrained, graph: Graph, names: Sequence[str], fresh: Weights, quiet: bool = False
 ) -> tuple[Weights, set[int]]:
-    """`fresh` with all that the donor can give, and which layers came from it whole.
+    """Return `fresh` with every pretrained layer that fits, and the numbers of the layers that were taken whole.
 
     A layer fits if it, and every layer on the way to it, computes the same kind of thing in both networks.
     """
-    lineage: dict[object, int] = {}
-    theirs = {kin: index for index, kin in _kinship(donor.graph, lineage).items() if donor.weights[index]}
-    weights, taken, matches = list(fresh), set(), 0
-    heads = {feeder: head for head, feeder in graph.feeders.items()}
-    for index, kin in _kinship(graph, lineage).items():
-        if kin not in theirs:
-            continue
-        arrays = donor.weights[theirs[kin]]
-        if index in heads:
-            pairs = _shared_outputs(donor, theirs[kin], graph, heads[index], names)
-            if arrays.keys() == fresh[index].keys() and arrays["kernel"].shape[1:] == fresh[index]["kernel"].shape[1:]:
-                weights[index] = {name: array.copy() for name, array in fresh[index].items()}
-                for name, array in weights[index].items():
-                    array[list(pairs)] = arrays[name][list(pairs.values())]
+    weights = list(fresh)
+    taken_whole = set()
+    matches = 0
+    head_after = {feeder: head for head, feeder in graph.feeders.items()}
+    for index, theirs in _counterparts(graph, pretrained).items():
+        arrays = pretrained.weights[theirs]
+        if index in head_after:
+            outputs = _shared_outputs(pretrained, theirs, graph, head_after[index], names)
+            weights[index] = _with_outputs_of(fresh[index], arrays, outputs)
         elif arrays["kernel"].shape == graph.arrays[index]["kernel"]:
-            arrays, matches = _with_norm_as(graph.arrays[index], arrays), matches + 1
+            matches += 1
+            arrays = _with_norm_as(graph.arrays[index], arrays)
             weights[index] = fresh[index] | arrays
             if arrays.keys() == fresh[index].keys():
-                taken.add(index)
+                taken_whole.add(index)
     if not matches:
-        raise InputError(f"No layer of {donor.path} fits {graph.origin}. Give other weights, or --init none.")
+        raise InputError(f"No layer of {pretrained.path} fits {graph.origin}. Give other weights, or --init none.")
     if not quiet:
-        log.info(f"{matches} of {sum(map(bool, fresh))} layers start from {donor.path}.")
-    return weights, taken
+        with_weights = [arrays for arrays in fresh if arrays]
+        log.info(f"{matches} of {len(with_weights)} layers start from {pretrained.path}.")
+    return weights, taken_whole
 
 
-def _kinship(graph: Graph, lineage: dict[object, int]) -> dict[int, tuple[int, int]]:
-    """For each layer with weights, a key that is equal for its counterpart in another graph with this `lineage`."""
-    numbers, seen, keys = {NETWORK_INPUT: -1}, Counter[int](), {}
+def _with_outputs_of(fresh: Arrays, pretrained: Arrays, outputs: dict[int, int]) -> Arrays:
+    """Return a head's last layer with some pretrained outputs, if both layers take the same input."""
+    if pretrained.keys() != fresh.keys() or pretrained["kernel"].shape[1:] != fresh["kernel"].shape[1:]:
+        return fresh
+    mixed = {name: array.copy() for name, array in fresh.items()}
+    for name, array in mixed.items():
+        array[list(outputs)] = pretrained[name][list(outputs.values())]
+    return mixed
+
+
+def _counterparts(graph: Graph, pretrained: Pretrained) -> dict[int, int]:
+    """Map each layer with weights to the pretrained layer that computes the same kind of thing, if there is one."""
+    known: dict[object, int] = {}
+    theirs = {key: index for index, key in _layer_keys(pretrained.graph, known).items() if pretrained.weights[index]}
+    return {index: theirs[key] for index, key in _layer_keys(graph, known).items() if key in theirs}
+
+
+def _layer_keys(graph: Graph, known: dict[object, int]) -> dict[int, tuple[int, int]]:
+    """Return a key for each layer with weights, which is equal for its counterpart in another graph.
+
+    A computation is a layer's kind and settings, with the computations that feed it. `known` numbers those seen so
+    far, and both graphs must be given the same one.
+    """
+    computation_of = {NETWORK_INPUT: -1}
+    occurrences: Counter[int] = Counter()
+    keys = {}
     for index, layer in enumerate(graph.layers):
-        if layer == Route(sources=layer.sources[:1]):
-            numbers[index] = numbers[layer.sources[0]]
+        if layer == Route(sources=layer.sources[:1]):  # it only passes one layer's output on
+            computation_of[index] = computation_of[layer.sources[0]]
             continue
-        free = {"sources", "line", "batch_norm"}
+        may_differ = {"sources", "line", "batch_norm"}
         if index in graph.feeders.values():
-            free |= {"filters", "outputs", "activation"}
-        form = tuple(getattr(layer, field.name) for field in fields(layer) if field.name not in free)
-        ancestors = tuple(numbers[source] for source in layer.sources)
-        numbers[index] = number = lineage.setdefault((layer.kind, form, ancestors), len(lineage))
+            may_differ |= {"filters", "outputs", "activation"}
+        settings = tuple(getattr(layer, field.name) for field in fields(layer) if field.name not in may_differ)
+        inputs = tuple(computation_of[source] for source in layer.sources)
+        computation = known.setdefault((layer.kind, settings, inputs), len(known))
+        computation_of[index] = computation
         if graph.arrays[index]:
-            keys[index] = number, seen[number]  # two like branches off one layer pair up in order
-            seen[number] += 1
+            keys[index] = (computation, occurrences[computation])  # two like branches off one layer pair up in order
+            occurrences[computation] += 1
     return keys
 
 
-def _shared_outputs(donor: Pretrained, feeder: int, graph: Graph, index: int, names: Sequence[str]) -> dict[int, int]:
-    """From our outputs to the donor's: boxes, objectness, and the classes that both know by name."""
+def _shared_outputs(
+    pretrained: Pretrained, feeder: int, graph: Graph, index: int, names: Sequence[str]
+) -> dict[int, int]:
+    """Map the outputs of a head to the pretrained head's: boxes, objectness, and the classes that both know."""
     ours = graph.heads[index]
-    theirs = next((donor.graph.heads[head] for head, fed_by in donor.graph.feeders.items() if fed_by == feeder), None)
-    classes = shared_classes(donor.class_names, names)
+    theirs = next(
+        (pretrained.graph.heads[head] for head, fed_by in pretrained.graph.feeders.items() if fed_by == feeder), None
+    )
+    classes = shared_classes(pretrained.class_names, names)
     if type(ours) is not type(theirs):
         return {}
     if isinstance(ours, Softmax):
@@ -145,14 +159,15 @@ def _shared_outputs(donor: Pretrained, feeder: int, graph: Graph, index: int, na
             for anchor in range(min(len(ours.used_anchors), len(theirs.used_anchors)))
             for value, other in values.items()
         }
-    same = (
-        theirs and replace(theirs, sources=ours.sources) == ours and all(classes.get(n) == n for n in range(len(names)))
-    )
-    return {output: output for output in range(graph.shapes[index].channels)} if same else {}
+    # YOLOv1's head is taken whole or not at all.
+    has_same_classes = all(classes.get(number) == number for number in range(len(names)))
+    if theirs and has_same_classes and replace(theirs, sources=ours.sources) == ours:
+        return {output: output for output in range(graph.shapes[index].channels)}
+    return {}
 
 
 def _with_norm_as(wanted: ArrayShapes, arrays: Arrays) -> Arrays:
-    """Batch norm that the new layer lacks is folded into its kernel. Where it gains one, only the kernel counts."""
+    """Fit pretrained arrays to a layer: fold in a batch norm that it lacks, or keep only the kernel if it gains one."""
     if ("scale" in wanted) == ("scale" in arrays):
         return arrays
     return {"kernel": arrays["kernel"]} if "scale" in wanted else weights_file.with_norm_folded(arrays)
