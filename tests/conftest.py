@@ -63,8 +63,9 @@ def spare_folders(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_thread_left():
+    before = set(threading.enumerate())
     yield
-    assert [thread.name for thread in threading.enumerate() if thread.name.startswith("lookonce")] == []
+    assert [thread.name for thread in set(threading.enumerate()) - before if thread.name.startswith("lookonce")] == []
 
 
 @pytest.fixture(scope="session")

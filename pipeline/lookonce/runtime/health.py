@@ -23,6 +23,7 @@ UP = "up"  # a camera's word for OK
 # Past this many changes in a minute, a component gets one line a minute that sums them up.
 _CHANGES_LOGGED = 6
 _LOG_WINDOW_SECONDS = 60.0
+_REASONS_LOGGED = 10  # in a minute; up to so many, a reason that is new is logged even then
 _CATCH_UP_SECONDS = 5.0  # without a miss, before a component that was behind counts as working
 
 
@@ -55,6 +56,7 @@ class Component:
         self._lock = threading.Lock()
         self._logged_at = deque([-math.inf] * _CHANGES_LOGGED, _CHANGES_LOGGED)
         self._unlogged_changes = 0
+        self._recent_reasons: dict[str, float] = {}  # with when each was last given
         self._detail = ""
         self._fell_behind_at = -math.inf
 
@@ -133,13 +135,24 @@ class Component:
         self.state = state
         self.reason = reason
         self.changed_at = self._clock()
+        is_a_new_reason = reason is not None and self._note_reason(reason)
         if self._unlogged_changes or self.changed_at - self._logged_at[0] < _LOG_WINDOW_SECONDS:
             self._unlogged_changes += 1
-            return None
+            return self._describe() if is_a_new_reason else None
         self._logged_at.append(self.changed_at)
         if self.changed_at - self._logged_at[0] < _LOG_WINDOW_SECONDS:
             return f"{self._describe()} It keeps changing, so further changes are summed up once a minute."
         return self._describe()
+
+    def _note_reason(self, reason: str) -> bool:
+        """Remember a reason for a minute, and say whether it is one of the first few different ones."""
+        oldest = self.changed_at - _LOG_WINDOW_SECONDS
+        self._recent_reasons = {known: at for known, at in self._recent_reasons.items() if at > oldest}
+        is_new = reason not in self._recent_reasons
+        if is_new and len(self._recent_reasons) >= _REASONS_LOGGED:
+            return False
+        self._recent_reasons[reason] = self.changed_at
+        return is_new
 
     def _describe(self) -> str:
         if self.state == OK:

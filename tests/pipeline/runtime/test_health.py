@@ -7,6 +7,9 @@ import pytest
 from lookonce.runtime.health import BEHIND, FAILING, OK, Component, Health
 
 
+pytestmark = pytest.mark.quick
+
+
 class Clock:
     now = 0.0
 
@@ -46,6 +49,15 @@ def test_a_component_that_flaps_gets_a_line_a_minute_and_the_last_is_true(clock,
     assert len(caplog.messages) == 6 + 5
     assert caplog.messages[-1].startswith("--mqtt works again. It changed ")
     assert component.failures == 300
+
+
+def test_a_new_reason_is_logged_at_once_even_while_it_flaps(clock, caplog):
+    component = Component("receiver", "--webhook", clock=clock)
+    for _ in range(10):
+        component.fail("it answers with status 422")
+        component.recover()
+    component.fail("it does not answer")
+    assert caplog.messages[6:] == ["--webhook is failing: it does not answer."]
 
 
 def test_being_behind_lasts_until_it_has_kept_up_and_never_hides_a_failure(clock):
