@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.copier import CopiedPacket
 from lookonce.media.frames import Item, LiveFrame, SourceEnd
 from lookonce.runtime.cameras.newest_result import NewestResult
@@ -13,6 +14,7 @@ from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.health import Component, reason_for
 from lookonce.runtime.output_thread import OutputThread
+from lookonce.settings.camera import CameraSettings
 from lookonce.sinks.recording.camera import CameraRecorder, Recordable
 from lookonce.sources.cameras.camera import CONNECTING, DAMAGED_FRAMES, DOWN, UNDECODED_FRAMES, Camera, FrameCounts
 from lookonce_engines.inference.nms import Selection
@@ -59,6 +61,10 @@ class CameraReader:
     _is_copying: bool = False  # this connection's packets are recorded, so its frames need not be
     _awaits_keyframe: bool = False
     _has_had_frames: bool = False
+    _gated_settings: CameraSettings = field(init=False)  # those that the pacer's motion gate was made for
+
+    def __post_init__(self) -> None:
+        self._gated_settings = self.camera.settings
 
     @property
     def cpu_seconds(self) -> float:
@@ -144,8 +150,17 @@ class CameraReader:
     def _schedule(self, frame: LiveFrame | None) -> None:
         """Make this the camera's frame that waits for the network. None withdraws the one that is waiting."""
         if self.pacer:
+            self._follow_new_masks(self.pacer)
             self.pacer.offer(frame)
             return
         displaced = self.scheduler.replace(self.camera, frame)
         if isinstance(displaced, LiveFrame):
             displaced.settled.set()
+
+    def _follow_new_masks(self, pacer: Pacer) -> None:
+        """Give the pacer a new motion gate if the camera's areas have changed since the frame before."""
+        settings = self.camera.settings
+        if settings is not self._gated_settings:
+            self._gated_settings = settings
+            pacer.offer(None)  # the frame that is under way must be settled with the gate that chose it
+            pacer.gate = MotionGate(settings, settings.rate)

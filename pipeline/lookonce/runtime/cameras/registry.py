@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.frames import CameraChange, Item, LiveFrame
 from lookonce.media.source import Source
 from lookonce.runtime.cameras.pacer import Pacer
@@ -146,9 +145,7 @@ class CameraRegistry:
             reader.is_leaving = True
             camera.stopping.set()
         elif spec.settings != camera.settings:
-            camera.settings = spec.settings  # the analysis sees that with the next frame
-            if reader.pacer:
-                reader.pacer.gate = MotionGate(spec.settings, spec.settings.rate)
+            camera.settings = spec.settings  # the analysis and the motion gate see that with the next frame
 
     @staticmethod
     def _differs_only_in_areas(spec: CameraSpec, camera: Camera) -> bool:
