@@ -20,18 +20,22 @@ from lookonce_engines.export.skeleton import filled, skeleton_of
 from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo import builtin
 
-# From 448x448 up the held-out pictures score alike, and from here on their small objects score twice as high.
+# The held-out pictures score alike at every size from 448x448 up, but their small objects score twice as high from
+# this size on.
 DEFAULT_INPUT = Size(512, 448)
 CALIBRATION_PICTURES = 100
 
 
 def bundle(data: Path, trained: Path | None) -> None:
+    """Write the built-in model's skeleton and description, after copying in the `trained` weights if given."""
     if trained:
         shutil.copyfile(trained, builtin.WEIGHTS)
         shutil.copyfile(trained.with_suffix(".cfg"), builtin.CFG)
-    model, dataset = open_model(builtin.WEIGHTS), read_dataset(data, "trainval")
+    model = open_model(builtin.WEIGHTS)
+    dataset = read_dataset(data, "trainval")
     builtin.SKELETON.write_bytes(skeleton_of(export_onnx(model.graph, model.weights)))
-    pictures = [read_picture(s.picture) for s in dataset.samples[:: len(dataset.samples) // CALIBRATION_PICTURES]]
+    step = len(dataset.samples) // CALIBRATION_PICTURES
+    pictures = [read_picture(sample.picture) for sample in dataset.samples[::step]]
     inputs = [stretched(picture, model.info.size, 3) for picture in pictures]
     whole = onnx.load_from_string(filled(builtin.SKELETON, model.graph, model.weights))
     ranges = calibrate(whole, inputs, generated=False)

@@ -1,1 +1,1 @@
-"""What every other part uses: geometry, detections, pictures, errors and files."""
+"""Holds what every other part uses: geometry, detections, pictures, errors, files, text and settings."""

@@ -1,4 +1,4 @@
-"""What was found in one picture."""
+"""Defines the result of detecting objects in one picture."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from lookonce_engines.core.geometry import Floats
 from lookonce_engines.core.tree import Tree
 
-NO_TRACK = -1
+NO_TRACK = -1  # the track id of an object that the tracker has not confirmed
 
 _HOW_TO_INDEX = 'Index detections by row numbers, a slice, or a mask of one value a row such as `found.labels == "car"`'
 
 
 class Labels(list[str]):
-    """A list of class names. Compared with one name it gives a mask, as in `found[found.labels == "person"]`."""
+    """Lists class names. Comparing it with one name gives a mask, as in `found[found.labels == "person"]`."""
 
     def __eq__(self, other: object) -> Any:
         if isinstance(other, str):
@@ -28,7 +28,10 @@ class Labels(list[str]):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Detections:
-    """One row for each object, best first. Indexing by a mask, a slice or row numbers selects from every column."""
+    """Holds the objects in one picture, one row each, with the highest score first.
+
+    Indexing by a mask, a slice or row numbers selects those rows from every column.
+    """
 
     boxes: Floats  # (n, 4): x1, y1, x2, y2 in pixels of the upright picture, clipped to it
     scores: Floats  # (n,)
@@ -39,11 +42,12 @@ class Detections:
 
     @property
     def labels(self) -> Labels:
+        """Return the name of each object's class."""
         return Labels([self.names[index] for index in self.classes.tolist()])
 
     @property
     def paths(self) -> list[tuple[str, ...]]:
-        """For each object, the names from the root of the model's tree down to its label."""
+        """Return, for each object, the names from the root of the model's tree down to its label."""
         paths = (self.tree.paths[index] if self.tree else (index,) for index in self.classes.tolist())
         return [tuple(self.names[node] for node in path) for path in paths]
 
@@ -54,6 +58,5 @@ class Detections:
         chosen = None if isinstance(rows, str) else np.atleast_1d(np.arange(len(self))[rows])
         if chosen is None or chosen.ndim > 1:  # NumPy takes a lone True, False or None for a new axis
             raise TypeError(f"{_HOW_TO_INDEX}; this is {rows!r:.60}.")
-        rows = chosen
-        tracks = None if self.tracks is None else self.tracks[rows]
-        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.names, self.tree, tracks)
+        tracks = None if self.tracks is None else self.tracks[chosen]
+        return Detections(self.boxes[chosen], self.scores[chosen], self.classes[chosen], self.names, self.tree, tracks)

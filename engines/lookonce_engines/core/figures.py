@@ -1,4 +1,4 @@
-"""Plots as files."""
+"""Saves matplotlib figures as files."""
 
 import io
 import warnings
@@ -15,6 +15,7 @@ from lookonce_engines.core.files import write_atomically
 
 
 def check_figure_name(path: Path) -> Path:
+    """Return the path, or raise `InputError` if its suffix names no format that a figure can be saved in."""
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
         raise InputError(f"{path} must end in .png, .jpg, .svg or .pdf.")
     return path
@@ -22,11 +23,15 @@ def check_figure_name(path: Path) -> Path:
 
 @contextmanager
 def saved_figure(path: Path, **settings: Any) -> Iterator[Figure]:
-    """A figure to draw on. It replaces the file in one step, so a viewer can keep that open."""
+    """Yield a new figure to draw on, and save it at `path` afterwards.
+
+    The file is replaced in one step, so that a viewer can keep it open. `settings` are those of `Figure`.
+    """
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():  # a $ in a name is a dollar sign
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, file = Figure(**settings), io.BytesIO()
+        figure = Figure(**settings)
         yield figure
+        file = io.BytesIO()
         figure.savefig(file, format=path.suffix[1:].lower())
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, file.getvalue())

@@ -1,4 +1,4 @@
-"""Reading the files that users name, with errors that they can act on."""
+"""Reads and writes files, with errors that a user can act on."""
 
 import hashlib
 import io
@@ -12,17 +12,19 @@ MEGABYTE = 1_000_000
 
 
 def require_file(path: Path, limit_mb: int | None = None) -> None:
+    """Raise `InputError` unless the path is an ordinary, readable file of at most `limit_mb` megabytes."""
     with _opened(path, limit_mb):
         pass
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
+    """Return a file's content, after the checks of `require_file`."""
     with _opened(path, limit_mb) as file:
         return file.readall()
 
 
 def _opened(path: Path, limit_mb: int | None) -> io.FileIO:
-    """With few calls to the system, since a data set has 100,000 files."""
+    """Open a checked file, with few system calls, since a data set can have 100,000 files."""
     try:
         status = os.stat(path)  # noqa: PTH116
         if not stat.S_ISREG(status.st_mode):
@@ -40,10 +42,13 @@ def _opened(path: Path, limit_mb: int | None) -> io.FileIO:
 
 
 def sibling_file(path: Path, suffix: str) -> Path | None:
-    return next((p for p in (path.with_suffix(suffix), path.with_suffix(suffix.upper())) if p.is_file()), None)
+    """Return the file with the same stem and this suffix, in lower or upper case, if there is one."""
+    candidates = (path.with_suffix(suffix), path.with_suffix(suffix.upper()))
+    return next(filter(Path.is_file, candidates), None)
 
 
 def read_text(path: Path, limit_mb: int, errors: str = "strict") -> str:
+    """Return a UTF-8 file's text, without a byte order mark and with plain line ends. `errors` is as in `decode`."""
     try:
         text = io.StringIO(read_bytes(path, limit_mb).decode("utf-8-sig", errors), newline=None).read()
     except UnicodeDecodeError:
@@ -54,12 +59,16 @@ def read_text(path: Path, limit_mb: int, errors: str = "strict") -> str:
 
 
 def sha256(path: Path) -> str:
+    """Return the SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_atomically(path: Path, content: bytes, sync: bool = False) -> None:
-    """Readers see the old file or the whole new one, even after a kill or, with `sync`, a power cut."""
+    """Write a file so that readers see either the old content or all of the new, even after a kill.
+
+    With `sync`, that also holds after a power cut.
+    """
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:

@@ -1,4 +1,4 @@
-"""Where a picture lies in the network's input, and the way back for boxes."""
+"""Places a picture in the network's input, maps boxes between the two, and measures how boxes overlap."""
 
 import math
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ ResizeMode = Literal["stretch", "letterbox", "fit"]
 
 
 class Size(NamedTuple):
+    """Gives a width and a height in pixels."""
+
     width: int
     height: int
 
@@ -22,7 +24,11 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """A `picture` scaled to `inner` on a `canvas`: in its middle, or at its top left."""
+    """Says where a picture lies in the network's input, which is called the canvas.
+
+    A picture of size `picture` is scaled to `inner`. It lies in the middle of the `canvas` if `centred`, and otherwise
+    at the top left.
+    """
 
     picture: Size
     inner: Size
@@ -31,13 +37,16 @@ class Placement:
 
     @property
     def left(self) -> int:
-        return (self.canvas.width - self.inner.width) // 2 * self.centred
+        """Return the width of the padding to the left of the picture."""
+        return (self.canvas.width - self.inner.width) // 2 if self.centred else 0
 
     @property
     def top(self) -> int:
-        return (self.canvas.height - self.inner.height) // 2 * self.centred
+        """Return the height of the padding above the picture."""
+        return (self.canvas.height - self.inner.height) // 2 if self.centred else 0
 
     def region_of(self, canvas: Pixels) -> Pixels:
+        """Return a view of the part of the canvas that the picture covers."""
         return canvas[self.top : self.top + self.inner.height, self.left : self.left + self.inner.width]
 
     def to_picture(self, xyxy: Floats) -> Floats:
@@ -48,29 +57,36 @@ class Placement:
         return np.asarray(((xyxy - offset) * scale).clip(0, limit), np.float32)
 
     def to_canvas(self, xyxy: Floats) -> Floats:
+        """Map (n, 4) corners from the picture to the canvas."""
         scale = np.array(self.inner * 2, np.float32) / np.array(self.picture * 2, np.float32)
         return np.asarray(xyxy * scale + (self.left, self.top) * 2, np.float32)
 
 
 def place(picture: Size, canvas: Size, mode: ResizeMode, stride: int = 1, pixel_aspect: float = 1.0) -> Placement:
-    """Lay a picture on a canvas. `fit` then trims the canvas to the next multiple of `stride`."""
+    """Return where a picture lies on a canvas.
+
+    `stretch` fills the canvas. `letterbox` keeps the picture's shape and pads it. `fit` does the same, and then trims
+    the canvas to the next multiple of `stride`. `pixel_aspect` is a pixel's width over its height.
+    """
     if mode == "stretch":
         return Placement(picture, canvas, canvas)
     shown_width = picture.width * pixel_aspect
     scale = min(canvas.width / shown_width, canvas.height / picture.height)
     inner = Size(max(1, round(shown_width * scale)), max(1, round(picture.height * scale)))
     if mode == "fit":
-        canvas = Size(*(min(full, math.ceil(used / stride) * stride) for used, full in zip(inner, canvas, strict=True)))
+        width = min(canvas.width, math.ceil(inner.width / stride) * stride)
+        height = min(canvas.height, math.ceil(inner.height / stride) * stride)
+        canvas = Size(width, height)
     return Placement(picture, inner, canvas)
 
 
 def pairwise_iou(first: Floats, second: Floats) -> Floats:
-    """(n, 4) and (m, 4) corners to (n, m) intersections over unions."""
+    """Return the (n, m) intersections over unions of every pair from (n, 4) and (m, 4) corners."""
     return iou(first[:, None], second[None])
 
 
 def iou(a: Floats, b: Floats) -> Floats:
-    """Of (..., 4) corners that broadcast against each other."""
+    """Return the intersections over unions of two arrays of (..., 4) corners, which broadcast against each other."""
     shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(axis=-1)
     union = (a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1) - shared
     return np.asarray(shared / np.maximum(union, 1e-9), np.float32)

@@ -1,4 +1,4 @@
-"""How to install what is optional, in words that fit this machine."""
+"""Words the advice on installing optional packages, to suit this machine."""
 
 import shutil
 from pathlib import Path
@@ -9,11 +9,12 @@ _JETSON_MARK = Path("/etc/nv_tegra_release")
 
 
 def is_jetson() -> bool:
+    """Say whether this machine is an NVIDIA Jetson."""
     return _JETSON_MARK.exists()
 
 
 def install_tensorrt(driver_cuda: int, suggests_rtx: bool = True) -> str:
-    """Return advice for a driver that supports CUDA up to this major version, which is 0 without a driver."""
+    """Return how to install TensorRT. `driver_cuda` is the driver's major CUDA version, or 0 without a driver."""
     if is_jetson():
         return "On a Jetson, TensorRT comes with JetPack and not from pip: see docs/gpu.md. Run `pip install pycuda`."
     if driver_cuda == 12:

@@ -1,4 +1,4 @@
-"""Work on several threads, with its results in order and only a few of them waiting."""
+"""Runs a function over many items on several threads, keeping their order and bounding the memory."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -10,7 +10,11 @@ R = TypeVar("R")
 
 
 def submit_ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[Future[R]]:
-    """Futures, so that the caller can go on past an item that fails. `Executor.map` would also take all at once."""
+    """Yield a future of `work(item)` for each item in order, at most `threads` items ahead of the caller.
+
+    The caller gets futures so that it can go on past an item that fails. `Executor.map` would stop there, and would
+    also submit every item at once.
+    """
     under_way: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

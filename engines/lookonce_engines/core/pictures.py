@@ -1,4 +1,4 @@
-"""Still pictures: finding them, reading them, and presenting them to a network."""
+"""Finds and reads still pictures, and defines what a network needs of any picture."""
 
 import contextlib
 import io
@@ -25,22 +25,29 @@ _NUMBER = re.compile(r"([0-9]+)")
 
 
 class Picture(Protocol):
-    """A frame or a still, already upright."""
+    """Describes what preprocessing needs of a video frame or a still picture, which is already upright."""
 
     @property
-    def size(self) -> Size: ...
+    def size(self) -> Size:
+        """Return the width and height in pixels."""
 
     @property
     def pixel_aspect(self) -> float:
-        """The width of a pixel over its height."""
+        """Return the width of a pixel over its height."""
 
     def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
-        """In `into` or else a new array, by plain bilinear sampling as in Darknet's training."""
+        """Return the picture as RGB of this size, written to `into` if that is given.
 
-    def bgr(self) -> Pixels: ...
+        The sampling is plain bilinear, as in Darknet's training.
+        """
+
+    def bgr(self) -> Pixels:
+        """Return the pixels at full size, as a (height, width, 3) BGR array."""
 
 
 class StillPicture:
+    """Presents a BGR array as a `Picture`."""
+
     pixel_aspect = 1.0
 
     def __init__(self, bgr: Pixels) -> None:
@@ -48,28 +55,34 @@ class StillPicture:
         self.size = Size(bgr.shape[1], bgr.shape[0])
 
     def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
+        """Return the picture as RGB of this size, written to `into` if that is given."""
         return cast(Pixels, cv2.cvtColor(cv2.resize(self._bgr, size), cv2.COLOR_BGR2RGB, into))
 
     def bgr(self) -> Pixels:
+        """Return the array itself, without copying it."""
         return self._bgr
 
 
-# A run does not wait for a camera, so an engine is loaded for the shape that most of them have.
+# A run loads its engine before any camera has sent a frame. This 16:9 picture stands in for one.
 USUAL_PICTURE = StillPicture(np.zeros((9, 16, 3), np.uint8))
 
 
 def read_picture(path: Path) -> StillPicture:
-    """Turned upright by its EXIF tag. Grey, alpha and 16-bit pictures become 8-bit BGR."""
+    """Read a picture and turn it upright by its EXIF tag. Grey, alpha and 16-bit pictures become 8-bit BGR."""
     return StillPicture(_decoded(path, cv2.IMREAD_COLOR))
 
 
 def decoded_size(path: Path) -> Size:
-    """Of the upright picture, which is decoded to prove that it can be. Grey does that sooner."""
-    return Size(*_decoded(path, cv2.IMREAD_GRAYSCALE).shape[::-1])
+    """Return the size of the upright picture, after decoding it to prove that it can be read."""
+    height, width = _decoded(path, cv2.IMREAD_GRAYSCALE).shape  # grey is quicker than colour
+    return Size(width, height)
 
 
 def header_size(path: Path) -> Size:
-    """Of the upright picture. Only in a JPEG does imagesize find the same EXIF tag as OpenCV."""
+    """Return the size of the upright picture, from its header where that can be trusted.
+
+    Only in a JPEG does imagesize find the same EXIF tag as OpenCV, so other formats are decoded.
+    """
     size = Size(*imagesize.get(path)) if path.suffix.lower() in (".jpg", ".jpeg") else Size(0, 0)
     return size if min(size) > 0 else decoded_size(path)
 
@@ -80,7 +93,8 @@ def _decoded(path: Path, mode: int) -> Pixels:
     if width * height > MAX_PICTURE_PIXELS:
         raise InputError(f"{path} is {width}x{height}; the limit is {MAX_PICTURE_PIXELS:,} pixels.")
     with contextlib.suppress(cv2.error):
-        if (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), mode)) is not None:
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), mode)
+        if pixels is not None:
             return cast(Pixels, pixels)
     raise InputError(f"{path} cannot be read as a picture: it is empty, damaged, too large or of another kind.")
 
@@ -108,4 +122,5 @@ def find_files(
 
 
 def _natural_order(name: str) -> list[str | int]:
+    """Return a sort key that compares the numbers in a name by value."""
     return [int(part) if index % 2 else part for index, part in enumerate(_NUMBER.split(name))]

@@ -1,4 +1,7 @@
-"""Classes in a hierarchy: YOLO9000's WordTree."""
+"""Defines a hierarchy of classes, which is YOLO9000's WordTree.
+
+It is here because `Detections` holds one. `models.hierarchy` builds trees, and `nn.word_tree` computes with them.
+"""
 
 import itertools
 from collections.abc import Iterable
@@ -13,17 +16,21 @@ from lookonce_engines.core.errors import InputError
 
 NO_PARENT = -1
 MAX_NODES = 100_000  # WordNet has 82,115 nouns
-MAX_DEPTH = 40  # and 20 levels
+MAX_DEPTH = 40  # WordNet has 20 levels
 
 
 def check_extent(nodes: int, levels: int, subject: str) -> None:
+    """Raise `InputError` if a tree has too many nodes or levels. `subject` begins the message."""
     if nodes > MAX_NODES or levels > MAX_DEPTH:
         raise InputError(f"{subject} is past the limit of {MAX_NODES:,} nodes or {MAX_DEPTH} levels.")
 
 
 @dataclass(frozen=True)
 class Tree:
-    """A node's number is its class number. Parents come before their children, and siblings stand together."""
+    """Holds classes in a hierarchy, as each node's id and the number of its parent.
+
+    A node's number is its class number. Parents come before their children, and siblings are consecutive.
+    """
 
     ids: tuple[str, ...]
     parents: tuple[int, ...]
@@ -34,13 +41,13 @@ class Tree:
 
     @cached_property
     def children(self) -> dict[int, range]:
-        """Of each node that has some. The roots are those of `NO_PARENT`."""
+        """Return the children of each node that has some. The roots are the children of `NO_PARENT`."""
         runs = {parent: list(run) for parent, run in itertools.groupby(range(len(self)), self.parents.__getitem__)}
         return {parent: range(run[0], run[-1] + 1) for parent, run in runs.items()}
 
     @cached_property
     def paths(self) -> list[tuple[int, ...]]:
-        """From each node's root down to the node."""
+        """Return, for each node, the nodes from its root down to itself."""
         paths: list[tuple[int, ...]] = []
         for node, parent in enumerate(self.parents):
             paths.append((node,) if parent == NO_PARENT else (*paths[parent], node))
@@ -48,18 +55,25 @@ class Tree:
 
     @cached_property
     def depths(self) -> NDArray[np.intp]:
-        """A root's is 0."""
+        """Return each node's number of ancestors, which is 0 for a root."""
         return np.array([len(path) - 1 for path in self.paths], np.intp)
 
     @cached_property
     def ancestors(self) -> NDArray[np.intp]:
-        """(nodes, levels): `paths`, filled up with `NO_PARENT`."""
+        """Return `paths` as a (nodes, levels) array, padded with `NO_PARENT`."""
         levels = int(self.depths.max()) + 1
         return np.array([path + (NO_PARENT,) * (levels - len(path)) for path in self.paths], np.intp)
 
+    @cached_property
+    def descendant_counts(self) -> NDArray[np.intp]:
+        """Return the number of nodes below each node."""
+        on_paths = self.ancestors[self.ancestors != NO_PARENT]
+        return np.bincount(on_paths) - 1  # a node is on its own path too
+
     def is_within(self, nodes: NDArray[np.intp] | int, tops: NDArray[np.intp] | int) -> NDArray[np.bool_]:
-        """Whether each node is its top or lies below it. The two are broadcast against each other."""
+        """Say whether each of `nodes` is the matching one of `tops` or lies below it. The two are broadcast."""
         return np.asarray(self.ancestors[nodes, self.depths[tops]] == tops)
 
     def with_descendants(self, nodes: Iterable[int]) -> tuple[int, ...]:
+        """Return these nodes and all the nodes below them, in order."""
         return tuple(np.flatnonzero(np.isin(self.ancestors, list(nodes)).any(axis=1)).tolist())

@@ -1,1 +1,1 @@
-"""Opening a model of any kind, and the ONNX contract that all of them are brought to."""
+"""Opens a model of any kind, and defines the ONNX contract that every model is converted to."""

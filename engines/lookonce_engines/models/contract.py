@@ -1,4 +1,4 @@
-"""What every lookonce ONNX file looks like, whichever network is inside.
+"""Defines the inputs, outputs and metadata of every lookonce ONNX file, whichever network is inside.
 
     pixels      uint8    (batch, height, width, channels)   RGB or grey; sides are multiples of the stride
     candidates  float32  (batch, k, 6)                      x1, y1, x2, y2 in input pixels, score, class; best first
@@ -19,16 +19,19 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import ResizeMode, Size
 from lookonce_engines.core.tree import Tree
 
-FORMAT = 1
+FORMAT = 1  # the version of this contract
 INPUT = "pixels"
 OUTPUTS = ("candidates", "cutoff")
 CAPACITY = "capacity"
 METADATA_KEY = "lookonce"
-MAX_SIDE = 4096
+MAX_SIDE = 4096  # of the network's input, in pixels
 OPSET = 18
 CAPACITY_IN_FILE = 1024  # for other runtimes; lookonce's engines set their own
-PADDING = 128  # Darknet pads with 0.5
-DEFAULT_CONF, DEFAULT_SCORING_CONF, DEFAULT_IOU = 0.25, 0.005, 0.45
+PADDING = 128  # the grey around a letterboxed picture; Darknet pads with 0.5
+# The thresholds of Darknet's own commands.
+DEFAULT_CONF = 0.25
+DEFAULT_SCORING_CONF = 0.005  # mAP also counts the unlikely boxes
+DEFAULT_IOU = 0.45
 
 BackendChoice = Literal["auto", "tensorrt", "openvino", "torch"]
 OutputLayout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]  # of other tools' files
@@ -41,24 +44,27 @@ GAINS = "/gains"  # follows the tensor's name
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """Describes how to feed a model and how to read its output. It is stored in ONNX and .engine files."""
+
     size: Size
     channels: int
-    stride: int
+    stride: int  # the input's sides must be multiples of this
     resize: ResizeMode
     names: tuple[str, ...]
-    bflops: float
-    weights: int
+    bflops: float  # billions of operations for one picture of `size`
+    weights: int  # their number
     task: Literal["detect", "classify"] = "detect"
     fixed_size: bool = False
     precision: PrecisionChoice = "auto"  # what `--precision auto` means for this file; int8 files hold no floats
     calibration: Ranges | None = None
     tree: Tree | None = None
-    fixed_batch: bool = False  # of one
+    fixed_batch: bool = False  # it takes only one picture at a time
     padding: int = PADDING  # the grey around a letterboxed picture
-    centred: bool = True  # or else it lies at the top left
+    centred: bool = True  # a letterboxed picture lies in the middle, and otherwise at the top left
     needs_nms: bool = True
 
     def at_size(self, size: Size) -> Self:
+        """Return the description for another input size, or raise `InputError` if the model cannot take it."""
         if min(size) < 1 or max(size) > MAX_SIDE:
             raise InputError(f"The network's input cannot be {size}: each side must be from 1 to {MAX_SIDE}.")
         if size != self.size and self.fixed_size:
@@ -69,14 +75,17 @@ class ModelInfo:
         return replace(self, size=size, bflops=self.bflops * (math.prod(size) / math.prod(self.size)))
 
     def to_json(self) -> str:
+        """Return the description as it is stored, with the contract's version."""
         tree = {"ids": self.tree.ids, "parents": self.tree.parents} if self.tree else None
         return json.dumps({"format": FORMAT, **vars(self), "tree": tree})
 
     @classmethod
     def from_json(cls, text: str, origin: object) -> Self:
+        """Read what `to_json` wrote. `origin` names the file in errors."""
         try:
             fields = json.loads(text)
-            if (version := fields.pop("format")) == FORMAT:
+            version = fields.pop("format")
+            if version == FORMAT:
                 if tree := fields.get("tree"):
                     fields["tree"] = Tree(tuple(tree["ids"]), tuple(tree["parents"]))
                 return cls(**{**fields, "size": Size(*fields["size"]), "names": tuple(fields["names"])})

@@ -1,1 +1,1 @@
-"""The layer graph as a PyTorch module."""
+"""Turns the layer graph into PyTorch modules, for training, for export and for the torch back end."""

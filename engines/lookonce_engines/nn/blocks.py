@@ -1,4 +1,7 @@
-"""One PyTorch module for each kind of layer."""
+"""Implements each kind of Darknet layer as a PyTorch module, called a block.
+
+Blocks take and give (batch, channels, height, width). Each is made from its layer and the shapes of its inputs.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,6 +13,7 @@ from torch.nn import functional
 
 from lookonce_engines.models.darknet import layers
 from lookonce_engines.models.darknet.layers import Activation, Shape
+from typing_extensions import override
 
 _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {
     "linear": nn.Identity,
@@ -26,14 +30,16 @@ _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {
 
 
 class WeightedBlock(nn.Module):
-    """A block with arrays in a .weights file."""
+    """Is the base of the blocks that have arrays in a .weights file."""
 
     def arrays(self) -> dict[str, Any]:
-        """The tensors behind those arrays, by the graph's names for them."""
+        """Return the block's tensors, by the names that the graph gives its arrays."""
         raise NotImplementedError
 
 
 class ConvolutionalBlock(WeightedBlock):
+    """Applies a convolution, batch normalisation if the layer has it, and an activation."""
+
     def __init__(self, layer: layers.Convolutional, inputs: Sequence[Shape]) -> None:
         super().__init__()
         geometry = (layer.size, layer.stride, layer.padding, layer.dilation, layer.groups)
@@ -41,41 +47,52 @@ class ConvolutionalBlock(WeightedBlock):
         self.norm = _norm(layer.filters, layer.batch_norm)
         self.activation = _ACTIVATIONS[layer.activation]()
 
+    @override
     def forward(self, features: Tensor) -> Any:
         return self.activation(self.norm(self.convolution(features)))
 
+    @override
     def arrays(self) -> dict[str, Any]:
         return _arrays_of(self.convolution, self.norm)
 
 
 class ConnectedBlock(WeightedBlock):
+    """Applies a fully connected layer to its flattened input, and gives (batch, outputs, 1, 1)."""
+
     def __init__(self, layer: layers.Connected, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.linear = nn.Linear(math.prod(inputs[0]), layer.outputs, bias=not layer.batch_norm)
         self.norm = _norm(layer.outputs, layer.batch_norm)
         self.activation = _ACTIVATIONS[layer.activation]()
 
+    @override
     def forward(self, features: Tensor) -> Any:
         return self.activation(self.norm(self.linear(features.flatten(1))[..., None, None]))
 
+    @override
     def arrays(self) -> dict[str, Any]:
         return _arrays_of(self.linear, self.norm)
 
 
 class LocalBlock(WeightedBlock):
+    """Applies a convolution that has separate weights at every position."""
+
     def __init__(self, layer: layers.Local, inputs: Sequence[Shape]) -> None:
         super().__init__()
         shapes = layer.arrays(inputs)
-        self.layer, self.output = layer, layer.output(inputs)
+        self.layer = layer
+        self.output = layer.output(inputs)
         self.kernel = nn.Parameter(torch.randn(shapes["kernel"]) * math.sqrt(2 / shapes["kernel"][-1]))
         self.bias = nn.Parameter(torch.zeros(shapes["bias"]))
         self.activation = _ACTIVATIONS[layer.activation]()
 
+    @override
     def forward(self, features: Tensor) -> Any:
         windows = functional.unfold(features, self.layer.size, padding=self.layer.padding, stride=self.layer.stride)
         products = windows.permute(2, 0, 1) @ self.kernel.transpose(1, 2)  # (position, batch, filter)
         return self.activation(products.permute(1, 2, 0).reshape(-1, *self.output) + self.bias)
 
+    @override
     def arrays(self) -> dict[str, Any]:
         return {"bias": self.bias, "kernel": self.kernel}
 
@@ -92,21 +109,28 @@ def _arrays_of(product: nn.Conv2d | nn.Linear, norm: nn.Module) -> dict[str, Any
 
 
 class CropBlock(nn.Module):
+    """Cuts out the centre of its input."""
+
     def __init__(self, layer: layers.Crop, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
-        self.top, self.left = (inputs[0].height - layer.height) // 2, (inputs[0].width - layer.width) // 2
+        self.top = (inputs[0].height - layer.height) // 2
+        self.left = (inputs[0].width - layer.width) // 2
 
+    @override
     def forward(self, features: Tensor) -> Tensor:
         centre = features[:, :, self.top : self.top + self.layer.height, self.left : self.left + self.layer.width]
         return 2 * centre - 1 if self.layer.adjust else centre
 
 
 class MaxPoolBlock(nn.Module):
+    """Takes the maximum of each window, with Darknet's padding, which can be unequal on the two sides."""
+
     def __init__(self, layer: layers.MaxPool, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
 
+    @override
     def forward(self, features: Tensor) -> Any:
         before = self.layer.padding // 2
         pool = _OnnxMaxPool.apply if torch.onnx.is_in_onnx_export() else _max_pool
@@ -124,9 +148,10 @@ def _max_pool(features: Tensor, size: int, stride: layers.Pair, before: int, aft
 
 
 class _OnnxMaxPool(torch.autograd.Function):
-    """ONNX can pad a pool's sides unequally, which PyTorch cannot; that spares the engine a padded copy."""
+    """Exports a max pool as one ONNX node with unequal padding, which spares the engine a padded copy."""
 
     @staticmethod
+    @override
     def forward(context: Any, *arguments: Any) -> Tensor:
         return _max_pool(*arguments)
 
@@ -137,6 +162,9 @@ class _OnnxMaxPool(torch.autograd.Function):
 
 
 class AvgPoolBlock(nn.Module):
+    """Takes the mean of each whole channel."""
+
+    @override
     def forward(self, features: Tensor) -> Tensor:
         if not self.training:
             return functional.adaptive_avg_pool2d(features, 1)
@@ -145,11 +173,14 @@ class AvgPoolBlock(nn.Module):
 
 
 class RouteBlock(nn.Module):
+    """Concatenates the channels of its sources, or one group of channels from each."""
+
     def __init__(self, layer: layers.Route, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
         self.block_sizes = [shape.channels // layer.groups for shape in inputs]
 
+    @override
     def forward(self, *sources: Tensor) -> Tensor:
         if self.layer.groups > 1:
             sources = tuple(
@@ -160,11 +191,14 @@ class RouteBlock(nn.Module):
 
 
 class ShortcutBlock(nn.Module):
+    """Adds its other sources to the first, over the channels that they share with it."""
+
     def __init__(self, layer: layers.Shortcut, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.own_channels, *self.other_channels = (shape.channels for shape in inputs)
         self.activation = _ACTIVATIONS[layer.activation]()
 
+    @override
     def forward(self, total: Tensor, *others: Tensor) -> Any:
         for other, channels in zip(others, self.other_channels, strict=True):
             if channels < self.own_channels:
@@ -175,19 +209,25 @@ class ShortcutBlock(nn.Module):
 
 
 class GateBlock(nn.Module):
+    """Multiplies features by a gate, which is broadcast over their positions or channels."""
+
     def __init__(self, layer: layers.Gate, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.activation = _ACTIVATIONS[layer.activation]()
 
+    @override
     def forward(self, gate: Tensor, features: Tensor) -> Any:
         return self.activation(gate * features)
 
 
 class UpsampleBlock(nn.Module):
+    """Enlarges its input by repeating each value."""
+
     def __init__(self, layer: layers.Upsample, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
 
+    @override
     def forward(self, features: Tensor) -> Tensor:
         if self.layer.scale != 1:
             features = features * self.layer.scale
@@ -195,11 +235,14 @@ class UpsampleBlock(nn.Module):
 
 
 class ReorgBlock(nn.Module):
+    """Moves each square of neighbouring positions into the channels, as YOLOv2's passthrough does."""
+
     def __init__(self, layer: layers.Reorg, inputs: Sequence[Shape]) -> None:
         super().__init__()
         self.layer = layer
         self.channels = inputs[0].channels
 
+    @override
     def forward(self, features: Tensor) -> Tensor:
         batch, _, height, width = features.shape
         stride = self.layer.stride

@@ -1,4 +1,4 @@
-"""Where PyTorch can work on this machine."""
+"""Finds the devices on which PyTorch can compute on this machine."""
 
 import logging
 import warnings
@@ -33,9 +33,9 @@ def chosen_device(name: str, own_gpu: int = 0) -> str:
 
 
 def obstacle_on(device: str) -> str | None:
-    """Return why PyTorch cannot compute on a device that it lists, or None.
+    """Return why PyTorch cannot compute on a device that it lists, or None if it can.
 
-    It lists GPUs whatever their age and their driver's, so only running a layer tells.
+    PyTorch lists GPUs that are too old for it, or whose driver is, so only running a layer tells.
     """
     if device == "cpu":
         return None
@@ -54,4 +54,5 @@ def obstacle_on(device: str) -> str | None:
 def _listed() -> list[str]:
     with warnings.catch_warnings(action="ignore"):
         gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    return [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+    apple_gpus = ["mps"] if torch.backends.mps.is_available() else []
+    return [*gpus, *apple_gpus, "cpu"]

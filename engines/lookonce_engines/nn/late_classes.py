@@ -1,4 +1,4 @@
-"""A wide head's last convolution, with class values computed only for the boxes most likely to hold an object."""
+"""Speeds up a head with very many classes, by computing class values only for the likeliest boxes."""
 
 from typing import Self, cast
 
@@ -15,6 +15,8 @@ WIDE_CLASSES = 1000  # with fewer, the whole convolution is a small part of a ne
 
 
 class LateClasses(nn.Module):
+    """Splits the convolution before a head in two: boxes for every cell, and classes for chosen cells only."""
+
     box_kernel: Tensor
     box_bias: Tensor
 
@@ -31,20 +33,21 @@ class LateClasses(nn.Module):
 
     @classmethod
     def of(cls, network: Network) -> Self | None:
-        """If the network gains from it."""
-        if not _has_one_wide_head(graph := network.graph):
+        """Return the split convolution of this network, or None if splitting would not gain or is not possible."""
+        graph = network.graph
+        if not _has_one_wide_head(graph):
             return None
         ((index, head),) = graph.heads.items()
         arrays = network.arrays()[index - 1]
         return cls(arrays["kernel"], arrays["bias"], len(cast(AnchoredHead, head).used_anchors))
 
     def boxes(self, features: Tensor) -> Tensor:
-        """(batch, anchors, cells, 5): x, y, w, h and objectness."""
+        """Return the raw x, y, w, h and objectness of every box, as (batch, anchors, cells, 5)."""
         values = functional.conv2d(features, self.box_kernel, self.box_bias).permute(0, 2, 3, 1)
         return values.reshape(-1, features.shape[2] * features.shape[3], self.anchors, 5).transpose(1, 2)
 
     def classes(self, features: Tensor) -> Tensor:
-        """(batch, anchors, k, channels) at each anchor's chosen cells to (batch, anchors x k, classes)."""
+        """Turn the (batch, anchors, k, channels) features of chosen cells into (batch, anchors x k, classes)."""
         values = [
             functional.linear(features[:, n], getattr(self, f"class_kernel{n}"), getattr(self, f"class_bias{n}"))
             for n in range(self.anchors)
@@ -53,6 +56,7 @@ class LateClasses(nn.Module):
 
 
 def _has_one_wide_head(graph: Graph) -> bool:
+    """Say whether the graph ends in its only head, with many classes, after a plain 1x1 convolution."""
     (index, head), *others = graph.heads.items()
     if others or not isinstance(head, AnchoredHead) or head.classes < WIDE_CLASSES or index < len(graph.layers) - 1:
         return False

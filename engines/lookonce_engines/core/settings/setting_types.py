@@ -1,4 +1,4 @@
-"""Pieces of the settings' schemas. A setting's title and description are the command line's help."""
+"""Defines the base class and value types that the settings of running and of training share."""
 
 import os
 import re
@@ -22,12 +22,15 @@ from lookonce_engines.core.settings.variables import expand_variables
 
 _OFF_WORDS = ("false", "no", "off", "none")
 _ON_WORDS = ("true", "yes", "on")
+_SPLIT_NAMES = ("train", "trainval", "val", "valid", "test")
 # In these settings such a word can be a name, as of a class "no" or a zone "off".
 _FREE_TEXT = ("name", "user", "password", "classes", "sources", "split", "val")
 _OFF_IS_NONE = ("init", "tree")  # left out, these are the model's own; `none` switches them off
 
 
 class Schema(BaseModel):
+    """Is the base of every group of settings. It is frozen, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @field_validator("*", mode="before")
@@ -42,7 +45,8 @@ class Schema(BaseModel):
         if name in _FREE_TEXT:
             return None if name == "classes" and word == "false" else value
         if word in _ON_WORDS:
-            raise ValueError(f"is not a switch, and needs a value{f' ({field.title})' if field.title else ''}")
+            placeholder = f" ({field.title})" if field.title else ""
+            raise ValueError(f"is not a switch, and needs a value{placeholder}")
         if word not in _OFF_WORDS:
             return value
         if name in _OFF_IS_NONE:
@@ -57,23 +61,28 @@ class Schema(BaseModel):
 
 
 def setting(default: Any, placeholder: str, description: str, **limits: Any) -> Any:
+    """Declare a field of a schema. The command line's help shows its `placeholder` and `description`."""
     return Field(default, title=placeholder, description=description, **limits)
 
 
 def flag_for(name: str) -> str:
+    """Return the command-line flag of a setting, such as `--record-mode` for `record_mode`."""
     return f"--{name.replace('_', '-')}"
 
 
 def parse_size(value: Any) -> Size:
+    """Return the size that `416`, `"416x256"` or `(416, 256)` stands for."""
     text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-    if not (match := re.fullmatch(r"\s*([0-9]{1,6})\s*(?:[xX×]\s*([0-9]{1,6})\s*)?", text)):  # noqa: RUF001
+    match = re.fullmatch(r"\s*([0-9]{1,6})\s*(?:[xX×]\s*([0-9]{1,6})\s*)?", text)  # noqa: RUF001
+    if not match:
         raise ValueError("should be one side, as in 416, or width and height, as in 416x256")
     return Size(int(match[1]), int(match[2] or match[1]))
 
 
 def _texts(value: Any) -> tuple[str, ...]:
+    """Return one name or number, or a list of them, as a tuple of strings."""
     items = [value] if isinstance(value, str | int | Path) else value
-    if not (hasattr(items, "__iter__") and not isinstance(items, Mapping)):
+    if isinstance(items, Mapping) or not hasattr(items, "__iter__"):
         raise ValueError("should be a name or a list of names")
     items = list(items)
     if not all(isinstance(item, str | Path) or hasattr(item, "__index__") for item in items) or "" in items:
@@ -84,7 +93,9 @@ def _texts(value: Any) -> tuple[str, ...]:
 def _class_names(value: Any) -> tuple[str, ...]:
     if "://" in str(value):
         raise ValueError("should be names of classes, but has an address among them. Check the indentation")
-    names = _texts([part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value)
+    if isinstance(value, str):
+        value = [part.strip() for part in value.split(",") if part.strip()]
+    names = _texts(value)
     if not names:
         raise ValueError("should name at least one class")
     return names
@@ -100,7 +111,7 @@ def _device(value: Any) -> str:
 
 
 def expanded_path(text: str) -> str:
-    """Return the path with its ${VARIABLES} filled in. One without its braces would become a folder's name."""
+    """Return the path with its ${VARIABLES} filled in. Refuse a leading $VARIABLE, which would name a folder."""
     bare = re.match(r"\$(\w+)(?=[/\\]|$)", text)
     if bare and bare[1] in os.environ:
         raise ValueError(f"needs braces around its variable, as in ${{{bare[1]}}}")
@@ -124,13 +135,14 @@ def user_path(value: Any) -> Any:
 
 
 def resolve_setting_path(key: str, value: Path, folder: Path) -> Path:
-    """A setting's path as seen from `folder`. The name of a zoo model or of a split stays a name."""
+    """Return the path in the setting `key`, taken from `folder`. A zoo model's name or a split's stays as it is."""
     path = folder / value
     if key == "val":
-        is_name = str(value) in ("train", "trainval", "val", "valid", "test") or not (value.suffix or path.exists())
-    else:
-        is_name = value == Path("-") or (key in ("model", "init", "tree") and not (value.suffix or path.is_file()))
-    return value if is_name else path
+        is_split = str(value) in _SPLIT_NAMES or not (value.suffix or path.exists())
+        return value if is_split else path
+    is_standard_stream = value == Path("-")
+    is_name = key in ("model", "init", "tree") and not (value.suffix or path.is_file())
+    return value if is_standard_stream or is_name else path
 
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)

@@ -1,4 +1,4 @@
-"""Environment variables in the text of a setting."""
+"""Fills environment variables into the text of a setting."""
 
 import os
 import re
@@ -13,7 +13,8 @@ def expand_variables(text: str, escape: bool = False) -> str:
     def value(match: re.Match[str]) -> str:
         if match[1]:
             return match[0][1:]
-        if not (found := os.environ.get(match[2], "").rstrip("\r\n")):
+        found = os.environ.get(match[2], "").rstrip("\r\n")
+        if not found:
             raise ValueError(f"needs the environment variable {match[2]}, which is not set")
         return quote(found, safe="") if escape else found
 

@@ -1,4 +1,4 @@
-"""YAML files, read with limits and with the line of every value."""
+"""Reads YAML files within limits of size and depth, and remembers the line of every value."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,10 @@ Keys = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class YamlFile:
-    """Scalars stay text, so `no`, `010` and `12:30` mean what they say until a schema gives them a type."""
+    """Holds the values of a YAML file and the line of each.
+
+    Scalars stay text, so that `no`, `010` and `12:30` mean what they say until a schema gives them a type.
+    """
 
     path: Path
     values: dict[str, Any]
@@ -37,6 +40,7 @@ class YamlFile:
         return any(start <= line < end for line in self.anchor_lines)
 
     def error(self, keys: Sequence[str | int], problem: str) -> InputError:
+        """Return an error that names the line of the value at `keys`, or else of its nearest parent."""
         prefixes = (tuple(keys[:length]) for length in range(len(keys), 0, -1))
         line = next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), 1)
         return InputError(f"{self.path}, line {line}: {problem}")
@@ -51,6 +55,7 @@ class _Converter:
         self._merged_keys = 0
 
     def convert(self, node: yaml.Node, keys: Keys) -> Any:
+        """Return the plain value of the node that `keys` lead to."""
         self._file.lines.setdefault(keys, node.start_mark.line + 1)
         if len(keys) > MAX_DEPTH or len(self._file.lines) > MAX_VALUES:
             raise RecursionError
@@ -98,7 +103,7 @@ def read_yaml(path: Path, plain_keys: bool = False) -> YamlFile:
         text = read_text(path, MAX_YAML_MB).replace("\u00a0", " ")
         file.anchor_lines.extend(_scan(text))
         root = yaml.compose(text, yaml.CSafeLoader)
-        values = (_Converter(file, plain_keys).convert(root, ()) if root else None) or {}
+        values = _Converter(file, plain_keys).convert(root, ()) if root else None
     except (RecursionError, yaml.MarkedYAMLError) as error:
         if isinstance(error, RecursionError) or "nesting" in str(error.problem):  # libyaml's own limit can come first
             raise InputError(f"{path} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.") from None
@@ -110,6 +115,8 @@ def read_yaml(path: Path, plain_keys: bool = False) -> YamlFile:
         ) from None
     except yaml.YAMLError:
         raise InputError(f"{path} holds control characters, which YAML does not allow.") from None
+    if not values:
+        return file
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold `key: value` lines.")
     file.values.update(values)
@@ -119,10 +126,15 @@ def read_yaml(path: Path, plain_keys: bool = False) -> YamlFile:
 def _scan(text: str) -> list[int]:
     """Return the lines of the anchors. Refuse a text whose tree would be slow to make or overflow libyaml's stack."""
     anchor_lines = []
-    depth = values = 0
+    depth = 0
+    values = 0
     for event in yaml.parse(text, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        values += isinstance(event, yaml.NodeEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if isinstance(event, yaml.NodeEvent):
+            values += 1
         if depth > MAX_DEPTH + 1 or values > 2 * MAX_VALUES:  # keys count here too
             raise RecursionError
         if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent) and event.anchor and event.start_mark:

@@ -18,7 +18,7 @@ _SECRETS = tuple(
         r"(?i)(?P<kept>(?:[?&;](?:token|auth|key|secret)|[?&;/_](?:pass|pw))\w{0,20}=)[^\s&'\"]+",
     )
 )
-# Control characters but for the tab and the line break, and those that reverse the direction of what follows.
+# Control characters except the tab and the line break, and those that reverse the direction of what follows.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 

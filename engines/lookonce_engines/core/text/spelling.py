@@ -1,4 +1,4 @@
-"""Names of classes and files, which people and systems spell in more than one way."""
+"""Compares names of classes and files, which people and systems spell in more than one way."""
 
 import functools
 import os
@@ -7,28 +7,31 @@ from pathlib import Path
 
 
 def normalise_name(name: str) -> str:
-    """With single spaces, and each accent as one character. macOS stores it as two."""
+    """Return a name with single spaces, and with each accented letter as one character (macOS stores two)."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def fold_case(name: str) -> str:
-    """For comparing."""
+    """Return a form of the name in which letter case and the encoding of accents make no difference."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def find_ignoring_case(path: Path) -> Path | None:
-    """The one file that Windows or macOS would open for this path."""
+    """Return the file that Windows or macOS would open for this path, or None unless there is exactly one."""
     if path.exists():
         return path
-    folder = find_ignoring_case(path.parent) if path.parent != path else None
-    names = (
-        _names_in(folder, folder.stat().st_mtime_ns).get(fold_case(path.name), []) if folder and folder.is_dir() else []
-    )
-    return folder / names[0] if folder and len(names) == 1 else None
+    if path.parent == path:
+        return None
+    folder = find_ignoring_case(path.parent)
+    if folder is None or not folder.is_dir():
+        return None
+    names = _names_in(folder, folder.stat().st_mtime_ns).get(fold_case(path.name), [])
+    return folder / names[0] if len(names) == 1 else None
 
 
 @functools.lru_cache(64)
 def _names_in(folder: Path, changed_at: int) -> dict[str, list[str]]:
+    """Return a folder's entries by their folded names. `changed_at` only keeps the cache from going stale."""
     names: dict[str, list[str]] = {}
     for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():  # noqa: PTH208
         names.setdefault(fold_case(name), []).append(name)

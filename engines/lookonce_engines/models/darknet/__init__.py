@@ -1,1 +1,1 @@
-"""Darknet's cfg, weights and names files, and the layer graph that they describe. No torch."""
+"""Reads and writes Darknet's files, and holds the layer graph that they describe. It does not need torch."""

@@ -1,4 +1,4 @@
-"""Changes to a network that keep it whole: its classes, its anchors, and the parts that YOLOv2 added."""
+"""Returns changed copies of a layer graph: with other classes or anchors, or without parts that YOLOv2 added."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ _GRID_HEAD_CHANNELS = 128  # keeps the connected layer to some 30 million weight
 
 
 def with_classes(graph: Graph, classes: int) -> Graph:
-    """They form no tree."""
+    """Return the graph with this many classes, and no tree."""
 
     def change(_: int, head: Head) -> Head:
         return replace(head, classes=classes, tree=None) if isinstance(head, BoxHead) else replace(head, tree=None)
@@ -32,6 +32,7 @@ def with_classes(graph: Graph, classes: int) -> Graph:
 
 
 def with_tree(graph: Graph, tree: Tree) -> Graph:
+    """Return the graph with the nodes of this tree as its classes."""
     def change(_: int, head: Head) -> Head:
         if isinstance(head, Detection):
             raise InputError(f"{graph.origin} has YOLOv1's head, which takes no tree. Use YOLOv2's or YOLOv3's.")
@@ -41,11 +42,16 @@ def with_tree(graph: Graph, tree: Tree) -> Graph:
 
 
 def anchor_count(graph: Graph) -> int:
+    """Return the number of anchors that all the heads use together."""
     return sum(len(head.used_anchors) for head in graph.heads.values() if isinstance(head, Region | Yolo))
 
 
 def with_anchors(graph: Graph, sizes: Sequence[Sequence[float]]) -> Graph:
-    """`sizes` are in input pixels, smallest first. The finest head gets the smallest. A lone head takes any number."""
+    """Return the graph with other anchors, given as widths and heights in input pixels, smallest first.
+
+    The head with the finest grid gets the smallest. Each head keeps its number of anchors, but the coarsest takes all
+    that remain, so a lone head takes any number.
+    """
     finest_first = sorted(graph.heads, key=graph.strides.__getitem__)
     counts = [len(getattr(graph.heads[index], "used_anchors", ())) for index in finest_first]
     bounds = itertools.pairwise([0, *itertools.accumulate(counts[:-1]), len(sizes)])
@@ -64,7 +70,10 @@ def with_anchors(graph: Graph, sizes: Sequence[Sequence[float]]) -> Graph:
 
 
 def with_new_coords(graph: Graph, wanted: bool) -> Graph:
-    """The modern recipe's boxes reach half a cell into their neighbours, and at most four anchors in size."""
+    """Return the graph with the `new_coords` way of decoding boxes switched on or off in its [yolo] heads.
+
+    With it, a centre reaches half a cell into the neighbouring cells, and a box is at most four times its anchor.
+    """
     layers = list(graph.layers)
     for index, head in graph.heads.items():
         feeder = layers[graph.feeders[index]]
@@ -78,14 +87,17 @@ def has_heads_like(graph: Graph, other: Graph) -> bool:
     """Say whether the two have anchored heads of the same kinds, strides and numbers of anchors."""
 
     def form(network: Graph) -> list[tuple[type, int, int]]:
-        heads = network.heads.items()
-        return [(type(h), network.strides[n], len(h.used_anchors)) for n, h in heads if isinstance(h, AnchoredHead)]
+        return [
+            (type(head), network.strides[index], len(head.used_anchors))
+            for index, head in network.heads.items()
+            if isinstance(head, AnchoredHead)
+        ]
 
     return bool(form(graph)) and form(graph) == form(other)
 
 
 def with_anchors_of(graph: Graph, other: Graph) -> Graph:
-    """Return the graph with the anchors of another that has heads like its own."""
+    """Return the graph with the anchors of `other`, for which `has_heads_like` must hold."""
     counterparts = dict(zip(graph.heads, other.heads.values(), strict=True))
 
     def change(index: int, head: Head) -> Head:
@@ -99,10 +111,11 @@ def with_anchors_of(graph: Graph, other: Graph) -> Graph:
 
 
 def with_decoding_of(graph: Graph, other: Graph) -> Graph:
-    """Return the graph with the way of decoding boxes of another that has heads like its own."""
+    """Return the graph decoding its boxes as `other` does, for which `has_heads_like` must hold."""
     layers = list(graph.layers)
     for index, (their_index, theirs) in zip(graph.heads, other.heads.items(), strict=True):
-        head, feeder = layers[index], layers[graph.feeders[index]]
+        head = layers[index]
+        feeder = layers[graph.feeders[index]]
         their_feeder = other.layers[other.feeders[their_index]]
         if isinstance(head, Yolo) and isinstance(theirs, Yolo):
             layers[index] = replace(head, scale_xy=theirs.scale_xy, new_coords=theirs.new_coords)
@@ -113,16 +126,16 @@ def with_decoding_of(graph: Graph, other: Graph) -> Graph:
 
 def anchor_sizes(graph: Graph) -> list[tuple[float, float]]:
     """Return the width and height of every anchor in use, in input pixels."""
-    return [
-        (width * unit, height * unit)
-        for index, head in graph.heads.items()
-        if isinstance(head, AnchoredHead)
-        for unit in [1 if isinstance(head, Yolo) else graph.strides[index]]
-        for width, height in head.used_anchors
-    ]
+    sizes: list[tuple[float, float]] = []
+    for index, head in graph.heads.items():
+        if isinstance(head, AnchoredHead):
+            unit = 1 if isinstance(head, Yolo) else graph.strides[index]
+            sizes += [(width * unit, height * unit) for width, height in head.used_anchors]
+    return sizes
 
 
 def with_batch_norm(graph: Graph, wanted: bool) -> Graph:
+    """Return the graph with batch normalisation on or off in every convolution that does not feed a head."""
     layers = (
         replace(layer, batch_norm=wanted)
         if isinstance(layer, Convolutional) and index not in graph.feeders.values()
@@ -133,12 +146,13 @@ def with_batch_norm(graph: Graph, wanted: bool) -> Graph:
 
 
 def without_direct_location(graph: Graph) -> Graph:
+    """Return a YOLOv2 graph whose box centres are not confined to their cells."""
     head = _region(graph, "--no-direct-location")
     return replace(graph, layers=(*graph.layers[:-1], OffsetRegion(**vars(head))))
 
 
 def without_anchors(graph: Graph) -> Graph:
-    """YOLOv1's connected layer and head take the place of YOLOv2's."""
+    """Return a YOLOv2 graph with YOLOv1's connected layer and head in place of its own head."""
     last = len(graph.layers) - 1
     head = Detection(sources=(last,), classes=_region(graph, "--anchors none").classes)
     narrow = Convolutional(
@@ -149,6 +163,7 @@ def without_anchors(graph: Graph) -> Graph:
 
 
 def without_passthrough(graph: Graph) -> Graph:
+    """Return the graph without its reorg layers, and without the layers that only fed those."""
     reorgs = {index for index, layer in enumerate(graph.layers) if isinstance(layer, Reorg)}
     layers = [
         replace(layer, sources=tuple(source for source in layer.sources if source not in reorgs) or layer.sources)
@@ -160,6 +175,7 @@ def without_passthrough(graph: Graph) -> Graph:
 
 
 def _without_dead_ends(layers: Sequence[Layer]) -> tuple[Layer, ...]:
+    """Return the layers that some head depends on, with their sources renumbered."""
     used: set[int] = set()
     for index, layer in reversed(list(enumerate(layers))):
         if isinstance(layer, Head) or index in used:
@@ -170,6 +186,7 @@ def _without_dead_ends(layers: Sequence[Layer]) -> tuple[Layer, ...]:
 
 
 def _region(graph: Graph, switch: str) -> Region:
+    """Return the graph's only head, which must be a [region] for the option `switch` to apply."""
     head = graph.layers[-1]
     if len(graph.heads) > 1 or not isinstance(head, Region):
         raise InputError(f"{switch} is a switch of YOLOv2's [region] head, which {graph.origin} does not have.")
@@ -177,9 +194,11 @@ def _region(graph: Graph, switch: str) -> Region:
 
 
 def _with_heads(graph: Graph, change: Callable[[int, Head], Head], classes: int) -> Graph:
+    """Return the graph with `change` applied to each head, and each feeder resized to suit its new head."""
     layers = list(graph.layers)
     for index, old in graph.heads.items():
-        layers[index] = head = change(index, old)
+        head = change(index, old)
+        layers[index] = head
         width = head.values_for(classes) if isinstance(head, BoxHead) else classes
         match layers[graph.feeders[index]]:
             case Convolutional() as feeder:

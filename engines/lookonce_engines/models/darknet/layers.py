@@ -1,26 +1,30 @@
-"""The kinds of layer, but for the heads. Each knows its output shape, its stored arrays and its cost."""
+"""Defines every kind of layer except the heads. Each knows its output shape, its stored arrays and its cost."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+from typing_extensions import override
 
 Activation = Literal[
     "linear", "leaky", "relu", "relu6", "logistic", "swish", "mish", "tanh", "hard_swish", "hard_sigmoid"
 ]  # Darknet lacks the last two, which MobileNetV3 needs
 Pair = tuple[int, int]  # vertical, horizontal
 ArrayShapes = dict[str, tuple[int, ...]]
-NETWORK_INPUT = -1
+NETWORK_INPUT = -1  # stands for the picture among a layer's sources
 NORM_EPSILON = 1e-5  # added to the variance, as in Darknet's GPU training
 
 
 class Shape(NamedTuple):
+    """Gives the shape of one picture's features."""
+
     channels: int
     height: int
     width: int
 
     @property
     def is_vector(self) -> bool:
+        """Say whether there is only one position, as after a global pool or a connected layer."""
         return self.height == self.width == 1
 
     def __str__(self) -> str:
@@ -28,34 +32,42 @@ class Shape(NamedTuple):
 
 
 class ShapeError(ValueError):
-    """A layer cannot take the shapes that it is given."""
+    """Reports that a layer cannot take the shapes that it is given."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Layer:
+    """Is the base of all layers. Its methods take the shapes of the layer's `sources`, in their order."""
+
     sources: tuple[int, ...]  # absolute layer numbers, or NETWORK_INPUT
     line: int = field(default=0, compare=False)  # in the cfg, for messages
 
     @property
     def kind(self) -> str:
+        """Return the layer's name, as in "convolutional"."""
         return type(self).__name__.lower()
 
     def output(self, inputs: Sequence[Shape]) -> Shape:
+        """Return the shape of the output, or raise `ShapeError` if the inputs do not suit the layer."""
         return inputs[0]
 
     def arrays(self, inputs: Sequence[Shape]) -> ArrayShapes:
-        """What the layer keeps in a .weights file, in file order."""
+        """Return the name and shape of each array that the layer keeps in a .weights file, in file order."""
         return {}
 
     def multiply_adds(self, inputs: Sequence[Shape]) -> int:
+        """Return the number of multiply-adds for one picture, as Darknet counts them."""
         return 0
 
     def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
+        """Say whether the layer ties the network to one input size."""
         return False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Convolutional(Layer):
+    """Describes a convolution with optional batch normalisation and an activation."""
+
     filters: int
     size: int
     stride: Pair = (1, 1)
@@ -65,17 +77,20 @@ class Convolutional(Layer):
     batch_norm: bool = False
     activation: Activation = "linear"
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         if inputs[0].channels % self.groups or self.filters % self.groups:
             raise ShapeError(f"groups={self.groups} must divide {inputs[0].channels} inputs and {self.filters} filters")
         window = self.dilation * (self.size - 1) + 1
         return Shape(self.filters, *_window_positions(inputs[0], window, self.stride, 2 * self.padding))
 
+    @override
     def arrays(self, inputs: Sequence[Shape]) -> ArrayShapes:
         vectors = ("bias", "scale", "mean", "variance") if self.batch_norm else ("bias",)
         kernel = (self.filters, inputs[0].channels // self.groups, self.size, self.size)
         return {**dict.fromkeys(vectors, (self.filters,)), "kernel": kernel}
 
+    @override
     def multiply_adds(self, inputs: Sequence[Shape]) -> int:
         _, height, width = self.output(inputs)
         return math.prod(self.arrays(inputs)["kernel"]) * height * width
@@ -83,10 +98,13 @@ class Convolutional(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class MaxPool(Layer):
+    """Describes taking the maximum of each window."""
+
     size: int
     stride: Pair
     padding: int  # both sides together; the odd one goes right and below
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         if self.padding > 2 * (self.size - 1):
             raise ShapeError(f"padding={self.padding} puts whole windows outside the picture")
@@ -95,19 +113,21 @@ class MaxPool(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class AvgPool(Layer):
-    """The mean of each whole channel."""
+    """Describes taking the mean of each whole channel."""
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         return Shape(inputs[0].channels, 1, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Route(Layer):
-    """Joins block `group_id` of each source's channels."""
+    """Describes concatenating the channels of the sources. With `groups`, each gives only its part `group_id`."""
 
     groups: int = 1
     group_id: int = 0
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         _require_equal_sides(inputs)
         if self.group_id >= self.groups or any(shape.channels % self.groups for shape in inputs):
@@ -117,10 +137,11 @@ class Route(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Shortcut(Layer):
-    """Adds the other sources to the first, over the channels that they share with it."""
+    """Describes adding the other sources to the first, over the channels that they share with it."""
 
     activation: Activation = "linear"
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         _require_equal_sides(inputs)  # Darknet's forks disagree on what unequal sides mean
         return inputs[0]
@@ -128,10 +149,11 @@ class Shortcut(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Gate(Layer):
-    """[scale_channels] and [sam]: the second source times the first, which is broadcast."""
+    """Describes [scale_channels] and [sam], which multiply the second source by the first, broadcasting that."""
 
     activation: Activation = "linear"
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         gate, features = inputs
         if gate not in (features, features._replace(channels=1), Shape(features.channels, 1, 1)):
@@ -141,9 +163,12 @@ class Gate(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Upsample(Layer):
+    """Describes enlarging the input `stride` times by repeating values, and multiplying them by `scale`."""
+
     stride: int = 2
     scale: float = 1.0
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         channels, height, width = inputs[0]
         return Shape(channels, height * self.stride, width * self.stride)
@@ -151,46 +176,57 @@ class Upsample(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Reorg(Layer):
-    """YOLOv2's passthrough. Only [reorg3d] is true space-to-depth."""
+    """Describes YOLOv2's passthrough, which moves positions into channels. Only [reorg3d] is true space-to-depth."""
 
     stride: int
     space_to_depth: bool = False
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         channels, height, width = inputs[0]
-        if height % self.stride or width % self.stride or (channels % self.stride**2 and not self.space_to_depth):
+        sides_divide = height % self.stride == 0 and width % self.stride == 0
+        channels_divide = self.space_to_depth or channels % self.stride**2 == 0
+        if not (sides_divide and channels_divide):
             raise ShapeError(f"{inputs[0]} does not divide by stride={self.stride}")
         return Shape(channels * self.stride**2, height // self.stride, width // self.stride)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dropout(Layer):
+    """Describes zeroing a random share of the values, in training only."""
+
     probability: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Connected(Layer):
+    """Describes a fully connected layer."""
+
     outputs: int
     batch_norm: bool = False
     activation: Activation = "linear"
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         return Shape(self.outputs, 1, 1)
 
+    @override
     def arrays(self, inputs: Sequence[Shape]) -> ArrayShapes:
         norm = dict.fromkeys(("scale", "mean", "variance") if self.batch_norm else (), (self.outputs,))
         return {"bias": (self.outputs,), "kernel": (self.outputs, math.prod(inputs[0])), **norm}
 
+    @override
     def multiply_adds(self, inputs: Sequence[Shape]) -> int:
         return self.outputs * math.prod(inputs[0])
 
+    @override
     def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
         return not inputs[0].is_vector
 
 
 @dataclass(frozen=True, kw_only=True)
 class Local(Layer):
-    """A convolution with other weights at every position."""
+    """Describes a convolution that has separate weights at every position."""
 
     filters: int
     size: int
@@ -198,42 +234,51 @@ class Local(Layer):
     padding: int = 0
     activation: Activation = "linear"
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         return Shape(self.filters, *_window_positions(inputs[0], self.size, (self.stride,) * 2, 2 * self.padding))
 
+    @override
     def arrays(self, inputs: Sequence[Shape]) -> ArrayShapes:
         output = self.output(inputs)
         kernel = (output.height * output.width, self.filters, inputs[0].channels * self.size**2)
         return {"bias": tuple(output), "kernel": kernel}
 
+    @override
     def multiply_adds(self, inputs: Sequence[Shape]) -> int:
         return math.prod(self.arrays(inputs)["kernel"])
 
+    @override
     def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
         return True
 
 
 @dataclass(frozen=True, kw_only=True)
 class Crop(Layer):
-    """The centre of its input, which `adjust` maps from 0..1 to -1..1."""
+    """Describes cutting out the centre of the input. `adjust` also maps its values from 0..1 to -1..1."""
 
     height: int
     width: int
     adjust: bool = True
 
+    @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
         if self.height > inputs[0].height or self.width > inputs[0].width:
             raise ShapeError(f"{self.width}x{self.height} cannot be cut from {inputs[0]}")
         return Shape(inputs[0].channels, self.height, self.width)
 
+    @override
     def needs_fixed_size(self, inputs: Sequence[Shape]) -> bool:
         return True
 
 
 def _window_positions(shape: Shape, window: int, stride: Pair, padding: int) -> Pair:
+    """Return how many times a window fits down and across. `padding` is that of both sides together."""
     if min(shape.height, shape.width) + padding < window:
         raise ShapeError(f"a window of {window} does not fit in {shape}")
-    return (shape.height + padding - window) // stride[0] + 1, (shape.width + padding - window) // stride[1] + 1
+    down = (shape.height + padding - window) // stride[0] + 1
+    across = (shape.width + padding - window) // stride[1] + 1
+    return down, across
 
 
 def _require_equal_sides(inputs: Sequence[Shape]) -> None:

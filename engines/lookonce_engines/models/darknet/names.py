@@ -1,4 +1,4 @@
-"""Class names, from a .names file or through a .data file."""
+"""Reads class names from a .names file, or from the one that a Darknet .data file points to."""
 
 from pathlib import Path
 
@@ -10,19 +10,26 @@ MAX_NAMES_MB = 10
 
 
 def read_names(path: Path) -> tuple[str, ...]:
+    """Return the class names in a .names file, one a line, or in the one that a .data file names."""
     if path.suffix.lower() == ".data":
         path = path_in_data_file(path, "names")
-    return tuple(name for line in read_text(path, MAX_NAMES_MB).splitlines() if (name := normalise_name(line)))
+    names = map(normalise_name, read_text(path, MAX_NAMES_MB).splitlines())
+    return tuple(name for name in names if name)
 
 
 def data_file_entries(data_file: Path) -> dict[str, str]:
-    """The first value of a repeated key wins."""
-    lines = (line.partition("=") for line in reversed(read_text(data_file, MAX_NAMES_MB).splitlines()))
-    return {key.strip().lower(): value.strip().strip("\"'") for key, _, value in lines}
+    """Return the `key = value` lines of a .data file. As in Darknet, the first value of a repeated key wins."""
+    entries: dict[str, str] = {}
+    for line in read_text(data_file, MAX_NAMES_MB).splitlines():
+        key, _, value = line.partition("=")
+        entries.setdefault(key.strip().lower(), value.strip().strip("\"'"))
+    return entries
 
 
 def path_in_data_file(data_file: Path, key: str) -> Path:
-    if not (written := data_file_entries(data_file).get(key)):
+    """Return the existing file that a key of a .data file names."""
+    written = data_file_entries(data_file).get(key)
+    if not written:
         raise InputError(f"{data_file} has no `{key} = ...` line.")
     return find_moved(written, data_file)
 
@@ -36,8 +43,10 @@ def find_moved(written: str, named_in: Path) -> Path:
     folder = named_in.parent
     tails = [folder.joinpath(*path.parts[start:]) for start in range(1, len(path.parts))]
     candidates = folder / path, folder.absolute().parent / path, *tails, path
-    if found := next(filter(Path.exists, candidates), None) or next(
-        filter(None, map(find_ignoring_case, candidates)), None
-    ):
-        return found
+    for candidate in candidates:
+        if candidate.exists():
+            return candidate
+    for candidate in candidates:
+        if found := find_ignoring_case(candidate):
+            return found
     raise InputError(f"{named_in} names {written}, which is neither there nor beside that file.")

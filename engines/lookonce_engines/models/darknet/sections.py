@@ -1,4 +1,4 @@
-"""The syntax of a cfg file. Sections and keys repeat, so an INI parser will not do."""
+"""Parses the syntax of a cfg file. Sections and keys repeat in it, so an INI parser will not do."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from lookonce_engines.core.errors import InputError
 
 @dataclass
 class Section:
-    """One `[name]` block. Its readers report a bad value by file and line."""
+    """Holds one `[name]` block of a cfg. Its methods report a bad value with its file and line."""
 
     origin: str
     name: str
@@ -19,15 +19,18 @@ class Section:
     as_written: dict[str, str] = field(default_factory=dict)  # a path keeps its letter case and spaces
 
     def error(self, problem: str, key: str = "") -> InputError:
+        """Return an error that names the line of `key`, or else the section's first line."""
         return InputError(f"{self.origin}, line {self.lines.get(key, self.line)}: {problem}")
 
     def text(self, key: str, default: str | None = None) -> str:
+        """Return a key's value as lower-case text. Without a `default`, the key is required."""
         value = self.values.get(key, default)
         if value is None:
             raise self.error(f"[{self.name}] needs `{key}=`.")
         return value
 
     def numbers(self, key: str) -> tuple[float, ...]:
+        """Return a required key's comma-separated numbers."""
         value = self.text(key)
         try:
             numbers = tuple(float(part) for part in value.rstrip(",").split(","))
@@ -38,19 +41,23 @@ class Section:
         return numbers
 
     def integers(self, key: str) -> tuple[int, ...]:
+        """Return a required key's comma-separated whole numbers."""
         numbers = self.numbers(key)
         if not all(number.is_integer() for number in numbers):
             raise self.error(f"`{key}={self.values[key]:.60}` takes whole numbers only.", key)
         return tuple(map(int, numbers))
 
     def number(self, key: str, default: float) -> float:
+        """Return a key's single number, or `default` if the key is absent."""
         if key not in self.values:
             return default
-        if len(numbers := self.numbers(key)) != 1:
+        numbers = self.numbers(key)
+        if len(numbers) != 1:
             raise self.error(f"`{key}={self.values[key]:.60}` takes one number, with a point for decimals.", key)
         return numbers[0]
 
     def integer(self, key: str, default: int | None = None, minimum: int = 1) -> int:
+        """Return a key's single whole number. Without a `default`, the key is required."""
         if default is not None and key not in self.values:
             return default
         numbers = self.integers(key)
@@ -59,10 +66,12 @@ class Section:
         return numbers[0]
 
     def switch(self, key: str) -> bool:
+        """Say whether a key is present and above 0."""
         return self.integer(key, 0, minimum=0) > 0
 
 
 def read_sections(text: str, origin: str) -> list[Section]:
+    """Split a cfg's text into its sections. `origin` names the file in errors."""
     sections: list[Section] = []
     for number, written in enumerate(text.split("\n"), start=1):
         # Darknet drops all white space, also inside values.

@@ -1,4 +1,8 @@
-"""Darknet's tree files (a node's id and its parent's number on each line) and map files (a node's number on each)."""
+"""Reads and writes Darknet's tree files and map files.
+
+Each line of a tree file has a node's id and its parent's number. Each line of a map file has the node's number for one
+class of a data set.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,18 +15,24 @@ from lookonce_engines.models.darknet.names import MAX_NAMES_MB, read_names
 
 
 def read_tree(path: Path) -> Tree:
+    """Return the tree in a tree file. It remembers its path, so that its names file can be found."""
     tree = parse_tree(read_text(path, MAX_NAMES_MB), path)
     return Tree(tree.ids, tree.parents, path)
 
 
 def parse_tree(text: str, origin: object) -> Tree:
-    ids, parents, depths, with_children = list[str](), list[int](), {NO_PARENT: 0}, set[int]()
+    """Return the tree in a tree file's text. `origin` names the file in errors."""
+    ids: list[str] = []
+    parents: list[int] = []
+    depths = {NO_PARENT: 0}
+    with_children: set[int] = set()
     for node, (number, line) in enumerate(_lines(text)):
         where = f"{origin}, line {number}"
         *words, last = line.split()
         if not (words and re.fullmatch(r"-1|[0-9]{1,9}", last)):
             raise InputError(f"{where}: expected an id and its parent's number, or -1 for a root, found `{line:.60}`.")
-        name, parent = " ".join(words), int(last)
+        name = " ".join(words)
+        parent = int(last)
         if parent >= node:
             fault = "itself, which is a cycle" if parent == node else "unknown at this point"
             raise InputError(
@@ -44,24 +54,26 @@ def parse_tree(text: str, origin: object) -> Tree:
 
 
 def tree_text(tree: Tree) -> str:
-    """Darknet ends an id at the first space."""
+    """Return the text of a tree's file. Spaces in ids become underscores, since Darknet ends an id at a space."""
     return lines_text(f"{'_'.join(name.split())} {parent}" for name, parent in zip(tree.ids, tree.parents, strict=True))
 
 
 def names_file_of(tree: Tree) -> Path | None:
+    """Return the .names file beside the file that the tree was read from, if there is one."""
     return sibling_file(tree.file, ".names") if tree.file else None
 
 
 def names_of(tree: Tree) -> tuple[str, ...]:
-    """From the names file beside the tree's, or else its ids."""
-    names = read_names(file) if (file := names_file_of(tree)) else tree.ids
+    """Return the name of each node, from the .names file beside the tree's file. Without one, return the ids."""
+    file = names_file_of(tree)
+    names = read_names(file) if file else tree.ids
     if len(names) != len(tree):
         raise InputError(f"{file} lists {len(names)} names, but {tree.file} has {len(tree)} nodes.")
     return names
 
 
 def read_map(path: Path, labels: Sequence[str], classes: int) -> tuple[int, ...]:
-    """For each of a data set's `labels`, its number among a model's `classes`."""
+    """Return, from a map file, the model's class number for each of a data set's `labels`."""
     lines: dict[int, int] = {}
     for number, line in _lines(read_text(path, MAX_NAMES_MB)):
         if not re.fullmatch(r"[0-9]{1,9}", line) or int(line) >= classes:
@@ -74,8 +86,10 @@ def read_map(path: Path, labels: Sequence[str], classes: int) -> tuple[int, ...]
 
 
 def lines_text(lines: Iterable[object]) -> str:
+    """Return the items as text, each on a line of its own."""
     return "".join(f"{line}\n" for line in lines)
 
 
 def _lines(text: str) -> list[tuple[int, str]]:
+    """Return the lines that are not blank, each with its number."""
     return [(number, line.strip()) for number, line in enumerate(text.splitlines(), start=1) if line.strip()]

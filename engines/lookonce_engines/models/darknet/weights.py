@@ -1,4 +1,4 @@
-"""The .weights format: a short header, then bare floats that only the graph gives meaning to."""
+"""Reads and writes .weights files: a short header, then bare floats that only the graph gives meaning to."""
 
 import itertools
 import math
@@ -17,9 +17,12 @@ from lookonce_engines.models.darknet.layers import NORM_EPSILON, Connected, Conv
 
 Weights = list[dict[str, Floats]]  # for each layer, its arrays by name
 
-LONGEST_HEADER = 20
+LONGEST_HEADER = 20  # bytes: three numbers of a version, and a 64-bit count of the pictures seen in training
+_SHORT_HEADER = 16  # before version 0.2 that count had 32 bits
+_FLAG_VERSION = 1000  # in old files, a version number above this is a flag for transposed connected layers
 
-_IMPOSTORS = {
+# How other files begin that people take for weights, and what to tell them.
+_OTHER_FORMATS = {
     b"<": "a web page. Download the file itself, not the page that links to it",
     b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull` to fetch the real file",
     b"PK\x03\x04": "a zip archive or a PyTorch checkpoint",
@@ -28,12 +31,14 @@ _IMPOSTORS = {
 
 
 class Header(NamedTuple):
-    length: int
+    """Holds what the start of a .weights file says about the rest."""
+
+    length: int  # in bytes
     transposed: bool  # connected layers are stored input by input
 
 
 def check_weights(path: Path, graph: Graph) -> Header:
-    """Refuse a file that does not fit the graph, without loading it."""
+    """Return the file's header, or raise `InputError` if its size does not fit the graph. No weights are read."""
     header = _read_header(path)
     floats, spare_bytes = divmod(path.stat().st_size - header.length, 4)
     if floats != graph.floats or spare_bytes:
@@ -45,29 +50,39 @@ def check_weights(path: Path, graph: Graph) -> Header:
 
 
 def read_weights(path: Path, graph: Graph) -> Weights:
+    """Return the arrays of every layer, from a file that must fit the graph exactly."""
     return _read(path, graph, check_weights(path, graph), len(graph.layers))
 
 
 def read_backbone(path: Path, graph: Graph) -> Weights:
-    """A file of the graph's first layers only, such as darknet53.conv.74. The other layers' entries are empty."""
-    ends = list(itertools.accumulate(map(graph.floats_in, range(len(graph.layers)))))
-    if (floats := floats_in_file(path)) not in ends:
+    """Read a file with only the graph's first layers, such as darknet53.conv.74. Later layers get empty entries."""
+    ends = _layer_ends(graph)
+    floats = floats_in_file(path)
+    if floats not in ends:
         raise InputError(f"{path} does not end with a layer of {graph.origin}. Put its own .cfg beside it.")
     return _read(path, graph, _read_header(path), ends.index(floats) + 1)
 
 
 def floats_in_file(path: Path) -> int:
+    """Return the number of floats that follow the file's header."""
     header = _read_header(path)
     return (path.stat().st_size - header.length) // 4
 
 
 def weights_file(graph: Graph, weights: Weights, pictures_seen: int = 0) -> bytes:
-    """In version 0.2.0, which every fork reads."""
+    """Return the content of a .weights file in version 0.2.0, which every fork of Darknet reads."""
+    header = struct.pack("<3IQ", 0, 2, 0, pictures_seen)
     arrays = (layer[name] for shapes, layer in zip(graph.arrays, weights, strict=True) for name in shapes)
-    return b"".join((struct.pack("<3IQ", 0, 2, 0, pictures_seen), *(array.astype("<f4").tobytes() for array in arrays)))
+    return b"".join((header, *(array.astype("<f4").tobytes() for array in arrays)))
+
+
+def _layer_ends(graph: Graph) -> list[int]:
+    """Return, for each layer, the number of floats in a file that ends with that layer."""
+    return list(itertools.accumulate(map(graph.floats_in, range(len(graph.layers)))))
 
 
 def _read(path: Path, graph: Graph, header: Header, layers: int) -> Weights:
+    """Return the arrays of the graph's first `layers` layers, and an empty entry for each of the others."""
     values = np.fromfile(path, "<f4", offset=header.length)
     weights: Weights = []
     start = 0
@@ -77,11 +92,14 @@ def _read(path: Path, graph: Graph, header: Header, layers: int) -> Weights:
                 f"{path} holds NaN or infinite weights for {graph.locate(index)}. "
                 "The file is damaged or its training diverged; use an earlier checkpoint."
             )
-        weights.append({})
+        arrays = {}
         for name, shape in shapes.items():
-            weights[-1][name] = values[start : (start := start + math.prod(shape))].reshape(shape)
+            end = start + math.prod(shape)
+            arrays[name] = values[start:end].reshape(shape)
+            start = end
         if header.transposed and isinstance(graph.layers[index], Connected):
-            weights[-1]["kernel"] = weights[-1]["kernel"].reshape(shapes["kernel"][::-1]).T
+            arrays["kernel"] = arrays["kernel"].reshape(shapes["kernel"][::-1]).T
+        weights.append(arrays)
     return weights + [{} for _ in graph.layers[layers:]]
 
 
@@ -89,7 +107,7 @@ def _read_header(path: Path) -> Header:
     require_file(path)
     with path.open("rb") as file:
         start = file.read(256)
-    for signature, what in _IMPOSTORS.items():
+    for signature, what in _OTHER_FORMATS.items():
         if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(signature):
             raise InputError(f"{path} is not a Darknet weights file but {what}.")
     if len(start) < LONGEST_HEADER:
@@ -97,19 +115,21 @@ def _read_header(path: Path) -> Header:
     major, minor = struct.unpack_from("<II", start)
     if max(major, minor) > 1 << 16:
         raise InputError(f"{path} is not a Darknet weights file: it does not start with a version number.")
-    # The count of pictures seen grew to 64 bits in version 0.2. Versions past 1000 are flags of older files.
-    return Header(20 if 10 * major + minor >= 2 and max(major, minor) < 1000 else 16, max(major, minor) > 1000)
+    has_long_count = 10 * major + minor >= 2 and max(major, minor) < _FLAG_VERSION
+    length = LONGEST_HEADER if has_long_count else _SHORT_HEADER
+    return Header(length, transposed=max(major, minor) > _FLAG_VERSION)
 
 
 def _explain_mismatch(graph: Graph, floats: int, spare_bytes: int) -> str:
-    if not spare_bytes and (classes := class_count_that_fits(graph, floats)):
+    """Return the likely reason why a file of this size does not fit the graph."""
+    classes = None if spare_bytes else class_count_that_fits(graph, floats)
+    if classes:
         settings = {head.setting_for(classes) for head in graph.heads.values() if isinstance(head, BoxHead)}
         return (
             f"The file fits {classes} classes, not {graph.classes}: use the cfg that it was trained with, "
             f"which has classes={classes} in each head and {' or '.join(sorted(settings))} before it."
         )
-    ends = itertools.accumulate(map(graph.floats_in, range(len(graph.layers))))
-    for index, end in enumerate(ends):
+    for index, end in enumerate(_layer_ends(graph)):
         if end == floats and not spare_bytes and end < graph.floats:
             return f"It ends after layer {index}: it is a backbone to start training from, and cannot detect."
         if end > floats:
@@ -118,19 +138,23 @@ def _explain_mismatch(graph: Graph, floats: int, spare_bytes: int) -> str:
 
 
 def class_count_that_fits(graph: Graph, floats: int) -> int | None:
-    """Each class adds the same number of floats, all in the layers that feed the heads."""
+    """Return the number of classes with which the graph would have this many floats, if there is one.
+
+    Each class adds the same number of floats, all in the layers that feed the heads.
+    """
     per_class = 0
     for head in graph.heads.values():
         feeder = graph.layers[head.sources[0]]
         if not (isinstance(head, BoxHead) and isinstance(feeder, Convolutional | Connected)):
             return None
-        per_class += graph.floats_in(head.sources[0]) // graph.shapes[head.sources[0]].channels * head.values_per_class
+        per_channel = graph.floats_in(head.sources[0]) // graph.shapes[head.sources[0]].channels
+        per_class += per_channel * head.values_per_class
     extra, remainder = divmod(floats - graph.floats, per_class)
     return graph.classes + extra if not remainder and graph.classes + extra > 0 else None
 
 
 def with_norm_folded(arrays: dict[str, Floats]) -> dict[str, Floats]:
-    """The kernel and bias that compute the same without batch norm."""
+    """Return the kernel and bias that compute the same as a layer's arrays, without batch normalisation."""
     if "scale" not in arrays:
         return arrays
     gain = arrays["scale"] / np.sqrt(arrays["variance"] + NORM_EPSILON)

@@ -1,1 +1,1 @@
-"""Trees made from WordNet or from nested names, and shown to people."""
+"""Builds trees of classes from WordNet or from nested names, and shows them to people."""

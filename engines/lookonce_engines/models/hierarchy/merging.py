@@ -1,4 +1,4 @@
-"""One tree for the labels of several data sets."""
+"""Places the labels of several data sets in one tree."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,17 +11,25 @@ from lookonce_engines.models.darknet.names import read_names
 from lookonce_engines.models.hierarchy.named import NamedTree
 from lookonce_engines.models.hierarchy.outline import is_hierarchy, read_hierarchy
 from lookonce_engines.models.hierarchy.wordnet import WordNet
+from collections.abc import Mapping
 
 
-class Merged(NamedTuple):
+class MergedTree(NamedTuple):
+    """Holds a tree, and where the labels of each list or data set lie in it."""
+
     named: NamedTree
-    maps: dict[Path, tuple[int, ...]]  # for each list or data set, its labels' nodes
+    maps: dict[Path, tuple[int, ...]]  # for each list or data set, the node of each label
 
 
-def merged(files: Sequence[Path], data: Sequence[Path], wordnet_folder: Path | None) -> Merged:
-    """Labels are placed in the hierarchy among the `files` or, without one, in WordNet."""
+def merge_labels(
+    files: Sequence[Path], data_labels: Mapping[Path, tuple[str, ...]], wordnet_folder: Path | None
+) -> MergedTree:
+    """Place labels in the hierarchy that is among the `files` or, if there is none, in WordNet.
+
+    The other `files` are lists of labels. `data_labels` adds the class names of data sets, by their paths.
+    """
     labels = {path: read_names(path) for path in files if not is_hierarchy(path)}
-    labels |= {path: read_training_split(path, None, Problems()).names for path in data}
+    labels.update(data_labels)
     if empty := next((path for path, names in labels.items() if not names), None):
         raise InputError(f"{empty} has no labels.")
     if hierarchies := [path for path in files if is_hierarchy(path)]:
@@ -30,4 +38,4 @@ def merged(files: Sequence[Path], data: Sequence[Path], wordnet_folder: Path | N
         wordnet = WordNet(wordnet_folder)
         labels = {path: tuple(wordnet.find(name, path) for name in names) for path, names in labels.items()}
         named = wordnet.tree_of([wnid for ids in labels.values() for wnid in ids])
-    return Merged(named, {path: named.nodes_of(names, path) for path, names in labels.items()})
+    return MergedTree(named, {path: named.nodes_of(names, path) for path, names in labels.items()})

@@ -1,4 +1,4 @@
-"""WordNet 3.0's nouns, and the tree that YOLO9000's paper makes of them."""
+"""Reads WordNet 3.0's nouns, and builds from them the tree that YOLO9000's paper describes."""
 
 import os
 import re
@@ -22,12 +22,16 @@ Lineage = tuple[str, ...]  # ids, from the root down
 
 
 class Synset(NamedTuple):
+    """Describes one meaning of a noun: its first name, the ids of its broader meanings, and its definition."""
+
     name: str
     hypernyms: list[str]
     gloss: str
 
 
 class WordNet:
+    """Looks nouns up in WordNet 3.0's files, in the given folder, else in $WNSEARCHDIR, else in Debian's."""
+
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder or Path(os.environ.get("WNSEARCHDIR", _DEBIAN_FOLDER))
         if not (self._folder / "data.noun").is_file():
@@ -42,18 +46,20 @@ class WordNet:
             )
 
     def synset(self, wnid: str) -> Synset:
+        """Return the meaning that has this id."""
         fields, _, gloss = self._lines[wnid].partition("|")
         hypernyms = [f"n{offset}" for offset in re.findall(r" @i? ([0-9]{8}) n", fields)]
         return Synset(fields.split()[4].replace("_", " "), hypernyms, gloss.partition(";")[0].strip())
 
     def find(self, label: str, origin: object) -> str:
-        """The id of `n02084071`, of `dog.n.01`, or of a noun that has one meaning."""
+        """Return the id that a label stands for. It may be `n02084071`, `dog.n.01`, or a noun with one meaning."""
         if wnid := wordnet_id_in(label):
             if wnid not in self._lines:
                 raise InputError(f"{origin}: {wnid} is no noun of WordNet 3.0.")
             return wnid
         word, _, sense = "_".join(label.lower().split()).partition(".n.")
-        if not (senses := self._senses.get(word)):
+        senses = self._senses.get(word)
+        if not senses:
             raise InputError(f"{origin}: WordNet has no noun '{label}'.{did_you_mean(word, self._senses)}")
         if sense.isdecimal() and 0 < int(sense) <= len(senses):
             return senses[int(sense) - 1]
@@ -66,11 +72,16 @@ class WordNet:
         return senses[0]
 
     def tree_of(self, labels: Sequence[str]) -> NamedTree:
-        """Of ids. Nodes that are no label and offer no choice are left out, since their softmax would always give 1."""
-        parents, wanted = self._paths_to(labels), set(labels)
+        """Return the tree that joins the labels with these ids.
+
+        A node that is not a label and has only one child is left out, since its softmax would always give 1.
+        """
+        parents = self._parents_above(labels)
+        wanted = set(labels)
         children = Counter(parents.values())
         kept = wanted | {node for node in parents if children[node] > 1}
-        if (top := next(node for node in parents if node in kept)) not in wanted:
+        top = next(node for node in parents if node in kept)
+        if top not in wanted:
             kept.remove(top)  # every label lies below it
 
         def kept_parent(node: str) -> str | None:
@@ -80,30 +91,34 @@ class WordNet:
         nodes = sorted(kept)
         return NamedTree.arranged({n: kept_parent(n) for n in nodes}, {n: self.synset(n).name for n in nodes})
 
-    def _paths_to(self, labels: Sequence[str]) -> dict[str, str | None]:
-        """The paper's rule: first the labels with one path to the root, then for the others what adds least."""
+    def _parents_above(self, labels: Sequence[str]) -> dict[str, str | None]:
+        """Choose one path from each label to the root, and return the parent of every node on them.
+
+        As in the paper, labels with only one path come first. Each other takes the path that adds the fewest nodes.
+        """
         parents: dict[str, str | None] = {}
 
-        def new_part(path: Lineage) -> int:
-            """A node keeps its first parent, so only what lies below the last known one is new."""
+        def new_node_count(path: Lineage) -> int:
+            """Count the nodes below the path's last known one. The rest keep the parents that they have."""
             return next((n for n, node in enumerate(reversed(path)) if node in parents), len(path))
 
         for paths in sorted(map(self._lineages, sorted(set(labels))), key=lambda paths: len(paths) > 1):
-            path = min(paths, key=new_part)
-            for place in range(len(path) - new_part(path), len(path)):
+            path = min(paths, key=new_node_count)
+            for place in range(len(path) - new_node_count(path), len(path)):
                 parents[path[place]] = path[place - 1] if place else None
         return parents
 
     def _lineages(self, wnid: str) -> list[Lineage]:
+        """Return every path from the root down to this node."""
         above = [path for parent in self.synset(wnid).hypernyms for path in self._lineages(parent)]
         return [(*path, wnid) for path in above or [()]]
 
     @cached_property
     def _senses(self) -> dict[str, list[str]]:
-        """The commonest first."""
+        """Return the ids of each noun's meanings, the commonest first."""
         entries = map(str.split, self._read("index.noun"))
         return {fields[0]: [f"n{offset}" for offset in fields[-int(fields[2]) :]] for fields in entries}
 
     def _read(self, name: str) -> list[str]:
-        """The lines of the licence begin with spaces."""
+        """Return the lines of one of WordNet's files, without its licence, whose lines begin with spaces."""
         return [line for line in read_text(self._folder / name, _MAX_MB).splitlines() if line[:1].strip()]

@@ -1,1 +1,1 @@
-"""The papers' networks by name, and their published weights."""
+"""Defines the papers' networks by name, and fetches their published weights."""

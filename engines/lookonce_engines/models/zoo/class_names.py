@@ -1,4 +1,4 @@
-"""The classes of the data sets that the published weights were trained on, in their order."""
+"""Lists the classes of the data sets that the published weights were trained on, in their order."""
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -19,6 +19,7 @@ COCO = _names("""
 """)
 IMAGENET = tuple(map(str, range(1000)))  # Darknet has its own order; its list goes in --names
 NINE_K = tuple(map(str, range(9418)))  # their names are downloaded with the tree
+# Darknet spells six of COCO's classes as VOC does. These are COCO's own spellings.
 RESPELLED = {
     "motorbike": "motorcycle",
     "aeroplane": "airplane",
@@ -27,4 +28,4 @@ RESPELLED = {
     "diningtable": "dining table",
     "tvmonitor": "tv",
 }
-COCO_AS_PUBLISHED = tuple(RESPELLED.get(name, name) for name in COCO)  # Darknet spells six of them as VOC does
+COCO_AS_PUBLISHED = tuple(RESPELLED.get(name, name) for name in COCO)

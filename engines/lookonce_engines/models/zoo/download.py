@@ -1,4 +1,7 @@
-"""Fetches published weights and trees. A file gets its name only once it has passed its checks."""
+"""Downloads published weights and trees. A file gets its final name only once it has passed its checks.
+
+It uses `urllib.request` because that follows the system's proxy settings, which urllib3 does not.
+"""
 
 import http.client
 import logging
@@ -25,7 +28,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 def download_weights(urls: Sequence[str], checksum: str | None, graph: Graph, path: Path) -> None:
-    """Save the first of these files that has exactly the graph's number of weights, and the SHA-256 if one is known."""
+    """Save the first of these files that has the graph's number of weights, and the SHA-256 if one is known."""
 
     def check(draft: Path) -> None:
         check_weights(draft, graph)
@@ -49,8 +52,11 @@ def download_tree(url: str, nodes: int, path: Path) -> None:
     fetch(".names", read_names)
 
 
-def _download(urls: Sequence[str], path: Path, most_bytes: int, check: Callable[[Path], object]) -> None:
-    """Raise `OSError` only if the file cannot be written, so that the cache can offer another folder."""
+def _download(urls: Sequence[str], path: Path, max_bytes: int, check: Callable[[Path], object]) -> None:
+    """Save at `path` the first of these files that passes `check`, unless `path` exists.
+
+    It raises `OSError` only if the file cannot be written, so that the cache can offer another folder.
+    """
     if path.exists():
         return
     draft = path.with_name(f"{path.name}.part")
@@ -58,7 +64,7 @@ def _download(urls: Sequence[str], path: Path, most_bytes: int, check: Callable[
     for url in urls:
         log.info(f"Downloading {url}")
         try:
-            _fetch(url, draft, most_bytes)
+            _fetch(url, draft, max_bytes)
             check(draft)
         except InputError as error:
             failures.append(f"From {url}: {str(error).rstrip('.')}.")
@@ -71,23 +77,26 @@ def _download(urls: Sequence[str], path: Path, most_bytes: int, check: Callable[
     raise InputError(f"The download failed. {' '.join(failures)} Get {urls[0]} another way and save it as {by_hand}")
 
 
-def _fetch(url: str, path: Path, most_bytes: int) -> None:
+def _fetch(url: str, path: Path, max_bytes: int) -> None:
+    """Write a URL's content to a file, with a progress bar. It stops soon after `max_bytes`."""
     console = Console(stderr=True)
     columns = (BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn())
     with (
         path.open("wb") as file,
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
     ):
-        task = bar.add_task("", total=most_bytes)
+        task = bar.add_task("", total=max_bytes)
         for chunk in _chunks(url):
-            bar.advance(task, file.write(chunk))
-            if file.tell() > most_bytes:
+            file.write(chunk)
+            bar.advance(task, len(chunk))
+            if file.tell() > max_bytes:
                 break
         file.flush()
         os.fsync(file.fileno())  # or a power cut could leave a damaged file under the final name
 
 
 def _chunks(url: str) -> Iterator[bytes]:
+    """Yield a URL's content in pieces. Network errors become `InputError`, to tell them from a full disk."""
     request = urllib.request.Request(url, headers={"User-Agent": "lookonce"})
     try:
         with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:

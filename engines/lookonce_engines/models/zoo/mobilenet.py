@@ -1,4 +1,4 @@
-"""MobileNetV3-Large (Howard et al., 2019) in Darknet's layers, alone and under YOLOv3's head."""
+"""Builds MobileNetV3-Large (Howard et al., 2019) from Darknet's layers, as a classifier and as a detector."""
 
 from typing import NamedTuple
 
@@ -10,9 +10,11 @@ from lookonce_engines.models.zoo.builder import GraphBuilder
 
 
 class _Block(NamedTuple):
-    expanded: int
-    filters: int
-    size: int
+    """Describes an inverted residual block, as a row of the paper's table 1."""
+
+    expanded: int  # the channels of its depthwise convolution
+    filters: int  # the channels of its output
+    size: int  # of its depthwise kernel
     squeezed: int = 0  # the width of its channel gate, if it has one
 
 
@@ -30,6 +32,7 @@ _STAGES: tuple[tuple[Activation, list[_Block]], ...] = (
 
 
 def mobilenetv3(classes: int) -> Graph:
+    """Return the MobileNetV3-Large classifier."""
     net = GraphBuilder(224)
     _body(net)
     net.add(AvgPool)
@@ -40,24 +43,31 @@ def mobilenetv3(classes: int) -> Graph:
 
 
 def yolov3_mobilenetv3(classes: int) -> Graph:
+    """Return MobileNetV3-Large under YOLOv3's three heads, which is the built-in model's network."""
     net = GraphBuilder(416)
     _, _, at_stride_8, at_stride_16, _ = _body(net)
     # Spatial pyramid pooling, so that a cell sees the whole of a large object.
     pyramid = [net.conv(192, 1), net.pool(5, 1), net.pool(5, 1)]
     net.route(*pyramid)
-    scales = ((192, 256, 6, (128, at_stride_16)), (128, 160, 3, (64, at_stride_8)), (64, 96, 0, None))
-    for narrow, wide, first, finer in scales:
+
+    def add_head(narrow: int, wide: int, mask: tuple[int, ...]) -> int:
         net.conv(narrow, 1)
         branch = net.conv(wide)
-        net.anchored_head(Yolo, classes=classes, anchors=v3.ANCHORS, mask=(first, first + 1, first + 2))
-        if finer is not None:
-            net.join_finer(branch, *finer)
+        net.anchored_head(Yolo, classes=classes, anchors=v3.ANCHORS, mask=mask)
+        return branch
+
+    branch = add_head(192, 256, mask=(6, 7, 8))
+    net.join_finer(branch, 128, at_stride_16)
+    branch = add_head(128, 160, mask=(3, 4, 5))
+    net.join_finer(branch, 64, at_stride_8)
+    add_head(64, 96, mask=(0, 1, 2))
     return net.graph()
 
 
 def _body(net: GraphBuilder) -> list[int]:
-    """Returns the last block of each stage."""
-    skip, channels = net.conv(16, stride=2, activation="hard_swish"), 16
+    """Append the backbone, and return the last layer of each stage."""
+    channels = 16
+    skip = net.conv(channels, stride=2, activation="hard_swish")
     stages: list[int] = []
     for activation, blocks in _STAGES:
         for number, block in enumerate(blocks):
@@ -68,11 +78,13 @@ def _body(net: GraphBuilder) -> list[int]:
             if block.squeezed:
                 net.add(AvgPool)
                 net.conv(block.squeezed, 1, batch_norm=False, activation="relu")
-                net.add(Gate, net.conv(block.expanded, 1, batch_norm=False, activation="hard_sigmoid"), features)
+                gate = net.conv(block.expanded, 1, batch_norm=False, activation="hard_sigmoid")
+                net.add(Gate, gate, features)
             net.conv(block.filters, 1, activation="linear")
             if stride == 1 and block.filters == channels:
                 net.add(Shortcut, net.last, skip)
-            skip, channels = net.last, block.filters
+            skip = net.last
+            channels = block.filters
         stages.append(skip)
     net.conv(960, 1, activation="hard_swish")
     return stages

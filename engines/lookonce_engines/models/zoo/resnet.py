@@ -1,4 +1,4 @@
-"""ResNet-18 in Darknet's layers, alone and under each of the three heads."""
+"""Builds ResNet-18 from Darknet's layers, as a classifier and under each of the three YOLO heads."""
 
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import Region, Softmax, Yolo
@@ -8,6 +8,7 @@ from lookonce_engines.models.zoo.builder import GraphBuilder
 
 
 def resnet18(classes: int) -> Graph:
+    """Return the ResNet-18 classifier."""
     net = GraphBuilder(224)
     _body(net)
     net.add(AvgPool)
@@ -17,6 +18,7 @@ def resnet18(classes: int) -> Graph:
 
 
 def yolov1_resnet18(classes: int) -> Graph:
+    """Return ResNet-18 under YOLOv1's head."""
     net = GraphBuilder(448)
     _body(net)
     net.conv(256)
@@ -26,6 +28,7 @@ def yolov1_resnet18(classes: int) -> Graph:
 
 
 def yolov2_resnet18(classes: int) -> Graph:
+    """Return ResNet-18 under YOLOv2's passthrough and head."""
     net = GraphBuilder(416)
     *_, fine, _ = _body(net)
     coarse = net.conv(256)
@@ -39,29 +42,38 @@ def yolov2_resnet18(classes: int) -> Graph:
 
 
 def yolov3_resnet18(classes: int) -> Graph:
+    """Return ResNet-18 under YOLOv3's three heads."""
     net = GraphBuilder(416)
     _, at_stride_8, at_stride_16, _ = _body(net)
-    for narrow, wide, first, finer in ((256, 256, 6, at_stride_16), (128, 256, 3, at_stride_8), (64, 128, 0, None)):
+
+    def add_head(narrow: int, wide: int, mask: tuple[int, ...]) -> int:
         branch = net.conv(narrow, 1)
         net.conv(wide)
-        net.anchored_head(Yolo, classes=classes, anchors=v3.ANCHORS, mask=(first, first + 1, first + 2))
-        if finer is not None:
-            net.join_finer(branch, narrow // 2, finer)
+        net.anchored_head(Yolo, classes=classes, anchors=v3.ANCHORS, mask=mask)
+        return branch
+
+    branch = add_head(256, 256, mask=(6, 7, 8))
+    net.join_finer(branch, 128, at_stride_16)
+    branch = add_head(128, 256, mask=(3, 4, 5))
+    net.join_finer(branch, 64, at_stride_8)
+    add_head(64, 128, mask=(0, 1, 2))
     return net.graph()
 
 
 def _body(net: GraphBuilder) -> list[int]:
-    """Returns the last layer of each stage."""
+    """Append the backbone, and return the last layer of each stage."""
     net.conv(64, 7, stride=2, activation="relu")
     skip = net.pool(3)
     stages = []
     for filters, first_stride in ((64, 1), (128, 2), (256, 2), (512, 2)):
         for stride in (first_stride, 1):
             net.conv(filters, stride=stride, activation="relu")
-            other, last = skip, net.conv(filters, activation="linear")
-            if stride > 1:
+            residual = net.conv(filters, activation="linear")
+            if stride == 1:
+                skip = net.add(Shortcut, residual, skip, activation="relu")
+            else:
                 net.route(skip)
-                other, last = last, net.conv(filters, 1, stride, activation="linear")
-            skip = net.add(Shortcut, last, other, activation="relu")
+                downsampled = net.conv(filters, 1, stride, activation="linear")
+                skip = net.add(Shortcut, downsampled, residual, activation="relu")
         stages.append(skip)
     return stages

@@ -1,4 +1,4 @@
-"""Turns a timm network on Hugging Face into a Darknet weights file, once."""
+"""Converts a timm classifier from Hugging Face into a Darknet weights file."""
 
 import errno
 import logging
@@ -21,8 +21,9 @@ log = logging.getLogger(__name__)
 
 _CANNOT_WRITE = (errno.EACCES, errno.EDQUOT, errno.ENOSPC, errno.ENOTDIR, errno.EROFS)
 # ImageNet's colours, by which timm's networks expect their input to be normalised.
-_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
-_NORM_ARRAYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
+# Darknet's name and PyTorch's for each array of a batch norm._NORM_ARRAYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
 # The order in which timm runs the modules of a ResNet or a MobileNetV3. Its files list them by name.
 _MODULES = (
     *("conv_stem", "conv", "conv1", "conv_pw", "bn1", "conv2", "conv_dw", "bn2", "downsample"),
@@ -69,16 +70,18 @@ def _download(repository: str, by_hand: Path, scratch: str) -> Path:
         return fetch(scratch, token=False)  # the token is kept beside that cache, and these models need none
 
 
-def _place(module: str) -> list[int]:
+def _running_order(module: str) -> list[int]:
+    """Return a sort key that puts timm's modules in the order in which they run."""
     # MobileNetV3's first block has no expansion, so its names stand for later steps than they do in the others.
     order = _FIRST_BLOCK if module.startswith("blocks.0.") else _MODULES
     return [int(part) if part.isdigit() else order.index(part) for part in module.split(".")]
 
 
 def _in_darknet_order(tensors: dict[str, Floats], graph: Graph) -> Weights:
+    """Return timm's tensors as the arrays of the graph's layers."""
     # A batch norm belongs to the convolution before it; no other module of these networks has weights.
     layers: list[dict[str, Floats]] = []
-    for module in sorted({name.rpartition(".")[0] for name in tensors}, key=_place):
+    for module in sorted({name.rpartition(".")[0] for name in tensors}, key=_running_order):
         if f"{module}.running_mean" in tensors:
             layers[-1] |= {ours: tensors[f"{module}.{theirs}"] for ours, theirs in _NORM_ARRAYS.items()}
         else:

@@ -1,4 +1,4 @@
-"""YOLOv1 and Fast YOLO: as the paper has them, and as the published weights do."""
+"""Builds YOLOv1 and Fast YOLO, both as the paper describes them and as the published weights need them."""
 
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.layers import Connected, Dropout, Local
@@ -6,12 +6,14 @@ from lookonce_engines.models.zoo.builder import GraphBuilder
 
 
 def yolov1_paper(classes: int) -> Graph:
-    net = _24_convolutions(GraphBuilder(448, batch_norm=False))
-    return _through_4096(net, classes)
+    """Return YOLOv1 as in its paper: 24 convolutions without batch normalisation, and two connected layers."""
+    net = _with_24_convolutions(GraphBuilder(448, batch_norm=False))
+    return _with_papers_head(net, classes)
 
 
 def yolov1(classes: int) -> Graph:
-    net = _24_convolutions(GraphBuilder(448))
+    """Return YOLOv1 as its published weights need it, with a local layer and three boxes a cell."""
+    net = _with_24_convolutions(GraphBuilder(448))
     net.add(Local, filters=256, size=3, padding=1, activation="leaky")
     net.add(Dropout, probability=0.5)
     net.grid_head(classes, boxes=3)
@@ -19,16 +21,20 @@ def yolov1(classes: int) -> Graph:
 
 
 def fast_yolo(classes: int) -> Graph:
-    """The paper says only that it has 9 convolutions, with fewer filters. The widths are those of its successors."""
+    """Return the paper's Fast YOLO.
+
+    The paper says only that it has 9 convolutions, with fewer filters. The widths here are those of its successors.
+    """
     net = GraphBuilder(448, batch_norm=False)
     net.pooled_convs(16, 32, 64, 128, 256, 512)
     for _ in range(3):
         net.conv(1024)
     net.add(Connected, outputs=256)
-    return _through_4096(net, classes)
+    return _with_papers_head(net, classes)
 
 
 def yolov1_tiny(classes: int) -> Graph:
+    """Return tiny YOLOv1 as its published weights need it."""
     net = GraphBuilder(448)
     net.pooled_convs(16, 32, 64, 128, 256, 512)
     net.conv(1024)
@@ -37,7 +43,7 @@ def yolov1_tiny(classes: int) -> Graph:
     return net.graph()
 
 
-def _24_convolutions(net: GraphBuilder) -> GraphBuilder:
+def _with_24_convolutions(net: GraphBuilder) -> GraphBuilder:
     net.conv(64, 7, stride=2)
     net.pool()
     net.conv(192)
@@ -54,7 +60,7 @@ def _24_convolutions(net: GraphBuilder) -> GraphBuilder:
     return net
 
 
-def _through_4096(net: GraphBuilder, classes: int) -> Graph:
+def _with_papers_head(net: GraphBuilder, classes: int) -> Graph:
     net.add(Connected, outputs=4096, activation="leaky")
     net.add(Dropout, probability=0.5)
     net.grid_head(classes, boxes=2)

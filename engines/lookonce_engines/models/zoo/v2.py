@@ -1,4 +1,4 @@
-"""Darknet-19, YOLOv2 and YOLO9000."""
+"""Builds Darknet-19, YOLOv2 and YOLO9000."""
 
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import Anchors, Region, Softmax
@@ -13,6 +13,7 @@ NINE_K_ANCHORS = ((0.77871, 1.14074), (3.00525, 4.31277), (9.22725, 9.61974))
 
 
 def darknet19(classes: int) -> Graph:
+    """Return the Darknet-19 classifier."""
     net = GraphBuilder(256)
     _darknet19_body(net)
     net.linear(classes)
@@ -22,7 +23,7 @@ def darknet19(classes: int) -> Graph:
 
 
 def yolov2(classes: int, anchors: Anchors, side: int, squeeze: bool = True) -> Graph:
-    """The published weights `squeeze` the passthrough to 64 channels. The paper keeps all 512."""
+    """Return YOLOv2. The published weights `squeeze` the passthrough to 64 channels; the paper keeps all 512."""
     net = GraphBuilder(side)
     fine = _darknet19_body(net)
     net.conv(1024)
@@ -37,7 +38,7 @@ def yolov2(classes: int, anchors: Anchors, side: int, squeeze: bool = True) -> G
 
 
 def yolo9000(classes: int) -> Graph:
-    """But for its tree."""
+    """Return YOLO9000 without its tree, which is downloaded with the weights."""
     net = GraphBuilder(544)
     _darknet19_body(net)
     net.anchored_head(Region, classes=classes, anchors=NINE_K_ANCHORS)
@@ -45,6 +46,7 @@ def yolo9000(classes: int) -> Graph:
 
 
 def yolov2_tiny(classes: int, anchors: Anchors, last_filters: int) -> Graph:
+    """Return tiny YOLOv2, whose published versions differ in their anchors and their last layer's width."""
     net = GraphBuilder(416)
     tiny_body(net)
     net.conv(last_filters)
@@ -53,7 +55,7 @@ def yolov2_tiny(classes: int, anchors: Anchors, last_filters: int) -> Graph:
 
 
 def tiny_body(net: GraphBuilder) -> int:
-    """Returns the last layer at stride 16."""
+    """Append the backbone that tiny YOLOv2 and YOLOv3 share, and return its last layer at stride 16."""
     fine = net.pooled_convs(16, 32, 64, 128, 256)
     net.conv(512)
     net.pool(stride=1)
@@ -62,7 +64,7 @@ def tiny_body(net: GraphBuilder) -> int:
 
 
 def _darknet19_body(net: GraphBuilder) -> int:
-    """Returns the last layer at stride 16."""
+    """Append the backbone, and return its last layer at stride 16."""
     net.conv(32)
     for filters, pairs in ((64, 0), (128, 1), (256, 1), (512, 2), (1024, 2)):
         fine = net.last

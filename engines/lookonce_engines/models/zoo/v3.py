@@ -1,4 +1,4 @@
-"""Darknet-53, YOLOv3, and the tiny networks that share its head."""
+"""Builds Darknet-53, YOLOv3, and the tiny networks that share YOLOv3's head."""
 
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import Softmax, Yolo
@@ -12,6 +12,7 @@ TINY_ANCHORS = ((10, 14), (23, 27), (37, 58), (81, 82), (135, 169), (344, 319))
 
 
 def darknet53(classes: int) -> Graph:
+    """Return the Darknet-53 classifier."""
     net = GraphBuilder(256)
     _darknet53_body(net)
     net.add(AvgPool)
@@ -21,6 +22,7 @@ def darknet53(classes: int) -> Graph:
 
 
 def yolov3(classes: int, spp: bool = False) -> Graph:
+    """Return YOLOv3. `spp` adds spatial pyramid pooling before its first head."""
     net = GraphBuilder(608)
     *_, at_stride_8, at_stride_16, _ = _darknet53_body(net)
     for filters, first_anchor, finer in ((1024, 6, at_stride_16), (512, 3, at_stride_8), (256, 0, None)):
@@ -37,11 +39,13 @@ def yolov3(classes: int, spp: bool = False) -> Graph:
 
 
 def yolov3_tiny(classes: int) -> Graph:
+    """Return tiny YOLOv3, with the anchor masks that its published weights were trained with."""
     net = GraphBuilder(416)
     return _tiny_heads(net, tiny_body(net), classes, scale_xy=1.0)
 
 
 def yolov4_tiny(classes: int) -> Graph:
+    """Return tiny YOLOv4."""
     net = GraphBuilder(416)
     net.conv(32, stride=2)
     net.conv(64, stride=2)
@@ -58,7 +62,7 @@ def yolov4_tiny(classes: int) -> Graph:
 
 
 def _darknet53_body(net: GraphBuilder) -> list[int]:
-    """Returns the last layer at each stride."""
+    """Append the backbone, and return the last layer at each stride."""
     net.conv(32)
     stages = []
     for filters, blocks in ((64, 1), (128, 2), (256, 8), (512, 8), (1024, 4)):
@@ -79,6 +83,7 @@ def _spatial_pyramid(net: GraphBuilder) -> None:
 
 
 def _tiny_heads(net: GraphBuilder, fine: int, classes: int, scale_xy: float) -> Graph:
+    """Append the two heads of a tiny network, and return the graph. `fine` is a layer at stride 16."""
     head = {"classes": classes, "anchors": TINY_ANCHORS, "scale_xy": scale_xy}
     branch = net.conv(256, 1)
     net.conv(512)
