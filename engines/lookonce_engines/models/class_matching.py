@@ -1,4 +1,4 @@
-"""Which of a model's classes is which of a data set's."""
+"""Matches a data set's classes to a model's, although their names may be spelled differently."""
 
 import logging
 import re
@@ -16,20 +16,20 @@ _SYNONYMS = {darknets: published.replace(" ", "") for darknets, published in RES
 
 
 def match_classes(model_names: Sequence[str], data_names: Sequence[str], tree: Tree | None = None) -> dict[int, int]:
-    """From the model's class numbers to the data set's."""
+    """Return the data set's class number for each of the model's classes that it has.
+
+    Classes are matched by name. Lists of equal length are matched in order, unless a shared name contradicts that.
+    """
     if tree:
         nodes = match_nodes(data_names, tree, model_names)
         by_name = {nodes[name]: index for index, name in enumerate(data_names) if name in nodes}
     else:
         in_data = {plain_name(name): index for index, name in enumerate(data_names)}
         by_name = {index: in_data[name] for index, name in enumerate(map(plain_name, model_names)) if name in in_data}
-    in_order = (
-        not tree and len(model_names) == len(data_names) and all(ours == theirs for ours, theirs in by_name.items())
-    )
-    if in_order:
-        if len(by_name) < len(data_names):
-            log.warning("The model and the data name their classes differently, so they are matched in order.")
-        return {index: index for index in range(len(data_names))}
+        if len(model_names) == len(data_names) and all(ours == theirs for ours, theirs in by_name.items()):
+            if len(by_name) < len(data_names):
+                log.warning("The model and the data name their classes differently, so they are matched in order.")
+            return {index: index for index in range(len(data_names))}
     if not by_name:
         raise InputError(
             f"The model's classes ({_some(model_names)}) and the data's ({_some(data_names)}) have nothing in common. "
@@ -43,8 +43,9 @@ def match_classes(model_names: Sequence[str], data_names: Sequence[str], tree: T
 
 
 def match_nodes(labels: Sequence[str], tree: Tree, names: Sequence[str]) -> dict[str, int]:
-    """The labels that are in the tree, by id or by name, and their nodes."""
-    by_id, by_name = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+    """Return the node of each label that is in the tree, by id or else by name. An ambiguous label is refused."""
+    by_id = defaultdict[str, list[int]](list)
+    by_name = defaultdict[str, list[int]](list)
     for node, (node_id, name) in enumerate(zip(tree.ids, names, strict=True)):
         by_id[plain_name(node_id)].append(node)
         by_name[plain_name(name)].append(node)
@@ -62,14 +63,17 @@ def match_nodes(labels: Sequence[str], tree: Tree, names: Sequence[str]) -> dict
 
 
 def wordnet_id_in(label: str) -> str | None:
-    """Lists and folders often add the name to it, as in n02085620-Chihuahua."""
-    return match[0].lower() if (match := re.match(r"[nN][0-9]{8}(?![0-9])", label)) else None
+    """Return the WordNet id that a label begins with, as n02085620-Chihuahua does, or None."""
+    match = re.match(r"[nN][0-9]{8}(?![0-9])", label)
+    return match[0].lower() if match else None
 
 
 def plain_name(name: str) -> str:
+    """Return a name in the form for comparing: no case, spaces or dashes, and one word for each synonym."""
     plain = re.sub(r"[\s_-]", "", fold_case(name))
     return _SYNONYMS.get(plain, plain)
 
 
 def _some(names: Sequence[str]) -> str:
+    """Return the first five names, for a message."""
     return ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")

@@ -1,4 +1,4 @@
-"""From what `--model` names to a description of the network and its ONNX file."""
+"""Opens what `--model` names, whether that is a zoo model or a .weights, .cfg, .onnx or .engine file."""
 
 import importlib.util
 import json
@@ -32,39 +32,46 @@ _MAX_ONNX_MB = 2147  # protobuf's own limit
 
 @dataclass(frozen=True)
 class Model:
-    path: Path
+    """Describes a model that has been opened and checked. Its weights have not been loaded."""
+
+    path: Path  # as the user gave it, which may be a zoo model's name
     info: ModelInfo
-    digest: str  # of the network and its weights, and not of names or defaults
-    graph: Graph | None = None  # an ONNX file has none
-    weights: Path | None = None
-    companions: tuple[Path, ...] = ()  # its cfg, names and tree
-    skeleton: Path | None = None  # stands in for torch
+    digest: str  # names its cache entries; it covers the network and its weights, but not names or defaults
+    graph: Graph | None = None  # only a Darknet model has one
+    weights: Path | None = None  # a Darknet model without them is untrained
+    companions: tuple[Path, ...] = ()  # the other files that were read, such as its cfg, names and tree
+    skeleton: Path | None = None  # an ONNX file without weights, which spares converting with torch
     engine_file: EngineFile | None = None
-    layout: OutputLayout | None = None  # of another tool's ONNX file
+    layout: OutputLayout | None = None  # only another tool's ONNX file has one
 
     @property
     def files(self) -> tuple[Path, ...]:
+        """Return every file that the model is read from."""
         return self.weights or self.path, *self.companions
 
     @property
     def is_untrained(self) -> bool:
+        """Say whether this is a network without weights, which gets random ones."""
         return self.graph is not None and self.weights is None
 
     def with_input(self, size: Size | None, resize: ResizeMode | None) -> "Model":
+        """Return the model with another input size or resize mode. None keeps the model's own."""
         info = self.info.at_size(size or self.info.size)
         if self.graph and info.size != self.graph.size:
-            replace(self.graph, size=info.size)  # which refuses a size that needs too much memory
+            replace(self.graph, size=info.size)  # creating a graph refuses a size that needs too much memory
         if resize == "fit" and info.fixed_size:
             raise InputError(f"{self.path} takes only {info.size}, so it cannot shrink to fit. Use --resize letterbox.")
         return replace(self, info=replace(info, resize=resize or info.resize))
 
     def precision_for(self, asked: PrecisionChoice) -> PrecisionChoice:
+        """Return the precision to run in when this one is asked for. Refuse one that the file cannot run in."""
         own = self.info.precision
         if (own == "int8" or self.engine_file) and asked not in ("auto", own):
             raise InputError(f"{self.path} holds {own} weights and cannot run in {asked}. Use the original model.")
         return own if asked == "auto" else asked
 
     def onnx(self) -> Path:
+        """Return the model as a lookonce ONNX file, converting it into the cache if need be."""
         if self.engine_file:
             raise InputError(f"{self.path} is a finished engine, and cannot be built again. Use the original model.")
         if layout := self.layout:
@@ -92,7 +99,11 @@ def open_model(
     download: bool = True,
     layout: OutputLayout | None = None,
 ) -> Model:
-    """Reads and checks the model's files. Without `download`, a zoo model comes without its weights."""
+    """Read and check a model's files, and return its description.
+
+    `cfg` and `names` default to the files beside the model. `layout` names the output of another tool's ONNX file.
+    Without `download`, a zoo model comes without its weights.
+    """
     suffix = path.suffix.lower()
     in_zoo = zoo_entry(path) is not None
     is_builtin = str(path).lower() == builtin.NAME and not path.is_file()
@@ -102,6 +113,7 @@ def open_model(
         raise InputError(f"{path} is neither a file nor a name in the zoo.{hint}")
     if cfg is not None and (is_builtin or in_zoo or suffix in (".onnx", ".engine", ".cfg")):
         raise InputError(f"--cfg goes with a .weights file, and {path} describes its own network.")
+
     if is_builtin:
         model = _open_builtin()
     elif in_zoo:
@@ -110,36 +122,43 @@ def open_model(
         names = names or sibling_file(path, ".names")
         model = _open_onnx(path, layout, has_names=bool(names))
     elif suffix == ".engine":
-        file = read_engine_file(path)
-        model = Model(path, file.info, digest="", engine_file=file)  # nothing is made from it, so nothing is cached
+        model = _open_engine(path)
     else:
         require_file(path)
-        cfg = path if suffix == ".cfg" else _cfg_for(path, cfg)
-        model = _darknet_model(path, read_cfg(cfg), None if suffix == ".cfg" else path)
-        model = replace(model, companions=(cfg, *model.companions))
+        weights = None if suffix == ".cfg" else path
+        cfg = _cfg_for(weights, cfg) if weights else path
         names = names or sibling_file(path, ".names") or sibling_file(cfg, ".names")
+        model = _darknet_model(path, read_cfg(cfg), weights)
+        model = replace(model, companions=(cfg, *model.companions))
+
     if layout and not model.layout:
         raise InputError(f"--layout is for an ONNX file from another tool, and {path} describes itself.")
-    if not names and model.graph and (tree := model.graph.tree):
-        names = names_file_of(tree)
+    if not names and model.graph and model.graph.tree:
+        names = names_file_of(model.graph.tree)
     return _with_names(model, names) if names else model
 
 
 def zoo_entry(path: Path) -> ZooEntry | None:
+    """Return the zoo's entry of this name, unless there is none or a file has that name."""
     return None if path.is_file() else ZOO.get(str(path).lower())
 
 
 def _open_onnx(path: Path, layout: OutputLayout | None, has_names: bool) -> Model:
     require_file(path, _MAX_ONNX_MB)
-    companions = tuple(filter(Path.is_file, [path.with_name(f"{path.name}.data")]))  # where PyTorch puts the weights
+    external_weights = path.with_name(f"{path.name}.data")  # where PyTorch's exporter puts them
+    companions = (external_weights,) if external_weights.is_file() else ()
     digest = cache.digest(*map(sha256, (path, *companions)), layout)
     described = cache.cached(f"{digest}.json", lambda: partial(_describe_onnx, path, layout))
     about = json.loads(described.read_bytes())
     if about.get("assumed") and not has_names:
         log.info(f"{path} does not name its 80 classes, so they get COCO's names. Give --names if they are others.")
-    return Model(
-        path, ModelInfo.from_json(about["info"], path), digest, companions=companions, layout=about.get("layout")
-    )
+    info = ModelInfo.from_json(about["info"], path)
+    return Model(path, info, digest, companions=companions, layout=about.get("layout"))
+
+
+def _open_engine(path: Path) -> Model:
+    file = read_engine_file(path)
+    return Model(path, file.info, digest="", engine_file=file)  # nothing is made from it, so nothing is cached
 
 
 def _open_builtin() -> Model:
@@ -150,7 +169,8 @@ def _open_builtin() -> Model:
 
 
 def _open_zoo(name: str, download: bool) -> Model:
-    entry, weights = ZOO[name], None
+    entry = ZOO[name]
+    weights = None
     graph = replace(entry.build(len(entry.names)), origin=name)
     if (entry.urls or entry.timm) and download:
         suffixes = (".weights", ".tree", ".names") if entry.tree else (".weights",)
@@ -163,7 +183,8 @@ def _open_zoo(name: str, download: bool) -> Model:
 
 
 def _download(entry: ZooEntry, graph: Graph, file_name: str, folder: Path) -> None:
-    # These two modules are the only code that uses the network.
+    """Fetch a zoo model's weights into `folder`, and its tree if it has one."""
+    # Imported here because they are slow to load, and most runs download nothing.
     from lookonce_engines.models.zoo.download import download_tree, download_weights
     from lookonce_engines.models.zoo.timm import convert_timm
 
@@ -178,6 +199,7 @@ def _download(entry: ZooEntry, graph: Graph, file_name: str, folder: Path) -> No
 
 
 def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:
+    """Check that the weights fit the graph, and describe the two as a model."""
     checksum = "untrained"
     if weights is not None:
         check_weights(weights, graph)
@@ -202,6 +224,7 @@ def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:
 
 
 def _cfg_for(weights: Path, cfg: Path | None) -> Path:
+    """Return the cfg of a weights file: the given one, or else the one beside it."""
     if cfg := cfg or sibling_file(weights, ".cfg"):
         return cfg
     if weights.suffix.lower() != ".weights":
@@ -210,6 +233,7 @@ def _cfg_for(weights: Path, cfg: Path | None) -> Path:
 
 
 def _with_names(model: Model, path: Path) -> Model:
+    """Return the model with the class names in this file."""
     names = read_names(path)
     if model.info.task == "classify":  # Darknet's 1000-class networks use the start of a list of 21,842
         names = names[: len(model.info.names)]
@@ -225,9 +249,9 @@ def _with_names(model: Model, path: Path) -> Model:
 
 
 def _wrap_foreign(path: Path, layout: OutputLayout) -> bytes:
-    from lookonce_engines.models.foreign.opening import wrapped_bytes
+    from lookonce_engines.models.foreign.opening import wrap_onnx
 
-    return wrapped_bytes(path, layout)
+    return wrap_onnx(path, layout)
 
 
 def _fill_skeleton(skeleton: Path, graph: Graph, weights: Path) -> bytes:
@@ -243,6 +267,6 @@ def _export_with_torch(graph: Graph, weights: Path | None) -> bytes:
 
 
 def _describe_onnx(path: Path, layout: OutputLayout | None) -> bytes:
-    from lookonce_engines.models.foreign.opening import description
+    from lookonce_engines.models.foreign.opening import describe_onnx
 
-    return description(path, layout)
+    return describe_onnx(path, layout)

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from typing_extensions import override
 
 from lookonce_engines.models.darknet import layers
 from lookonce_engines.models.darknet.layers import Activation, Shape
-from typing_extensions import override
 
 _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {
     "linear": nn.Identity,

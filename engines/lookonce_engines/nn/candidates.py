@@ -108,7 +108,7 @@ def top_scores(
     kept, places = values.topk(cast(int, count.clamp(max=offered)), dim=values.ndim - 1)
     kept = as_score(kept)
     lowest = kept[..., -1]
-    # A product, since `count` stays on the CPU: a GPU's graph can capture it as a factor, but not as a condition.
+    # Not `torch.where`: `count` stays on the CPU, and only as a factor does it need no copy to a GPU.
     zero_if_all_kept = (count < offered).float()
     return kept, places, lowest * zero_if_all_kept
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
 from lookonce_engines.models.darknet import heads
 from lookonce_engines.nn.word_tree import WordTree
-from typing_extensions import override
 
 # exp() of this makes any anchor larger than any picture, and stays finite in every precision.
 _MAX_SIZE_LOGIT = 10.0

@@ -23,8 +23,8 @@ class LateClasses(nn.Module):
     def __init__(self, kernel: Tensor, bias: Tensor, anchors: int) -> None:
         super().__init__()
         self.anchors = anchors
-        kernel, bias = kernel.detach().float().flatten(1).unflatten(0, (anchors, -1)), bias.detach().float()
-        bias = bias.unflatten(0, (anchors, -1))
+        kernel = kernel.detach().float().flatten(1).unflatten(0, (anchors, -1))  # (anchors, 5 + classes, channels)
+        bias = bias.detach().float().unflatten(0, (anchors, -1))
         self.register_buffer("box_kernel", kernel[:, :5].flatten(0, 1)[..., None, None].clone())
         self.register_buffer("box_bias", bias[:, :5].flatten().clone())
         for anchor in range(anchors):

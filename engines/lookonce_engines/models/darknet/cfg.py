@@ -1,5 +1,6 @@
 """Turns the sections of a cfg into a layer graph. The defaults are those of Darknet's parser.c."""
 
+import functools
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +16,6 @@ from lookonce_engines.models.darknet.layers import Activation, Layer, Pair
 from lookonce_engines.models.darknet.names import find_moved
 from lookonce_engines.models.darknet.sections import Section, read_sections
 from lookonce_engines.models.darknet.tree_files import read_tree
-import functools
 
 log = logging.getLogger(__name__)
 

@@ -45,36 +45,44 @@ def _keys(layer: layers.Layer, index: int) -> _Keys:
                 **_fields(layer, "filters", "size"),
                 **_strides(layer.stride),
                 **({"pad": 1} if padded else {"padding": layer.padding}),
-                "dilation": _unless_default(1, layer.dilation),
-                "groups": _unless_default(1, layer.groups),
+                "dilation": _unless(1, layer.dilation),
+                "groups": _unless(1, layer.groups),
                 "activation": layer.activation,
             }
         case layers.MaxPool():
-            return {"size": layer.size, **_strides(layer.stride), "padding": _unless_default(layer.size - 1, layer.padding)}
+            return {
+                "size": layer.size,
+                **_strides(layer.stride),
+                "padding": _unless(layer.size - 1, layer.padding),
+            }
         case layers.Route():
             return {"layers": sources, **(_fields(layer, "groups", "group_id") if layer.groups > 1 else {})}
         case layers.Shortcut() | layers.Gate():
             return {"from": sources[1:], "activation": layer.activation}
         case layers.Upsample():
-            return {"stride": layer.stride, "scale": _unless_default(1, layer.scale)}
+            return {"stride": layer.stride, "scale": _unless(1, layer.scale)}
         case layers.Reorg():
             return _fields(layer, "stride")
         case layers.Dropout():
             return _fields(layer, "probability")
         case layers.Connected():
-            return {"batch_normalize": layer.batch_norm or None, "output": layer.outputs, **_fields(layer, "activation")}
+            return {
+                "batch_normalize": layer.batch_norm or None,
+                "output": layer.outputs,
+                **_fields(layer, "activation"),
+            }
         case layers.Local():
             return {**_fields(layer, "filters", "size", "stride", "activation"), "pad": layer.padding}
         case layers.Crop():
             return {"crop_width": layer.width, "crop_height": layer.height, "noadjust": not layer.adjust}
         case heads.Softmax():
-            return {"temperature": _unless_default(1, layer.temperature)}
+            return {"temperature": _unless(1, layer.temperature)}
         case heads.Detection():
             return {**_fields(layer, "classes", "side", "sqrt", "softmax"), "num": layer.boxes, "coords": 4}
         case heads.Region():
             return {**_fields(layer, "anchors", "classes", "softmax"), "num": len(layer.anchors), "coords": 4}
         case heads.Yolo():
-            coordinates = {"scale_x_y": _unless_default(1, layer.scale_xy), "new_coords": layer.new_coords or None}
+            coordinates = {"scale_x_y": _unless(1, layer.scale_xy), "new_coords": layer.new_coords or None}
             return {**_fields(layer, "mask", "anchors", "classes"), "num": len(layer.anchors), **coordinates}
     return {}
 
@@ -84,7 +92,8 @@ def _fields(layer: layers.Layer, *names: str) -> _Keys:
     return {name: getattr(layer, name) for name in names}
 
 
-def _unless_default(default: float, value: float) -> float | None:
+def _unless(default: float, value: float) -> float | None:
+    """Return the value, or None if it is the default."""
     return None if value == default else value
 
 

@@ -33,6 +33,7 @@ def with_classes(graph: Graph, classes: int) -> Graph:
 
 def with_tree(graph: Graph, tree: Tree) -> Graph:
     """Return the graph with the nodes of this tree as its classes."""
+
     def change(_: int, head: Head) -> Head:
         if isinstance(head, Detection):
             raise InputError(f"{graph.origin} has YOLOv1's head, which takes no tree. Use YOLOv2's or YOLOv3's.")

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from typing_extensions import override
+
 from lookonce_engines.core.tree import Tree
 from lookonce_engines.models.darknet.layers import Layer, Shape, ShapeError
-from typing_extensions import override
 
 Anchors = tuple[tuple[float, float], ...]  # width, height
 

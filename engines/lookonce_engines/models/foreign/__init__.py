@@ -1,1 +1,1 @@
-"""ONNX files from other tools: which layout one has, and its wrapping into lookonce's contract. No torch."""
+"""Recognises the output layout of another tool's ONNX file, and wraps it into lookonce's contract, without torch."""

@@ -1,7 +1,8 @@
-"""Reads another tool's ONNX file into one plain form, and runs it."""
+"""Reads another tool's ONNX file into one plain form, and runs it on test pictures."""
 
 import ast
 import contextlib
+import copy
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,6 @@ import numpy as np
 import onnx
 from onnx import TensorProto, external_data_helper, helper, numpy_helper, version_converter
 
-from lookonce_engines.backends.engine import Plan
-from lookonce_engines.backends.openvino.engine import compile_onnx
 from lookonce_engines.backends.openvino.library import core
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file
@@ -21,26 +20,25 @@ from lookonce_engines.core.geometry import Floats, Size
 from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
 from lookonce_engines.models.contract import MAX_SIDE, OPSET
 
-_USUAL_SIZE, _USUAL_STRIDE = 640, 32
+# The defaults of all these exporters, for a file that does not state its own.
+_USUAL_SIZE = 640
+_USUAL_STRIDE = 32
+_MAX_BATCH = 64
 _MAX_METADATA = 1_000_000  # characters in one entry
-_REFUSED = {
-    "has NMS built in. Export it without, since lookonce does that itself": (
-        *("NonMaxSuppression", "EfficientNMS_TRT", "BatchedNMSDynamic_TRT"),
-    ),
-    "is quantised already. Give its float export, and --precision int8 if you wish": (
-        *("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv"),
-    ),
-}
+_NMS_OPERATIONS = {"NonMaxSuppression", "EfficientNMS_TRT", "BatchedNMSDynamic_TRT"}
+_QUANTISED_OPERATIONS = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv"}
 
 
 @dataclass(frozen=True)
 class ForeignNetwork:
+    """Holds another tool's network, and answers what can be learnt from reading or running it."""
+
     path: Path
     model: onnx.ModelProto  # in fp32, with its constants as initializers
 
     @cached_property
     def metadata(self) -> dict[str, Any]:
-        """Ultralytics writes Python's literals."""
+        """Return the file's metadata. Values that are Python literals, as Ultralytics writes them, are parsed."""
         values: dict[str, Any] = {entry.key: entry.value for entry in self.model.metadata_props}
         for key, text in values.items():
             with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
@@ -49,6 +47,7 @@ class ForeignNetwork:
 
     @property
     def names(self) -> tuple[str, ...] | None:
+        """Return the class names in the metadata, if it has any."""
         names = self.metadata.get("names")
         if isinstance(names, dict):
             by_number = {str(key): name for key, name in names.items()}
@@ -57,15 +56,17 @@ class ForeignNetwork:
 
     @property
     def input_shape(self) -> list[int]:
-        """Zero where it is free."""
+        """Return the input's batch, channels, height and width, with 0 for each that is free."""
         return [max(0, side.dim_value) for side in self.model.graph.input[0].type.tensor_type.shape.dim]
 
     @property
     def channels(self) -> int:
+        """Return the number of colour channels in the input."""
         return self.input_shape[1]
 
     @property
     def size(self) -> Size:
+        """Return the input size. A free side comes from the metadata, or else has the usual length."""
         _, _, height, width = self.input_shape
         match self.metadata.get("imgsz"):
             case [int(usual_height), int(usual_width)]:
@@ -74,29 +75,37 @@ class ForeignNetwork:
 
     @property
     def stride(self) -> int:
-        return stride if isinstance(stride := self.metadata.get("stride"), int) and stride > 0 else _USUAL_STRIDE
+        """Return the number that the input's sides must be multiples of."""
+        stride = self.metadata.get("stride")
+        return stride if isinstance(stride, int) and stride > 0 else _USUAL_STRIDE
 
     @property
     def weights(self) -> int:
+        """Return the number of weights."""
         return sum(math.prod(c.dims) for c in self.model.graph.initializer if c.data_type == TensorProto.FLOAT)
 
     @property
     def bflops(self) -> float:
-        """Of the convolutions, as Darknet counts them."""
+        """Return the billions of operations for one picture, counting only convolutions as Darknet does."""
         batch = self.input_shape[0] or 1
         operations = core().read_model(self._at_size(self.model, batch)).get_ordered_ops()
         convolutions = [node for node in operations if node.get_type_name() in ("Convolution", "GroupConvolution")]
-        return sum(2e-9 * math.prod((*n.input_value(1).shape, *list(n.output(0).shape)[2:])) for n in convolutions)
+        total = 0.0
+        for node in convolutions:
+            weights = math.prod(node.input_value(1).shape)
+            positions = math.prod(list(node.output(0).shape)[2:])
+            total += 2e-9 * (weights * positions)
+        return total
 
     @cached_property
     def pictures(self) -> Floats:
-        """(2, channels, height, width), from 0 to 1."""
+        """Return two generated test pictures, as (2, channels, height, width) from 0 to 1."""
         pixels = np.stack(generated_inputs(self.size, self.channels, CHECK_SEEDS[:2]))
         return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2) / np.float32(255))
 
     @cached_property
     def answers(self) -> list[Floats]:
-        """Its first output for each of the `pictures`, without the batch."""
+        """Return the network's first output for each of the `pictures`, without the batch axis."""
         batch = self.input_shape[0] or 1
         try:
             run = self.compiled(self.model, batch)
@@ -106,11 +115,13 @@ class ForeignNetwork:
             raise InputError(f"{self.path} cannot be run: {reason:.300}.") from None
 
     def compiled(self, model: onnx.ModelProto, batch: int) -> Any:
-        """A form of this network, at its size."""
-        return compile_onnx(self._at_size(model, batch), Plan("fp32"), low_latency=True)
+        """Compile this network's `model`, or an edited copy, to run batches of this size in fp32."""
+        # The precision is stated because OpenVINO would otherwise take bf16 wherever it can.
+        settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+        return core().compile_model(core().read_model(self._at_size(model, batch)), "CPU", settings)
 
     def _at_size(self, model: onnx.ModelProto, batch: int) -> bytes:
-        (sized := onnx.ModelProto()).CopyFrom(model)
+        sized = copy.deepcopy(model)
         shape = (batch, self.channels, self.size.height, self.size.width)
         sized.graph.input[0].CopyFrom(
             helper.make_tensor_value_info(sized.graph.input[0].name, TensorProto.FLOAT, shape)
@@ -119,17 +130,21 @@ class ForeignNetwork:
 
 
 def read_network(path: Path, model: onnx.ModelProto) -> ForeignNetwork:
+    """Check the model that was loaded from `path`, and bring it to fp32 and lookonce's opset. `model` is changed."""
     graph = model.graph
-    for reason, operations in _REFUSED.items():
-        if any(node.op_type in operations for node in graph.node):
-            raise InputError(f"{path} {reason}.")
+    operations = {node.op_type for node in graph.node}
+    if operations & _NMS_OPERATIONS:
+        raise InputError(f"{path} has NMS built in. Export it without, since lookonce does that itself.")
+    if operations & _QUANTISED_OPERATIONS:
+        raise InputError(f"{path} is quantised already. Give its float export, and --precision int8 if you wish.")
     _load_external_weights(path, model)
     constants = {constant.name for constant in graph.initializer}
     inputs = [each for each in graph.input if each.name not in constants]  # old exporters list their weights too
     del graph.input[:], graph.value_info[:]
     graph.input.extend(inputs)
     _check_input(ForeignNetwork(path, model))
-    if next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0) < OPSET:
+    opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)
+    if opset < OPSET:
         try:
             model = version_converter.convert_version(model, OPSET)
         except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError):
@@ -139,7 +154,7 @@ def read_network(path: Path, model: onnx.ModelProto) -> ForeignNetwork:
 
 
 def _load_external_weights(path: Path, model: onnx.ModelProto) -> None:
-    """Only from the file that the cache's digest covers."""
+    """Load weights that are kept outside the file. Only NAME.onnx.data is read, which the digest covers."""
     beside = path.with_name(f"{path.name}.data")
     for constant in filter(external_data_helper.uses_external_data, model.graph.initializer):
         if external_data_helper.ExternalDataInfo(constant).location != beside.name:
@@ -161,12 +176,17 @@ def _check_input(network: ForeignNetwork) -> None:
         and network.channels in (1, 3)
     ):
         raise InputError(f"{network.path} does not take one float picture with channels first, as every --layout does.")
-    if not 0 < min(network.size) <= max(network.size) <= MAX_SIDE or network.input_shape[0] > 64:
-        raise InputError(f"{network.path} takes more than the limit of 64 pictures, or of {MAX_SIDE} pixels a side.")
+    if not 0 < min(network.size) <= max(network.size) <= MAX_SIDE or network.input_shape[0] > _MAX_BATCH:
+        raise InputError(
+            f"{network.path} takes more than the limit of {_MAX_BATCH} pictures, or of {MAX_SIDE} pixels a side."
+        )
 
 
 def _make_plain(graph: onnx.GraphProto) -> None:
-    """As lookonce's own exports are, which its fp16 and int8 forms take for granted."""
+    """Give the graph the form of lookonce's own exports, which conversion to fp16 and int8 relies on.
+
+    Constants become initializers, each convolution states its `group`, and half-precision values become fp32.
+    """
     nodes = list(graph.node)
     del graph.node[:], graph.value_info[:]
     for node in nodes:

@@ -1,4 +1,4 @@
-"""What `model` asks about an ONNX file. Runs in the building process."""
+"""Describes an ONNX file, and wraps one from another tool. Both are slow, and run in the building process."""
 
 import json
 from pathlib import Path
@@ -11,19 +11,23 @@ from lookonce_engines.models.contract import METADATA_KEY, ModelInfo, OutputLayo
 from lookonce_engines.models.foreign.batch import with_free_batch
 from lookonce_engines.models.foreign.layouts import recognise
 from lookonce_engines.models.foreign.network import ForeignNetwork, read_network
-from lookonce_engines.models.foreign.wrapping import wrapped
+from lookonce_engines.models.foreign.wrapping import wrap_network
 from lookonce_engines.models.zoo.class_names import COCO_AS_PUBLISHED
 
-_PADDING = 114  # in all of these families
+_PADDING = 114  # the grey with which all of these exporters' projects letterbox a picture
 
 
-def description(path: Path, given: OutputLayout | None) -> bytes:
-    """JSON with the `info`. For another tool's file also its `layout`, and whether its names are `assumed`."""
+def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
+    """Return JSON with the file's `ModelInfo` as `info`.
+
+    For another tool's file it also has the `layout`, and whether COCO's class names were `assumed`.
+    """
     model = onnx_file.load(path)
     if own := [entry.value for entry in model.metadata_props if entry.key == METADATA_KEY]:
         return json.dumps({"info": own[0]}).encode()
     network = read_network(path, model)
-    found, free_batch = recognise(network, given), with_free_batch(network) is not None
+    found = recognise(network, given)
+    free_batch = with_free_batch(network) is not None
     if not free_batch and network.input_shape[0] > 1:
         raise InputError(f"{path} takes only batches of {network.input_shape[0]}. Export it for one picture, or any.")
     count = found.classes or (len(network.names) if network.names else _classes_before_choosing(network))
@@ -46,15 +50,19 @@ def description(path: Path, given: OutputLayout | None) -> bytes:
     return json.dumps({"info": info.to_json(), "layout": found.layout, "assumed": is_assumed}).encode()
 
 
-def wrapped_bytes(path: Path, layout: OutputLayout) -> bytes:
+def wrap_onnx(path: Path, layout: OutputLayout) -> bytes:
+    """Return another tool's ONNX file, wrapped into lookonce's contract."""
     network = read_network(path, onnx_file.load(path))
     free = with_free_batch(network)
-    model = wrapped(free or network.model, recognise(network, layout), network.size, network.channels, bool(free))
+    model = wrap_network(free or network.model, recognise(network, layout), network.size, network.channels, bool(free))
     return bytes(model.SerializeToString())
 
 
 def _classes_before_choosing(network: ForeignNetwork) -> int:
-    """An end-to-end network finds each class as the remainder of a division by their number."""
+    """Return an end-to-end network's number of classes, which is the divisor of its last Mod node.
+
+    Such a network ranks all pairs of a box and a class, and finds each pair's class as the remainder of that division.
+    """
     constants = {constant.name: constant for constant in network.model.graph.initializer}
     for node in reversed(network.model.graph.node):
         if node.op_type == "Mod" and node.input[1] in constants:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.tree import MAX_DEPTH, NO_PARENT
+from lookonce_engines.core.tree import NO_PARENT
 from lookonce_engines.models.hierarchy.named import NamedTree
 
 _MAX_DRAWN_LINES = 2000

@@ -1,17 +1,14 @@
 """Places the labels of several data sets in one tree."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.datasets.problems import Problems
-from lookonce_engines.datasets.splits import read_training_split
 from lookonce_engines.models.darknet.names import read_names
 from lookonce_engines.models.hierarchy.named import NamedTree
 from lookonce_engines.models.hierarchy.outline import is_hierarchy, read_hierarchy
 from lookonce_engines.models.hierarchy.wordnet import WordNet
-from collections.abc import Mapping
 
 
 class MergedTree(NamedTuple):

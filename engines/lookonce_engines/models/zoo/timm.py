@@ -23,13 +23,15 @@ _CANNOT_WRITE = (errno.EACCES, errno.EDQUOT, errno.ENOSPC, errno.ENOTDIR, errno.
 # ImageNet's colours, by which timm's networks expect their input to be normalised.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
-# Darknet's name and PyTorch's for each array of a batch norm._NORM_ARRAYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
+# Darknet's name and PyTorch's for each array of a batch norm.
+_NORM_ARRAYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
 # The order in which timm runs the modules of a ResNet or a MobileNetV3. Its files list them by name.
 _MODULES = (
     *("conv_stem", "conv", "conv1", "conv_pw", "bn1", "conv2", "conv_dw", "bn2", "downsample"),
     *("se", "conv_reduce", "conv_expand", "conv_pwl", "bn3"),
     *("blocks", "layer1", "layer2", "layer3", "layer4", "conv_head", "classifier", "fc"),
 )
+# MobileNetV3's first block has no expansion, so its names stand for later steps than they do in the other blocks.
 _FIRST_BLOCK = tuple({"conv_pw": "conv_dw", "conv_dw": "conv_pw"}.get(name, name) for name in _MODULES)
 
 
@@ -72,7 +74,6 @@ def _download(repository: str, by_hand: Path, scratch: str) -> Path:
 
 def _running_order(module: str) -> list[int]:
     """Return a sort key that puts timm's modules in the order in which they run."""
-    # MobileNetV3's first block has no expansion, so its names stand for later steps than they do in the others.
     order = _FIRST_BLOCK if module.startswith("blocks.0.") else _MODULES
     return [int(part) if part.isdigit() else order.index(part) for part in module.split(".")]
 

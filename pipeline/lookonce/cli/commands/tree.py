@@ -11,7 +11,7 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import write_atomically
 
 if TYPE_CHECKING:
-    from lookonce_engines.models.hierarchy.merging import Merged
+    from lookonce_engines.models.hierarchy.merging import MergedTree
 
 _FILES_HELP = "YAML files of nested names, a .tree file, or lists with one label or WordNet id a line."
 
@@ -28,15 +28,18 @@ def tree(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
+    from lookonce_engines.datasets.problems import Problems
+    from lookonce_engines.datasets.splits import read_training_split
     from lookonce_engines.models.darknet.tree_files import names_file_of
     from lookonce_engines.models.hierarchy.drawing import draw, outline_of
-    from lookonce_engines.models.hierarchy.merging import merged
+    from lookonce_engines.models.hierarchy.merging import merge_labels
 
     if not (files or data):
         raise InputError(f"Give --data, or some files: {_FILES_HELP}")
     if out and out.suffix.lower() != ".tree":
         raise InputError(f"--out must end in .tree; it is {out}.")
-    result = merged(files or [], data or [], wordnet)
+    data_labels = {path: read_training_split(path, None, Problems()).names for path in data or []}
+    result = merge_labels(files or [], data_labels, wordnet)
     named, texts = result.named, _texts(result, out) if out else []
     inputs = [*(files or ()), *(data or ()), *filter(None, [names_file_of(named.tree)])]
     check_outputs([*(path for path, _ in texts), *filter(None, [plot])], inputs, overwrite)
@@ -59,7 +62,7 @@ def tree(
         messages.print(f"Wrote {', '.join(map(str, written))}")
 
 
-def _texts(result: "Merged", out: Path) -> list[tuple[Path, str]]:
+def _texts(result: "MergedTree", out: Path) -> list[tuple[Path, str]]:
     from lookonce_engines.models.darknet.tree_files import lines_text, tree_text
 
     stems = [path.absolute().stem for path in result.maps]
