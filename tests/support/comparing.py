@@ -4,7 +4,7 @@ import numpy as np
 
 
 def assert_same(found, expected, floor, pixels):
-    """Each reference box is found, and nothing else is, but for scores that rounding can move across `floor`."""
+    """Assert that each expected box is found, and no other, unless rounding can move its score across `floor`."""
     matched = np.zeros(len(found), bool)
     for entry in expected:
         same = (found.classes == entry["class"]) & (np.abs(found.boxes - entry["box"]).max(axis=1) < pixels)

@@ -1,3 +1,5 @@
+"""Selecting objects from the result of a detection."""
+
 import json
 import pickle
 
@@ -5,6 +7,8 @@ import numpy as np
 import pytest
 
 from lookonce_engines.core.detections import Detections
+
+pytestmark = pytest.mark.quick
 
 LABELS = ["person", "car", "person"]
 FOUND = Detections(np.ones((3, 4), np.float32), np.float32([0.9, 0.8, 0.7]), np.int32([0, 1, 0]), ("person", "car"))

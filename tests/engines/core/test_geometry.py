@@ -1,3 +1,5 @@
+"""Placing pictures in the network's input, and the boxes that come back."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,8 @@ from hypothesis import strategies as st
 
 from lookonce_engines.core.geometry import Size, pairwise_iou, place
 from lookonce_engines.inference.nms import Selection, suppress
+
+pytestmark = pytest.mark.quick
 
 sizes = st.builds(Size, st.integers(1, 5000), st.integers(1, 5000))
 networks = st.builds(Size, *[st.integers(1, 30).map(lambda n: 32 * n)] * 2)
@@ -45,8 +49,10 @@ def test_nms_is_the_textbook_loop(seed, count, limit):
     random = np.random.default_rng(seed)
     corners = random.uniform(-150, 50, (count, 2))
     boxes = np.hstack((corners, corners + random.uniform(1, 150, (count, 2)))).astype(np.float32)
-    scores, classes = random.uniform(0.1, 1, count).astype(np.float32), random.integers(0, 3, count).astype(np.float32)
-    overlap, kept = pairwise_iou(boxes, boxes), []
+    scores = random.uniform(0.1, 1, count).astype(np.float32)
+    classes = random.integers(0, 3, count).astype(np.float32)
+    overlap = pairwise_iou(boxes, boxes)
+    kept = []
     for row in np.argsort(-scores):
         if all(overlap[row, other] <= limit or classes[row] != classes[other] for other in kept):
             kept.append(row)

@@ -1,3 +1,5 @@
+"""Reading cfg files: as people save them, damaged, and as upstream publishes them."""
+
 import contextlib
 
 import pytest
@@ -27,6 +29,7 @@ CLEAN = parse_cfg(SPOTTER_CFG, "clean.cfg")
     ],
     ids=["crlf", "cr", "bom", "comments", "repeated", "training", "spaces", "upper", "alias", "numbers"],
 )
+@pytest.mark.quick
 def test_a_cfg_as_people_save_it_is_the_clean_one(tmp_path, content):
     (tmp_path / "saved.cfg").write_bytes(content)
     assert read_cfg(tmp_path / "saved.cfg") == CLEAN
@@ -57,6 +60,7 @@ def test_a_cfg_as_people_save_it_is_the_clean_one(tmp_path, content):
     ],
     ids=lambda value: value[:20],
 )
+@pytest.mark.quick
 def test_what_cannot_be_run_is_refused_by_name_and_line(old, new, message):
     with pytest.raises(InputError, match=message):
         parse_cfg(SPOTTER_CFG.replace(old, new, 1), "bad.cfg")
@@ -73,6 +77,15 @@ def test_pixel_anchors_in_a_region_layer_draw_a_warning(caplog):
     assert "counts them in cells" in caplog.text
 
 
+def test_heads_that_name_the_same_tree_share_one_reading_of_it(tmp_path):
+    (tmp_path / "two.tree").write_text("a -1\nb 0\n")
+    head = SPOTTER_CFG[SPOTTER_CFG.index("[yolo]") :] + "tree=two.tree\n"
+    text = SPOTTER_CFG + "tree=two.tree\n" + section("route", layers=-2) + head
+    first, second = parse_cfg(text, str(tmp_path / "net.cfg")).heads.values()
+    assert first.tree is second.tree
+    assert first.tree.ids == ("a", "b")
+
+
 VARIED_LINES = detector_cfg(
     conv(8, stride=2),
     section("maxpool", size=2, stride=2),
@@ -87,6 +100,7 @@ VARIED_LINES = detector_cfg(
 @given(
     st.integers(0, len(VARIED_LINES) - 1), st.integers(-3, 40).map(str) | st.text("0123456789,.-e[]= nan", max_size=8)
 )
+@pytest.mark.quick
 def test_any_damaged_value_gives_a_graph_or_a_message(line, value):
     lines = [*VARIED_LINES]
     lines[line] = lines[line].partition("=")[0] + "=" + value

@@ -1,3 +1,5 @@
+"""ONNX files from other tools: recognising their layouts, refusing what is unclear, and a real YOLOX."""
+
 import json
 
 import cv2
@@ -19,7 +21,7 @@ from lookonce_engines.export import onnx_file
 from lookonce_engines.models.foreign.layouts import recognise
 from lookonce_engines.models.foreign.network import read_network
 from lookonce_engines.models.model import open_model
-from support.command import lookonce
+from support.command import lookonce, lookonce_here
 from support.foreign_networks import write_foreign
 from support.needs import need
 from support.onnx_runtime import OnnxRuntimeEngine
@@ -29,7 +31,8 @@ LAYOUTS = ["yolox", "yolov5", "yolov8", "end-to-end"]
 
 def assert_finds_the_red_cell(detector, at_top_left):
     """The picture fills two of the input's three columns of cells, so it is either moved by half a cell or not."""
-    picture, left = np.full((128, 128, 3), 30, np.uint8), 64 if at_top_left else 32
+    picture = np.full((128, 128, 3), 30, np.uint8)
+    left = 64 if at_top_left else 32
     picture[64:, left : left + 64] = (0, 0, 255)
     found = detector(picture)
     np.testing.assert_allclose(found.boxes, [[left, 64, left + 64, 128]], atol=0.5)
@@ -110,7 +113,8 @@ def test_a_network_that_cannot_take_batches_still_runs_on_the_cpu(tmp_path):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_build_keeps_the_padding_and_the_licence_and_tensorrt_takes_it(tmp_path, layout):
     model = open_model(write_foreign(tmp_path / "m.onnx", layout, license="Theirs"))
-    write_onnx(model, built := tmp_path / "built.onnx", Preferences())
+    built = tmp_path / "built.onnx"
+    write_onnx(model, built, Preferences())
     assert_finds_the_red_cell(Detector(built, precision="fp32"), layout == "yolox")
     assert "Theirs" in [entry.value for entry in onnx.load(built).metadata_props]
     need(library.is_rtx(), "TensorRT-RTX")
@@ -140,49 +144,58 @@ def test_yolox_is_right_in_batches_in_the_forms_that_tensorrt_gets(yolox, precis
     assert reference_for(model, model.info.size).compare(OnnxRuntimeEngine(typed)).suits(precision)
 
 
+YOLOX_GRID = np.array([(x, y, s) for s in (8, 16, 32) for y in range(416 // s) for x in range(416 // s)])
+
+
+def plain_yolox_detections(session, picture):
+    """Yield each box, score and class, with preprocessing and decoding that share no code with lookonce's."""
+    height, width = picture.shape[:2]
+    scale = 416 / max(width, height)
+    small = cv2.resize(picture, (int(width * scale), int(height * scale)))
+    padded = cv2.copyMakeBorder(small, 0, 416 - len(small), 0, 416 - small.shape[1], 0, value=(114,) * 3)
+    rows = session.run(None, {"images": padded.transpose(2, 0, 1)[None].astype(np.float32)})[0][0]
+    centres = (rows[:, :2] + YOLOX_GRID[:, :2]) * YOLOX_GRID[:, 2:]
+    sides = np.exp(rows[:, 2:4]) * YOLOX_GRID[:, 2:]
+    boxes = np.hstack((centres - sides / 2, sides)) / scale
+    scores = rows[:, 4] * rows[:, 5:].max(axis=1)
+    classes = rows[:, 5:].argmax(axis=1)
+    for row in cv2.dnn.NMSBoxesBatched(boxes, scores, classes, 0.005, 0.45):
+        yield boxes[row].tolist(), scores[row], classes[row]
+
+
 def test_yolox_scores_as_it_does_in_plain_onnx_runtime(data, yolox):
-    truth, session, results = COCO(data / "coco-val/instances.json"), onnxruntime.InferenceSession(yolox), []
-    grid = np.array([(x, y, s) for s in (8, 16, 32) for y in range(416 // s) for x in range(416 // s)])
+    labels = data / "coco-val/instances.json"
+    truth = COCO(labels)
+    categories = sorted(truth.cats)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # further threads spin while they wait, which takes cores from other tests
+    session = onnxruntime.InferenceSession(yolox, options)
+    results = []
     for image in truth.imgs.values():
-        picture, scale = (
-            cv2.imread(data / "coco-val/images" / image["file_name"]),
-            416 / max(image["width"], image["height"]),
-        )
-        small = cv2.resize(picture, (int(image["width"] * scale), int(image["height"] * scale)))
-        padded = cv2.copyMakeBorder(small, 0, 416 - len(small), 0, 416 - small.shape[1], 0, value=(114,) * 3)
-        rows = session.run(None, {"images": padded.transpose(2, 0, 1)[None].astype(np.float32)})[0][0]
-        sides = np.exp(rows[:, 2:4]) * grid[:, 2:]
-        boxes = np.hstack(((rows[:, :2] + grid[:, :2]) * grid[:, 2:] - sides / 2, sides)) / scale
-        scores, classes = rows[:, 4] * rows[:, 5:].max(axis=1), rows[:, 5:].argmax(axis=1)
-        results += [
-            {
-                "image_id": image["id"],
-                "category_id": sorted(truth.cats)[classes[n]],
-                "bbox": boxes[n].tolist(),
-                "score": scores[n],
-            }
-            for n in cv2.dnn.NMSBoxesBatched(boxes, scores, classes, 0.005, 0.45)
-        ]
+        picture = cv2.imread(data / "coco-val/images" / image["file_name"])
+        for box, score, number in plain_yolox_detections(session, picture):
+            results.append({"image_id": image["id"], "category_id": categories[number], "bbox": box, "score": score})
     scoring = COCOeval(truth, truth.loadRes(results), "bbox")
-    scoring.evaluate(), scoring.accumulate(), scoring.summarize()
-    ours = json.loads(
-        lookonce("eval", model=yolox, data=data / "coco-val/instances.json", precision="fp32", json=True).stdout
-    )
-    print("AP and AP50", ours["ap"], ours["ap50"], scoring.stats[:2])
+    scoring.params.areaRng = scoring.params.areaRng[:1]  # all sizes together, and not each on its own as well
+    scoring.params.areaRngLbl = scoring.params.areaRngLbl[:1]
+    scoring.evaluate()
+    scoring.accumulate()
+    scoring.summarize()
+    ours = json.loads(lookonce_here("eval", model=yolox, data=labels, precision="fp32", json=True).stdout)
     assert [ours["ap"], ours["ap50"]] == pytest.approx(scoring.stats[:2], abs=0.005)
 
 
-@pytest.mark.parametrize("named", [*LAYOUTS, "yolox-decoded"])
 @pytest.mark.parametrize("written", [*LAYOUTS, "yolox-decoded"])
 @pytest.mark.parametrize("classes", [1, 3])
-def test_a_named_layout_that_contradicts_the_file_is_refused(tmp_path, written, named, classes):
+def test_a_named_layout_that_contradicts_the_file_is_refused(tmp_path, written, classes):
     path = write_foreign(tmp_path / "m.onnx", written, classes=classes)
     network = read_network(path, onnx_file.load(path))
-    if named == written or (written, named) == ("yolox-decoded", "yolov5"):  # those two differ only in their input
-        assert recognise(network, named).layout == named
-    else:
-        with pytest.raises(InputError, match=f"is not that of {named}"):
-            recognise(network, named)
+    for named in (*LAYOUTS, "yolox-decoded"):
+        if named == written or (written, named) == ("yolox-decoded", "yolov5"):  # those two differ only in their input
+            assert recognise(network, named).layout == named
+        else:
+            with pytest.raises(InputError, match=f"is not that of {named}"):
+                recognise(network, named)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,8 @@ def test_80_class_weights_with_a_3_class_cfg_name_the_count_that_fits(data, tmp_
 
 
 def test_the_official_tiny_weights_get_the_mask_they_were_trained_with(data, caplog):
-    weights, upstream = data / "models/yolov3-tiny.weights", data / "darknet/yolov3-tiny.cfg"
+    weights = data / "models/yolov3-tiny.weights"
+    upstream = data / "darknet/yolov3-tiny.cfg"
     assert open_model(weights, upstream).digest == open_model(weights).digest
     assert caplog.text.count("mask=1,2,3") == 1
     assert open_model(upstream).graph.layers[-1].mask == (0, 1, 2)

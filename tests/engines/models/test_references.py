@@ -11,7 +11,7 @@ from lookonce.runtime.models import make_detector
 from lookonce.settings.schema import EvalSettings
 from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.evaluation.evaluate import evaluate
-from support.command import lookonce
+from support.command import lookonce_here
 from support.comparing import assert_same
 
 AP50 = {"yolov3-tiny": 41.3, "yolov4-tiny": 42.4, "yolo-fastest-1.1": 29.5, "mobilenetv2-yolov3-nano-coco": 31.8}
@@ -39,7 +39,7 @@ def test_opencvs_boxes(data, name):
 
 def test_darknets_class_probabilities(data):
     folder = data / "golden/classifier"
-    done = lookonce(
+    done = lookonce_here(
         "classify", folder / "input.png", model=folder / "model.weights", precision="fp32", top=12, json=True
     )
     scores = [entry["score"] for entry in sorted(json.loads(done.stdout)["top"], key=lambda entry: entry["class"])]
@@ -48,7 +48,9 @@ def test_darknets_class_probabilities(data):
 
 def test_tiny_darknet_has_its_reference_accuracy(data):
     flags = {"model": data / "models/tiny-darknet.weights", "names": data / "darknet/imagenet.labels.list"}
-    lines = map(json.loads, lookonce("classify", data / "imagenet-1-per-class", **flags, json=True).stdout.splitlines())
+    lines = map(
+        json.loads, lookonce_here("classify", data / "imagenet-1-per-class", **flags, json=True).stdout.splitlines()
+    )
     hits = np.array([[entry["label"] in line["source"] for entry in line["top"]] for line in lines])
     assert (len(hits), 100 * hits[:, 0].mean(), 100 * hits.any(axis=1).mean()) == pytest.approx(
         (1000, 57.4, 81.0), abs=1

@@ -14,7 +14,7 @@ from lookonce_engines.models.darknet.tree_files import parse_tree, read_map, rea
 from lookonce_engines.models.hierarchy.outline import read_hierarchy
 from lookonce_engines.models.hierarchy.wordnet import WordNet
 from lookonce_engines.models.model import open_model
-from support.command import lookonce
+from support.command import lookonce_here
 from support.labelled import write_voc
 from support.needs import need
 from support.networks import trees
@@ -39,13 +39,21 @@ def paths_in(named):
 
 
 @given(trees())
+@pytest.mark.quick
 def test_a_tree_reads_back(tree):
     assert parse_tree(tree_text(tree), "written") == tree
 
 
+@given(trees())
+@pytest.mark.quick
+def test_each_node_knows_how_many_lie_below_it(tree):
+    assert tree.descendant_counts.tolist() == [len(tree.with_descendants([node])) - 1 for node in range(len(tree))]
+
+
 def test_upstreams_tree_maps_and_cfgs(data):
     model = open_model(data / "darknet/yolo9000.cfg")  # it says data/9k.tree
-    tree, names = model.info.tree, model.info.names
+    tree = model.info.tree
+    names = model.info.names
     assert (len(tree), len(tree.children), len(tree.children[-1]), model.info.weights) == (9418, 1846, 4, 48_807_501)
     assert tree_text(tree) == (data / "darknet/9k.tree").read_text()
     assert names[read_map(data / "darknet/coco9k.map", range(80), len(tree))[0]] == "person"
@@ -71,6 +79,7 @@ def test_a_tree_file_as_people_save_it(tmp_path):
     ],
     ids=lambda value: value[:12],
 )
+@pytest.mark.quick
 def test_a_bad_tree_file(text, message):
     with pytest.raises(InputError, match=message):
         parse_tree(text, "bad.tree")
@@ -93,6 +102,7 @@ def test_a_cfgs_tree_keeps_its_letter_case_and_must_fit(data, tmp_path):
         read_cfg(tmp_path / "net.cfg")
 
 
+@pytest.mark.quick
 def test_names_nest_in_one_file_or_in_parts(tmp_path):
     whole = hierarchy(tmp_path, PETS)
     assert whole.names == ("animal", "car", "bird", "dog", "robin", "wren", "Norfolk terrier")
@@ -111,8 +121,10 @@ def test_names_nest_in_one_file_or_in_parts(tmp_path):
         ("bird: [crane]\nmachine: [crane]", "line 2: 'crane' is ambiguous"),
         ("bird: robin, wren", "one name or several"),
         ("", "empty"),
+        pytest.param("".join(f"n{n}: [n{n + 1}]\n" for n in range(40)), "past the limit", id="41 levels"),
     ],
 )
+@pytest.mark.quick
 def test_bad_nested_names(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         hierarchy(tmp_path, text)
@@ -162,12 +174,12 @@ def test_the_command_merges_writes_prints_and_draws(tmp_path):
     (tmp_path / "all.yaml").write_text(PETS + "patch: [red, green]")
     (tmp_path / "birds.txt").write_text("wren\nrobin\n")
     given = ("tree", "all.yaml", "birds.txt", "--data", write_voc(tmp_path / "voc"))
-    lookonce(*given, out="pets.tree", plot="pets.svg", cwd=tmp_path)
-    names = json.loads(lookonce("tree", "pets.tree", json=True, cwd=tmp_path).stdout)["names"]
+    lookonce_here(*given, out="pets.tree", plot="pets.svg", cwd=tmp_path)
+    names = json.loads(lookonce_here("tree", "pets.tree", json=True, cwd=tmp_path).stdout)["names"]
     for file, labels in (("pets-birds.map", ["wren", "robin"]), ("pets-voc.map", ["green", "red"])):
         assert [names[node] for node in read_map(tmp_path / file, labels, len(names))] == labels
     assert "Norfolk terrier" in (tmp_path / "pets.svg").read_text()
-    assert lookonce("tree", "pets.tree", levels=2, cwd=tmp_path).stdout.startswith(
+    assert lookonce_here("tree", "pets.tree", levels=2, cwd=tmp_path).stdout.startswith(
         "animal\n  bird (+2)\n  dog (+1)\ncar\n"
     )
-    assert "exists" in lookonce(*given, out="pets.tree", status=2, cwd=tmp_path).stderr
+    assert "exists" in lookonce_here(*given, out="pets.tree", status=2, cwd=tmp_path).stderr

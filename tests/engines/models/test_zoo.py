@@ -39,6 +39,7 @@ def test_class_names_are_upstreams(data):
     assert read_names(data / "darknet/coco.names") == class_names.COCO
 
 
+@pytest.mark.quick
 def test_the_papers_own_forms():
     def count(graph, kind):
         return sum(layer.kind == kind for layer in graph.layers)
@@ -50,6 +51,7 @@ def test_the_papers_own_forms():
 
 
 @pytest.mark.parametrize("name", ZOO)
+@pytest.mark.quick
 def test_any_class_count(name):
     assert ZOO[name].build(3).classes == 3
 
@@ -69,7 +71,8 @@ def publish(monkeypatch, empty_cache):
     """Adds `spotter` to the zoo, with its weights at a port on loopback."""
 
     def at(port):
-        graph, url = parse_cfg(SPOTTER_CFG, "spotter"), f"http://127.0.0.1:{port}/spotter.weights"
+        graph = parse_cfg(SPOTTER_CFG, "spotter")
+        url = f"http://127.0.0.1:{port}/spotter.weights"
         monkeypatch.setitem(ZOO, "spotter", ZooEntry(lambda classes: graph, ("red", "green"), (url,)))
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -115,7 +118,8 @@ def test_only_a_whole_download_is_kept_and_it_is_fetched_once(spotter, replies, 
 def test_the_second_host_serves_when_the_first_gives_a_page_or_other_weights(spotter, replies, empty_cache):
     good = spotter["model"].read_bytes()
     ZOO["spotter"] = ZOO["spotter"]._replace(urls=ZOO["spotter"].urls * 2, sha256=hashlib.sha256(good).hexdigest())
-    page, altered = b"\n<!DOCTYPE html>".ljust(len(good)), good[:-4] + bytes([good[-4] ^ 1]) + good[-3:]
+    page = b"\n<!DOCTYPE html>".ljust(len(good))
+    altered = good[:-4] + bytes([good[-4] ^ 1]) + good[-3:]
     replies += [(200, page), (200, altered), (403, b""), (200, good)]
     with pytest.raises(InputError, match=r"web page.*SHA-256"):
         open_model(Path("spotter"))

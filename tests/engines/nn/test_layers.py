@@ -55,7 +55,8 @@ def test_padding_never_wins_a_max_pool():
 
 
 def test_a_shortcut_adds_only_the_channels_in_common():
-    three, two = np.full((3, 1, 1), 1), np.full((2, 1, 1), 10)
+    three = np.full((3, 1, 1), 1)
+    two = np.full((2, 1, 1), 10)
     assert apply(layers.Shortcut, three, two).ravel().tolist() == [11, 11, 1]
     assert apply(layers.Shortcut, two, three).ravel().tolist() == [11, 11]
 
@@ -92,14 +93,10 @@ def pytorch_candidates(model, pixels):
 
 def assert_same_candidates(found, expected):
     np.testing.assert_allclose(found[:, 4], expected[:, 4], atol=2e-4)
-    # Nearly equal scores may swap places.
-    assert (
-        np.abs(found[None, :100] / expected[:20, None].clip(1) - expected[:20, None] / expected[:20, None].clip(1))
-        .max(axis=2)
-        .min(axis=1)
-        .max()
-        < 0.01
-    )
+    # Nearly equal scores may swap places, so each of the best 20 rows must match some row of the best 100.
+    wanted = expected[:20, None]
+    relative_errors = np.abs(found[None, :100] - wanted) / wanted.clip(1)
+    assert relative_errors.max(axis=2).min(axis=1).max() < 0.01
 
 
 @pytest.mark.parametrize("size", [Size(64, 64), Size(104, 56)], ids=str)
@@ -139,7 +136,8 @@ def test_the_transpose_flag_turns_connected_layers_only(tmp_path):
 
 
 def test_int8_keeps_the_whole_range_of_a_cropped_picture(tmp_path):
-    model, picture = open_model(write_random(tmp_path, V1_LAYERS)), dead_leaves(Size(72, 72), seed=1)
+    model = open_model(write_random(tmp_path, V1_LAYERS))
+    picture = dead_leaves(Size(72, 72), seed=1)
     onnx = onnx_file.specialised(onnx_file.load(model.onnx()), Size(72, 72))
     ranges = calibrate(onnx, [picture], generated=True)
     scores = compile_onnx(quantise(onnx, ranges).SerializeToString(), Plan("int8"))(picture[None])[0][0, :5, 4]

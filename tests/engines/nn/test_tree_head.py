@@ -21,9 +21,9 @@ from lookonce_engines.models.model import open_model
 from lookonce_engines.nn.candidates import CandidateNetwork
 from lookonce_engines.nn.network import as_pictures, loaded_network
 from lookonce_engines.nn.word_tree import WordTree
-from support.command import lookonce
+from support.command import lookonce_here
 from support.labelled import voc_file, voc_object
-from support.networks import SPOTTER_CFG, trees, write_weights, write_wide
+from support.networks import SPOTTER_CFG, spotter_body, trees, write_weights, write_wide
 from support.videos import scene
 
 PETS = parse_tree("animal -1\ncar -1\ndog 0\ncat 0\nterrier 2\npoodle 2", "pets")
@@ -49,7 +49,8 @@ def absolute_by_hand(tree, conditionals):
 
 @given(trees(), st.integers(0, 99), st.sampled_from([1, 1000]))
 def test_siblings_sum_to_one_and_no_child_beats_its_parent(tree, seed, scale):
-    head, logits = WordTree(tree, softmax=True), scale * logits_for(tree, seed)
+    head = WordTree(tree, softmax=True)
+    logits = scale * logits_for(tree, seed)
     own = head.conditionals(logits)
     for family in tree.children.values():
         np.testing.assert_allclose(own[list(family)].sum(dim=0), 1, atol=1e-5)
@@ -81,7 +82,9 @@ def test_the_papers_descent(threshold, conf, label, score):
 
 
 def test_one_object_is_not_both_a_dog_and_a_terrier():
-    terrier, dog, cat = [1, 0, 1, 0, 0.7, 0.3], [1, 0, 0.9, 0.1, 0.5, 0.5], [1, 0, 0, 1, 0.5, 0.5]
+    terrier = [1, 0, 1, 0, 0.7, 0.3]
+    dog = [1, 0, 0.9, 0.1, 0.5, 0.5]
+    cat = [1, 0, 0, 1, 0.5, 0.5]
     rows = [candidates(PETS, terrier, 0.9), candidates(PETS, dog, 0.8), candidates(PETS, cat, 0.5)]
     rows.append(candidates(PETS, dog, 0.4, box=(60, 60, 90, 90)))
     found = Selection(PETS.ids, 0.25, 0.45, tree=PETS)(np.concatenate(rows), WHOLE)
@@ -91,7 +94,8 @@ def test_one_object_is_not_both_a_dog_and_a_terrier():
 @pytest.mark.parametrize("backend", ["openvino", "torch"])
 def test_a_detector_matches_darknet(data, backend):
     folder = data / "golden/tree-region"
-    model, expected = open_model(folder / "model.weights"), json.loads((folder / "expected.json").read_text())
+    model = open_model(folder / "model.weights")
+    expected = json.loads((folder / "expected.json").read_text())
     absolute = absolute_by_hand(model.info.tree, expected["conditional_probabilities"])
     scores = (np.array(expected["objectness"])[..., None] * absolute).reshape(-1, 12)
     engines = EnginePool(open_backend(model, Preferences(backend, precision="fp32")), 0)
@@ -103,7 +107,7 @@ def test_a_detector_matches_darknet(data, backend):
 def test_a_classifier_matches_darknet(data):
     folder = data / "golden/tree-classifier"
     flags = {"model": folder / "model.weights", "precision": "fp32", "top": 12, "hier-threshold": 0.2}
-    line = json.loads(lookonce("classify", folder / "input.png", json=True, **flags).stdout)
+    line = json.loads(lookonce_here("classify", folder / "input.png", json=True, **flags).stdout)
     conditionals = json.loads((folder / "expected.json").read_text())["conditional_probabilities"]
     scores = [entry["score"] for entry in sorted(line["top"], key=lambda entry: entry["class"])]
     np.testing.assert_allclose(scores, absolute_by_hand(open_model(flags["model"]).info.tree, conditionals), atol=0.002)
@@ -137,15 +141,14 @@ def tree_spotter(tmp_path_factory):
     (folder / "net.cfg").write_text(cfg.replace("[yolo]", "[region]").replace("8,8", "1,1"))
     (folder / "kinds.tree").write_text("n1 -1\nn2 0\nn3 0\n")
     (folder / "kinds.names").write_text("patch\nred\ngreen\n")
-    average = np.eye(3)[:, :, None, None] * np.full((4, 4), 1 / 16)
-    colourfulness = np.array([[1, -1, -1], [-1, 1, -1]])[:, :, None, None] * np.full((2, 2), 1 / 4)
     head = np.array([[0, 0]] * 4 + [[20, 20], [0, 0], [40, 0], [0, 0]])
-    arrays = [np.zeros(3), average, np.zeros(2), colourfulness, [0, 0, 0, 0, -10, 0, 0, np.log(1.5)], head]
+    arrays = [*spotter_body(), [0, 0, 0, 0, -10, 0, 0, np.log(1.5)], head]
     return write_weights(folder / "net.weights", arrays)
 
 
 def test_labels_paths_and_classes_in_every_interface(tree_spotter, clip, tmp_path):
-    write_onnx(open_model(tree_spotter), built := tmp_path / "net.onnx", Preferences())
+    built = tmp_path / "net.onnx"
+    write_onnx(open_model(tree_spotter), built, Preferences())
     assert str(tree_spotter.parent).encode() not in built.read_bytes()
     for settings, labels in [
         ({}, {"red", "green"}),
@@ -160,8 +163,10 @@ def test_labels_paths_and_classes_in_every_interface(tree_spotter, clip, tmp_pat
 
 def test_eval_scores_through_names_or_a_map(tree_spotter, tmp_path):
     picture = np.zeros((128, 128, 3), np.uint8)
-    picture[8:16, 8:16], picture[32:40, 64:72] = (0, 0, 255), (0, 255, 0)
-    (voc := tmp_path / "voc").mkdir()
+    picture[8:16, 8:16] = (0, 0, 255)
+    picture[32:40, 64:72] = (0, 255, 0)
+    voc = tmp_path / "voc"
+    voc.mkdir()
     cv2.imwrite(str(voc / "cells.png"), picture)
     objects = voc_object("red", 9, 9, 16, 16), voc_object("green", 65, 33, 72, 40)
     (voc / "cells.xml").write_text(voc_file(*objects, size=(128, 128)))
@@ -169,7 +174,7 @@ def test_eval_scores_through_names_or_a_map(tree_spotter, tmp_path):
     (tmp_path / "swapped.map").write_text("1\n2\n")
     flags = {"model": tree_spotter, "data": voc, "precision": "fp32", "json": True}
     by_name, right, swapped = (
-        json.loads(lookonce("eval", **flags, **more).stdout)["ap50"]
+        json.loads(lookonce_here("eval", **flags, **more).stdout)["ap50"]
         for more in ({}, {"map": tmp_path / "right.map"}, {"map": tmp_path / "swapped.map"})
     )
     assert by_name == right == 1 and swapped < 0.5
