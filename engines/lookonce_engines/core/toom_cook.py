@@ -1,4 +1,4 @@
-"""The matrices behind Winograd's convolutions, for engines and for training."""
+"""Computes the matrices of Winograd's fast convolution, by the Toom-Cook method, for engines and for training."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ _POINTS = {2: (0, 1, -1), 3: (0.4, -0.4, 1.25, -1.25), 4: (0, 0.65, -0.65, 1.5, 
 
 
 def transforms(side: int) -> tuple[NDArray[Any], ...]:
-    """For the input, a kernel of three and an output of `side`, in one dimension."""
+    """Return the one-dimensional transforms of the input, the 3-tap kernel and the output, for tiles of `side`."""
 
     def evaluation(terms: int) -> NDArray[Any]:
         at_infinity = np.eye(terms)[-1]

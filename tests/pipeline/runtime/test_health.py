@@ -6,7 +6,6 @@ import pytest
 
 from lookonce.runtime.health import BEHIND, FAILING, OK, Component, Health
 
-
 pytestmark = pytest.mark.quick
 
 

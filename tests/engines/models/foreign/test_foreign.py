@@ -50,7 +50,8 @@ def test_each_layout_is_recognised_and_gets_its_colours_scaling_and_padding(tmp_
 
 def test_names_come_from_a_file_or_else_the_metadata_or_else_coco(tmp_path, caplog):
     caplog.set_level("INFO")
-    assert Detector(write_foreign(tmp_path / "a.onnx", "yolov8", names={0: "a", 1: "b", 2: "ü"})).names[2] == "ü"
+    named = write_foreign(tmp_path / "a.onnx", "yolov8", names={0: "a", 1: "b", 2: "ü"})
+    assert Detector(named, precision="fp32").names[2] == "ü"
     (tmp_path / "a.names").write_text("x\ny\nz\n")
     assert open_model(tmp_path / "a.onnx").info.names == ("x", "y", "z") and "COCO" not in caplog.text
     assert open_model(write_foreign(tmp_path / "b.onnx", "end-to-end", classes=80)).info.names[3] == "motorcycle"
