@@ -34,40 +34,53 @@ from lookonce_engines.core.settings.setting_types import flag_for
 sys.path.append(str(ROOT / "tests"))
 from support import rig
 
-FASTEST, TINY = (DATA / f"models/{name}.weights" for name in ("yolo-fastest-1.1", "yolov3-tiny"))
+FASTEST = DATA / "models/yolo-fastest-1.1.weights"
+TINY = DATA / "models/yolov3-tiny.weights"
 PHOTO = DATA / "images/horses.jpg"
-LOOKONCE, PEER = [sys.executable, ROOT / "run.py"], [sys.executable, ROOT / "benchmarks/peer_jobs.py"]
+LOOKONCE = [sys.executable, ROOT / "run.py"]
+PEER = [sys.executable, ROOT / "benchmarks/peer_jobs.py"]
 PIPELINE = """import json, sys, lookonce
-for result in (pipeline := lookonce.Pipeline(**json.loads(sys.argv[1]))): pass
+pipeline = lookonce.Pipeline(**json.loads(sys.argv[1]))
+for result in pipeline: pass
 print(json.dumps(pipeline.stats))"""
 DETECTOR = "import sys, lookonce; lookonce.Detector(sys.argv[1])(sys.argv[2])"
 CAMERA_SECONDS = 10
 
 
 def seconds(*command, **environment):
+    """Return how long a command takes."""
     start = time.perf_counter()
     subprocess.run([*map(str, command)], capture_output=True, check=True, env=os.environ | environment)
     return time.perf_counter() - start
 
 
 def report(*command):
+    """Run a command, and return the JSON in its last line."""
     return json.loads(subprocess.run([*map(str, command)], capture_output=True, check=True).stdout.splitlines()[-1])
 
 
 def flags(sources, **settings):
-    return [*sources, *(w for key, value in settings.items() for w in [flag_for(key), value][: 2 - (value is True)])]
+    """Return the words of a command line for these keywords of `Pipeline`."""
+    words = list(sources)
+    for key, value in settings.items():
+        words.append(flag_for(key))
+        if value is not True:
+            words.append(value)
+    return words
 
 
 def by_command(**settings):
+    """Return the statistics of a run from the command line."""
     return report(*LOOKONCE, "run", *flags(**settings), "--stats", "-")
 
 
 def by_python(**settings):
+    """Return the statistics of a run from a Python program."""
     return report(sys.executable, "-c", PIPELINE, json.dumps(settings, default=str))
 
 
 def by_web(**settings):
-    """With one viewer of every source. The web view also tracks, and makes events."""
+    """Return the statistics of a run with one viewer of every source. The web view also tracks, and makes events."""
     command = [*map(str, (*LOOKONCE, "run", *flags(**settings), "--stats", "-", "--web", 0))]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         url = next(line.split()[-1] for line in run.stderr if "web view" in line)
@@ -89,15 +102,18 @@ def by_web(**settings):
 
 
 def each_interface(cost, **settings):
+    """Return the `cost` in the statistics of a run from the command line, from Python and with the web view."""
     by_command(**{**settings, "frames": 1})  # builds the engine
     return [cost(way(**settings)) for way in (by_command, by_python, by_web)]
 
 
 def ms_a_frame(stats):
+    """Return the milliseconds of wall time for each frame."""
     return 1000 / stats["fps"]
 
 
 def video(scratch, clip, model=FASTEST, record=False):
+    """Measure the milliseconds for each frame of a video."""
     raw, size = inputs.raw_heads(model)
     outputs = {"record": scratch / "out.mp4"} if record else {}
     peer = [sys.executable, ROOT / "benchmarks/peers.py", "openvino", clip(), "--model", raw, "--size", *size]
@@ -106,13 +122,18 @@ def video(scratch, clip, model=FASTEST, record=False):
 
 
 def crowd(scratch, record=False):
-    model, clip = inputs.crowd() / "spotter.weights", inputs.crowd() / "crowd.mp4"
-    outputs = {"jsonl": scratch / "out.jsonl"} | ({"record": scratch / "out.mp4"} if record else {})
+    """Measure the milliseconds for each frame in which 500 objects are tracked and logged."""
+    model = inputs.crowd() / "spotter.weights"
+    clip = inputs.crowd() / "crowd.mp4"
+    outputs = {"jsonl": scratch / "out.jsonl"}
+    if record:
+        outputs["record"] = scratch / "out.mp4"
     ours = each_interface(ms_a_frame, sources=[clip], model=model, track=True, overwrite=True, **outputs)
     return ms_a_frame(report(*PEER, "tracking", *inputs.raw_heads(model), clip, *outputs.values())), *ours
 
 
 def cameras(scratch, count):
+    """Measure the CPU time for each result of RTSP cameras on loopback."""
     with contextlib.closing(rig.Server(scratch, DATA.parent / "mediamtx.yml")) as server:
         urls = [server.publish(inputs.camera(), f"camera{n}") for n in range(count)]
         time.sleep(1 + count / 10)
@@ -121,6 +142,7 @@ def cameras(scratch, count):
 
 
 def one_picture(_):
+    """Time a whole process that detects in one picture, with a warm cache."""
     commands = [
         [*PEER, "pictures", *inputs.raw_heads(TINY), PHOTO],
         [*LOOKONCE, "run", PHOTO, "--model", TINY],
@@ -130,6 +152,7 @@ def one_picture(_):
 
 
 def many_pictures(_):
+    """Time a whole process that detects in a folder of pictures."""
     settings = {"sources": [inputs.pictures()], "model": FASTEST}
     by_command(**settings, frames=1)
     return [
@@ -140,6 +163,7 @@ def many_pictures(_):
 
 
 def scoring(_):
+    """Time the scoring of a model on a COCO set."""
     instances = inputs.coco() / "instances.json"
     by_command(sources=[PHOTO], model=FASTEST, conf=0.005)
     ours = seconds(*LOOKONCE, "eval", "--model", FASTEST, "--data", instances)
@@ -147,11 +171,13 @@ def scoring(_):
 
 
 def labels(_, peer, command):
+    """Time a command that reads a large data set."""
     folder = inputs.labels()
     return seconds(*PEER, peer, folder), seconds(*LOOKONCE, command, "--data", folder / "data.yaml")
 
 
 def cold_build(scratch):
+    """Time a whole process that detects in one picture, with an empty cache."""
     cache = {"LOOKONCE_CACHE": str(scratch / "cache")}
     peer = seconds(*PEER, "building", TINY, scratch / "raw.onnx", "416x416", PHOTO)
     by_run = seconds(*LOOKONCE, "run", PHOTO, "--model", TINY, **cache)
@@ -160,26 +186,31 @@ def cold_build(scratch):
 
 
 def detector_call(_):
-    """The floor is resizing and the engine's own time, taken in turn with the whole call."""
-    detector, image = Detector(TINY), cv2.imread(PHOTO)
-    engine = detector._detector.engines.load(size := detector._detector.engines.size)
+    """Time one call of `Detector`. The floor is resizing and the engine's own time, taken in turn with the call."""
+    detector = Detector(TINY)
+    image = cv2.imread(PHOTO)
+    size = detector._detector.engines.size
+    engine = detector._detector.engines.load(size)
     calls = (lambda: engine.run([cv2.resize(image, size)]), lambda: detector(image))
     floor, whole = np.median([[1000 * timeit.timeit(call, number=1) for call in calls] for _ in range(200)], axis=0)
     return floor, None, whole
 
 
 def length(_):
-    """The floor is the same command on a tenth of the video."""
-    settings, memory = {"model": FASTEST, "track": True}, operator.itemgetter("memory_mb")
+    """Measure the memory of a long run. The floor is the same command on a tenth of the video."""
+    settings = {"model": FASTEST, "track": True}
+    memory = operator.itemgetter("memory_mb")
     ours = each_interface(memory, sources=[inputs.ten_times()], **settings)
     return memory(by_command(sources=[inputs.once()], **settings)), *ours
 
 
 def asking_for_help(_, *command):
+    """Time `--help`. The floor is importing the library that prints it."""
     floor = [sys.executable, "-c", "import typer"]
     return [min(seconds(*each) for _ in range(5)) for each in (floor, [*LOOKONCE, *command, "--help"])]
 
 
+# Each job takes a scratch folder. It returns the peer's cost, and then lookonce's in the order of the table's columns.
 JOBS = {
     "picture": ("One picture, yolov3-tiny, warm; s", one_picture),
     "cold": ("The same with an empty cache; s", cold_build),
@@ -205,22 +236,26 @@ JOBS = {
 
 
 def measured(job):
+    """Run a job in a new scratch folder, and return its costs."""
     with tempfile.TemporaryDirectory() as scratch:
         return job(Path(scratch))
 
 
 def main():
+    """Run the chosen jobs, and print a row for each."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"Default: all of {', '.join(JOBS)}")
     parser.add_argument("--rounds", type=int, default=1, help="Figures are medians, and gaps are taken within a round.")
     given = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile its libraries
     print("| Job | Peer or floor | Command | Python | Web | Gap |\n|---|--:|--:|--:|--:|--:|")
-    for title, job in map(JOBS.__getitem__, given.jobs or JOBS):
+    for name in given.jobs or JOBS:
+        title, job = JOBS[name]
         rounds = [measured(job) for _ in range(given.rounds)]
         cells = [f"{statistics.median(costs):.3g}" if all(costs) else "" for costs in zip(*rounds, strict=True)]
         gap = statistics.median(max(filter(None, ours)) / peer for peer, *ours in rounds)
-        print(f"| {title} | {' | '.join([*cells, '', ''][:4])} | {gap:.2f} |", flush=True)
+        cells += [""] * (4 - len(cells))
+        print(f"| {title} | {' | '.join(cells)} | {gap:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,19 +18,33 @@ MODELS = {"builtin": "builtin", "yolov3-tiny": DATA / "models/yolov3-tiny.weight
 
 
 def run(model):
+    """Run a model on the video, and return its results and its statistics."""
     command = [sys.executable, ROOT / "run.py", "run", DATA / "videos/vtest.avi", "--model", model]
     output = subprocess.run([*command, "--jsonl", "-", "--stats", "-"], stdout=subprocess.PIPE, check=True).stdout
     *lines, stats = map(json.loads, output.splitlines())
     return lines, stats
 
 
+def summary(lines, stats):
+    """Say how a model was run, and how well it found the people."""
+    scores = people_f1(lines, DATA / "videos/vtest.mot.txt")
+    in_words = ", ".join(f"{measure} {100 * score:.1f}" for measure, score in scores.items())
+    return f"({stats['precision']}, {stats['method']}, {stats['input']}): {in_words}"
+
+
 def main(rounds=3):
-    runs = [{name: run(model) for name, model in MODELS.items()} for _ in range(rounds)]
-    for name, (lines, stats) in runs[0].items():
-        scores = ", ".join(f"{k} {100 * v:.1f}" for k, v in people_f1(lines, DATA / "videos/vtest.mot.txt").items())
-        rates = ", ".join(f"{each[name][1]['fps']:.1f}" for each in runs)
-        print(f"{name} ({stats['precision']}, {stats['method']}, {stats['input']}): {scores}; FPS {rates}")
-    ratio = statistics.median(each["builtin"][1]["fps"] / each["yolov3-tiny"][1]["fps"] for each in runs)
+    """Run both models in turn for some rounds, and print their scores and speeds."""
+    rates = {name: [] for name in MODELS}
+    summaries = {}
+    for _ in range(rounds):
+        for name, model in MODELS.items():
+            lines, stats = run(model)
+            rates[name].append(stats["fps"])
+            if name not in summaries:
+                summaries[name] = summary(lines, stats)
+    for name in MODELS:
+        print(f"{name} {summaries[name]}; FPS {', '.join(f'{rate:.1f}' for rate in rates[name])}")
+    ratio = statistics.median(own / tiny for own, tiny in zip(rates["builtin"], rates["yolov3-tiny"], strict=True))
     print(f"builtin runs at {ratio:.2f} times yolov3-tiny's FPS")
 
 

@@ -21,6 +21,7 @@ FORMATS = {"ONNX": "m.onnx", "OpenVINO": "m_openvino_model", "OpenVINO int8": "m
 
 
 def export(data):
+    """Have Ultralytics export m.pt in each of its CPU formats."""
     from ultralytics import YOLO
 
     for settings in ({"format": "openvino"}, {"format": "openvino", "int8": True, "data": data}, {"format": "onnx"}):
@@ -28,23 +29,36 @@ def export(data):
 
 
 def predict(model, video, job):
+    """Time Ultralytics on a video, and print one line of JSON."""
     from ultralytics import YOLO
 
     detector = YOLO(model, task="detect")
     results = detector(video, stream=True, verbose=False, iou=0.45, save=job == "record", project=Path.cwd())
     next(results)  # loading is not timed
-    start, boxes = time.perf_counter(), [len(result) for result in results]
+    start = time.perf_counter()
+    boxes = [len(result) for result in results]
     print(json.dumps({"fps": len(boxes) / (time.perf_counter() - start), "found": {"all": sum(boxes)}}))
 
 
+def print_job(job, runs):
+    """Print each program's speeds at one job, and lookonce's over the fastest of Ultralytics's formats."""
+    for name, first in runs[0].items():
+        rates = ", ".join(f"{run[name]['fps']:.1f}" for run in runs)
+        print(f"{job}, {name} {first.get('precision', '')}: {rates} FPS, {sum(first['found'].values())} boxes")
+    ratios = [run["lookonce"]["fps"] / max(run[name]["fps"] for name in FORMATS) for run in runs]
+    print(f"{job}: {statistics.median(ratios):.2f} times the fastest", flush=True)
+
+
 def main(weights, ultralytics_python, data, rounds):
+    """Export the model, and run both programs in turn on the same video, with and without recording."""
     from matplotlib import font_manager
 
     from compare import make_1080p_clip
 
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(weights, Path(folder, "m.pt"))
-        (settings := Path(folder, "Ultralytics")).mkdir()
+        settings = Path(folder, "Ultralytics")
+        settings.mkdir()
         shutil.copy(font_manager.findfont("DejaVu Sans"), settings / "Arial.ttf")  # or it would download one
         offline = {**os.environ, "YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": folder}
 
@@ -52,26 +66,23 @@ def main(weights, ultralytics_python, data, rounds):
             done = subprocess.run(command, cwd=folder, env=offline, stdout=subprocess.PIPE, check=True)
             return done.stdout.splitlines()
 
-        peer, video = (ultralytics_python, Path(__file__).resolve(), "--peer"), make_1080p_clip(Path(folder, "v.mp4"))
+        peer = (ultralytics_python, Path(__file__).resolve(), "--peer")
+        video = make_1080p_clip(Path(folder, "v.mp4"))
         output(*peer, "export", data.resolve())
         ours = (sys.executable, ROOT / "run.py", "bench", video, "--model", "m.onnx", "--json", "--overwrite")
         for job, more in (("detect", ()), ("record", ("--record", "out.mp4"))):
             commands = {name: (*peer, "predict", model, video, job) for name, model in FORMATS.items()}
             commands["lookonce"] = (*ours, *more)
             runs = [{name: json.loads(output(*each)[-1]) for name, each in commands.items()} for _ in range(rounds)]
-            for name, first in runs[0].items():
-                rates = ", ".join(f"{run[name]['fps']:.1f}" for run in runs)
-                print(f"{job}, {name} {first.get('precision', '')}: {rates} FPS, {sum(first['found'].values())} boxes")
-            ratio = statistics.median(
-                run["lookonce"]["fps"] / max(run[name]["fps"] for name in FORMATS) for run in runs
-            )
-            print(f"{job}: {ratio:.2f} times the fastest", flush=True)
+            print_job(job, runs)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--peer"]:
-        sys.modules["openvino_telemetry"] = None
-        sys.exit(globals()[sys.argv[2]](*sys.argv[3:]))
+        # This file runs in Ultralytics's environment too, where lookonce cannot be imported.
+        sys.modules["openvino_telemetry"] = None  # or importing OpenVINO would send a usage report
+        peer_job = {"export": export, "predict": predict}[sys.argv[2]]
+        sys.exit(peer_job(*sys.argv[3:]))
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("weights", type=Path)
     parser.add_argument("--ultralytics-python", required=True)

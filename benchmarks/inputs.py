@@ -22,13 +22,14 @@ CROWD_SIZE = (1024, 576)
 
 
 def made_once(name):
-    """The decorated function fills a path, which takes its final name only when it is whole."""
+    """Turn a function that fills a path into one that returns it. The path takes its name only when it is whole."""
 
     def decorate(make):
         @functools.wraps(make)
         def path():
             if not (FOLDER / name).exists():
-                shutil.rmtree(drafts := FOLDER / "drafts", ignore_errors=True)
+                drafts = FOLDER / "drafts"
+                shutil.rmtree(drafts, ignore_errors=True)
                 drafts.mkdir(parents=True)
                 make(drafts / name)
                 (drafts / name).rename(FOLDER / name)
@@ -40,6 +41,8 @@ def made_once(name):
 
 
 def video(name, source, options, repeats=1):
+    """Return a function that gives the path of a test video, converted with these options of ffmpeg."""
+
     def make(path):
         reading = ["-stream_loop", str(repeats - 1), "-i", DATA / "videos" / source]
         subprocess.run(["ffmpeg", "-v", "error", *reading, "-an", *options.split(), path], check=True)
@@ -52,39 +55,47 @@ small = video("240p.mp4", "highway-540p.mp4", f"-vf scale=426:240 {_H264}", repe
 large = video("4k.mp4", "highway-540p.mp4", f"-frames:v 200 -vf scale=3840:2160,noise=alls=4:allf=t -b:v 25M {_H264}")
 h265 = video("h265.mp4", "dashcam-720p-h265.mp4", "-c copy", repeats=20)
 short = video("short.mp4", "highway-540p.mp4", "-frames:v 30 -c copy")
-once, ten_times = (video(f"room{n}.mp4", "one-by-one-person-detection.mp4", "-c copy", n) for n in (1, 10))
+once = video("room1.mp4", "one-by-one-person-detection.mp4", "-c copy")
+ten_times = video("room10.mp4", "one-by-one-person-detection.mp4", "-c copy", repeats=10)
 camera = video("camera.mp4", "highway-540p.mp4", f"-vf fps=10,scale=640:360 -g 10 -bf 0 {_H264}")
 
 
 def raw_heads(model):
-    """The peers' form of a model, and its input size."""
+    """Return the path of the model as the peers take it, and its input size."""
     opened = open_model(model)
-    if not (path := FOLDER / f"{model.stem}.raw.onnx").exists():
+    path = FOLDER / f"{model.stem}.raw.onnx"
+    if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         export_raw_heads(opened, path)
     return path, opened.info.size
 
 
 def linked(originals, folder, count):
-    """Many names for a few pictures. Yields each with its original."""
+    """Give a few pictures `count` names in a new folder, and yield each name with its original."""
     copies = shutil.copytree(originals, folder.parent / "originals")
     folder.mkdir()
     for number, original in zip(range(count), itertools.cycle(sorted(copies.rglob("*.*")))):
-        (link := folder / f"{number}.jpg").hardlink_to(original)
+        link = folder / f"{number}.jpg"
+        link.hardlink_to(original)
         yield link, original
 
 
 @made_once("pictures")
 def pictures(folder):
+    """Make a folder of 10,000 photos."""
     list(linked(DATA / "coco-val/images", folder, 10_000))
 
 
 @made_once("coco")
 def coco(folder):
+    """Make a COCO set of 5000 labelled photos."""
     document = json.loads((DATA / "coco-val/instances.json").read_text())
-    originals, images, annotations = {image["file_name"]: image for image in document["images"]}, [], []
+    originals = {image["file_name"]: image for image in document["images"]}
+    images = []
+    annotations = []
     for number, (link, original) in enumerate(linked(DATA / "coco-val/images", folder / "images", 5000), start=1):
-        images.append({**(image := originals[original.name]), "id": number, "file_name": link.name})
+        image = originals[original.name]
+        images.append({**image, "id": number, "file_name": link.name})
         annotations += ({**a, "image_id": number} for a in document["annotations"] if a["image_id"] == image["id"])
     annotations = [{**annotation, "id": number} for number, annotation in enumerate(annotations, start=1)]
     (folder / "instances.json").write_text(json.dumps({**document, "images": images, "annotations": annotations}))
@@ -92,7 +103,7 @@ def coco(folder):
 
 @made_once("labels")
 def labels(folder):
-    """100,000 small pictures, each with a label file of three boxes."""
+    """Make 100,000 small pictures, each with a label file of three boxes."""
     random = np.random.default_rng(0)
     (folder / "labels").mkdir(parents=True)
     for link, _ in linked(DATA / "imagenet-1-per-class", folder / "images", 100_000):
@@ -104,7 +115,7 @@ def labels(folder):
 
 @made_once("crowd")
 def crowd(folder):
-    """500 swaying dots at 1080p, and a network so light that the time goes to what follows it."""
+    """Make a 1080p video of 500 swaying dots, and a network so light that the time goes to what follows it."""
     folder.mkdir()
     cfg = SPOTTER_CFG.replace("width=128\nheight=128", "width={}\nheight={}".format(*CROWD_SIZE))
     write_spotter(folder).with_suffix(".cfg").write_text(cfg.replace("anchors=8,8", "anchors=24,24"))
@@ -112,7 +123,9 @@ def crowd(folder):
     def picture(number):
         dots = np.zeros((*CROWD_SIZE[::-1], 3), np.uint8)
         for dot in range(500):
-            x, y = 32 * (dot % 31) + 16 + round(8 * np.sin(number / 20 + dot // 31)), 32 * (dot // 31) + 24
+            row, column = divmod(dot, 31)
+            x = 32 * column + 16 + round(8 * np.sin(number / 20 + row))
+            y = 32 * row + 24
             dots[y : y + 8, x : x + 9] = (0, 255, 0) if dot % 2 else (0, 0, 255)
         return cv2.resize(dots, (1920, 1080))
 

@@ -17,21 +17,27 @@ from peers import CONF, draw, frames_of, openvino_loop, writer_for
 
 
 def loop(model, size, conf=CONF):
+    """Return the OpenVINO loop, for arguments as they come from a command line."""
     return openvino_loop(Path(model), tuple(map(int, size.split("x"))), conf, cache=f"{model}.cache")
 
 
 def pictures(model, size, path):
+    """Detect in one picture, or in all those of a folder."""
     paths = sorted(Path(path).iterdir()) if Path(path).is_dir() else [path]
     return {"boxes": sum(len(found) for _, found in loop(model, size)(map(cv2.imread, paths)))}
 
 
 def tracking(model, size, video, log, recording=None):
-    """With ByteTrack."""
+    """Follow a video's objects with ByteTrack, log them, and perhaps record the video."""
     import supervision
     import trackers
 
-    detect, tracker, capture = loop(model, size), trackers.ByteTrackTracker(), cv2.VideoCapture(video)
-    writer, start, frames = recording and writer_for(capture, recording), time.perf_counter(), 0
+    detect = loop(model, size)
+    tracker = trackers.ByteTrackTracker()
+    capture = cv2.VideoCapture(video)
+    writer = writer_for(capture, recording) if recording else None
+    frames = 0
+    start = time.perf_counter()
     with Path(log).open("w") as file:
         for frame, detections in detect(frames_of(capture)):
             boxes, scores, classes = (np.array([each[n] for each in detections]) for n in range(3))
@@ -48,8 +54,11 @@ def tracking(model, size, video, log, recording=None):
 
 
 def cameras(model, size, seconds, *urls):
-    """A thread for each keeps its newest frame."""
-    detect, newest, changed, ended = loop(model, size), {}, threading.Condition(), threading.Event()
+    """Detect in several streams for some seconds. A thread for each keeps its newest frame."""
+    detect = loop(model, size)
+    newest = {}  # the frame that waits, by the camera's number
+    changed = threading.Condition()
+    ended = threading.Event()
 
     def read(number):
         for frame in frames_of(cv2.VideoCapture(urls[number], cv2.CAP_FFMPEG, (cv2.CAP_PROP_N_THREADS, 1))):
@@ -67,19 +76,22 @@ def cameras(model, size, seconds, *urls):
             yield frame
         ended.set()
 
-    cpu, deadline = time.process_time(), time.monotonic() + float(seconds)
+    cpu_at_start = time.process_time()
+    deadline = time.monotonic() + float(seconds)
     with ThreadPoolExecutor(len(urls)) as pool:
         pool.map(read, range(len(urls)))
         results = sum(1 for _ in detect(fresh_frames()))
-    return {"cpu_ms_per_frame": 1000 * (time.process_time() - cpu) / results}
+    return {"cpu_ms_per_frame": 1000 * (time.process_time() - cpu_at_start) / results}
 
 
 def scoring(model, size, instances):
-    """With faster-coco-eval, which is several times as fast as pycocotools."""
+    """Score the model on a COCO set with faster-coco-eval, which is several times as fast as pycocotools."""
     from faster_coco_eval import COCO, COCOeval_faster
 
     truth = COCO(instances)
-    ids, categories, found = sorted(truth.imgs), sorted(truth.cats), []
+    ids = sorted(truth.imgs)
+    categories = sorted(truth.cats)
+    found = []
     frames = (cv2.imread(Path(instances).parent / "images" / truth.imgs[n]["file_name"]) for n in ids)
     for picture, (_, detections) in zip(ids, loop(model, size, 0.005)(frames), strict=True):
         found += (
@@ -92,12 +104,13 @@ def scoring(model, size, instances):
 
 
 def labels_of(picture):
+    """Return the rows of a picture's YOLO label file."""
     text = (picture.parent.parent / "labels" / f"{picture.stem}.txt").read_text()
     return [[*map(float, line.split())] for line in text.splitlines()]
 
 
 def checking(folder):
-    """A floor: it reads each label and decodes each picture on all cores, and checks next to nothing."""
+    """Read each label and decode each picture on all cores. It checks next to nothing, so it is a floor."""
 
     def is_sound(picture):
         return cv2.imread(picture) is not None and all(len(row) == 5 for row in labels_of(picture))
@@ -107,7 +120,7 @@ def checking(folder):
 
 
 def anchors(folder):
-    """Sizes from the pictures' headers, and SciPy's k-means for one count."""
+    """Find five anchors with SciPy's k-means, taking the pictures' sizes from their headers."""
     from PIL import Image
     from scipy.cluster.vq import kmeans
 
@@ -120,7 +133,7 @@ def anchors(folder):
 
 
 def building(weights, model, size, picture):
-    """A plain export, one compilation and one picture."""
+    """Export the model plainly, compile it once, and detect in one picture."""
     from compare import export_raw_heads
     from lookonce_engines.models.model import open_model
 
@@ -128,5 +141,8 @@ def building(weights, model, size, picture):
     return pictures(model, size, picture)
 
 
+JOBS = {job.__name__: job for job in (pictures, tracking, cameras, scoring, checking, anchors, building)}
+
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
+    name, *arguments = sys.argv[1:]
+    print(json.dumps(JOBS[name](*arguments)))

@@ -13,16 +13,22 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-CONF, IOU = 0.25, 0.45
+# lookonce's default thresholds.
+CONF = 0.25
+IOU = 0.45
 
 
 def frames_of(capture):
-    while (read := capture.read())[0]:
-        yield read[1]
+    """Yield the frames of an OpenCV capture until it ends."""
+    while True:
+        has_read, frame = capture.read()
+        if not has_read:
+            return
+        yield frame
 
 
 def suppressed(centres_and_sizes, scores, frame, conf=CONF):
-    """Relative boxes and their (n, classes) scores to the detections that survive NMS."""
+    """Return the (box, score, class) of each detection that survives NMS, from relative boxes and their scores."""
     rows, classes = np.nonzero(scores > conf)
     boxes = centres_and_sizes[rows] * (frame.shape[1::-1] * 2)
     boxes[:, :2] -= boxes[:, 2:] / 2
@@ -31,6 +37,7 @@ def suppressed(centres_and_sizes, scores, frame, conf=CONF):
 
 
 def opencv_loop(model, size):
+    """Return a function that yields each frame with its detections, through OpenCV's own Darknet reader."""
     network = cv2.dnn.readNetFromDarknet(str(model.with_suffix(".cfg")), str(model))
     outputs = network.getUnconnectedOutLayersNames()
 
@@ -45,8 +52,11 @@ def opencv_loop(model, size):
 
 
 def openvino_loop(model, size, conf=CONF, cache=""):
-    """`model` is an ONNX file with raw heads, and beside it a JSON file of each head's anchors and scale_x_y."""
-    sys.modules["openvino_telemetry"] = None
+    """Return a function that yields each frame with its detections, through OpenVINO with four frames in flight.
+
+    `model` is an ONNX file with raw heads. Beside it lies a JSON file of each head's anchors and scale_x_y.
+    """
+    sys.modules["openvino_telemetry"] = None  # or importing OpenVINO would send a usage report
     import openvino as ov
     from openvino.preprocess import ColorFormat, PrePostProcessor
 
@@ -60,13 +70,14 @@ def openvino_loop(model, size, conf=CONF, cache=""):
     requests = ov.AsyncInferQueue(core.compile_model(steps.build(), "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"}), 4)
 
     def decode(raw, anchors, scale_xy):
+        """Return a row of a relative box and class scores for each cell of one head that passes the threshold."""
         raw = raw.reshape(len(anchors), -1, *raw.shape[2:])
         anchor, y, x = np.nonzero(raw[:, 4] > np.log(conf / (1 - conf)))
         rows = raw[anchor, :, y, x]
-        chances = 1 / (1 + np.exp(-rows))
-        centres = (np.column_stack((x, y)) + scale_xy * (chances[:, :2] - 0.5) + 0.5) / raw.shape[:1:-1]
+        sigmoids = 1 / (1 + np.exp(-rows))
+        centres = (np.column_stack((x, y)) + scale_xy * (sigmoids[:, :2] - 0.5) + 0.5) / raw.shape[:1:-1]
         sizes = np.exp(rows[:, 2:4]) * np.array(anchors)[anchor] / size
-        return np.hstack((centres, sizes, chances[:, 4:5] * chances[:, 5:]))
+        return np.hstack((centres, sizes, sigmoids[:, 4:5] * sigmoids[:, 5:]))
 
     def on_done(request, job):
         frame, answer = job
@@ -89,6 +100,7 @@ def openvino_loop(model, size, conf=CONF, cache=""):
 
 
 def draw(frame, detections):
+    """Draw boxes and labels on a BGR frame."""
     for box, score, index in detections:
         x, y, width, height = map(int, box)
         cv2.rectangle(frame, (x, y), (x + width, y + height), (0, 255, 0), 2)
@@ -96,11 +108,13 @@ def draw(frame, detections):
 
 
 def writer_for(capture, path):
+    """Return OpenCV's usual writer, with the capture's size and rate."""
     shape = (int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
     return cv2.VideoWriter(path, cv2.VideoWriter.fourcc(*"mp4v"), capture.get(cv2.CAP_PROP_FPS), shape)
 
 
 def main():
+    """Time one loop over a video."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loop", choices=("opencv", "openvino"))
     parser.add_argument("video")
@@ -109,14 +123,18 @@ def main():
     parser.add_argument("--record")
     arguments = parser.parse_args()
 
-    detect = (opencv_loop if arguments.loop == "opencv" else openvino_loop)(arguments.model, tuple(arguments.size))
+    make_loop = opencv_loop if arguments.loop == "opencv" else openvino_loop
+    detect = make_loop(arguments.model, tuple(arguments.size))
     list(detect([np.zeros((480, 640, 3), np.uint8)] * 4))  # first calls set kernels up, and are not timed
     capture = cv2.VideoCapture(arguments.video)
     writer = writer_for(capture, arguments.record) if arguments.record else None
 
-    start, frames, boxes = time.perf_counter(), 0, 0
+    frames = 0
+    boxes = 0
+    start = time.perf_counter()
     for frame, detections in detect(frames_of(capture)):
-        frames, boxes = frames + 1, boxes + len(detections)
+        frames += 1
+        boxes += len(detections)
         if writer:
             draw(frame, detections)
             writer.write(frame)

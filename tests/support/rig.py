@@ -25,10 +25,12 @@ from support.videos import scene, write_video
 
 RATE = 20
 FREEZE = 0.4  # seconds of silence after which a camera is down, with the fixture `short_waits`
+JPEG = cv2.imencode(".jpg", scene())[1].tobytes()
+MULTIPART = b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n"
 
 
 def free_port():
-    """An even one whose neighbour is free too, as RTP needs.
+    """Return an even port whose neighbour is free too, as RTP needs.
 
     It lies below those that the system deals out, so no client can take it while its server is down.
     """
@@ -42,6 +44,7 @@ def free_port():
 
 
 def wait_until(condition, seconds=20):
+    """Return the first true value of `condition()`, or fail after so many seconds."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -50,6 +53,7 @@ def wait_until(condition, seconds=20):
 
 
 def camera_clip(path, pictures=None, codec="libx264", gop=10, b_frames=0, **more):
+    """Write a video as a camera encodes it, by default two seconds of the scene, and return its path."""
     options = {"g": str(gop), "bf": str(b_frames), "x264-params": "scenecut=0:b-adapt=0"}
     if codec == "libx265":
         options = {"x265-params": f"keyint={gop}:bframes={b_frames}:open-gop=0:log-level=none"}
@@ -57,10 +61,11 @@ def camera_clip(path, pictures=None, codec="libx264", gop=10, b_frames=0, **more
 
 
 class Server:
-    """`readers` maps user names to passwords. Anyone may publish."""
+    """Runs mediamtx. `readers` maps user names to passwords, and anyone may publish."""
 
     def __init__(self, folder, base_config, readers=None, method="basic", settings=None):
-        self.port, rtp = free_port(), free_port()
+        self.port = free_port()
+        rtp = free_port()
         self._environment = {
             **os.environ,
             **{f"MTX_{name}": value for name, value in (settings or {}).items()},
@@ -68,7 +73,8 @@ class Server:
             "MTX_RTPADDRESS": f"127.0.0.1:{rtp}",
             "MTX_RTCPADDRESS": f"127.0.0.1:{rtp + 1}",
         }
-        users = [{"user": "any", "permissions": [{"action": a} for a in ("publish", "read")[: 1 if readers else 2]]}]
+        open_actions = ["publish"] if readers else ["publish", "read"]
+        users = [{"user": "any", "permissions": [{"action": action} for action in open_actions]}]
         for user, password in (readers or {}).items():
             hashed = f"sha256:{base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()}"
             stored = hashed if method == "basic" else password  # as plain text, mediamtx takes few signs
@@ -81,9 +87,11 @@ class Server:
         self.start()
 
     def url(self, path="cam", login=""):
+        """Return the address of a stream. `login` ends with its @."""
         return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
 
     def start(self):
+        """Start the server, and wait until it listens."""
         self.process = subprocess.Popen(
             ["mediamtx", self._config], env=self._environment, stdout=subprocess.DEVNULL, cwd=self._config.parent
         )
@@ -96,6 +104,7 @@ class Server:
         wait_until(listens)
 
     def publish(self, clip, path="cam", options=()):
+        """Send a video to the server in an endless loop, and return the address at which it plays."""
         self.unpublish(path)
         command = f"ffmpeg -nostdin -v quiet -re -stream_loop -1 -i {clip} -c copy".split()
         self.publishers[path] = subprocess.Popen(
@@ -104,17 +113,21 @@ class Server:
         return self.url(path)
 
     def unpublish(self, path="cam"):
+        """End a stream, as if its camera had lost power."""
         if process := self.publishers.pop(path, None):
             process.kill()
             process.wait()
 
     def freeze(self):
+        """Suspend the server, so that its connections stay open and fall silent."""
         self.process.send_signal(signal.SIGSTOP)
 
     def thaw(self):
+        """Let a frozen server go on."""
         self.process.send_signal(signal.SIGCONT)
 
     def close(self):
+        """End the server and all its streams."""
         for path in list(self.publishers):
             self.unpublish(path)
         self.process.kill()
@@ -123,8 +136,9 @@ class Server:
 
 @contextlib.contextmanager
 def mjpeg_camera(login=None, rate=10, tls=None):
-    """Yields its port and the times of the requests that it refused. /still.jpg is a single picture."""
-    jpeg, refusals, closing = cv2.imencode(".jpg", scene())[1].tobytes(), [], threading.Event()
+    """Serve the scene as MJPEG, and yield the port and the times of refused requests. /still.jpg is one picture."""
+    refusals = []
+    closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -132,14 +146,13 @@ def mjpeg_camera(login=None, rate=10, tls=None):
                 refusals.append(time.monotonic())
                 self.wfile.write(b'HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm="camera"\r\n\r\n')
                 return
-            part = b"Content-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s" % (len(jpeg), jpeg)
             if self.path == "/still.jpg":
-                self.wfile.write(b"HTTP/1.0 200 OK\r\n" + part)
+                self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(JPEG), JPEG))
                 return
-            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n")
+            self.wfile.write(MULTIPART)
             with contextlib.suppress(OSError):
                 while not closing.wait(1 / rate):
-                    self.wfile.write(b"--frame\r\n" + part + b"\r\n")
+                    self.wfile.write(part())
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         if tls:
@@ -156,7 +169,9 @@ class Watch:
     """Iterates over a pipeline in the background, so that a test can meddle with its cameras."""
 
     def __init__(self, pipeline):
-        self.pipeline, self.results, self.error = pipeline, [], None
+        self.pipeline = pipeline
+        self.results = []
+        self.error = None
 
     def __enter__(self):
         self._thread = threading.Thread(target=self._run)
@@ -178,26 +193,30 @@ class Watch:
             self.error = error
 
     def of(self, name, since=0):
+        """Return the results of one source that arrived after this Unix time."""
         return [result for result in self.results if result.source == name and result.arrived > since]
 
     def wait_for(self, name, count=1):
-        """Until so many more results have come."""
+        """Wait for so many more results of one source, and return the new ones."""
         now = time.time()
         wait_until(lambda: len(self.of(name, now)) >= count or self.error)
         return self.of(name, now)
 
     def camera(self, name):
+        """Return one camera's state and counts."""
         return self.pipeline.stats["cameras"][name]
 
 
 class Reader:
     """Reads one camera on a thread of its own, with no model behind it."""
 
-    def __init__(self, url, copies=False, **settings):
+    def __init__(self, url, copies=False, name="cam", **settings):
         self.camera = Camera(
-            CameraSettings(url=url, **settings), "cam", "cam", lambda change: self.changes.append(change.reason)
+            CameraSettings(url=url, **settings), name, name, lambda change: self.changes.append(change.reason)
         )
-        self.frames, self.copies, self.changes = [], [], []
+        self.frames = []
+        self.copies = []
+        self.changes = []  # the reason for each outage, and None for each return
         self.thread = threading.Thread(target=self._run, args=(copies,))
 
     def __enter__(self):
@@ -216,20 +235,20 @@ class Reader:
                 self.copies.append(item)
 
     def wait_for_frames(self, count):
-        """Return that many more."""
+        """Wait for so many more frames, and return them."""
         start = len(self.frames)
         wait_until(lambda: len(self.frames) >= start + count)
         return self.frames[start : start + count]
 
     def wait_until_down(self):
-        """Return the reason."""
+        """Wait until the camera is down or refused, and return the reason."""
         wait_until(lambda: self.camera.state in ("down", "refused"))
         return self.camera.health.reason
 
 
 @contextlib.contextmanager
 def tcp_server(serve):
-    """Calls `serve(connection, request, closing)` on a thread for each connection, and yields the port."""
+    """Call `serve(connection, request, closing)` on a thread for each connection, and yield the port."""
     closing = threading.Event()
 
     class Handler(socketserver.BaseRequestHandler):
@@ -246,9 +265,6 @@ def tcp_server(serve):
             server.shutdown()
 
 
-JPEG = cv2.imencode(".jpg", scene())[1].tobytes()
-MULTIPART = b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n"
-
-
 def part(picture=JPEG):
+    """Return a picture as one part of an MJPEG stream."""
     return b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(picture), picture)

@@ -14,7 +14,7 @@ FRAMES = 10
 
 
 def copies_of_connections(clips):
-    """Returns the copies of one camera that sends each clip on a connection of its own."""
+    """Return the copies of one camera that sends each clip on a connection of its own."""
     waiting = list(clips)
 
     def serve(client, request, closing):
@@ -52,7 +52,7 @@ def test_a_second_connection_goes_on_in_the_same_file(tmp_path, short_waits, nam
     assert heard == (pytest.approx(2 * FRAMES / RATE, abs=0.2) if sound else None)
 
 
-def test_anything_that_a_header_states_makes_another_layout(tmp_path, short_waits):
+def test_anything_that_a_header_states_makes_another_format(tmp_path, short_waits):
     pictures = [scene()] * 4
     clips = [
         camera_clip(tmp_path / "usual.ts", pictures),

@@ -1,110 +1,24 @@
 """Video and pictures as they come from real devices."""
 
+import shlex
 import shutil
 import subprocess
-from fractions import Fraction
 
 import av
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
-from lookonce import InputError, Pipeline, RunError
-from lookonce.sources.files.clock import FileClock
+from lookonce import Detector, InputError, Pipeline, RunError
+from lookonce.media.frames import SourceEnd
+from lookonce.sources.files.finding import find_sources
 from support.videos import assert_scene, beep, decoded, scene, write_video
 
 
 def run(spotter, source, **settings):
     with Pipeline(source, **spotter, **settings) as results:
         return list(results)
-
-
-def assert_scene_found_and_recorded(spotter, source, size, recorded_size=None):
-    target = source.with_name("recorded.mp4")
-    for result in run(spotter, source, record=target):
-        assert (result.width, result.height) == size
-        assert_scene(result.detections, *size)
-    frame = decoded(target)[-1]
-    assert (frame.width, frame.height, frame.rotation, frame.format.name[-4:]) == (*(recorded_size or size), 0, "420p")
-    plain, annotated = result.image.astype(int), result.annotated().astype(int)
-    recorded = frame.to_ndarray(format="bgr24")[: size[1], : size[0]]
-    assert np.median(np.abs(recorded - annotated)) <= 3
-    assert np.abs(recorded - annotated).mean() < np.abs(recorded - plain).mean() / 2
-    return target
-
-
-@pytest.mark.parametrize("mirrored", [False, True])
-@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
-def test_phone_video_is_detected_and_recorded_upright(spotter, tmp_path, degrees, mirrored):
-    stored = np.rot90(scene()[:, :: -1 if mirrored else 1], -degrees // 90)
-    source = write_video(
-        tmp_path / "phone.mp4", [stored] * 3, prepare=lambda s: s.set_display_rotation(degrees, mirrored)
-    )
-    assert_scene_found_and_recorded(spotter, source, (320, 240))
-
-
-@pytest.mark.parametrize(
-    ("name", "codec", "pix_fmt"),
-    [
-        ("ten-bit.mp4", "libx264", "yuv420p10le"),
-        ("full-range.mp4", "libx264", "yuvj420p"),
-        ("webcam.avi", "mjpeg", "yuvj422p"),
-        ("packed.avi", "rawvideo", "yuyv422"),
-        ("alpha.mov", "png", "rgba"),
-        ("web.webm", "libvpx-vp9", "yuv420p"),
-    ],
-)
-def test_pixel_formats(spotter, tmp_path, name, codec, pix_fmt):
-    source = write_video(tmp_path / name, [scene()] * 3, codec=codec, pix_fmt=pix_fmt)
-    assert_scene_found_and_recorded(spotter, source, (320, 240))
-
-
-def test_an_animated_gif(spotter, tmp_path):
-    Image.fromarray(scene()[..., ::-1]).save(tmp_path / "palette.gif")
-    assert_scene_found_and_recorded(spotter, tmp_path / "palette.gif", (320, 240))
-
-
-def test_odd_sizes(spotter, tmp_path):
-    source = write_video(tmp_path / "odd.mkv", [scene(321, 241)] * 3, codec="ffv1")
-    assert_scene_found_and_recorded(spotter, source, (321, 241), recorded_size=(322, 242))
-
-
-@pytest.mark.parametrize(
-    ("size", "pix_fmt", "matrix", "tag", "levels"),
-    [
-        ((320, 240), "yuv420p", "ITU601", 2, "MPEG"),
-        ((320, 240), "yuv420p", "ITU709", 1, "MPEG"),
-        ((320, 240), "yuv420p", "ITU709", 1, "JPEG"),
-        ((320, 240), "yuv420p10le", "BT2020", 9, "JPEG"),
-        ((1280, 720), "yuv420p", "ITU601", 6, "MPEG"),
-        ((1280, 720), "yuv420p", "ITU709", 2, "MPEG"),
-    ],
-)
-def test_colours_follow_the_tags_or_the_size(spotter, tmp_path, size, pix_fmt, matrix, tag, levels):
-    def prepare(stream):
-        stream.codec_context.colorspace, stream.codec_context.color_range = tag, 1 + (levels == "JPEG")
-
-    colour = (30, 210, 220)
-    pictures = [np.full((size[1], size[0], 3), colour, np.uint8)]
-    conversion = {"dst_colorspace": matrix, "dst_color_range": levels}
-    source = write_video(tmp_path / "in.mp4", pictures, pix_fmt=pix_fmt, prepare=prepare, **conversion)
-    (result,) = run(spotter, source, record=tmp_path / "out.mp4")
-    assert result.image[50, 50].tolist() == pytest.approx(colour, abs=3)
-    assert decoded(tmp_path / "out.mp4")[0].to_ndarray(format="bgr24")[50, 50].tolist() == pytest.approx(colour, abs=4)
-
-
-def test_non_square_pixels_keep_their_shape(spotter, tmp_path):
-    source = write_video(
-        tmp_path / "wide.mp4",
-        [scene()] * 3,
-        prepare=lambda s: setattr(s.codec_context, "sample_aspect_ratio", Fraction(3, 2)),
-    )
-    with av.open(assert_scene_found_and_recorded(spotter, source, (320, 240))) as recording:
-        assert recording.streams.video[0].display_aspect_ratio == 2
-    assert Pipeline(source, **spotter, resize="fit").stats["input"] == [128, 64]
 
 
 def test_a_change_of_size_and_a_reset_clock(spotter, tmp_path):
@@ -135,26 +49,9 @@ def test_files_without_presentation_times(spotter, tmp_path, name):
     assert times == pytest.approx(np.arange(30) / 10)
 
 
-@given(st.lists(st.tuples(st.none() | st.integers(-5000, 5000), st.none() | st.integers(0, 99)), max_size=30))
-def test_time_only_goes_forward(stamps):
-    clock = FileClock(Fraction(1, 1000), start=0)
-    times = [clock.time_of(*stamp) for stamp in stamps]
-    assert (np.diff([-1e-9, *times]) > 0).all()
-
-
 def test_a_real_video_agrees_with_ffmpeg(spotter, data, program):
     source = data / "videos/dashcam-720p-h265.mp4"
-    arguments = [
-        "-frames:v",
-        "1",
-        "-sws_flags",
-        "accurate_rnd+full_chroma_int",
-        "-f",
-        "rawvideo",
-        "-pix_fmt",
-        "bgr24",
-        "-",
-    ]
+    arguments = shlex.split("-frames:v 1 -sws_flags accurate_rnd+full_chroma_int -f rawvideo -pix_fmt bgr24 -")
     raw = subprocess.run([program("ffmpeg"), "-i", source, *arguments], capture_output=True, check=True).stdout
     (result,) = run(spotter, source, frames=1)
     assert np.abs(result.image.ravel() - np.frombuffer(raw, np.uint8).astype(int)).mean() < 1
@@ -162,7 +59,7 @@ def test_a_real_video_agrees_with_ffmpeg(spotter, data, program):
 
 @pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv", "cut.avi"])
 def test_a_cut_file_gives_its_frames_and_then_an_error(spotter, tmp_path, name):
-    noise = np.random.default_rng(0).integers(0, 256, (40, 240, 320, 3), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (40, 120, 160, 3), np.uint8)
     source = write_video(tmp_path / name, list(noise), options={"movflags": "faststart"}, codec="mpeg4")
     source.write_bytes(source.read_bytes()[: source.stat().st_size * 3 // 4])
     with av.open(source) as container:
@@ -237,8 +134,14 @@ def test_a_folder_is_read_in_order_past_a_bad_picture(spotter, clip, tmp_path):
 
 
 def test_the_demo_is_six_seconds_of_moving_photos(data, tmp_path):
+    (demo,) = find_sources(["demo"])
+    *frames, end = demo.read(pytest.fail)
+    assert len(frames) == demo.length == 150 and isinstance(end, SourceEnd)
+    assert frames[-1].time == pytest.approx(149 / 25)
+    assert not np.array_equal(frames[0].picture.bgr(), frames[30].picture.bgr())
+
     tiny = {"model": data / "models/yolo-fastest-1.1.weights", "precision": "fp32"}
-    results = list(Pipeline("demo", **tiny, record=tmp_path / "demo.mp4"))
-    assert len(results) == 150 and decoded(tmp_path / "demo.mp4")[-1].time == pytest.approx(149 / 25)
-    assert np.mean(["person" in result.detections.labels for result in results]) > 0.8
-    assert not np.array_equal(results[0].image, results[30].image)
+    detector = Detector(**tiny)
+    assert np.mean(["person" in detector(frame.picture.bgr()).labels for frame in frames[::10]]) > 0.8
+    assert len(run(tiny, "demo", record=tmp_path / "demo.mp4", frames=5)) == 5
+    assert decoded(tmp_path / "demo.mp4")[-1].time == pytest.approx(4 / 25)

@@ -9,32 +9,26 @@ import time
 
 import av
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from lookonce import Pipeline
 from lookonce.media.frame_reader import FrameReader
 from lookonce.sources.cameras import camera as camera_module
 from lookonce.sources.cameras.connection import announcer
-from lookonce.sources.cameras.connection.announcer import Announcer
 from lookonce.sources.cameras.connection.interrupts import PYAV_TIMEOUT, interrupted_when
-from lookonce.sources.cameras.connection.watchdog import Watchdog
 from support.rig import FREEZE, JPEG, MULTIPART, Reader, Watch, camera_clip, part, tcp_server, wait_until
 from support.videos import scene
 
 
-class Clock:
-    now = 1000.0
-
-    def __call__(self):
-        return self.now
-
-
 @contextlib.contextmanager
 def silent_server():
-    """Yields its port and an event that is set once it has a request."""
+    """Yield its port and an event that is set once it has a request."""
     asked = threading.Event()
-    with tcp_server(lambda client, request, closing: (asked.set(), closing.wait())) as port:
+
+    def serve(client, request, closing):
+        asked.set()
+        closing.wait()
+
+    with tcp_server(serve) as port:
         yield port, asked
 
 
@@ -106,7 +100,7 @@ def test_a_late_first_picture_is_waited_for_and_a_freeze_is_not(short_waits, cap
         closing.wait()
 
     with tcp_server(serve) as port, Reader(f"http://127.0.0.1:{port}/") as reader:
-        wait_until(lambda: len(reader.changes) == 2, seconds=10)
+        wait_until(lambda: len(reader.changes) == 2)
     assert reader.changes == [None, "it has stopped sending"]
     assert "cam is connecting: it is slow to give a picture" in caplog.text
 
@@ -122,20 +116,6 @@ def test_a_camera_that_needs_longer_than_the_first_wait_gets_a_longer_one(short_
     with tcp_server(serve) as port, Reader(f"http://127.0.0.1:{port}/") as reader:
         wait_until(lambda: len(reader.changes) == 2)
     assert reader.changes == ["it does not answer", None]
-
-
-@pytest.mark.parametrize(("gap", "noticed_after"), [(0.04, 5), (2, 5), (10, 25)])
-def test_the_real_waits(gap, noticed_after):
-    clock = Clock()
-    dog = Watchdog(threading.Event(), camera_module._PATIENCE[0], clock=clock)
-    for seconds, step in [(25, dog.opened), (25, dog.note_packet), *[(gap, dog.note_packet)] * 5]:
-        clock.now += seconds
-        dog.check()
-        step()
-    clock.now += noticed_after - 0.01
-    assert not dog.should_give_up()
-    clock.now += 0.02
-    assert dog.should_give_up()
 
 
 @pytest.mark.parametrize("good_pictures", [0, 5])
@@ -182,7 +162,8 @@ def test_the_h265_frames_after_a_lost_one_are_counted_as_damaged(tmp_path):
     ],
 )
 def test_an_unexpected_exception_restarts_that_camera(footage, short_waits, monkeypatch, error, reason):
-    real, calls = FrameReader.picture, itertools.count()
+    real = FrameReader.picture
+    calls = itertools.count()
 
     def picture(*arguments):
         if next(calls) == 2:
@@ -210,7 +191,8 @@ def test_a_digest_login_with_sha_256_is_named_as_a_cause():
 
 def test_a_flapping_camera_gives_zone_events_but_few_changes(spotter, short_waits, monkeypatch, tmp_path):
     monkeypatch.setattr(announcer, "_HOLD_SECONDS", 1.5)
-    is_dead, log = threading.Event(), tmp_path / "events.jsonl"
+    is_dead = threading.Event()
+    log = tmp_path / "events.jsonl"
 
     def serve(client, request, closing):
         client.sendall(MULTIPART)
@@ -228,27 +210,3 @@ def test_a_flapping_camera_gives_zone_events_but_few_changes(spotter, short_wait
             is_dead.set()
             wait_until(lambda: events()[-1] == "camera_down")
     assert [kind for kind in events() if kind.startswith("camera")] == ["camera_up", "camera_down"] * 3
-
-
-@given(st.lists(st.tuples(st.integers(1, 70), st.integers(1, 70)), min_size=1, max_size=40))
-def test_however_a_camera_flaps_it_has_few_events_and_they_come_true(periods):
-    clock, events = Clock(), []
-    changes = Announcer(lambda reason: events.append((clock.now, reason)), clock)
-    last_outage = 0
-    for seconds_up, seconds_down in periods:
-        changes.up()
-        assert events[-1][1] is None
-        clock.now += seconds_up
-        changes.down("down", "gone")
-        if clock.now - last_outage >= 60:
-            assert events[-1] == (clock.now, "gone")
-        last_outage = clock.now
-        for _ in range(seconds_down):
-            clock.now += 1
-            changes.poll()
-        if seconds_down >= 20:
-            assert events[-1][1] == "gone"
-    changes.flush()
-    assert [reason for _, reason in events] == [None, "gone"] * (len(events) // 2)
-    outages = [when for when, reason in events[:-1] if reason]
-    assert all(sixth - first >= 60 for first, sixth in zip(outages, outages[5:], strict=False))

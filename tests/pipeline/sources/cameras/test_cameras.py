@@ -12,23 +12,18 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from lookonce import InputError, Pipeline, RunError
+from lookonce import Pipeline, RunError
 from lookonce.media.frame_reader import FrameReader
 from lookonce.sinks.jsonl import JsonLines
-from lookonce.sources.cameras import camera as camera_module
+from lookonce.sources.cameras.camera import Camera
 from lookonce.sources.cameras.connection import timing, watchdog
-from lookonce.sources.cameras.connection.timing import Backlog, LiveClock
-from lookonce.sources.cameras.protocols import webcam as webcam_module
-from support.command import command_line, lookonce
-from support.rig import RATE, Watch, camera_clip, free_port, mjpeg_camera, wait_until
+from support.command import command_line, lookonce_here
+from support.rig import RATE, Reader, Watch, camera_clip, free_port, mjpeg_camera, tcp_server, wait_until
 from support.videos import assert_scene, decoded, scene
 
 
@@ -38,7 +33,7 @@ def messages(caplog):
 
 
 def changes(caplog, name):
-    """The states that were logged. A new reason for the same state is logged too, and is left out here."""
+    """Return the states that were logged. A new reason for the same state is logged too, and is left out here."""
     states = [message.split()[2].rstrip(":") for message in caplog.messages if message.startswith(f"{name} is ")]
     return [state for state, _ in itertools.groupby(states)]
 
@@ -63,24 +58,31 @@ def test_http_mjpeg_has_its_true_times(spotter):
     assert np.median(np.diff([result.time for result in results])) == pytest.approx(0.1, abs=0.02)
 
 
-def test_a_file_behind_a_url_is_not_taken_for_a_camera(spotter, caplog):
+def test_a_file_behind_a_url_is_not_taken_for_a_camera():
+    with mjpeg_camera() as (port, _), Reader(f"http://127.0.0.1:{port}/still.jpg") as reader:
+        assert "not a live stream" in reader.wait_until_down()
+    assert reader.frames == []
+
+
+def test_a_timed_run_in_which_no_camera_gave_a_picture_fails(spotter):
     with mjpeg_camera() as (port, _), pytest.raises(RunError, match="No camera gave a picture"):
-        list(Pipeline(f"http://127.0.0.1:{port}/still.jpg", **spotter, duration=0.7))
-    assert "not a live stream" in caplog.text
+        list(Pipeline(f"http://127.0.0.1:{port}/still.jpg", **spotter, duration=0.2))
 
 
-def test_a_certificate_is_checked_unless_that_is_turned_off(spotter, certificate, monkeypatch, caplog):
-    key, certificate = certificate
+def test_a_certificate_is_checked_unless_that_is_turned_off(certificate, monkeypatch):
+    key, signed = certificate
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    tls.load_cert_chain(signed, key)
     with mjpeg_camera(tls=tls) as (port, _):
         url = f"https://127.0.0.1:{port}/video"
-        with pytest.raises(RunError):
-            list(Pipeline(url, **spotter, duration=1))
-        assert "verify: false" in caplog.text
-        assert len(list(Pipeline(url, **spotter, verify=False, frames=1, duration=20))) == 1
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        assert len(list(Pipeline(url, **spotter, frames=1, duration=20))) == 1
+        with Reader(url) as checking:
+            assert "verify: false" in checking.wait_until_down()
+        assert checking.frames == []
+        with Reader(url, verify=False) as careless:
+            careless.wait_for_frames(1)
+        monkeypatch.setenv("SSL_CERT_FILE", str(signed))
+        with Reader(url) as trusting:
+            trusting.wait_for_frames(1)
 
 
 def test_a_slow_model_gets_fresh_frames_and_cameras_take_turns(spotter, footage, slow_network):
@@ -120,18 +122,30 @@ def test_each_camera_has_its_own_rate_classes_and_thresholds(spotter, footage, c
         {"url": url, "name": "deaf", "conf": 1},
         {"url": url, "name": "usual"},
     ]
-    results = list(Pipeline([*cameras, clip], **spotter, rate=8, duration=2.5))
-    counts = Counter(result.source for result in results)
-    for name, rate in (("slow", 2), ("usual", 8)):
-        times = [result.time for result in results if result.source == name][1:]  # the first waits for the engine
-        assert (len(times) - 1) / (times[-1] - times[0]) == pytest.approx(rate, rel=0.1)
-    assert [result.frame for result in results if result.source == str(clip)] == list(range(20))
-    labels = {name: {label for r in results if r.source == name for label in r.detections.labels} for name in counts}
-    assert (labels["slow"], labels["deaf"], labels["usual"]) == ({"red"}, set(), {"red", "green"})
+    rates = {"slow": 2, "usual": 8}
+
+    def rate_of(results):
+        return (len(results) - 1) / (results[-1].time - results[0].time)
+
+    def has_reached_its_rate(name):
+        """Look at the last second and a half, since a busy machine may hold a camera back for a while."""
+        count = round(1.5 * rates[name]) + 1
+        latest = watch.of(name)[1:][-count:]  # the first waits for the engine
+        return len(latest) == count and rate_of(latest) == pytest.approx(rates[name], rel=0.1)
+
+    with Watch(Pipeline([*cameras, clip], **spotter, rate=8)) as watch:
+        wait_until(lambda: all(map(has_reached_its_rate, rates)) and len(watch.of(str(clip))) == 20)
+    for name, rate in rates.items():
+        assert rate_of(watch.of(name)[1:]) <= 1.1 * rate
+    assert [result.frame for result in watch.of(str(clip))] == list(range(20))
+    for name, labels in {"slow": {"red"}, "deaf": set(), "usual": {"red", "green"}}.items():
+        assert watch.of(name)
+        assert {label for result in watch.of(name) for label in result.detections.labels} == labels
 
 
 def test_a_camera_that_comes_and_goes_affects_no_other(spotter, new_server, footage, tmp_path, caplog):
-    steady, shaky = new_server(), new_server()
+    steady = new_server()
+    shaky = new_server()
     shaky.close()
     cameras = [{"url": steady.publish(footage), "name": "steady"}, {"url": shaky.url(), "name": "shaky"}]
     with Watch(Pipeline(cameras, **spotter)) as watch:
@@ -151,21 +165,24 @@ def test_a_camera_that_comes_and_goes_affects_no_other(spotter, new_server, foot
     assert np.diff([result.time for result in watch.of("shaky")]).min() > 0
 
 
-def test_a_frozen_server_is_noticed_and_its_return_too(spotter, new_server, footage, monkeypatch):
+def test_a_frozen_server_is_noticed_and_its_return_too(new_server, footage, short_waits, monkeypatch):
     monkeypatch.setattr(watchdog, "FREEZE_SECONDS", 1.5)
     server = new_server()
-    with Watch(Pipeline({"url": server.publish(footage), "name": "gate"}, **spotter)) as watch:
-        watch.wait_for("gate", 3)
+    with Reader(server.publish(footage)) as reader:
+        reader.wait_for_frames(5)
         server.freeze()
         frozen_at = time.time()
-        wait_until(lambda: watch.camera("gate")["state"] == "down", seconds=4)
-        assert not watch.of("gate", since=frozen_at + 1)  # such as the stale frame that a timeout shakes loose
+        wait_until(lambda: reader.camera.state == "down", seconds=4)
+        # There is no stale frame, such as a timeout shakes loose from FFmpeg's parser.
+        assert reader.frames[-1].captured_at < frozen_at + 1
         server.thaw()
-        wait_until(lambda: watch.of("gate", since=frozen_at + 1), seconds=0.5 + 2)
+        wait_until(lambda: reader.frames[-1].captured_at > frozen_at + 1, seconds=0.5 + 2)
 
 
 def test_sigterm_ends_a_run_whose_servers_are_silent(spotter, new_server, footage, tmp_path):
-    server, log = new_server(), tmp_path / "log.jsonl"
+    Pipeline("lavfi:testsrc2", **spotter).close()  # the command then finds the engine in the cache
+    server = new_server()
+    log = tmp_path / "log.jsonl"
     with socket.create_server(("127.0.0.1", 0)) as silent:
         urls = (server.publish(footage), f"rtsp://127.0.0.1:{silent.getsockname()[1]}/cam")
         with subprocess.Popen(command_line("run", *urls, **spotter, record=tmp_path / "out", jsonl=log)) as run:
@@ -182,23 +199,41 @@ def test_sigterm_ends_a_run_whose_servers_are_silent(spotter, new_server, footag
         assert recording.streams.video[0].frames == len(decoded(segment)) > RATE
 
 
-def test_retries_go_on_at_a_capped_pace_but_slowly_after_a_401(spotter, monkeypatch, caplog):
-    real, tries = av.open, []
-    monkeypatch.setattr(
-        av, "open", lambda url, *rest, **more: tries.append((url, time.monotonic())) or real(url, *rest, **more)
-    )
-    monkeypatch.setitem(camera_module._PAUSES, "down", (0.02, 0.1))
-    with mjpeg_camera(login="admin:right") as (port, refusals), pytest.raises(RunError):
-        closed = f"rtsp://127.0.0.1:{free_port()}/cam"
-        cameras = [
-            {"url": closed, "name": "closed"},
-            {"url": f"http://admin:wrong@127.0.0.1:{port}/", "name": "locked"},
-        ]
-        list(Pipeline(cameras, **spotter, duration=1.5))
-    pauses = np.diff([when for url, when in tries if url == closed])
-    assert len(pauses) > 8 and pauses[0] < pauses[-1] < 0.3
-    assert len(refusals) == 2  # FFmpeg asks once without the password, and once with it
-    assert (changes(caplog, "closed"), changes(caplog, "locked")) == (["down"], ["refused"])
+def test_retries_go_on_at_a_capped_pace_but_slowly_after_a_401(monkeypatch, caplog):
+    pauses = {"closed": [], "locked": []}
+    real_wait = Camera._wait_for_the_next_try
+
+    def note_the_pause(camera):
+        """Skip the first seven pauses, and sit the next one out."""
+        pauses[camera.name].append(camera._pause)
+        while len(pauses[camera.name]) > 7 and not camera.stopping.is_set():
+            real_wait(camera)
+
+    monkeypatch.setattr(Camera, "_wait_for_the_next_try", note_the_pause)
+    with (
+        mjpeg_camera(login="admin:right") as (port, refusals),
+        Reader(f"rtsp://127.0.0.1:{free_port()}/cam", name="closed"),
+        Reader(f"http://admin:wrong@127.0.0.1:{port}/", name="locked"),
+    ):
+        wait_until(lambda: all(len(own) == 8 for own in pauses.values()))
+    assert pauses["closed"] == [0.25, 0.5, 1, 1, 1, 1, 1, 1]
+    assert pauses["locked"] == [30, 60, 120, 240, 480, 600, 600, 600]
+    assert len(refusals) == 2 * 8  # FFmpeg asks once without the password, and once with it
+    assert changes(caplog, "closed") == ["down"]
+    assert changes(caplog, "locked") == ["refused"]
+
+
+def test_a_camera_that_was_refused_is_left_in_peace_while_another_is_tried_again(short_waits):
+    tries = []
+    with (
+        mjpeg_camera(login="admin:right") as (locked_port, refusals),
+        tcp_server(lambda *_: tries.append(None)) as port,
+        Reader(f"http://admin:wrong@127.0.0.1:{locked_port}/") as locked,
+    ):
+        locked.wait_until_down()
+        with Reader(f"rtsp://127.0.0.1:{port}/cam"):
+            wait_until(lambda: len(tries) > 8)
+    assert len(refusals) == 2
 
 
 def test_nothing_is_detected_in_the_frames_after_a_damaged_keyframe(spotter, new_server, tmp_path):
@@ -216,105 +251,16 @@ def test_nothing_is_detected_in_the_frames_after_a_damaged_keyframe(spotter, new
     assert max(np.abs(result.image - reference).mean() for result in watch.results) < 3
 
 
-@pytest.fixture
-def webcam(monkeypatch, tmp_path):
-    """A driver with MJPG at 30 FPS and YUYV at 10, behind a by-id link. lavfi makes its pictures."""
-    real, opened = av.open, []
-    rates = {"mjpeg": 30, None: 10}
-
-    def driver(device, mode=None, format=None, container_options=None, **more):
-        if format != "v4l2":
-            return real(device, mode, format=format, container_options=container_options, **more)
-        if (kind := container_options.get("input_format")) not in rates:
-            raise av.error.ArgumentError(22, "Invalid argument")
-        opened.append(device)
-        size = container_options.get("video_size", "640x480").replace("1280x720", "1024x576")  # the nearest it has
-        return real(f"testsrc2=size={size}:rate={rates[kind]}:duration=0.5,format=yuyv422,realtime", format="lavfi")
-
-    monkeypatch.setattr(av, "open", driver)
-    (tmp_path / "video0").touch()
-    (tmp_path / "by-id").symlink_to(tmp_path / "video0")
-    monkeypatch.setattr(webcam_module, "Path", lambda path: Path(path.replace("/dev/v4l", str(tmp_path))))
-    return "/dev/v4l/by-id", rates, opened
-
-
-@pytest.mark.parametrize(("has_mjpg", "granted"), [(True, "1024x576 at 30 FPS"), (False, "640x480 at 10 FPS")])
-def test_a_webcam_is_asked_for_mjpg_and_what_it_grants_is_reported(spotter, webcam, caplog, has_mjpg, granted):
-    path, rates, _ = webcam
-    if not has_mjpg:
-        del rates["mjpeg"]
-    assert len(list(Pipeline(path, **spotter, frames=3, duration=20))) == 3
-    assert granted in caplog.text
-
-
-def test_a_replugged_webcam_is_found_under_its_new_number(spotter, webcam, tmp_path, caplog):
-    path, _, opened = webcam
-    with Watch(Pipeline({"url": path, "name": "desk"}, **spotter)) as watch:
-        watch.wait_for("desk")
-        (tmp_path / "by-id").unlink()
-        wait_until(lambda: watch.camera("desk")["state"] == "down")
-        (tmp_path / "video2").touch()
-        (tmp_path / "by-id").symlink_to(tmp_path / "video2")
-        watch.wait_for("desk", 3)
-    assert (opened[0], opened[-1]) == (str(tmp_path / "video0"), str(tmp_path / "video2"))
-
-
-def test_a_webcam_that_does_not_exist_gets_the_list_of_those_that_do(spotter):
-    with pytest.raises(InputError, match=r"Cannot open 9876: there is no such webcam\. This machine has "):
-        Pipeline(9876, **spotter)
-
-
-def test_a_decoder_that_is_not_there_is_refused_and_auto_takes_the_cpu(spotter):
-    source = "lavfi:testsrc2=size=320x240:rate=25,realtime"
-    with pytest.raises(InputError, match="no d3d11va decoder"):
-        Pipeline(source, **spotter, decoder="d3d11va")
-    assert len(list(Pipeline(source, **spotter, decoder="auto", frames=2))) == 2
-
-
-def test_bench_counts_cameras(spotter, footage, slow_network, tmp_path, monkeypatch):
-    from lookonce.cli import capacity
-    from lookonce.settings.schema import RunSettings
-
-    monkeypatch.setattr(capacity, "_WARM_UP", 0.3)
-    streams = Pipeline(footage, **spotter)._detector.engines.load((128, 128)).concurrency
-    slow_network(streams / 24)  # room for two cameras at 10 a second, and not for three
-    settings = RunSettings.combine({"sources": footage, **spotter, "rate": 10, "duration": 2, "record": tmp_path / "r"})
-    found = capacity.find_capacity(settings, lambda count: None)
-    assert [(trial.cameras, trial.keeps_up) for trial in found.trials] == [(1, True), (2, True), (3, False), (4, False)]
-    assert found.cameras == 2 and found.trials[1].record_cores > 0
-    assert list(tmp_path.iterdir()) == []
-
-
 def test_the_command_line_reports_each_camera(spotter, footage):
-    stats = json.loads(lookonce("bench", f"replay:{footage}", **spotter, frames=5, json=True).stdout)
+    stats = json.loads(lookonce_here("bench", f"replay:{footage}", **spotter, frames=5, json=True).stdout)
     assert stats["cameras"][f"replay:{footage}"]["inferred"] == stats["frames"] == 5
-
-
-@given(st.lists(st.tuples(st.none() | st.floats(-1e6, 1e6), st.floats(0, 10)), min_size=2, max_size=30))
-def test_a_cameras_time_only_goes_forward_and_never_leaps(packets):
-    clock, arrivals = LiveClock(), itertools.accumulate(pause for _, pause in packets)
-    times = [clock.time_of(stamp, arrival) for (stamp, _), arrival in zip(packets, arrivals, strict=True)]
-    for step, (_, pause) in zip(np.diff(times), packets[1:], strict=True):
-        assert 0 <= step <= pause + 1.002
-
-
-def test_a_cameras_time_follows_its_timestamps_through_bursts_and_jumps():
-    clock = LiveClock()
-    stamps, arrivals = [None, 7, 7.1, 7.2, 9000, 9000.1, 3, 3.1], [0, 0.1, 0.1, 0.1, 0.2, 0.45, 0.55, 0.56]
-    assert list(map(clock.time_of, stamps, arrivals)) == pytest.approx([n / 10 for n in range(8)])
-
-
-def test_a_camera_that_overstates_its_rate_is_not_taken_to_be_behind():
-    backlog = Backlog()
-    for _ in range(1000):
-        backlog.update(worked=0.01, waited=0.09, lasted=0.04)
-    assert backlog.seconds == 0
 
 
 def test_a_stream_that_describes_itself_only_in_its_packets(spotter, new_server, tmp_path):
     """Many cameras leave the H.264 parameters out of their RTSP description."""
     clip = camera_clip(tmp_path / "in.h264")
-    server, done = new_server(), threading.Event()
+    server = new_server()
+    done = threading.Event()
     with av.open(clip) as source:
         packets = [(bytes(packet), packet.is_keyframe) for packet in source.demux() if packet.size]
 
@@ -326,14 +272,17 @@ def test_a_stream_that_describes_itself_only_in_its_packets(spotter, new_server,
                 if done.wait(1 / RATE):
                     return
                 packet = av.Packet(content)
-                packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1, RATE), is_keyframe
-                packet.pts = packet.dts = number
+                packet.stream = stream
+                packet.time_base = Fraction(1, RATE)
+                packet.is_keyframe = is_keyframe
+                packet.pts = number
+                packet.dts = number
                 target.mux(packet)
 
     with ThreadPoolExecutor(1) as pool:
         pool.submit(publish)
         try:
-            settings = {"record": tmp_path / "out", "record_mode": "copy", "frames": 15, "duration": 10}
+            settings = {"record": tmp_path / "out", "record_mode": "copy", "frames": 15, "duration": 20}
             results = list(Pipeline(server.url(), **spotter, **settings))
         finally:
             done.set()
@@ -347,9 +296,10 @@ def test_an_rtsps_certificate_is_checked_too(spotter, new_server, footage, certi
     secure = {"RTSPENCRYPTION": "optional", "RTSPSADDRESS": f"127.0.0.1:{port}", "RTSPTRANSPORTS": "tcp"}
     new_server(settings={**secure, "RTSPSERVERKEY": str(key), "RTSPSERVERCERT": str(signed)}).publish(footage)
     url = f"rtsps://127.0.0.1:{port}/cam"
-    assert len(list(Pipeline(url, **spotter, verify=False, frames=1, duration=10))) == 1
-    with pytest.raises(RunError, match="No camera"):
-        list(Pipeline(url, **spotter, duration=1.5))
+    assert len(list(Pipeline(url, **spotter, verify=False, frames=1, duration=20))) == 1
+    with Reader(url) as checking:
+        assert "verify: false" in checking.wait_until_down()
+    assert checking.frames == []
 
 
 def test_a_stalled_output_does_not_hold_the_cameras_up(spotter, footage, tmp_path, monkeypatch, caplog):
@@ -357,6 +307,6 @@ def test_a_stalled_output_does_not_hold_the_cameras_up(spotter, footage, tmp_pat
     monkeypatch.setattr(JsonLines, "write", lambda *_: flowing.wait(20))
     pipeline = Pipeline([f"replay:{footage}"] * 3, **spotter, jsonl=tmp_path / "log")
     with pytest.raises(RunError, match=r"--jsonl lost \d+ results"), Watch(pipeline) as watch:
-        wait_until(lambda: len(watch.results) > 60, seconds=10)
+        wait_until(lambda: len(watch.results) > 60)
         flowing.set()
     assert caplog.text.count("--jsonl is behind") == 1

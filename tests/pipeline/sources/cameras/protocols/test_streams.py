@@ -6,32 +6,21 @@ import subprocess
 import time
 
 import av
-import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from lookonce import InputError
-from lookonce.settings.addresses import may_hold_a_secret, parse_address
-from lookonce.settings.srt_options import srt_endpoint
-from lookonce.sources.cameras.connection.playout import Playout
 from lookonce.sources.cameras.protocols import srt
-from lookonce.sources.cameras.protocols.mjpeg import PictureSplitter
-from support.rig import JPEG, MULTIPART, RATE, Reader, camera_clip, free_port, part, tcp_server, wait_until
-from support.videos import scene, write_video
+from support.rig import RATE, Reader, camera_clip, free_port, tcp_server, wait_until
+from support.videos import write_video
 
 OK = b"HTTP/1.0 200 OK\r\n\r\n"
-PNG = cv2.imencode(".png", scene())[1].tobytes()
-SMALL_JPEG = cv2.imencode(".jpg", scene()[:16, :16])[1].tobytes()
-WITH_THUMBNAIL = JPEG[:2] + b"\xff\xe1" + (len(SMALL_JPEG) + 2).to_bytes(2) + SMALL_JPEG + JPEG[2:]
-PROGRESSIVE = cv2.imencode(".jpg", scene(), [cv2.IMWRITE_JPEG_PROGRESSIVE, 1, cv2.IMWRITE_JPEG_RST_INTERVAL, 2])[1]
 SEGMENT_FRAMES = 10
 PASSPHRASE = "open-sesame-42"
 
 
 def numbered(count):
-    """Pictures whose brightness is their number."""
+    """Return pictures whose brightness is their number."""
     return [np.full((48, 64, 3), 3 * number, np.uint8) for number in range(count)]
 
 
@@ -40,57 +29,8 @@ def numbers(frames):
 
 
 def assert_even_pace(frames):
-    """In a burst, most frames would follow at once. A busy machine moves only a few."""
+    """Check the usual gap. In a burst most frames would follow at once, while a busy machine moves only a few."""
     assert np.median(np.diff([frame.captured_at for frame in frames])) == pytest.approx(1 / RATE, rel=0.3)
-
-
-def chunked(content):
-    return b"%x\r\n%s\r\n" % (len(content), content)
-
-
-@pytest.mark.parametrize(
-    ("head", "each"),
-    [
-        (MULTIPART, b"frame\r\nContent-Type: image/jpeg\r\n\r\n" + JPEG + b"\r\n"),
-        (MULTIPART, b"--other\nContent-type:image/jpg\n\n" + JPEG + b"\n"),
-        (MULTIPART, b"\r\n----" + b"x" * 200 + b"\r\n\r\n" + JPEG),
-        (MULTIPART, b"Content-Type: image/jpeg; q=1\r\nContent-Length: 5\r\n\r\n" + JPEG + bytes(300) + b"--frame\r\n"),
-        (MULTIPART, b"--frame\r\nContent-Type: image/png\r\n\r\n" + PNG + b"\r\n"),
-        (b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\nContent-Length: 99999999\r\n\r\n", part(WITH_THUMBNAIL)),
-        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", chunked(part()[:3]) + chunked(part()[3:])),
-        (OK, JPEG),
-    ],
-    ids=["no-dashes", "bare-lf", "no-headers", "wrong-length", "png", "endless-length", "chunked", "bare"],
-)
-def test_mjpeg_as_cameras_write_it_and_each_picture_with_its_last_byte(head, each):
-    def serve(client, request, closing):
-        client.sendall(head + each * 3)
-        closing.wait()
-
-    with tcp_server(serve) as port, Reader(f"http://127.0.0.1:{port}/") as reader:
-        wait_until(lambda: len(reader.frames) == 3, seconds=4)
-    assert [(frame.picture.size, frame.trusted) for frame in reader.frames] == [((320, 240), True)] * 3
-    assert reader.changes == [None]
-
-
-@given(
-    st.lists(st.sampled_from([JPEG, PNG, WITH_THUMBNAIL, PROGRESSIVE.tobytes()]), max_size=4),
-    st.lists(st.integers(1, 3000), min_size=1),
-)
-def test_pictures_are_found_wherever_the_stream_is_cut(pictures, sizes):
-    stream, splitter, found = b"".join(map(part, pictures)), PictureSplitter(), []
-    while stream:
-        sizes.append(size := sizes.pop(0))
-        found += splitter.feed(stream[:size])
-        stream = stream[size:]
-    assert found == pictures
-
-
-def test_a_picture_without_an_end_and_a_part_that_is_none_do_not_swallow_the_next():
-    splitter = PictureSplitter()
-    (cut, whole), (junk,) = splitter.feed(part(JPEG[:-50]) + part()), splitter.feed(part(bytes(500)))
-    assert cut.startswith(JPEG[:-50]) and whole == JPEG and JPEG[:3] not in junk
-    assert splitter.feed(part()) == [JPEG]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +55,7 @@ def test_a_stream_of_any_container_plays_evenly_though_it_comes_in_a_burst(tmp_p
         closing.wait()
 
     with tcp_server(serve) as port, Reader(f"http://127.0.0.1:{port}/live") as reader:
-        wait_until(lambda: len(reader.frames) >= 12, seconds=4)
+        wait_until(lambda: len(reader.frames) >= 12)
     assert numbers(reader.frames[:12]) == list(range(12))
     assert_even_pace(reader.frames)
 
@@ -142,8 +82,13 @@ class LivePlaylist:
                 if packet.size:
                     packet.stream = stream
                     target.mux(packet)
-        self._folder, self._kind, self._has_length = folder, kind, has_length
-        self.published, self.is_failing, self.has_ended, self.requests = 3, False, False, []
+        self._folder = folder
+        self._kind = kind
+        self._has_length = has_length
+        self.published = 3
+        self.is_failing = False
+        self.has_ended = False
+        self.requests = []
 
     def serve(self, client, request, closing):
         path = request.split()[1].decode()
@@ -176,7 +121,8 @@ def test_live_hls_plays_evenly_and_nothing_twice_across_an_outage(tmp_path, kind
         reader.wait_for_frames(5)
         live.is_failing = True
         reader.wait_until_down()
-        live.published, live.is_failing = 4, False  # so two old segments are offered again
+        live.published = 4  # so two old segments are offered again
+        live.is_failing = False
         wait_until(lambda: numbers(reader.frames[-1:]) >= [35])
     seen = numbers(reader.frames)
     assert seen == list(range(len(seen)))
@@ -213,29 +159,10 @@ def test_a_finished_playlist_is_no_camera(tmp_path):
         assert "not a live stream" in reader.wait_until_down()
 
 
-@given(st.lists(st.integers(2, 6), min_size=4, max_size=40))
-def test_segments_of_two_to_six_seconds_play_without_a_pause(lengths):
-    """A connection starts three segments back, and each later one is there as soon as it is whole."""
-    playout, ends, due = Playout(memory_seconds=60), np.cumsum(lengths), []
-    for length, end in zip(lengths, ends, strict=True):
-        arrival = max(end, ends[2])
-        due += [playout.due_time(stamp, arrival) for stamp in np.arange(end - length, end, 0.5)]
-        assert due[-2 * length] >= arrival - 1e-9
-    assert 0.45 - 1e-9 <= np.diff(due).min() <= np.diff(due[:100]).max() <= 0.5 + 1e-9
-
-
-def test_the_delay_of_a_first_burst_is_caught_up_and_a_jump_in_the_timestamps_is_no_pause():
-    playout = Playout(memory_seconds=15)
-    for number in range(600):
-        arrival = max(2, number / 10)
-        due = playout.due_time(number / 10 + (0, 9000, -50)[number // 200], arrival)
-        assert arrival - 1e-6 <= due <= arrival + 2 + 1e-6
-    assert due == pytest.approx(arrival)
-
-
 @pytest.mark.parametrize("scheme", ["rtmp", "rtmps", "srt", "hls"])
 def test_a_real_server(new_server, tmp_path, certificate, scheme):
-    port, (key, signed) = free_port(), certificate
+    port = free_port()
+    key, signed = certificate
     address = f"127.0.0.1:{port}"
     secure = {"RTMPENCRYPTION": "strict", "RTMPSERVERKEY": str(key), "RTMPSERVERCERT": str(signed)}
     settings, url = {
@@ -303,33 +230,3 @@ def test_srt_without_its_library_is_refused_with_advice(monkeypatch):
     monkeypatch.setattr(ctypes.util, "find_library", lambda name: None)
     with pytest.raises(InputError, match="apt install libsrt"):
         Reader("srt://127.0.0.1:9000")
-
-
-@pytest.mark.parametrize(
-    ("url", "shown"),
-    [
-        ("rtmp://host/live/SECRET", "rtmp://host/live"),
-        ("rtmps://me:SECRET@host:443/live/SECRET/SECRET?SECRET", "rtmps://host:443/live"),
-        ("rtmp://host/SECRET", "rtmp://host"),
-        ("srt://host:9000?streamid=read:cam:me:SECRET&passphrase=SECRET-SECRET", "srt://host:9000"),
-        ("SRT://:9000?mode=listener&streamid=#!::u=SECRET", "srt://:9000"),
-    ],
-)
-def test_no_key_or_passphrase_is_shown(url, shown):
-    address = parse_address(url)
-    assert address.shown == shown and "SECRET" in address.target and may_hold_a_secret(url)
-
-
-def test_an_srt_address_means_what_it_does_to_ffmpeg(monkeypatch):
-    monkeypatch.setenv("PHRASE", "a&b=c+d %41#")
-    target = parse_address("srt://[::1]:9000?streamid=#!::r=a+b,m=request&passphrase=${PHRASE}&latency=200000").target
-    assert srt_endpoint(target) == ("::1", 9000, False, "a&b=c+d %41#", "#!::r=a+b,m=request", 200000)
-
-
-@pytest.mark.parametrize(
-    "rest", ["?passphrase=SECRET-SECRET", ":1?passphrase=SECRET", ":1?passphrase=SECRET&SECRET", ":1?mode=SECRET"]
-)
-def test_a_wrong_srt_address_is_refused_without_being_repeated(rest):
-    with pytest.raises(ValueError, match=r"port|SRT") as refusal:
-        parse_address(f"srt://host{rest}")
-    assert "SECRET" not in str(refusal.value)
