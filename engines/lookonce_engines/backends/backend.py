@@ -1,5 +1,6 @@
-"""What every back end offers for a model."""
+"""Defines what every back end does with a model."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,18 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookonce_engines.backends.engine import Engine, Plan, Shape
+from lookonce_engines.backends.engine import Engine, InputShape, Plan
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.pictures import find_files
-from lookonce_engines.models.contract import BackendChoice, Precision, PrecisionChoice
+from lookonce_engines.models.contract import Precision, PrecisionChoice
 from lookonce_engines.models.model import Model
 
 _MAX_CALIBRATION_PICTURES = 100
 
 
 class Preferences(NamedTuple):
-    backend: BackendChoice = "auto"
+    """Says how the user wants a model to run. All but `low_latency` are the flags of the same names."""
+
+    backend: str = "auto"
     device: str = "auto"
     precision: PrecisionChoice = "auto"
     calibrate: Path | None = None
@@ -26,14 +29,21 @@ class Preferences(NamedTuple):
 
 
 class Backend(ABC):
-    """Creating one loads the runtime and checks the preferences. What is slow waits for `plan` or `load`."""
+    """Builds and loads the engines of one model, with one runtime on one device.
+
+    Creating one imports the runtime and checks the preferences. Whatever is slow waits for `plan` or `load`.
+    """
 
     name: str
     device: str
-    capacities: Sequence[int] = (256, 2048, 16384)  # sorting more on every frame would cost more than rare crowds do
+    # An engine's capacity is the most candidates that it returns for a picture. Larger ones are built only for
+    # crowds, since sorting more on every frame would cost more than those rare builds do.
+    capacities: Sequence[int] = (256, 2048, 16384)
 
     def __init__(self, model: Model, preferences: Preferences, offered: Sequence[Precision]) -> None:
-        self.model, self.preferences = model, preferences
+        """Raise `InputError` unless the precision that is wanted is among those `offered`."""
+        self.model = model
+        self.preferences = preferences
         self.precision = model.precision_for(preferences.precision)
         if self.precision not in ("auto", *offered):
             raise InputError(
@@ -42,23 +52,26 @@ class Backend(ABC):
 
     @property
     @abstractmethod
-    def plan(self) -> Plan: ...
+    def plan(self) -> Plan:
+        """The precision and the method with which its engines run."""
 
     @abstractmethod
-    def load(self, size: Size, capacity: int) -> Engine: ...
+    def load(self, size: Size, capacity: int) -> Engine:
+        """Return a new engine for this input size and capacity, which is built first unless it is cached."""
 
-    def abandon(self, backend: str, error: Exception) -> bool:
-        """Say whether later engines come from another back end, now that an engine of this one has failed to run."""
+    def fall_back(self, failed_backend: str, error: Exception) -> bool:
+        """Note that an engine of the named back end failed to run, and say whether later ones come from another."""
         return False
 
     def new_input(self, size: Size) -> Pixels:
-        """Memory for one picture, of the kind that its engines read soonest."""
+        """Return an empty array for one picture, in the kind of memory that its engines read fastest."""
         return np.empty(self._shape(size), np.uint8)
 
-    def _shape(self, size: Size) -> Shape:
+    def _shape(self, size: Size) -> InputShape:
         return size.height, size.width, self.model.info.channels
 
     def _calibration_pictures(self) -> list[Path]:
+        """Return the pictures that `--calibrate` names, evenly thinned out if there are too many."""
         folder = self.preferences.calibrate
         if folder is None:
             return []
@@ -67,4 +80,5 @@ class Backend(ABC):
         pictures = find_files(folder) if folder.is_dir() else [folder]
         if not pictures or not folder.exists():
             raise InputError(f"--calibrate found no pictures at {folder}.")
-        return pictures[:: -(-len(pictures) // _MAX_CALIBRATION_PICTURES)]
+        step = math.ceil(len(pictures) / _MAX_CALIBRATION_PICTURES)
+        return pictures[::step]

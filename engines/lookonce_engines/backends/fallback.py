@@ -1,4 +1,4 @@
-"""What `auto` means on a machine with a GPU: each back end in turn, until one works."""
+"""Carries out `auto` on a machine with a GPU: it tries each back end in turn, until one works."""
 
 import logging
 import threading
@@ -6,9 +6,12 @@ import traceback
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+from typing_extensions import override
+
 from lookonce_engines.backends.backend import Backend
 from lookonce_engines.backends.engine import Engine, Plan
-from lookonce_engines.core.errors import InputError, summary_of
+from lookonce_engines.backends.plugin import Unavailable
+from lookonce_engines.core.errors import summary_of
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.isolation import Cancelled
 
@@ -17,40 +20,41 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-class Unavailable(InputError):
-    """A back end is not installed, or is known not to suit this machine or model. Nothing has failed."""
-
-
 class FallbackBackend(Backend):
-    """Stands for the first back end that works, and moves on for good when that fails.
+    """Stands for the first back end that works, and moves on to the next for good when that one fails.
 
-    `options` makes each one's backend, by the name that the log gives it. The last one's errors are raised.
+    `openers` has a function that opens each back end, under the name that the log gives it. If all of them fail, the
+    last one's error is raised.
     """
 
-    def __init__(self, options: Mapping[str, Callable[[], Backend]], gpu_name: str) -> None:
-        self._options = list(options.items())
+    def __init__(self, openers: Mapping[str, Callable[[], Backend]], gpu_name: str) -> None:
+        self._openers = list(openers.items())  # the current back end's comes first
         self._gpu_name = gpu_name
-        self._current: Backend | None = None  # of the first option
+        self._current: Backend | None = None
         self._lock = threading.RLock()
-        self._with_fallback(lambda backend: None)
+        self._with_fallback(_do_nothing)
 
     @property
+    @override
     def plan(self) -> Plan:
         assert self._current
         return self._current.plan
 
+    @override
     def load(self, size: Size, capacity: int) -> Engine:
         return self._with_fallback(lambda backend: backend.load(size, capacity))
 
-    def abandon(self, backend: str, error: Exception) -> bool:
+    @override
+    def fall_back(self, failed_backend: str, error: Exception) -> bool:
         with self._lock:
-            if backend != self.name:  # it has been left already
+            if failed_backend != self.name:  # another thread has moved on already
                 return True
-            if len(self._options) == 1:
+            if len(self._openers) == 1:
                 return False
-            self._with_fallback(lambda backend: None, current_failure=error)
+            self._with_fallback(_do_nothing, current_failure=error)
             return True
 
+    @override
     def new_input(self, size: Size) -> Pixels:
         assert self._current
         try:
@@ -59,30 +63,34 @@ class FallbackBackend(Backend):
             return super().new_input(size)
 
     def _with_fallback(self, work: Callable[[Backend], T], current_failure: Exception | None = None) -> T:
-        """Move on only to a back end that succeeds: if all fail, the fault lies with the model or the settings."""
+        """Return what `work` gives with the first back end on which it succeeds, and make that the current one.
+
+        If it fails on all, the current one stays: the fault then lies with the model or the settings.
+        """
         with self._lock:
             failures: dict[str, Exception] = {}
-            for position, (name, make) in enumerate(self._options):
+            for position, (title, open_backend) in enumerate(self._openers):
                 if current_failure and position == 0:
-                    failures[name] = current_failure
+                    failures[title] = current_failure
                     continue
                 try:
-                    backend = self._current if self._current and position == 0 else make()
+                    backend = self._current if self._current and position == 0 else open_backend()
                     outcome = work(backend)
                 except Cancelled:
                     raise
                 except Exception as error:
                     traceback.clear_frames(error.__traceback__)  # their variables would keep the GPU's memory
-                    failures[name] = error
+                    failures[title] = error
                 else:
-                    del self._options[:position]
+                    del self._openers[:position]
                     self._adopt(backend)
                     self._explain(failures)
                     return outcome
-            _, last = failures.popitem()
-            if others := {name: error for name, error in failures.items() if str(error) != str(last)}:
-                log.warning(_reasons(others))
-            raise last
+            _, last_error = failures.popitem()
+            other_failures = {title: error for title, error in failures.items() if str(error) != str(last_error)}
+            if other_failures:
+                log.warning(_reasons(other_failures))
+            raise last_error
 
     def _adopt(self, backend: Backend) -> None:
         self._current = backend
@@ -94,6 +102,7 @@ class FallbackBackend(Backend):
         self.precision = backend.precision
 
     def _explain(self, failures: Mapping[str, Exception]) -> None:
+        """Log one line on why faster back ends were passed over. It is a warning only if one really failed."""
         has_failed = not all(isinstance(error, Unavailable) for error in failures.values())
         if failures and self.device == "cpu":
             advice = f"Running on the CPU, though there is a GPU ({self._gpu_name}). {_reasons(failures)}"
@@ -102,5 +111,9 @@ class FallbackBackend(Backend):
             log.warning(f"Running with {self.name} on {self.device}. {_reasons(failures)}")
 
 
+def _do_nothing(backend: Backend) -> None:
+    """Stand for the work where opening the back end is all that is asked."""
+
+
 def _reasons(failures: Mapping[str, Exception]) -> str:
-    return " ".join(f"{name}: {summary_of(error).rstrip('.')}." for name, error in failures.items())
+    return " ".join(f"{title}: {summary_of(error).rstrip('.')}." for title, error in failures.items())

@@ -1,4 +1,4 @@
-"""Asks NVIDIA's driver which GPUs there are. It needs no package, so it can say which one is missing."""
+"""Asks NVIDIA's driver which GPUs there are. It needs no package, so that lookonce can say which one is missing."""
 
 import ctypes
 import functools
@@ -7,35 +7,50 @@ from typing import NamedTuple
 
 from lookonce_engines.core.errors import InputError
 
-MAX_BATCH = 8
+MAX_BATCH = 8  # the most pictures that a GPU's engine takes in one call
 SLOTS = 2  # batches under way: one travels while the other is computed
 
 _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR, _NO_DEVICE = 75, 76, 100  # cuda.h
+# From cuda.h.
+_CUDA_SUCCESS = 0
+_CUDA_ERROR_NO_DEVICE = 100
+_COMPUTE_CAPABILITY_MAJOR = 75
+_COMPUTE_CAPABILITY_MINOR = 76
 
 
 class Gpu(NamedTuple):
+    """Describes one NVIDIA GPU."""
+
     number: int
     name: str
-    capability: str
+    capability: str  # the compute capability, such as 8.6
     megabytes: int
 
     @property
     def device(self) -> str:
+        """The name by which --device chooses it, such as cuda:0."""
         return f"cuda:{self.number}"
 
 
 class Driver(NamedTuple):
-    cuda_version: int = 0  # the newest that it supports: 12060 is 12.6
+    """Describes NVIDIA's driver and the GPUs that it finds."""
+
+    cuda_version: int = 0  # the newest that it supports: 12060 is 12.6, and 0 means that there is no driver
     gpus: tuple[Gpu, ...] = ()
-    problem: str = ""  # why there are none
+    problem: str = ""  # why there are no GPUs
 
     @property
     def cuda_major(self) -> int:
+        """The major version of the newest CUDA that it supports."""
         return self.cuda_version // 1000
 
+    @property
+    def cuda_minor(self) -> int:
+        """The minor version of the newest CUDA that it supports."""
+        return self.cuda_version % 1000 // 10
+
     def gpu(self, device: str, wanted_by: str) -> Gpu:
-        """`device` is auto, cuda or cuda:N."""
+        """Return the GPU that `auto`, `cuda` or `cuda:N` stands for. `wanted_by` is the subject of any error."""
         if not self.gpus:
             raise InputError(f"{wanted_by} needs an NVIDIA GPU, and {self.problem}.")
         for gpu in self.gpus:
@@ -47,24 +62,32 @@ class Driver(NamedTuple):
 
 @functools.cache
 def driver() -> Driver:
+    """Return what this machine's driver reports. It is asked only once."""
     try:
         cuda = ctypes.CDLL(_LIBRARY)
     except OSError:
         return Driver(problem="this machine has no NVIDIA driver")
-
-    def ask(function: str, *arguments: int) -> int:
-        answer = ctypes.c_int()
-        getattr(cuda, function)(ctypes.byref(answer), *arguments)
-        return answer.value
-
-    version, status = ask("cuDriverGetVersion"), cuda.cuInit(0)
-    if status not in (0, _NO_DEVICE):
+    version = _integer_from(cuda, "cuDriverGetVersion")
+    status = cuda.cuInit(0)
+    if status not in (_CUDA_SUCCESS, _CUDA_ERROR_NO_DEVICE):
         return Driver(version, problem=f"the driver fails with CUDA error {status}. If it was just updated, reboot")
-    gpus = []
-    for number in range(ask("cuDeviceGetCount")):
-        handle, name, memory = ask("cuDeviceGet", number), ctypes.create_string_buffer(256), ctypes.c_size_t()
-        cuda.cuDeviceGetName(name, len(name), handle)
-        cuda.cuDeviceTotalMem_v2(ctypes.byref(memory), handle)
-        major, minor = (ask("cuDeviceGetAttribute", key, handle) for key in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR))
-        gpus.append(Gpu(number, name.value.decode(), f"{major}.{minor}", memory.value >> 20))
-    return Driver(version, tuple(gpus), "" if gpus else "the driver finds none")
+    gpus = tuple(_describe_gpu(cuda, number) for number in range(_integer_from(cuda, "cuDeviceGetCount")))
+    return Driver(version, gpus, "" if gpus else "the driver finds none")
+
+
+def _describe_gpu(cuda: ctypes.CDLL, number: int) -> Gpu:
+    handle = _integer_from(cuda, "cuDeviceGet", number)
+    name = ctypes.create_string_buffer(256)
+    cuda.cuDeviceGetName(name, len(name), handle)
+    memory = ctypes.c_size_t()
+    cuda.cuDeviceTotalMem_v2(ctypes.byref(memory), handle)
+    major = _integer_from(cuda, "cuDeviceGetAttribute", _COMPUTE_CAPABILITY_MAJOR, handle)
+    minor = _integer_from(cuda, "cuDeviceGetAttribute", _COMPUTE_CAPABILITY_MINOR, handle)
+    return Gpu(number, name.value.decode(), f"{major}.{minor}", memory.value // 2**20)
+
+
+def _integer_from(cuda: ctypes.CDLL, function: str, *arguments: int) -> int:
+    """Call a function of the driver that answers through its first argument, a pointer to an int."""
+    answer = ctypes.c_int()
+    cuda[function](ctypes.byref(answer), *arguments)
+    return answer.value

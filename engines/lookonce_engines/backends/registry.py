@@ -1,90 +1,78 @@
-"""What --backend and --device come to on this machine. Only the chosen runtime is imported."""
+"""Lists the back ends, and turns --backend and --device into one of them. Only the chosen runtime is imported."""
 
-import importlib.util
-from collections.abc import Callable
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING, Literal
 
-from lookonce_engines.backends.backend import Backend, Preferences
-from lookonce_engines.backends.fallback import FallbackBackend, Unavailable
-from lookonce_engines.backends.gpus import Gpu, driver
-from lookonce_engines.backends.tensorrt import library
+from lookonce_engines.backends import gpus
+from lookonce_engines.backends.openvino.plugin import OpenVinoPlugin
+from lookonce_engines.backends.plugin import BackendPlugin
+from lookonce_engines.backends.tensorrt.plugin import TensorRtPlugin
+from lookonce_engines.backends.torch.plugin import TorchPlugin
 from lookonce_engines.core import forking
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.installing import INSTALL_TORCH
-from lookonce_engines.models.model import Model
+
+# A new back end is added here and nowhere else. Of those that serve a kind of device, `auto` prefers the earlier.
+PLUGINS: list[BackendPlugin] = [TensorRtPlugin(), OpenVinoPlugin(), TorchPlugin()]
+
+BACKEND_CHOICES = ("auto", *(plugin.name for plugin in PLUGINS))
+
+if TYPE_CHECKING:
+    from lookonce_engines.backends.backend import Backend, Preferences
+    from lookonce_engines.models.model import Model
+
+    BackendChoice = str  # mypy cannot follow a Literal that is computed
+else:
+    BackendChoice = Literal[BACKEND_CHOICES]
 
 
 def open_backend(model: Model, preferences: Preferences) -> Backend:
-    """Return the supplier of the back end that was named, or with `auto` of the fastest that works."""
+    """Return the back end that was named, or with `auto` the fastest that works."""
     forking.claim_runtimes()
-    backend = preferences.backend
+    if plugin := required_plugin(model, preferences):
+        if model.engine_file and not plugin.runs_engine_files:
+            raise InputError(
+                f"{model.path} is a TensorRT engine, which {plugin.name} cannot run. Use the original model."
+            )
+        return plugin.open(model, preferences)
+    device = preferences.device
+    if device == "auto" and not gpus.driver().gpus:
+        device = "cpu"
+    if device in ("cpu", "mps"):
+        return _first_suitable(device, model, preferences).open(model, preferences)
+    return _open_on_gpu(model, preferences)
+
+
+def required_plugin(model: Model, preferences: Preferences) -> BackendPlugin | None:
+    """Return the back end that the user named or that an engine file needs, or None if the choice is open."""
+    if preferences.backend != "auto":
+        return next(plugin for plugin in PLUGINS if plugin.name == preferences.backend)
     if model.engine_file:
-        if backend not in ("auto", "tensorrt"):
-            raise InputError(f"{model.path} is a TensorRT engine, which {backend} cannot run. Use the original model.")
-        from lookonce_engines.backends.tensorrt.backend import EngineFileBackend
-
-        return EngineFileBackend(model, preferences, gpu_for_tensorrt(preferences, str(model.path)), model.engine_file)
-    match backend:
-        case "tensorrt":
-            return _tensorrt(model, preferences, "--backend tensorrt")
-        case "torch":
-            return _torch(model, preferences)
-        case "openvino":
-            return _openvino(model, preferences)
-    return _automatic(model, preferences)
-
-
-def gpu_for_tensorrt(preferences: Preferences, wanted_by: str) -> Gpu:
-    """The driver is asked first: without one, TensorRT's runtime crashes the process."""
-    gpu = driver().gpu(preferences.device, wanted_by)
-    if obstacle := library.obstacle(gpu):
-        raise Unavailable(f"{wanted_by} {obstacle}")
-    return gpu
-
-
-def obstacle_to_torch(model: Model) -> str | None:
-    """Return why PyTorch cannot run this model on any device, or None."""
-    if not model.graph:
-        return f"{model.path} has no Darknet weights"
-    if importlib.util.find_spec("torch") is None:
-        return f"PyTorch is not installed. {INSTALL_TORCH}"
+        return next(plugin for plugin in PLUGINS if plugin.runs_engine_files)
     return None
 
 
-def _automatic(model: Model, preferences: Preferences) -> Backend:
-    device = preferences.device
-    if device == "mps":
-        return _torch(model, preferences)
-    if device == "cpu" or (device == "auto" and not driver().gpus):
-        return _openvino(model, preferences)
-    gpu = driver().gpu(device, f"--device {device}")
+def _open_on_gpu(model: Model, preferences: Preferences) -> Backend:
+    """Return a back end that tries each of the GPU's in turn, and then the CPU's."""
+    from lookonce_engines.backends.fallback import FallbackBackend
+
+    gpu = gpus.driver().gpu(preferences.device, f"--device {preferences.device}")
     on_gpu = preferences._replace(device=gpu.device)
-    options: dict[str, Callable[[], Backend]] = {"TensorRT": partial(_tensorrt, model, on_gpu, gpu.device)}
-    if model.precision_for(preferences.precision) in ("auto", "fp16", "fp32") and not obstacle_to_torch(model):
-        options["PyTorch"] = partial(_torch, model, on_gpu)
-    if device == "auto":  # a device that was named is never replaced
-        options["OpenVINO"] = partial(_openvino, model, preferences)
-    return FallbackBackend(options, gpu.name)
+    openers = {
+        plugin.title: partial(plugin.open, model, on_gpu) for plugin in _serving("cuda") if plugin.suits(model, on_gpu)
+    }
+    if preferences.device == "auto":  # a device that was named is never replaced
+        plugin = _first_suitable("cpu", model, preferences)
+        openers[plugin.title] = partial(plugin.open, model, preferences._replace(device="cpu"))
+    return FallbackBackend(openers, gpu.name)
 
 
-def _tensorrt(model: Model, preferences: Preferences, wanted_by: str) -> Backend:
-    gpu = gpu_for_tensorrt(preferences, wanted_by)
-    from lookonce_engines.backends.tensorrt.backend import TensorRtBackend
-
-    return TensorRtBackend(model, preferences, gpu)
-
-
-def _torch(model: Model, preferences: Preferences) -> Backend:
-    if obstacle := obstacle_to_torch(model):
-        raise InputError(f"--backend torch cannot be used: {obstacle}.")
-    from lookonce_engines.backends.torch.backend import TorchBackend
-
-    return TorchBackend(model, preferences)
+def _first_suitable(device_kind: str, model: Model, preferences: Preferences) -> BackendPlugin:
+    """Return the first back end for this kind of device that suits, or else the last, which will say why not."""
+    plugins = _serving(device_kind)
+    return next((plugin for plugin in plugins if plugin.suits(model, preferences)), plugins[-1])
 
 
-def _openvino(model: Model, preferences: Preferences) -> Backend:
-    if preferences.device not in ("auto", "cpu"):
-        raise InputError(f"OpenVINO runs on the CPU here, and not on {preferences.device}. Leave out --backend.")
-    from lookonce_engines.backends.openvino.backend import OpenVinoBackend
-
-    return OpenVinoBackend(model, preferences)
+def _serving(device_kind: str) -> list[BackendPlugin]:
+    return [plugin for plugin in PLUGINS if device_kind in plugin.automatic_devices]

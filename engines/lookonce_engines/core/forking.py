@@ -21,11 +21,16 @@ def claim_runtimes() -> None:
         _owner = os.getpid()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=_keep_for_ever)
-    if _owner != os.getpid():
+    if is_forked_child():
         raise RunError(
             "This process was forked from one that had made a Detector or a Pipeline, and no network can run after "
             'that. Start processes with multiprocessing.get_context("spawn"), or make the first one after the fork.'
         )
+
+
+def is_forked_child() -> bool:
+    """Say whether this process was forked from one that had started a runtime."""
+    return _owner is not None and _owner != os.getpid()
 
 
 def never_free_in_a_child(owner_of_threads: object) -> None:
@@ -34,5 +39,6 @@ def never_free_in_a_child(owner_of_threads: object) -> None:
 
 
 def _keep_for_ever() -> None:
+    """Leak a reference to each such object. Python has no other way to keep one through the interpreter's exit."""
     for each in _with_threads:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(each))  # a reference from a module would go at exit
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(each))

@@ -25,7 +25,7 @@ _cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", d
 
 
 class Cancelled(RunError):
-    """Nobody needs the build any longer."""
+    """Reports that a build was stopped because nobody needs it any longer."""
 
 
 @contextmanager
@@ -39,14 +39,18 @@ def cancelled_by(event: threading.Event) -> Iterator[None]:
 
 
 def raise_if_cancelled() -> None:
+    """Raise `Cancelled` if this thread is inside `cancelled_by`, and that event has been set."""
     event = _cancellation.get()
     if event and event.is_set():
         raise Cancelled("The build was cancelled.")
 
 
 def isolated(function: Callable[..., object], *arguments: Any) -> None:
+    """Call a picklable function in a new process, wait for it, and raise here whatever error it ends with."""
     # Not multiprocessing: it would run the caller's script again, or fork a process that has threads.
-    search_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    search_path = [str(Path(__file__).parents[2])]  # a checkout's package need not be installed
+    if inherited := os.environ.get("PYTHONPATH"):
+        search_path.append(inherited)
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
@@ -65,6 +69,7 @@ def isolated(function: Callable[..., object], *arguments: Any) -> None:
 
 
 def _reply_of(child: "subprocess.Popen[bytes]", request: bytes) -> bytes:
+    """Send the request and wait for the child's reply, unless the build is cancelled meanwhile."""
     assert child.stdin
     with suppress(BrokenPipeError), child.stdin:  # if the child has died, its status says so
         child.stdin.write(request)
@@ -76,6 +81,7 @@ def _reply_of(child: "subprocess.Popen[bytes]", request: bytes) -> bytes:
 
 
 def _serve() -> None:
+    """Be the child: make the call that arrives on standard input, and reply with its error or with None."""
     reply = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must stay out of the reply
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that half-written files are removed

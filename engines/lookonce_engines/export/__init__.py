@@ -1,1 +1,1 @@
-"""The ONNX file: its contract, how it is written, and how it is quantised."""
+"""Writes and edits ONNX files: exporting from PyTorch, fixing a size, and converting to fp16 or int8."""

@@ -1,6 +1,7 @@
-"""What int8 needs in a network with depthwise layers, whose channels differ widely in size. Others are left alone.
+"""Prepares a network with depthwise layers for int8. Other networks are left alone.
 
-To even them out, each is divided by its gain, and the kernel that reads it is multiplied by the same.
+The channels of such a network differ widely in size, so one scale does not suit them all. To equalise them, each
+channel is divided by its gain, and the kernel that reads it is multiplied by the same.
 """
 
 from collections import Counter
@@ -10,7 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from lookonce_engines.core.geometry import Floats
-from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
+from lookonce_engines.export.onnx_file import convolutions_with_kernels, copy_for_editing, drop_unused_constants, groups_of
 from lookonce_engines.models.contract import GAINS, Ranges
 
 _FRAGILE_BLOCKS = 3  # the first have so few channels that none can make up for another's rounding
@@ -18,77 +19,88 @@ _LEAST_PEAK = 1 / 16  # of the highest: a channel that was quiet in calibration 
 
 
 def fragile_inputs(graph: onnx.GraphProto) -> set[str]:
-    """Of the convolutions that are best left in floats: those of the first blocks, and of the channel gates."""
-    convolutions = _convolutions(graph)
-    depthwise = [place for place, (node, kernel) in enumerate(convolutions) if _is_depthwise(node, kernel)]
+    """Return the inputs of the convolutions that are best left in floats: the first blocks and the channel gates."""
+    convolutions = convolutions_with_kernels(graph)
+    depthwise = [index for index, (node, kernel) in enumerate(convolutions) if _is_depthwise(node, kernel)]
     if not depthwise:
         return set()
-    pooled = set[str]()
-    for node in graph.node:
-        if node.op_type == "GlobalAveragePool" or (node.op_type != "Mul" and pooled.intersection(node.input)):
-            pooled.update(node.output)
-    first = convolutions[: depthwise[:_FRAGILE_BLOCKS][-1] + 2]
-    return {node.input[0] for node, _ in first} | {node.input[0] for node, _ in convolutions} & pooled
+    inputs = [node.input[0] for node, _ in convolutions]
+    last_fragile = depthwise[:_FRAGILE_BLOCKS][-1] + 1  # a block ends with the 1x1 layer after its depthwise one
+    return set(inputs[: last_fragile + 1]) | _inside_channel_gates(graph).intersection(inputs)
 
 
-def evenable(graph: onnx.GraphProto) -> dict[str, Floats]:
-    """The tensors that only one convolution reads, with its kernel."""
-    convolutions = _convolutions(graph)
-    if not any(_is_depthwise(*each) for each in convolutions):
+def equalisable_tensors(graph: onnx.GraphProto) -> dict[str, Floats]:
+    """Return each tensor that only one convolution reads, with that convolution's kernel."""
+    convolutions = convolutions_with_kernels(graph)
+    if not any(_is_depthwise(node, kernel) for node, kernel in convolutions):
         return {}
-    readers = Counter(tensor for node in graph.node for tensor in node.input)
+    reader_counts = Counter(tensor for node in graph.node for tensor in node.input)
     return {
         node.input[0]: numpy_helper.to_array(kernel)
         for node, kernel in convolutions
-        if readers[node.input[0]] == 1 and (_is_depthwise(node, kernel) or _groups(node) == 1 < kernel.dims[1])
+        if reader_counts[node.input[0]] == 1 and (_is_depthwise(node, kernel) or _mixes_all_channels(node, kernel))
     }
 
 
 def gains_for(peaks: Floats, kernel: Floats) -> Floats:
-    """A depthwise filter has a scale of its own and takes all the unevenness. Other kernels share it half and half."""
+    """Return each channel's gain, at most 1, given its largest value and the kernel that reads it.
+
+    A depthwise filter has a scale of its own, so it takes all the unevenness. Other kernels take half of it.
+    """
     peaks = np.maximum(peaks, max(_LEAST_PEAK * peaks.max(), 1e-6))
     if kernel.shape[1] > 1:
-        weights = np.abs(kernel / np.abs(kernel).max(axis=(1, 2, 3), keepdims=True).clip(1e-12)).max(axis=(0, 2, 3))
-        peaks = np.sqrt(peaks / weights.clip(_LEAST_PEAK))
+        filter_peaks = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True).clip(1e-12)
+        weight_peaks = np.abs(kernel / filter_peaks).max(axis=(0, 2, 3))
+        peaks = np.sqrt(peaks / weight_peaks.clip(_LEAST_PEAK))
     return np.asarray(peaks / peaks.max(), np.float32)
 
 
-def evened(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
-    """An evened tensor keeps its name, and so its range."""
-    result, nodes = edited_copy(model)
+def equalised(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
+    """Return a copy with the gains in `ranges` applied. An equalised tensor keeps its name, and so its range."""
+    result, nodes = copy_for_editing(model)
     graph = result.graph
-    kernels = {tensor: kernel for tensor, kernel in evenable(model.graph).items() if tensor + GAINS in ranges}
+    kernels = equalisable_tensors(model.graph)
+    gains = {tensor: np.array(ranges[tensor + GAINS], np.float32) for tensor in kernels if tensor + GAINS in ranges}
 
-    def constant(name: str, values: Floats) -> str:
+    def add_constant(name: str, values: Floats) -> str:
         graph.initializer.append(numpy_helper.from_array(values, name))
         return name
 
     for node in nodes:
-        if node.op_type == "Conv" and (tensor := node.input[0]) in kernels:
-            gains = np.array(ranges[tensor + GAINS], np.float32)[:, None, None]
-            kernel = kernels[tensor] * (gains if kernels[tensor].shape[1] > 1 else gains[:, None])
-            node.input[1] = constant(f"{tensor}/evened kernel", kernel)
+        if node.op_type == "Conv" and node.input[0] in gains:
+            tensor = node.input[0]
+            node.input[1] = add_constant(f"{tensor}/evened kernel", _amplified(kernels[tensor], gains[tensor]))
         tensor = node.output[0]
-        if tensor in kernels:
+        if tensor in gains:
             node.output[0] = f"{tensor}/uneven"
-        graph.node.append(node)
-        if tensor in kernels:
-            inverse = np.reciprocal(np.array(ranges[tensor + GAINS], np.float32))[None, :, None, None]
-            graph.node.append(helper.make_node("Mul", [node.output[0], constant(tensor + GAINS, inverse)], [tensor]))
+            inverse_gains = add_constant(tensor + GAINS, np.reciprocal(gains[tensor])[None, :, None, None])
+            graph.node.extend([node, helper.make_node("Mul", [node.output[0], inverse_gains], [tensor])])
+        else:
+            graph.node.append(node)
     drop_unused_constants(graph)
     return result
 
 
-def _convolutions(graph: onnx.GraphProto) -> list[tuple[onnx.NodeProto, onnx.TensorProto]]:
-    kernels = {constant.name: constant for constant in graph.initializer}
-    return [
-        (node, kernels[node.input[1]]) for node in graph.node if node.op_type == "Conv" and node.input[1] in kernels
-    ]
+def _amplified(kernel: Floats, gains: Floats) -> Floats:
+    """Multiply the weights that read each channel by its gain. In a depthwise kernel, those are one filter."""
+    if kernel.shape[1] > 1:
+        return kernel * gains[None, :, None, None]
+    return kernel * gains[:, None, None, None]
 
 
-def _groups(node: onnx.NodeProto) -> int:
-    return int(helper.get_node_attr_value(node, "group"))
+def _inside_channel_gates(graph: onnx.GraphProto) -> set[str]:
+    """Return the tensors between a global pool and the product that scales the channels by it."""
+    inside: set[str] = set()
+    for node in graph.node:
+        if node.op_type == "GlobalAveragePool" or (node.op_type != "Mul" and inside.intersection(node.input)):
+            inside.update(node.output)
+    return inside
 
 
 def _is_depthwise(node: onnx.NodeProto, kernel: onnx.TensorProto) -> bool:
-    return _groups(node) > 1 and (_groups(node), 1) == tuple(kernel.dims[:2])
+    groups = groups_of(node)
+    return groups > 1 and kernel.dims[0] == groups and kernel.dims[1] == 1
+
+
+def _mixes_all_channels(node: onnx.NodeProto, kernel: onnx.TensorProto) -> bool:
+    return groups_of(node) == 1 and kernel.dims[1] > 1

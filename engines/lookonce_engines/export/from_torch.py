@@ -1,4 +1,4 @@
-"""A layer graph and its weights, through PyTorch, to ONNX."""
+"""Exports a layer graph and its weights to ONNX, through PyTorch."""
 
 import io
 import warnings
@@ -13,6 +13,7 @@ from lookonce_engines.nn.network import loaded_network
 
 
 def export_onnx(graph: Graph, weights: Path | None) -> bytes:
+    """Return the network as an ONNX file that takes any batch and size. Without `weights`, it is untrained."""
     network = loaded_network(graph, weights)
     example = torch.zeros(1, graph.size.height, graph.size.width, graph.channels, dtype=torch.uint8)
     file = io.BytesIO()

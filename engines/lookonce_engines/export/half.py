@@ -4,53 +4,66 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
+from lookonce_engines.export.onnx_file import copy_for_editing, drop_unused_constants
 
 _WEIGHTED = ("Conv", "Gemm", "MatMul")
 
 
 def in_half(model: onnx.ModelProto) -> onnx.ModelProto:
-    result, nodes = edited_copy(model)
-    graph, opset = result.graph, next(entry.version for entry in model.opset_import if not entry.domain)
+    """Return a copy whose layers compute in fp16, with casts wherever they meet the rest."""
+    result, nodes = copy_for_editing(model)
+    graph = result.graph
+    opset = next(entry.version for entry in model.opset_import if not entry.domain)
     constants = {constant.name: constant for constant in model.graph.initializer}
     halves = _layer_outputs(model.graph)
     converted: set[str] = set()
 
-    def twin(tensor: str, kind: int) -> str:
-        name = f"{tensor}/{TensorProto.DataType.Name(kind)}"
-        if name not in converted and tensor in constants:
+    def convert(tensor: str, data_type: int) -> str:
+        """Return the name of a tensor's copy in another type, and add that copy to the graph the first time."""
+        name = f"{tensor}/{TensorProto.DataType.Name(data_type)}"
+        if name in converted:
+            return name
+        converted.add(name)
+        if tensor in constants:  # which are only ever wanted in fp16
             values = numpy_helper.to_array(constants[tensor]).astype(np.float16)
             graph.initializer.append(numpy_helper.from_array(values, name))
-        elif name not in converted:
-            graph.node.append(helper.make_node("Cast", [tensor], [name], to=kind))
-        converted.add(name)
+        else:
+            graph.node.append(helper.make_node("Cast", [tensor], [name], to=data_type))
         return name
 
     for node in nodes:
         if node.output[0] not in halves:
-            if node.op_type != "Shape":
-                node.input[:] = [twin(t, TensorProto.FLOAT) if t in halves else t for t in node.input]
+            for index, tensor in enumerate(node.input):
+                if tensor in halves and node.op_type != "Shape":
+                    node.input[index] = convert(tensor, TensorProto.FLOAT)
         elif node.op_type == "Cast":
             node.attribute[0].i = TensorProto.FLOAT16
         else:
-            schema = onnx.defs.get_schema(node.op_type, opset)
-            for place, tensor in enumerate(node.input):
-                formal = schema.inputs[min(place, len(schema.inputs) - 1)]
-                if tensor and tensor not in halves and formal.type_str == schema.outputs[0].type_str:
-                    node.input[place] = twin(tensor, TensorProto.FLOAT16)
+            for index, tensor in enumerate(node.input):
+                if tensor and tensor not in halves and _has_the_outputs_type(node, index, opset):
+                    node.input[index] = convert(tensor, TensorProto.FLOAT16)
         graph.node.append(node)
     drop_unused_constants(graph)
     return result
 
 
+def _has_the_outputs_type(node: onnx.NodeProto, index: int, opset: int) -> bool:
+    """Say whether ONNX ties this input's type to the output's, as it does for values but not for sizes or axes."""
+    schema = onnx.defs.get_schema(node.op_type, opset)
+    parameter = schema.inputs[min(index, len(schema.inputs) - 1)]  # the last may stand for many, as in Concat
+    return bool(parameter.type_str == schema.outputs[0].type_str)
+
+
 def _layer_outputs(graph: onnx.GraphProto) -> set[str]:
-    """The tensors on a path from the pixels' values to the end of a layer with weights."""
-    from_pixels, to_weights = {graph.input[0].name}, set[str]()
+    """Return the tensors on a path from the pixels' values to the end of a layer with weights."""
+    pixels = graph.input[0].name
+    from_pixels = {pixels}
     for node in graph.node:
         if node.op_type not in ("Shape", "TopK") and from_pixels.intersection(node.input):
             from_pixels.update(node.output)
+    to_weights: set[str] = set()
     for node in reversed(graph.node):
-        # A wide head chooses the inputs of its last kernel, which is part of decoding.
+        # A head with many classes uses TopK to choose the inputs of its last kernel, which is part of decoding.
         if node.op_type in _WEIGHTED or (node.op_type != "TopK" and to_weights.intersection(node.output)):
             to_weights.update((*node.input, *node.output))
-    return (from_pixels & to_weights) - {graph.input[0].name}
+    return (from_pixels & to_weights) - {pixels}

@@ -11,11 +11,18 @@ _PAIR_LIMIT = 126
 
 
 def quantised_kernel(kernel: NDArray[Any]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """Whole steps, and for each filter the finest step that is exact on every CPU."""
+    """Return a kernel of (filters, inputs, height, width) in whole steps, and the size of each filter's step.
+
+    The step is the finest at which no CPU overflows.
+    """
     pair_sums = kernel[:, :-1:2] + kernel[:, 1::2]
-    largest = np.maximum(*(np.abs(values).max(axis=(1, 2, 3), initial=1e-8) for values in (kernel, pair_sums)))
+    largest = np.maximum(_filter_peaks(kernel), _filter_peaks(pair_sums))
     scale = np.asarray(largest / _PAIR_LIMIT, np.float32)
     return _round_evenly(kernel / scale[:, None, None, None]), scale
+
+
+def _filter_peaks(kernel: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.abs(kernel).max(axis=(1, 2, 3), initial=1e-8))
 
 
 def _round_evenly(kernel: NDArray[Any]) -> NDArray[np.int8]:
@@ -32,9 +39,12 @@ def _round_evenly(kernel: NDArray[Any]) -> NDArray[np.int8]:
 
 
 def _round_to_total(values: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
-    """Round along the last axis to the given sums, by the largest remainders."""
-    floors, count = np.floor(values), values.shape[-1]
-    remainders = values - floors + np.arange(count, dtype=values.dtype) * 1e-6  # equal ones must not rise together
-    rising = (totals - floors.sum(axis=-1)).astype(np.intp)[..., None]
-    least = np.take_along_axis(np.sort(remainders), (count - rising).clip(0, count - 1), axis=-1)
-    return np.asarray(floors + ((remainders >= least) & (rising > 0)))
+    """Round along the last axis so that the sums are `totals`. Those with the largest remainders are rounded up."""
+    floors = np.floor(values)
+    count = values.shape[-1]
+    tie_breakers = np.arange(count, dtype=values.dtype) * 1e-6  # equal remainders must not rise together
+    remainders = values - floors + tie_breakers
+    rising_count = (totals - floors.sum(axis=-1)).astype(np.intp)[..., None]
+    least_rising = np.take_along_axis(np.sort(remainders), (count - rising_count).clip(0, count - 1), axis=-1)
+    rises = (remainders >= least_rising) & (rising_count > 0)
+    return np.where(rises, floors + 1, floors)

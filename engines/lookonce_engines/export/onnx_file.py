@@ -1,7 +1,8 @@
-"""Reading and editing lookonce's ONNX files. No torch."""
+"""Reads and edits lookonce's ONNX files, without torch."""
 
 import copy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,6 +15,7 @@ from lookonce_engines.models.contract import CAPACITY, METADATA_KEY, ModelInfo
 
 
 def load(path: Path) -> onnx.ModelProto:
+    """Read an ONNX file, but no weights that it keeps in other files."""
     try:
         return onnx.load(path, format="protobuf", load_external_data=False)
     except DecodeError:
@@ -21,7 +23,7 @@ def load(path: Path) -> onnx.ModelProto:
 
 
 def with_info(model: onnx.ModelProto, info: ModelInfo) -> onnx.ModelProto:
-    """Other entries stay: one may state the model's licence."""
+    """Store `info` in the model's metadata, and return the model. Other entries stay: one may state its licence."""
     others = {entry.key: entry.value for entry in model.metadata_props}
     helper.set_model_props(model, others | {METADATA_KEY: info.to_json()})
     return model
@@ -30,10 +32,14 @@ def with_info(model: onnx.ModelProto, info: ModelInfo) -> onnx.ModelProto:
 def specialised(
     model: onnx.ModelProto, size: Size, capacity: int | None = None, any_batch: bool = False
 ) -> onnx.ModelProto:
-    """A copy for one size, so that an engine can work out every shape when it is built."""
+    """Return a copy for one input size and capacity, so that a runtime can work out every shape when it builds.
+
+    The copy takes one picture at a time, unless `any_batch` is set.
+    """
     result = copy.deepcopy(model)
     batch, height, width, _ = result.graph.input[0].type.tensor_type.shape.dim
-    height.dim_value, width.dim_value = size.height, size.width
+    height.dim_value = size.height
+    width.dim_value = size.width
     if not any_batch:
         batch.dim_value = 1
     for constant in result.graph.initializer:
@@ -42,15 +48,34 @@ def specialised(
     return result
 
 
-def edited_copy(model: onnx.ModelProto) -> tuple[onnx.ModelProto, list[onnx.NodeProto]]:
-    """A copy without nodes, and copies of those, to be changed and put back."""
+def copy_for_editing(model: onnx.ModelProto) -> tuple[onnx.ModelProto, list[onnx.NodeProto]]:
+    """Return a copy of the model without its nodes, and copies of those nodes, to be changed and appended again."""
     result = copy.deepcopy(model)
     del result.graph.node[:]
     return result, [copy.deepcopy(node) for node in model.graph.node]
 
 
 def drop_unused_constants(graph: onnx.GraphProto) -> None:
+    """Remove the initialisers that no node reads."""
     used = {tensor for node in graph.node for tensor in node.input}
     for index in reversed(range(len(graph.initializer))):
         if graph.initializer[index].name not in used:
             del graph.initializer[index]
+
+
+def convolutions_with_kernels(graph: onnx.GraphProto) -> list[tuple[onnx.NodeProto, onnx.TensorProto]]:
+    """Return each convolution whose kernel is an initialiser, with that kernel."""
+    constants = {constant.name: constant for constant in graph.initializer}
+    return [
+        (node, constants[node.input[1]]) for node in graph.node if node.op_type == "Conv" and node.input[1] in constants
+    ]
+
+
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    """Return a node's attributes by their names."""
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def groups_of(convolution: onnx.NodeProto) -> int:
+    """Return the number of groups into which a convolution splits its channels."""
+    return int(attributes_of(convolution).get("group", 1))

@@ -1,18 +1,26 @@
-"""Makes the ONNX file that `lookonce build` writes."""
+"""Makes the files that `lookonce build` writes."""
 
 from dataclasses import replace
 from pathlib import Path
 
+from lookonce_engines.core.files import write_atomically
 from lookonce_engines.export import onnx_file
 from lookonce_engines.export.quantise import quantise
 from lookonce_engines.models.contract import ModelInfo, Ranges
 
 
 def portable_onnx(source: Path, info: ModelInfo, ranges: Ranges | None) -> bytes:
-    """The file that `lookonce build` writes. Unless it is int8 itself, it carries the calibration for later."""
+    """Return an ONNX file that describes itself. An int8 file is quantised by `ranges`, and another stores them."""
     model = onnx_file.load(source)
     if ranges and info.precision == "int8":
-        model, info = quantise(model, ranges), replace(info, calibration=None)
+        model = quantise(model, ranges)
+        info = replace(info, calibration=None)
     elif ranges:
         info = replace(info, calibration=ranges)
     return bytes(onnx_file.with_info(model, info).SerializeToString())
+
+
+def write_model_file(path: Path, content: bytes) -> None:
+    """Write the whole file or none of it, and make its folder if that is missing."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, content)

@@ -1,4 +1,7 @@
-"""An ONNX file without its convolutions' weights. A .weights file makes it whole again, without torch."""
+"""Strips an ONNX file of its convolutions' weights, and fills them in again from a .weights file.
+
+The built-in model ships as such a skeleton, so that it needs neither torch nor a second copy of its weights.
+"""
 
 from pathlib import Path
 
@@ -11,6 +14,7 @@ from lookonce_engines.models.darknet.weights import read_weights, with_norm_fold
 
 
 def skeleton_of(exported: bytes) -> bytes:
+    """Return an exported ONNX file without its kernels and biases."""
     model = onnx.load_from_string(exported)
     for node in _convolutions(model):
         del node.input[1:]
@@ -19,9 +23,10 @@ def skeleton_of(exported: bytes) -> bytes:
 
 
 def filled(skeleton: Path, graph: Graph, weights: Path) -> bytes:
-    """The exporter keeps the order of the layers."""
+    """Return the whole ONNX file. Weights are matched to layers by their order, which the exporter keeps."""
     model = onnx_file.load(skeleton)
-    for node, arrays in zip(_convolutions(model), filter(None, read_weights(weights, graph)), strict=True):
+    layers_with_weights = [arrays for arrays in read_weights(weights, graph) if arrays]
+    for node, arrays in zip(_convolutions(model), layers_with_weights, strict=True):
         folded = with_norm_folded(arrays)
         for name in ("kernel", "bias"):
             node.input.append(f"{node.name}/{name}")

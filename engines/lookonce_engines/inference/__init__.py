@@ -1,1 +1,1 @@
-"""From a picture to its detections: preprocessing, the pool of engines, and NMS."""
+"""Gets from a picture to its detections: preprocessing, the pool of engines, and NMS."""

@@ -24,8 +24,9 @@ class _Failure(NamedTuple):
 class BackgroundBuilder:
     """Calls `build` for each size that is requested, one at a time. Its thread lives only while there is work."""
 
-    def __init__(self, build: Callable[[Size], object]) -> None:
+    def __init__(self, build: Callable[[Size], object], clock: Callable[[], float] = time.monotonic) -> None:
         self._build = build
+        self._clock = clock
         self._wanted: list[Size] = []  # the first is being built
         self._failures: dict[Size, _Failure] = {}
         self._thread: threading.Thread | None = None
@@ -34,10 +35,10 @@ class BackgroundBuilder:
 
     @property
     def problem(self) -> str | None:
-        """Why a size that is still being asked for cannot be built."""
+        """The reason why a size that is still being asked for cannot be built, or None."""
         with self._lock:
             for size, failure in self._failures.items():
-                if size in self._wanted or time.monotonic() < failure.retry_at + _FORGOTTEN_AFTER_SECONDS:
+                if size in self._wanted or self._clock() < failure.retry_at + _FORGOTTEN_AFTER_SECONDS:
                     return failure.reason
             return None
 
@@ -45,7 +46,8 @@ class BackgroundBuilder:
         """Start a build and return at once. Do nothing if it is under way, or if it failed too recently."""
         with self._lock:
             failure = self._failures.get(size)
-            if self._closed.is_set() or size in self._wanted or (failure and time.monotonic() < failure.retry_at):
+            failed_recently = failure is not None and self._clock() < failure.retry_at
+            if self._closed.is_set() or size in self._wanted or failed_recently:
                 return
             self._wanted.append(size)
             if len(self._wanted) == 1:
@@ -94,9 +96,10 @@ class BackgroundBuilder:
             return False
 
     def _note_failure(self, size: Size, error: Exception) -> None:
+        """Keep the reason, and put off the next attempt for twice as long as the last time."""
         if self._closed.is_set():
             return
         earlier = self._failures.get(size)
         delay = min(2 * earlier.delay, _LONGEST_DELAY_SECONDS) if earlier else _FIRST_DELAY_SECONDS
         reason = f"The {size} engine cannot be built: {summary_of(error)}"
-        self._failures[size] = _Failure(reason, delay, time.monotonic() + delay)
+        self._failures[size] = _Failure(reason, delay, self._clock() + delay)

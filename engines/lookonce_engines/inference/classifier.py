@@ -1,4 +1,4 @@
-"""A classifier's most likely classes for one picture."""
+"""Finds a classifier's most likely classes for one picture."""
 
 from typing import NamedTuple
 
@@ -6,32 +6,47 @@ import numpy as np
 
 from lookonce_engines.core.geometry import Floats
 from lookonce_engines.core.pictures import StillPicture
-from lookonce_engines.inference.nms import ends_descent
+from lookonce_engines.core.tree import Tree
+from lookonce_engines.inference.nms import CLASS, OWN_PROBABILITY, SCORE, ends_descent
 from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.inference.preprocess import centre_crop
 
 
 class ClassScore(NamedTuple):
+    """Holds one class, and how likely the picture is to show it."""
+
     class_index: int
     label: str
     score: float
 
 
 class Classification(NamedTuple):
-    top: list[ClassScore]
+    """Holds a classifier's answer for one picture."""
+
+    top: list[ClassScore]  # the likeliest first
     path: list[ClassScore]  # with a tree: from a root down, as far as the classifier is sure
 
 
 def classify(engines: EnginePool, picture: StillPicture, top: int, hier_threshold: float) -> Classification:
+    """Return the `top` likeliest classes of the picture's centre, and with a tree also the path down it."""
     info = engines.model.info
-    ((rows, _),) = engines.run([centre_crop(picture, info.size, info.channels)])
+    (answer,) = engines.run([centre_crop(picture, info.size, info.channels)])
 
-    def guesses(chosen: Floats) -> list[ClassScore]:
-        return [ClassScore(int(index), info.names[int(index)], score) for score, index in chosen[:, 4:6].tolist()]
+    def class_scores(rows: Floats) -> list[ClassScore]:
+        pairs = rows[:, [CLASS, SCORE]].tolist()
+        return [ClassScore(int(index), info.names[int(index)], score) for index, score in pairs]
 
+    likeliest = class_scores(answer.rows[:top])
     if not info.tree:
-        return Classification(guesses(rows[:top]), [])
+        return Classification(likeliest, [])
+    path = class_scores(_rows_on_the_path(answer.rows, info.tree, hier_threshold))
+    return Classification(likeliest, sorted(path))  # parents have lower numbers than their children
+
+
+def _rows_on_the_path(rows: Floats, tree: Tree, threshold: float) -> Floats:
+    """Return the candidates from a root down to the class at which the descent ends."""
+    ends = rows[ends_descent(rows, tree, threshold), CLASS]
+    passed = rows[rows[:, OWN_PROBABILITY] > 0, CLASS]
     # At a threshold near 0 the descent can leave the candidates. It then ends at the last that it passed.
-    ends = [*rows[ends_descent(rows, info.tree, hier_threshold), 5], *rows[rows[:, 7] > 0, 5][::-1]]
-    on_path = rows[np.isin(rows[:, 5], info.tree.paths[int(ends[0])])]
-    return Classification(guesses(rows[:top]), sorted(guesses(on_path)))  # parents have lower numbers
+    end = ends[0] if len(ends) else passed[-1]
+    return rows[np.isin(rows[:, CLASS], tree.paths[int(end)])]

@@ -1,4 +1,4 @@
-"""From a network's candidates to detections. Every back end shares these thresholds."""
+"""Turns a network's candidates into detections, by thresholds and non-maximum suppression (NMS)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,54 +13,77 @@ from lookonce_engines.core.geometry import Floats, Placement, pairwise_iou
 from lookonce_engines.core.text.spelling import fold_case
 from lookonce_engines.core.tree import Tree
 
+# The columns of a candidate, as `models.contract` defines them. Only a model with a tree has the last three.
+BOX = slice(0, 4)
+SCORE = 4
+CLASS = 5
+OBJECTNESS = 6
+OWN_PROBABILITY = 7  # 0 unless always taking the likeliest child leads to this class
+BEST_CHILD_PROBABILITY = 8
+
 
 @dataclass(frozen=True)
 class Selection:
-    """Which candidates count."""
+    """Holds the thresholds and classes that decide which candidates become detections, and applies them."""
 
     names: tuple[str, ...]
     conf: float
     iou: float
-    classes: tuple[int, ...] | None = None
+    classes: tuple[int, ...] | None = None  # None keeps all
     tree: Tree | None = None  # without it, a tree's nodes are classes like any others
     hier_threshold: float = 0.5
 
     def __call__(self, rows: Floats, placement: Placement) -> Detections:
-        rows = rows[rows[:, 4] > self.conf]
+        """Return the detections among one picture's candidates, with their boxes in the picture's pixels."""
+        rows = rows[rows[:, SCORE] > self.conf]
         if self.tree:
             rows = rows[ends_descent(rows, self.tree, self.hier_threshold, self.conf)]
         if self.classes is not None:
-            rows = rows[np.isin(rows[:, 5], self.classes)]
+            rows = rows[np.isin(rows[:, CLASS], self.classes)]
         if self.tree:
             rows = rows[_suppress_along_paths(rows, self.tree, self.iou)]
         else:
-            rows = rows[suppress(rows[:, :4], rows[:, 4], rows[:, 5], self.iou)]
-        boxes = placement.to_picture(rows[:, :4])
+            rows = rows[suppress(rows[:, BOX], rows[:, SCORE], rows[:, CLASS], self.iou)]
+        boxes = placement.to_picture(rows[:, BOX])
         visible = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
-        return Detections(boxes[visible], rows[visible, 4], rows[visible, 5].astype(np.int32), self.names, self.tree)
+        classes = rows[visible, CLASS].astype(np.int32)
+        return Detections(boxes[visible], rows[visible, SCORE], classes, self.names, self.tree)
 
 
 def ends_descent(rows: Floats, tree: Tree, threshold: float, conf: float = 0) -> NDArray[np.bool_]:
-    """Which candidates are their box's label: the deepest likeliest child that is sure enough and passes `conf`."""
-    objectness, own, best_child = rows[:, 6:].T
-    is_root = tree.depths[rows[:, 5].astype(np.intp)] == 0
+    """Say for each candidate whether its class is its box's label.
+
+    A box's label is found by going down the tree to the likeliest child, for as long as that child's probability
+    reaches `threshold` and its score passes `conf`.
+    """
+    own = rows[:, OWN_PROBABILITY]
+    best_child = rows[:, BEST_CHILD_PROBABILITY]
+    is_root = tree.depths[rows[:, CLASS].astype(np.intp)] == 0
     is_reached = (own > 0) & (is_root | (own >= threshold))
-    return np.asarray(is_reached & ~((best_child >= threshold) & (objectness * best_child > conf)))
+    goes_deeper = (best_child >= threshold) & (rows[:, OBJECTNESS] * best_child > conf)
+    return np.asarray(is_reached & ~goes_deeper)
 
 
 def _suppress_along_paths(rows: Floats, tree: Tree, iou: float) -> NDArray[np.intp]:
-    """Greedy NMS in which a class also meets its ancestors. It goes by objectness, since vaguer labels score higher."""
-    nodes, waiting, kept = rows[:, 5].astype(np.intp), np.argsort(-rows[:, 6], kind="stable"), []
+    """Return the rows that survive a greedy NMS in which a class also competes with its ancestors.
+
+    The order is that of objectness, since vaguer labels always score higher.
+    """
+    nodes = rows[:, CLASS].astype(np.intp)
+    waiting = np.argsort(-rows[:, OBJECTNESS], kind="stable")
+    kept = []
     while len(waiting):
-        best, waiting = waiting[0], waiting[1:]
-        related = tree.is_within(nodes[waiting], nodes[best]) | tree.is_within(nodes[best], nodes[waiting])
-        waiting = waiting[~(related & (pairwise_iou(rows[[best], :4], rows[waiting, :4])[0] > iou))]
+        best = waiting[0]
+        others = waiting[1:]
+        is_related = tree.is_within(nodes[others], nodes[best]) | tree.is_within(nodes[best], nodes[others])
+        overlaps = pairwise_iou(rows[[best], BOX], rows[others, BOX])[0] > iou
+        waiting = others[~(is_related & overlaps)]
         kept.append(best)
     return np.sort(np.array(kept, np.intp))
 
 
 def suppress(xyxy: Floats, scores: Floats, classes: Floats, iou: float) -> NDArray[np.intp]:
-    """Greedy NMS within each class. Returns the rows that stay, best first."""
+    """Return the indices of the boxes that survive a greedy NMS within each class, best first."""
     if len(xyxy) < 2:
         return np.arange(len(xyxy))
     xywh = xyxy.astype(np.float64)
@@ -71,8 +94,11 @@ def suppress(xyxy: Floats, scores: Floats, classes: Floats, iou: float) -> NDArr
 
 
 def class_numbers(wanted: Sequence[str], names: Sequence[str], tree: Tree | None = None) -> tuple[int, ...]:
-    """Classes given by name, in any letter case, or by number. In a tree also by id, and with all below them."""
-    known = [*map(fold_case, names)]
+    """Return the numbers of the classes that the user gave by name, in any letter case, or by number.
+
+    In a tree a class may also be given by its id, and all the classes below it come with it.
+    """
+    known = [fold_case(name) for name in names]
     numbers: list[int] = []
     for word in wanted:
         matches = [index for index, name in enumerate(known) if name == fold_case(word)]

@@ -1,14 +1,17 @@
-"""A model's engines on this machine, by input size and number of candidates."""
+"""Keeps a model's loaded engines, one for each input size, and replaces them when pictures need larger ones."""
 
 import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 from lookonce_engines.backends.backend import Backend
-from lookonce_engines.backends.engine import Candidates, Engine
+from lookonce_engines.backends.cache.locking import build_once
+from lookonce_engines.backends.engine import Candidates, Engine, EngineClosed
 from lookonce_engines.core import forking
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.inference.background import BackgroundBuilder
@@ -22,18 +25,19 @@ _IDLE_SECONDS = 60  # an engine that was used more recently may belong to a came
 
 
 @dataclass
-class _Loaded:
+class _LoadedEngine:
     engine: Engine
     capacity: int
-    backend: str
+    backend_name: str
     used_at: float
 
 
 class EnginePool:
-    """Runs pictures of any size that suits the network, and returns every candidate above `threshold`.
+    """Runs pictures of any size that suits the network, and returns every candidate that scores above `threshold`.
 
-    With `waits_for_builds=False`, a build is waited for only while no engine is loaded. Others go on in the background,
-    while a loaded engine answers with its best candidates. Call `close` when such a run ends.
+    A new size, or a crowd with more candidates than an engine returns, needs a new engine. By default the picture
+    waits for it. With `waits_for_builds=False` it is built in the background, while a loaded engine answers with its
+    best candidates; only the very first engine is waited for.
     """
 
     def __init__(self, backend: Backend, threshold: float, waits_for_builds: bool = True) -> None:
@@ -44,52 +48,69 @@ class EnginePool:
             log.warning(f"{self.model.path} comes without weights, so the network is untrained and finds nothing real.")
         self.threshold = threshold
         self.truncated = 0  # how many pictures had their weakest candidates left out
-        expects_crowds = threshold < _LOW_THRESHOLD or self.model.info.tree
-        self._capacity = backend.capacities[: 2 if expects_crowds else 1][-1]
         self._waits_for_builds = waits_for_builds
         self._background = BackgroundBuilder(self._build)
-        self._loaded: dict[Size, _Loaded] = {}
-        self._lock = threading.Lock()
-        self._building = threading.Lock()
+        self._loaded: dict[Size, _LoadedEngine] = {}
+        self._lock = threading.RLock()  # over `_loaded`, `_capacity` and `truncated`
+        self._building = threading.Lock()  # apart from the other, so that loaded engines run during a build
+        self._capacity = backend.capacities[0]
+        if threshold < _LOW_THRESHOLD or self.model.info.tree:
+            self._grow_past(self._capacity)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     @property
     def problem(self) -> str | None:
-        """Why a background build is failing, or None. It is tried again for as long as pictures need it."""
+        """The reason why a background build fails, or None. It is tried again for as long as pictures need it."""
         return self._background.problem
 
     def load(self, size: Size) -> Engine:
-        """Return the engine for this size, so that the first picture does not wait for it."""
+        """Load the engine for this size ahead of the first picture, and return it. The pool will close it."""
         return self._engine_for(size).engine
 
     def run(self, inputs: Sequence[Pixels]) -> list[Candidates]:
         """Return the candidates of each input. The inputs share one size."""
         size = Size(inputs[0].shape[1], inputs[0].shape[0])
         while True:
-            loaded = self._engine_for(size)
-            try:
-                answers = loaded.engine.run(inputs)
-            except Exception as error:
-                if not self.backend.abandon(loaded.backend, error):
-                    raise
-                self._unload(loaded.backend)
-                continue
+            answers, capacity = self._run_once(size, inputs)
             crowded = sum(answer.cutoff > self.threshold for answer in answers)
             if not crowded:
                 return answers
-            can_grow = self._grow_past(loaded.capacity)
+            can_grow = self._grow_past(capacity)
             if can_grow and self._waits_for_builds:
                 continue
             if can_grow:
                 self._background.request(size)
-            self._count_truncated(crowded, loaded.capacity)
+            self._count_truncated(crowded, capacity)
             return answers
 
     def close(self) -> None:
-        """Abandon the background builds. The end of the program does that too."""
+        """Abandon any background build and free the engines. Calls that are under way still finish."""
+        if forking.is_forked_child():  # the engines and the thread are the parent's
+            return
         self._background.close()
+        with self._lock:
+            self._unload(self._loaded)
+
+    def _run_once(self, size: Size, inputs: Sequence[Pixels]) -> tuple[list[Candidates], int]:
+        """Return an engine's answers and its capacity. If it fails, the next back end's engine is tried."""
+        while True:
+            loaded = self._engine_for(size)
+            try:
+                return loaded.engine.run(inputs), loaded.capacity
+            except EngineClosed:  # another thread has just unloaded it
+                continue
+            except Exception as error:
+                if not self.backend.fall_back(loaded.backend_name, error):
+                    raise
+                self._unload_backend(loaded.backend_name)
 
     def _grow_past(self, capacity: int) -> bool:
-        """Make later engines larger than `capacity`, and say whether the back end has such a size."""
+        """Make later engines larger than `capacity`, and say whether the back end has such engines."""
         larger = [each for each in self.backend.capacities if each > capacity]
         if larger:
             with self._lock:
@@ -99,27 +120,30 @@ class EnginePool:
     def _count_truncated(self, pictures: int, capacity: int) -> None:
         with self._lock:
             before = self.truncated
-            self.truncated = total = before + pictures
+            self.truncated += pictures
+        total = before + pictures
         passed_a_power_of_ten = not before or int(math.log10(total)) > int(math.log10(before))
         if passed_a_power_of_ten and capacity >= self.backend.capacities[-1]:
             log.warning(
                 f"A picture has over {capacity} candidates above --conf, so the weakest are left out ({total} so far)."
             )
 
-    def _engine_for(self, size: Size) -> _Loaded:
+    def _engine_for(self, size: Size) -> _LoadedEngine:
+        """Return the right engine for this size, or a substitute while that one is built in the background."""
         forking.claim_runtimes()
         with self._lock:
-            if loaded := self._loaded.get(size):
+            loaded = self._loaded.get(size)
+            if loaded:
                 loaded.used_at = time.monotonic()
                 if loaded.capacity == self._capacity:
                     return loaded
-            substitute = None if self._waits_for_builds else loaded or self._of_another_size(size)
+            substitute = None if self._waits_for_builds else (loaded or self._adapt_another_size(size))
         if substitute is None:
             return self._build(size)
         self._background.request(size)
         return substitute
 
-    def _of_another_size(self, size: Size) -> _Loaded | None:
+    def _adapt_another_size(self, size: Size) -> _LoadedEngine | None:
         """Adapt the loaded engine that shrinks such pictures least."""
         if not self._loaded:
             return None
@@ -127,28 +151,41 @@ class EnginePool:
         loaded = self._loaded[nearest]
         return replace(loaded, engine=ResizedEngine(loaded.engine, nearest, self.model.info.padding))
 
-    def _build(self, size: Size) -> _Loaded:
-        with self._building:  # sizes that are loaded go on meanwhile
-            with self._lock:
-                capacity = self._capacity
-                if size in self._loaded and self._loaded[size].capacity == capacity:
-                    return self._loaded[size]  # another thread built it while this one waited
-                self._make_room_for(size)
-            engine = self.backend.load(size, capacity)
-            loaded = _Loaded(engine, capacity, self.backend.name, time.monotonic())
-            with self._lock:
-                self._loaded[size] = loaded
-            return loaded
+    def _build(self, size: Size) -> _LoadedEngine:
+        return build_once(self._building, partial(self._find_large_enough, size), partial(self._load_new, size))
 
-    def _unload(self, backend: str) -> None:
+    def _find_large_enough(self, size: Size) -> _LoadedEngine | None:
         with self._lock:
-            self._loaded = {size: loaded for size, loaded in self._loaded.items() if loaded.backend != backend}
+            loaded = self._loaded.get(size)
+            return loaded if loaded and loaded.capacity == self._capacity else None
+
+    def _load_new(self, size: Size) -> _LoadedEngine:
+        with self._lock:
+            capacity = self._capacity
+            self._make_room_for(size)
+        engine = self.backend.load(size, capacity)
+        loaded = _LoadedEngine(engine, capacity, self.backend.name, time.monotonic())
+        with self._lock:
+            smaller = self._loaded.get(size)
+            self._loaded[size] = loaded
+        if smaller:
+            smaller.engine.close()
+        return loaded
 
     def _make_room_for(self, size: Size) -> None:
         """Unload the least recently used engines. Cameras keep theirs, or they would take turns to load them."""
-        if self._waits_for_builds:
-            self._loaded.pop(size, None)
+        if self._waits_for_builds and size in self._loaded:
+            self._unload([size])
         others = sorted(self._loaded.keys() - {size}, key=lambda other: self._loaded[other].used_at, reverse=True)
         for other in others[_MAX_LOADED - 1 :]:
             if self._waits_for_builds or time.monotonic() - self._loaded[other].used_at > _IDLE_SECONDS:
-                del self._loaded[other]
+                self._unload([other])
+
+    def _unload_backend(self, name: str) -> None:
+        with self._lock:
+            self._unload(size for size, loaded in self._loaded.items() if loaded.backend_name == name)
+
+    def _unload(self, sizes: Iterable[Size]) -> None:
+        """Close the engines of these sizes. The caller holds the lock."""
+        for size in list(sizes):
+            self._loaded.pop(size).engine.close()

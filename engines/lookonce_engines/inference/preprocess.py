@@ -1,4 +1,4 @@
-"""From a picture to the network's input."""
+"""Turns a picture into the network's input."""
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from lookonce_engines.models.contract import PADDING
 def network_input(
     picture: Picture, placement: Placement, channels: int, canvas: Pixels | None = None, padding: int = PADDING
 ) -> Pixels:
-    """Written straight into `canvas`, if there is one."""
+    """Return the picture resized and padded as `placement` says, as (height, width, channels) in RGB or grey.
+
+    If a `canvas` is given, the result is written straight into it.
+    """
     if canvas is None:
         canvas = np.empty((placement.canvas.height, placement.canvas.width, channels), np.uint8)
     if placement.inner != placement.canvas:
@@ -25,6 +28,6 @@ def network_input(
 
 
 def centre_crop(picture: Picture, size: Size, channels: int) -> Pixels:
-    """A classifier sees the largest centre crop of its own shape, as Darknet's are validated."""
+    """Return a classifier's input: the largest centre crop of its own shape, as Darknet uses in validation."""
     crop = StillPicture(place(size, picture.size, "letterbox").region_of(picture.bgr()))
     return stretched(crop, size, channels)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from typing_extensions import override
 
 from lookonce_engines.backends.engine import Candidates, Engine
 from lookonce_engines.core.geometry import Pixels, Size
@@ -14,7 +15,7 @@ def scale_to_fit(picture: Size, canvas: Size) -> float:
     return min(1, canvas.width / picture.width, canvas.height / picture.height)
 
 
-class ResizedEngine:
+class ResizedEngine(Engine):
     """Lays each picture in the top left corner of an engine's input, and returns boxes in the picture's pixels."""
 
     def __init__(self, engine: Engine, size: Size, padding: int) -> None:
@@ -24,6 +25,7 @@ class ResizedEngine:
         self._size = size
         self._padding = padding
 
+    @override
     def run(self, pictures: Sequence[Pixels]) -> list[Candidates]:
         height, width, channels = pictures[0].shape
         scale = scale_to_fit(Size(width, height), self._size)
@@ -33,6 +35,12 @@ class ResizedEngine:
             shrunk = cv2.resize(picture, inner)
             canvas[: inner.height, : inner.width] = np.atleast_3d(shrunk)  # OpenCV drops a grey picture's last axis
         answers = self._engine.run(list(canvases))
+        x_scale = width / inner.width
+        y_scale = height / inner.height
         for answer in answers:
-            answer.rows[:, :4] *= (width / inner.width, height / inner.height) * 2
+            answer.rows[:, :4] *= (x_scale, y_scale, x_scale, y_scale)
         return answers
+
+    @override
+    def close(self) -> None:
+        """Do nothing: the engine that it uses belongs to the pool."""

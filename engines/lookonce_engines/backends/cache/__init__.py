@@ -1,4 +1,4 @@
-"""Files that are slow to make, kept under a digest of everything that they were made from.
+"""Keeps files that are slow to make, each under a digest of everything that they were made from.
 
 A cache that is full or cannot be written stops nothing: new entries then go to a spare folder of this process.
 """
@@ -14,12 +14,13 @@ from pathlib import Path
 import platformdirs
 
 from lookonce_engines.backends.cache import holds, pruning, seals, source_code, spare
+from lookonce_engines.backends.cache.locking import build_once, file_lock
 from lookonce_engines.core import isolation
 from lookonce_engines.core.errors import LookonceError
 
 log = logging.getLogger(__name__)
 
-_notes: list[set[Path]] = []
+_notes: list[set[Path]] = []  # one for each `noting_entries` that is open
 
 
 class _NotStored(LookonceError):
@@ -27,6 +28,7 @@ class _NotStored(LookonceError):
 
 
 def cache_folder() -> Path:
+    """Return the folder that `LOOKONCE_CACHE` names, or else the platform's usual one."""
     return Path(os.environ.get("LOOKONCE_CACHE") or platformdirs.user_cache_dir("lookonce")).expanduser()
 
 
@@ -41,7 +43,11 @@ def digest(*ingredients: object) -> str:
 
 
 def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "") -> Path:
-    """Return the entry `name`. If it is missing or damaged, `recipe` returns the picklable function that makes it."""
+    """Return the path of the entry `name`, which is built first if it is missing or damaged.
+
+    Only then is `recipe` called and `notice` logged. The recipe gathers the ingredients, which may be entries too, and
+    returns a function that makes the content. That function must be picklable, since it runs in a process of its own.
+    """
 
     def build(path: Path) -> None:
         make = recipe()
@@ -76,38 +82,53 @@ def changing_entry(name: str) -> Path:
 
 def keep_set(name: str, entries: Mapping[str, bytes]) -> None:
     """Store entries that are of use only together."""
-    keep(f"{name}.set", "\n".join(keep(*entry).name for entry in entries.items()).encode())
+    for entry_name, content in entries.items():
+        keep(entry_name, content)
+    keep(f"{name}.set", "\n".join(entries).encode())
 
 
 def kept_set(name: str) -> dict[str, bytes]:
     """Return what `keep_set` stored, or nothing unless all of it is there."""
     listing = _find(f"{name}.set")
-    paths = [_find(line) for line in listing.read_text().split()] if listing else []
-    return {path.name: path.read_bytes() for path in paths if path} if all(paths) else {}
+    if listing is None:
+        return {}
+    entries = {}
+    for entry_name in listing.read_text().split():
+        path = _find(entry_name)
+        if path is None:
+            return {}
+        entries[entry_name] = path.read_bytes()
+    return entries
 
 
 def downloaded(names: Sequence[str], fetch: Callable[[Path], None]) -> Path:
     """Return a folder with all these files. `fetch` adds those that a folder lacks; its `OSError` means no room."""
-    for folder in (downloads_folder(), *spare.folders()):
-        if all(os.path.exists(folder / name) for name in names):  # noqa: PTH110, which raises if it may not look
-            return folder
+
+    def find() -> Path | None:
+        for folder in (downloads_folder(), *spare.folders()):
+            if all(os.path.exists(folder / name) for name in names):  # noqa: PTH110, which raises if it may not look
+                return folder
+        return None
 
     def fetch_into(folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
-        with _locked(folder / names[0]):
-            fetch(folder)
+        fetch(folder)
         return folder
 
-    try:
-        return fetch_into(downloads_folder())
-    except OSError as error:
-        return spare.write(fetch_into, cache_folder(), error)
+    def fetch_anywhere() -> Path:
+        try:
+            return fetch_into(downloads_folder())
+        except OSError as error:
+            return spare.write(fetch_into, cache_folder(), error)
+
+    return find() or build_once(file_lock(downloads_folder() / names[0]), find, fetch_anywhere)
 
 
 @contextmanager
 def noting_entries() -> Iterator[set[Path]]:
-    """Collect the entries that are asked for meanwhile."""
-    _notes.append(used := set[Path]())
+    """Yield a set that collects the path of each entry that `cached` returns meanwhile."""
+    used: set[Path] = set()
+    _notes.append(used)
     try:
         yield used
     finally:
@@ -125,16 +146,19 @@ def _find(name: str) -> Path | None:
 
 
 def _add(name: str, write: Callable[[Path], None]) -> Path:
-    path = cache_folder() / name
-    with _locked(path):
-        if found := _find(name):  # another process made it while this one waited
-            return found
+    """Have `write` store the entry unless another process does so first, and then prune the cache."""
+
+    def store() -> Path:
+        path = cache_folder() / name
         try:
             write(path)
         except _NotStored as refusal:
             content, error = refusal.args
             path = spare.write(lambda folder: seals.store(folder / name, content), cache_folder(), error)
         holds.hold_entry(path)
+        return path
+
+    path = build_once(file_lock(cache_folder() / name), lambda: _find(name), store)
     for folder in (cache_folder(), *spare.folders()):
         pruning.prune(folder)
     return path
@@ -148,25 +172,12 @@ def _make_and_store(path: Path, make: Callable[[], bytes]) -> None:
         raise _NotStored(content, error) from None
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Let one process at a time make this file. Where no lock can be had, each makes its own, which is only slower."""
-    from filelock import FileLock, Timeout  # slow to import, and a warm start does without it
-
-    with ExitStack() as stack:
-        with suppress(OSError, NotImplementedError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(pruning.lock_file(path))
-            while not lock.is_locked:
-                isolation.raise_if_cancelled()
-                with suppress(Timeout):
-                    stack.enter_context(lock.acquire(timeout=isolation.POLL_SECONDS))
-        yield
-
-
 @functools.cache
 def _code_digest() -> str:
-    """Parsing the source takes too long for every start, so the outcome is kept under a digest of its text."""
+    """Return a digest of the code that makes entries.
+
+    Parsing the source takes too long for every start, so the outcome is kept under a digest of its text.
+    """
     sources = source_code.read_sources()
     name = f"{hashlib.sha256(b''.join(sources)).hexdigest()[:32]}.code"
     with suppress(OSError):

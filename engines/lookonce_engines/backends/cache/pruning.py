@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 from lookonce_engines.backends.cache import seals
 from lookonce_engines.backends.cache.holds import remove_unless_held
+from lookonce_engines.backends.cache.locking import lock_file
 from lookonce_engines.core.files import MEGABYTE
 
 log = logging.getLogger(__name__)
 
-DOWNLOADS = "weights"
+DOWNLOADS = "weights"  # the name of their folder
 MAX_BYTES = 5000 * MEGABYTE  # three times what the zoo's largest model needs
 
 _ABANDONED_AFTER_SECONDS = 3600  # a draft that is being written changes all the time
+
+# The names that the cache gives. A draft is a file that is still being written.
 _ENTRY = r"[0-9a-f]{32}\.\w+"
 _DOWNLOAD = rf"{DOWNLOADS}/[\w-]+\.(weights|tree|names)"
 _SEAL = re.compile(rf"{_ENTRY}\.seal")
@@ -28,10 +31,6 @@ class _Entry(NamedTuple):
     used_at: float
     size: int
     path: Path
-
-
-def lock_file(path: Path) -> Path:
-    return path.with_name(f"{path.name}.lock")
 
 
 def prune(folder: Path) -> None:

@@ -1,4 +1,7 @@
-"""An entry's seal is a small file beside it. It holds the entry's checksum, and its time is that of the last use."""
+"""Tells intact entries from damaged ones.
+
+An entry's seal is a small file beside it. It holds the entry's checksum, and its time is that of the last use.
+"""
 
 import hashlib
 import os
@@ -11,6 +14,7 @@ SUFFIX = ".seal"
 
 
 def seal_file(path: Path) -> Path:
+    """Return the path of an entry's seal."""
     return path.with_name(path.name + SUFFIX)
 
 
@@ -38,10 +42,12 @@ def is_intact(path: Path) -> bool:
 
 
 def mark_used(path: Path) -> None:
+    """Note that the entry was used just now, so that pruning takes it last."""
     with suppress(OSError):  # a cache that is read-only is not pruned either
         os.utime(seal_file(path))
 
 
 def _stamp(path: Path) -> str:
+    """Return the file's size and times, which any write to it changes."""
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

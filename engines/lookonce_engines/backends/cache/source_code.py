@@ -1,4 +1,4 @@
-"""A digest of the code that makes entries, which comments, docstrings and layout do not change."""
+"""Digests the code that makes entries, in a way that comments, docstrings and layout do not change."""
 
 import ast
 import hashlib
@@ -6,16 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[2]
-# The layers in pyproject.toml put these above all that makes an entry, so none of that can import them.
+# No other part of the package imports these, so they cannot change an entry. A test makes sure of that.
 _ONLY_USE_ENTRIES = {"datasets", "evaluation", "training"}
 
 
 def read_sources() -> list[bytes]:
+    """Return the text of every module that can have a part in making an entry."""
     paths = sorted(_PACKAGE.rglob("*.py"))
     return [path.read_bytes() for path in paths if path.relative_to(_PACKAGE).parts[0] not in _ONLY_USE_ENTRIES]
 
 
 def digest_of_meaning(sources: Iterable[bytes]) -> str:
+    """Return a digest of the modules' syntax trees, without their docstrings."""
     trees = [ast.dump(_without_docstrings(ast.parse(source)), annotate_fields=False) for source in sources]
     return hashlib.sha256("\n".join(trees).encode()).hexdigest()
 

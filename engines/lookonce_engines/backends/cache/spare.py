@@ -1,4 +1,4 @@
-"""Private folders that take new entries while the cache cannot. They go when the process ends."""
+"""Makes private folders that take new entries while the cache cannot. They are removed when the process ends."""
 
 import atexit
 import logging
@@ -25,7 +25,7 @@ _lock = threading.Lock()
 
 
 def folders() -> list[Path]:
-    """Return those that this process has made."""
+    """Return the spare folders that this process has made."""
     return list(_folders.values())
 
 
@@ -53,11 +53,12 @@ def _parents() -> list[Path]:
 
 
 def _is_usable(folder: Path | None) -> bool:
-    """The system may clean up its temporary folder during a long run."""
+    """Say whether the folder is still there. The system may clean up its temporary folder during a long run."""
     return folder is not None and (folder / _OWNER).exists()
 
 
 def _new_folder(parent: Path) -> Path:
+    """Make a spare folder for this process, after removing those that killed processes left."""
     for marker in parent.glob(f"{_PREFIX}*/{_OWNER}"):
         if not marker.parent.is_symlink() and holds.remove_unless_held(marker):  # its process was killed
             shutil.rmtree(marker.parent, ignore_errors=True)

@@ -1,10 +1,14 @@
-"""GPU engines, each compared with fp32 on the CPU whenever it is loaded. That also warms it up."""
+"""Compares a GPU's engines with fp32 on the CPU whenever they are loaded, which also warms them up."""
 
 import logging
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import ExitStack
+
+from typing_extensions import override
 
 from lookonce_engines.backends.backend import Backend, Preferences
+from lookonce_engines.backends.checks.agreement import Disagreement
 from lookonce_engines.backends.checks.reference import reference_for
 from lookonce_engines.backends.engine import Engine, Plan
 from lookonce_engines.core.errors import InputError, RunError
@@ -16,33 +20,48 @@ log = logging.getLogger(__name__)
 
 
 class CheckedBackend(Backend):
+    """Hands out only engines that agree with the CPU.
+
+    With the precision `auto`, it tries the float precisions in the order in which they are `offered`.
+    """
+
     def __init__(self, model: Model, preferences: Preferences, offered: Sequence[Precision]) -> None:
         super().__init__(model, preferences, offered)
         floats = [precision for precision in offered if precision != "int8"]
-        self._precisions = floats if self.precision == "auto" else [self.precision]
+        self._precisions = floats if self.precision == "auto" else [self.precision]  # the current one comes first
 
     @property
+    @override
     def plan(self) -> Plan:
         return Plan(self._precisions[0])
 
+    @override
     def load(self, size: Size, capacity: int) -> Engine:
         reference = reference_for(self.model, size)
         while True:
-            precision = self._precisions[0]
-            engine = self.unchecked(size, capacity)
-            difference = reference.compare(engine)
-            if difference.suits(precision):
-                return engine
-            problem = f"The {precision} engine of {self.name} on {self.device} disagrees with the CPU: {difference}."
-            if precision == "int8" and difference.is_tolerable:
-                log.warning(f"{problem} Measure the loss with `lookonce eval`.")
-                return engine
-            if precision == "fp32":
-                raise RunError(f"{problem} It is not used. Try another version of the runtime, or --device cpu.")
-            if len(self._precisions) == 1:
-                raise InputError(f"{problem} It is not used. Try a higher --precision.")
-            del self._precisions[0], engine
-            log.warning(f"{problem} Taking {self._precisions[0]} instead.")
+            with ExitStack() as unless_accepted:
+                engine = unless_accepted.enter_context(self.load_unchecked(size, capacity))
+                if self._accept(reference.compare(engine)):
+                    unless_accepted.pop_all()
+                    return engine
 
     @abstractmethod
-    def unchecked(self, size: Size, capacity: int) -> Engine: ...
+    def load_unchecked(self, size: Size, capacity: int) -> Engine:
+        """Return a new engine in the precision of `plan`, without comparing its answers."""
+
+    def _accept(self, difference: Disagreement) -> bool:
+        """Say whether an engine that differs this much is used. If not, move to the next precision, or raise."""
+        precision = self._precisions[0]
+        if difference.suits(precision):
+            return True
+        problem = f"The {precision} engine of {self.name} on {self.device} disagrees with the CPU: {difference}."
+        if precision == "int8" and difference.is_tolerable:
+            log.warning(f"{problem} Measure the loss with `lookonce eval`.")
+            return True
+        if precision == "fp32":
+            raise RunError(f"{problem} It is not used. Try another version of the runtime, or --device cpu.")
+        if len(self._precisions) == 1:
+            raise InputError(f"{problem} It is not used. Try a higher --precision.")
+        del self._precisions[0]
+        log.warning(f"{problem} Taking {self._precisions[0]} instead.")
+        return False

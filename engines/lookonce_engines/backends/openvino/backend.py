@@ -1,4 +1,4 @@
-"""CPU engines: the plan is chosen once by timing, and each size is built on demand and cached."""
+"""Loads CPU engines. The plan is chosen once, by timing, and each size is built on demand and cached."""
 
 import json
 import logging
@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
+
+from typing_extensions import override
 
 from lookonce_engines.backends import cache
 from lookonce_engines.backends.backend import Backend, Preferences
@@ -21,69 +23,78 @@ log = logging.getLogger(__name__)
 
 
 class Tuning(NamedTuple):
+    """Holds the plan that was chosen for a model, and the calibration for int8 if one was made."""
+
     plan: Plan
     ranges: Ranges | None
 
 
 class OpenVinoBackend(Backend):
-    name, device = "openvino", "cpu"
+    """Builds and loads a model's engines for this CPU."""
+
+    name = "openvino"
+    device = "cpu"
 
     def __init__(self, model: Model, preferences: Preferences) -> None:
         super().__init__(model, preferences, cpu_precisions())
 
     @property
+    @override
     def plan(self) -> Plan:
         return self.tuning.plan
 
     @cached_property
     def tuning(self) -> Tuning:
-        model, precision = self.model, self.precision
-        pictures = self._calibration_pictures() if precision in ("auto", "int8") else []
-        name = cache.digest(model.digest, cpu_identity(), model.info.size, precision, [*map(sha256, pictures)])
+        """The outcome of timing and checking the plans, which is done once for each model and CPU."""
+        model = self.model
+        pictures = self._calibration_pictures() if self.precision in ("auto", "int8") else []
+        checksums = [sha256(picture) for picture in pictures]
+        name = cache.digest(model.digest, cpu_identity(), model.info.size, self.precision, checksums)
 
         def recipe() -> Callable[[], bytes]:
-            name_for = partial(_engine_name, model.digest, model.info.size, self.capacities[0])
-            plans = [plan for plan in cpu_plans() if precision in ("auto", plan.precision)]
-            return partial(_tune, model.onnx(), model.info, plans, pictures, self.capacities[0], name_for)
+            plans = [plan for plan in cpu_plans() if self.precision in ("auto", plan.precision)]
+            return partial(_tune, model.onnx(), model.digest, model.info, plans, pictures, self.capacities[0])
 
-        outcome = cache.cached(f"{name}.json", recipe, "Finding the fastest accurate way to run it on this machine")
-        fields = json.loads(outcome.read_bytes())
+        entry = cache.cached(f"{name}.json", recipe, "Finding the fastest accurate way to run it on this machine")
+        fields = json.loads(entry.read_bytes())
         for warning in fields["warnings"]:
             log.warning(warning)
         return Tuning(Plan(*fields["plan"]), fields["ranges"])
 
+    @override
     def load(self, size: Size, capacity: int) -> Engine:
         plan, ranges = self.tuning
-        name = _engine_name(self.model.digest, size, capacity, plan, ranges)
+        name = _engine_name(self.model.digest, plan, ranges, size, capacity)
 
         def recipe() -> Callable[[], bytes]:
-            return partial(_engine_bytes, self.model.onnx(), plan, ranges, size, capacity)
+            return partial(_build, self.model.onnx(), plan, ranges, size, capacity)
 
         notice = f"Building the {size} {plan.precision} engine for up to {capacity} candidates"
         return load_engine(cache.cached(name, recipe, notice), plan, self.preferences.low_latency)
 
 
-def _engine_name(digest: str, size: Size, capacity: int, plan: Plan, ranges: Ranges | None) -> str:
-    return f"{cache.digest(digest, cpu_identity(), plan, json.dumps(ranges), size, capacity)}.openvino"
+def _engine_name(model_digest: str, plan: Plan, ranges: Ranges | None, size: Size, capacity: int) -> str:
+    return f"{cache.digest(model_digest, cpu_identity(), plan, json.dumps(ranges), size, capacity)}.openvino"
 
 
-# These run in the building process, which alone imports onnx and torch.
+# The functions below run in the building process, which alone imports onnx.
 
 
 def _tune(
-    source: Path,
-    info: ModelInfo,
-    plans: list[Plan],
-    pictures: list[Path],
-    capacity: int,
-    name_for: Callable[[Plan, Ranges | None], str],
+    source: Path, model_digest: str, info: ModelInfo, plans: list[Plan], pictures: list[Path], capacity: int
 ) -> bytes:
+    """Return the outcome of tuning as JSON, and cache the winning engine so that it need not be built again."""
     from lookonce_engines.backends.openvino.tuning import tune
 
-    return tune(source, info, plans, pictures, capacity, name_for)
+    plan, ranges, warnings, engine = tune(source, info, plans, pictures, capacity)
+    if engine:
+        cache.offer(_engine_name(model_digest, plan, ranges, info.size, capacity), engine)
+    return json.dumps({"plan": plan, "ranges": ranges, "warnings": warnings}).encode()
 
 
-def _engine_bytes(source: Path, plan: Plan, ranges: Ranges | None, size: Size, capacity: int) -> bytes:
-    from lookonce_engines.backends.openvino.building import engine_bytes
+def _build(source: Path, plan: Plan, ranges: Ranges | None, size: Size, capacity: int) -> bytes:
+    from lookonce_engines.backends.openvino.building import build_engine
+    from lookonce_engines.export import onnx_file
 
-    return engine_bytes(source, plan, ranges, size, capacity)
+    with build_engine(onnx_file.load(source), plan, ranges, size, capacity) as engine:
+        return engine.to_bytes()

@@ -1,7 +1,6 @@
-"""Building, loading and running OpenVINO engines."""
+"""Compiles, loads and runs OpenVINO engines."""
 
 import mmap
-import queue
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,68 +9,102 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from typing_extensions import override
 
-from lookonce_engines.backends.engine import Candidates, Plan
+from lookonce_engines.backends.engine import Candidates, Engine, Plan, Slots
 from lookonce_engines.backends.openvino.library import core, ov
-from lookonce_engines.backends.openvino.winograd import apply_winograd
+from lookonce_engines.backends.openvino.winograd.rewriting import apply_winograd
 from lookonce_engines.core import forking
 from lookonce_engines.core.geometry import Pixels
 
-# Always given: left alone, OpenVINO computes "fp32" in bf16 wherever it can. Under bf16 it keeps
+# The type is always given: left alone, OpenVINO computes "fp32" in bf16 wherever it can. Under bf16 it keeps
 # everything after the last convolution in fp32, so boxes are decoded exactly.
 _FLOAT_TYPES = {"fp32": "f32", "int8": "f32", "bf16": "bf16", "fp16": "f16"}
+_DROP_PAGES_EVERY_SECONDS = 0.02
 
 
-class OpenVinoEngine:
+class OpenVinoEngine(Engine):
+    """Runs a compiled model on the CPU. `blob` is the memory that a loaded model points into."""
+
     max_batch = 1  # on a CPU, streams side by side do what batches do on a GPU
 
     def __init__(self, compiled: Any, blob: Any = None) -> None:
         self._compiled = compiled
-        self.concurrency: int = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
-        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.concurrency = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self._slots = Slots()
         for _ in range(self.concurrency):
-            self._idle.put(compiled.create_infer_request())
-        self._blob = blob  # the compiled model points into it
+            self._slots.add(_RequestSlot(compiled, blob))
         forking.never_free_in_a_child(self)
 
     def to_bytes(self) -> bytes:
-        """For `OpenVinoBackend.load`."""
+        """Return the content of a file that `load_engine` reads."""
         return bytes(self._compiled.export_model().getbuffer())
 
+    @override
     def run(self, pictures: Sequence[Pixels]) -> list[Candidates]:
-        request = self._idle.get()
-        try:
-            return [self._run_one(request, picture) for picture in pictures]
-        finally:
-            self._idle.put(request)
+        return self._slots.run(pictures)
 
-    @staticmethod
-    def _run_one(request: Any, picture: Pixels) -> Candidates:
-        request.set_input_tensor(ov.Tensor(picture[None], shared_memory=True))
-        rows, cutoff = request.infer(share_outputs=True).values()
+    @override
+    def close(self) -> None:
+        self._compiled = None  # each slot keeps the model for as long as it needs it
+        self._slots.close()
+
+
+class _RequestSlot:
+    """Holds one inference request, which runs on one of OpenVINO's streams."""
+
+    def __init__(self, compiled: Any, blob: Any) -> None:
+        self._request = compiled.create_infer_request()
+        self._compiled = compiled
+        self._blob = blob
+
+    def run(self, pictures: Sequence[Pixels]) -> list[Candidates]:
+        return [self._run_one(picture) for picture in pictures]
+
+    def close(self) -> None:
+        del self._request, self._compiled, self._blob  # in this order, since each points into the next
+
+    def _run_one(self, picture: Pixels) -> Candidates:
+        self._request.set_input_tensor(ov.Tensor(picture[None], shared_memory=True))
+        rows, cutoff = self._request.infer(share_outputs=True).values()
         return Candidates(rows[0].copy(), float(cutoff[0]))
 
 
 def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:
+    """Return OpenVINO's compiled model of a serialised ONNX network. For int8, that must be quantised already."""
     model = core().read_model(onnx)
     if plan.method == "winograd":
         apply_winograd(model, int8=plan.precision == "int8")
     return core().compile_model(model, "CPU", _settings(plan, low_latency))
 
 
+def load_engine(built: Path, plan: Plan, low_latency: bool) -> OpenVinoEngine:
+    """Load the engine that a file holds. The file is mapped into memory and not copied."""
+    with built.open("rb") as file:
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    blob = ov.Tensor(np.frombuffer(mapping, np.uint8), shared_memory=True)
+    with _dropping_pages(mapping):
+        compiled = core().import_model(blob, "CPU", _settings(plan, low_latency))
+    return OpenVinoEngine(compiled, blob)
+
+
 @contextmanager
-def _kept_out_of_memory(mapping: mmap.mmap) -> Iterator[None]:
-    """OpenVINO reads each kernel once, to repack it. Dropping the pages meanwhile keeps them from counting twice."""
+def _dropping_pages(mapping: mmap.mmap) -> Iterator[None]:
+    """Keep dropping a mapped file's pages from memory, and drop them once more at the end.
+
+    OpenVINO reads each kernel once, to repack it, so the weights would otherwise be in memory twice.
+    """
     loaded = threading.Event()
 
     def drop_pages() -> None:
         is_last = False
-        while hasattr(mmap, "MADV_DONTNEED") and not is_last:
-            is_last = loaded.wait(0.02)
+        while not is_last:
+            is_last = loaded.wait(_DROP_PAGES_EVERY_SECONDS)
             mapping.madvise(mmap.MADV_DONTNEED)  # the file is still there for what is read again
 
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(drop_pages)
+        if hasattr(mmap, "MADV_DONTNEED"):  # Windows has no such call
+            pool.submit(drop_pages)
         try:
             yield
         finally:
@@ -84,12 +117,3 @@ def _settings(plan: Plan, low_latency: bool) -> dict[str, Any]:
         "INFERENCE_PRECISION_HINT": _FLOAT_TYPES[plan.precision],
         "ENABLE_CPU_PINNING": False,  # decoders and encoders share these cores
     }
-
-
-def load_engine(built: Path, plan: Plan, low_latency: bool) -> "OpenVinoEngine":
-    with built.open("rb") as file:
-        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-    blob = ov.Tensor(np.frombuffer(mapping, np.uint8), shared_memory=True)
-    with _kept_out_of_memory(mapping):
-        compiled = core().import_model(blob, "CPU", _settings(plan, low_latency))
-    return OpenVinoEngine(compiled, blob)

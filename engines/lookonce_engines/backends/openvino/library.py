@@ -1,19 +1,23 @@
-"""The one place that imports OpenVINO, because a plain `import openvino` sends a usage report."""
+"""Imports OpenVINO. No other module does, because a plain `import openvino` sends a usage report.
+
+OpenVINO's other way to opt out is a file in the user's home folder. So its reporter is hidden during the import, and it
+then takes a stub of its own. A test fails if the reporter is ever imported.
+"""
 
 import functools
 import sys
 from typing import Any
 
-_hidden = "openvino_telemetry" not in sys.modules
-if _hidden:
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # OpenVINO then takes its own stub
+_is_reporter_hidden = "openvino_telemetry" not in sys.modules
+if _is_reporter_hidden:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 try:
     import openvino as ov
     import openvino.opset13 as ops
     import openvino.passes
     import openvino.utils.node_factory
 finally:
-    if _hidden:
+    if _is_reporter_hidden:
         del sys.modules["openvino_telemetry"]
 
 __all__ = ["core", "ops", "ov"]
@@ -21,4 +25,5 @@ __all__ = ["core", "ops", "ov"]
 
 @functools.cache
 def core() -> Any:
+    """Return this process's one `openvino.Core`, which reads, compiles and loads networks."""
     return ov.Core()

@@ -1,18 +1,19 @@
-"""TensorRT engines: built on demand and cached, or taken from an engine file."""
+"""Loads TensorRT engines, which are built on demand and cached, or taken from an engine file."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from typing_extensions import override
 
-from lookonce_engines.backends import cache
+from lookonce_engines.backends import cache, gpus
 from lookonce_engines.backends.backend import Preferences
 from lookonce_engines.backends.checks.checked_backend import CheckedBackend
 from lookonce_engines.backends.engine import Engine
-from lookonce_engines.backends.gpus import Gpu, driver
-from lookonce_engines.backends.tensorrt import engine_file, library
-from lookonce_engines.backends.tensorrt.device import open_device
+from lookonce_engines.backends.gpus import Gpu
+from lookonce_engines.backends.tensorrt import builder, engine_file, library
+from lookonce_engines.backends.tensorrt.device import CudaDevice, open_device
 from lookonce_engines.backends.tensorrt.engine import TensorRtEngine, UnusableEngine
 from lookonce_engines.backends.tensorrt.engine_file import EngineFile
 from lookonce_engines.core.errors import InputError
@@ -23,52 +24,65 @@ from lookonce_engines.models.model import Model
 
 
 class TensorRtBackend(CheckedBackend):
+    """Builds a model's engines for one GPU, and loads them. Without a GPU it can only build."""
+
     name = "tensorrt"
     capacities: Sequence[int] = (256, 2048, engine_file.MAX_CANDIDATES)
 
     def __init__(self, model: Model, preferences: Preferences, gpu: Gpu | None) -> None:
-        """Without a GPU it can only build."""
         super().__init__(model, preferences, ("fp16", "fp32", "int8"))
         if model.info.fixed_batch:
             raise InputError(f"{model.path} cannot take batches. Export it with a dynamic batch, or use --device cpu.")
-        self._gpu, self.device = gpu, gpu.device if gpu else "none"
+        self._gpu = gpu
+        self.device = gpu.device if gpu else "none"
         target = f"{gpu.name} (compute capability {gpu.capability})" if gpu else "any RTX card from Ampere on"
         self.built_for = f"{library.version()} on {target}"
 
-    def plan_file(self, size: Size, capacity: int) -> Path:
-        model, precision = self.model, self.plan.precision
+    def serialised_engine(self, size: Size, capacity: int) -> bytes:
+        """Return the engine as TensorRT serialised it. It is built first unless it is cached."""
+        model = self.model
+        precision = self.plan.precision
         pictures = self._calibration_pictures() if precision == "int8" else []
-        machine = cache.digest(self.built_for, driver().cuda_version)
-        name = cache.digest(model.digest, machine, precision, model.info.size, [*map(sha256, pictures)], size, capacity)
+        checksums = [sha256(picture) for picture in pictures]
+        machine = cache.digest(self.built_for, gpus.driver().cuda_version)
+        name = cache.digest(model.digest, machine, precision, model.info.size, checksums, size, capacity)
 
         def recipe() -> Callable[[], bytes]:
             timings = cache.changing_entry(f"{machine}.timings")
-            arguments = model.onnx(), model.info, precision, pictures, size, capacity, self._gpu, timings
-            return partial(_build_plan, *arguments)
+            return partial(_build, model.onnx(), model.info, precision, pictures, size, capacity, self._gpu, timings)
 
         notice = f"Building the {size} {precision} engine with {self.built_for}, which can take minutes"
-        return cache.cached(f"{name}.tensorrt", recipe, notice)
+        return cache.cached(f"{name}.tensorrt", recipe, notice).read_bytes()
 
-    def unchecked(self, size: Size, capacity: int) -> Engine:
-        return self._loaded(self.plan_file(size, capacity).read_bytes(), size)
+    @override
+    def load_unchecked(self, size: Size, capacity: int) -> Engine:
+        return TensorRtEngine(self.serialised_engine(size, capacity), self._shape(size), self._open_device())
 
+    @override
     def new_input(self, size: Size) -> Pixels:
-        assert self._gpu
-        return open_device(self._gpu.number).pinned(self._shape(size), np.uint8)
+        return self._open_device().pinned(self._shape(size), np.uint8)
 
-    def _loaded(self, plan: bytes, size: Size) -> Engine:
+    def _open_device(self) -> CudaDevice:
         assert self._gpu
-        return TensorRtEngine(plan, self._shape(size), open_device(self._gpu.number))
+        return open_device(self._gpu.number)
 
 
 class EngineFileBackend(TensorRtBackend):
+    """Loads the one engine that a .engine file holds."""
+
     def __init__(self, model: Model, preferences: Preferences, gpu: Gpu, file: EngineFile) -> None:
         super().__init__(model, preferences, gpu)
-        self._file, self.capacities = file, (file.capacity,)
+        self._file = file
+        self.capacities = (file.capacity,)
 
-    def unchecked(self, size: Size, capacity: int) -> Engine:
+    @override
+    def serialised_engine(self, size: Size, capacity: int) -> bytes:
+        return self._file.part(engine_file.PLAN)
+
+    @override
+    def load_unchecked(self, size: Size, capacity: int) -> Engine:
         try:
-            return self._loaded(self._file.part(engine_file.PLAN), size)
+            return super().load_unchecked(size, capacity)
         except UnusableEngine:
             raise InputError(
                 f"{self._file.path} does not load. It was built for {self._file.built_for}, and this is "
@@ -76,7 +90,7 @@ class EngineFileBackend(TensorRtBackend):
             ) from None
 
 
-def _build_plan(
+def _build(
     source: Path,
     info: ModelInfo,
     precision: Precision,
@@ -86,6 +100,7 @@ def _build_plan(
     gpu: Gpu | None,
     timings: Path,
 ) -> bytes:
-    from lookonce_engines.backends.tensorrt.conversion import build_plan
+    """Run in the building process, which alone imports onnx."""
+    from lookonce_engines.backends.tensorrt.conversion import onnx_to_build
 
-    return build_plan(source, info, precision, pictures, size, capacity, gpu, timings)
+    return builder.build(onnx_to_build(source, info, precision, pictures, size, capacity), gpu, timings)

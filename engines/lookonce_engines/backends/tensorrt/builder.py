@@ -1,4 +1,4 @@
-"""ONNX to a serialised engine. The network is strongly typed: the file alone decides each layer's precision."""
+"""Compiles ONNX into a TensorRT engine. The network is strongly typed, so the file decides each layer's precision."""
 
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -11,11 +11,14 @@ from lookonce_engines.core.errors import RunError
 from lookonce_engines.core.files import write_atomically
 from lookonce_engines.models.contract import INPUT
 
-_TUNED_BATCH = MAX_BATCH // 2
+_TUNED_BATCH = MAX_BATCH // 2  # the batch for which TensorRT chooses its kernels
 
 
 def build(onnx: bytes, gpu: Gpu | None, timings: Path) -> bytes:
-    """Only TensorRT-RTX builds without a GPU. `timings` keeps what a build learns about kernels, for the next."""
+    """Return the serialised engine. Only TensorRT-RTX builds without a GPU.
+
+    The file `timings` keeps what a build learns about the speed of kernels, for the next build.
+    """
     trt = library.tensorrt()
     with open_device(gpu.number).current() if gpu else nullcontext():
         builder = trt.Builder(library.logger())
@@ -29,26 +32,27 @@ def build(onnx: bytes, gpu: Gpu | None, timings: Path) -> bytes:
         if gpu and library.is_rtx():
             config.num_compute_capabilities = 1  # left alone, it builds for Ampere and later only
             config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
-        timing_cache = _use_timings(config, timings)
-        plan = builder.build_serialized_network(network, config)
-        if plan is None:
+        timing_cache = _attach_timing_cache(config, timings)
+        serialised = builder.build_serialized_network(network, config)
+        if serialised is None:
             raise RunError(f"{library.version()} could not build the engine; its reason is above. Try --device cpu.")
         if timing_cache is not None:
-            with suppress(OSError):  # without them the next build is only slower
+            with suppress(OSError):  # without the timings, the next build is only slower
                 write_atomically(timings, bytes(timing_cache.serialize()))
-        return bytes(plan)
+        return bytes(serialised)
 
 
 def _batch_profile(builder: Any, network: Any) -> Any:
+    """Return an optimisation profile for batches from 1 to `MAX_BATCH`."""
     picture = tuple(network.get_input(0).shape)[1:]
     profile = builder.create_optimization_profile()
-    profile.set_shape(INPUT, *((batch, *picture) for batch in (1, _TUNED_BATCH, MAX_BATCH)))
+    profile.set_shape(INPUT, (1, *picture), (_TUNED_BATCH, *picture), (MAX_BATCH, *picture))
     return profile
 
 
-def _use_timings(config: Any, path: Path) -> Any:
-    """A damaged file is as good as none. TensorRT-RTX times nothing, and leaves its kernels to the first run."""
-    if library.is_rtx():
+def _attach_timing_cache(config: Any, path: Path) -> Any:
+    """Give the build the stored timings, or empty ones if those are damaged. Return TensorRT's cache, or None."""
+    if library.is_rtx():  # it times nothing, and leaves its kernels to the first run
         return None
     stored = b""
     with suppress(OSError):

@@ -1,13 +1,11 @@
-"""A model's ONNX file in the forms that TensorRT takes. Runs in the building process."""
+"""Brings a model's ONNX file into the form that TensorRT takes. It runs in the building process."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
 
-from lookonce_engines.backends.gpus import Gpu
 from lookonce_engines.backends.openvino.calibration import ranges_for
-from lookonce_engines.backends.tensorrt.builder import build
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.export import onnx_file
 from lookonce_engines.export.half import in_half
@@ -16,22 +14,22 @@ from lookonce_engines.models.contract import ModelInfo, Precision
 
 
 def typed_onnx(source: Path, info: ModelInfo, precision: Precision, pictures: Sequence[Path] = ()) -> onnx.ModelProto:
+    """Return the network with each layer's type set for this precision. int8 is calibrated on any `pictures`."""
     model = onnx_file.load(source)
+    if precision == "fp16":
+        return in_half(model)
     if precision != "int8":
-        return in_half(model) if precision == "fp16" else model
-    model, ranges = dequantised(model) if info.precision == "int8" else (model, ranges_for(model, info, pictures))
+        return model
+    if info.precision == "int8":  # it was quantised for the CPU, and TensorRT needs that done symmetrically
+        model, ranges = dequantised(model)
+    else:
+        ranges = ranges_for(model, info, pictures)
     return quantise(model, ranges, symmetric=True)
 
 
-def build_plan(
-    source: Path,
-    info: ModelInfo,
-    precision: Precision,
-    pictures: Sequence[Path],
-    size: Size,
-    capacity: int,
-    gpu: Gpu | None,
-    timings: Path,
+def onnx_to_build(
+    source: Path, info: ModelInfo, precision: Precision, pictures: Sequence[Path], size: Size, capacity: int
 ) -> bytes:
-    model = onnx_file.specialised(typed_onnx(source, info, precision, pictures), size, capacity, any_batch=True)
-    return build(model.SerializeToString(), gpu, timings)
+    """Return the serialised ONNX of one engine, in which only the batch is left open."""
+    model = typed_onnx(source, info, precision, pictures)
+    return bytes(onnx_file.specialised(model, size, capacity, any_batch=True).SerializeToString())

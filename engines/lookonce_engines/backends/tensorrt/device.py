@@ -1,4 +1,4 @@
-"""A GPU's primary context, which TensorRT and PyTorch share, and its pinned memory."""
+"""Opens a GPU through pycuda."""
 
 import functools
 import weakref
@@ -12,18 +12,23 @@ from lookonce_engines.backends.tensorrt.library import imported
 from lookonce_engines.core.errors import RunError
 
 
-class Device:
+class CudaDevice:
+    """Holds a GPU's primary context, which TensorRT and PyTorch share, and a pool of pinned memory."""
+
     def __init__(self, number: int) -> None:
         self.cuda: Any = imported("pycuda.driver")
         self.cuda.init()
         self._number = number
         self._context = self.cuda.Device(number).retain_primary_context()
         self._pool = imported("pycuda.tools").PageLockedMemoryPool()
-        weakref.finalize(self, self._free_pool)  # at exit, after the engines' own
+        weakref.finalize(self, self._free_pool)  # at exit, after the engines have been freed
 
     @contextmanager
     def current(self) -> Iterator[None]:
-        """Every thread must do this around CUDA calls, and pycuda aborts if one ends without having undone it."""
+        """Make the context current on this thread, as every CUDA call needs.
+
+        It is undone after each use, since pycuda aborts if a thread ends while a context is current.
+        """
         self._context.push()
         try:
             yield
@@ -33,7 +38,10 @@ class Device:
             self._context.pop()
 
     def pinned(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-        """The GPU reads and writes it without the CPU's help. It returns to the pool with its last reference."""
+        """Return an empty array that the GPU reads and writes without the CPU's help.
+
+        Its memory goes back to the pool when the last reference to it is dropped.
+        """
         with self.current():
             array: NDArray[Any] = self._pool.allocate(shape, dtype)
         return array
@@ -43,4 +51,7 @@ class Device:
             self._pool.free_held()
 
 
-open_device = functools.cache(Device)
+@functools.cache
+def open_device(number: int) -> CudaDevice:
+    """Return the GPU of this number. Each is opened once in a process."""
+    return CudaDevice(number)

@@ -1,1 +1,1 @@
-"""PyTorch as a back end."""
+"""The back end that runs the PyTorch network itself, on NVIDIA GPUs, MPS or the CPU."""

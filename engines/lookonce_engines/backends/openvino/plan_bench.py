@@ -1,0 +1,111 @@
+"""Measures the speed and the accuracy of a model's plans on this CPU. It runs in the building process."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import onnx
+
+from lookonce_engines.backends.checks.agreement import Disagreement, disagreement
+from lookonce_engines.backends.engine import Candidates, Engine, Plan, pictures_a_second
+from lookonce_engines.backends.openvino.building import build_engine
+from lookonce_engines.backends.openvino.calibration import ranges_for
+from lookonce_engines.backends.openvino.engine import OpenVinoEngine
+from lookonce_engines.core.geometry import Pixels
+from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
+from lookonce_engines.models.contract import ModelInfo, Ranges
+
+PLAIN_FP32 = Plan("fp32")
+
+_BUILDS_AT_ONCE = 2  # each holds several copies of the weights
+_CONTENDER_MARGIN = 1.3  # a plan within this factor of the fastest is timed again
+_PICTURES_TO_CHECK_FP32 = 2  # Winograd's method in fp32 only rounds differently, which any picture shows
+
+
+class PlanBench:
+    """Builds a model's plans side by side, to time them and to compare their answers. Leaving it closes the engines."""
+
+    seconds_a_round = 0.15
+    further_rounds = 2
+
+    def __init__(self, model: onnx.ModelProto, info: ModelInfo, pictures: Sequence[Path], capacity: int) -> None:
+        self._model = model
+        self._info = info
+        self._pictures = pictures
+        self._capacity = capacity
+        self._builders = ThreadPoolExecutor(_BUILDS_AT_ONCE)
+        self._builds: dict[Plan, Future[OpenVinoEngine]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._builders.shutdown()
+        for build in self._builds.values():
+            if build.exception() is None:
+                build.result().close()
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        """The calibration that all int8 plans share."""
+        return ranges_for(self._model, self._info, self._pictures)
+
+    def engine(self, plan: Plan) -> OpenVinoEngine:
+        """Return the plan's engine, which is built only once."""
+        self._start_building(plan)
+        return self._builds[plan].result()
+
+    def pictures_a_second(self, plans: list[Plan]) -> dict[Plan, float]:
+        """Return the rate of each plan that compiles.
+
+        Those near the top get the best of several rounds, since other work on the machine only ever slows one down.
+        """
+        self._start_building(*plans)
+        example = self._check_inputs[0]
+        engines = {plans[0]: self.engine(plans[0])}  # if even the plainest fails, that error is the user's to see
+        for plan in plans[1:]:
+            with suppress(RuntimeError):  # a plan that the runtime cannot compile is not a choice
+                engines[plan] = self.engine(plan)
+        for engine in engines.values():
+            _answers(engine, [example] * engine.concurrency)  # a first call sets its memory up
+
+        def time_once(plan: Plan) -> float:
+            return pictures_a_second(engines[plan], example, self.seconds_a_round)
+
+        rates = {plan: time_once(plan) for plan in engines}
+        for _ in range(self.further_rounds):
+            fastest = max(rates.values())
+            contenders = [plan for plan, rate in rates.items() if _CONTENDER_MARGIN * rate > fastest]
+            if len(contenders) > 1:
+                for plan in contenders:
+                    rates[plan] = max(rates[plan], time_once(plan))
+        return rates
+
+    def disagreement(self, plan: Plan) -> Disagreement:
+        """Return how far the plan's answers are from those of plain fp32."""
+        self._start_building(PLAIN_FP32, plan)
+        # Always on generated pictures: ranges taken from dark frames would pass a check on those same frames.
+        inputs = self._check_inputs
+        if plan.precision == "fp32":
+            inputs = inputs[:_PICTURES_TO_CHECK_FP32]
+        return disagreement(_answers(self.engine(PLAIN_FP32), inputs), _answers(self.engine(plan), inputs))
+
+    def _start_building(self, *plans: Plan) -> None:
+        for plan in plans:
+            if plan not in self._builds:
+                ranges = self.ranges if plan.precision == "int8" else None
+                self._builds[plan] = self._builders.submit(
+                    build_engine, self._model, plan, ranges, self._info.size, self._capacity
+                )
+
+    @cached_property
+    def _check_inputs(self) -> list[Pixels]:
+        return generated_inputs(self._info.size, self._info.channels, CHECK_SEEDS)
+
+
+def _answers(engine: Engine, inputs: Sequence[Pixels]) -> list[Candidates]:
+    with ThreadPoolExecutor(engine.concurrency) as pool:
+        return list(pool.map(lambda pixels: engine.run([pixels])[0], inputs))

@@ -1,0 +1,23 @@
+"""Decides which convolutions Winograd's method applies to, for both an ONNX graph and OpenVINO's."""
+
+from collections.abc import Sequence
+
+# In an int8 network, a layer with this many channels on both sides does as well by Winograd's method in fp32.
+LEAST_CHANNELS_AMONG_INT8 = 64
+# With this many, it does better still with its products in int8.
+LEAST_CHANNELS_FOR_INT8_PRODUCTS = 256
+
+
+def is_plain_3x3(
+    kernel_shape: Sequence[int], strides: Sequence[int], dilations: Sequence[int], pads: Sequence[int], groups: int
+) -> bool:
+    """Say whether a convolution is 3x3, keeps its input's size, and has no stride, dilation or groups.
+
+    `kernel_shape` is (filters, inputs, height, width), and `pads` has all four sides.
+    """
+    return list(kernel_shape[2:]) == [3, 3] and all(value == 1 for value in (*strides, *dilations, *pads, groups))
+
+
+def narrower_side(kernel_shape: Sequence[int]) -> int:
+    """Return a convolution's number of filters or of input channels, whichever is less."""
+    return min(kernel_shape[:2])

@@ -1,0 +1,211 @@
+"""Replaces the 3x3 convolutions in an OpenVINO graph by the steps of Winograd's method."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce_engines.backends.openvino.library import ops, ov
+from lookonce_engines.backends.openvino.winograd.layers import LEAST_CHANNELS_FOR_INT8_PRODUCTS, is_plain_3x3, narrower_side
+from lookonce_engines.backends.openvino.winograd.tiles import FP32_COSTS, INT8_COSTS, WinogradTile, best_tile, tiling
+from lookonce_engines.core.toom_cook import transforms
+from lookonce_engines.export.int8_kernels import quantised_kernel
+
+_MAX_KERNEL_BYTES = 10**9  # of all transformed kernels, which are up to four times as large as the plain ones
+_ELEMENTWISE = ("PRelu", "Relu", "Clamp", "Sigmoid", "Tanh", "Mish", "Swish")
+
+
+def apply_winograd(model: Any, int8: bool = False) -> None:
+    """Rewrite the layers that have float kernels and gain by it. With `int8`, wide ones get their products in int8."""
+    _fold_float_constants(model)
+    kernel_bytes = 0
+    for node in model.get_ordered_ops():
+        if not _can_rewrite(node):
+            continue
+        kernel = node.input_value(1).node.data
+        int8_products = int8 and narrower_side(kernel.shape) >= LEAST_CHANNELS_FOR_INT8_PRODUCTS
+        tile = best_tile(node.input_value(0).shape, len(kernel), INT8_COSTS if int8_products else FP32_COSTS)
+        if tile is None:
+            continue
+        bytes_a_weight = 1 if int8_products else 4
+        kernel_bytes += kernel.size // 9 * tile.points * bytes_a_weight
+        if kernel_bytes <= _MAX_KERNEL_BYTES:
+            values, output_rows = _convolve_in_tiles(node, tile, int8_products, is_network_int8=int8)
+            _replace_with_followers(node, values, output_rows)
+    model.validate_nodes_and_infer_types()
+
+
+def _fold_float_constants(model: Any) -> None:
+    """Turn each float kernel into one Constant node, and leave int8 kernels as they are."""
+    for node in model.get_ops():
+        if node.get_type_name() == "Convert" and node.input_value(0).element_type == ov.Type.i8:
+            # OpenVINO's own mark, which Python has no function for. A test counts the layers that stay in int8.
+            node.get_rt_info()["DisableConstantFolding_0"] = True
+    folding = ov.passes.Manager()
+    folding.register_pass(ov.passes.ConstantFolding())
+    folding.run_passes(model)
+
+
+def _can_rewrite(node: Any) -> bool:
+    if node.get_type_name() != "Convolution" or node.input_value(1).node.get_type_name() != "Constant":
+        return False
+    settings = node.get_attributes()
+    kernel_shape = list(node.input_value(1).shape)
+    pads = [*settings["pads_begin"], *settings["pads_end"]]
+    # A convolution with groups is a node of another type.
+    return is_plain_3x3(kernel_shape, settings["strides"], settings["dilations"], pads, groups=1)
+
+
+def _convolve_in_tiles(
+    convolution: Any, tile: WinogradTile, int8_products: bool, is_network_int8: bool
+) -> tuple[Any, NDArray[Any]]:
+    """Return a node with the convolution's output as (tiles, pixels of a tile, filters), and each pixel's row in it."""
+    batch, inputs, height, width = convolution.input_value(0).shape
+    kernel = convolution.input_value(1).node.data
+    input_transform, kernel_transform, output_transform = (
+        np.kron(down, across) for down, across in zip(transforms(tile.height), transforms(tile.width), strict=True)
+    )
+    input_pixels, output_rows = tiling(batch, height, width, tile)
+
+    pixels = _reshape(_channels_last(convolution.input_value(0)), -1, inputs)
+    if is_network_int8:
+        # This changes nothing, but keeps OpenVINO from looking pixels up as bytes, where 0 would pad wrongly.
+        pixels = ops.maximum(pixels, _floats(-1e30))
+    values = ops.matmul(_floats(input_transform[None]), _lookup(pixels, input_pixels), False, False)
+    weights = kernel_transform.astype(np.float32) @ kernel.reshape(-1, 9).T
+    weights = weights.reshape(tile.points, len(kernel), inputs, 1, 1)
+    transform_back = _floats(output_transform[None])
+    if int8_products:
+        values, steps = _products_in_int8(values, weights)
+        transform_back = ops.multiply(transform_back, _reshape(steps, len(input_pixels), 1, tile.points))
+    else:
+        values = _products(values, _floats(weights))
+    return ops.matmul(transform_back, values, False, False), output_rows
+
+
+def _replace_with_followers(convolution: Any, values: Any, output_rows: NDArray[Any]) -> None:
+    """Put the tiled output in the convolution's place, along with the bias, activation and pools that follow it.
+
+    Done on the tiles, those fuse with the product or spare a change of layout.
+    """
+    filters = convolution.output(0).shape[1]
+    last = convolution
+    bias = _bias_after(convolution)
+    if bias is not None:
+        last = _only_reader(convolution)
+        values = ops.add(values, _floats(bias))
+    reader = _only_reader(last)
+    if reader is not None and reader.get_type_name() in _ELEMENTWISE:
+        last = reader
+        values = _activated(values, activation=reader)
+    values = _reshape(values, -1, filters)
+    for pool in filter(_is_2x2_pool, _readers(last)):
+        _replace(pool, _pooled(values, output_rows, pool))
+    _replace(last, _lookup(values, output_rows))
+
+
+def _pooled(values: Any, output_rows: NDArray[Any], pool: Any) -> Any:
+    """Return the maxima that a 2x2 pool takes, by looking up each of its four corners."""
+    rows = np.pad(output_rows, ((0, 0), (0, 1), (0, 1)), "edge")  # the last pixel comes again, which changes no maximum
+    stride = pool.get_attributes()["strides"][0]
+    _, _, height, width = pool.output(0).shape
+    top_left, top_right, bottom_left, bottom_right = (
+        _lookup(values, rows[:, y::stride, x::stride][:, :height, :width])
+        for y, x in itertools.product((0, 1), repeat=2)
+    )
+    return ops.maximum(ops.maximum(top_left, top_right), ops.maximum(bottom_left, bottom_right))
+
+
+def _products(values: Any, weights: Any, biases: NDArray[Any] | None = None) -> Any:
+    """Multiply each point's channels by that point's weights. Both sides are (tiles, points, channels).
+
+    It is written as a grouped convolution, since OpenVINO then packs the weights only once.
+    """
+    tiles, points, _ = values.shape
+    values = _channels_first(_reshape(values, 1, 1, tiles, -1))
+    values = ops.group_convolution(values, weights, [1, 1], [0, 0], [0, 0], [1, 1])
+    if biases is not None:
+        values = ops.add(values, _floats(biases.reshape(1, -1, 1, 1)))
+    return _reshape(_channels_last(values), tiles, points, -1)
+
+
+def _products_in_int8(values: Any, weights: NDArray[Any]) -> tuple[Any, Any]:
+    """Return the products in units of each tile's and point's quantisation step, and those steps.
+
+    The transform back magnifies rounding errors, so each step is as fine as that point's own values allow.
+    """
+    peaks = ops.maximum(ops.reduce_max(ops.absolute(values), _integers([2]), True), _floats(1e-12))
+    steps = ops.multiply(peaks, _floats(1 / 127))
+    signed = ops.multiply(values, ops.divide(_floats(1), steps))
+    unsigned = ops.fake_quantize(signed, _floats(-128), _floats(127), _floats(0), _floats(255), 256)
+    whole, scale = quantised_kernel(weights.reshape(-1, *weights.shape[2:]))
+    kernel = ops.multiply(ops.convert(ops.constant(whole), "f32"), _floats(scale[:, None, None, None]))
+    biases = -128 * scale * whole.sum(axis=(1, 2, 3))  # they take off the 128 that made the values unsigned
+    return _products(unsigned, _reshape(kernel, *weights.shape), biases), steps
+
+
+def _readers(node: Any) -> list[Any]:
+    return [target.get_node() for target in node.output(0).get_target_inputs()]
+
+
+def _only_reader(node: Any) -> Any:
+    """Return the node that reads this one's output, or None unless there is exactly one."""
+    readers = _readers(node)
+    return readers[0] if len(readers) == 1 else None
+
+
+def _bias_after(convolution: Any) -> NDArray[Any] | None:
+    reader = _only_reader(convolution)
+    if reader is None or reader.get_type_name() != "Add":
+        return None
+    addend = reader.input_value(1)
+    is_bias = addend.node.get_type_name() == "Constant" and list(addend.shape) == [1, reader.output(0).shape[1], 1, 1]
+    return addend.node.data.ravel() if is_bias else None
+
+
+def _activated(values: Any, activation: Any) -> Any:
+    """Return a copy of the activation's node that reads `values` instead."""
+    settings = [source.node for source in activation.input_values()[1:]]
+    factory = ov.utils.node_factory.NodeFactory("opset13")
+    return factory.create(activation.get_type_name(), [values, *settings], activation.get_attributes())
+
+
+def _is_2x2_pool(node: Any) -> bool:
+    if node.get_type_name() != "MaxPool":
+        return False
+    settings = node.get_attributes()
+    return (
+        list(settings["kernel"]) == [2, 2]
+        and list(settings["strides"]) in ([1, 1], [2, 2])
+        and list(settings["pads_begin"]) == [0, 0]
+        and max(settings["pads_end"]) < 2
+    )
+
+
+def _replace(node: Any, channels_last: Any) -> None:
+    node.output(0).replace(_channels_first(channels_last).output(0))
+
+
+def _channels_first(tensor: Any) -> Any:
+    return ops.transpose(tensor, _integers([0, 3, 1, 2]))
+
+
+def _channels_last(tensor: Any) -> Any:
+    return ops.transpose(tensor, _integers([0, 2, 3, 1]))
+
+
+def _lookup(table: Any, rows: NDArray[Any]) -> Any:
+    return ops.gather(table, _integers(rows), _integers(0))
+
+
+def _reshape(tensor: Any, *shape: int) -> Any:
+    return ops.reshape(tensor, _integers(shape), False)
+
+
+def _floats(values: Any) -> Any:
+    return ops.constant(np.ascontiguousarray(values, np.float32))
+
+
+def _integers(values: Any) -> Any:
+    return ops.constant(np.array(values, np.int32, order="C"))

@@ -1,0 +1,58 @@
+"""Defines how a back end describes itself to the registry and to `lookonce doctor`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from lookonce_engines.core.errors import InputError
+
+if TYPE_CHECKING:
+    from lookonce_engines.backends.backend import Backend, Preferences
+    from lookonce_engines.models.model import Model
+
+
+class Unavailable(InputError):
+    """Reports that a back end is not installed, or is known not to suit this machine or model. Nothing has failed."""
+
+
+class BackendPlugin(ABC):
+    """Says where a back end can run and what it lacks, and opens it.
+
+    Every command imports every plugin, so a plugin imports its runtime only inside its methods.
+    """
+
+    name: str  # as --backend takes it
+    title: str  # as messages spell it
+    automatic_devices: tuple[str, ...]  # the kinds of device on which `auto` may take it: cuda, mps or cpu
+    runs_engine_files = False
+
+    @abstractmethod
+    def open(self, model: Model, preferences: Preferences) -> Backend:
+        """Return the back end for this model, or raise `InputError` with the reason and the remedy."""
+
+    def suits(self, model: Model, preferences: Preferences) -> bool:
+        """Say whether `auto` should try this back end. If not, it is passed over without a word."""
+        return True
+
+    @abstractmethod
+    def device_to_check(self, model: Model, preferences: Preferences) -> str | None:
+        """Return the device on which `doctor` checks this back end if none was named, or None to leave it out."""
+
+    @abstractmethod
+    def versions(self) -> dict[str, str]:
+        """Return the version of each package that it needs, or "none", under the name that `doctor` prints."""
+
+    def advice(self) -> list[str]:
+        """Return what `doctor` advises the user to install or mend for this back end."""
+        return []
+
+
+def installed_version(package: str) -> str:
+    """Return the version of a package without importing it, or "none"."""
+    import importlib.metadata  # slow to import, and a run does without it
+
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return "none"
