@@ -1,4 +1,4 @@
-"""What the pipeline itself costs: on a 320x240 video, with an engine that batches as a GPU's does and takes no time.
+"""Measures the pipeline's own cost on a 320x240 video, with an engine that batches as a GPU's does and takes no time.
 
 python benchmarks/overhead.py [ROUNDS]
 """
@@ -17,7 +17,7 @@ import numpy as np
 from lookonce import Pipeline
 from lookonce.media.frame_reader import FrameReader
 from lookonce_engines.backends.backend import Backend
-from lookonce_engines.backends.engine import Plan, unbatched
+from lookonce_engines.backends.engine import Engine, Plan, unbatched
 from lookonce_engines.backends.gpus import MAX_BATCH, SLOTS
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pixels import stretched
@@ -29,26 +29,44 @@ from support.videos import write_video  # noqa: E402
 INPUT = Size(416, 416)
 
 
-class Instant(Backend):
-    """Its own engine. Every picture has 6 objects, of 4 candidates each."""
+class InstantEngine(Engine):
+    """Answers at once, with 6 objects of 4 candidates each for every picture."""
 
-    name, device, plan = "instant", "none", Plan("fp16")
-    concurrency, max_batch = SLOTS, MAX_BATCH
+    concurrency = SLOTS
+    max_batch = MAX_BATCH
+
+    def __init__(self):
+        self._rows = np.zeros((MAX_BATCH, 256, 6), np.float32)
+        for number in range(24):
+            shift, position = divmod(number, 6)
+            left = 60 * position + shift
+            self._rows[:, number] = (left, 50, left + 40, 150, 0.9 - number / 50, number % 2)
+
+    def run(self, pictures):
+        """Return the same candidates for each picture."""
+        return unbatched(self._rows[: len(pictures)], np.zeros(len(pictures), np.float32))
+
+    def close(self):
+        """Do nothing: it holds no device."""
+
+
+class InstantBackend(Backend):
+    """Loads instant engines, whatever the model."""
+
+    name = "instant"
+    device = "none"
+    plan = Plan("fp16")
 
     def __init__(self, model, preferences):
         super().__init__(model, preferences, ["fp16"])
-        self._rows = np.zeros((MAX_BATCH, 256, 6), np.float32)
-        self._rows[:, :24] = [(x := 60 * (n % 6) + n // 6, 50, x + 40, 150, 0.9 - n / 50, n % 2) for n in range(24)]
 
     def load(self, size, capacity):
-        return self
-
-    def run(self, pictures):
-        return unbatched(self._rows[: len(pictures)], np.zeros(len(pictures), np.float32))
+        """Return an instant engine."""
+        return InstantEngine()
 
 
 def pyav_alone(video):
-    """The product's own decoding and resizing."""
+    """Yield the network's inputs by the product's own decoding and resizing, with no pipeline around them."""
     reader = FrameReader(1)
     with av.open(video) as container:
         container.streams.video[0].thread_count = 1
@@ -57,24 +75,31 @@ def pyav_alone(video):
 
 
 def opencv_alone(video):
+    """Yield the network's inputs by OpenCV's decoding and resizing."""
     capture = cv2.VideoCapture(str(video))
-    while (picture := capture.read()[1]) is not None:
+    while True:
+        has_picture, picture = capture.read()
+        if not has_picture:
+            return
         yield cv2.cvtColor(cv2.resize(picture, INPUT), cv2.COLOR_BGR2RGB)
 
 
 def pipeline(video):
-    with mock.patch("lookonce.detector.open_backend", Instant):
+    """Return a pipeline whose network takes no time."""
+    with mock.patch("lookonce.runtime.models.open_backend", InstantBackend):
         return Pipeline(video, size=INPUT, resize="stretch")
 
 
 def timed(frames):
-    """Frames a second, and milliseconds of CPU for each."""
-    start, cpu = time.perf_counter(), time.process_time()
+    """Take all the frames, and return the frames a second and the milliseconds of CPU for each."""
+    start = time.perf_counter()
+    cpu = time.process_time()
     count = sum(1 for _ in frames)
     return count / (time.perf_counter() - start), 1000 * (time.process_time() - cpu) / count
 
 
 def main(rounds=5):
+    """Time the three ways in turn, and print the medians."""
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as folder, av.open(ROOT.parent / "shared/data/videos/vtest.avi") as source:
         pictures = [frame.reformat(320, 240, "bgr24").to_ndarray() for frame in source.decode(video=0)]

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import threading
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine
+from lookonce_engines.backends.openvino.plan_bench import PlanBench
 from lookonce_engines.core import isolation
 from support import networks, rig, videos
 from support.disks import SmallDisk
@@ -38,8 +40,15 @@ def program():
 
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
+    """Give the run one cache, which all xdist workers share, and make builds in this process quick."""
+    run_folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:  # each worker's folder is inside the run's
+        run_folder = run_folder.parent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LOOKONCE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("LOOKONCE_CACHE", str(run_folder / "shared-cache"))
+        # No test relies on which plan a real timing finds fastest.
+        patch.setattr(PlanBench, "seconds_a_round", 0.01)
+        patch.setattr(PlanBench, "further_rounds", 0)
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         # Builds share this process, which has torch loaded already. Command-line tests use the real isolation.
         patch.setattr(isolation, "isolated", lambda function, *arguments: function(*arguments))

@@ -47,7 +47,9 @@ class Detector:
 
     def close(self) -> None:
         """Free the engine. Calls that are under way finish first."""
-        self._detector = None
+        if detector := self._detector:
+            self._detector = None
+            detector.engines.close()
 
     def __enter__(self) -> Self:
         return self

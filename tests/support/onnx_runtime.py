@@ -8,6 +8,8 @@ from lookonce_engines.backends.gpus import MAX_BATCH
 
 
 class OnnxRuntimeEngine:
+    """Runs an ONNX model, with as much of an engine as `Reference.compare` needs."""
+
     max_batch = MAX_BATCH
 
     def __init__(self, model):

@@ -11,7 +11,12 @@ import onnx
 from onnx import helper, numpy_helper
 
 from lookonce_engines.core.geometry import Floats
-from lookonce_engines.export.onnx_file import convolutions_with_kernels, copy_for_editing, drop_unused_constants, groups_of
+from lookonce_engines.export.onnx_file import (
+    convolutions_with_kernels,
+    copy_for_editing,
+    drop_unused_constants,
+    groups_of,
+)
 from lookonce_engines.models.contract import GAINS, Ranges
 
 _FRAGILE_BLOCKS = 3  # the first have so few channels that none can make up for another's rounding

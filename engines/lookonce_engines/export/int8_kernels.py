@@ -47,4 +47,4 @@ def _round_to_total(values: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
     rising_count = (totals - floors.sum(axis=-1)).astype(np.intp)[..., None]
     least_rising = np.take_along_axis(np.sort(remainders), (count - rising_count).clip(0, count - 1), axis=-1)
     rises = (remainders >= least_rising) & (rising_count > 0)
-    return np.where(rises, floors + 1, floors)
+    return np.asarray(np.where(rises, floors + 1, floors))

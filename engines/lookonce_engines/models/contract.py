@@ -33,7 +33,6 @@ DEFAULT_CONF = 0.25
 DEFAULT_SCORING_CONF = 0.005  # mAP also counts the unlikely boxes
 DEFAULT_IOU = 0.45
 
-BackendChoice = Literal["auto", "tensorrt", "openvino", "torch"]
 OutputLayout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]  # of other tools' files
 Precision = Literal["fp32", "bf16", "fp16", "int8"]
 PrecisionChoice = Literal["auto", "fp32", "bf16", "fp16", "int8"]

@@ -47,7 +47,7 @@ class Worker:
             cache.keep(name, content)
         self._settings = settings.model_copy(update={"model": own_copy})
         with cache.noting_entries() as used:
-            self._loaded_detector()
+            self._loaded_detector().engines.close()
         return {} if built else {path.name: path.read_bytes() for path in used}
 
     def _loaded_detector(self) -> PictureDetector:

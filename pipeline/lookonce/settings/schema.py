@@ -13,6 +13,7 @@ from lookonce.settings.mistakes import explain_mistake
 from lookonce.settings.secrets import secret_setting
 from lookonce.settings.sources import Sources, source_in
 from lookonce.settings.web import Port, Token
+from lookonce_engines.backends.registry import BACKEND_CHOICES, BackendChoice
 from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.geometry import ResizeMode, Size
 from lookonce_engines.core.settings.setting_types import (
@@ -30,7 +31,6 @@ from lookonce_engines.models.contract import (
     DEFAULT_CONF,
     DEFAULT_IOU,
     DEFAULT_SCORING_CONF,
-    BackendChoice,
     OutputLayout,
     PrecisionChoice,
 )
@@ -137,7 +137,7 @@ class ModelSettings(Settings):
         None, "stretch|letterbox|fit", "How a picture becomes that size. Default: the model's own."
     )
     backend: Annotated[BackendChoice, AnyCase] = setting(
-        "auto", "auto|tensorrt|openvino|torch", "The inference runtime. `auto` takes an NVIDIA GPU if it can."
+        "auto", "|".join(BACKEND_CHOICES), "The inference runtime. `auto` takes an NVIDIA GPU if it can."
     )
     device: Device = setting("auto", "auto|cpu|cuda:N|mps", "Where the network runs. A number is that NVIDIA GPU.")
     precision: Annotated[PrecisionChoice, AnyCase] = setting(

@@ -6,6 +6,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import grimp
 import pytest
 from filelock import FileLock
 
@@ -25,8 +26,14 @@ from support.videos import assert_scene, scene
 @pytest.fixture
 def builds(monkeypatch):
     """Counts the engines built so far."""
-    built, real = [], OpenVinoEngine.to_bytes
-    monkeypatch.setattr(OpenVinoEngine, "to_bytes", lambda engine: built.append(1) or real(engine))
+    built = []
+    real = OpenVinoEngine.to_bytes
+
+    def counted(engine):
+        built.append(1)
+        return real(engine)
+
+    monkeypatch.setattr(OpenVinoEngine, "to_bytes", counted)
     return lambda: len(built)
 
 
@@ -112,7 +119,8 @@ def test_a_cache_that_cannot_be_written_costs_one_warning(spotter, empty_cache, 
 
 
 def test_a_run_starts_on_a_disk_that_is_really_full_and_leaves_nothing_behind(spotter, clip, tmp_path):
-    write_onnx(open_model(spotter["model"]), model := tmp_path / "spotter.onnx", Preferences())
+    model = tmp_path / "spotter.onnx"
+    write_onnx(open_model(spotter["model"]), model, Preferences())
     before = set(Path("/dev/shm").glob("lookonce-cache-*"))
     with tmpfs(tmp_path / "disk", "64k") as disk:
         fill(disk)
@@ -123,7 +131,8 @@ def test_a_run_starts_on_a_disk_that_is_really_full_and_leaves_nothing_behind(sp
 
 
 def test_no_space_at_any_one_write_stops_a_start(spotter, tmp_path, spare_folders, monkeypatch):
-    write_onnx(open_model(spotter["model"]), model := tmp_path / "spotter.onnx", Preferences())
+    model = tmp_path / "spotter.onnx"
+    write_onnx(open_model(spotter["model"]), model, Preferences())
     for failing in itertools.count():
         writes = itertools.count()
 
@@ -150,6 +159,7 @@ def test_memory_serves_when_the_temporary_folder_is_full_too_and_the_cache_is_us
         assert entry(2).parent == empty_cache
 
 
+@pytest.mark.quick
 def test_spare_folders_of_killed_processes_are_removed_and_no_others(empty_cache, spare_folders):
     for name in ("killed", "running"):
         (spare_folders / f"lookonce-cache-{name}").mkdir()
@@ -161,6 +171,7 @@ def test_spare_folders_of_killed_processes_are_removed_and_no_others(empty_cache
     assert set(spare_folders.iterdir()) == {own, spare_folders / "lookonce-cache-running"}
 
 
+@pytest.mark.quick
 def test_the_least_recently_used_entries_go_but_none_in_use_and_no_download(empty_cache, monkeypatch):
     monkeypatch.setattr(pruning, "MAX_BYTES", 450)
     for number in range(4):
@@ -180,6 +191,7 @@ def test_the_least_recently_used_entries_go_but_none_in_use_and_no_download(empt
     assert all(path.exists() for path in others)
 
 
+@pytest.mark.quick
 def test_a_set_is_returned_whole_or_not_at_all(empty_cache):
     entries = {"a.onnx": b"1", "b.json": b"2"}
     cache.keep_set("both", entries)
@@ -188,21 +200,26 @@ def test_a_set_is_returned_whole_or_not_at_all(empty_cache):
     assert cache.kept_set("both") == cache.kept_set("unknown") == {}
 
 
+@pytest.mark.quick
 def test_what_killed_builds_left_is_cleared_and_a_build_under_way_is_not(empty_cache):
     (empty_cache / "weights").mkdir(parents=True)
     left = [f".{1:032x}.onnx.77.tmp", f"{1:032x}.onnx.lock", "weights/yolov3.weights.part"]
     for name in left:
         (empty_cache / name).touch()
         os.utime(empty_cache / name, (0, 0))
-    (draft := empty_cache / f".{2:032x}.onnx.78.tmp").touch()
-    with FileLock(lock := empty_cache / f"{2:032x}.onnx.lock"):
+    draft = empty_cache / f".{2:032x}.onnx.78.tmp"
+    draft.touch()
+    lock = empty_cache / f"{2:032x}.onnx.lock"
+    with FileLock(lock):
         entry(3)
         assert draft.exists() and lock.exists()
     assert not any((empty_cache / name).exists() for name in left)
 
 
+@pytest.mark.quick
 def test_only_a_change_of_the_code_itself_renames_the_entries(empty_cache, tmp_path, monkeypatch):
-    (package := tmp_path / "package").mkdir()
+    package = tmp_path / "package"
+    package.mkdir()
     monkeypatch.setattr(source_code, "_PACKAGE", package)
 
     def digest_with(source):
@@ -217,3 +234,25 @@ def test_only_a_change_of_the_code_itself_renames_the_entries(empty_cache, tmp_p
     ]
     monkeypatch.setattr(source_code, "digest_of_meaning", None)  # a warm start parses nothing
     assert digest_with(reworded) == original
+
+
+def test_the_code_that_is_digested_imports_none_that_is_not():
+    graph = grimp.build_graph("lookonce_engines", cache_dir=None)
+    left_out = {f"lookonce_engines.{name}" for name in source_code._ONLY_USE_ENTRIES}
+    for package in left_out:
+        users = graph.find_downstream_modules(package, as_package=True)
+        assert {".".join(module.split(".")[:2]) for module in users} <= left_out
+
+
+@pytest.mark.quick
+def test_a_download_that_another_process_finished_during_the_wait_is_not_fetched_again(empty_cache, monkeypatch):
+    @contextmanager
+    def lock_that_another_held(path):
+        path.parent.mkdir(parents=True)
+        path.touch()
+        yield
+
+    monkeypatch.setattr(cache, "file_lock", lock_that_another_held)
+    fetched = []
+    assert cache.downloaded(["a.weights"], fetched.append) == empty_cache / "weights"
+    assert fetched == []

@@ -11,11 +11,11 @@ import torch
 
 from lookonce import Detector, InputError
 from lookonce.cli import diagnosis
-from lookonce_engines.backends import registry as choice
+from lookonce_engines.backends import gpus
 from lookonce_engines.backends.gpus import Driver, Gpu
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend
 from lookonce_engines.backends.tensorrt import backend as tensorrt
-from lookonce_engines.backends.tensorrt import library
+from lookonce_engines.backends.tensorrt import library, requirements
 from lookonce_engines.core import installing
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.nn.devices import chosen_device, devices
@@ -33,14 +33,14 @@ def machine(monkeypatch, caplog, tmp_path):
 
     def with_gpu(cuda=13, capability="8.6", release="11.4.0", wheels=13):
         gpu = Gpu(0, "Mock", capability, 8192)
-        for module in (choice, library, tensorrt, diagnosis):
-            monkeypatch.setattr(module, "driver", lambda: Driver(1000 * cuda, (gpu,)))
+        monkeypatch.setattr(gpus, "driver", lambda: Driver(1000 * cuda, (gpu,)))
         monkeypatch.setattr(library, "installed_module", lambda: release and "tensorrt")
         monkeypatch.setattr(library, "tensorrt", lambda: SimpleNamespace(__version__=release))
         if release:
             (tmp_path / "pycuda.py").touch()
-            (metadata := tmp_path / f"tensorrt_cu{wheels}_libs-{release}.dist-info").mkdir()
-            (metadata / "METADATA").touch()
+            metadata = tmp_path / f"tensorrt_cu{wheels}_libs-{release}.dist-info"
+            metadata.mkdir()
+            (metadata / "METADATA").write_text(f"Version: {release}\n")
             monkeypatch.syspath_prepend(tmp_path)
         return gpu
 
@@ -91,8 +91,9 @@ def test_an_old_driver_or_card_gives_one_line_and_the_cpu(spotter, machine, torc
 
 
 @pytest.mark.parametrize("gpu", [{}, {"cuda": 12, "wheels": 12}, {"capability": "7.0", "release": "10.3.0"}])
+@pytest.mark.quick
 def test_a_tensorrt_that_suits_the_machine_is_not_passed_over(machine, gpu):
-    assert library.obstacle(machine(**gpu)) is None
+    assert requirements.obstacle(machine(**gpu)) is None
 
 
 @pytest.mark.parametrize("message", [OLD_DRIVER, OLD_CARD])
@@ -107,7 +108,7 @@ def test_training_passes_over_such_a_gpu_too(torch_fails, caplog, message):
 def test_a_torch_that_does_not_import_is_passed_over(spotter, machine, monkeypatch, caplog):
     Detector(**spotter)
     machine(release=None)
-    for module in ("suppliers.pytorch", "nn.devices"):
+    for module in ("backends.torch.backend", "nn.devices"):
         monkeypatch.setitem(sys.modules, f"lookonce_engines.{module}", None)
     assert Detector(**spotter).backend == "openvino" and "PyTorch: import of" in advice_in(caplog)
     assert "This PyTorch cannot use the GPU" in " ".join(diagnosis.advice())
@@ -119,12 +120,12 @@ def gpu_engines(machine, monkeypatch):
     machine()
     failing = set()
 
-    def unchecked(backend, size, capacity):
+    def load_unchecked(backend, size, capacity):
         if failing & {size, capacity}:
             raise RunError("Building the engine failed:\nTraceback\n  ...\nMemoryError: planted")
         return OpenVinoBackend(backend.model, backend.preferences).load(size, capacity)
 
-    monkeypatch.setattr(tensorrt.TensorRtBackend, "unchecked", unchecked)
+    monkeypatch.setattr(tensorrt.TensorRtBackend, "load_unchecked", load_unchecked)
     return failing
 
 
@@ -141,7 +142,8 @@ def test_the_cpu_takes_over_from_a_gpu_that_fails_during_a_run(spotter, gpu_engi
     def fail(pictures):
         raise RunError("cuda:0 failed: fell off the bus")
 
-    automatic, named = Detector(**spotter), Detector(**spotter, device="cuda")
+    automatic = Detector(**spotter)
+    named = Detector(**spotter, device="cuda")
     for detector in (automatic, named):
         detector._detector.engines.load((128, 128)).run = fail
     assert_scene(automatic(scene()), 320, 240)
@@ -175,11 +177,12 @@ def test_a_mistake_in_the_settings_is_not_blamed_on_the_gpu(spotter, machine, tm
         (12, True, True, "JetPack", "lookonce["),
     ],
 )
+@pytest.mark.quick
 def test_install_advice_fits_the_machine(machine, monkeypatch, tmp_path, cuda, is_jetson, has_nvcc, said, unsaid):
     monkeypatch.setattr(installing, "_JETSON_MARK", tmp_path if is_jetson else tmp_path / "absent")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     if has_nvcc:
         (tmp_path / "nvcc").touch(0o755)
-    advice = library.obstacle(machine(cuda=cuda, release=None))
+    advice = requirements.obstacle(machine(cuda=cuda, release=None))
     assert said in advice and unsaid not in advice

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -60,20 +61,22 @@ def test_a_crowd_gets_its_best_boxes_until_the_larger_engine_is_there(spotter):
     assert (detector.engines.truncated, detector.engines.problem) == (3, None)
 
 
-def test_a_failing_build_is_reported_and_tried_again_ever_later(spotter, monkeypatch):
+def test_a_failing_build_is_reported_and_tried_again_ever_later(spotter):
     detector = live_detector(spotter, size=160)
     builds = Builds(detector)
     builds.error = RunError("no memory")
+    clock = SimpleNamespace(now=0)
+    detector.engines._background = background.BackgroundBuilder(detector.engines._build, lambda: clock.now)
     attempts = []
     for second in (0, 4, 5, 14, 15):
-        monkeypatch.setattr(background, "time", type("Clock", (), {"monotonic": lambda now=second: now}))
+        clock.now = second
         assert len(detector.detect(CROWD)) == 256
         builds.finish()
         attempts.append(len(builds.started))
         assert "no memory" in detector.engines.problem
     assert attempts == [1, 1, 2, 2, 3]
     builds.error = None
-    monkeypatch.setattr(background.time, "monotonic", lambda: 35)
+    clock.now = 35
     detector.detect(CROWD)
     builds.finish()
     assert (len(detector.detect(CROWD)), detector.engines.problem) == (400, None)
@@ -122,7 +125,7 @@ def test_closing_does_not_wait_for_another_process_that_builds_the_same_engine(e
 
 ENDS_DURING_A_BUILD = """
 import psutil, time
-from lookonce_engines import isolation
+from lookonce_engines.core import isolation
 from lookonce_engines.inference.background import BackgroundBuilder
 BackgroundBuilder(lambda size: isolation.isolated(time.sleep, 1000)).request((8, 8))
 while not psutil.Process().children():

@@ -10,7 +10,7 @@ import torch
 
 from lookonce import Detector, InputError
 from lookonce_engines.backends.engine import Plan
-from lookonce_engines.backends.openvino import tuning
+from lookonce_engines.backends.openvino import backend
 from lookonce_engines.core.pictures import find_files, read_picture
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.inference.preprocess import centre_crop
@@ -35,7 +35,7 @@ DETECTORS = [name for name in ZOO if "yolo" in name]
 
 @pytest.mark.parametrize("name", DETECTORS)
 def test_every_detector_takes_a_step_exports_and_runs(name, tmp_path, empty_cache, monkeypatch):
-    monkeypatch.setattr(tuning, "_choose", lambda *_: (Plan("fp32"), []))  # timing others doubles the test
+    monkeypatch.setattr(backend, "cpu_plans", lambda: [Plan("fp32")])  # timing others doubles the test
     recipe, names = Recipe(out=tmp_path, size=64, optimizer="sgd", average=False), ("cat", "dog")
     graph = design_network(open_model(Path(name), download=False), recipe, Dataset(names, []))
     start = initial_weights(graph, names, None, recipe)

@@ -10,7 +10,7 @@ INSTALLED = HERE.parents[2] / ".venv-cuda"
 
 
 def link(target, *sources, wanted_by=None, prefix=""):
-    """A shared library. Symbols that `wanted_by` needs and the sources lack return "not supported"."""
+    """Compile a shared library. Symbols that `wanted_by` needs and the sources lack return "not supported"."""
     if wanted_by:
         listing = subprocess.check_output(["nm", "-Du", wanted_by], text=True)
         names = re.findall(rf" U ((?:{prefix})\w*)$", listing, re.MULTILINE)
@@ -21,7 +21,7 @@ def link(target, *sources, wanted_by=None, prefix=""):
 
 
 def write_machine(folder):
-    """The driver, and a folder for PYTHONPATH with each kind of TensorRT."""
+    """Write the driver, and a folder for PYTHONPATH with each kind of TensorRT."""
     (pycuda,) = INSTALLED.glob("pycuda/pycuda/_driver*.so")
     link(folder / "libcuda.so.1", HERE / "driver.c", wanted_by=pycuda, prefix="cu[A-Z]")
     for name in ("tensorrt", "tensorrt_rtx"):

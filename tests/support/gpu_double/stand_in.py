@@ -128,9 +128,11 @@ class Runtime:
     def deserialize_cuda_engine(self, serialized_engine):
         if not serialized_engine.startswith(_HEADER):
             return None
-        engine, model = ICudaEngine(), serialized_engine[len(_HEADER) + 1 :]
+        engine = ICudaEngine()
+        model = serialized_engine[len(_HEADER) + 1 :]
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         engine._session = onnxruntime.InferenceSession(model, options)
         engine._largest = serialized_engine[len(_HEADER)]
@@ -146,7 +148,10 @@ class ICudaEngine:
         _in_context()
         assert runtime_config.cuda_graph_strategy if _RTX else runtime_config is None
         context = IExecutionContext()
-        context._engine, context._addresses, context._launched, context._batches = self, {}, [], set()
+        context._engine = self
+        context._addresses = {}
+        context._launched = []
+        context._batches = set()
         return context
 
 
@@ -171,7 +176,9 @@ class IExecutionContext:
         return True
 
     def execute_async_v3(self, stream_handle):
-        shape, addresses, engine = self._shape, dict(self._addresses), self._engine
+        shape = self._shape
+        addresses = dict(self._addresses)
+        engine = self._engine
         self._batches.add(shape[0])
 
         @ctypes.CFUNCTYPE(None)

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from lookonce_engines.export.onnx_file import drop_unused_constants, edited_copy
+from lookonce_engines.export.onnx_file import copy_for_editing, drop_unused_constants
 from lookonce_engines.models.foreign.network import ForeignNetwork
 
 _MIN_SHARE_ALIKE = 0.95  # of the output's values; rounding can change which rows an end-to-end network keeps
@@ -21,7 +21,7 @@ def with_free_batch(network: ForeignNetwork) -> onnx.ModelProto | None:
 
 def _with_free_reshapes(model: onnx.ModelProto, batch: int) -> onnx.ModelProto:
     """Return a copy in which each Reshape that names the batch size has 0 instead, which means "as it is"."""
-    result, nodes = edited_copy(model)
+    result, nodes = copy_for_editing(model)
     constants = {constant.name: constant for constant in result.graph.initializer}
     from_pixels = {result.graph.input[0].name}
     for node in nodes:

@@ -7,7 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookonce_engines.backends.openvino.library import ops, ov
-from lookonce_engines.backends.openvino.winograd.layers import LEAST_CHANNELS_FOR_INT8_PRODUCTS, is_plain_3x3, narrower_side
+from lookonce_engines.backends.openvino.winograd.layers import (
+    LEAST_CHANNELS_FOR_INT8_PRODUCTS,
+    is_plain_3x3,
+    narrower_side,
+)
 from lookonce_engines.backends.openvino.winograd.tiles import FP32_COSTS, INT8_COSTS, WinogradTile, best_tile, tiling
 from lookonce_engines.core.toom_cook import transforms
 from lookonce_engines.export.int8_kernels import quantised_kernel

@@ -22,7 +22,7 @@ from lookonce_engines.core.pixels import stretched
 from lookonce_engines.export import onnx_file
 from lookonce_engines.inference.nms import Selection
 from lookonce_engines.models.model import open_model
-from support.command import lookonce
+from support.command import lookonce_here
 from support.needs import need
 from support.networks import EVERY_LAYER, V1_LAYERS, write_random, write_wide
 from support.onnx_runtime import OnnxRuntimeEngine
@@ -56,10 +56,14 @@ def small_model(request, tmp_path_factory):
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_every_head_and_layer_builds_and_its_onnx_is_right(rtx, small_model, precision, tmp_path, monkeypatch):
-    given, build = [], builder.build
-    monkeypatch.setattr(
-        "lookonce_engines.backends.tensorrt.conversion.build", lambda *a: given.append(a[0]) or build(*a)
-    )
+    given = []
+    real_build = builder.build
+
+    def build(serialised_onnx, *arguments):
+        given.append(serialised_onnx)
+        return real_build(serialised_onnx, *arguments)
+
+    monkeypatch.setattr(builder, "build", build)
     write_engine(small_model, tmp_path / "net.engine", Preferences(precision=precision))
     stored = open_model(tmp_path / "net.engine")
     assert (stored.info.precision, stored.info.names) == (precision, small_model.info.names)
@@ -82,7 +86,8 @@ def test_tensorrt_knows_every_size_but_the_batch(rtx, small_model):
     trt = library.tensorrt()
     network = trt.Builder(library.logger()).create_network(0)
     model = onnx_file.specialised(onnx_file.load(small_model.onnx()), small_model.info.size, 256, any_batch=True)
-    assert (parser := trt.OnnxParser(network, library.logger())).parse(model.SerializeToString()), parser.get_error(0)
+    parser = trt.OnnxParser(network, library.logger())
+    assert parser.parse(model.SerializeToString()), parser.get_error(0)
     (batch, count, columns), cutoff = (tuple(network.get_output(index).shape) for index in (0, 1))
     assert (batch, columns, cutoff) == (-1, 9 if small_model.info.tree else 6, (-1,)) and 0 < count <= 256
 
@@ -93,7 +98,8 @@ def test_tensorrt_knows_every_size_but_the_batch(rtx, small_model):
 def test_real_models_keep_their_boxes(rtx, data, name, precision, tmp_path):
     path = Path(name) if name == "builtin" else data / "models/yolov3-tiny.weights"
     expected = Detector(path, precision="fp32", size=320, resize="stretch", conf=0.5)(data / "images/dog.jpg")
-    model = open_model(path).with_input(size := Size(320, 320), "stretch")
+    size = Size(320, 320)
+    model = open_model(path).with_input(size, "stretch")
     if name == "int8 file":
         write_onnx(model, tmp_path / "int8.onnx", Preferences(precision="int8"))
         model = open_model(tmp_path / "int8.onnx")
@@ -108,23 +114,25 @@ def test_real_models_keep_their_boxes(rtx, data, name, precision, tmp_path):
 
 def test_without_a_driver_an_engine_is_built_and_described_but_not_run(rtx, no_driver, spotter, clip, tmp_path):
     engine = tmp_path / "spotter.engine"
-    lookonce("build", model=spotter["model"], out=engine, resize="fit")
-    about = json.loads(lookonce("info", engine, json=True).stdout)
+    lookonce_here("build", model=spotter["model"], out=engine, resize="fit")
+    about = json.loads(lookonce_here("info", engine, json=True).stdout)
     assert (about["names"], about["precision"], about["resize"]) == (["red", "green"], "fp16", "letterbox")
     for flags in ({"model": engine}, {"model": spotter["model"], "backend": "tensorrt"}):
-        message = lookonce("run", clip, **flags, status=2).stderr
+        message = lookonce_here("run", clip, **flags, status=2).stderr
         assert message.count("\n") == 1 and "needs an NVIDIA GPU, and this machine has no NVIDIA driver" in message
     assert Detector(**spotter).backend == "openvino"
 
 
 def test_an_engine_file_takes_no_other_settings_and_no_damage(rtx, spotter, tmp_path):
-    write_engine(open_model(spotter["model"]), engine := tmp_path / "a.engine", Preferences())
+    engine = tmp_path / "a.engine"
+    write_engine(open_model(spotter["model"]), engine, Preferences())
     for settings, message in [({"size": 64}, "only an input of 128x128"), ({"backend": "torch"}, "torch cannot run")]:
         with pytest.raises(InputError, match=message):
             Detector(engine, **settings)
     with pytest.raises(InputError, match="finished engine"):
         write_onnx(open_model(engine), tmp_path / "a.onnx", Preferences())
-    whole, plan = engine.read_bytes(), open_model(engine).engine_file.part("network.plan")
+    whole = engine.read_bytes()
+    plan = open_model(engine).engine_file.part("network.plan")
     for content in (b"", plan, whole[:-100], whole.replace(plan, plan[::-1])):
         engine.write_bytes(content)
         with pytest.raises(InputError, match="damaged, or was not written by"):

@@ -13,7 +13,7 @@ from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.backends.registry import open_backend
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.models.model import open_model
-from support.command import lookonce
+from support.command import lookonce_here
 from support.networks import EVERY_LAYER, V1_LAYERS, write_random
 from support.videos import assert_scene
 
@@ -39,7 +39,7 @@ def test_it_gives_openvinos_boxes(data):
 def test_every_layer_passes_the_check_in_real_fp16(cfg, trained, tmp_path):
     weights = write_random(tmp_path, cfg)
     model = open_model(weights if trained else weights.with_suffix(".cfg"))
-    engine = open_backend(model, Preferences("torch", "cpu", "fp16")).unchecked(model.info.size, 256)
+    engine = open_backend(model, Preferences("torch", "cpu", "fp16")).load_unchecked(model.info.size, 256)
     difference = reference_for(model, model.info.size).compare(engine)
     assert difference.suits("fp16") and (max(difference) > 0 or not trained)
 
@@ -68,7 +68,7 @@ def test_what_does_not_go_together_is_refused(spotter, tmp_path):
 
 
 def test_doctor_compares_the_back_ends_that_there_are(spotter):
-    report = json.loads(lookonce("doctor", **spotter, device="cpu", json=True).stdout)
+    report = json.loads(lookonce_here("doctor", **spotter, device="cpu", json=True).stdout)
     assert [(t["backend"], t["problem"]) for t in report["trials"]] == [("openvino", None), ("torch", None)]
     assert report["machine"]["PyTorch"][0].isdigit() and "x264" in report["machine"]["Encoders"]
     assert driver().gpus or "nvidia-smi" in report["advice"][0]

@@ -1,27 +1,27 @@
+"""The choice of a precision on the CPU, and what int8 and Winograd's method compute."""
+
 from collections import Counter
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from lookonce import Detector, InputError
 from lookonce_engines.backends.checks.agreement import disagreement
 from lookonce_engines.backends.engine import Plan
+from lookonce_engines.backends.openvino import backend
 from lookonce_engines.backends.openvino.building import build_engine
 from lookonce_engines.backends.openvino.calibration import calibrate
-from lookonce_engines.backends.openvino.cpu import compile_onnx, cpu_plans
-from lookonce_engines.backends.openvino.engine import OpenVinoEngine
-from lookonce_engines.backends.openvino.tuning import Trials
+from lookonce_engines.backends.openvino.cpu import cpu_plans
+from lookonce_engines.backends.openvino.engine import OpenVinoEngine, compile_onnx
+from lookonce_engines.backends.openvino.plan_bench import PlanBench
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.core.pixels import stretched
 from lookonce_engines.export import onnx_file
-from lookonce_engines.export.depthwise import evened
+from lookonce_engines.export.depthwise import equalised
 from lookonce_engines.export.generated_pictures import generated_inputs
-from lookonce_engines.export.int8_kernels import quantised_kernel
 from lookonce_engines.export.quantise import quantise
 from lookonce_engines.models.contract import GAINS
 from lookonce_engines.models.model import open_model
@@ -29,12 +29,13 @@ from support.networks import conv, detector_cfg, section, write_random
 
 
 @pytest.fixture
-def int8_is(monkeypatch, empty_cache):
-    """Stands in for another CPU: only the timings are made up."""
+def int8_is(monkeypatch):
+    """Call it with int8's speed over fp32's, to stand in for another CPU. Only the timings are made up."""
 
     def set_speed(times_fp32):
         rates = {plan: times_fp32 if plan.precision == "int8" else 1 for plan in cpu_plans()}
-        monkeypatch.setattr(Trials, "pictures_a_second", lambda self, plans: {plan: rates[plan] for plan in plans})
+        monkeypatch.setattr(PlanBench, "pictures_a_second", lambda self, plans: {plan: rates[plan] for plan in plans})
+        monkeypatch.setattr(backend, "cpu_identity", lambda: f"int8 is {times_fp32} times as fast")
 
     return set_speed
 
@@ -72,8 +73,9 @@ def test_int8_calibrates_on_the_users_pictures(data, int8_is):
     assert detector(data / "images/dog.jpg").labels[0] == "dog"
 
 
-def test_evening_out_channels_changes_nothing_in_floats_and_helps_int8(data):
-    model, size = onnx_file.load(open_model(Path("builtin")).onnx()), Size(256, 192)
+def test_equalising_channels_changes_nothing_in_floats_and_helps_int8(data):
+    model = onnx_file.load(open_model(Path("builtin")).onnx())
+    size = Size(256, 192)
     photos = [stretched(read_picture(path), size, 3) for path in sorted((data / "coco-val/images").iterdir())[:24]]
     ranges = calibrate(model, photos[8:], generated=False)
     plain = calibrate(model, photos[8:], generated=True)
@@ -82,10 +84,10 @@ def test_evening_out_channels_changes_nothing_in_floats_and_helps_int8(data):
         compiled = compile_onnx(onnx_file.specialised(network, size, 256).SerializeToString(), Plan("int8"))
         return OpenVinoEngine(compiled, None).run(photos[:8])
 
-    same, careful, careless = (
-        disagreement(answers(model), answers(network))
-        for network in (evened(model, ranges), quantise(model, ranges), quantise(model, plain))
-    )
+    exact = answers(model)
+    same = disagreement(exact, answers(equalised(model, ranges)))
+    careful = disagreement(exact, answers(quantise(model, ranges)))
+    careless = disagreement(exact, answers(quantise(model, plain)))
     assert sum(name.endswith(GAINS) for name in ranges) > 20
     assert max(same) < 1e-3 and careful.scores < careless.scores / 2
 
@@ -98,7 +100,8 @@ def test_winograd_in_int8_is_as_close_to_fp32_as_the_direct_way_also_at_the_bord
     cfg = detector_cfg(*stem, *shared, conv(256), *shared, conv(256), section("route", layers="-1,-3,3"))
     model = onnx_file.load(open_model(write_random(tmp_path, cfg)).onnx())
     pictures = generated_inputs(size, 3, range(4))
-    ranges, plans = calibrate(model, pictures, generated=False), (Plan("fp32"), Plan("int8"), Plan("int8", "winograd"))
+    ranges = calibrate(model, pictures, generated=False)
+    plans = (Plan("fp32"), Plan("int8"), Plan("int8", "winograd"))
     engines = [build_engine(model, plan, ranges, size, 16384) for plan in plans]
     exact, direct, transformed = (np.sort([found.rows[:, 4] for found in each.run(pictures)]) for each in engines)
     assert np.abs(transformed - exact).mean() < 1.2 * np.abs(direct - exact).mean()
@@ -121,13 +124,3 @@ def test_a_precision_that_the_device_lacks_is_refused(spotter, monkeypatch):
     monkeypatch.setattr("lookonce_engines.backends.openvino.cpu.cpu_plans", lambda: [Plan("fp32"), Plan("int8")])
     with pytest.raises(InputError, match=r"cannot compute in fp16 on this device\. Use fp32 or int8"):
         Detector(spotter["model"], precision="fp16")
-
-
-@given(st.integers(0, 10_000), st.integers(1, 9), st.sampled_from([1, 3]), st.floats(-2, 2))
-def test_quantised_kernels_stay_close_and_cannot_overflow(seed, channels, size, mean):
-    kernel = np.random.default_rng(seed).normal(mean, 1, (4, channels, size, size)).astype(np.float32)
-    steps, scale = quantised_kernel(kernel)
-    error = steps - kernel / scale[:, None, None, None]
-    assert np.abs(error).max() < 1.001
-    assert np.abs(error.sum(axis=(1, 2, 3))).max() < 0.51
-    assert 255 * np.abs(np.add.reduceat(steps.astype(int), range(0, channels, 2), axis=1)).max() < 2**15

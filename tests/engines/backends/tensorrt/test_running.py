@@ -1,5 +1,6 @@
 """The command line on the GPU double. Nothing here shows what a real GPU computes, or how fast."""
 
+import functools
 import json
 import os
 import re
@@ -24,7 +25,8 @@ FRAMES = 150
 
 @pytest.fixture(scope="module")
 def machine(program, tmp_path_factory):
-    program("gcc"), program("nm")
+    program("gcc")
+    program("nm")
     need((INSTALLED / "stamp").exists(), "pycuda, which `make test` builds on x86-64 Linux")
     return write_machine(tmp_path_factory.mktemp("machine"))
 
@@ -40,8 +42,9 @@ def environment(machine):
 
 @pytest.fixture(scope="module")
 def model(spotter, tmp_path_factory):
-    """As ONNX, so that no process waits for PyTorch."""
-    write_onnx(open_model(spotter["model"]), path := tmp_path_factory.mktemp("onnx") / "spotter.onnx", Preferences())
+    """The spotter as ONNX, so that no process waits for PyTorch."""
+    path = tmp_path_factory.mktemp("onnx") / "spotter.onnx"
+    write_onnx(open_model(spotter["model"]), path, Preferences())
     return path
 
 
@@ -59,12 +62,19 @@ def engine_file(model, environment, tmp_path_factory):
     return path
 
 
-def assert_boxes_of_the_cpu(output, moving, model):
+def boxes_in(line):
+    return sorted([each["class"], *each["box"]] for each in line["detections"])
+
+
+@functools.cache
+def boxes_of_the_cpu(video, model):
+    return [boxes_in(result.to_dict()) for result in Pipeline(video, model=model, precision="fp32")]
+
+
+def assert_boxes_of_the_cpu(output, video, model):
     *lines, _ = map(json.loads, output.splitlines())
-    for line, result in zip(lines, Pipeline(moving, model=model, precision="fp32"), strict=True):
-        boxes = sorted([each["class"], *each["box"]] for each in line["detections"])
-        expected = sorted([each["class"], *each["box"]] for each in result.to_dict()["detections"])
-        assert expected and np.allclose(boxes, expected, atol=0.1)
+    for line, expected in zip(lines, boxes_of_the_cpu(video, model), strict=True):
+        assert expected and np.allclose(boxes_in(line), expected, atol=0.1)
 
 
 def stats_of(done):
@@ -88,9 +98,9 @@ def test_auto_takes_the_gpu_and_gives_every_frame_its_own_boxes(model, moving, e
 @pytest.mark.parametrize(
     ("file", "line", "symptom"),
     [
-        ("runtime.py", "self._done.synchronize()", "disagrees with the CPU"),
-        ("runtime.py", "self._done.record(self._stream)", "disagrees with the CPU"),
-        ("runtime.py", "with self._device.current():", "no context"),
+        ("engine.py", "self._done.synchronize()", "disagrees with the CPU"),
+        ("engine.py", "self._done.record(self._stream)", "disagrees with the CPU"),
+        ("engine.py", "with self._device.current():", "no context"),
         ("device.py", "self._context.pop()", "context stack was not empty"),
         ("device.py", "self._context.push()", "cannot pop"),
     ],
@@ -230,15 +240,18 @@ print(real.__version__, count)
 
 @pytest.mark.parametrize("version", ["10.3", "11.4", "1.7"])
 def test_every_name_that_the_product_uses_is_in_the_real_bindings(environment, tmp_path, version):
-    """It runs on the stand-in, so it uses no others."""
-    modules, env = ("tensorrt_rtx", "tensorrt_rtx_bindings"), environment("tensorrt_rtx", LD_PRELOAD="")
+    """The product runs on the stand-in, so it uses no names but those that the stand-in has."""
+    modules = ("tensorrt_rtx", "tensorrt_rtx_bindings")
+    env = environment("tensorrt_rtx", LD_PRELOAD="")
     if version != "1.7":
-        bindings, major = INSTALLED / f"tensorrt-{version}", version[:2]
+        bindings = INSTALLED / f"tensorrt-{version}"
+        major = version[:2]
         for name in ("nvinfer", "nvonnxparser", "nvinfer_plugin"):
             link(
                 tmp_path / f"lib{name}.so.{major}", wanted_by=bindings / "tensorrt_bindings/tensorrt.so", prefix="[a-z]"
             )
-        modules, env = ("tensorrt", "tensorrt_bindings"), environment(LD_PRELOAD="", LD_LIBRARY_PATH=str(tmp_path))
+        modules = ("tensorrt", "tensorrt_bindings")
+        env = environment(LD_PRELOAD="", LD_LIBRARY_PATH=str(tmp_path))
         env["PYTHONPATH"] += f"{os.pathsep}{bindings}"
     output = subprocess.check_output([sys.executable, "-c", LIST_MISSING_NAMES, *modules], env=env, text=True)
     assert re.fullmatch(rf"{version}\S* [23]\d\n", output)
