@@ -15,6 +15,7 @@ pytestmark = pytest.mark.quick
         ("rtmp://host/live/SECRET", "rtmp://host/live"),
         ("rtmps://me:SECRET@host:443/live/SECRET/SECRET?SECRET", "rtmps://host:443/live"),
         ("rtmp://host/SECRET", "rtmp://host"),
+        ("RTMPS://host/live/SECRET", "rtmps://host/live"),
         ("srt://host:9000?streamid=read:cam:me:SECRET&passphrase=SECRET-SECRET", "srt://host:9000"),
         ("SRT://:9000?mode=listener&streamid=#!::u=SECRET", "srt://:9000"),
     ],
