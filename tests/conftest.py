@@ -11,7 +11,7 @@ from hypothesis import settings
 
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.backends.openvino.plan_bench import PlanBench
-from lookonce_engines.core import isolation
+from lookonce_engines.core.concurrency import isolation
 from support import networks, rig, videos
 from support.disks import SmallDisk
 from support.needs import need
@@ -66,7 +66,7 @@ def spare_folders(tmp_path, monkeypatch):
     """The temporary folder, in which this test alone makes the cache's spare folders."""
     (folder := tmp_path / "temporary").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(folder))
-    monkeypatch.setattr("lookonce_engines.backends.cache.spare._folders", {})
+    monkeypatch.setattr("lookonce_engines.cache.spare._folders", {})
     return folder
 
 

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 import lookonce as package
-from lookonce_engines.backends.cache import cache_folder
+from lookonce_engines.cache import cache_folder
 from support.command import ROOT, lookonce
 from support.networks import write_spotter
 

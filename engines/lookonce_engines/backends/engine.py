@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Protocol, Self
 
-from lookonce_engines.core import forking
+from lookonce_engines.core.concurrency import forking
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.core.geometry import Floats, Pixels
 from lookonce_engines.models.contract import Precision

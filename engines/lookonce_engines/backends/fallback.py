@@ -11,9 +11,9 @@ from typing_extensions import override
 from lookonce_engines.backends.backend import Backend
 from lookonce_engines.backends.engine import Engine, Plan
 from lookonce_engines.backends.plugin import Unavailable
+from lookonce_engines.core.concurrency.isolation import Cancelled
 from lookonce_engines.core.errors import summary_of
 from lookonce_engines.core.geometry import Pixels, Size
-from lookonce_engines.core.isolation import Cancelled
 
 log = logging.getLogger(__name__)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lookonce_engines.backends.backend import Preferences
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend
+from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.export.portable import portable_onnx, write_model_file
 from lookonce_engines.models.contract import ModelInfo
 from lookonce_engines.models.model import Model
@@ -16,7 +17,7 @@ def write_onnx(model: Model, path: Path, preferences: Preferences) -> ModelInfo:
     With the precision `auto` it keeps float weights, and each machine that runs it chooses for itself.
     """
     info = replace(model.info, precision=model.precision_for(preferences.precision))
-    source = model.onnx()
+    source = onnx_path(model)
     ranges = None
     if info.precision == "int8" or preferences.calibrate is not None:
         # Tuning for int8 calibrates the network, and checks the outcome against fp32.

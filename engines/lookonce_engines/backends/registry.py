@@ -10,7 +10,7 @@ from lookonce_engines.backends.openvino.plugin import OpenVinoPlugin
 from lookonce_engines.backends.plugin import BackendPlugin
 from lookonce_engines.backends.tensorrt.plugin import TensorRtPlugin
 from lookonce_engines.backends.torch.plugin import TorchPlugin
-from lookonce_engines.core import forking
+from lookonce_engines.core.concurrency import forking
 from lookonce_engines.core.errors import InputError
 
 # A new back end is added here and nowhere else. Of those that serve a kind of device, `auto` prefers the earlier.

@@ -1,1 +1,1 @@
-"""Holds what every other part uses: geometry, detections, pictures, errors, files, text and settings."""
+"""Holds what all parts use: geometry, detections, pictures, errors, files, text, settings and concurrency."""

@@ -1,1 +1,1 @@
-"""Writes and edits ONNX files: exporting from PyTorch, fixing a size, and converting to fp16 or int8."""
+"""Writes ONNX files: converting a model of any kind into one, and converting that to fp16 or int8."""

@@ -11,13 +11,13 @@ import onnx
 from onnx import helper, numpy_helper
 
 from lookonce_engines.core.geometry import Floats
-from lookonce_engines.export.onnx_file import (
+from lookonce_engines.models.contract import GAINS, Ranges
+from lookonce_engines.models.onnx_file import (
     convolutions_with_kernels,
     copy_for_editing,
     drop_unused_constants,
     groups_of,
 )
-from lookonce_engines.models.contract import GAINS, Ranges
 
 _FRAGILE_BLOCKS = 3  # the first have so few channels that none can make up for another's rounding
 _LEAST_PEAK = 1 / 16  # of the highest: a channel that was quiet in calibration may not always be

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from lookonce_engines.export.onnx_file import copy_for_editing, drop_unused_constants
+from lookonce_engines.models.onnx_file import copy_for_editing, drop_unused_constants
 
 _WEIGHTED = ("Conv", "Gemm", "MatMul")
 

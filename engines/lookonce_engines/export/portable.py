@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from lookonce_engines.core.files import write_atomically
-from lookonce_engines.export import onnx_file
 from lookonce_engines.export.quantise import quantise
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import ModelInfo, Ranges
 
 

@@ -9,8 +9,8 @@ from onnx import helper, numpy_helper
 
 from lookonce_engines.export.depthwise import equalised
 from lookonce_engines.export.int8_kernels import quantised_kernel
-from lookonce_engines.export.onnx_file import copy_for_editing, drop_unused_constants, groups_of
 from lookonce_engines.models.contract import GAINS, Ranges
+from lookonce_engines.models.onnx_file import copy_for_editing, drop_unused_constants, groups_of
 
 # These only move values. Quantising ahead of them lets a convolution write bytes, and they then move bytes too.
 _MOVING_OPERATORS = ("MaxPool", "Resize", "Slice", "Split", "Concat", "Identity")

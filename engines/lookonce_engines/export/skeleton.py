@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 from onnx import numpy_helper
 
-from lookonce_engines.export import onnx_file
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.weights import read_weights, with_norm_folded
 

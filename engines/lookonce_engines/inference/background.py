@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lookonce_engines.core import isolation
+from lookonce_engines.core.concurrency import isolation
 from lookonce_engines.core.errors import summary_of
 from lookonce_engines.core.geometry import Size
 

@@ -10,9 +10,9 @@ from functools import partial
 from typing import Self
 
 from lookonce_engines.backends.backend import Backend
-from lookonce_engines.backends.cache.locking import build_once
 from lookonce_engines.backends.engine import Candidates, Engine, EngineClosed
-from lookonce_engines.core import forking
+from lookonce_engines.cache.locking import build_once
+from lookonce_engines.core.concurrency import forking
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.inference.background import BackgroundBuilder
 from lookonce_engines.inference.resized_engine import ResizedEngine, scale_to_fit

@@ -1,19 +1,15 @@
 """Opens what `--model` names, whether that is a zoo model or a .weights, .cfg, .onnx or .engine file."""
 
-import importlib.util
 import json
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from lookonce_engines.backends import cache
-from lookonce_engines.backends.tensorrt.engine_file import EngineFile, read_engine_file
+from lookonce_engines import cache
 from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.files import require_file, sha256, sibling_file
 from lookonce_engines.core.geometry import ResizeMode, Size
-from lookonce_engines.core.installing import INSTALL_TORCH
 from lookonce_engines.models.contract import ModelInfo, OutputLayout, PrecisionChoice
 from lookonce_engines.models.darknet.cfg import read_cfg
 from lookonce_engines.models.darknet.corrections import corrected
@@ -22,6 +18,7 @@ from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.names import read_names
 from lookonce_engines.models.darknet.tree_files import names_file_of, read_tree
 from lookonce_engines.models.darknet.weights import check_weights
+from lookonce_engines.models.engine_file import EngineFile, read_engine_file
 from lookonce_engines.models.zoo import builtin
 from lookonce_engines.models.zoo.catalogue import ZOO, ZooEntry
 
@@ -69,27 +66,6 @@ class Model:
         if (own == "int8" or self.engine_file) and asked not in ("auto", own):
             raise InputError(f"{self.path} holds {own} weights and cannot run in {asked}. Use the original model.")
         return own if asked == "auto" else asked
-
-    def onnx(self) -> Path:
-        """Return the model as a lookonce ONNX file, converting it into the cache if need be."""
-        if self.engine_file:
-            raise InputError(f"{self.path} is a finished engine, and cannot be built again. Use the original model.")
-        if layout := self.layout:
-            wrapping = partial(_wrap_foreign, self.path, layout)
-            return cache.cached(f"{self.digest}.onnx", lambda: wrapping, f"Wrapping {self.path}")
-        if self.graph is None:
-            return self.path
-        return cache.cached(f"{self.digest}.onnx", partial(self._export_recipe, self.graph), f"Converting {self.path}")
-
-    def _export_recipe(self, graph: Graph) -> Callable[[], bytes]:
-        if self.skeleton and self.weights:
-            return partial(_fill_skeleton, self.skeleton, graph, self.weights)
-        if importlib.util.find_spec("torch") is None:
-            raise InputError(
-                f"Converting {self.path} needs PyTorch, once. {INSTALL_TORCH}, "
-                "or use an ONNX file from `lookonce build` on a machine that has it."
-            )
-        return partial(_export_with_torch, graph, self.weights)
 
 
 def open_model(
@@ -245,28 +221,8 @@ def _with_names(model: Model, path: Path) -> Model:
     return replace(model, info=replace(model.info, names=names), companions=(*model.companions, path))
 
 
-# These run in the building process, which alone imports onnx and torch.
-
-
-def _wrap_foreign(path: Path, layout: OutputLayout) -> bytes:
-    from lookonce_engines.models.foreign.opening import wrap_onnx
-
-    return wrap_onnx(path, layout)
-
-
-def _fill_skeleton(skeleton: Path, graph: Graph, weights: Path) -> bytes:
-    from lookonce_engines.export.skeleton import filled
-
-    return filled(skeleton, graph, weights)
-
-
-def _export_with_torch(graph: Graph, weights: Path | None) -> bytes:
-    from lookonce_engines.export.from_torch import export_onnx
-
-    return export_onnx(graph, weights)
-
-
 def _describe_onnx(path: Path, layout: OutputLayout | None) -> bytes:
+    """Describe an ONNX file. This runs in the building process, so that no other has to import onnx."""
     from lookonce_engines.models.foreign.opening import describe_onnx
 
     return describe_onnx(path, layout)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookonce_engines.core.toom_cook import transforms
+from lookonce_engines.nn.toom_cook import transforms
 
 _TILE = 4
 _WINDOW = _TILE + 2

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from lookonce_engines.core.concurrency.signals import on_first_signal
 from lookonce_engines.core.errors import InputError, RunError
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.signals import on_first_signal
 from lookonce_engines.datasets.checks.inspection import ProgressCallback
 from lookonce_engines.training.feeding.batches import Batch
 from lookonce_engines.training.feeding.prefetch import BatchMaker

@@ -18,7 +18,7 @@ from lookonce.cluster.members import Lost, Member, Slot
 from lookonce.cluster.worker import Built, Kind, Worker
 from lookonce.runtime.models import preferences_in
 from lookonce.settings.schema import RunSettings
-from lookonce_engines.backends import cache
+from lookonce_engines import cache
 from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.models.model import Model

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lookonce.runtime.machine import tame_opencv
 from lookonce.runtime.models import make_detector
 from lookonce.settings.schema import RunSettings
-from lookonce_engines.backends import cache
+from lookonce_engines import cache
 from lookonce_engines.backends.gpus import driver
 from lookonce_engines.backends.openvino.cpu import cpu_identity
 from lookonce_engines.core.pictures import USUAL_PICTURE

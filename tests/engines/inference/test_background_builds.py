@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from lookonce.runtime.models import make_detector
 from lookonce.settings.schema import DetectorSettings
-from lookonce_engines.backends import cache
+from lookonce_engines import cache
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import StillPicture
@@ -125,7 +125,7 @@ def test_closing_does_not_wait_for_another_process_that_builds_the_same_engine(e
 
 ENDS_DURING_A_BUILD = """
 import psutil, time
-from lookonce_engines.core import isolation
+from lookonce_engines.core.concurrency import isolation
 from lookonce_engines.inference.background import BackgroundBuilder
 BackgroundBuilder(lambda size: isolation.isolated(time.sleep, 1000)).request((8, 8))
 while not psutil.Process().children():

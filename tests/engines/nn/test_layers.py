@@ -12,12 +12,13 @@ from lookonce_engines.backends.engine import Plan
 from lookonce_engines.backends.openvino.calibration import calibrate
 from lookonce_engines.backends.openvino.engine import compile_onnx
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.export import onnx_file
-from lookonce_engines.export.generated_pictures import dead_leaves
+from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.export.quantise import quantise
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.darknet import layers
 from lookonce_engines.models.darknet.layers import Shape
 from lookonce_engines.models.darknet.weights import read_weights
+from lookonce_engines.models.generated_pictures import dead_leaves
 from lookonce_engines.models.model import open_model
 from lookonce_engines.nn.blocks import BLOCKS
 from lookonce_engines.nn.candidates import CandidateNetwork
@@ -105,7 +106,7 @@ def test_openvino_computes_what_pytorch_does_at_any_size(tmp_path, cfg, method, 
     model = open_model(write_random(tmp_path, cfg))
     pixels = np.random.default_rng(0).integers(0, 256, (1, size.height, size.width, 3), np.uint8)
     engine = compile_onnx(
-        onnx_file.specialised(onnx_file.load(model.onnx()), size).SerializeToString(), Plan("fp32", method)
+        onnx_file.specialised(onnx_file.load(onnx_path(model)), size).SerializeToString(), Plan("fp32", method)
     )
     assert_same_candidates(engine(pixels)[0][0], pytorch_candidates(model, pixels)[0])
     if method == "winograd":
@@ -117,7 +118,7 @@ def test_openvino_computes_what_pytorch_does_at_any_size(tmp_path, cfg, method, 
 def test_the_onnx_file_runs_a_batch_in_another_runtime(tmp_path, cfg, sides):
     model = open_model(write_random(tmp_path, cfg))
     pixels = np.random.default_rng(0).integers(0, 256, (3, *sides, 3), np.uint8)
-    candidates, cutoff = onnxruntime.InferenceSession(model.onnx()).run(None, {"pixels": pixels})
+    candidates, cutoff = onnxruntime.InferenceSession(onnx_path(model)).run(None, {"pixels": pixels})
     assert (cutoff >= candidates[:, -1, 4]).all() if candidates.shape[1] == 1024 else not cutoff.any()
     for found, picture in zip(candidates, pixels, strict=True):
         assert_same_candidates(found, pytorch_candidates(model, picture[None])[0])
@@ -138,7 +139,7 @@ def test_the_transpose_flag_turns_connected_layers_only(tmp_path):
 def test_int8_keeps_the_whole_range_of_a_cropped_picture(tmp_path):
     model = open_model(write_random(tmp_path, V1_LAYERS))
     picture = dead_leaves(Size(72, 72), seed=1)
-    onnx = onnx_file.specialised(onnx_file.load(model.onnx()), Size(72, 72))
+    onnx = onnx_file.specialised(onnx_file.load(onnx_path(model)), Size(72, 72))
     ranges = calibrate(onnx, [picture], generated=True)
     scores = compile_onnx(quantise(onnx, ranges).SerializeToString(), Plan("int8"))(picture[None])[0][0, :5, 4]
     assert list(ranges.values()) == [(-1, 1)]

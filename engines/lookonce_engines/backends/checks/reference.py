@@ -9,11 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from lookonce_engines.backends import cache
+from lookonce_engines import cache
 from lookonce_engines.backends.checks.agreement import Disagreement, disagreement
 from lookonce_engines.backends.engine import Candidates, Engine
-from lookonce_engines.backends.tensorrt import engine_file
 from lookonce_engines.core.geometry import Floats, Pixels, Size
+from lookonce_engines.export.conversion import onnx_path
+from lookonce_engines.models import engine_file
 from lookonce_engines.models.model import Model
 
 
@@ -53,7 +54,7 @@ def reference_for(model: Model, size: Size) -> Reference:
         return Reference.from_bytes(model.engine_file.part(engine_file.REFERENCE))
 
     def recipe() -> Callable[[], bytes]:
-        return partial(_compute_reference, model.onnx(), size, model.info.channels)
+        return partial(_compute_reference, onnx_path(model), size, model.info.channels)
 
     entry = cache.cached(f"{cache.digest(model.digest, size)}.npz", recipe)
     return Reference.from_bytes(entry.read_bytes())

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from typing_extensions import override
 
-from lookonce_engines.backends import cache
+from lookonce_engines import cache
 from lookonce_engines.backends.backend import Backend, Preferences
 from lookonce_engines.backends.engine import Engine, Plan
 from lookonce_engines.backends.openvino.cpu import cpu_identity, cpu_plans, cpu_precisions
 from lookonce_engines.backends.openvino.engine import load_engine
 from lookonce_engines.core.files import sha256
 from lookonce_engines.core.geometry import Size
+from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.models.contract import ModelInfo, Ranges
 from lookonce_engines.models.model import Model
 
@@ -53,7 +54,7 @@ class OpenVinoBackend(Backend):
 
         def recipe() -> Callable[[], bytes]:
             plans = [plan for plan in cpu_plans() if self.precision in ("auto", plan.precision)]
-            return partial(_tune, model.onnx(), model.digest, model.info, plans, pictures, self.capacities[0])
+            return partial(_tune, onnx_path(model), model.digest, model.info, plans, pictures, self.capacities[0])
 
         entry = cache.cached(f"{name}.json", recipe, "Finding the fastest accurate way to run it on this machine")
         fields = json.loads(entry.read_bytes())
@@ -67,7 +68,7 @@ class OpenVinoBackend(Backend):
         name = _engine_name(self.model.digest, plan, ranges, size, capacity)
 
         def recipe() -> Callable[[], bytes]:
-            return partial(_build, self.model.onnx(), plan, ranges, size, capacity)
+            return partial(_build, onnx_path(self.model), plan, ranges, size, capacity)
 
         notice = f"Building the {size} {plan.precision} engine for up to {capacity} candidates"
         return load_engine(cache.cached(name, recipe, notice), plan, self.preferences.low_latency)
@@ -94,7 +95,7 @@ def _tune(
 
 def _build(source: Path, plan: Plan, ranges: Ranges | None, size: Size, capacity: int) -> bytes:
     from lookonce_engines.backends.openvino.building import build_engine
-    from lookonce_engines.export import onnx_file
+    from lookonce_engines.models import onnx_file
 
     with build_engine(onnx_file.load(source), plan, ranges, size, capacity) as engine:
         return engine.to_bytes()

@@ -9,10 +9,10 @@ from lookonce_engines.backends.engine import Plan
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine, compile_onnx
 from lookonce_engines.backends.openvino.winograd.quantising import quantised_around_winograd
 from lookonce_engines.core.geometry import Floats, Pixels, Size
-from lookonce_engines.export import onnx_file
-from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
 from lookonce_engines.export.quantise import quantise
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import Ranges
+from lookonce_engines.models.generated_pictures import CHECK_SEEDS, generated_inputs
 
 _REFERENCE_CAPACITY = 256
 

@@ -13,10 +13,10 @@ from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.core.pixels import stretched
 from lookonce_engines.export.depthwise import equalisable_tensors, fragile_inputs, gains_for
-from lookonce_engines.export.generated_pictures import CALIBRATION_SEEDS, generated_inputs
-from lookonce_engines.export.onnx_file import specialised
 from lookonce_engines.export.quantise import quantised_tensors
 from lookonce_engines.models.contract import GAINS, ModelInfo, Ranges
+from lookonce_engines.models.generated_pictures import CALIBRATION_SEEDS, generated_inputs
+from lookonce_engines.models.onnx_file import specialised
 
 # A tensor's range is its mean extremes times a headroom, which grows between these fractions of the network's depth.
 # Early layers see edges, which generated pictures have at full contrast, and suffer most from coarse steps. Late layers

@@ -14,7 +14,7 @@ from typing_extensions import override
 from lookonce_engines.backends.engine import Candidates, Engine, Plan, Slots
 from lookonce_engines.backends.openvino.library import core, ov
 from lookonce_engines.backends.openvino.winograd.rewriting import apply_winograd
-from lookonce_engines.core import forking
+from lookonce_engines.core.concurrency import forking
 from lookonce_engines.core.geometry import Pixels
 
 # The type is always given: left alone, OpenVINO computes "fp32" in bf16 wherever it can. Under bf16 it keeps

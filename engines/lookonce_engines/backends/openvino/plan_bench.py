@@ -15,8 +15,8 @@ from lookonce_engines.backends.openvino.building import build_engine
 from lookonce_engines.backends.openvino.calibration import ranges_for
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.core.geometry import Pixels
-from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
 from lookonce_engines.models.contract import ModelInfo, Ranges
+from lookonce_engines.models.generated_pictures import CHECK_SEEDS, generated_inputs
 
 PLAIN_FP32 = Plan("fp32")
 

@@ -9,7 +9,7 @@ from lookonce_engines.backends.engine import Plan
 from lookonce_engines.backends.openvino.plan_bench import PLAIN_FP32, PlanBench
 from lookonce_engines.backends.openvino.winograd.quantising import winograd_layers
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.export import onnx_file
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import ModelInfo, Ranges
 
 # A lower precision must be this much faster to be chosen. So must Winograd's method, which takes more memory.

@@ -7,19 +7,22 @@ from pathlib import Path
 import numpy as np
 from typing_extensions import override
 
-from lookonce_engines.backends import cache, gpus
+from lookonce_engines import cache
+from lookonce_engines.backends import gpus
 from lookonce_engines.backends.backend import Preferences
 from lookonce_engines.backends.checks.checked_backend import CheckedBackend
 from lookonce_engines.backends.engine import Engine
 from lookonce_engines.backends.gpus import Gpu
-from lookonce_engines.backends.tensorrt import builder, engine_file, library
+from lookonce_engines.backends.tensorrt import builder, library
 from lookonce_engines.backends.tensorrt.device import CudaDevice, open_device
 from lookonce_engines.backends.tensorrt.engine import TensorRtEngine, UnusableEngine
-from lookonce_engines.backends.tensorrt.engine_file import EngineFile
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import sha256
 from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.export.conversion import onnx_path
+from lookonce_engines.models import engine_file
 from lookonce_engines.models.contract import ModelInfo, Precision
+from lookonce_engines.models.engine_file import EngineFile
 from lookonce_engines.models.model import Model
 
 
@@ -49,7 +52,9 @@ class TensorRtBackend(CheckedBackend):
 
         def recipe() -> Callable[[], bytes]:
             timings = cache.changing_entry(f"{machine}.timings")
-            return partial(_build, model.onnx(), model.info, precision, pictures, size, capacity, self._gpu, timings)
+            return partial(
+                _build, onnx_path(model), model.info, precision, pictures, size, capacity, self._gpu, timings
+            )
 
         notice = f"Building the {size} {precision} engine with {self.built_for}, which can take minutes"
         return cache.cached(f"{name}.tensorrt", recipe, notice).read_bytes()

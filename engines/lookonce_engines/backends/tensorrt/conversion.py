@@ -7,9 +7,9 @@ import onnx
 
 from lookonce_engines.backends.openvino.calibration import ranges_for
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.export import onnx_file
 from lookonce_engines.export.half import in_half
 from lookonce_engines.export.quantise import dequantised, quantise
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import ModelInfo, Precision
 
 

@@ -7,9 +7,10 @@ from lookonce_engines.backends import gpus
 from lookonce_engines.backends.backend import Preferences
 from lookonce_engines.backends.checks.reference import reference_for
 from lookonce_engines.backends.gpus import Gpu
-from lookonce_engines.backends.tensorrt import engine_file, library, requirements
+from lookonce_engines.backends.tensorrt import library, requirements
 from lookonce_engines.backends.tensorrt.backend import TensorRtBackend
 from lookonce_engines.export.portable import write_model_file
+from lookonce_engines.models import engine_file
 from lookonce_engines.models.contract import ModelInfo
 from lookonce_engines.models.model import Model
 

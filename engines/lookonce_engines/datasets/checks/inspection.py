@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import cv2
 
+from lookonce_engines.core.concurrency.parallel import submit_ahead
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.core.parallel import submit_ahead
 from lookonce_engines.core.pictures import decoded_size, header_size
 from lookonce_engines.datasets.dataset import SLACK, Dataset, Sample, Truth
 from lookonce_engines.datasets.problems import Problems

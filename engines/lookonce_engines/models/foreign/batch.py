@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from lookonce_engines.export.onnx_file import copy_for_editing, drop_unused_constants
 from lookonce_engines.models.foreign.network import ForeignNetwork
+from lookonce_engines.models.onnx_file import copy_for_editing, drop_unused_constants
 
 _MIN_SHARE_ALIKE = 0.95  # of the output's values; rounding can change which rows an end-to-end network keeps
 

@@ -17,8 +17,8 @@ from lookonce_engines.backends.openvino.library import core
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file
 from lookonce_engines.core.geometry import Floats, Size
-from lookonce_engines.export.generated_pictures import CHECK_SEEDS, generated_inputs
 from lookonce_engines.models.contract import MAX_SIDE, OPSET
+from lookonce_engines.models.generated_pictures import CHECK_SEEDS, generated_inputs
 
 # The defaults of all these exporters, for a file that does not state its own.
 _USUAL_SIZE = 640

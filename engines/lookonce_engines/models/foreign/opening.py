@@ -6,7 +6,7 @@ from pathlib import Path
 from onnx import numpy_helper
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.export import onnx_file
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import METADATA_KEY, ModelInfo, OutputLayout
 from lookonce_engines.models.foreign.batch import with_free_batch
 from lookonce_engines.models.foreign.layouts import recognise

@@ -9,9 +9,9 @@ import onnx
 from onnx import TensorProto, compose, helper, numpy_helper, parser
 
 from lookonce_engines.core.geometry import Floats, Size
-from lookonce_engines.export.onnx_file import drop_unused_constants
 from lookonce_engines.models.contract import CAPACITY, CAPACITY_IN_FILE, INPUT, OUTPUTS, OutputLayout
 from lookonce_engines.models.foreign.layouts import BEFORE_CLASSES, Recognised, grid_size
+from lookonce_engines.models.onnx_file import drop_unused_constants
 
 _PREFIX = "network/"
 _CONSTANTS = {

@@ -13,7 +13,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
 
-from lookonce_engines.backends import cache
+from lookonce_engines import cache
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import MEGABYTE, sha256
 from lookonce_engines.models.darknet.graph import Graph

@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from lookonce_engines.backends import cache
+from lookonce_engines import cache
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import write_atomically
 from lookonce_engines.core.geometry import Floats

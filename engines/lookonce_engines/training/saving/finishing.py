@@ -7,7 +7,8 @@ from lookonce_engines.backends.openvino.calibration import ranges_for
 from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.datasets.problems import Problems
 from lookonce_engines.datasets.splits import read_training_split
-from lookonce_engines.export import onnx_file
+from lookonce_engines.export.conversion import onnx_path
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import Ranges
 from lookonce_engines.models.darknet.layers import Convolutional
 from lookonce_engines.models.model import Model, open_model
@@ -46,4 +47,4 @@ def _calibration(model: Model, state: RunState) -> Ranges:
     assert state.recipe.data
     training = read_training_split(state.recipe.data, state.recipe.split, Problems())
     spread = training.spread_samples(_CALIBRATION_PICTURES)
-    return ranges_for(onnx_file.load(model.onnx()), model.info, [sample.picture for sample in spread])
+    return ranges_for(onnx_file.load(onnx_path(model)), model.info, [sample.picture for sample in spread])

@@ -27,7 +27,7 @@ def classify(
     from lookonce.sources.files.finding import find_sources
     from lookonce_engines.backends.engine import feeding_threads
     from lookonce_engines.backends.registry import open_backend
-    from lookonce_engines.core.parallel import submit_ahead
+    from lookonce_engines.core.concurrency.parallel import submit_ahead
     from lookonce_engines.core.pictures import read_picture
     from lookonce_engines.inference import classifier
     from lookonce_engines.inference.pool import EnginePool

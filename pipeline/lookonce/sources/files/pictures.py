@@ -7,8 +7,8 @@ from typing_extensions import override
 
 from lookonce.media.frames import Frame, Item, Origin, SourceEnd
 from lookonce.sources.files.base import FileSource, decoder_threads
+from lookonce_engines.core.concurrency.parallel import submit_ahead
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.parallel import submit_ahead
 from lookonce_engines.core.pictures import read_picture
 
 

@@ -19,11 +19,12 @@ from lookonce_engines.backends.openvino.plan_bench import PlanBench
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.core.pixels import stretched
-from lookonce_engines.export import onnx_file
+from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.export.depthwise import equalised
-from lookonce_engines.export.generated_pictures import generated_inputs
 from lookonce_engines.export.quantise import quantise
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import GAINS
+from lookonce_engines.models.generated_pictures import generated_inputs
 from lookonce_engines.models.model import open_model
 from support.networks import conv, detector_cfg, section, write_random
 
@@ -74,7 +75,7 @@ def test_int8_calibrates_on_the_users_pictures(data, int8_is):
 
 
 def test_equalising_channels_changes_nothing_in_floats_and_helps_int8(data):
-    model = onnx_file.load(open_model(Path("builtin")).onnx())
+    model = onnx_file.load(onnx_path(open_model(Path("builtin"))))
     size = Size(256, 192)
     photos = [stretched(read_picture(path), size, 3) for path in sorted((data / "coco-val/images").iterdir())[:24]]
     ranges = calibrate(model, photos[8:], generated=False)
@@ -98,7 +99,7 @@ def test_winograd_in_int8_is_as_close_to_fp32_as_the_direct_way_also_at_the_bord
     shared = (conv(32, size=1), section("route", layers=-2))
     stem = conv(16), section("maxpool", size=2, stride=2), conv(64, stride=2)
     cfg = detector_cfg(*stem, *shared, conv(256), *shared, conv(256), section("route", layers="-1,-3,3"))
-    model = onnx_file.load(open_model(write_random(tmp_path, cfg)).onnx())
+    model = onnx_file.load(onnx_path(open_model(write_random(tmp_path, cfg))))
     pictures = generated_inputs(size, 3, range(4))
     ranges = calibrate(model, pictures, generated=False)
     plans = (Plan("fp32"), Plan("int8"), Plan("int8", "winograd"))
@@ -112,7 +113,7 @@ def test_winograd_in_int8_is_as_close_to_fp32_as_the_direct_way_also_at_the_bord
 
 
 def test_fp32_computes_every_layer_in_fp32(spotter):
-    onnx = onnx_file.specialised(onnx_file.load(open_model(spotter["model"]).onnx()), Size(128, 128))
+    onnx = onnx_file.specialised(onnx_file.load(onnx_path(open_model(spotter["model"]))), Size(128, 128))
     nodes = [
         node.get_rt_info()
         for node in compile_onnx(onnx.SerializeToString(), Plan("fp32")).get_runtime_model().get_ops()

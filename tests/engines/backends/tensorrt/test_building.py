@@ -19,8 +19,9 @@ from lookonce_engines.backends.tensorrt.portable import write_engine
 from lookonce_engines.core.geometry import Size, pairwise_iou, place
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.core.pixels import stretched
-from lookonce_engines.export import onnx_file
+from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.inference.nms import Selection
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.model import open_model
 from support.command import lookonce_here
 from support.needs import need
@@ -85,7 +86,7 @@ def test_tensorrt_knows_every_size_but_the_batch(rtx, small_model):
     """Sizes that depend on values would make it wait for the GPU mid-way, and rule out CUDA graphs."""
     trt = library.tensorrt()
     network = trt.Builder(library.logger()).create_network(0)
-    model = onnx_file.specialised(onnx_file.load(small_model.onnx()), small_model.info.size, 256, any_batch=True)
+    model = onnx_file.specialised(onnx_file.load(onnx_path(small_model)), small_model.info.size, 256, any_batch=True)
     parser = trt.OnnxParser(network, library.logger())
     assert parser.parse(model.SerializeToString()), parser.get_error(0)
     (batch, count, columns), cutoff = (tuple(network.get_output(index).shape) for index in (0, 1))
@@ -103,7 +104,7 @@ def test_real_models_keep_their_boxes(rtx, data, name, precision, tmp_path):
     if name == "int8 file":
         write_onnx(model, tmp_path / "int8.onnx", Preferences(precision="int8"))
         model = open_model(tmp_path / "int8.onnx")
-    typed = onnx_file.specialised(typed_onnx(model.onnx(), model.info, precision), size, 3840, any_batch=True)
+    typed = onnx_file.specialised(typed_onnx(onnx_path(model), model.info, precision), size, 3840, any_batch=True)
     assert builder.build(typed.SerializeToString(), None, tmp_path / "timings")
     picture = read_picture(data / "images/dog.jpg")
     (answer,) = OnnxRuntimeEngine(typed).run([stretched(picture, size, 3)])

@@ -17,7 +17,8 @@ from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.backends.tensorrt import library
 from lookonce_engines.backends.tensorrt.conversion import typed_onnx
 from lookonce_engines.backends.tensorrt.portable import write_engine
-from lookonce_engines.export import onnx_file
+from lookonce_engines.export.conversion import onnx_path
+from lookonce_engines.models import onnx_file
 from lookonce_engines.models.foreign.layouts import recognise
 from lookonce_engines.models.foreign.network import read_network
 from lookonce_engines.models.model import open_model
@@ -141,7 +142,9 @@ def test_yolox_finds_the_published_boxes_with_no_flags_and_no_torch(data, yolox,
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_yolox_is_right_in_batches_in_the_forms_that_tensorrt_gets(yolox, precision):
     model = open_model(yolox)
-    typed = onnx_file.specialised(typed_onnx(model.onnx(), model.info, precision), model.info.size, 256, any_batch=True)
+    typed = onnx_file.specialised(
+        typed_onnx(onnx_path(model), model.info, precision), model.info.size, 256, any_batch=True
+    )
     assert reference_for(model, model.info.size).compare(OnnxRuntimeEngine(typed)).suits(precision)
 
 

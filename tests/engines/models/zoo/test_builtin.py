@@ -12,6 +12,7 @@ import pytest
 from lookonce import Detector, Pipeline
 from lookonce_engines.core.geometry import pairwise_iou
 from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.export.from_torch import export_onnx
 from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo import builtin
@@ -27,7 +28,7 @@ def test_the_shipped_skeleton_is_what_torch_exports_today(data):
     pixels = read_picture(data / "images/dog.jpg").resized_rgb((352, 288))[None]
     shipped, exported = (
         onnxruntime.InferenceSession(source).run(None, {"pixels": pixels})[0][0, :20]
-        for source in (model.onnx(), export_onnx(model.graph, model.weights))
+        for source in (onnx_path(model), export_onnx(model.graph, model.weights))
     )
     np.testing.assert_allclose(shipped, exported, atol=0.02)
     assert model.graph.arrays == ZOO["yolov3-mobilenetv3"].build(20).arrays

@@ -9,9 +9,9 @@ import onnx
 from onnx import helper
 
 from lookonce_engines.backends.openvino.winograd.layers import LEAST_CHANNELS_AMONG_INT8, is_plain_3x3, narrower_side
-from lookonce_engines.export.onnx_file import attributes_of, convolutions_with_kernels, copy_for_editing
 from lookonce_engines.export.quantise import quantise
 from lookonce_engines.models.contract import Precision, Ranges
+from lookonce_engines.models.onnx_file import attributes_of, convolutions_with_kernels, copy_for_editing
 
 _VECTOR_BYTES = 32  # of an AVX2 register
 

@@ -13,8 +13,8 @@ from lookonce_engines.backends.openvino.winograd.layers import (
     narrower_side,
 )
 from lookonce_engines.backends.openvino.winograd.tiles import FP32_COSTS, INT8_COSTS, WinogradTile, best_tile, tiling
-from lookonce_engines.core.toom_cook import transforms
 from lookonce_engines.export.int8_kernels import quantised_kernel
+from lookonce_engines.nn.toom_cook import transforms
 
 _MAX_KERNEL_BYTES = 10**9  # of all transformed kernels, which are up to four times as large as the plain ones
 _ELEMENTWISE = ("PRelu", "Relu", "Clamp", "Sigmoid", "Tanh", "Mish", "Swish")

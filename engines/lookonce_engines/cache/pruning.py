@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lookonce_engines.backends.cache import seals
-from lookonce_engines.backends.cache.holds import remove_unless_held
-from lookonce_engines.backends.cache.locking import lock_file
+from lookonce_engines.cache import seals
+from lookonce_engines.cache.holds import remove_unless_held
+from lookonce_engines.cache.locking import lock_file
 from lookonce_engines.core.files import MEGABYTE
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import TypeVar
 
-from lookonce_engines.core import isolation
+from lookonce_engines.core.concurrency import isolation
 
 T = TypeVar("T")
 

@@ -11,11 +11,11 @@ import pytest
 from filelock import FileLock
 
 from lookonce import Detector, InputError
-from lookonce_engines.backends import cache
+from lookonce_engines import cache
 from lookonce_engines.backends.backend import Preferences
-from lookonce_engines.backends.cache import holds, pruning, seals, source_code, spare
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine, ov
 from lookonce_engines.backends.portable import write_onnx
+from lookonce_engines.cache import holds, pruning, seals, source_code, spare
 from lookonce_engines.core.files import write_atomically
 from lookonce_engines.models.model import open_model
 from support.command import command_line, lookonce

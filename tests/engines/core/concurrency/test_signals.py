@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from lookonce_engines.core.signals import on_first_signal
+from lookonce_engines.core.concurrency.signals import on_first_signal
 
 pytestmark = pytest.mark.quick
 

@@ -48,7 +48,7 @@ def raise_if_cancelled() -> None:
 def isolated(function: Callable[..., object], *arguments: Any) -> None:
     """Call a picklable function in a new process, wait for it, and raise here whatever error it ends with."""
     # Not multiprocessing: it would run the caller's script again, or fork a process that has threads.
-    search_path = [str(Path(__file__).parents[2])]  # a checkout's package need not be installed
+    search_path = [str(Path(__file__).parents[3])]  # a checkout's package need not be installed
     if inherited := os.environ.get("PYTHONPATH"):
         search_path.append(inherited)
     with subprocess.Popen(

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parents[2]
+_PACKAGE = Path(__file__).parents[1]
 # No other part of the package imports these, so they cannot change an entry. A test makes sure of that.
 _ONLY_USE_ENTRIES = {"datasets", "evaluation", "training"}
 

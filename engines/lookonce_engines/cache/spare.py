@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from lookonce_engines.backends.cache import holds
+from lookonce_engines.cache import holds
 from lookonce_engines.core.errors import InputError
 
 log = logging.getLogger(__name__)

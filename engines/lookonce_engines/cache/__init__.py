@@ -13,9 +13,9 @@ from pathlib import Path
 
 import platformdirs
 
-from lookonce_engines.backends.cache import holds, pruning, seals, source_code, spare
-from lookonce_engines.backends.cache.locking import build_once, file_lock
-from lookonce_engines.core import isolation
+from lookonce_engines.cache import holds, pruning, seals, source_code, spare
+from lookonce_engines.cache.locking import build_once, file_lock
+from lookonce_engines.core.concurrency import isolation
 from lookonce_engines.core.errors import LookonceError
 
 log = logging.getLogger(__name__)

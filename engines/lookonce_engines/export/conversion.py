@@ -1,0 +1,59 @@
+"""Converts a model of any kind into a lookonce ONNX file, once, in the cache."""
+
+import importlib.util
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from lookonce_engines import cache
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.installing import INSTALL_TORCH
+from lookonce_engines.models.contract import OutputLayout
+from lookonce_engines.models.darknet.graph import Graph
+from lookonce_engines.models.model import Model
+
+
+def onnx_path(model: Model) -> Path:
+    """Return the path of the model as a lookonce ONNX file, converting it first if the cache does not have it."""
+    if model.engine_file:
+        raise InputError(f"{model.path} is a finished engine, and cannot be built again. Use the original model.")
+    entry = f"{model.digest}.onnx"
+    if model.layout:
+        wrap = partial(_wrap_foreign, model.path, model.layout)
+        return cache.cached(entry, lambda: wrap, f"Wrapping {model.path}")
+    if model.graph:
+        return cache.cached(entry, partial(_darknet_converter, model, model.graph), f"Converting {model.path}")
+    return model.path
+
+
+def _darknet_converter(model: Model, graph: Graph) -> Callable[[], bytes]:
+    """Return the function that makes a Darknet model's ONNX file: from its skeleton if it has one, else by torch."""
+    if model.skeleton and model.weights:
+        return partial(_fill_skeleton, model.skeleton, graph, model.weights)
+    if importlib.util.find_spec("torch") is None:
+        raise InputError(
+            f"Converting {model.path} needs PyTorch, once. {INSTALL_TORCH}, "
+            "or use an ONNX file from `lookonce build` on a machine that has it."
+        )
+    return partial(_export_with_torch, graph, model.weights)
+
+
+# These run in the building process. Their imports are inside them so that no other process loads onnx or torch.
+
+
+def _wrap_foreign(path: Path, layout: OutputLayout) -> bytes:
+    from lookonce_engines.models.foreign.opening import wrap_onnx
+
+    return wrap_onnx(path, layout)
+
+
+def _fill_skeleton(skeleton: Path, graph: Graph, weights: Path) -> bytes:
+    from lookonce_engines.export.skeleton import filled
+
+    return filled(skeleton, graph, weights)
+
+
+def _export_with_torch(graph: Graph, weights: Path | None) -> bytes:
+    from lookonce_engines.export.from_torch import export_onnx
+
+    return export_onnx(graph, weights)
