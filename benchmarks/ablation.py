@@ -20,11 +20,23 @@ ROWS = {
 
 
 def lookonce(*arguments: object) -> str:
+    """Run a lookonce command, and return what it prints."""
     command = [sys.executable, ROOT / "run.py", *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def train_and_score(run: Path, flags: tuple[object, ...], test: Path) -> dict:
+    """Train into the folder `run` unless that is done already, and return the scores on the test split."""
+    result = run / "test.json"
+    if not result.exists():
+        lookonce("train", *flags, "--out", run, "--resume")
+        scoring = ("--data", test, "--split", "test", "--precision", "fp32", "--json")
+        result.write_text(lookonce("eval", "--model", run / "best.onnx", *scoring))
+    return json.loads(result.read_text())
+
+
 def main() -> None:
+    """Train the chosen rows, and print a line of scores for each."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trainval", type=Path, help="a VOC 2007 folder with the trainval split")
     parser.add_argument("test", type=Path, help="one with the test split; it may be the same")
@@ -33,13 +45,8 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     given = parser.parse_args()
     for name in given.rows:
-        run = given.out / name
-        if not (result := run / "test.json").exists():
-            data = ("--data", given.trainval, "--out", run, "--resume")
-            lookonce("train", "--config", given.config, *ROWS[name].split(), *data)
-            test = ("--data", given.test, "--split", "test", "--precision", "fp32", "--json")
-            result.write_text(lookonce("eval", "--model", run / "best.onnx", *test))
-        scores = json.loads(result.read_text())
+        flags = ("--config", given.config, *ROWS[name].split(), "--data", given.trainval)
+        scores = train_and_score(given.out / name, flags, given.test)
         print(f"{name:24} VOC07 {100 * scores['voc07']:.1f}  AP {100 * scores['ap']:.1f}", flush=True)
 
 

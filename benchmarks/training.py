@@ -1,6 +1,7 @@
-"""Pictures a second of `lookonce train`, against a plain fp32 PyTorch loop: same network, pictures and loss.
+"""Measures the pictures a second of `lookonce train` against a plain fp32 PyTorch loop.
 
-Each entry trains for one epoch in a process of its own, loading included, and the entries take turns.
+Both have the same network, pictures and loss. Each trains for one epoch in a process of its own, loading included, and
+they take turns.
 """
 
 import argparse
@@ -36,18 +37,22 @@ ENTRIES = {"lookonce, all layers": ("--freeze", "0"), "lookonce, defaults": ()}
 
 
 def plain_loop(recipe: Recipe) -> tuple[float, int]:
-    """Seconds and pictures. It does less than `train`: no mosaic, clipping, weight average, plots or checkpoints."""
+    """Train for one epoch in the usual PyTorch way, and return the seconds and the number of pictures.
+
+    It does less than `train`: no mosaic, clipping, weight average, plots or checkpoints.
+    """
     training, _ = read_splits(recipe.data, None, None, Problems(), recipe.hold_out)
     (data,) = inspect_datasets([training], Problems(), lambda *_: None)
     model = open_model(recipe.model, download=False)
     graph = design_network(model, recipe, data)
-    network, loss = Network(graph), loss_for(graph)
+    network = Network(graph)
+    loss = loss_for(graph)
     network.load(initial_weights(graph, data.names, find_pretrained(model, None), recipe).weights)
     optimizer = torch.optim.AdamW(network.parameters(), 1e-4)
-    how = Augmentation(recipe.zoom, recipe.shift, recipe.flip, recipe.hue, recipe.colour)
+    limits = Augmentation(recipe.zoom, recipe.shift, recipe.flip, recipe.hue, recipe.colour)
 
     def collate(samples: list) -> tuple[torch.Tensor, torch.Tensor]:
-        made = [augment([sample], graph.size, how, np.random.default_rng()) for sample in samples]
+        made = [augment([sample], graph.size, limits, np.random.default_rng()) for sample in samples]
         pictures = torch.stack([torch.from_numpy(pixels).permute(2, 0, 1).contiguous() / 255 for pixels, _ in made])
         rows = [np.insert(boxes, 0, number, axis=1) for number, (_, boxes) in enumerate(made)]
         return pictures, torch.from_numpy(np.concatenate(rows))
@@ -62,6 +67,7 @@ def plain_loop(recipe: Recipe) -> tuple[float, int]:
 
 
 def lookonce_seconds(recipe: Recipe, flags: tuple[str, ...]) -> float:
+    """Return how long the first epoch of `lookonce train` takes, by the run's own history."""
     with tempfile.TemporaryDirectory() as out:
         settings = ("--model", recipe.model, "--data", recipe.data, "--size", recipe.size, "--loss", recipe.loss)
         command = (sys.executable, ROOT / "run.py", "train", *settings, "--epochs", 1, "--out", out, *flags)
@@ -70,6 +76,7 @@ def lookonce_seconds(recipe: Recipe, flags: tuple[str, ...]) -> float:
 
 
 def main() -> None:
+    """Time the entries in turns, and print each one's speed against the plain loop."""
     shared = ROOT.parent / "shared/data"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=shared / "models/yolov3-tiny.weights")
@@ -83,8 +90,9 @@ def main() -> None:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             seconds, pictures = pool.submit(plain_loop, recipe).result()
         rates["plain loop"].append(pictures / seconds)
+        in_whole_batches = math.ceil(pictures / recipe.batch) * recipe.batch  # `train` fills its last batch up
         for name, flags in ENTRIES.items():
-            rates[name].append(math.ceil(pictures / recipe.batch) * recipe.batch / lookonce_seconds(recipe, flags))
+            rates[name].append(in_whole_batches / lookonce_seconds(recipe, flags))
     print(f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}")
     for name, measured in rates.items():
         ratio = statistics.median(ours / plain for ours, plain in zip(measured, rates["plain loop"], strict=True))

@@ -1,11 +1,10 @@
-"""YOLO9000's two claims: a wide head at little cost, and detection of classes that never had a box.
+"""Tests YOLO9000's two claims: a wide head at little cost, and detection of classes that never had a box.
 
 python benchmarks/yolo9000.py speed FOLDER
 python benchmarks/yolo9000.py joint FOLDER --trainval VOC2007 --test VOC2007
 """
 
 import argparse
-import json
 import math
 import shutil
 import statistics
@@ -15,7 +14,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from ablation import lookonce
+from ablation import train_and_score
 from lookonce import Pipeline
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.core.pixels import stretched
@@ -32,18 +31,23 @@ from lookonce_engines.training.starting.weights import initial_weights
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
 WITHOUT_BOXES = ("bus", "cat", "motorbike", "sheep")
-FRAMES, ROUNDS, LIKELY_BOXES = 24, 3, 20
+FRAMES = 24
+ROUNDS = 3
+LIKELY_BOXES = 20  # in a picture, for the stand-in weights
 
 
 def write_stand_in(model, path):
-    """Random weights, with the head scaled so that a picture has some likely boxes and some sure classes."""
+    """Write random weights, with the head scaled so that a picture has some likely boxes and some sure classes."""
     graph = model.graph
-    weights, network = initial_weights(graph, model.info.names, None, Recipe(out=path)).weights, Network(graph).eval()
+    weights = initial_weights(graph, model.info.names, None, Recipe(out=path)).weights
+    network = Network(graph).eval()
     network.load(weights)
     pixels = stretched(read_picture(DATA / "images/dog.jpg"), graph.size, 3)
     with torch.no_grad():
         values = network(as_pictures(torch.from_numpy(pixels[None])))[0][0].flatten(1).numpy()
-    head, scale = weights[-2], np.tile([0.3] * 4 + [2] + [4] * graph.classes, 3).astype(np.float32) / values.std(axis=1)
+    head = weights[-2]
+    deviations = [0.3] * 4 + [2] + [4] * graph.classes  # wanted of each anchor's box, objectness and classes
+    scale = np.tile(deviations, 3).astype(np.float32) / values.std(axis=1)
     head["kernel"] *= scale[:, None, None, None]
     head["bias"][:] = (head["bias"] - values.mean(axis=1)) * scale
     objectness = slice(4, None, 5 + graph.classes)
@@ -53,16 +57,18 @@ def write_stand_in(model, path):
 
 
 def are_the_same(first, second):
-    """In any order, since rounding decides between equal scores."""
+    """Say whether two frames have the same detections, in any order: rounding decides between equal scores."""
     first, second = (found[np.lexsort((found.boxes.sum(axis=1), found.classes))] for found in (first, second))
     return first.labels == second.labels and np.allclose(first.boxes, second.boxes, atol=0.5)
 
 
-def speed(folder, **_):
+def speed(folder):
+    """Compare computing the classes of every box ("dense") with computing those of likely boxes only ("late")."""
     model = open_model(DATA / "darknet/yolo9000.cfg")
     files = {name: folder / f"{name}.onnx" for name in ("dense", "late")}
     if not files["late"].exists():
-        write_stand_in(model, weights := folder / "stand-in.weights")
+        weights = folder / "stand-in.weights"
+        write_stand_in(model, weights)
         for name, path in files.items():
             with mock.patch.object(late_classes, "WIDE_CLASSES", math.inf if name == "dense" else 0):
                 path.write_bytes(export_onnx(model.graph, weights))
@@ -83,7 +89,10 @@ def speed(folder, **_):
 
 
 def write_split_data(trainval, folder):
-    """A picture with one of the four classes loses all its boxes, since they would teach that it is background."""
+    """Copy VOC into a part with boxes and a part with classes only.
+
+    A picture with one of the four classes loses all its boxes, since they would teach that this class is background.
+    """
     data = read_dataset(trainval, "trainval")
     for sample in data.samples:
         present = {data.names[truth.class_index] for truth in sample.truths}
@@ -97,18 +106,16 @@ def write_split_data(trainval, folder):
 
 
 def joint(folder, trainval, test, config):
+    """Train with and without the pictures that have no boxes, and print the scores of their four classes."""
     write_split_data(trainval, folder)
     for name, more in (("joint", ("--classified", folder / "classified")), ("control", ())):
-        run = folder / name
-        if not (result := run / "test.json").exists():
-            lookonce("train", "--config", config, "--data", folder / "boxes", *more, "--out", run, "--resume")
-            scoring = ("--data", test, "--split", "test", "--precision", "fp32", "--json")
-            result.write_text(lookonce("eval", "--model", run / "best.onnx", *scoring))
-        scores = {entry["label"]: 100 * entry["voc07"] for entry in json.loads(result.read_text())["classes"]}
+        result = train_and_score(folder / name, ("--config", config, "--data", folder / "boxes", *more), test)
+        scores = {entry["label"]: 100 * entry["voc07"] for entry in result["classes"]}
         four = {label: scores.pop(label) for label in WITHOUT_BOXES}
         each = ", ".join(f"{label} {score:.1f}" for label, score in four.items())
-        means = (statistics.fmean(part.values()) for part in (four, scores))
-        print("{}: {}; their mean {:.1f}; the other 16 {:.1f}".format(name, each, *means), flush=True)
+        their_mean = statistics.fmean(four.values())
+        others_mean = statistics.fmean(scores.values())
+        print(f"{name}: {each}; their mean {their_mean:.1f}; the other 16 {others_mean:.1f}", flush=True)
 
 
 if __name__ == "__main__":
@@ -118,6 +125,9 @@ if __name__ == "__main__":
     parser.add_argument("--trainval", type=Path)
     parser.add_argument("--test", type=Path)
     parser.add_argument("--config", type=Path, default=ROOT / "configs/train/joint.yaml")
-    given = vars(parser.parse_args())
-    given["folder"].mkdir(parents=True, exist_ok=True)
-    {"speed": speed, "joint": joint}[given.pop("trial")](**given)
+    given = parser.parse_args()
+    given.folder.mkdir(parents=True, exist_ok=True)
+    if given.trial == "speed":
+        speed(given.folder)
+    else:
+        joint(given.folder, given.trainval, given.test, given.config)
