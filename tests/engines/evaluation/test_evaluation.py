@@ -1,4 +1,4 @@
-"""Data sets and the two scoring rules."""
+"""The two scoring rules, the matching of classes, and `eval` on each layout of labels."""
 
 import json
 from dataclasses import replace
@@ -17,7 +17,7 @@ from lookonce_engines.evaluation.evaluate import evaluate
 from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 from lookonce_engines.evaluation.scores import score
 from lookonce_engines.models.class_matching import match_classes
-from support.command import lookonce
+from support.command import lookonce_here
 
 
 def found(*rows):
@@ -47,20 +47,30 @@ def test_finding_nothing_scores_zero():
 
 def test_the_coco_rule_is_pycocotools(data):
     reference = COCO(data / "coco-val/instances.json")
-    dataset, categories = read_dataset(data / "coco-val/instances.json"), sorted(reference.cats)
-    random, outcomes, results = np.random.default_rng(0), [], []
+    dataset = read_dataset(data / "coco-val/instances.json")
+    categories = sorted(reference.cats)
+    rng = np.random.default_rng(0)
+    outcomes = []
+    results = []
     for image, sample in zip(reference.imgs, dataset.samples, strict=True):
         rows = [
-            (*(t.xyxy + np.repeat(random.normal(0, 6, (1, 2)), 2, 0).ravel()), random.random(), t.class_index)
+            (*(t.xyxy + np.repeat(rng.normal(0, 6, (1, 2)), 2, 0).ravel()), rng.random(), t.class_index)
             for t in sample.truths * 2
         ]
         outcomes.append(EvaluatedPicture(sample.truths, found(*rows)))
         results += [
-            {"image_id": image, "category_id": categories[index], "bbox": [x1, y1, x2 - x1, y2 - y1], "score": chance}
-            for x1, y1, x2, y2, chance, index in rows
+            {
+                "image_id": image,
+                "category_id": categories[index],
+                "bbox": [x1, y1, x2 - x1, y2 - y1],
+                "score": confidence,
+            }
+            for x1, y1, x2, y2, confidence, index in rows
         ]
     expected = COCOeval(reference, reference.loadRes(results), "bbox")
-    expected.evaluate(), expected.accumulate(), expected.summarize()
+    expected.evaluate()
+    expected.accumulate()
+    expected.summarize()
     scores = score(outcomes, dataset.names)
     ours = [scores.overall()["ap"], scores.overall()["ap50"], *scores.ap_by_size.values()]
     assert ours == pytest.approx(expected.stats[[0, 1, 3, 4, 5]], abs=1e-4)
@@ -143,10 +153,12 @@ def test_bad_labels_are_refused_by_file(layouts, file, content, dataset, message
 
 
 def test_eval_prints_scores_and_draws_plots(spotter, layouts):
-    report = json.loads(lookonce("eval", **spotter, data=layouts / "voc", json=True, plots=layouts / "plots").stdout)
+    report = json.loads(
+        lookonce_here("eval", **spotter, data=layouts / "voc", json=True, plots=layouts / "plots").stdout
+    )
     assert [report[key] for key in ("ap50", "ap", "voc07")] == pytest.approx([1, 1, 1])
     assert [cv2.imread(str(path)).std() > 10 for path in (layouts / "plots").iterdir()] == [True, True]
-    assert "red" in lookonce("eval", **spotter, data=layouts / "yolo/data.yaml", resize="fit").stdout
+    assert "red" in lookonce_here("eval", **spotter, data=layouts / "yolo/data.yaml", resize="fit").stdout
 
 
 def test_eval_names_what_it_cannot_score_and_refuses_labels_of_another_size(spotter, layouts, caplog):
@@ -157,6 +169,7 @@ def test_eval_names_what_it_cannot_score_and_refuses_labels_of_another_size(spot
     scores = evaluate(detector, replace(dataset, samples=[replace(sample, truths=sample.truths + crowds)]))
     assert [(entry.label, entry.objects) for entry in scores.classes] == [("red", 1)]
     assert "not scored: green" in caplog.text
-    (sample,) = (dataset := read_dataset(layouts / "coco/all.json")).samples
+    dataset = read_dataset(layouts / "coco/all.json")
+    (sample,) = dataset.samples
     with pytest.raises(InputError, match="are for 512x256"):
         evaluate(detector, replace(dataset, samples=[replace(sample, stated_size=Size(512, 256))]))

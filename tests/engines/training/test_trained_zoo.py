@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,10 @@ import pytest
 import torch
 
 from lookonce import Detector, InputError
-from lookonce_engines.backends.engine import Plan
-from lookonce_engines.backends.openvino import backend
 from lookonce_engines.core.pictures import find_files, read_picture
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.inference.preprocess import centre_crop
+from lookonce_engines.models.darknet.layers import Connected
 from lookonce_engines.models.darknet.weights import read_weights
 from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo.catalogue import ZOO
@@ -33,21 +33,36 @@ from support.needs import need
 DETECTORS = [name for name in ZOO if "yolo" in name]
 
 
+FULL_WIDTH = ("yolov3-tiny", "yolov3-mobilenetv3")  # small already; the second's depthwise layers fix its widths
+
+
+def narrowed(graph):
+    """Return the same layers with an eighth of their channels, and so a sixty-fourth of the weights."""
+    layers = []
+    for index, layer in enumerate(graph.layers):
+        width = "outputs" if isinstance(layer, Connected) else "filters"
+        if graph.arrays[index] and index not in graph.feeders.values():
+            layer = replace(layer, **{width: getattr(layer, width) // 8})
+        layers.append(layer)
+    return replace(graph, layers=tuple(layers))
+
+
 @pytest.mark.parametrize("name", DETECTORS)
-def test_every_detector_takes_a_step_exports_and_runs(name, tmp_path, empty_cache, monkeypatch):
-    monkeypatch.setattr(backend, "cpu_plans", lambda: [Plan("fp32")])  # timing others doubles the test
-    recipe, names = Recipe(out=tmp_path, size=64, optimizer="sgd", average=False), ("cat", "dog")
+def test_every_detector_takes_a_step_exports_and_runs(name, tmp_path):
+    recipe = Recipe(out=tmp_path, size=64, optimizer="sgd", average=False)
+    names = ("cat", "dog")
     graph = design_network(open_model(Path(name), download=False), recipe, Dataset(names, []))
+    if name not in FULL_WIDTH:
+        graph = narrowed(graph)
     start = initial_weights(graph, names, None, recipe)
     learner = Learner(graph, start, recipe, Hardware(torch.device("cpu")))
     pixels = np.random.default_rng(0).integers(0, 256, (4, 64, 64, 3), np.uint8)
     assert learner.learn(Batch(pixels, np.float32([(0, 1, 8, 8, 40, 50)])), 1e-3, 0)["box"] > 0
     weights = learner.average.weights()
     assert not np.array_equal(weights[0]["kernel"], start.weights[0]["kernel"])
-    RunFolder(tmp_path).write_model(graph, weights, names, 4)
+    for path, content in RunFolder(tmp_path).model_files(graph, weights, names, 4).items():
+        path.write_bytes(content)
     assert len(Detector(tmp_path / "best.weights", precision="fp32", conf=0)(pixels[0])) > 0
-    for path in (tmp_path / "best.weights", *empty_cache.iterdir()):
-        path.unlink()  # together they come to gigabytes
 
 
 def test_resnet18_keeps_its_accuracy_and_starts_its_detectors(data):
@@ -97,6 +112,7 @@ def test_opencv_4_finds_the_same_boxes_in_a_trained_yolov3_tiny(data, eight_phot
     python = ROOT / ".venv-opencv4/bin/python"
     need(python.exists(), "OpenCV 4, which `make test` installs")
     settings = {"init": data / "models/yolov3-tiny.weights", "size": 160, "epochs": 6, "loss": loss}
+    settings["precision"] = "fp32"
     train(model="yolov3-tiny", data=eight_photos, out=tmp_path, **settings)
     picture = find_files(eight_photos.parent)[0]
     expected = json.loads(

@@ -1,3 +1,5 @@
+"""Batches that worker processes make in advance."""
+
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +16,11 @@ from support.labelled import write_voc
 def test_batches_made_ahead_are_the_same_and_outdated_ones_leave_no_files(tmp_path):
     data = read_dataset(write_voc(tmp_path / "voc"), None)
     batches = Batches(data.samples, open_model(Path("builtin")).graph, Recipe(out="-", batch=4), range(4))
-    (scratch := tmp_path / "scratch").mkdir()
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
     with prefetching(batches, 2, scratch) as make:
         for step in range(30):
-            moment = step, Size(64 + 32 * (step // 4), 64), step < 22
-            for ahead, direct in zip(make(*moment), batches.make(*moment), strict=True):
+            request = step, Size(64 + 32 * (step // 4), 64), step < 22
+            for ahead, direct in zip(make(*request), batches.make(*request), strict=True):
                 assert np.array_equal(ahead, direct)
     assert len(list(scratch.glob("*.npy"))) <= 2

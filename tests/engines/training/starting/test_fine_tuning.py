@@ -6,8 +6,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -17,26 +15,17 @@ from safetensors.torch import load_file, save_file
 from lookonce import InputError, RunError
 from lookonce_engines.models.darknet.cfg import read_cfg
 from lookonce_engines.models.model import open_model
-from lookonce_engines.training import run
 from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.training.saving import resuming
 from lookonce_engines.training.saving.checkpoint import RunState, Validation, read_state
 from lookonce_engines.training.saving.finishing import closing_message, write_best_onnx
 from lookonce_engines.training.saving.run_folder import RunFolder
-from support.command import command_line, train
+from support.command import train
 from support.labelled import write_coco, write_voc
-from support.training import AS_THEY_ARE, deployed_ap50, write_small_cfg
+from support.training import AS_THEY_ARE, deployed_ap50, train_in_two_processes, write_small_cfg
 
 QUICK = {"batch": 4, "precision": "fp32"}
 RUINOUS = {"learning_rate": 0.3, "warmup": 0, "epochs": 1, **QUICK}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def blank_plots():
-    """Drawing takes longer than these runs train. The files are still written."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("lookonce_engines.datasets.plots._draw", lambda *_: None)
-        patch.setattr("matplotlib.figure.Figure.savefig", lambda figure, file, **_: file.write(b"plot"))
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +45,8 @@ def trained(tmp_path_factory):
 
 def patches_called(folder, green, red):
     """The patches as a COCO file with these class names, in alphabetical order. None leaves a colour unlabelled."""
-    document = json.loads((path := write_coco(folder)).read_text())
+    path = write_coco(folder)
+    document = json.loads(path.read_text())
     names = sorted(filter(None, (green, red)))
     document["categories"] = [{"id": number, "name": name} for number, name in enumerate(names)]
     document["annotations"] = [
@@ -105,7 +95,7 @@ def test_the_start_keeps_its_own_anchors_at_the_size_asked_for(trained, tmp_path
 
 def test_a_short_run_at_default_settings_does_no_harm_and_keeps_the_anchors(trained, tmp_path):
     state = train(model=trained("v3"), **patches_called(tmp_path, "green", "red"), epochs=1, **QUICK)
-    assert state.history[-1].merit > state.start.merit - 0.05
+    assert state.history[-1].total_score > state.start.total_score - 0.05
     assert f"anchors={read_anchors(trained('v3').with_suffix('.cfg'))}" in state.cfg
 
 
@@ -122,13 +112,8 @@ def test_a_run_that_learns_a_new_class_replaces_the_start(trained, tmp_path):
 
 def test_two_processes_agree_on_what_the_start_is_worth(trained, tmp_path):
     places = patches_called(tmp_path, "green", "red")
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
-    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "-m", "lookonce"]
     flags = {"model": trained("v3"), "learning-rate": 0.3, "warmup": 0, "epochs": 1, **QUICK, **places}
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    done = subprocess.run([*torchrun, *command_line("train", **flags)[2:]], capture_output=True, env=environment)
-    assert done.returncode == 0, done.stderr.decode()
-    assert done.stderr.count(b"did not improve on the starting weights") == 1
+    assert train_in_two_processes(**flags).count("did not improve on the starting weights") == 1
     assert deployed_ap50(places["out"], places["data"]) > 0.85
 
 
@@ -197,7 +182,7 @@ def test_a_run_of_a_few_steps_ends_at_its_size(from_nothing, length):
 
 def test_resume_reads_nothing_while_another_run_has_the_folder(from_nothing, monkeypatch):
     train(**from_nothing, epochs=1)
-    monkeypatch.setattr(run, "read_state", lambda path: pytest.fail("read without the lock"))
+    monkeypatch.setattr(resuming, "read_state", lambda path: pytest.fail("read without the lock"))
     with RunFolder(from_nothing["out"]).reserved(0), pytest.raises(InputError, match="Another run"):
         train(out=from_nothing["out"], resume=True)
 
@@ -207,7 +192,8 @@ def test_a_disk_that_fills_at_any_write_leaves_a_run_that_resumes(from_nothing, 
     monkeypatch.setattr(RunState, "is_improved_by", lambda *_: True)
     open_file = Path.open
     for room in itertools.count():
-        out, writes = shutil.copytree(from_nothing["out"], tmp_path / str(room)), itertools.count()
+        out = shutil.copytree(from_nothing["out"], tmp_path / str(room))
+        writes = itertools.count()
 
         def open_until_full(path, mode="r", *more, writes=writes, room=room, **named):
             file = open_file(path, mode, *more, **named)

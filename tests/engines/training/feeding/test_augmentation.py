@@ -1,0 +1,33 @@
+"""Randomly changed pictures, whose labels must follow them."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.training.feeding.augmentation import Augmentation, augment
+from support.labelled import (
+    checked,
+    write_voc,
+)
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    return checked(write_voc(tmp_path_factory.mktemp("voc"))).everything.samples
+
+
+@given(seed=st.integers(0, 2**32), count=st.sampled_from((1, 4)), keep_aspect=st.booleans())
+def test_augmented_boxes_stay_on_their_objects(samples, seed, count, keep_aspect):
+    limits = Augmentation(zoom=1.6, shift=0.3, flip=0.5, hue=0.02, colour=1.2, keep_aspect=keep_aspect)
+    rgb, boxes = augment(samples[:count], Size(160, 128), limits, np.random.default_rng(seed))
+    redness = rgb[..., 0].astype(int) - rgb[..., 1]
+    for class_index, *corners in boxes:
+        coloured = (redness if class_index else -redness) > 60
+        x1, y1 = np.ceil(corners[:2]).astype(int)
+        x2, y2 = np.floor(corners[2:]).astype(int)
+        assert coloured[y1:y2, x1:x2].all()
+        if count == 1:
+            ys, xs = coloured.nonzero()
+            assert np.allclose(corners, (xs.min(), ys.min(), xs.max() + 1, ys.max() + 1), atol=1.5)
