@@ -29,6 +29,7 @@ from lookonce_engines.training.starting.weights import initial_weights
 from support.command import ROOT, train
 from support.comparing import assert_same
 from support.needs import need
+from support.training import AS_THEY_ARE
 
 DETECTORS = [name for name in ZOO if "yolo" in name]
 
@@ -112,8 +113,10 @@ def test_opencv_4_finds_the_same_boxes_in_a_trained_yolov3_tiny(data, eight_phot
     python = ROOT / ".venv-opencv4/bin/python"
     need(python.exists(), "OpenCV 4, which `make test` installs")
     settings = {"init": data / "models/yolov3-tiny.weights", "size": 160, "epochs": 6, "loss": loss}
-    settings["precision"] = "fp32"
-    train(model="yolov3-tiny", data=eight_photos, out=tmp_path, **settings)
+    settings |= {"precision": "fp32", "warmup": 0, **AS_THEY_ARE}
+    state = train(model="yolov3-tiny", data=eight_photos, val=eight_photos, out=tmp_path, **settings)
+    assert state.best.step > 0  # or OpenCV would be given the starting weights
+    assert ("new_coords=1" in (tmp_path / "best.cfg").read_text()) == (loss == "modern")
     picture = find_files(eight_photos.parent)[0]
     expected = json.loads(
         subprocess.run([python, "-c", OPENCV_4, tmp_path, picture], capture_output=True, check=True).stdout

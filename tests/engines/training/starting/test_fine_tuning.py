@@ -6,6 +6,8 @@ import json
 import os
 import shutil
 import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -20,9 +22,9 @@ from lookonce_engines.training.saving import resuming
 from lookonce_engines.training.saving.checkpoint import RunState, Validation, read_state
 from lookonce_engines.training.saving.finishing import closing_message, write_best_onnx
 from lookonce_engines.training.saving.run_folder import RunFolder
-from support.command import train
+from support.command import lookonce, lookonce_here, train
 from support.labelled import write_coco, write_voc
-from support.training import AS_THEY_ARE, deployed_ap50, train_in_two_processes, write_small_cfg
+from support.training import AS_THEY_ARE, deployed_ap50, write_small_cfg
 
 QUICK = {"batch": 4, "precision": "fp32"}
 RUINOUS = {"learning_rate": 0.3, "warmup": 0, "epochs": 1, **QUICK}
@@ -113,7 +115,14 @@ def test_a_run_that_learns_a_new_class_replaces_the_start(trained, tmp_path):
 def test_two_processes_agree_on_what_the_start_is_worth(trained, tmp_path):
     places = patches_called(tmp_path, "green", "red")
     flags = {"model": trained("v3"), "learning-rate": 0.3, "warmup": 0, "epochs": 1, **QUICK, **places}
-    assert train_in_two_processes(**flags).count("did not improve on the starting weights") == 1
+    # The variables are those that torchrun sets. This process is the first of the two, which saves its start-up.
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        host, port = probe.getsockname()
+    group = os.environ | {"MASTER_ADDR": host, "MASTER_PORT": str(port), "WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(lookonce, "train", env=group | {"RANK": "1"}, **flags)
+        first = lookonce_here("train", env=group | {"RANK": "0"}, **flags)
+    assert (first.stderr + second.result().stderr).count("did not improve on the starting weights") == 1
     assert deployed_ap50(places["out"], places["data"]) > 0.85
 
 
