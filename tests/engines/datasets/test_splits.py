@@ -14,6 +14,8 @@ from support.labelled import (
     write_yaml,
 )
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_gives_the_same_boxes_and_holds_pictures_out(layout, tmp_path):

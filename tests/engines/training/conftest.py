@@ -28,6 +28,12 @@ def blank_plots(request, monkeypatch):
         monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, file, **_: file.write(b"plot"))
 
 
+@pytest.fixture(autouse=True)
+def direct_engines_only(monkeypatch):
+    """Leave a trained model one way to run in fp32, so that no engines are built only to be timed."""
+    monkeypatch.setattr("lookonce_engines.backends.openvino.tuning.winograd_layers", lambda *_: [])
+
+
 @pytest.fixture
 def real_plots():
     """Keep `blank_plots` away from a test."""

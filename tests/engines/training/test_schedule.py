@@ -10,6 +10,8 @@ from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.schedule import Schedule
 from support.command import ROOT
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("settings", "epochs", "minutes", "progress"),

@@ -24,6 +24,8 @@ from support.labelled import (
     write_yaml,
 )
 
+pytestmark = pytest.mark.quick
+
 CLASSES = "green\nred\n"
 
 

@@ -15,6 +15,8 @@ from support.labelled import (
     write_yaml,
 )
 
+pytestmark = pytest.mark.quick
+
 
 def test_xml_files_may_lie_beside_pictures_whose_names_repeat(tmp_path):
     reference = checked(write_voc(tmp_path / "voc", 3))

@@ -13,6 +13,8 @@ from support.labelled import (
     write_yaml,
 )
 
+pytestmark = pytest.mark.quick
+
 
 def read_rows(folder, text, keypoint_values=None):
     path = folder / "a.txt"

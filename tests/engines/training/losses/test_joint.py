@@ -11,6 +11,8 @@ from lookonce_engines.training.losses import v2_loss, v3_loss
 from lookonce_engines.training.losses.joint import JointLoss
 from support.losses import losses
 
+pytestmark = pytest.mark.quick
+
 PETS = parse_tree("animal -1\ncar -1\ndog 0\ncat 0\nterrier 2\npoodle 2", "pets")
 REGION = Region(sources=(), classes=6, anchors=((1, 1),), tree=PETS)
 YOLO = Yolo(sources=(), classes=6, anchors=((32, 32),), mask=(0,), tree=PETS)

@@ -9,6 +9,8 @@ from lookonce_engines.models.darknet.heads import Detection, OffsetRegion, Regio
 from lookonce_engines.training.losses import modern_loss, v1_loss, v2_loss, v3_loss
 from support.losses import losses
 
+pytestmark = pytest.mark.quick
+
 LN2 = math.log(2)
 V1 = Detection(sources=(), classes=2, side=2, boxes=2)
 V2 = Region(sources=(), classes=2, anchors=((1, 1), (2, 2)))
@@ -23,8 +25,12 @@ def assert_parts(parts, box, objectness, classes):
 
 def v1_output(first_box, second_box):
     """Classes 0.2 and 0.7, confidences 0.4 and 0.6, and these boxes in the top right cell. Elsewhere zeros."""
-    classes, confidences, boxes = torch.zeros(4, 2), torch.zeros(4, 2), torch.zeros(4, 2, 4)
-    classes[1], confidences[1], boxes[1] = map(torch.tensor, ((0.2, 0.7), (0.4, 0.6), (first_box, second_box)))
+    classes = torch.zeros(4, 2)
+    classes[1] = torch.tensor((0.2, 0.7))
+    confidences = torch.zeros(4, 2)
+    confidences[1] = torch.tensor((0.4, 0.6))
+    boxes = torch.zeros(4, 2, 4)
+    boxes[1] = torch.tensor((first_box, second_box))
     return torch.cat([block.flatten() for block in (classes, confidences, boxes)]).reshape(1, -1, 1, 1)
 
 
@@ -79,7 +85,8 @@ def test_modern():
     features = torch.zeros(1, 14, 2, 2)
     features[0, (4, 11)] = math.log(3)
     parts = losses(modern_loss, [MODERN], [features], [(0, 1, 8, 8, 40, 40)])
-    own, neighbour = 24 * 24 / (2048 - 24 * 24), 8 * 24 / (2048 - 8 * 24)
+    own = 24 * 24 / (2048 - 24 * 24)  # IoUs
+    neighbour = 8 * 24 / (2048 - 8 * 24)
     box = 1 - own + 128 / (2 * 40**2) + 2 * (1 - neighbour + (24**2 + 8**2) / (56**2 + 40**2))
     targets = own + 2 * neighbour
     assert_parts(parts, 5 * box / 3, -(targets * math.log(0.75) + (8 - targets) * math.log(0.25)) / 3, 2 * LN2)
@@ -88,7 +95,8 @@ def test_modern():
 def test_modern_weighs_truths_alike_however_many_rows_they_get():
     # The first truth gets three rows, which are sure of its class. The second, in a corner, gets one that is unsure.
     features = torch.zeros(2, 14, 2, 2)
-    features[0, 5], features[0, 6] = -50, 50
+    features[0, 5] = -50
+    features[0, 6] = 50
     parts = losses(modern_loss, [MODERN], [features], [(0, 1, 8, 8, 40, 40), (1, 0, 0, 0, 24, 24)])
     assert parts["class"].item() == pytest.approx((0 + 2 * LN2) / 2)
 
@@ -105,7 +113,7 @@ def test_modern_weighs_truths_alike_however_many_rows_they_get():
 @pytest.mark.parametrize("truths", [[], [(0, 0, 10, 10, 10, 30)], [(1, 1, 54, 54, 74, 74)], [(0, 0, 1, 1, 9, 9)] * 2])
 @pytest.mark.parametrize(("value", "dtype"), [(100, torch.float32), (-100, torch.bfloat16), (100, torch.float16)])
 def test_loss_and_gradient_stay_finite(loss, layer, shape, truths, value, dtype):
-    """With no objects, no width, a centre at exactly 1 or a duplicate; with wild logits; in each precision."""
+    """Try no objects, no width, a centre at exactly 1 and a duplicate, with wild logits in each precision."""
     features = torch.full((2, *shape), value, dtype=dtype, requires_grad=True)
     total = sum(losses(loss, [layer], [features], truths).values())
     total.backward()
