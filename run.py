@@ -1,4 +1,4 @@
-"""`python run.py ...` is the installed `lookonce ...`, run from this checkout."""
+"""Runs the `lookonce` command from this checkout, without installing it."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""For launchers that take a module, as in `torchrun -m lookonce`."""
+"""Runs the command for launchers that take a module, as in `torchrun -m lookonce`."""
 
 from lookonce.cli.main import main
 

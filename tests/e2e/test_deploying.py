@@ -20,6 +20,7 @@ def test_systemd_accepts_the_unit(tmp_path):
     assert done.returncode == 0 and "lookonce.service" not in done.stderr
 
 
+@pytest.mark.quick
 def test_the_recordings_can_be_read_and_the_container_outlasts_a_reboot():
     assert "User=lookonce" in GUIDE and not re.search("DynamicUser|ProtectSystem=strict", GUIDE)
     assert re.findall(r"--restart (\S+)", GUIDE) == ["unless-stopped"]

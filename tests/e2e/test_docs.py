@@ -9,10 +9,17 @@ import pytest
 
 import lookonce as package
 from lookonce_engines.cache import cache_folder
-from support.command import ROOT, lookonce
+from support.command import ROOT, lookonce_here
 from support.networks import write_spotter
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+# What the README's commands get in place of a long training, a webcam, a fixed port and a window.
+STAND_INS = {
+    "--minutes 10": "--minutes 0.01",
+    "run 0 ": "run lavfi:testsrc2,realtime ",
+    "--web 8080": "--web 0",
+    " --show": "",
+}
 
 
 def blocks(page, language):
@@ -47,18 +54,18 @@ def test_the_readmes_commands(users_folder, new_server, footage, data):
     lines = [line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("lookonce")]
     assert len(lines) >= 5
     for line in lines:
-        line = (
-            line.partition("#")[0]
-            .replace("--minutes 10", "--minutes 0.01")
-            .replace("run 0 ", "run lavfi:testsrc2,realtime ")
-            .replace("--web 8080", "--web 0")
-        )
-        line = re.sub(r"rtsp://\S+", new_server().publish(footage), line) if "rtsp:" in line else line
-        line += " --frames 3" * line.startswith(("lookonce run", "lookonce bench"))
-        lookonce(*(word for word in shlex.split(line, comments=True)[1:] if word != "--show"))
+        line = line.partition("#")[0]
+        for written, used in STAND_INS.items():
+            line = line.replace(written, used)
+        if "rtsp:" in line:
+            line = re.sub(r"rtsp://\S+", new_server().publish(footage), line)
+        if line.startswith(("lookonce run", "lookonce bench")):
+            line += " --frames 3"
+        lookonce_here(*shlex.split(line)[1:])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.quick
 def test_links_lead_somewhere(page):
     for file, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
         target = page.parent / (file or page.name)
@@ -68,8 +75,9 @@ def test_links_lead_somewhere(page):
             assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
+@pytest.mark.quick
 def test_the_public_names_and_the_version_are_those_in_the_docs():
     listed = re.search(r"From `lookonce`: (.*?), with", (ROOT / "docs/compatibility.md").read_text(), re.DOTALL)[1]
     assert re.findall(r"`(\w+)`", listed) == package.__all__
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert re.search(r"## (\S+)", (ROOT / "CHANGELOG.md").read_text())[1] == version
+    assert re.search(r"## (\d\S*)", (ROOT / "CHANGELOG.md").read_text())[1] == version

@@ -32,6 +32,7 @@ def test_a_checkpoint_resumes_with_its_settings(stored, tmp_path):
     assert ([entry.epoch for entry in state.history], state.recipe.learning_rate) == ([1, 2], 0.01)
 
 
+@pytest.mark.quick
 def test_configs_mean_the_same(stored, monkeypatch):
     monkeypatch.setenv("CAMERA_PASSWORD", "secret")
     run = RunSettings.combine({}, stored / "rtsp.yaml")
@@ -49,7 +50,8 @@ def test_a_log_of_events_is_read_and_new_ones_have_all_its_keys(stored, tmp_path
 
 
 def test_events_that_waited_are_delivered(stored):
-    sent, address = [], parse_receiver("http://127.0.0.1:40631/hook", "http")  # which the file is named after
+    sent = []
+    address = parse_receiver("http://127.0.0.1:40631/hook", "http")  # which the file is named after
     delivery = Delivery(
         stored,
         SimpleNamespace(setting="webhook", address=address, send=sent.append, takes=bool, maintain=list, close=list),

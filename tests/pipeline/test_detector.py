@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+import lookonce
 from lookonce import Detector, InputError, LookonceError
 from lookonce_engines.backends.backend import Backend
 from support.videos import assert_scene, scene
@@ -93,3 +94,9 @@ def test_no_run_imports_torch_or_openvinos_reporter(spotter, clip, empty_cache):
     )
     for _ in ("cold", "warm"):
         assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "20\n[]\n"
+
+
+@pytest.mark.quick
+def test_every_public_name_loads_and_no_other():
+    assert [getattr(lookonce, name).__name__ for name in lookonce.__all__] == lookonce.__all__
+    assert not hasattr(lookonce, "Detecter")

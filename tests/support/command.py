@@ -1,4 +1,4 @@
-"""The command line, run as a user runs it."""
+"""Runs the command line as a user does."""
 
 import gc
 import logging

@@ -1,1 +1,1 @@
-"""The command line: its commands, and how they take flags and print."""
+"""Implements the command line: the commands, how they take flags, and how they print."""

@@ -1,4 +1,4 @@
-"""Everything that the commands say goes through here. Results go to standard output, and the rest to standard error."""
+"""Prints what the commands say: results on standard output, and everything else on standard error."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,9 +17,12 @@ from rich.progress import (
 )
 from rich.table import Column, Table
 from rich.text import Text
+from typing_extensions import override
 
-from lookonce.cli.streams import log_health as log_health
 from lookonce_engines.core.text.safe_text import printable, without_secrets
+
+_PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
+_STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
 
 
 class _PlainConsole(Console):
@@ -42,11 +45,12 @@ class _DescriptionColumn(ProgressColumn):
 
 
 class MessageHandler(logging.Handler):
+    """Prints log records on standard error, with warnings and errors marked as such."""
+
+    @override
     def emit(self, record: logging.LogRecord) -> None:
-        prefix, style = {logging.WARNING: ("Warning: ", "yellow"), logging.ERROR: ("Error: ", "red")}.get(
-            record.levelno, ("", "dim")
-        )
-        messages.print(prefix + record.getMessage(), style=style)
+        prefix = _PREFIXES.get(record.levelno, "")
+        messages.print(prefix + record.getMessage(), style=_STYLES.get(record.levelno, "dim"))
 
 
 def show_log_messages() -> None:
@@ -58,6 +62,7 @@ def show_log_messages() -> None:
 
 
 def progress_bar(amount: ProgressColumn | None = None, hidden: bool = False) -> Progress:
+    """Return a progress bar that shows only on a terminal. `amount` replaces the column of the form 3/10."""
     columns = (BarColumn(), amount or MofNCompleteColumn(), _DescriptionColumn(), TimeRemainingColumn())
     return Progress(
         *columns,
@@ -71,7 +76,10 @@ def progress_bar(amount: ProgressColumn | None = None, hidden: bool = False) -> 
 
 @contextmanager
 def phase_bar(hidden: bool = False) -> Iterator[Callable[[str, float], None]]:
-    """Call it with what is under way and its progress from 0 to 1. A new first word starts a new estimate of time."""
+    """Show a progress bar, and yield a function that takes a description and the progress from 0 to 1.
+
+    A description with a new first word begins a new phase, whose remaining time is estimated afresh.
+    """
     with progress_bar(TaskProgressColumn(), hidden) as bar:
         bar.speed_estimate_period = 300  # long enough to span a validation
         task = bar.add_task("starting", total=1)
@@ -85,8 +93,14 @@ def phase_bar(hidden: bool = False) -> Iterator[Callable[[str, float], None]]:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    """Print a table of results. The first `text_columns` are aligned to the left, and the others to the right."""
     columns = (Column(heading, justify="left" if n < text_columns else "right") for n, heading in enumerate(headings))
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(str, row))
     results.print(table)
+
+
+def plural(count: int, noun: str) -> str:
+    """Return a count with its noun, as in `1 frame` and `2 frames`."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

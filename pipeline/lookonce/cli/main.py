@@ -39,7 +39,7 @@ def main() -> None:
 def make_app(words: list[str]) -> typer.Typer:
     """Return an app that lists every command, but has imported only the one that `words` ask for."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback()(_options)
+    app.callback(help="Real-time object detection in video, with the YOLO family.")(_options)
     asked = _command_in(words)
     for name, entry in COMMANDS.items():
         command = entry.load() if name == asked else _not_loaded
@@ -85,4 +85,4 @@ def _print_version(asked: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Real-time object detection in video, with the YOLO family."""
+    """Declare the flags that come before a command."""

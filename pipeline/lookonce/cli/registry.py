@@ -48,7 +48,7 @@ def _cluster() -> Command:
 
 @_command("node", "Make this machine a node for `lookonce cluster`, until it is stopped.")
 def _node() -> Command:
-    from lookonce.cli.commands.cluster import node
+    from lookonce.cli.commands.node import node
 
     return node
 

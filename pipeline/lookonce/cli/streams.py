@@ -1,4 +1,4 @@
-"""Standard error that can neither fail nor block its caller, and standard output that fails with a message."""
+"""Guards the standard streams: standard error can neither fail nor block, and standard output fails with a message."""
 
 import atexit
 import io
@@ -17,7 +17,7 @@ UNWRITABLE = "unwritable"  # not FAILING, which is for faults that change the ex
 
 _MAX_WAITING = 2000  # writes
 _WRITE_SECONDS = 0.05  # a caller waits so long for its line, which keeps it in order with standard output
-_EXIT_SECONDS = 1.0
+_EXIT_SECONDS = 1.0  # the end of the process waits so long for the last lines
 
 log_health = Component("output", "The log")
 
@@ -35,12 +35,15 @@ class LossyWriter(io.RawIOBase):
         threading.Thread(target=self._write_in_turn, name="log writer", daemon=True).start()
 
     def writable(self) -> bool:
+        """Say yes, which `io.TextIOWrapper` requires of the stream beneath it."""
         return True
 
     def isatty(self) -> bool:
+        """Say whether the file is a terminal, which decides about colours and the progress bar."""
         return self._file.isatty()
 
     def fileno(self) -> int:
+        """Return the file's descriptor."""
         return self._file.fileno()
 
     def write(self, data: bytes) -> int:  # type: ignore[override]
@@ -49,7 +52,8 @@ class LossyWriter(io.RawIOBase):
             self._drop(data)
             return len(data)
         was_idle = self._last_done.is_set()
-        self._last_done = done = threading.Event()
+        done = threading.Event()
+        self._last_done = done
         self._waiting.put((bytes(data), done))
         if was_idle:
             done.wait(_WRITE_SECONDS)
@@ -74,7 +78,8 @@ class LossyWriter(io.RawIOBase):
                     written = self._file.write(data)
                     if written is None:  # a full pipe that another program has made non-blocking
                         time.sleep(_WRITE_SECONDS)
-                    data = data[written or 0 :]
+                    else:
+                        data = data[written:]
             except OSError as error:
                 self._health.lose("lines", data.count(b"\n"))
                 self._health.fail(error.strerror or str(error), UNWRITABLE)

@@ -1,4 +1,4 @@
-"""Checks that hold for the words of every command."""
+"""Checks the arguments of every command for mistakes that Typer lets through."""
 
 import re
 from collections import Counter
@@ -14,6 +14,7 @@ class StrictCommand(TyperCommand):
     """Refuses a repeated flag, of which Typer would keep only the last, and a URL in place of a path."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parse the arguments as Typer does, and raise `InputError` for those two mistakes."""
         _, _, in_order = self.make_parser(ctx).parse_args(list(args))
         for parameter, count in Counter(in_order).items():
             if count > 1 and isinstance(parameter, TyperOption):
@@ -39,4 +40,5 @@ def _check_repeated(option: TyperOption, words: list[str]) -> None:
 
 
 def _is_a_url(value: object) -> bool:
+    """Say whether a path was typed as a URL. `Path` has merged its two slashes, and one letter would be a drive."""
     return isinstance(value, Path) and bool(re.match(r"\w{2,}:[/\\]", str(value)))

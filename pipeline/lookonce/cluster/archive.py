@@ -1,132 +1,132 @@
-"""Shares videos out, file by file. An output has its name only once it is whole, so a rerun does what is missing."""
+"""Shares a folder of videos out among the workers, file by file. A rerun makes only the outputs that are missing."""
 
 import logging
-import os
-import re
 import threading
-import uuid
 from collections import Counter
-from collections.abc import Callable
-from contextlib import chdir, nullcontext
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from lookonce.cluster.members import Lost, Member
-from lookonce.cluster.worker import Message, Worker
-from lookonce.pipeline import Pipeline
+from lookonce.cluster.archive_worker import DRAFT_NAME, OUTPUT_SUFFIXES, VideoJob, VideoOutcome
+from lookonce.cluster.worker_handle import WorkerHandle, WorkerLost
 from lookonce.runtime.line_file import STANDARD_OUTPUT
 from lookonce.settings.overwriting import check_outputs
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.files.finding import find_sources
-from lookonce_engines.core.errors import InputError, LookonceError
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.settings.setting_types import flag_for
 
 if TYPE_CHECKING:
-    from lookonce.cluster.fleet import Fleet
+    from lookonce.cluster.worker_pool import WorkerPool
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = {"record": ".mp4", "events": ".events.jsonl", "jsonl": ".jsonl"}
-_DRAFT = re.compile(r"\.lookonce-[0-9a-f]{32}\..*")
-_MOST_TRIES = 3  # a file that ends its worker's process must not end them all
+_MAX_TRIES = 3  # a video that crashes its worker's process must not crash them all
 
 
-class Job(NamedTuple):
-    video: str
-    bytes: int
-    outputs: dict[str, Path]  # by setting
+@dataclass
+class ArchiveCounts:
+    """Counts an archive's videos by what has become of them, and the frames of those that this run has done."""
 
-
-class Outcome(NamedTuple):
-    frames: int
-    problem: str | None
-    messages: list[Message]
-
-
-class ArchiveWorker(Worker):
-    def process(self, job: Job, folder: Path) -> Outcome:
-        """Paths start from the coordinator's `folder`."""
-        name = f".lookonce-{uuid.uuid4().hex}"
-        drafts = {key: path.with_name(name + _SUFFIXES[key]) for key, path in job.outputs.items()}
-        changes = {**dict.fromkeys(_SUFFIXES), **drafts, "sources": (job.video,), "track": self._settings.tracks}
-        with chdir(folder) if folder.is_dir() else nullcontext():
-            try:
-                frames = sum(1 for _ in Pipeline(self._settings.model_copy(update=changes)))
-                for key, draft in drafts.items():
-                    draft.parent.mkdir(parents=True, exist_ok=True)
-                    with draft.open("ab") as file:
-                        os.fsync(file.fileno())
-                    draft.replace(job.outputs[key])
-                return Outcome(frames, None, self._warnings())
-            except (LookonceError, OSError) as error:
-                return Outcome(0, str(error), self._warnings())
-            finally:
-                for draft in filter(os.path.isfile, drafts.values()):
-                    draft.unlink()
-
-    def _warnings(self) -> list[Message]:
-        """An error comes back as the file's problem."""
-        return [(level, text) for level, text in self._messages() if level != logging.ERROR]
+    done_before: int
+    left: int
+    done: int = 0
+    failed: int = 0
+    frames: int = 0
 
 
 class Archive:
+    """Finds the videos that still lack an output, and has the workers process them."""
+
     def __init__(self, settings: RunSettings) -> None:
-        folders = {key: folder for key in _SUFFIXES if (folder := getattr(settings, key))}
-        if not folders:
-            raise InputError("Say what to keep of each video: give a folder to --jsonl, --events or --record.")
-        for key, folder in folders.items():
-            is_a_file = folder.is_file() or (folder.suffix in (".jsonl", ".mp4") and not folder.is_dir())
-            if is_a_file or folder == STANDARD_OUTPUT:
-                raise InputError(f"In a cluster each video gets its own file, so {flag_for(key)} names a folder.")
-        sources = find_sources([str(source) for source in settings.sources], settings.record)
-        videos = [source.origins[0] for source in sources if source.is_video_file]
-        if not videos:
-            raise InputError("There are no videos there. For pictures, use `lookonce run`.")
-        if len(videos) < len(sources):
-            log.warning("Only videos are shared out. For the pictures, use `lookonce run`.")
-        jobs = [
-            Job(v.name, v.path.stat().st_size, {key: _output(at / v.short_path, key) for key, at in folders.items()})
-            for v in videos
-        ]
-        outputs = [path for job in jobs for path in job.outputs.values()]
-        check_outputs(outputs, [video.path for video in videos], overwrite=True)
-        for folder in filter(Path.is_dir, {path.parent for path in outputs}):
-            for draft in (path for path in folder.iterdir() if _DRAFT.fullmatch(path.name)):
-                draft.unlink()  # left by a kill
+        jobs = _jobs_in(settings)
+        _remove_drafts({path.parent for job in jobs for path in job.outputs.values()})
         if not settings.overwrite:
-            jobs = [job._replace(outputs={k: p for k, p in job.outputs.items() if not p.exists()}) for job in jobs]
-        # The largest are taken first, so that no node is left alone with one at the end.
-        self.waiting = sorted((job for job in jobs if job.outputs), key=lambda job: job.bytes)
-        self.counts = Counter(earlier=len(jobs) - len(self.waiting), done=0, failed=0, frames=0)
+            jobs = [_without_existing_outputs(job) for job in jobs]
+        # Jobs are taken from the end, so the largest go first, and no node is left alone with a large one.
+        self._waiting = sorted((job for job in jobs if job.outputs), key=lambda job: job.bytes)
+        self.counts = ArchiveCounts(done_before=len(jobs) - len(self._waiting), left=len(self._waiting))
 
-    def run(self, fleet: "Fleet", stopping: threading.Event, progress: Callable[[float], object]) -> None:
-        total, finished = max(1, sum(job.bytes for job in self.waiting)), 0
-        under_way: dict[Member, Job] = {}
+    def run(self, pool: "WorkerPool", stopping: threading.Event, on_progress: Callable[[float], object]) -> None:
+        """Process videos until none is left or `stopping` is set. `on_progress` gets the finished share of bytes."""
+        total_bytes = max(1, sum(job.bytes for job in self._waiting))
+        finished_bytes = 0
+        under_way: dict[WorkerHandle, VideoJob] = {}
         tries: Counter[str] = Counter()
-        while (self.waiting or under_way) and not stopping.is_set():
-            for member, answer in fleet.answers():
-                if (job := under_way.pop(member, None)) is None:
+        while self.counts.left and not stopping.is_set():
+            for worker, reply in pool.replies():
+                job = under_way.pop(worker, None)
+                if job is None:
                     continue
-                if isinstance(answer, Lost) and tries[job.video] < _MOST_TRIES:
-                    self.waiting.append(job)
-                    continue
-                self._note(member, job, Outcome(0, answer.reason, []) if isinstance(answer, Lost) else answer)
-                finished += job.bytes
-                progress(finished / total)
-            for member in fleet.members.values():
-                if member.call is None and self.waiting:
-                    under_way[member] = job = self.waiting.pop()
+                if isinstance(reply, WorkerLost):
+                    if tries[job.video] < _MAX_TRIES:
+                        self._waiting.append(job)
+                        continue
+                    reply = VideoOutcome(0, reply.reason, [])
+                self._count(worker, job, reply)
+                finished_bytes += job.bytes
+                on_progress(finished_bytes / total_bytes)
+            for worker in pool.workers.values():
+                if worker.pending_call is None and self._waiting:
+                    job = self._waiting.pop()
+                    under_way[worker] = job
                     tries[job.video] += 1
-                    member.ask("process", job, Path.cwd())
-        self.waiting += under_way.values()
+                    worker.call("process", job, Path.cwd())
 
-    def _note(self, member: Member, job: Job, outcome: Outcome) -> None:
-        member.pass_on(outcome.messages)
-        self.counts.update({"failed" if outcome.problem else "done": 1, "frames": outcome.frames})
+    def _count(self, worker: WorkerHandle, job: VideoJob, outcome: VideoOutcome) -> None:
+        worker.log_messages(outcome.messages)
+        self.counts.left -= 1
+        self.counts.frames += outcome.frames
         if outcome.problem:
-            log.error(f"Skipped {job.video}: {outcome.problem} [{member}]")
+            self.counts.failed += 1
+            log.error(f"Skipped {job.video}: {outcome.problem} [{worker}]")
+        else:
+            self.counts.done += 1
 
 
-def _output(path: Path, key: str) -> Path:
-    """The video's own suffix stays, so that a.avi and a.mkv do not collide."""
-    return path if path.suffix == _SUFFIXES[key] else path.with_name(path.name + _SUFFIXES[key])
+def _jobs_in(settings: RunSettings) -> list[VideoJob]:
+    """Return a job for every video of the settings, after checking that no output would replace an input."""
+    folders = _output_folders(settings)
+    sources = find_sources([str(source) for source in settings.sources], settings.record)
+    videos = [source.origins[0] for source in sources if source.is_video_file]
+    if not videos:
+        raise InputError("There are no videos there. For pictures, use `lookonce run`.")
+    if len(videos) < len(sources):
+        log.warning("Only videos are shared out. For the pictures, use `lookonce run`.")
+    jobs = []
+    for video in videos:
+        outputs = {key: _output_path(folder / video.short_path, key) for key, folder in folders.items()}
+        jobs.append(VideoJob(video.name, video.path.stat().st_size, outputs))
+    all_outputs = [path for job in jobs for path in job.outputs.values()]
+    check_outputs(all_outputs, [video.path for video in videos], overwrite=True)
+    return jobs
+
+
+def _output_folders(settings: RunSettings) -> dict[str, Path]:
+    folders = {key: getattr(settings, key) for key in OUTPUT_SUFFIXES if getattr(settings, key)}
+    if not folders:
+        raise InputError("Say what to keep of each video: give a folder to --jsonl, --events or --record.")
+    for key, folder in folders.items():
+        is_a_file = folder.is_file() or (folder.suffix in (".jsonl", ".mp4") and not folder.is_dir())
+        if is_a_file or folder == STANDARD_OUTPUT:
+            raise InputError(f"In a cluster each video gets its own file, so {flag_for(key)} names a folder.")
+    return folders
+
+
+def _output_path(path: Path, key: str) -> Path:
+    """Add the output's suffix after the video's own, so that the outputs of a.avi and a.mkv do not collide."""
+    suffix = OUTPUT_SUFFIXES[key]
+    return path if path.suffix == suffix else path.with_name(path.name + suffix)
+
+
+def _without_existing_outputs(job: VideoJob) -> VideoJob:
+    return job._replace(outputs={key: path for key, path in job.outputs.items() if not path.exists()})
+
+
+def _remove_drafts(folders: Iterable[Path]) -> None:
+    """Delete the unfinished outputs that a killed run has left."""
+    for folder in filter(Path.is_dir, folders):
+        for path in folder.iterdir():
+            if DRAFT_NAME.fullmatch(path.name):
+                path.unlink()

@@ -1,4 +1,4 @@
-"""A worker that watches whichever cameras it is told to, with an ordinary run."""
+"""Defines the worker that watches its share of the cameras, with an ordinary run."""
 
 import logging
 import threading
@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from lookonce.cluster.placement import Cost
-from lookonce.cluster.worker import Message, Worker
+from lookonce.cluster.assignment import CameraCost
+from lookonce.cluster.cost_meter import CostMeter
+from lookonce.cluster.worker import LogMessage, Worker
 from lookonce.events.event import Event, new_event
-from lookonce.runtime.cameras.reader import CameraReader
 from lookonce.runtime.cameras.registry import CameraSpec
-from lookonce.runtime.health import UP, Component, HealthReport
+from lookonce.runtime.health import Component, HealthReport
 from lookonce.runtime.plan import plan_run
 from lookonce.runtime.run import IncompleteRun, Run
 from lookonce_engines.backends.engine import pictures_a_second
@@ -23,31 +23,32 @@ from lookonce_engines.core.pictures import USUAL_PICTURE
 
 log = logging.getLogger(__name__)
 
-# A worker that is not asked for so long lets its cameras go, since the coordinator is about to give them to others.
+# A worker that is not polled for so long stops its cameras, since the coordinator is about to give them to others.
 LEASE_SECONDS = 6
+_LEASE_CHECK_SECONDS = 0.5
 _POLL_SECONDS = 1.0
-_GATHER_SECONDS = 0.2  # for more events to go with the first
-_COST_SECONDS = 10
+_GATHER_SECONDS = 0.2  # the shortest poll, so that events go in batches
 _MAX_EVENTS = 100_000
+# The engine's rate is the best of a few short timings, since other work can only slow one down.
+_TIMINGS = 3
+_TIMING_SECONDS = 0.3
 
 
-class Report(NamedTuple):
-    """What a worker answers to a poll."""
+class WorkerReport(NamedTuple):
+    """Holds what a worker replies to a poll."""
 
-    sources: dict[str, dict[str, Any]]  # as a `View` gives them, of every camera that it has not yet let go
-    costs: dict[str, Cost]
+    sources: dict[str, dict[str, Any]]  # as a `View` gives them, for every camera that has not yet left the worker
+    costs: dict[str, CameraCost]  # only the new ones
     events: list[Event]
     health: list[HealthReport]
-    messages: list[Message]
-    wants_cameras: bool  # its lease has run out, so it must be told its cameras again
+    shortfall: str | None  # what the worker has failed to deliver so far
+    messages: list[LogMessage]
+    needs_cameras: bool  # its lease has run out, so it must be sent its cameras again
 
 
-class _Usage(NamedTuple):
-    """What a camera had used at one moment."""
-
-    at: float
-    cpu_seconds: float
-    wanted_frames: int
+def idle_source(state: str) -> dict[str, Any]:
+    """Return the entry in `View.sources` of a camera that no worker is reading."""
+    return {"state": state, "results": 0, "inferred": 0, "idle": 0}
 
 
 class _EventBuffer:
@@ -83,22 +84,20 @@ class CameraWorker(Worker):
         self._lock = threading.Lock()
         self._has_cameras = False
         self._polled_at = time.monotonic()
-        self._usage: dict[str, _Usage] = {}
+        self._cost_meter = CostMeter()
         self._announced_refusals: dict[str, str] = {}
         self._run = Run(plan_run(self._settings))
-        detector = self._run.plan.detector
-        pixels, placement = detector.prepare(USUAL_PICTURE)
-        rate = max(pictures_a_second(detector.engines.load(placement.canvas), pixels, 0.3) for _ in range(3))
+        rate = self._measure_engine()
         self._run.health.add(self._buffer.health)
         self._run.start(self._buffer)
         self._running = ThreadPoolExecutor(1).submit(self._take_results)
         threading.Thread(target=self._watch_the_lease, daemon=True).start()
         return rate
 
-    def poll(self, cameras: dict[str, CameraSpec] | None, file_names: Collection[str] = ()) -> Report:
-        """Report within a second, and sooner with events. None for `cameras` keeps them as they are.
+    def poll(self, cameras: dict[str, CameraSpec] | None, file_names: Collection[str] = ()) -> WorkerReport:
+        """Watch these cameras, or the same as before if it is None. Report within a second, and sooner with events.
 
-        `file_names` are those of the whole cluster: old recordings of cameras that are now elsewhere must go too.
+        `file_names` are those of the whole cluster, since retention must also cover cameras that have moved away.
         """
         with self._lock:
             self._polled_at = time.monotonic()
@@ -116,14 +115,22 @@ class CameraWorker(Worker):
         """Return a JPEG of the newest result of each of these cameras."""
         return self._run.outputs.view.previews(names)
 
-    def finish(self) -> Report:
+    def finish(self) -> WorkerReport:
         """End the run, and report its last events."""
         self._run.stop()
-        self._running.exception()
+        error = self._running.exception()
+        if error:
+            self._run.health.note_problem(str(error))
         return self._report()
 
+    def _measure_engine(self) -> float:
+        detector = self._run.plan.detector
+        pixels, placement = detector.prepare(USUAL_PICTURE)
+        engine = detector.engines.load(placement.canvas)
+        return max(pictures_a_second(engine, pixels, _TIMING_SECONDS) for _ in range(_TIMINGS))
+
     def _take_results(self) -> None:
-        with suppress(IncompleteRun):
+        with suppress(IncompleteRun):  # the reports carry the shortfall
             try:
                 deque(self._run.results(), maxlen=0)
             finally:
@@ -131,44 +138,28 @@ class CameraWorker(Worker):
 
     def _watch_the_lease(self) -> None:
         while not self._running.done():
-            time.sleep(0.5)
+            time.sleep(_LEASE_CHECK_SECONDS)
             with self._lock:
                 if self._has_cameras and time.monotonic() - self._polled_at > LEASE_SECONDS:
                     self._has_cameras = False
                     self._run.cameras.update({})
 
-    def _report(self) -> Report:
+    def _report(self) -> WorkerReport:
         with self._lock:
             refused = self._run.cameras.refused
-            for name, reason in refused.items() - self._announced_refusals.items():
-                log.error(f"{name} cannot be watched here: {reason}.")
-                self._buffer.publish([new_event("camera_down", name, reason=reason)])
-            self._announced_refusals = refused
-            sources = self._run.outputs.view.sources()
-            sources |= {name: {"state": "down", "results": 0, "inferred": 0, "idle": 0} for name in refused}
-            events = self._buffer.take_all()
-            health = self._run.health.reports()
-            return Report(sources, self._new_costs(), events, health, self._messages(), not self._has_cameras)
+            self._announce_new_refusals(refused)
+            return WorkerReport(
+                sources=self._run.outputs.view.sources() | {name: idle_source("down") for name in refused},
+                costs=self._cost_meter.new_costs(self._run.cameras.readers),
+                events=self._buffer.take_all(),
+                health=self._run.health.reports(),
+                shortfall=self._run.health.shortfall(),
+                messages=self._take_log_messages(),
+                needs_cameras=not self._has_cameras,
+            )
 
-    def _new_costs(self) -> dict[str, Cost]:
-        """Return the cost of each camera that has been up for long enough since its last one."""
-        readers = {reader.camera.name: reader for reader in self._run.cameras.readers if reader.camera.state == UP}
-        self._usage = {name: self._usage.get(name) or _usage_of(reader) for name, reader in readers.items()}
-        costs = {}
-        for name, reader in readers.items():
-            before = self._usage[name]
-            now = _usage_of(reader)
-            seconds = now.at - before.at
-            if seconds >= _COST_SECONDS:
-                self._usage[name] = now
-                rate = (now.wanted_frames - before.wanted_frames) / seconds
-                cores = (now.cpu_seconds - before.cpu_seconds) / seconds
-                costs[name] = Cost(cores, min(rate, reader.camera.settings.rate or rate))
-        return costs
-
-
-def _usage_of(reader: CameraReader) -> _Usage:
-    """Count the frames that want the network, since an overloaded worker would understate those that get it."""
-    counts = reader.camera.counts
-    wanted = counts.inferred + counts.postponed if reader.pacer else counts.captured
-    return _Usage(time.monotonic(), reader.cpu_seconds, wanted)
+    def _announce_new_refusals(self, refused: dict[str, str]) -> None:
+        for name, reason in refused.items() - self._announced_refusals.items():
+            log.error(f"{name} cannot be watched here: {reason}.")
+            self._buffer.publish([new_event("camera_down", name, reason=reason)])
+        self._announced_refusals = refused

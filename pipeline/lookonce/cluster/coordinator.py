@@ -1,187 +1,266 @@
-"""Keeps each camera on one worker, and gathers the workers' events and figures."""
+"""Keeps each camera on exactly one worker, and gathers the workers' events and figures."""
 
-import contextlib
 import logging
 import math
-import statistics
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
-import ray
-from ray.exceptions import RayError
-
-from lookonce.cluster.camera_worker import LEASE_SECONDS, Report
-from lookonce.cluster.fleet import Fleet
-from lookonce.cluster.members import Lost, Member
-from lookonce.cluster.placement import Capacity, Cost, Placement
-from lookonce.cluster.roster import Roster
+from lookonce.cluster.assignment import CameraAssignment, CameraCost, WorkerCapacity
+from lookonce.cluster.camera_list import CameraList
+from lookonce.cluster.camera_worker import LEASE_SECONDS, WorkerReport, idle_source
+from lookonce.cluster.worker_handle import Call, WorkerHandle, WorkerLost
 from lookonce.events.event import new_event
 from lookonce.events.publisher import EventPublisher
 from lookonce.runtime.cameras.registry import CameraSpec
 from lookonce.runtime.health import Component, Health, HealthReport
 from lookonce.settings.areas import Areas
 
+if TYPE_CHECKING:
+    from lookonce.cluster.worker_pool import WorkerPool
+
 log = logging.getLogger(__name__)
 
-_SILENT_SECONDS = LEASE_SECONDS + 2
-_REVIEW_SECONDS, _ROSTER_SECONDS, _FINISH_SECONDS = 30, 0.5, 5
-_GATHER_SECONDS = 5  # for others that are starting too, so that cameras move once
-_BUSY = 0.8  # below this load, only a new worker is a reason to move a camera
+_SILENT_SECONDS = LEASE_SECONDS + 2  # by then, a worker that is cut off has stopped its cameras
+_REBALANCE_SECONDS = 30
+_UPKEEP_SECONDS = 0.5  # for the config file, the event outputs and the log
+_PREVIEW_SECONDS = 1
+_FINISH_SECONDS = 5
+_GATHER_SECONDS = 5  # for which a new worker waits for others that are starting too, so that cameras move once
+_BUSY_LOAD = 0.8  # below this, only a new worker is a reason to move a camera
 _WORKER_LOST = "its worker is lost"
-_FIRST_GUESS = Cost(cores=0.02, rate=5)
+_FIRST_GUESS = CameraCost(cores=0.02, rate=5)  # until any camera has been measured
 
 
 @dataclass
-class _Post:
-    capacity: Capacity
-    orders: dict[str, CameraSpec] | None = None  # as last sent
-    sources: dict[str, dict[str, Any]] = field(default_factory=dict)  # as last reported
-    held: set[str] = field(default_factory=set)  # either of those: no other worker may have them
-    is_current: bool = False
-    health: list[HealthReport] = field(default_factory=list)  # as last reported
+class _WorkerState:
+    """Holds what the coordinator knows about a worker that is ready for cameras."""
+
+    capacity: WorkerCapacity
+    polled_at: float = math.inf
+    sent_cameras: dict[str, CameraSpec] | None = None
+    is_up_to_date: bool = False  # it has been sent all the cameras that are assigned to it, and no others
+    held_cameras: set[str] = field(default_factory=set)  # sent or reported, so no other worker may start them
+    preview_call: Call | None = None
+    # From its last report:
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    health: list[HealthReport] = field(default_factory=list)
+    shortfall: str | None = None
 
 
 class Coordinator:
-    """It is also the web server's `View`."""
+    """Assigns the cameras to the workers, and publishes their events. It is also the web server's `View`."""
 
-    def __init__(self, fleet: Fleet, roster: Roster, events: EventPublisher, health: Health) -> None:
-        self._fleet, self._roster, self._events = fleet, roster, events
-        self._posts: dict[Member, _Post] = {}
-        self._homes: dict[str, Member] = {}
-        self._costs: dict[str, Cost] = {}
-        self._share_by = math.inf  # when new workers get cameras at the latest
+    def __init__(
+        self,
+        pool: "WorkerPool",
+        cameras: CameraList,
+        events: EventPublisher,
+        health: Health,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._pool = pool
+        self._cameras = cameras
+        self._events = events
         self._health = health
+        self._clock = clock
+        # The web server's threads read these two, so each is replaced as a whole when its keys change.
+        self._states: dict[WorkerHandle, _WorkerState] = {}
+        self._assigned: dict[str, WorkerHandle] = {}
+        self._costs: dict[str, CameraCost] = {}
+        self._new_workers_due = math.inf  # the time at which new workers get cameras at the latest
         self._capacity_health = Component("engine", "The cluster")
         health.add(self._capacity_health)
 
     def run(self, stopping: threading.Event, seconds: float | None) -> None:
-        deadline, review_at, roster_at = time.monotonic() + (seconds or math.inf), 0.0, 0.0
-        while not stopping.is_set() and (now := time.monotonic()) < deadline:
-            if now >= roster_at:
-                roster_at = now + _ROSTER_SECONDS
-                self._events.maintain()
-                self._health.log_held_changes()
-                if self._roster.refresh():
-                    self._events.summary.set_cameras({name: o.settings for name, o in self._roster.orders.items()})
-                    self._place()
-            if now >= review_at:
-                review_at = now + _REVIEW_SECONDS
-                self._place(even_out_above=_BUSY)
-            self._listen()
+        """Coordinate until `stopping` is set or `seconds` have passed, and then let the workers finish."""
+        deadline = self._clock() + (seconds or math.inf)
+        upkeep_at = -math.inf
+        rebalance_at = -math.inf
+        while not stopping.is_set() and self._clock() < deadline:
+            now = self._clock()
+            if now >= upkeep_at:
+                upkeep_at = now + _UPKEEP_SECONDS
+                self._do_upkeep()
+            if now >= rebalance_at:
+                rebalance_at = now + _REBALANCE_SECONDS
+                self._assign(rebalance_above=_BUSY_LOAD)
+            self._take_replies()
+            self._include_new_workers()
+            for worker, state in self._states.items():
+                if worker.pending_call is None:
+                    self._poll(worker, state)
         self._finish()
 
     def sources(self) -> dict[str, dict[str, Any]]:
-        homes, posts = self._homes, self._posts
-        sources = {
-            name: {"state": "connecting" if name in homes else "unplaced", "results": 0, "inferred": 0, "idle": 0}
-            for name in self._roster.orders
-        }
-        for member, post in posts.items():
-            sources |= {name: {**own, "node": str(member)} for name, own in post.sources.items() if name in sources}
+        """Return each camera's state and counts, with the name of its node if it has one."""
+        assigned = self._assigned
+        sources = {name: idle_source("connecting" if name in assigned else "unplaced") for name in self._cameras.specs}
+        for worker, state in self._states.items():
+            for name, source in state.sources.items():
+                if name in sources:
+                    sources[name] = {**source, "node": str(worker)}
         return sources
 
     def health(self) -> list[HealthReport]:
         """Return the health of the coordinator's own parts, and of each worker's."""
         reports = self._health.reports()
-        for member, post in self._posts.items():
-            for report in post.health:  # a camera's name is its own, but each worker has an engine and disks
-                name = report["name"] if report["kind"] == "camera" else f"{report['name']} [{member}]"
+        for worker, state in self._states.items():
+            for report in state.health:  # a camera's name is unique, but each worker has an engine and disks
+                name = report["name"] if report["kind"] == "camera" else f"{report['name']} [{worker}]"
                 reports.append({**report, "name": name})
         return reports
 
     def areas(self, name: str) -> Areas:
-        return order.settings if (order := self._roster.orders.get(name)) else Areas()
+        """Return the zones, lines and masks of a camera."""
+        spec = self._cameras.specs.get(name)
+        return spec.settings if spec else Areas()
 
     def previews(self, names: Collection[str]) -> dict[str, bytes]:
-        shares = {member: post.sources.keys() & names for member, post in self._posts.items()}
+        """Fetch a JPEG of each of these cameras from its worker. Those of a slow worker are left out."""
+        calls = []
+        for worker, state in self._states.items():
+            wanted = state.sources.keys() & names
+            # Calls that piled up would hold the worker's polls back, and it would be taken for lost.
+            is_busy = state.preview_call is not None and not self._pool.ended([state.preview_call])
+            if wanted and not is_busy:
+                state.preview_call = worker.actor.previews.remote(wanted)
+                calls.append(state.preview_call)
         previews: dict[str, bytes] = {}
-        calls = [member.actor.previews.remote(share) for member, share in shares.items() if share]
-        for call in ray.wait(calls, num_returns=len(calls), timeout=1)[0] if calls else ():
-            with contextlib.suppress(RayError):
-                previews |= ray.get(call)
+        for pictures in self._pool.results(calls, _PREVIEW_SECONDS).values():
+            previews |= pictures
         return previews
 
-    def _listen(self) -> None:
-        has_left = False
-        answers = list(self._fleet.answers())
-        for member in self._posts:
-            if member.call and time.monotonic() - member.called_at > _SILENT_SECONDS:
-                answers.append((member, self._fleet.dismiss(member, "it does not answer")))
-        for member, answer in answers:
-            if isinstance(answer, Lost):
-                if post := self._posts.get(member):
-                    for name in post.sources:
-                        self._events.end_visits(name, _WORKER_LOST)
-                        self._events.publish([new_event("camera_down", name, reason=_WORKER_LOST)])
-                    self._posts, has_left = {m: p for m, p in self._posts.items() if m is not member}, True
-            elif member.step == "build":
-                member.ask("start")
-            elif member.step == "start":
-                log.info(f"The worker on {member} is ready: {member.slot.cores:g} cores, {answer:.0f} frames a second")
-                self._posts = {**self._posts, member: _Post(Capacity(member.slot.cores, answer))}
-                self._share_by = min(self._share_by, time.monotonic() + _GATHER_SECONDS)
-            else:
-                self._note(member, answer)
-        all_are_ready = len(self._posts) == len(self._fleet.members)
-        if self._share_by < (math.inf if all_are_ready else time.monotonic()):
-            self._share_by = math.inf
-            self._place(even_out_above=0)
-        elif has_left:
-            self._place()
-        for member, post in self._posts.items():
-            if member.call is None:
-                self._poll(member, post)
+    def _do_upkeep(self) -> None:
+        self._events.maintain()
+        self._health.log_held_changes()
+        if self._cameras.refresh():
+            self._events.summary.set_cameras(self._cameras.settings)
+            self._assign()
 
-    def _note(self, member: Member, report: Report) -> None:
-        post = self._posts[member]
-        member.pass_on(report.messages)
+    def _take_replies(self) -> None:
+        # Silence is judged by the time before the look, so that a pause of this process is not held against a worker.
+        looked_at = self._clock()
+        replies = list(self._pool.replies())
+        for worker, state in self._states.items():
+            if worker.pending_call and looked_at - state.polled_at > _SILENT_SECONDS:
+                replies.append((worker, self._pool.remove(worker, "it does not answer")))
+        lost = []
+        for worker, reply in replies:
+            if isinstance(reply, WorkerLost):
+                lost.append(worker)
+            elif worker.method == "build":
+                worker.call("start")
+            elif worker.method == "start":
+                self._add_worker(worker, engine_rate=reply)
+            else:
+                self._take_report(worker, reply)
+        self._drop_workers([worker for worker in lost if worker in self._states])
+
+    def _add_worker(self, worker: WorkerHandle, engine_rate: float) -> None:
+        cores = worker.location.cores
+        log.info(f"The worker on {worker} is ready: {cores:g} cores, {engine_rate:.0f} frames a second")
+        self._states = {**self._states, worker: _WorkerState(WorkerCapacity(cores, engine_rate))}
+        self._new_workers_due = min(self._new_workers_due, self._clock() + _GATHER_SECONDS)
+
+    def _drop_workers(self, lost: list[WorkerHandle]) -> None:
+        """Publish that the lost workers' cameras are down, and assign them to the other workers."""
+        if not lost:
+            return
+        for worker in lost:
+            self._note_shortfall(worker)
+            for name in self._states[worker].sources:
+                self._events.end_visits(name, _WORKER_LOST)
+                self._events.publish([new_event("camera_down", name, reason=_WORKER_LOST)])
+        self._states = {worker: state for worker, state in self._states.items() if worker not in lost}
+        self._assign()
+
+    def _include_new_workers(self) -> None:
+        """Give new workers their share, once no other is still starting or they have waited long enough."""
+        if self._new_workers_due == math.inf:
+            return
+        if self._all_workers_are_ready() or self._clock() > self._new_workers_due:
+            self._new_workers_due = math.inf
+            self._assign(rebalance_above=0)
+
+    def _all_workers_are_ready(self) -> bool:
+        return len(self._states) == self._pool.live_count
+
+    def _take_report(self, worker: WorkerHandle, report: WorkerReport) -> None:
+        worker.log_messages(report.messages)
         if report.events:
             self._events.publish(report.events)
-        post.health = report.health
         self._costs |= report.costs
-        post.sources, post.held = report.sources, {*report.sources, *(post.orders or ())}
-        if report.wants_cameras:
-            post.orders, post.is_current = None, False
+        state = self._states[worker]
+        state.sources = report.sources
+        state.health = report.health
+        state.shortfall = report.shortfall
+        state.held_cameras = {*report.sources, *(state.sent_cameras or ())}
+        if report.needs_cameras:
+            state.sent_cameras = None
+            state.is_up_to_date = False
 
-    def _poll(self, member: Member, post: _Post) -> None:
-        """A camera that moves is ordered from its new worker only when the old one has let it go."""
-        if post.is_current:
-            member.ask("poll", None)
+    def _poll(self, worker: WorkerHandle, state: _WorkerState) -> None:
+        """Ask a worker for a report, and send it its cameras if they have changed."""
+        state.polled_at = self._clock()
+        if state.is_up_to_date:
+            worker.call("poll", None)
             return
-        own = {name for name, home in self._homes.items() if home is member}
-        free = own.difference(*(other.held for other in self._posts.values() if other is not post))
-        orders = {name: self._roster.orders[name] for name in free}
-        if orders == post.orders:
-            member.ask("poll", None)
+        assigned = {name for name, owner in self._assigned.items() if owner is worker}
+        # A camera that moves is sent to its new worker only when the old one has stopped it.
+        free = assigned.difference(*(other.held_cameras for other in self._states.values() if other is not state))
+        cameras = {name: self._cameras.specs[name] for name in free}
+        if cameras == state.sent_cameras:
+            worker.call("poll", None)
         else:
-            member.ask("poll", orders, [order.file_name for order in self._roster.orders.values()])
-        post.orders, post.held, post.is_current = orders, post.held | free, free == own
+            worker.call("poll", cameras, [spec.file_name for spec in self._cameras.specs.values()])
+        state.sent_cameras = cameras
+        state.held_cameras |= free
+        state.is_up_to_date = free == assigned
 
-    def _place(self, even_out_above: float = math.inf) -> None:
-        known = [cost for name, cost in self._costs.items() if name in self._roster.orders] or [_FIRST_GUESS]
-        typical = Cost(*map(statistics.fmean, zip(*known, strict=True)))
-        costs = {name: self._costs.get(name, typical) for name in self._roster.orders}
-        placement = Placement({member: post.capacity for member, post in self._posts.items()}, costs, self._homes)
-        placement.place_the_homeless()
-        placement.even_out(even_out_above)
-        self._homes = placement.homes
-        for post in self._posts.values():
-            post.is_current = False
-        least = min(placement.loads.values(), default=0)
-        if self._costs and len(self._posts) == len(self._fleet.members):
-            if least > 1:
-                self._capacity_health.fail(
-                    "the cameras want more than the nodes can do, so their rates are lower", "overloaded"
-                )
-            else:
-                self._capacity_health.recover()
+    def _assign(self, rebalance_above: float = math.inf) -> None:
+        """Find a worker for each camera that has none, and relieve workers whose load is above `rebalance_above`."""
+        capacities = {worker: state.capacity for worker, state in self._states.items()}
+        assignment = CameraAssignment(capacities, self._estimated_costs(), self._assigned)
+        assignment.assign_remaining()
+        assignment.rebalance(rebalance_above)
+        self._assigned = assignment.workers
+        for state in self._states.values():
+            state.is_up_to_date = False
+        if self._costs and self._all_workers_are_ready():
+            self._judge_capacity(lowest_load=min(assignment.loads.values(), default=0))
+
+    def _estimated_costs(self) -> dict[str, CameraCost]:
+        """Return each camera's measured cost, or else the mean of the others'."""
+        known = [cost for name, cost in self._costs.items() if name in self._cameras.specs] or [_FIRST_GUESS]
+        mean = CameraCost(fmean(cost.cores for cost in known), fmean(cost.rate for cost in known))
+        return {name: self._costs.get(name, mean) for name in self._cameras.specs}
+
+    def _judge_capacity(self, lowest_load: float) -> None:
+        if lowest_load > 1:
+            reason = "the cameras want more than the nodes can do, so their rates are lower"
+            self._capacity_health.fail(reason, "overloaded")
+        else:
+            self._capacity_health.recover()
+
+    def _note_shortfall(self, worker: WorkerHandle) -> None:
+        """Count what a departing worker has failed to deliver against the whole run."""
+        if shortfall := self._states[worker].shortfall:
+            self._health.note_problem(f"{shortfall} [{worker}]")
 
     def _finish(self) -> None:
-        calls = [(m, call) for m in self._posts for call in (m.call, m.actor.finish.remote()) if call]
-        deadline = time.monotonic() + _FINISH_SECONDS
-        for member, call in calls:
-            with contextlib.suppress(RayError):
-                self._note(member, ray.get(call, timeout=max(0, deadline - time.monotonic())))
+        """Take the reports of the polls under way, and each worker's last one."""
+        callers = {}
+        for worker in self._states:
+            if worker.pending_call:
+                callers[worker.pending_call] = worker
+            callers[worker.actor.finish.remote()] = worker
+        reports = self._pool.results(list(callers), _FINISH_SECONDS)
+        for call, worker in callers.items():
+            if call in reports:
+                self._take_report(worker, reports[call])
+        for worker in self._states:
+            self._note_shortfall(worker)

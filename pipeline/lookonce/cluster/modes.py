@@ -1,17 +1,22 @@
-"""Sets a cluster's run up: for cameras, or for an archive of videos."""
+"""Sets up the two kinds of run on a cluster: watching cameras, and processing an archive of videos.
 
-import logging
+Ray reads its settings from the environment as it is imported. So `worker_pool`, which imports it, is itself imported
+only after `connected` has made those settings.
+"""
+
 import threading
-from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from lookonce.cluster.archive import Archive, ArchiveWorker
+from lookonce.cluster.archive import Archive, ArchiveCounts
+from lookonce.cluster.archive_worker import ArchiveWorker
+from lookonce.cluster.camera_list import CameraList
 from lookonce.cluster.camera_worker import CameraWorker
-from lookonce.cluster.nodes import connected
-from lookonce.cluster.roster import Roster
+from lookonce.cluster.coordinator import Coordinator
+from lookonce.cluster.nodes.connection import connected
 from lookonce.events.publisher import EventPublisher
+from lookonce.events.receivers import RECEIVER_KEYS
 from lookonce.runtime.health import Health, HealthReport
 from lookonce.runtime.models import model_for
 from lookonce.runtime.output_checks import check_run_outputs
@@ -21,11 +26,9 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.settings.setting_types import flag_for
 from lookonce_engines.inference.nms import class_numbers
 
-log = logging.getLogger(__name__)
-
-_AT_THE_COORDINATOR = ("events", "mqtt", "webhook", "web", "web_token", "duration")
-
-# Ray reads its settings as it loads, so whatever imports it is imported once `connected` has made them.
+_COORDINATORS_SETTINGS = ("events", "alert_log", *RECEIVER_KEYS, "web", "web_token", "duration")
+_NOT_FOR_CAMERAS = ("jsonl", "frames", "show", "stats")
+_NOT_FOR_VIDEOS = ("clips", "alert_log", *RECEIVER_KEYS, "web", "show", "stats", "keep_days", "keep_gb")
 
 
 def watch_cameras(
@@ -34,50 +37,63 @@ def watch_cameras(
     config: Path | None,
     reread: Callable[[], RunSettings],
     stopping: threading.Event,
+    health: Health,
 ) -> list[HealthReport]:
-    """Watch the cameras until `stopping` is set, and return the health of all parts at the end."""
-    _refuse(settings, ("jsonl", "frames", "show", "stats"), "cameras")
+    """Watch the cameras until `stopping` is set, and return the health of all parts at the end.
+
+    Afterwards, `health.shortfall()` says whether the coordinator or any worker has lost something.
+    """
+    _refuse(settings, _NOT_FOR_CAMERAS, "cameras")
     if settings.record and not is_a_folder(settings.record):
         raise InputError("In a cluster, --record names a folder.")
     model = model_for(settings)
-    roster = Roster(settings, model.info, config, reread)
+    cameras = CameraList(settings, model.info, config, reread)
     warn_of_idle_settings(settings)
+    # Recordings and clips are written on the workers' machines, and so are not checked here.
     check_run_outputs(settings.model_copy(update={"record": None, "clips": None}), [], model.files)
-    folders = {key: path.absolute() for key in ("record", "clips") if (path := getattr(settings, key))}
-    for_workers = settings.model_copy(
-        update={**dict.fromkeys(_AT_THE_COORDINATOR), **folders, "sources": (), "track": True}
-    )
     with ExitStack() as stack:
-        health = Health()
-        events = EventPublisher(settings, {name: order.settings for name, order in roster.orders.items()}, health)
-        stack.callback(events.close)
+        events = stack.enter_context(closing(EventPublisher(settings, cameras.settings, health)))
         stack.enter_context(connected(address))
-        from lookonce.cluster.coordinator import Coordinator
-        from lookonce.cluster.fleet import Fleet
-        from lookonce.web.server import WebServer
+        from lookonce.cluster.worker_pool import WorkerPool
 
-        coordinator = Coordinator(Fleet(for_workers, model, CameraWorker), roster, events, health)
+        pool = WorkerPool(_for_camera_workers(settings), model, CameraWorker)
+        coordinator = Coordinator(pool, cameras, events, health)
         if settings.web:
-            stack.callback(WebServer(settings, coordinator, events).close)
+            from lookonce.web.server import WebServer
+            from lookonce.web.site import Site
+
+            site = Site(coordinator, events, settings.clips, settings.rate)
+            stack.enter_context(closing(WebServer(site, settings.web.host, settings.web.port, settings.web_token)))
         coordinator.run(stopping, settings.duration)
     return coordinator.health()
 
 
 def process_archive(
-    settings: RunSettings, address: str | None, stopping: threading.Event, progress: Callable[[float], object]
-) -> Counter[str]:
-    """Counts the videos that were done `earlier`, `done`, `failed` and `left`, and the `frames`."""
-    _refuse(settings, ("clips", "mqtt", "webhook", "web", "show", "stats", "keep_days", "keep_gb"), "videos")
-    archive, model = Archive(settings), model_for(settings)
-    class_numbers((*(settings.classes or ()), *settings.area_classes), model.info.names, model.info.tree)
-    if archive.waiting:
+    settings: RunSettings, address: str | None, stopping: threading.Event, on_progress: Callable[[float], object]
+) -> ArchiveCounts:
+    """Process the videos that lack an output, until all are done or `stopping` is set."""
+    _refuse(settings, _NOT_FOR_VIDEOS, "videos")
+    archive = Archive(settings)
+    model = model_for(settings)
+    named_classes = (*(settings.classes or ()), *settings.area_classes)
+    class_numbers(named_classes, model.info.names, model.info.tree)  # raises for an unknown class
+    if archive.counts.left:
         with connected(address):
-            from lookonce.cluster.fleet import Fleet
+            from lookonce.cluster.worker_pool import WorkerPool
 
-            archive.run(Fleet(settings.model_copy(update={"sources": ()}), model, ArchiveWorker), stopping, progress)
-    return Counter({**archive.counts, "left": len(archive.waiting)})
+            pool = WorkerPool(settings.model_copy(update={"sources": ()}), model, ArchiveWorker)
+            archive.run(pool, stopping, on_progress)
+    return archive.counts
+
+
+def _for_camera_workers(settings: RunSettings) -> RunSettings:
+    """Return the settings of a worker's run, which starts without cameras and leaves events to the coordinator."""
+    folders = {key: getattr(settings, key).absolute() for key in ("record", "clips") if getattr(settings, key)}
+    changes = {**dict.fromkeys(_COORDINATORS_SETTINGS), **folders, "sources": (), "track": True}
+    return settings.model_copy(update=changes)
 
 
 def _refuse(settings: RunSettings, keys: tuple[str, ...], kind: str) -> None:
-    if given := [key for key in keys if getattr(settings, key)]:
-        raise InputError(f"{flag_for(given[0])} is not for a cluster's {kind}. Leave it out, or use `lookonce run`.")
+    for key in keys:
+        if getattr(settings, key):
+            raise InputError(f"{flag_for(key)} is not for a cluster's {kind}. Leave it out, or use `lookonce run`.")

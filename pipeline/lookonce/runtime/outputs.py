@@ -101,8 +101,11 @@ class RunOutputs:
         publisher = self._open.enter_context(closing(EventPublisher(settings, camera_areas, self._parts.health)))
         if settings.web:
             from lookonce.web.server import WebServer
+            from lookonce.web.site import Site
 
-            self.web_url = self._open.enter_context(closing(WebServer(settings, self.view, publisher))).url
+            site = Site(self.view, publisher, settings.clips, settings.rate)
+            server = WebServer(site, settings.web.host, settings.web.port, settings.web_token)
+            self.web_url = self._open.enter_context(closing(server)).url
             self.observers.append(self.view.observe)
         return publisher
 

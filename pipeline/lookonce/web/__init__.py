@@ -1,1 +1,1 @@
-"""The page, the metrics and the health check."""
+"""Serves the live page, the metrics and the health check."""

@@ -1,4 +1,4 @@
-"""Who may ask the web server, and what a browser may do with its answers."""
+"""Decides who may use the web server, and what a browser may do with its answers."""
 
 import hashlib
 import hmac
@@ -20,42 +20,61 @@ _HEADERS = {
 }
 
 
-class Access:
-    """Without a token, the Host header keeps out a web page whose own name has been pointed at this machine."""
+class AccessControl:
+    """Wraps an ASGI application, refuses the requests that may not reach it, and adds security headers."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._digest = app, token and _digest(token)
+        self._app = app
+        self._token_digest = _digest(token) if token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer one request, here or through the application."""
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self._instead(Request(scope)) or self._app)(scope, receive, send_with_headers)
+        responder = self._own_response(Request(scope)) or self._app
+        await responder(scope, receive, send_with_headers)
 
-    def _instead(self, request: Request) -> Response | None:
+    def _own_response(self, request: Request) -> Response | None:
+        """Return a refusal or a redirection, or None if the application is to answer."""
         if request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers:
             return PlainTextResponse("No request here has a body.\n", 413, {"Connection": "close"})
-        if not self._digest:
-            if _LOOPBACK_HOST.fullmatch(request.headers.get("host", "")):
-                return None
-            return PlainTextResponse("Open this as localhost. Any other name needs --web-token.\n", 403)
-        cookie = f"lookonce-{request.scope['server'][1]}"  # cookies do not tell ports apart
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if self._is_right(_digest(request.query_params.get("token", ""))):
-            if request.scope["path"] != "/":
-                return None
-            response = RedirectResponse("./", 303)  # so that the token does not stay in the address bar
-            response.set_cookie(cookie, self._digest, _COOKIE_SECONDS, httponly=True, samesite="lax")
-            return response
-        if self._is_right(_digest(bearer) if scheme.lower() == "bearer" else request.cookies.get(cookie, "")):
-            return None
-        advice = "Open /?token=TOKEN once, or send the header 'Authorization: Bearer TOKEN'.\n"
-        return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
+        if self._token_digest:
+            return _check_token(request, self._token_digest)
+        return _check_host(request)
 
-    def _is_right(self, digest: str) -> bool:
-        return hmac.compare_digest(digest.encode(), str(self._digest).encode())
+
+def _check_host(request: Request) -> Response | None:
+    """Refuse any name but loopback's. That keeps out a web page whose own name has been pointed at this machine."""
+    if _LOOPBACK_HOST.fullmatch(request.headers.get("host", "")):
+        return None
+    return PlainTextResponse("Open this as localhost. Any other name needs --web-token.\n", 403)
+
+
+def _check_token(request: Request, token_digest: str) -> Response | None:
+    """Accept the token in the query or as a bearer token, or its digest in a cookie."""
+    _, port = request.scope["server"]
+    cookie = f"lookonce-{port}"  # cookies do not tell ports apart
+    if _are_equal(_digest(request.query_params.get("token", "")), token_digest):
+        if request.scope["path"] != "/":
+            return None
+        response = RedirectResponse("./", 303)  # so that the token does not stay in the address bar
+        response.set_cookie(cookie, token_digest, _COOKIE_SECONDS, httponly=True, samesite="lax")
+        return response
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    given_digest = _digest(bearer) if scheme.lower() == "bearer" else request.cookies.get(cookie, "")
+    if _are_equal(given_digest, token_digest):
+        return None
+    advice = "Open /?token=TOKEN once, or send the header 'Authorization: Bearer TOKEN'.\n"
+    return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
+
+
+def _are_equal(first: str, second: str) -> bool:
+    """Compare in a time that does not tell how much of a guess was right."""
+    return hmac.compare_digest(first.encode(), second.encode())
 
 
 def _digest(token: str) -> str:

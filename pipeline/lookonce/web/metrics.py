@@ -1,4 +1,4 @@
-"""The status in Prometheus's format."""
+"""Puts the status of a run into Prometheus's text format."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,39 +22,45 @@ _COUNTS = {
 
 
 def metrics_text(status: dict[str, Any]) -> bytes:
+    """Return the answer to `/metrics`: the status, and this process's own metrics."""
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_Status(status))
+    registry.register(_StatusCollector(status))
     return generate_latest(registry)
 
 
-class _Status(Collector):
+class _StatusCollector(Collector):
     def __init__(self, status: dict[str, Any]) -> None:
         self._status = status
 
     def collect(self) -> Iterator[Metric]:
-        up = GaugeMetricFamily("lookonce_up", "Whether the source gives pictures", labels=["source"])
-        counts = {key: CounterMetricFamily(f"lookonce_{key}", text, labels=["source"]) for key, text in _COUNTS.items()}
-        inside = GaugeMetricFamily("lookonce_inside", "Objects in a zone", labels=["source", "zone"])
-        crossings = CounterMetricFamily("lookonce_crossings", "Of a line", labels=["source", "line", "direction"])
-        events = CounterMetricFamily("lookonce_events", "Events", labels=["source", "type"])
+        yield from _source_metrics(self._status["sources"])
         waiting = GaugeMetricFamily("lookonce_waiting_events", "Events not yet delivered", labels=["receiver"])
-        for source in self._status["sources"]:
-            name = source["name"]
-            up.add_metric([name], source["state"] == "up")
-            for key in counts.keys() & source.keys():
-                counts[key].add_metric([name], source[key])
-            for zone, count in source["zones"].items():
-                inside.add_metric([name, zone], count)
-            for line, directions in source["lines"].items():
-                for direction, count in directions.items():
-                    crossings.add_metric([name, line, direction], count)
-            for kind, count in source["events"].items():
-                events.add_metric([name, kind], count)
         for receiver, count in self._status["waiting"].items():
             waiting.add_metric([receiver], count)
-        yield from (up, *counts.values(), inside, crossings, events, waiting)
+        yield waiting
         yield from _health_metrics(self._status["health"])
+
+
+def _source_metrics(sources: Sequence[dict[str, Any]]) -> Iterator[Metric]:
+    up = GaugeMetricFamily("lookonce_up", "Whether the source gives pictures", labels=["source"])
+    counts = {key: CounterMetricFamily(f"lookonce_{key}", text, labels=["source"]) for key, text in _COUNTS.items()}
+    inside = GaugeMetricFamily("lookonce_inside", "Objects in a zone", labels=["source", "zone"])
+    crossings = CounterMetricFamily("lookonce_crossings", "Crossings of a line", labels=["source", "line", "direction"])
+    events = CounterMetricFamily("lookonce_events", "Events that were published", labels=["source", "type"])
+    for source in sources:
+        name = source["name"]
+        up.add_metric([name], source["state"] == "up")
+        for key in counts.keys() & source.keys():
+            counts[key].add_metric([name], source[key])
+        for zone, count in source["zones"].items():
+            inside.add_metric([name, zone], count)
+        for line, directions in source["lines"].items():
+            for direction, count in directions.items():
+                crossings.add_metric([name, line, direction], count)
+        for kind, count in source["events"].items():
+            events.add_metric([name, kind], count)
+    yield from (up, *counts.values(), inside, crossings, events)
 
 
 def _health_metrics(reports: Sequence[HealthReport]) -> Iterator[Metric]:

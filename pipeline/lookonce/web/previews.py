@@ -1,4 +1,4 @@
-"""Makes previews while someone watches, once for all viewers."""
+"""Streams previews of the sources. They are made only while someone watches, and once for all viewers."""
 
 import asyncio
 import time
@@ -9,42 +9,49 @@ from urllib.parse import quote
 from lookonce.web.view import View
 
 BOUNDARY = "preview"
-_LEAST_PAUSE = 0.15
-_PAUSE_FOR_WORK = 20  # times the CPU time of a round, so that watching takes a twentieth of one core at most
+_MIN_PAUSE_SECONDS = 0.15
+_PAUSE_PER_CPU_SECOND = 20  # so that previews take a twentieth of one core at most
 
 
 class Previews:
+    """Fetches the watched sources' previews from a `View` in rounds, and gives each viewer the new ones."""
+
     def __init__(self, view: View) -> None:
-        self._view, self._wanted, self._pictures = view, Counter[str](), dict[str, bytes]()
-        self._round = asyncio.Event()
+        self._view = view
+        self._viewers: Counter[str] = Counter()  # of each source
+        self._pictures: dict[str, bytes] = {}
+        self._round_ended = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
     async def stream(self, names: Collection[str]) -> AsyncIterator[bytes]:
-        """Multipart JPEG. A viewer that is slow misses pictures, and holds up nobody else."""
-        self._wanted.update(names)
+        """Yield these sources' previews as multipart JPEG. A slow viewer misses pictures, and holds up nobody else."""
+        self._viewers.update(names)
         if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._make())
+            self._task = asyncio.create_task(self._fetch_while_watched())
         sent: dict[str, bytes] = {}
         try:
             while True:
-                await self._round.wait()
-                fresh = {name: p for name in names if (p := self._pictures.get(name)) and p != sent.get(name)}
-                sent |= fresh
-                yield b"".join(_part(name, picture) for name, picture in fresh.items())
+                await self._round_ended.wait()
+                wanted = {name: self._pictures[name] for name in names if name in self._pictures}
+                new = {name: picture for name, picture in wanted.items() if picture != sent.get(name)}
+                sent |= new
+                yield b"".join(_part(name, picture) for name, picture in new.items())
         finally:
-            self._wanted -= Counter(names)
+            self._viewers -= Counter(names)
 
-    async def _make(self) -> None:
-        while self._wanted:
-            self._pictures, seconds = await asyncio.to_thread(self._timed_round, set(self._wanted))
-            self._round.set()
-            self._round.clear()
-            await asyncio.sleep(max(_LEAST_PAUSE, _PAUSE_FOR_WORK * seconds))
+    async def _fetch_while_watched(self) -> None:
+        while self._viewers:
+            self._pictures, cpu_seconds = await asyncio.to_thread(self._fetch, set(self._viewers))
+            self._round_ended.set()  # wakes the viewers that are waiting now
+            self._round_ended.clear()
+            await asyncio.sleep(max(_MIN_PAUSE_SECONDS, _PAUSE_PER_CPU_SECOND * cpu_seconds))
         self._pictures = {}
 
-    def _timed_round(self, names: set[str]) -> tuple[dict[str, bytes], float]:
+    def _fetch(self, names: set[str]) -> tuple[dict[str, bytes], float]:
+        """Return the previews, and the CPU time that they took."""
         start = time.thread_time()
-        return self._view.previews(names), time.thread_time() - start
+        pictures = self._view.previews(names)
+        return pictures, time.thread_time() - start
 
 
 def _part(name: str, picture: bytes) -> bytes:

@@ -1,11 +1,7 @@
-"""The web server's routes."""
+"""Defines the web server's routes."""
 
 import asyncio
-import json
-import math
-import time
 from pathlib import Path
-from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
@@ -16,22 +12,27 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from lookonce.events.publisher import EventPublisher
-from lookonce.events.summary import CameraSummary
 from lookonce.settings.areas import Areas
 from lookonce.web.metrics import metrics_text
 from lookonce.web.previews import BOUNDARY, Previews
+from lookonce.web.status import StatusCache
 from lookonce.web.view import View
 
-MAX_PREVIEWS = 64  # in one stream
-_STATUS_SECONDS = 0.5  # for which all viewers get the same one
+_MAX_PREVIEWS = 64  # in one stream; page/previews.js has the same limit
 _STALL_SECONDS = 60
+_MAX_NAME_BYTES = 255  # of a file, on the usual file systems
 
 
 class Site:
+    """Answers the requests for the page and its data. `app` is the ASGI application."""
+
     def __init__(self, view: View, events: EventPublisher, clips: Path | None, rate: float | None) -> None:
-        self._view, self._events, self._clips = view, events, clips
-        self._stall_seconds = _STALL_SECONDS + 1 / (rate or math.inf)
-        self._status: tuple[float, dict[str, Any], str] = (-math.inf, {}, "")
+        """Take the folder of `--clips`, and the results a second of `--rate`."""
+        self._view = view
+        self._clips = clips
+        seconds_between_results = 1 / rate if rate else 0
+        self._stall_seconds = _STALL_SECONDS + seconds_between_results
+        self._status = StatusCache(view, events, has_clips=bool(clips))
         self._previews = Previews(view)
         self.app = Starlette(
             routes=[
@@ -45,39 +46,19 @@ class Site:
             ]
         )
 
-    async def _current_status(self) -> tuple[dict[str, Any], str]:
-        if time.monotonic() - self._status[0] > _STATUS_SECONDS:
-            self._status = await asyncio.to_thread(self._new_status)
-        return self._status[1:]
-
-    def _new_status(self) -> tuple[float, dict[str, Any], str]:
-        summaries = self._events.summary.cameras()
-        sources = []
-        for name, counts in self._view.sources().items():
-            summary = summaries.get(name, CameraSummary())
-            sources.append(
-                {"name": name, **counts, "zones": summary.zones, "lines": summary.lines, "events": summary.events}
-            )
-        status = {
-            "at": time.time(),
-            "sources": sources,
-            "health": self._view.health(),
-            "events": self._events.summary.recent(),
-            "waiting": self._events.waiting,
-            "clips": bool(self._clips),
-        }
-        return time.monotonic(), status, json.dumps(status)
-
     async def _answer_status(self, _: Request) -> Response:
-        return Response((await self._current_status())[1], media_type="application/json")
+        status = await self._status.current()
+        return Response(status.text, media_type="application/json")
 
     async def _answer_metrics(self, _: Request) -> Response:
-        text = await asyncio.to_thread(metrics_text, (await self._current_status())[0])
+        status = await self._status.current()
+        text = await asyncio.to_thread(metrics_text, status.data)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _answer_health(self, _: Request) -> Response:
-        """A camera that is down is no reason for a restart. One that is up and gets no results is."""
-        sources = (await self._current_status())[0]["sources"]
+        """Answer 503 if cameras are up and none gets results. A restart would not help a camera that is down."""
+        status = await self._status.current()
+        sources = status.data["sources"]
         up = [source for source in sources if source["state"] == "up"]
         is_stalled = bool(up) and all(source["idle"] > self._stall_seconds for source in up)
         answer = {"status": "stalled" if is_stalled else "ok", "sources": len(sources), "up": len(up)}
@@ -88,17 +69,24 @@ class Site:
         return JSONResponse(areas.model_dump(include=set(Areas.model_fields), exclude_defaults=True))
 
     async def _answer_previews(self, request: Request) -> Response:
-        if not 0 < len(names := set(request.query_params.getlist("source"))) <= MAX_PREVIEWS:
-            raise HTTPException(400, f"Name 1 to {MAX_PREVIEWS} sources, as in ?source=gate")
-        # A browser shows the first kind by itself, and for that reason does not hand it to a script.
+        names = set(request.query_params.getlist("source"))
+        if not 0 < len(names) <= _MAX_PREVIEWS:
+            raise HTTPException(400, f"Name 1 to {_MAX_PREVIEWS} sources, as in ?source=gate")
+        # A browser shows x-mixed-replace by itself and does not hand it to a script, so the page asks for mixed.
         kind = "multipart/mixed" if "mixed" in request.query_params else "multipart/x-mixed-replace"
         return StreamingResponse(self._previews.stream(names), media_type=f"{kind}; boundary={BOUNDARY}")
 
     def _answer_clip(self, request: Request) -> Response:
-        """Only files that are named as clips are, and through no link."""
-        folder, file = request.path_params["folder"], request.path_params["file"]
-        if self._clips and file.startswith(f"{folder}_") and file.endswith((".mp4", ".jpg")) and "\0" not in file:
+        """Send a clip or a snapshot. Any other file, and any path through a link, gets 404."""
+        folder = request.path_params["folder"]
+        file = request.path_params["file"]
+        if self._clips and _is_a_clips_name(file, folder):
             path = self._clips.resolve() / folder / file
-            if len(file.encode()) < 256 and path.resolve() == path and path.is_file():
+            if path.resolve() == path and path.is_file():
                 return FileResponse(path)
         raise HTTPException(404)
+
+
+def _is_a_clips_name(file: str, folder: str) -> bool:
+    is_possible = "\0" not in file and len(file.encode()) <= _MAX_NAME_BYTES
+    return is_possible and file.startswith(f"{folder}_") and file.endswith((".mp4", ".jpg"))

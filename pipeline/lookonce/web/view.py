@@ -1,4 +1,4 @@
-"""What the web server needs from the thing that it shows: one run, or a cluster."""
+"""Says what the web server needs from the run or the cluster that it shows."""
 
 from collections.abc import Collection
 from typing import Any, Protocol

@@ -7,14 +7,15 @@ import onnx
 import pytest
 
 from lookonce import Detector, InputError
+from lookonce.cli.registry import COMMANDS
 from lookonce_engines.core.geometry import pairwise_iou
-from support.command import command_line, lookonce, lookonce_here
+from support.command import command_line, lookonce_here
 from support.videos import assert_scene, decoded, scene
 
 
 def test_the_main_job_finds_the_people(data, tmp_path):
     flags = {"record": tmp_path / "out.mp4", "jsonl": tmp_path / "out.jsonl", "frames": 50}
-    done = lookonce("run", data / "videos/vtest.avi", model=data / "models/yolov4-tiny.weights", **flags)
+    done = lookonce_here("run", data / "videos/vtest.avi", model=data / "models/yolov4-tiny.weights", **flags)
     assert done.stdout == "" and "person" in done.stderr
     lines = [json.loads(line) for line in flags["jsonl"].read_text().splitlines()]
     assert [frame.time for frame in decoded(flags["record"])] == pytest.approx([line["time"] for line in lines])
@@ -48,13 +49,8 @@ def test_json_lines_and_stats(spotter, clip, tmp_path):
         "detections": 0,
     }
     stats = json.loads((tmp_path / "stats.json").read_text())
-    assert [stats[key] for key in ("frames", "inferred", "dropped", "backend", "precision")] == [
-        2,
-        2,
-        0,
-        "openvino",
-        "fp32",
-    ]
+    assert (stats["frames"], stats["inferred"], stats["dropped"]) == (2, 2, 0)
+    assert (stats["backend"], stats["precision"]) == ("openvino", "fp32")
     assert stats["fps"] == pytest.approx(2 / stats["seconds"], rel=0.1)
 
 
@@ -71,17 +67,15 @@ def test_bench(spotter, clip):
     stats = json.loads(lookonce_here("bench", clip, **spotter, json=True).stdout)
     assert {"capture", "preprocess", "infer", "nms", stats["bottleneck"]} <= stats["stages"].keys()
     assert 0 < stats["latency_ms"]["p50"] <= stats["latency_ms"]["p99"] <= 1020 * stats["seconds"]
-    assert "Bottleneck" in lookonce_here("bench", clip, **spotter).stdout
+    text = lookonce_here("bench", clip, **spotter).stdout
+    assert "Bottleneck" in text
+    assert str(spotter["model"]) in text
 
 
 def test_info(data):
     about = json.loads(lookonce_here("info", data / "darknet/yolov3.cfg", size=320, json=True).stdout)
-    assert (round(about["bflops"], 2), about["weights"], about["input"], about["classes"]) == (
-        38.97,
-        62_001_757,
-        [320, 320],
-        80,
-    )
+    assert round(about["bflops"], 2) == 38.97
+    assert (about["weights"], about["input"], about["classes"]) == (62_001_757, [320, 320], 80)
     assert "13x13x255" in lookonce_here("info", data / "models/yolov3-tiny.weights", layers=True).stdout
 
 
@@ -137,9 +131,16 @@ def test_a_bad_file_among_good_ones_is_status_1(spotter, clip, tmp_path):
 
 
 def test_classifiers_and_detectors_point_to_each_others_command(spotter, data, tmp_path):
-    classifier, picture = data / "golden/classifier/model.weights", data / "images/dog.jpg"
+    classifier = data / "golden/classifier/model.weights"
+    picture = data / "images/dog.jpg"
     assert "Use `lookonce classify`" in lookonce_here("run", picture, model=classifier, status=2).stderr
     assert "Use `lookonce run`" in lookonce_here("classify", picture, **spotter, status=2).stderr
     (tmp_path / "bad.jpg").touch()
     done = lookonce_here("classify", tmp_path / "bad.jpg", picture, model=classifier, precision="fp32", top=2, status=1)
     assert done.stdout.count("%") == 2 and "bad.jpg" in done.stderr
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_loads_and_has_help(name):
+    assert lookonce_here(name, "--help").stdout.startswith(f"Usage: lookonce {name} [OPTIONS]")

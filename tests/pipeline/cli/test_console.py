@@ -15,7 +15,7 @@ import pytest
 from lookonce.cli import console, main
 from lookonce.cli.streams import LossyWriter
 from lookonce.runtime.health import Component
-from support.command import command_line, lookonce
+from support.command import command_line, lookonce, lookonce_here
 from support.rig import wait_until
 
 FULL_DISK = Path("/dev/full")
@@ -25,7 +25,7 @@ SPELLED = r"a\x1b]0;title\x07\x9b2J\rb"
 
 @pytest.fixture(params=["full disk", "closed pipe", "full pipe", "closed"])
 def broken_stderr(request):
-    """The keywords that give a subprocess such a standard error."""
+    """Yield the keywords that give a subprocess such a standard error."""
     reader, writer = os.pipe()
     with os.fdopen(reader, "rb") as reading, os.fdopen(writer, "wb", 0) as pipe, FULL_DISK.open("wb") as full:
         if request.param == "closed pipe":
@@ -42,9 +42,11 @@ def broken_stderr(request):
 
 
 def test_a_broken_standard_error_changes_neither_the_results_nor_the_status(broken_stderr, spotter, footage):
+    lookonce_here("run", footage, **spotter, frames=1)  # so that the subprocess finds its engine in the cache
     words = command_line("run", f"replay:{footage}", **spotter, frames=3, jsonl="-")
     done = subprocess.run(words, stdout=subprocess.PIPE, timeout=120, **broken_stderr)
-    assert (done.returncode, len([*map(json.loads, done.stdout.splitlines())])) == (0, 3)
+    assert done.returncode == 0
+    assert len([json.loads(line) for line in done.stdout.splitlines()]) == 3
     assert subprocess.run(command_line("no-such-command"), timeout=60, **broken_stderr).returncode == 2
 
 
@@ -68,19 +70,23 @@ class Disk(io.BytesIO):
         return super().write(data)
 
 
+@pytest.mark.quick
 def test_lost_lines_are_counted_and_the_log_resumes():
-    disk, health = Disk(), Component("output", "The log")
+    disk = Disk()
+    health = Component("output", "The log")
     writer = LossyWriter(disk, health)
     disk.is_full = True
     writer.write(b"one\ntwo\n")
     assert writer.drain(30) and (health.reason, health.lost) == ("No space left on device", {"lines": 2})
     disk.is_full = False
     writer.write(b"three\n")
-    assert writer.drain(30) and disk.getvalue() == b"three\n" and health.is_working and not health.has_failed
+    assert writer.drain(30) and disk.getvalue() == b"three\n" and health.is_working and health.last_failure is None
 
 
+@pytest.mark.quick
 def test_a_log_that_nobody_reads_holds_nobody_up():
-    disk, health = Disk(), Component("output", "The log")
+    disk = Disk()
+    health = Component("output", "The log")
     writer = LossyWriter(disk, health)
     disk.answers.clear()
     for _ in range(5000):
@@ -91,6 +97,7 @@ def test_a_log_that_nobody_reads_holds_nobody_up():
     assert 0 < health.lost["lines"] == 5000 - disk.getvalue().count(b"\n")
 
 
+@pytest.mark.quick
 def test_escape_codes_stay_text_in_messages_tables_and_progress():
     with console.messages.capture() as told, console.results.capture() as shown:
         console.MessageHandler().emit(logging.makeLogRecord({"msg": ESCAPES}))
@@ -104,7 +111,7 @@ def test_escape_codes_stay_text_in_messages_tables_and_progress():
 
 def test_escape_codes_stay_text_in_a_tree_and_in_a_usage_error(tmp_path):
     (tmp_path / "tree.yaml").write_text('animal: ["cat\\e[2J", dog]')
-    assert r"cat\x1b[2J" in lookonce("tree", tmp_path / "tree.yaml").stdout
+    assert r"cat\x1b[2J" in lookonce_here("tree", tmp_path / "tree.yaml").stdout
     assert "\x1b" not in lookonce("tree", f"--{ESCAPES}", status=2).stderr
 
 
@@ -117,12 +124,16 @@ def test_escape_codes_stay_text_in_a_tree_and_in_a_usage_error(tmp_path):
         ("tree --levels 1 --levels 2", "--levels is given more than once"),
     ],
 )
+@pytest.mark.quick
 def test_a_repeated_flag_is_refused(words, message):
-    assert message in lookonce(*words.split(), status=2).stderr
+    assert message in lookonce_here(*words.split(), status=2).stderr
 
 
-def test_bench_names_its_model(spotter, clip):
-    assert str(spotter["model"]) in lookonce("bench", clip, **spotter, frames=1).stdout
+def test_help_imports_no_heavy_library():
+    done = lookonce("--help", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pydantic", "av", "cv2"}
 
 
 def test_windows_leaves_variables_to_us():

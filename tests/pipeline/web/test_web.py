@@ -2,7 +2,6 @@ import http.client
 import json
 import shutil
 import socket
-import time
 from urllib.parse import quote, urlsplit
 
 import pytest
@@ -17,11 +16,16 @@ from support.browser import QUIET
 from support.receivers import visits
 from support.rig import Watch, wait_until
 
-CAMERA, ZONE, LABEL = '<img src=x onerror="window.hit=1">/#+', '<b>\\z"{a}</b>', "<i>red</i>"
+# Names that would do harm if the page took them for HTML.
+CAMERA = '<img src=x onerror="window.hit=1">/#+'
+ZONE = '<b>\\z"{a}</b>'
+LABEL = "<i>red</i>"
 TOKEN = "0123456789abcdef"
 
 
 class Served(Watch):
+    """Runs a pipeline in the background, and asks its web server."""
+
     def __enter__(self):
         super().__enter__()
         self.url = wait_until(lambda: self.pipeline.web_url)
@@ -52,7 +56,10 @@ def serve(spotter, tmp_path):
 def test_the_page_shows_cameras_plays_clips_and_edits_zones(serve, program, tmp_path):
     with serve() as served, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which(program("chromium")), args=QUIET)
-        page, problems, requests = browser.new_page(), [], []
+        expect.set_options(timeout=30_000)
+        page = browser.new_page()
+        problems = []
+        requests = []
         page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(served.url)
@@ -63,7 +70,7 @@ def test_the_page_shows_cameras_plays_clips_and_edits_zones(serve, program, tmp_
 
         wait_until(lambda: len(served.results) > 20)  # the clip has ended
         page.get_by_text(f"{LABEL} #1 entered {ZONE}").click()
-        expect(page.locator("video")).to_have_js_property("ended", True, timeout=15000)
+        expect(page.locator("video")).to_have_js_property("ended", True)
         expect(page.locator("video")).to_have_js_property("videoWidth", 128)
         page.keyboard.press("Escape")
 
@@ -88,7 +95,8 @@ def test_the_page_shows_cameras_plays_clips_and_edits_zones(serve, program, tmp_
 def test_metrics_and_health(serve, monkeypatch):
     with serve() as served:
         served.event_with_a_clip()
-        families = text_string_to_metric_families(text := served.get("/metrics").read().decode())
+        text = served.get("/metrics").read().decode()
+        families = text_string_to_metric_families(text)
         samples = {(s.name, *sorted(s.labels.values())): s.value for family in families for s in family.samples}
         assert samples["lookonce_inside", ZONE, CAMERA] == samples["lookonce_up", CAMERA] == 1
         assert samples["lookonce_up", "rtsp://127.0.0.1:9/"] == 0 and samples["lookonce_results_total", CAMERA] > 1
@@ -153,9 +161,13 @@ def test_previews_are_made_only_while_watched_and_a_stalled_viewer_holds_up_nobo
             stalled.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
             with served.get(path) as stream:
                 assert len(stream.read(20_000_000)) == 20_000_000 and len(made) < 16
-        time.sleep(1)
-        count = len(made)
-        served.wait_for(CAMERA, 5)
-        assert len(made) == count
+
+        def makes_none_for_a_while():
+            count = len(made)
+            served.wait_for(CAMERA, 5)
+            return len(made) == count
+
+        wait_until(makes_none_for_a_while)  # the server has noticed that both viewers are gone
+        assert makes_none_for_a_while()
         stalled = served.get(path)  # nor does one hold up the end
         stalled.read(1)

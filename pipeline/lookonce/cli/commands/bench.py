@@ -1,15 +1,22 @@
+"""Implements `lookonce bench`."""
+
 import json
 import logging
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lookonce.cli.console import messages, print_table, results
+from lookonce.cli.console import messages, plural, print_table, results
 from lookonce.cli.flags import JsonFlag, with_settings
-from lookonce.cli.running import print_cameras, run_to_the_end, speed_line
+from lookonce.cli.running import run_to_the_end
+from lookonce.cli.summaries import print_cameras, speed_line
 from lookonce.runtime.machine import tame_opencv
 from lookonce.settings.schema import RunSettings
 
+if TYPE_CHECKING:
+    from lookonce.cli.capacity.trial import CapacityTrial
+
+# What to try when a stage is the bottleneck.
 _REMEDIES = {
     "capture": "Decoding sets the pace: use smaller or simpler video.",
     "camera decode": "Use the cameras' smaller streams.",
@@ -28,11 +35,12 @@ def bench(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
+    """Time a run and each of its stages, or find how many cameras this machine can watch."""
     if cameras:
         _count_cameras(settings, as_json)
     else:
-        report = _print_json if as_json else _report
-        run_to_the_end(settings, lambda stats: report({"model": str(settings.model), **stats}))
+        print_stats = _print_json if as_json else _print_stages
+        run_to_the_end(settings, lambda stats: print_stats({"model": str(settings.model), **stats}))
 
 
 def _print_json(figures: dict[str, Any]) -> None:
@@ -40,7 +48,7 @@ def _print_json(figures: dict[str, Any]) -> None:
 
 
 def _count_cameras(settings: RunSettings, as_json: bool) -> None:
-    from lookonce.cli.capacity import find_capacity
+    from lookonce.cli.capacity.search import find_capacity
 
     tame_opencv()
     logging.getLogger("lookonce.runtime.health").setLevel(logging.ERROR)  # overload is the point, and is in the table
@@ -49,32 +57,38 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
         trials = [trial._asdict() for trial in capacity.trials]
         _print_json({"model": str(settings.model), **capacity._asdict(), "trials": trials})
         return
-    print_table(
-        ("Cameras", "Rate", "Age, ms", "Dropped", "Postponed", "Lost", "Cores", "Decode", "Record", ""),
-        (
-            (
-                *(t.cameras, f"{t.lowest_rate:.1f}", t.age_ms, t.dropped, t.postponed, t.undecoded + t.unrecorded),
-                *(f"{cores:.2f}" for cores in (t.cpu_cores, t.decode_cores, t.record_cores)),
-                "ok" if t.keeps_up else "too many",
-            )
-            for t in capacity.trials
-        ),
-        text_columns=0,
-    )
-    count = f"{capacity.cameras} such camera" + "s" * (capacity.cameras != 1)
+    headings = ("Cameras", "Rate", "Age, ms", "Dropped", "Postponed", "Lost", "Cores", "Decode", "Record", "")
+    print_table(headings, map(_trial_row, capacity.trials), text_columns=0)
+    count = plural(capacity.cameras, "such camera")
     recording = f", with {capacity.recording} recording" if capacity.recording else ""
     results.print(f"\nModel: {settings.model}")
     results.print(f"This machine can watch {count} at {capacity.rate:g} results a second{recording}.")
 
 
-def _report(stats: dict[str, Any]) -> None:
+def _trial_row(trial: "CapacityTrial") -> list[object]:
+    return [
+        trial.cameras,
+        f"{trial.lowest_rate:.1f}",
+        trial.age_ms,
+        trial.dropped,
+        trial.postponed,
+        trial.undecoded + trial.unrecorded,
+        f"{trial.cpu_cores:.2f}",
+        f"{trial.decode_cores:.2f}",
+        f"{trial.record_cores:.2f}",
+        "ok" if trial.keeps_up else "too many",
+    ]
+
+
+def _print_stages(stats: dict[str, Any]) -> None:
     results.print(speed_line(stats))
     print_cameras(stats, results)
     results.print()
-    print_table(
-        ("Stage", "Threads", "ms a frame", "Busy"),
-        ((name, s["threads"], f"{s['ms_per_frame']:.2f}", f"{s['busy']:.0%}") for name, s in stats["stages"].items()),
-    )
+    rows = [
+        (name, stage["threads"], f"{stage['ms_per_frame']:.2f}", f"{stage['busy']:.0%}")
+        for name, stage in stats["stages"].items()
+    ]
+    print_table(("Stage", "Threads", "ms a frame", "Busy"), rows)
     results.print(f"\nModel       {stats['model']}")
     results.print("Latency     " + ", ".join(f"{name} {ms:.0f} ms" for name, ms in stats["latency_ms"].items()))
     results.print(f"CPU         {stats['cpu_cores']:.2f} cores, {stats['cpu_ms_per_frame']:.1f} ms a frame")

@@ -1,3 +1,5 @@
+"""Implements `lookonce build`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +18,7 @@ def build(
     out: Annotated[Path, typer.Option(metavar="FILE.onnx|FILE.engine", help="The file to write.")],
     overwrite: OverwriteFlag = False,
 ) -> None:
+    """Write the model as an ONNX file or a TensorRT engine, as the suffix of `out` says."""
     from lookonce.runtime.models import model_for, preferences_in
     from lookonce_engines.backends.portable import write_onnx
     from lookonce_engines.backends.tensorrt.portable import write_engine

@@ -1,13 +1,18 @@
+"""Implements `lookonce check-data`."""
+
 import gc
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lookonce.cli.console import messages, phase_bar, print_table, results
 from lookonce.cli.flags import DataFlag, JsonFlag, OverwriteFlag
 from lookonce.settings.overwriting import check_outputs
+
+if TYPE_CHECKING:
+    from lookonce_engines.datasets.checks.survey import Survey
 
 
 def check_data(
@@ -19,8 +24,8 @@ def check_data(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
+    """List a data set's problems and count its objects. Exit with 2 if it has errors."""
     from lookonce_engines.datasets.checks.survey import survey
-    from lookonce_engines.datasets.checks.usage import describe_ignored
 
     if sheet:
         from lookonce_engines.core.figures import check_figure_name  # which loads matplotlib
@@ -29,19 +34,12 @@ def check_data(
     gc.disable()  # labels make millions of objects, and no cycles
     with phase_bar() as report:
         found = survey(data, split, report)
-    errors, warnings = found.problems.errors, found.problems.warnings
+    errors = found.problems.errors
     if as_json:
         numbers = {"pictures": found.pictures, "objects": found.objects, "ignored": found.ignored}
-        print(json.dumps({"errors": errors, "warnings": warnings, **numbers}))
+        print(json.dumps({"errors": errors, "warnings": found.problems.warnings, **numbers}))
     else:
-        for line in (*(f"Error: {text}" for text in errors), *(f"Warning: {text}" for text in warnings)):
-            results.print(line)
-        rows = [(name, *(counts[name] for counts in found.objects.values())) for name in found.everything.names]
-        print_table(("Class", *found.pictures), [*rows, ("(pictures)", *found.pictures.values())])
-        for name, ignored in found.ignored.items():
-            if ignored:
-                results.print(describe_ignored(ignored, name))
-        results.print(f"\nErrors: {len(errors)}. Warnings: {len(warnings)}.")
+        _print_survey(found)
     if sheet and found.everything.samples:
         from lookonce_engines.datasets.plots import labelled_tiles, write_contact_sheet
 
@@ -49,3 +47,20 @@ def check_data(
         write_contact_sheet(labelled_tiles(found.everything), sheet)
         messages.print(f"Wrote {sheet}")
     raise typer.Exit(2 if errors else 0)
+
+
+def _print_survey(found: "Survey") -> None:
+    from lookonce_engines.datasets.checks.usage import describe_ignored
+
+    for error in found.problems.errors:
+        results.print(f"Error: {error}")
+    for warning in found.problems.warnings:
+        results.print(f"Warning: {warning}")
+    # Each split has a column.
+    rows = [(name, *(counts[name] for counts in found.objects.values())) for name in found.everything.names]
+    rows.append(("(pictures)", *found.pictures.values()))
+    print_table(("Class", *found.pictures), rows)
+    for split, ignored in found.ignored.items():
+        if ignored:
+            results.print(describe_ignored(ignored, split))
+    results.print(f"\nErrors: {len(found.problems.errors)}. Warnings: {len(found.problems.warnings)}.")

@@ -1,3 +1,5 @@
+"""Implements `lookonce classify`."""
+
 import json
 import logging
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +13,7 @@ from lookonce.settings.schema import ClassifySettings
 from lookonce_engines.core.errors import InputError
 
 if TYPE_CHECKING:
+    from lookonce.media.frames import Origin
     from lookonce_engines.inference.classifier import Classification
 
 log = logging.getLogger(__name__)
@@ -23,8 +26,8 @@ def classify(
     top: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="How many classes to list.")] = 5,
     as_json: JsonFlag = False,
 ) -> None:
+    """Print the likeliest classes of each picture. Exit with 1 if some cannot be read, and with 2 if none can."""
     from lookonce.runtime.models import model_for, preferences_in
-    from lookonce.sources.files.finding import find_sources
     from lookonce_engines.backends.engine import feeding_threads
     from lookonce_engines.backends.registry import open_backend
     from lookonce_engines.core.concurrency.parallel import submit_ahead
@@ -32,20 +35,13 @@ def classify(
     from lookonce_engines.inference import classifier
     from lookonce_engines.inference.pool import EnginePool
 
-    if any(map(names_a_camera, pictures)):
-        raise InputError("`classify` takes only pictures, and no cameras.")
-    origins = [origin for source in find_sources(pictures) for origin in source.origins]
-    videos = [origin.name for origin in origins if origin.is_video]
-    origins = [origin for origin in origins if not origin.is_video]
-    if refused := [name for name in videos if name in pictures or not origins]:
-        raise InputError(f"{refused[0]} is not a picture, and `classify` takes only pictures.")
-    if videos:
-        log.warning(f"Skipped {len(videos)} that `classify` cannot take, since they are videos, such as {videos[0]}.")
+    origins = _find_pictures(pictures)
     model = model_for(settings)
     if model.info.task != "classify":
         raise InputError(f"{model.path} is a detector. Use `lookonce run`.")
     # No score passes a threshold of 1, so the engine never grows: it always has room for `top`.
     engines = EnginePool(open_backend(model, preferences_in(settings, low_latency=len(origins) == 1)), threshold=1)
+    print_result = _print_json if as_json else _print_line
     failures = 0
     outcomes = submit_ahead(
         lambda origin: classifier.classify(engines, read_picture(origin.path), top, settings.hier_threshold),
@@ -54,21 +50,43 @@ def classify(
     )
     for origin, outcome in zip(origins, outcomes, strict=True):
         try:
-            _print(origin.name, outcome.result(), as_json)
+            print_result(origin.name, outcome.result())
         except InputError as error:
             failures += 1
             log.error(error)
-    raise typer.Exit(2 if failures == len(origins) else min(failures, 1))
+    if failures == len(origins):
+        raise typer.Exit(2)
+    raise typer.Exit(1 if failures else 0)
 
 
-def _print(source: str, verdict: "Classification", as_json: bool) -> None:
-    parts = {key: guesses for key, guesses in verdict._asdict().items() if guesses}
-    if as_json:
-        entries = {
-            key: [{"class": index, "label": label, "score": round(score, 6)} for index, label, score in guesses]
-            for key, guesses in parts.items()
-        }
-        print(json.dumps({"source": source, **entries}))
-    else:
-        guesses, separator = (verdict.path, " > ") if verdict.path else (verdict.top, ", ")
-        results.print(f"{source}: {separator.join(f'{guess.label} {guess.score:.1%}' for guess in guesses)}")
+def _find_pictures(names: list[str]) -> list["Origin"]:
+    """Return the pictures in these files and folders. A video is skipped in a folder, and refused if it is named."""
+    from lookonce.sources.files.finding import find_sources
+
+    if any(map(names_a_camera, names)):
+        raise InputError("`classify` takes only pictures, and no cameras.")
+    origins = [origin for source in find_sources(names) for origin in source.origins]
+    videos = [origin.name for origin in origins if origin.is_video]
+    pictures = [origin for origin in origins if not origin.is_video]
+    for video in videos:
+        if video in names or not pictures:
+            raise InputError(f"{video} is not a picture, and `classify` takes only pictures.")
+    if videos:
+        log.warning(f"Skipped {len(videos)} that `classify` cannot take, since they are videos, such as {videos[0]}.")
+    return pictures
+
+
+def _print_json(source: str, classification: "Classification") -> None:
+    entries = {
+        key: [{"class": index, "label": label, "score": round(score, 6)} for index, label, score in classes]
+        for key, classes in classification._asdict().items()
+        if classes
+    }
+    print(json.dumps({"source": source, **entries}))
+
+
+def _print_line(source: str, classification: "Classification") -> None:
+    """Print the path down the model's tree of classes if it has one, and otherwise the top classes."""
+    separator = " > " if classification.path else ", "
+    classes = [f"{entry.label} {entry.score:.1%}" for entry in classification.path or classification.top]
+    results.print(f"{source}: {separator.join(classes)}")

@@ -1,3 +1,5 @@
+"""Implements `lookonce cluster`."""
+
 import threading
 import time
 from typing import Annotated
@@ -5,46 +7,53 @@ from typing import Annotated
 import typer
 
 from lookonce.cli.console import messages, phase_bar
-from lookonce.cli.flags import Given, with_settings
-from lookonce.cli.running import on_first_interrupt, print_health
+from lookonce.cli.flags import SettingsSource, with_settings
+from lookonce.cli.streams import log_health
+from lookonce.cli.summaries import print_health
+from lookonce.runtime.health import Health
 from lookonce.settings.camera import CameraSettings
 from lookonce.settings.schema import RunSettings
-from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.concurrency.signals import on_first_signal
 
 
 @with_settings(RunSettings, arguments=["sources"], leave_out=["show", "stats"])
 def cluster(
     settings: RunSettings,
-    given: Given,
+    settings_source: SettingsSource,
     address: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="The cluster's head. Default: one on this machine alone.")
     ] = None,
 ) -> None:
-    from lookonce.cluster.modes import process_archive, watch_cameras
-
+    """Coordinate a run on a cluster. Exit with 1 if results or events were lost, or a video was skipped."""
     stopping = threading.Event()
-    on_first_interrupt(stopping.set)
-    if not settings.sources or any(isinstance(source, CameraSettings) for source in settings.sources):
-        health = watch_cameras(settings, address, given.config, lambda: given.read(RunSettings), stopping)
-        print_health(health, messages)
-        return
+    with on_first_signal(stopping.set):
+        if not settings.sources or any(isinstance(source, CameraSettings) for source in settings.sources):
+            is_complete = _watch_cameras(settings, settings_source, address, stopping)
+        else:
+            is_complete = _process_archive(settings, address, stopping)
+    raise typer.Exit(0 if is_complete else 1)
+
+
+def _watch_cameras(
+    settings: RunSettings, source: SettingsSource, address: str | None, stopping: threading.Event
+) -> bool:
+    from lookonce.cluster.modes import watch_cameras
+
+    health = Health()
+    health.add(log_health)
+    reports = watch_cameras(settings, address, source.config, lambda: source.read(RunSettings), stopping, health)
+    print_health(reports, messages)
+    return health.shortfall() is None
+
+
+def _process_archive(settings: RunSettings, address: str | None, stopping: threading.Event) -> bool:
+    from lookonce.cluster.modes import process_archive
+
     start = time.monotonic()
     with phase_bar() as report:
         counts = process_archive(settings, address, stopping, lambda share: report("videos", share))
-    others = {"earlier": "done before", "failed": "skipped", "left": "left for the next run"}
-    line = f"{counts['done']} videos and {counts['frames']} frames in {time.monotonic() - start:.1f} s"
-    messages.print("; ".join([line, *(f"{counts[key]} {words}" for key, words in others.items() if counts[key])]))
-    raise typer.Exit(1 if counts["failed"] else 0)
-
-
-def node(
-    listen: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Be the head, at this address of this machine.")
-    ] = None,
-    join: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Join the head at this address.")] = None,
-) -> None:
-    from lookonce.cluster.nodes import run_node
-
-    if bool(listen) == bool(join):
-        raise InputError("Give --listen on one machine, and --join with the same address on the others.")
-    run_node(listen or join or "", is_head=bool(listen))
+    parts = [f"{counts.done} videos and {counts.frames} frames in {time.monotonic() - start:.1f} s"]
+    others = {"done before": counts.done_before, "skipped": counts.failed, "left for the next run": counts.left}
+    parts += [f"{count} {words}" for words, count in others.items() if count]
+    messages.print("; ".join(parts))
+    return not counts.failed

@@ -1,4 +1,7 @@
+"""Implements `lookonce doctor`."""
+
 import json
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -6,34 +9,36 @@ from lookonce.cli.console import print_table, results
 from lookonce.cli.flags import JsonFlag, with_settings
 from lookonce.settings.schema import ModelSettings
 
+if TYPE_CHECKING:
+    from lookonce.cli.diagnosis import BackendCheck
+
 
 @with_settings(ModelSettings, leave_out=["resize", "names"])
 def doctor(settings: ModelSettings, as_json: JsonFlag = False) -> None:
+    """Describe this machine, and check the model on each back end. Exit with 1 if a check fails."""
     from lookonce.cli import diagnosis
     from lookonce.runtime.models import model_for, preferences_in
 
-    model, facts, advice = model_for(settings), diagnosis.facts(), list(diagnosis.advice())
-    if not as_json:  # ahead of the trials, which can take minutes
+    model = model_for(settings)
+    facts = diagnosis.facts()
+    advice = list(diagnosis.advice())
+    if not as_json:  # ahead of the checks, which can take minutes
         for name, fact in facts.items():
             results.print(f"{name:10}{fact}")
         results.print()
-    trials = list(diagnosis.trials(model, preferences_in(settings)))
+    checks = list(diagnosis.trials(model, preferences_in(settings)))
     if as_json:
-        print(json.dumps({"machine": facts, "trials": [trial._asdict() for trial in trials], "advice": advice}))
+        print(json.dumps({"machine": facts, "trials": [check._asdict() for check in checks], "advice": advice}))
     else:
         results.print(f"How far {model.path} is from its fp32 reference:")
-        print_table(
-            ("Back end", "Device", "Precision", "Boxes", "Scores", ""),
-            (
-                (
-                    *t[:3],
-                    *("" if d is None else f"{d:.2%}" for d in (t.boxes, t.scores)),
-                    "FAILED" if t.problem else "ok",
-                )
-                for t in trials
-            ),
-            text_columns=3,
-        )
-        for line in (*(f"{trial.backend}: {trial.problem}" for trial in trials if trial.problem), *advice):
+        headings = ("Back end", "Device", "Precision", "Boxes", "Scores", "")
+        print_table(headings, map(_check_row, checks), text_columns=3)
+        problems = [f"{check.backend}: {check.problem}" for check in checks if check.problem]
+        for line in (*problems, *advice):
             results.print(f"\n{line}")
-    raise typer.Exit(1 if any(trial.problem for trial in trials) else 0)
+    raise typer.Exit(1 if any(check.problem for check in checks) else 0)
+
+
+def _check_row(check: "BackendCheck") -> list[str]:
+    differences = ["" if difference is None else f"{difference:.2%}" for difference in (check.boxes, check.scores)]
+    return [check.backend, check.device, check.precision, *differences, "FAILED" if check.problem else "ok"]

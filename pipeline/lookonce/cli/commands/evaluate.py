@@ -1,3 +1,5 @@
+"""Implements `lookonce eval`."""
+
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -24,6 +26,7 @@ def evaluate(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
+    """Score the model's engine on a data set, and print the average precision of each class."""
     from lookonce.runtime.models import make_detector
     from lookonce_engines.datasets.layouts import read_dataset
     from lookonce_engines.evaluation.evaluate import evaluate
@@ -57,12 +60,10 @@ def _as_dict(scores: "Scores") -> dict[str, Any]:
 
 def _print(report: dict[str, Any]) -> None:
     overall = {**report, "label": "all", "objects": sum(entry["objects"] for entry in report["classes"])}
-    print_table(
-        ("Class", "Objects", "AP50", "AP", "VOC07"),
-        (
-            (e["label"], e["objects"], *(f"{100 * e[key]:.1f}" for key in _METRICS))
-            for e in (*report["classes"], overall)
-        ),
-    )
+    rows = [
+        (entry["label"], entry["objects"], *(f"{100 * entry[key]:.1f}" for key in _METRICS))
+        for entry in (*report["classes"], overall)
+    ]
+    print_table(("Class", "Objects", "AP50", "AP", "VOC07"), rows)
     sizes = ", ".join(f"{size} {100 * ap:.1f}" for size, ap in report["ap_by_size"].items())
     results.print(f"\n{report['pictures']} pictures ({report['backend']}, {report['precision']}). AP by size: {sizes}")

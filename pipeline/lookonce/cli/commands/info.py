@@ -1,3 +1,5 @@
+"""Implements `lookonce info`."""
+
 import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +12,7 @@ from lookonce.settings.schema import ModelSettings
 
 if TYPE_CHECKING:
     from lookonce_engines.models.darknet.graph import Graph
+    from lookonce_engines.models.model import Model
 
 
 @with_settings(ModelSettings, arguments=["model"], leave_out=["resize", "backend", "device", "precision", "calibrate"])
@@ -18,23 +21,41 @@ def info(
     layers: Annotated[bool, typer.Option("--layers", help="List the layers of a Darknet model too.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
+    """Describe a model, without downloading its weights."""
     from lookonce.runtime.models import model_for
 
     model = model_for(settings, download=False)
-    about = model.info
     if as_json:
-        facts = {
-            key: getattr(about, key)
-            for key in ("task", "weights", "channels", "stride", "resize", "precision", "names")
-        }
-        facts |= {"layout": model.layout} if model.layout else {}
-        print(json.dumps({"bflops": round(about.bflops, 4), "input": about.size, "classes": len(about.names), **facts}))
+        _print_json(model)
         return
     if layers and model.graph:
-        _print_layers(replace(model.graph, size=about.size))
-    results.print(
-        f"Input      {about.size} {'RGB' if about.channels == 3 else 'grey'}, {about.resize}, stride {about.stride}"
-    )
+        _print_layers(replace(model.graph, size=model.info.size))
+    _print_summary(model)
+
+
+def _print_json(model: "Model") -> None:
+    about = model.info
+    facts = {
+        "bflops": round(about.bflops, 4),
+        "input": about.size,
+        "classes": len(about.names),
+        "task": about.task,
+        "weights": about.weights,
+        "channels": about.channels,
+        "stride": about.stride,
+        "resize": about.resize,
+        "precision": about.precision,
+        "names": about.names,
+    }
+    if model.layout:
+        facts["layout"] = model.layout
+    print(json.dumps(facts))
+
+
+def _print_summary(model: "Model") -> None:
+    about = model.info
+    colours = "RGB" if about.channels == 3 else "grey"
+    results.print(f"Input      {about.size} {colours}, {about.resize}, stride {about.stride}")
     results.print(f"Cost       {about.bflops:.2f} BFLOPs")
     results.print(f"Weights    {about.weights:,}, precision {about.precision}")
     if model.layout:

@@ -1,8 +1,11 @@
+"""Implements `lookonce run`."""
+
 from typing import Any
 
 from lookonce.cli.console import messages
 from lookonce.cli.flags import with_settings
-from lookonce.cli.running import print_cameras, print_health, run_to_the_end, speed_line
+from lookonce.cli.running import run_to_the_end
+from lookonce.cli.summaries import print_cameras, print_health, speed_line
 from lookonce.settings.schema import RunSettings
 
 _CLASSES_SHOWN = 10
@@ -10,10 +13,11 @@ _CLASSES_SHOWN = 10
 
 @with_settings(RunSettings, arguments=["sources"])
 def run(settings: RunSettings) -> None:
-    run_to_the_end(settings, _summarise)
+    """Detect objects in the sources, and print a summary at the end."""
+    run_to_the_end(settings, _print_summary)
 
 
-def _summarise(stats: dict[str, Any]) -> None:
+def _print_summary(stats: dict[str, Any]) -> None:
     found = [f"{count} {label}" for label, count in stats["found"].items()]
     more = f" and {len(found) - _CLASSES_SHOWN} more classes" if len(found) > _CLASSES_SHOWN else ""
     messages.print(speed_line(stats))

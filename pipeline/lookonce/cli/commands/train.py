@@ -1,3 +1,5 @@
+"""Implements `lookonce train`."""
+
 import importlib.util
 import logging
 import os
@@ -13,13 +15,15 @@ from lookonce_engines.core.installing import INSTALL_TORCH
 
 @with_settings(TrainSettings)
 def train(settings: TrainSettings) -> None:
+    """Train a model, and write the best one as ONNX too."""
     if importlib.util.find_spec("torch") is None:
         raise InputError(f"Training needs PyTorch. {INSTALL_TORCH}.")
     from lookonce_engines.training.run import train
     from lookonce_engines.training.saving.finishing import closing_message, write_best_onnx
     from lookonce_engines.training.saving.run_folder import RunFolder
 
-    if quiet := os.environ.get("RANK", "0") != "0":  # under torchrun, the first process speaks for all
+    quiet = os.environ.get("RANK", "0") != "0"  # under torchrun, only the first process prints
+    if quiet:
         logging.getLogger("lookonce_engines").setLevel(logging.ERROR)
     with phase_bar(hidden=quiet) as report:
         state = train(settings, partial(check_outputs, overwrite=settings.overwrite), report)

@@ -1,3 +1,5 @@
+"""Implements `lookonce tree`."""
+
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -28,6 +30,7 @@ def tree(
     overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
+    """Merge files and data sets into one hierarchy of classes, and print, draw or save it."""
     from lookonce_engines.datasets.problems import Problems
     from lookonce_engines.datasets.splits import read_training_split
     from lookonce_engines.models.darknet.tree_files import names_file_of
@@ -40,9 +43,15 @@ def tree(
         raise InputError(f"--out must end in .tree; it is {out}.")
     data_labels = {path: read_training_split(path, None, Problems()).names for path in data or []}
     result = merge_labels(files or [], data_labels, wordnet)
-    named, texts = result.named, _texts(result, out) if out else []
-    inputs = [*(files or ()), *(data or ()), *filter(None, [names_file_of(named.tree)])]
-    check_outputs([*(path for path, _ in texts), *filter(None, [plot])], inputs, overwrite)
+    named = result.named
+    texts = _texts(result, out) if out else []
+    outputs = [path for path, _ in texts]
+    if plot:
+        outputs.append(plot)
+    inputs = [*(files or ()), *(data or ())]
+    if names_file := names_file_of(named.tree):
+        inputs.append(names_file)
+    check_outputs(outputs, inputs, overwrite)
     if plot:
         from lookonce_engines.core.figures import check_figure_name
 
@@ -55,14 +64,15 @@ def tree(
     if as_json:
         columns = {"ids": named.tree.ids, "names": named.names, "parents": named.tree.parents}
         print(json.dumps({**shape, **columns, "maps": {str(path): nodes for path, nodes in result.maps.items()}}))
-    elif not (out or plot):
+    elif not outputs:
         results.print("\n".join("  " * depth + text for depth, text in outline_of(named, levels)))
     messages.print(", ".join(f"{count:,} {name}" for name, count in shape.items()))
-    if written := [*(path for path, _ in texts), *filter(None, [plot])]:
-        messages.print(f"Wrote {', '.join(map(str, written))}")
+    if outputs:
+        messages.print(f"Wrote {', '.join(map(str, outputs))}")
 
 
 def _texts(result: "MergedTree", out: Path) -> list[tuple[Path, str]]:
+    """Return the path and the text of each file to write: the tree, its names, and a map for each list of labels."""
     from lookonce_engines.models.darknet.tree_files import lines_text, tree_text
 
     stems = [path.absolute().stem for path in result.maps]

@@ -1,24 +1,42 @@
-// Draws zones, lines and masks on a still picture, and writes them as YAML. It changes nothing on the server.
+// Lets the user draw zones, lines and masks on a still picture, and shows them as YAML. The server is not changed.
 
-import { show } from "./previews.js";
+import { KINDS, asShapes, asYaml } from "./areas.js";
+import { find, showPicture } from "./dom.js";
 
-const KINDS = { zones: "zone", lines: "line", masks: "mask" };
-const dialog = document.querySelector("#editor");
-const $ = selector => dialog.querySelector(selector);
-const svg = $("svg"), field = name => $(`[name=${name}]`);
-const drafts = new Map();  // by source, so that closing the dialog loses nothing
-let areas = [], chosen = null, dragged = null;
+const GRAB_PIXELS = 14;  // a press so near to a point takes hold of it
 
-export async function edit(source, picture) {
-  if (!drafts.has(source)) {
-    const stored = await (await fetch(`areas?source=${encodeURIComponent(source)}`)).json();
-    drafts.set(source, Object.keys(KINDS).flatMap(kind => (stored[kind] ?? []).map(area => ({ kind, ...area }))));
-  }
+const dialog = find("#editor");
+const svg = find("svg", dialog);
+const areaList = find("select", dialog);
+const yamlBox = find("textarea", dialog);
+const drafts = new Map();  // each source's areas, so that closing the dialog loses nothing
+
+let areas = [];  // those of the source that is being edited
+let chosen = null;
+let draggedIndex = null;  // among the chosen area's points
+
+/** Open the editor for a source, on this Blob of its picture. */
+export async function openEditor(source, picture) {
+  if (!drafts.has(source)) drafts.set(source, await fetchAreas(source));
   areas = drafts.get(source);
-  $("h2").textContent = `Zones of ${source}`;
-  show($("img"), picture);
+  find("h2", dialog).textContent = `Zones of ${source}`;
+  showPicture(find("img", dialog), picture);
   dialog.showModal();
   choose(areas[0]);
+}
+
+async function fetchAreas(source) {
+  const response = await fetch(`areas?source=${encodeURIComponent(source)}`);
+  const byKind = await response.json();
+  return Object.keys(KINDS).flatMap(kind => (byKind[kind] ?? []).map(area => ({ kind, ...area })));
+}
+
+function field(name) {
+  return find(`[name=${name}]`, dialog);
+}
+
+function textOf(name) {
+  return field(name).value.trim();
 }
 
 function choose(area) {
@@ -27,102 +45,97 @@ function choose(area) {
   field("name").value = area?.name ?? "";
   field("classes").value = area?.classes?.join(", ") ?? "";
   field("dwell").value = area?.dwell ?? "";
-  [field("with").value, field("against").value] = area?.directions ?? ["", ""];
+  field("with").value = area?.directions?.[0] ?? "";
+  field("against").value = area?.directions?.[1] ?? "";
   draw();
 }
 
-function add(kind) {
+function addArea(kind) {
+  const area = { kind, points: [] };
+  if (kind !== "masks") area.name = unusedName(KINDS[kind]);
+  areas.push(area);
+  choose(area);
+}
+
+function unusedName(word) {
   let number = 1;
-  while (areas.some(area => area.name === `${KINDS[kind]} ${number}`)) number++;
-  areas.push({ kind, name: kind === "masks" ? undefined : `${KINDS[kind]} ${number}`, points: [] });
+  while (areas.some(area => area.name === `${word} ${number}`)) number++;
+  return `${word} ${number}`;
+}
+
+function removeChosen() {
+  areas.splice(areas.indexOf(chosen), 1);
   choose(areas.at(-1));
 }
 
 function readFields() {
-  const text = name => field(name).value.trim(), classes = text("classes").split(",").map(word => word.trim()).filter(Boolean);
-  if (chosen.kind !== "masks") chosen.name = text("name") || KINDS[chosen.kind];
+  if (chosen.kind !== "masks") chosen.name = textOf("name") || KINDS[chosen.kind];
+  const classes = textOf("classes").split(",").map(word => word.trim()).filter(Boolean);
   chosen.classes = classes.length ? classes : undefined;
-  chosen.dwell = Number(text("dwell")) > 0 ? Number(text("dwell")) : undefined;
-  chosen.directions = text("with") || text("against") ? [text("with") || "in", text("against") || "out"] : undefined;
+  const dwell = Number(textOf("dwell"));
+  chosen.dwell = dwell > 0 ? dwell : undefined;
+  const hasDirections = textOf("with") || textOf("against");
+  chosen.directions = hasDirections ? [textOf("with") || "in", textOf("against") || "out"] : undefined;
   draw();
-}
-
-function shape(tag, attributes) {
-  const element = document.createElementNS(svg.namespaceURI, tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  return element;
-}
-
-function arrow([[x1, y1], [x2, y2]]) {
-  const length = Math.hypot(x2 - x1, y2 - y1) || 1, x = (x2 - x1) / length, y = (y2 - y1) / length;
-  return `M${(x1 + x2) / 2} ${(y1 + y2) / 2} l${-30 * y} ${30 * x} l${8 * y + 6 * x} ${6 * y - 8 * x} m${-12 * x} ${-12 * y} l${6 * x - 8 * y} ${8 * x + 6 * y}`;
 }
 
 function draw() {
-  const inPixels = area => area.points.map(([x, y]) => [x * svg.clientWidth, y * svg.clientHeight]);
-  const outlines = areas.filter(area => area.points.length).map(area => {
-    const points = inPixels(area), end = area.kind !== "lines" ? "Z" : points.length === 2 ? arrow(points) : "";
-    return shape("path", { d: `M${points.join(" L")} ${end}`, class: `${area.kind} ${area === chosen ? "chosen" : ""}` });
-  });
-  const handles = chosen ? inPixels(chosen).map(([cx, cy]) => shape("circle", { cx, cy, r: 7 })) : [];
-  svg.replaceChildren(...outlines, ...handles);
-  $("select").replaceChildren(...areas.map(area => new Option(area.name ?? KINDS[area.kind], "", false, area === chosen)));
-  $("#remove").disabled = !chosen;
-  $("textarea").value = yaml();
+  svg.replaceChildren(...asShapes(areas, chosen, svg.clientWidth, svg.clientHeight));
+  areaList.replaceChildren(...areas.map(area => new Option(area.name ?? KINDS[area.kind], "", false, area === chosen)));
+  find("#remove").disabled = !chosen;
+  yamlBox.value = asYaml(areas);
 }
 
-// A JSON string is a YAML string, whatever it holds.
-const flow = value => Array.isArray(value) ? `[${value.map(flow).join(", ")}]` : JSON.stringify(value);
-
-function yaml() {
-  const isWhole = area => area.points.length >= (area.kind === "lines" ? 2 : 3);
-  return Object.keys(KINDS).flatMap(kind => {
-    const entries = areas.filter(area => area.kind === kind && isWhole(area)).flatMap(area =>
-      ["name", "points", "classes", "dwell", "directions"].filter(key => area[key] !== undefined)
-        .map((key, place) => `      ${place ? " " : "-"} ${key}: ${flow(area[key])}\n`));
-    return entries.length ? [`    ${kind}:\n`, ...entries] : [];
-  }).join("");
-}
-
+/** Return where the pointer is, as shares of the picture's width and height with three decimals. */
 function pointAt(event) {
-  const box = svg.getBoundingClientRect(), share = value => Math.round(1000 * Math.min(1, Math.max(0, value))) / 1000;
-  return [share((event.clientX - box.left) / box.width), share((event.clientY - box.top) / box.height)];
+  const box = svg.getBoundingClientRect();
+  const tidy = share => Math.round(1000 * Math.min(1, Math.max(0, share))) / 1000;
+  return [tidy((event.clientX - box.left) / box.width), tidy((event.clientY - box.top) / box.height)];
 }
 
-function handleAt(event) {
-  const [x, y] = pointAt(event);
-  return chosen?.points.findIndex(([u, v]) => Math.hypot((u - x) * svg.clientWidth, (v - y) * svg.clientHeight) < 14) ?? -1;
+/** Return the index of the chosen area's point under the pointer, or -1. */
+function indexAt(event) {
+  if (!chosen) return -1;
+  const [pointerX, pointerY] = pointAt(event);
+  const distance = ([x, y]) => Math.hypot((x - pointerX) * svg.clientWidth, (y - pointerY) * svg.clientHeight);
+  return chosen.points.findIndex(point => distance(point) < GRAB_PIXELS);
 }
 
-svg.onpointerdown = event => {
-  if (!chosen) add("zones");
-  dragged = handleAt(event);
-  if (dragged < 0) {
-    dragged = chosen.kind === "lines" ? Math.min(chosen.points.length, 1) : chosen.points.length;
-    chosen.points[dragged] = pointAt(event);
-    draw();
+function grabOrAddPoint(event) {
+  if (!chosen) addArea("zones");
+  draggedIndex = indexAt(event);
+  if (draggedIndex < 0) {
+    // A line has two points, so a third replaces its end.
+    draggedIndex = chosen.kind === "lines" ? Math.min(chosen.points.length, 1) : chosen.points.length;
+    dragPoint(event);
   }
   svg.setPointerCapture(event.pointerId);
-};
-svg.onpointermove = event => {
-  if (dragged === null) return;
-  chosen.points[dragged] = pointAt(event);
+}
+
+function dragPoint(event) {
+  if (draggedIndex === null) return;
+  chosen.points[draggedIndex] = pointAt(event);
   draw();
-};
-svg.onlostpointercapture = () => { dragged = null; };
-svg.ondblclick = event => {
-  if (handleAt(event) >= 0) chosen.points.splice(handleAt(event), 1);
+}
+
+function removePoint(event) {
+  const index = indexAt(event);
+  if (index >= 0) chosen.points.splice(index, 1);
   draw();
-};
-new ResizeObserver(draw).observe($("img"));
-for (const button of dialog.querySelectorAll("[data-add]")) button.onclick = () => add(button.dataset.add);
-for (const input of dialog.querySelectorAll("input")) input.oninput = readFields;
-$("select").onchange = event => choose(areas[event.target.selectedIndex]);
-$("#remove").onclick = () => {
-  areas.splice(areas.indexOf(chosen), 1);
-  choose(areas.at(-1));
-};
-$("#copy").onclick = () => {
-  $("textarea").select();
+}
+
+function copyYaml() {
+  yamlBox.select();
   document.execCommand("copy");  // the newer clipboard is missing on a plain-HTTP page from another machine
-};
+}
+
+svg.onpointerdown = grabOrAddPoint;
+svg.onpointermove = dragPoint;
+svg.onlostpointercapture = () => { draggedIndex = null; };
+svg.ondblclick = removePoint;
+new ResizeObserver(draw).observe(find("img", dialog));
+for (const button of dialog.querySelectorAll("[data-add]")) button.onclick = () => addArea(button.dataset.add);
+for (const input of dialog.querySelectorAll("input")) input.oninput = readFields;
+areaList.onchange = () => choose(areas[areaList.selectedIndex]);
+find("#remove").onclick = removeChosen;
+find("#copy").onclick = copyYaml;

@@ -1,38 +1,53 @@
-// One connection carries all the previews: a browser opens only six to a server.
+// Receives the previews. One connection carries them all, since a browser opens only six to a server.
 
-const MAX_SOURCES = 64;
-let current = { key: "", stop: () => {} };
+const MAX_SOURCES = 64;  // the server's limit for one stream
+const MAX_HEADER_BYTES = 16384;
+const PART_HEADERS = /^[^]*?Content-Length: (\d+)\r\nX-Source: (\S*)\r\n\r\n/;
 
-export function watch(names, onPicture) {
-  const key = names.slice(0, MAX_SOURCES).map(name => `source=${encodeURIComponent(name)}`).join("&");
-  if (key === current.key) return;
-  current.stop();
-  const controller = new AbortController();
-  const mine = current = { key, stop: () => controller.abort() };
-  // After a failure, the next call connects again.
-  if (key) read(key, controller.signal, onPicture).catch(() => {}).finally(() => { mine.key = null; });
-}
+let current = { query: "", controller: new AbortController() };
 
-async function read(query, signal, onPicture) {
-  const reader = (await fetch(`previews?mixed&${query}`, { signal })).body.getReader();
-  let bytes = new Uint8Array();
-  for (let chunk; !(chunk = await reader.read()).done;) {
-    const joined = new Uint8Array(bytes.length + chunk.value.length);
-    joined.set(bytes);
-    joined.set(chunk.value, bytes.length);
-    bytes = joined;
-    for (;;) {
-      const text = new TextDecoder("latin1").decode(bytes.subarray(0, 16384));
-      const head = /^[^]*?Content-Length: (\d+)\r\nX-Source: (\S*)\r\n\r\n/.exec(text);
-      const end = head && head[0].length + Number(head[1]);
-      if (!head || bytes.length < end) break;
-      onPicture(decodeURIComponent(head[2]), new Blob([bytes.subarray(head[0].length, end)], { type: "image/jpeg" }));
-      bytes = bytes.subarray(end);
-    }
+/** Call `onPicture(name, blob)` with each new preview of these sources, and stop watching any others. */
+export function watchPreviews(names, onPicture) {
+  const query = names.slice(0, MAX_SOURCES).map(name => `source=${encodeURIComponent(name)}`).join("&");
+  if (query === current.query) return;
+  current.controller.abort();
+  const connection = { query, controller: new AbortController() };
+  current = connection;
+  if (query) {
+    readStream(query, connection.controller.signal, onPicture)
+      .catch(() => {})
+      .finally(() => { connection.query = null; });  // so that the next call connects again
   }
 }
 
-export function show(image, picture) {
-  URL.revokeObjectURL(image.src);
-  image.src = URL.createObjectURL(picture);
+async function readStream(query, signal, onPicture) {
+  const response = await fetch(`previews?mixed&${query}`, { signal });
+  const reader = response.body.getReader();
+  let bytes = new Uint8Array();
+  while (true) {
+    const chunk = await reader.read();
+    if (chunk.done) return;
+    bytes = takeWholeParts(concatenate(bytes, chunk.value), onPicture);
+  }
+}
+
+function concatenate(first, second) {
+  const joined = new Uint8Array(first.length + second.length);
+  joined.set(first);
+  joined.set(second, first.length);
+  return joined;
+}
+
+/** Pass on each picture that has fully arrived, and return the bytes that are left. */
+function takeWholeParts(bytes, onPicture) {
+  while (true) {
+    const text = new TextDecoder("latin1").decode(bytes.subarray(0, MAX_HEADER_BYTES));  // one character a byte
+    const match = PART_HEADERS.exec(text);
+    if (!match) return bytes;
+    const [headers, length, name] = match;
+    const end = headers.length + Number(length);
+    if (bytes.length < end) return bytes;
+    onPicture(decodeURIComponent(name), new Blob([bytes.subarray(headers.length, end)], { type: "image/jpeg" }));
+    bytes = bytes.subarray(end);
+  }
 }

@@ -1,0 +1,1 @@
+"""Finds how many cameras this machine can watch, for `lookonce bench --cameras`."""

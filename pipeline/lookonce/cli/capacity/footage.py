@@ -1,0 +1,83 @@
+"""Gets the footage that simulated cameras replay: a given video, or a few seconds of a real camera."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+
+from lookonce.pipeline import Pipeline
+from lookonce.settings.areas import Areas
+from lookonce.settings.camera import CameraSettings
+from lookonce.settings.schema import RunSettings
+from lookonce.sources.files.base import FileSource
+from lookonce.sources.files.finding import find_sources
+from lookonce.sources.files.video import open_video
+from lookonce_engines.core.errors import InputError
+
+_SAMPLE_SECONDS = 10
+_SLOWEST_START_SECONDS = 60
+_USUAL_FRAME_RATE = 25  # for a video that states none
+_KEPT_SETTINGS = {"rate", "conf", "iou", *Areas.model_fields}  # those of a camera that change what it costs
+
+
+class Footage(NamedTuple):
+    """Describes a video that stands in for a camera."""
+
+    path: Path
+    seconds: float
+    rate: float  # results a second that such a camera should get
+    camera_settings: dict[str, Any]
+
+    def camera(self, number: int, count: int) -> CameraSettings:
+        """Return the settings of one of `count` cameras that replay it.
+
+        Each starts at another place, so that together they show the whole video, and are not all busy at once.
+        """
+        replay = {"url": f"replay:{self.path}", "name": str(number), "start": self.seconds * number / count}
+        return CameraSettings.model_validate(replay | self.camera_settings)
+
+
+def footage_of(source: str | CameraSettings, settings: RunSettings, folder: Path) -> Footage:
+    """Return the footage of a source. A camera is recorded into `folder`, since it would not serve many connections."""
+    if isinstance(source, str):
+        video = _find_video(source)
+        camera_settings = {}
+    else:
+        video = _record_sample(source, settings, folder)
+        camera_settings = {key: getattr(source, key) for key in source.model_fields_set & _KEPT_SETTINGS}
+    origin = video.origins[0]
+    with open_video(origin) as container:
+        if not container.streams.video:
+            raise InputError(f"{video} has no video in it.")
+        frame_rate = float(container.streams.video[0].average_rate or _USUAL_FRAME_RATE)
+        seconds = (container.duration or 0) / av.time_base
+    # With --adaptive, every frame gets a result.
+    max_rate = None if settings.adaptive else camera_settings.get("rate", settings.rate)
+    return Footage(origin.path, seconds, min(max_rate or frame_rate, frame_rate), camera_settings)
+
+
+def _find_video(name: str) -> FileSource:
+    first, *others = find_sources([name])
+    if others or not first.is_video_file:
+        raise InputError(f"--cameras needs a camera or one video, and {name} is neither.")
+    return first
+
+
+def _record_sample(camera: CameraSettings, settings: RunSettings, folder: Path) -> FileSource:
+    changes = {
+        "sources": (camera,),
+        "record": folder,
+        "record_mode": "copy",
+        "duration": _SAMPLE_SECONDS + _SLOWEST_START_SECONDS,
+        "clips": None,
+        "rate": None,
+    }
+    with Pipeline(settings.model_copy(update=changes)) as pipeline:
+        first_time = None
+        for result in pipeline:
+            if first_time is None:
+                first_time = result.time
+            if result.time - first_time >= _SAMPLE_SECONDS:
+                break
+    largest_segment = max(folder.glob("*/*.mp4"), key=lambda path: path.stat().st_size)
+    return _find_video(str(largest_segment))

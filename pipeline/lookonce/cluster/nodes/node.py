@@ -1,0 +1,82 @@
+"""Runs a node of a Ray cluster on this machine."""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack, redirect_stdout, suppress
+from pathlib import Path
+
+from lookonce.cluster.nodes.ray_setup import TOKEN_VARIABLE, HeadAddress, configure_ray, no_head_error, resolve_address
+from lookonce.runtime.machine import CORES
+from lookonce_engines.core.concurrency.signals import on_first_signal
+from lookonce_engines.core.errors import InputError, RunError
+
+_COMMON_FLAGS = (
+    f"--object-store-memory={1 << 30}",  # only models and engines pass through it; its default is a third of the memory
+    # 0 stands for any free port.
+    "--min-worker-port=0",
+    "--max-worker-port=0",
+    "--dashboard-agent-listen-port=0",
+    "--log-color=false",
+)
+
+
+def run_node(address: str, is_head: bool) -> None:
+    """Be the head at `address`, or join the head there. Return when Ctrl-C or SIGTERM has ended the node."""
+    if not os.environ.get(TOKEN_VARIABLE):
+        advice = f"Set {TOKEN_VARIABLE} to one secret on every machine."
+        raise InputError(f"Whoever reaches a node can run code on it. {advice}")
+    head = resolve_address(address)
+    configure_ray(head)
+    if is_head and head.is_listening():
+        raise InputError(f"Something listens at {address} already.")
+    if not is_head and not head.is_listening():
+        raise no_head_error(address)
+    # Only an exception leaves Ray's loop. Ray then ends its processes as this one exits.
+    with suppress(KeyboardInterrupt), on_first_signal(_interrupt):
+        _run_ray(head, is_head)
+
+
+def _interrupt() -> None:
+    raise KeyboardInterrupt
+
+
+def _run_ray(head: HeadAddress, is_head: bool) -> None:
+    from lookonce.cluster.nodes import ray_internals
+
+    with ExitStack() as stack:
+        stack.enter_context(ray_internals.without_api_server())
+        stack.enter_context(ray_internals.without_sigterm_handler())
+        if not is_head and head.is_loopback:
+            stack.enter_context(ray_internals.joining_on_loopback(head.host))
+        stack.enter_context(redirect_stdout(sys.stderr))  # what Ray prints are messages, which may be lost
+        flags = _flags(head, is_head, _private_folder(ray_internals.temporary_folder()))
+        try:
+            ray_internals.start_and_block(flags)
+        except Exception as error:  # Ray has no common class for a port in use, a wrong token or another version
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                return
+            first_line = str(error).strip().partition("\n")[0]
+            raise RunError(f"Ray did not start: {first_line}") from None
+
+
+def _flags(head: HeadAddress, is_head: bool, folder: Path) -> list[str]:
+    flags = [*_COMMON_FLAGS, f"--temp-dir={folder}"]
+    if is_head:
+        flags += ["--head", f"--node-ip-address={head.host}", f"--port={head.port}", "--include-dashboard=false"]
+    else:
+        flags.append(f"--address={head}")
+    if os.cpu_count() != CORES:  # Ray knows a container's quota, but not a CPU set
+        flags.append(f"--num-cpus={CORES}")
+    return flags
+
+
+def _private_folder(parent: Path) -> Path:
+    """Return a place for Ray's sockets and logs that only this user can enter. Ray lets everyone write in its own."""
+    parent.mkdir(parents=True, exist_ok=True)
+    folder = tempfile.mkdtemp(prefix="ray-", dir=parent)
+    # This runs after Ray's own hook has ended its processes. A crash of Ray skips it, and so leaves the logs.
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder, "ray")  # Ray opens up the very folder that it is given
