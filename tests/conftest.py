@@ -44,8 +44,10 @@ def session_cache(tmp_path_factory):
     run_folder = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:  # each worker's folder is inside the run's
         run_folder = run_folder.parent
+    cache = run_folder / "shared-cache"
+    cache.mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LOOKONCE_CACHE", str(run_folder / "shared-cache"))
+        patch.setenv("LOOKONCE_CACHE", str(cache))
         # No test relies on which plan a real timing finds fastest.
         patch.setattr(PlanBench, "seconds_a_round", 0.01)
         patch.setattr(PlanBench, "further_rounds", 0)

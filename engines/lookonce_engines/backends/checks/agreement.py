@@ -23,12 +23,12 @@ class Disagreement(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        """Whether `auto` may choose a reduced precision that differs this much."""
+        """Say whether `auto` may choose a reduced precision that differs this much."""
         return self.boxes <= 0.07 and self.scores <= 0.33
 
     @property
     def is_tolerable(self) -> bool:
-        """Whether a reduced precision that differs this much may run when the user names it."""
+        """Say whether a reduced precision that differs this much may run when the user names it."""
         return self.boxes <= 0.15 and self.scores <= 0.38
 
     def suits(self, precision: Precision) -> bool:

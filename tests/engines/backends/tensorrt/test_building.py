@@ -109,8 +109,9 @@ def test_real_models_keep_their_boxes(rtx, data, name, precision, tmp_path):
     picture = read_picture(data / "images/dog.jpg")
     (answer,) = OnnxRuntimeEngine(typed).run([stretched(picture, size, 3)])
     found = Selection(model.info.names, 0.25, 0.45)(answer.rows, place(picture.size, size, "stretch"))
-    overlap = pairwise_iou(expected.boxes, found.boxes) * (expected.classes[:, None] == found.classes)
-    assert len(expected) and overlap.max(axis=1).min() > (0.99 if precision == "fp16" else 0.7)
+    is_same_class = expected.classes[:, None] == found.classes
+    best_overlaps = pairwise_iou(expected.boxes, found.boxes).max(axis=1, initial=0, where=is_same_class)
+    assert len(expected) and best_overlaps.min() > (0.99 if precision == "fp16" else 0.7)
 
 
 def test_without_a_driver_an_engine_is_built_and_described_but_not_run(rtx, no_driver, spotter, clip, tmp_path):

@@ -11,9 +11,11 @@ import sys
 import numpy as np
 import pytest
 
-from lookonce import Pipeline
+from lookonce import Detector, Pipeline
 from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.checks.reference import reference_for
 from lookonce_engines.backends.portable import write_onnx
+from lookonce_engines.core.geometry import Size
 from lookonce_engines.models.model import open_model
 from support.command import ROOT, command_line, lookonce
 from support.gpu_double import INSTALLED, link, write_machine
@@ -42,9 +44,12 @@ def environment(machine):
 
 @pytest.fixture(scope="module")
 def model(spotter, tmp_path_factory):
-    """The spotter as ONNX, so that no process waits for PyTorch."""
+    """The spotter as ONNX, so that no process waits for PyTorch, with the CPU's part of the work in the cache."""
     path = tmp_path_factory.mktemp("onnx") / "spotter.onnx"
     write_onnx(open_model(spotter["model"]), path, Preferences())
+    Detector(path, precision="fp32").close()
+    for side in (128, 160):
+        reference_for(open_model(path), Size(side, side))
     return path
 
 
@@ -175,27 +180,20 @@ def test_auto_leaves_a_tensorrt_that_fails_for_the_cpu(model, moving, environmen
     assert_boxes_of_the_cpu(done.stdout, moving, model)
 
 
-def test_builds_share_their_timings_and_outlast_damage_to_them(model, environment, tmp_path):
-    def build(size, status=0, precision="fp16", **variables):
-        env = environment(LOOKONCE_CACHE=str(tmp_path), **variables)
-        return lookonce(
-            "build",
-            model=model,
-            out=tmp_path / f"{size}{precision}.engine",
-            size=size,
-            precision=precision,
-            status=status,
-            env=env,
-        )
+def test_builds_share_their_timings_and_outlast_damage_to_them(model, environment, empty_cache, tmp_path):
+    def build(precision, status=0, **variables):
+        flags = {"model": model, "out": tmp_path / f"{precision}.engine", "size": 64, "precision": precision}
+        return lookonce("build", **flags, status=status, env=environment(**variables))
 
-    build(64)
-    (timings,) = tmp_path.glob("*.timings")
-    build(64, precision="fp32")
+    reference_for(open_model(model), Size(64, 64))  # which is quicker in this process
+    assert "cannot read this network: planted" in build("fp16", status=1, STAND_IN_FAULT="parse").stderr
+    build("fp16")
+    (timings,) = empty_cache.glob("*.timings")
+    build("fp32")
     assert timings.read_bytes() == b"xx"
     timings.write_bytes(b"damaged")
-    build(64, precision="int8")
+    build("int8")
     assert timings.read_bytes() == b"x"
-    assert "cannot read this network: planted" in build(32, status=1, STAND_IN_FAULT="parse").stderr
 
 
 def test_a_crowd_gets_a_larger_engine_and_the_old_one_is_freed(model, environment, tmp_path):
