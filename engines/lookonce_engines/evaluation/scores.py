@@ -14,7 +14,7 @@ from lookonce_engines.evaluation.voc_rule import voc07_by_class
 
 
 @dataclass(frozen=True)
-class ClassScore:
+class ClassAccuracy:
     """Holds the average precisions of one class, each from 0 to 1."""
 
     label: str
@@ -30,7 +30,7 @@ class Scores:
     """Holds the scores of a detector on a data set."""
 
     pictures: int
-    classes: list[ClassScore]  # those with at least one object
+    classes: list[ClassAccuracy]  # those with at least one object
     ap_by_size: dict[str, float]
 
     def overall(self) -> dict[str, float]:
@@ -49,7 +49,7 @@ def score(pictures: Sequence[EvaluatedPicture], names: Sequence[str]) -> Scores:
     for index in sorted(counts):
         curves = precision[:, :, index, SIZES.index("all")]  # one for each overlap, from IoU 0.5 up
         ap50 = float(curves[0].mean())
-        classes.append(ClassScore(names[index], counts[index], ap50, float(curves.mean()), voc07[index], curves[0]))
+        classes.append(ClassAccuracy(names[index], counts[index], ap50, float(curves.mean()), voc07[index], curves[0]))
     by_size = {
         size: float(np.nanmean(precision[..., index]))
         for index, size in enumerate(SIZES)

@@ -15,6 +15,7 @@ from lookonce.cluster.camera_list import CameraList
 from lookonce.cluster.camera_worker import CameraWorker
 from lookonce.cluster.coordinator import Coordinator
 from lookonce.cluster.nodes.connection import connected
+from lookonce.events.counts import CountRow
 from lookonce.events.publisher import EventPublisher
 from lookonce.events.receivers import RECEIVER_KEYS
 from lookonce.runtime.health import Health, HealthReport
@@ -38,8 +39,8 @@ def watch_cameras(
     reread: Callable[[], RunSettings],
     stopping: threading.Event,
     health: Health,
-) -> list[HealthReport]:
-    """Watch the cameras until `stopping` is set, and return the health of all parts at the end.
+) -> tuple[list[HealthReport], list[CountRow]]:
+    """Watch the cameras until `stopping` is set, and return the health of all parts and the counts of events.
 
     Afterwards, `health.shortfall()` says whether the coordinator or any worker has lost something.
     """
@@ -65,7 +66,7 @@ def watch_cameras(
             site = Site(coordinator, events, settings.clips, settings.rate)
             stack.enter_context(closing(WebServer(site, settings.web.host, settings.web.port, settings.web_token)))
         coordinator.run(stopping, settings.duration)
-    return coordinator.health()
+    return coordinator.health(), events.summary.counts.rows()
 
 
 def process_archive(

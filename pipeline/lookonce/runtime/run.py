@@ -24,7 +24,7 @@ from lookonce.runtime.health import Component, Health
 from lookonce.runtime.machine import release_freed_memory
 from lookonce.runtime.outputs import RunOutputs
 from lookonce.runtime.plan import RunPlan, labels_for
-from lookonce.runtime.stages.detect import Detection
+from lookonce.runtime.stages.detect import DetectionStages
 from lookonce.runtime.stages.dispatch import Dispatcher
 from lookonce.runtime.stages.schedule import Scheduling
 from lookonce.runtime.statistics import RunStatistics
@@ -63,7 +63,7 @@ class Run:
         self._chores = Chores(self._threads)
         self._statistics = RunStatistics()
         self._detection_health = Component("engine", "Detection") if plan.is_live else None
-        self._detection = Detection(self._threads, plan.detector, engine, self._detection_health)
+        self._detection = DetectionStages(self._threads, plan.detector, engine, self._detection_health)
         has_limit = plan.is_live and (settings.keep_days or settings.keep_gb)
         self._parts = RunParts(
             settings,

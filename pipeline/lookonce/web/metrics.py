@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from lookonce.events.counts import CountRow
 from lookonce.runtime.health import OK, UP, HealthReport
 
 _COUNTS = {
@@ -39,6 +40,7 @@ class _StatusCollector(Collector):
         for receiver, count in self._status["waiting"].items():
             waiting.add_metric([receiver], count)
         yield waiting
+        yield _count_metric(self._status["counts"])
         yield from _health_metrics(self._status["health"])
 
 
@@ -61,6 +63,14 @@ def _source_metrics(sources: Sequence[dict[str, Any]]) -> Iterator[Metric]:
         for kind, count in source["events"].items():
             events.add_metric([name, kind], count)
     yield from (up, *counts.values(), inside, crossings, events)
+
+
+def _count_metric(rows: Sequence[CountRow]) -> Metric:
+    labels = ["source", "type", "area", "direction", "label"]
+    counted = CounterMetricFamily("lookonce_counted", "Entries, crossings and alerts, by class", labels=labels)
+    for row in rows:
+        counted.add_metric([row["source"], row["type"], row["area"], row["direction"], row["label"]], row["count"])
+    return counted
 
 
 def _health_metrics(reports: Sequence[HealthReport]) -> Iterator[Metric]:

@@ -49,6 +49,7 @@ class StatusCache:
             "at": time.time(),
             "sources": sources,
             "health": self._view.health(),
+            "counts": self._events.summary.counts.rows(),
             "events": self._events.summary.recent(),
             "waiting": self._events.waiting,
             "clips": self._has_clips,

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import urllib.request
 from datetime import datetime
 
 import cv2
@@ -15,6 +16,7 @@ from lookonce.events.alerts import Alerter
 from lookonce.events.event import new_event
 from lookonce.settings.alerts import DEFAULT_RULES, AlertRule
 from lookonce.settings.schema import RunSettings
+from support.command import lookonce_here
 from support.receivers import Broker, visits, webhook
 from support.rig import Watch, wait_until
 from support.videos import write_video
@@ -147,6 +149,17 @@ def test_a_videos_alerts_counts_and_last_events_reach_every_output(spotter, walk
         ("cross", "middle", "east", "red", 1),
         ("enter", "all", "", "red", 1),
     ]
+
+
+def test_counts_are_in_the_closing_summary_and_the_metrics(spotter, walk, tmp_path):
+    (tmp_path / "c.yaml").write_text(json.dumps({"lines": [MIDDLE]}))
+    summary = lookonce_here("run", walk, **spotter, config=tmp_path / "c.yaml").stderr
+    assert summary.endswith("Crossed middle, east: 1 red\nAlerts of the rule 'visit': 1 red\n")
+    pipeline = Pipeline({"url": f"replay:{walk}", "name": "gate"}, **spotter, lines=[MIDDLE], web=0)
+    metric = b'lookonce_counted_total{area="middle",direction="east",label="red",source="gate",type="cross"}'
+    with Watch(pipeline):
+        url = wait_until(lambda: pipeline.web_url)
+        wait_until(lambda: metric in urllib.request.urlopen(f"{url}metrics").read())
 
 
 @pytest.mark.parametrize("ending", ["frames", "stop"])

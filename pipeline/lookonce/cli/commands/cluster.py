@@ -1,5 +1,6 @@
 """Implements `lookonce cluster`."""
 
+import functools
 import threading
 import time
 from typing import Annotated
@@ -9,7 +10,7 @@ import typer
 from lookonce.cli.console import messages, phase_bar
 from lookonce.cli.flags import SettingsSource, with_settings
 from lookonce.cli.streams import log_health
-from lookonce.cli.summaries import print_health
+from lookonce.cli.summaries import print_counts, print_health
 from lookonce.runtime.health import Health
 from lookonce.settings.camera import CameraSettings
 from lookonce.settings.schema import RunSettings
@@ -41,8 +42,10 @@ def _watch_cameras(
 
     health = Health()
     health.add(log_health)
-    reports = watch_cameras(settings, address, source.config, lambda: source.read(RunSettings), stopping, health)
+    reread = functools.partial(source.read, RunSettings)
+    reports, counts = watch_cameras(settings, address, source.config, reread, stopping, health)
     print_health(reports, messages)
+    print_counts(counts, messages)
     return health.shortfall() is None
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from lookonce.cli.console import messages
 from lookonce.cli.flags import with_settings
 from lookonce.cli.running import run_to_the_end
-from lookonce.cli.summaries import print_cameras, print_health, speed_line
+from lookonce.cli.summaries import print_cameras, print_counts, print_health, speed_line
 from lookonce.settings.schema import RunSettings
 
 _CLASSES_SHOWN = 10
@@ -23,4 +23,7 @@ def _print_summary(stats: dict[str, Any]) -> None:
     messages.print(speed_line(stats))
     print_cameras(stats, messages)
     print_health(stats["health"], messages)
-    messages.print(f"Boxes: {', '.join(found[:_CLASSES_SHOWN])}{more}" if found else "Found nothing")
+    if stats.get("counts"):  # which say more than the boxes of all frames added up
+        print_counts(stats["counts"], messages)
+    else:
+        messages.print(f"Boxes: {', '.join(found[:_CLASSES_SHOWN])}{more}" if found else "Found nothing")

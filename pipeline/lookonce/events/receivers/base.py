@@ -24,12 +24,12 @@ class PerhapsRejected(Undelivered):
     """The receiver failed, perhaps on this one event. That shows when it takes the next."""
 
 
-def address_with(scheme: Any) -> PlainValidator:
+def address_with(scheme: str) -> PlainValidator:
     """Return the validator of a setting that is a URL with this scheme, or with its secure form ending in `s`."""
     return PlainValidator(partial(_parse_address, scheme))
 
 
-def _parse_address(scheme: Any, value: Any) -> Address:
+def _parse_address(scheme: str, value: Any) -> Address:
     return value if isinstance(value, Address) else parse_receiver(str(value), scheme)
 
 

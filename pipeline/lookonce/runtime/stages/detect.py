@@ -29,7 +29,7 @@ def fail_frames(frames: Sequence[Frame], error: RunError, stage: Stage, health: 
         frame.has_failed = True
 
 
-class Detection:
+class DetectionStages:
     """Starts the three stages that give frames their boxes.
 
     A run with cameras passes a `health`. There, a frame that a stage fails on is counted and ends nothing.
