@@ -49,7 +49,7 @@ def test_python_examples(page, users_folder):
 
 
 def test_the_readmes_commands(users_folder, new_server, footage, data):
-    (cache_folder() / "weights").mkdir(exist_ok=True)
+    (cache_folder() / "weights").mkdir(parents=True, exist_ok=True)
     shutil.copy(data / "models/yolov4-tiny.weights", cache_folder() / "weights")  # in place of its download
     lines = [line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("lookonce")]
     assert len(lines) >= 5

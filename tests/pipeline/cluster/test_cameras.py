@@ -58,8 +58,11 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
         outputs = {"record": "video", "record_mode": "copy", "events": "events.jsonl", "web": port}
         config.write_text(json.dumps({"sources": cameras, "rate": 10, "classes": "red", **outputs}))
 
-    def wait_until_all_are_on_the_head():
+    def wait_until_all_are_on_the_head(fault):
+        """Also print how long that took, which docs/figures.md quotes."""
+        start = time.monotonic()
         wait_until(lambda: working_cameras(port) == dict.fromkeys("abcd", head), 40)
+        print(f"After a {fault}: {time.monotonic() - start:.1f} s")
 
     configure("abcd")
     cluster.add_node()
@@ -78,7 +81,7 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
     wait_for_previews(port, "abcd")
     assert urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().count(b"lookonce_up{") == 4
     signal_all(family(second))
-    wait_until_all_are_on_the_head()
+    wait_until_all_are_on_the_head("kill")
     undisturbed = [(name, began, time.time()) for name in set("abcd") - on_second]
 
     # Another joins, and freezes.
@@ -87,7 +90,7 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
     on_third = wait_for_two_nodes(port, head)
     frozen = family(third)
     signal_all(frozen, signal.SIGSTOP)
-    wait_until_all_are_on_the_head()
+    wait_until_all_are_on_the_head("freeze")
     signal_all(frozen)
 
     # The config gets a mistake, and then one camera in place of another.
