@@ -18,7 +18,7 @@ from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.cache import holds, pruning, seals, source_code, spare
 from lookonce_engines.core.files import write_atomically
 from lookonce_engines.models.model import open_model
-from support.command import command_line, lookonce
+from support.command import ROOT, command_line, lookonce
 from support.networks import write_spotter
 from support.videos import assert_scene, scene
 
@@ -256,3 +256,12 @@ def test_a_download_that_another_process_finished_during_the_wait_is_not_fetched
     fetched = []
     assert cache.downloaded(["a.weights"], fetched.append) == empty_cache / "weights"
     assert fetched == []
+
+
+@pytest.mark.quick
+def test_the_digest_covers_every_module_of_the_layers_that_make_entries():
+    package = ROOT / "engines/lookonce_engines"
+    sources = source_code.read_sources()
+    for layer in ("core", "cache", "nn", "models", "export", "backends"):
+        paths = list((package / layer).rglob("*.py"))
+        assert paths and all(path.read_bytes() in sources for path in paths)
