@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile -
 # Python compiles the others as they are first used, and must keep that, or every start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint benchmark
+.PHONY: run quick test lint benchmark
 
 # Only a model that is not built in needs PyTorch, to be converted.
 NEEDS := $(if $(filter --model% --config%,$(ARGS)),torch,run)
@@ -15,9 +15,12 @@ IF_SCREEN = $$(ulimit -c 0; exec 2>/dev/null; $(BIN)/python -c 'import cv2; cv2.
 run: .venv/$(NEEDS).stamp
 	@$(BIN)/python run.py run $(or $(ARGS),demo --record out/demo.mp4 --overwrite $(IF_SCREEN))
 
-# Two at a time, since the camera tests mostly wait. PyTorch's idle threads would otherwise spin and starve the other.
+quick: .venv/dev.stamp
+	$(BIN)/python -m pytest -m quick $(ARGS)
+
+# Four at a time, since the camera tests mostly wait. Idle threads of PyTorch would otherwise spin and starve the others.
 test: .venv/dev.stamp .venv-opencv4/stamp .venv-cuda/stamp
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -283,8 +283,9 @@ def run_under_trial(folder):
     import threading
 
     from lookonce.cli.main import main
-    from lookonce.events import event
+    from lookonce.events.event import public_events
     from lookonce.result import Result
+    from lookonce.runtime.stages.dispatch import Dispatcher
 
     real_time, error, counts = time.time, [0.0], Counter(events=0, miscredited=0)
     time.time = lambda: real_time() + error[0]
@@ -295,9 +296,9 @@ def run_under_trial(folder):
                 error[0] = float((folder / "clock").read_text())
             time.sleep(0.1)
 
-    def counted_id(real_uuid4=event.uuid.uuid4):
-        counts["events"] += 1
-        return real_uuid4()
+    def counted_send(self, items, real_send=Dispatcher.send):
+        counts["events"] += sum(len(public_events(item.events)) for item in items)
+        real_send(self, items)
 
     def checked_init(self, frame, real_init=Result.__init__):
         real_init(self, frame)
@@ -305,7 +306,7 @@ def run_under_trial(folder):
             counts["miscredited"] += number_in(self.image) != int(self.source)
 
     threading.Thread(target=follow_the_clock_file, daemon=True).start()
-    event.uuid = type("CountedIds", (), {"uuid4": staticmethod(counted_id)})
+    Dispatcher.send = counted_send
     Result.__init__ = checked_init
     sys.argv[1:] = ["run", "--config", str(folder / "run.yaml")]
     try:
