@@ -1,133 +1,193 @@
-"""Everything that is remembered about one source between its frames."""
+"""Turns one source's frames into tracks and events, and holds all that is remembered between them."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
-from lookonce.analytics.areas import LineCounter, PixelArea, Sighting, ZoneMonitor, feet
+from lookonce.analytics.areas import AreaEvent, describe
+from lookonce.analytics.memory_store import MemoryStore
+from lookonce.analytics.monitors import Monitors
 from lookonce.analytics.optical_flow import move_with_flow
+from lookonce.analytics.scene_keeper import SceneKeeper
+from lookonce.analytics.track import Track
 from lookonce.analytics.tracker import Tracker
-from lookonce.events.event import Event, new_event
-from lookonce.media.drawing import class_colour
+from lookonce.analytics.trails import Trails
+from lookonce.events.event import Event, EventDetails, new_event
 from lookonce.media.frames import Frame, LiveFrame, Stroke
-from lookonce.settings.areas import WHOLE_PICTURE, Area, Areas, Point
+from lookonce.settings.areas import Areas
 from lookonce_engines.core.detections import NO_TRACK, Detections
 from lookonce_engines.core.geometry import Pixels, Size
-from lookonce_engines.inference.nms import Selection, class_numbers
+from lookonce_engines.inference.nms import Selection
 
-_TRAIL_POINTS, _TRAIL_STEP_SECONDS = 20, 0.1
+CAMERA_DOWN = "the camera is down"
+RUN_ENDED = "the run has ended"
+
+_WEAK_SHARE = 0.6  # of the confidence threshold
+_WEAKEST_SCORE = 0.1  # below this, boxes are many and worthless
+
+
+def with_weak_detections(selection: Selection) -> Selection:
+    """Return the selection that feeds an analyzer. It keeps weaker boxes too, which can continue a track."""
+    if selection.tree:  # there, the threshold also chooses the label
+        return selection
+    return replace(selection, conf=min(selection.conf, max(_WEAK_SHARE * selection.conf, _WEAKEST_SCORE)))
 
 
 class SourceAnalyzer:
+    """Gives the frames of one source their tracks, events and strokes. It takes them in order."""
+
     def __init__(self, name: str, areas: Areas, selection: Selection) -> None:
-        """Raises `InputError` if an area names a class that the model lacks."""
-
-        def classes(area: Area) -> tuple[int, ...] | None:
-            return class_numbers(area.classes, selection.names, selection.tree) if area.classes else None
-
-        self._name, self._names, self._tracker = name, selection.names, Tracker()
-        self._masks = [PixelArea(mask, classes(mask)) for mask in areas.masks]
-        zones = [ZoneMonitor(zone, classes(zone)) for zone in areas.watched_zones]
-        lines = [LineCounter(line, classes(line)) for line in areas.lines]
-        self._areas: list[ZoneMonitor | LineCounter] = [*zones, *lines]
-        self._drawn: list[ZoneMonitor | LineCounter] = [
-            *(watch for watch in zones if watch.zone is not WHOLE_PICTURE),
-            *lines,
-        ]
-        nothing = np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int32)
-        self._found = self._nothing = Detections(*nothing, selection.names, selection.tree, np.zeros(0, np.int64))
-        self._size, self._time = Size(0, 0), 0.0
-        self._measured_time = 0.0  # of the last frame that the network saw
-        self._measured_at: float | None = None  # the same by the wall clock, for a camera
-        self._thumbnail: Pixels | None = None
-        self._trails: dict[int, deque[Point]] = {}
-        self._trail_due = 0.0
+        """Raise `InputError` if an area names a class that the model lacks."""
+        self._name = name
+        self._selection = selection
+        self._tracker = Tracker(selection.conf)
+        self._monitors = Monitors(areas, selection)
+        self._trails = Trails()
+        self._keeper: SceneKeeper | None = None
         self._outlines: list[Stroke] = []
-        self.is_paused = False  # its camera is down, and frames still under way must not start a visit
+        self._found = _no_detections(selection)  # in the last frame
+        self._thumbnail: Pixels | None = None  # of the last frame, with --adaptive
+        self._time = 0.0  # of the last frame
+        self._measured_time = 0.0  # of the last frame that the network saw
+        self._clock_offset: float | None = None  # for a camera: Unix time less the source's
+        self._has_begun = False
+        self._is_paused = False  # the camera is down, and frames that are still under way must not start a visit
+
+    def remember_in(self, store: MemoryStore, path: Path) -> None:
+        """Keep the settled objects in this file, and begin with those that it has. Call it before the first frame."""
+        self._keeper = SceneKeeper(store, path, self._tracker, self._monitors, self._selection)
 
     def follow(self, frame: Frame) -> None:
-        """Fills in the frame's tracks, events and strokes, and its boxes if the network did not see it."""
-        events = self._resize(frame.picture.size) if frame.picture.size != self._size else []
-        self._time = frame.time
+        """Fill in the frame's tracks, events and strokes, and its boxes if the network did not see it."""
+        events = self._fit_to(frame)
         if not frame.origin.is_video:
-            found = self._unmasked(frame.detections)
+            found = self._monitors.unmasked(frame.detections)
+            found = found[found.scores > self._selection.conf]
             frame.detections = replace(found, tracks=np.full(len(found), NO_TRACK))
             return
-        if frame.measured:
-            events += self._late_events(frame.time)
-            self._measured_time = frame.time
-            self._measured_at = frame.captured_at if isinstance(frame, LiveFrame) else None
-            self._found = self._tracker.update(self._unmasked(frame.detections), frame.time)
+        if frame.measured:  # only then are there events, since a guess must not raise an alarm
+            events += self._measure(frame)
         elif frame.has_changed and self._thumbnail is not None and frame.thumbnail is not None:
-            self._found = move_with_flow(self._found, self._thumbnail, frame.thumbnail, self._size)
-        self._thumbnail, sightings = frame.thumbnail, self._sightings(self._found)
-        if frame.measured and not self.is_paused:  # a guess must not raise an alarm
-            events += self._update_areas(sightings, frame.time, self._measured_at)
-        frame.detections, frame.events = self._found, events
-        frame.strokes = self._outlines + self._extend_trails(sightings)
+            self._found = move_with_flow(self._found, self._thumbnail, frame.thumbnail, frame.picture.size)
+        self._thumbnail = frame.thumbnail
+        frame.detections = self._found
+        frame.events = events
+        frame.strokes = self._outlines + self._trails.extend(self._found, self._tracker.alive, frame.time)
 
-    def end(self) -> list[Event]:
-        """Whoever is still in a zone leaves it."""
-        self._tracker.forget()
-        self._found = self._nothing
-        return self._update_areas([], self._time)
-
-    def _resize(self, size: Size) -> list[Event]:
-        events, self._size = self.end() if any(self._size) else [], size
-        for region in (*self._masks, *self._areas):
-            region.resize(size)
-        self._redraw()
-        return events
-
-    def _unmasked(self, found: Detections) -> Detections:
-        if not self._masks:
-            return found
-        objects = zip(found.classes.tolist(), feet(found, self._size).tolist(), strict=True)
-        is_masked = [any(mask.concerns(kind) and mask.depth(at) >= 0 for mask in self._masks) for kind, at in objects]
-        return found[~np.array(is_masked, bool)]
-
-    def _late_events(self, time: float) -> list[Event]:
-        """Return the events of the last result's objects that get their ids only now, since no other followed soon."""
-        late = self._tracker.confirm_before_gap(time)
-        if late is None or self.is_paused:
+    def change_areas(self, areas: Areas) -> list[Event]:
+        """Go on with other zones, lines or masks. Tracks are kept, and so is the state of areas that are as before."""
+        if areas is self._monitors.areas:
             return []
-        return self._update_areas(self._sightings(late), self._measured_time, self._measured_at)
+        changes = self._monitors.rearrange(areas, self._monitors.size, self._time)
+        self._tracker.keep_only(lambda track: not self._monitors.is_masked(track.steady_box, track.class_index))
+        changes += self._monitors.cut_off(self._tracker.alive, self._time, "a mask was changed")
+        self._outlines = self._monitors.strokes()
+        return self._events_for(changes)
 
-    def _sightings(self, found: Detections) -> list[Sighting]:
-        assert found.tracks is not None
-        columns = found.tracks, found.classes, found.scores, found.boxes, feet(found, self._size)
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        return [
-            Sighting(track, kind, score, box, foot, self._tracker.first_feet.get(track), self._tracker.is_sparse)
-            for track, kind, score, box, foot in rows
-            if track != NO_TRACK
-        ]
+    def pause(self) -> list[Event]:
+        """Take note that the camera is down. All objects leave but the settled ones."""
+        self._is_paused = True
+        return self._interrupt(CAMERA_DOWN)
 
-    def _update_areas(self, sightings: Sequence[Sighting], time: float, at: float | None = None) -> list[Event]:
-        alive = self._tracker.alive
-        self._trails = {track: trail for track, trail in self._trails.items() if track in alive}
-        events = [
-            new_event(kind, self._name, at, time=round(time, 6), **facts, **self._describe(seen))
-            for area in self._areas
-            for kind, seen, facts in area.update(sightings, alive, time)
-        ]
-        if events:
-            self._redraw()
+    def resume(self) -> list[Event]:
+        """Take note that the camera is up."""
+        events = self._interrupt(CAMERA_DOWN) if self._is_paused else []  # for frames that came after the pause
+        self._is_paused = False
         return events
 
-    def _describe(self, seen: Sighting) -> dict[str, Any]:
-        label, box = self._names[seen.class_index], [round(side, 2) for side in seen.box]
-        return {"track": seen.track, "label": label, "score": round(seen.score, 4), "box": box}
+    def end(self, reason: str) -> list[Event]:
+        """End every visit, and forget every object."""
+        self._tracker.clear()
+        events = self._cut_off(reason)
+        if self._keeper:
+            self._keeper.save()
+        return events
 
-    def _redraw(self) -> None:
-        self._outlines = [stroke for area in self._drawn for stroke in area.strokes()]
+    def suspend(self) -> list[Event]:
+        """Begin the end of a run: all objects leave but the settled ones, which go to the store if there is one."""
+        if self._keeper is None:
+            return self.end(RUN_ENDED)
+        events = self._interrupt(RUN_ENDED)
+        self._keeper.save(is_final=True)
+        return events
 
-    def _extend_trails(self, sightings: Sequence[Sighting]) -> list[Stroke]:
-        if self._time >= self._trail_due:
-            self._trail_due = self._time + _TRAIL_STEP_SECONDS - 0.001
-            for seen in sightings:
-                self._trails.setdefault(seen.track, deque(maxlen=_TRAIL_POINTS)).append(seen.foot)
-        return [Stroke((*self._trails.get(s.track, ()), s.foot), class_colour(s.class_index)) for s in sightings]
+    def close(self) -> list[Event]:
+        """Finish what `suspend` began, once the store has written what it could. Whatever it lacks leaves."""
+        changes = self._keeper.settled_events(self._time) if self._keeper else []
+        for monitor in self._monitors.zones:
+            on_disk = [track_id for track_id, visit in monitor.visits.items() if visit.is_on_disk]
+            changes += monitor.cut_off(on_disk, self._time, RUN_ENDED)
+        return self._events_for(changes)
+
+    def _fit_to(self, frame: Frame) -> list[Event]:
+        """Take up the frame's time and size, and at the first frame, the memory of an earlier run."""
+        events = []
+        size = frame.picture.size
+        if size != self._monitors.size:
+            if self._has_begun:
+                events += self.end("the picture's size has changed")
+            self._monitors.rearrange(self._monitors.areas, size, frame.time)
+            self._outlines = self._monitors.strokes()
+        self._time = frame.time
+        if isinstance(frame, LiveFrame):
+            self._clock_offset = frame.captured_at - frame.time
+            if self._keeper and not self._has_begun:
+                events += self._events_for(self._keeper.restore(frame.time, frame.captured_at))
+        self._has_begun = True
+        return events
+
+    def _measure(self, frame: Frame) -> list[Event]:
+        tracker = self._tracker
+        events = []
+        late = tracker.confirm_before_gap(frame.time)
+        if late and not self._is_paused:
+            events += self._update_areas(late, late, self._measured_time)
+        self._measured_time = frame.time
+        self._found = tracker.update(self._monitors.unmasked(frame.detections), frame.time, frame.picture)
+        if self._is_paused:
+            return events
+        unseen = [track for track in tracker.alive.values() if track.is_settled and track.misses]
+        events += self._update_areas(tracker.visible, tracker.visible + unseen, frame.time)
+        if self._keeper and isinstance(frame, LiveFrame):
+            events += self._events_for(self._keeper.update(frame.time, frame.captured_at))
+        return events
+
+    def _update_areas(self, visible: list[Track], present: list[Track], time: float) -> list[Event]:
+        alive = self._tracker.alive.keys()
+        changes: list[AreaEvent] = []
+        for monitor in self._monitors.zones:
+            changes += monitor.update(present, alive, time)
+        for counter in self._monitors.lines:
+            changes += counter.update(visible, alive, time, self._tracker.is_sparse)
+        return self._events_for(changes)
+
+    def _interrupt(self, reason: str) -> list[Event]:
+        self._tracker.interrupt()
+        return self._cut_off(reason)
+
+    def _cut_off(self, reason: str) -> list[Event]:
+        self._found = _no_detections(self._selection)
+        return self._events_for(self._monitors.cut_off(self._tracker.alive, self._time, reason))
+
+    def _events_for(self, changes: Iterable[AreaEvent]) -> list[Event]:
+        events = [self._event_for(change, self._monitors.size) for change in changes]
+        if events:
+            self._outlines = self._monitors.strokes()
+        return events
+
+    def _event_for(self, change: AreaEvent, size: Size) -> Event:
+        at = None if self._clock_offset is None else change.time + self._clock_offset
+        details: EventDetails = {"time": round(change.time, 6)}
+        details.update(change.details)
+        if track := change.track:
+            label = self._selection.names[track.class_index]
+            details.update(describe(track.id, label, track.score, track.box, size, track.has_moved))
+        return new_event(change.type, self._name, at, **details)
+
+
+def _no_detections(selection: Selection) -> Detections:
+    boxes = np.zeros((0, 4), np.float32)
+    scores = np.zeros(0, np.float32)
+    return Detections(boxes, scores, np.zeros(0, np.int32), selection.names, selection.tree, np.zeros(0, np.int64))

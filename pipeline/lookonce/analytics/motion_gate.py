@@ -1,4 +1,4 @@
-"""Which frames of a source need the network. It looks only at pixels, so it never waits for a result."""
+"""Chooses the frames of a source that need the network. It looks only at pixels, so it never waits for a result."""
 
 import math
 from typing import Literal, cast
@@ -14,62 +14,109 @@ from lookonce_engines.core.geometry import Pixels, Size, place
 
 Need = Literal["none", "routine", "motion"]
 
-_ROUTINE_SECONDS, _SPARE_SECONDS = 1.0, 0.1  # a camera asks early, since the network may be busy
+_ROUTINE_SECONDS = 1.0
+_SPARE_SECONDS = 0.1  # a camera asks this much sooner, since the network may be busy
+_MOTION_SECONDS = 0.3  # between looks at slow motion
+_ROUNDING = 0.001  # of timestamps
+
 _GRID = Size(96, 96)  # at most, in cells
 _CELL = 4  # pixels of a thumbnail, whose mean is clear of a sensor's noise
-_MOTION_SECONDS = 0.3  # between looks at motion that is being followed
 _LEAST_CHANGE = 12  # levels of grey
 _LEAST_CELLS = 3
 _SOLID = np.ones((3, 3), np.uint8)  # someone who only sways changes a thinner outline than this
 _FOLLOWED_SECONDS = 2.5  # a place where something moved is not news for so long
 _REACH = np.ones((15, 15), np.uint8)  # nor are the cells around it
 
+# A blob is a connected set of cells that differ from the background. The tracker needs an object's successive boxes to
+# overlap, so the network looks again once this share of a blob lies where there was none at its last look.
+_OUTRUN_SHARE = 0.3
+_LEAST_BLOB_CELLS = 6
+_CALM_SECONDS = 1.0  # a cell that has not changed for this long shows the background
+
 
 class MotionGate:
-    """Each thumbnail is compared with the last that the network saw, so a slow change adds up."""
+    """Compares each frame with the last one that the network saw, so that a slow change adds up."""
 
     def __init__(self, areas: Areas, rate: float | None = None) -> None:
-        self._masks, self._least_gap = [mask.points for mask in areas.masks if not mask.classes], 1 / (rate or math.inf)
+        """Make a gate that ignores motion under the masks, and opens at most `rate` times a second."""
+        self._masks = [mask.points for mask in areas.masks if not mask.classes]
+        self._least_gap = 1 / rate if rate else 0.0
+        self._start_over(np.zeros((0, 0), np.uint8))
+
+    def _start_over(self, cells: Pixels) -> None:
+        """Begin with the first picture of a size."""
+        self._latest = cells
+        self._reference = cells  # the last that the network saw
+        self._background = cells
         self._examined_at = -math.inf
-        self._latest = self._reference = self._changed = self._watched = self._unfollowed = np.zeros((0, 0), np.uint8)
-        self._moved_at: NDArray[np.float64] = np.zeros((0, 0))
+        self._changed: NDArray[np.bool_] = np.zeros(cells.shape, bool)  # since the reference
+        self._foreground = self._changed
+        self._examined_foreground = self._changed
+        self._moved_at = np.full(cells.shape, -math.inf)
+        self._is_unfollowed = np.ones(cells.shape, bool)
+        watched = np.ones_like(cells)
+        for points in self._masks if cells.size else ():
+            corners = (np.array(points) * cells.shape[::-1] - 0.5).round().astype(np.int32)
+            cv2.fillPoly(watched, [corners], (0,))
+        self._is_watched = watched > 0
 
     def decide(self, frame: Frame) -> None:
-        """For a file, whose frames can wait until the network is free."""
+        """Set `frame.measured` for a file's frame, which can wait until the network is free."""
         frame.measured = self.need(frame) != "none"
         if frame.measured:
             self.examined(frame.time)
 
     def need(self, frame: Frame) -> Need:
-        """It also gives the frame its thumbnail."""
+        """Say whether this frame needs the network, and why. Sets `frame.thumbnail` and `frame.has_changed`."""
         picture = cast(YuvPicture, frame.picture)
         grid = place(picture.size, _GRID, "fit").inner
         frame.thumbnail = picture.resized_plane(0, Size(_CELL * grid.width, _CELL * grid.height))
-        cells = cast(Pixels, cv2.resize(frame.thumbnail, grid, interpolation=cv2.INTER_AREA))
-        if cells.shape != self._reference.shape:
-            self._start_over(cells)
-        self._latest, waited = cells, frame.time - self._examined_at + 0.001  # timestamps are rounded
-        self._changed = (cv2.absdiff(cells, self._reference) > _LEAST_CHANGE) & self._watched
+        self._compare(cast(Pixels, cv2.resize(frame.thumbnail, grid, interpolation=cv2.INTER_AREA)))
         frame.has_changed = bool(self._changed.any())
+        waited = frame.time - self._examined_at + _ROUNDING
         if waited < self._least_gap:
             return "none"
-        if np.count_nonzero(self._changed & self._unfollowed) >= _LEAST_CELLS:
+        if frame.has_changed and self._has_motion(waited):
             return "motion"
-        if waited >= _MOTION_SECONDS and np.count_nonzero(cv2.erode(self._changed, _SOLID)) >= _LEAST_CELLS:
-            return "motion"
-        routine = _ROUTINE_SECONDS - _SPARE_SECONDS * isinstance(frame, LiveFrame)
-        return "routine" if waited + frame.duration > routine + 0.002 else "none"  # the next frame would be too late
+        longest_wait = _ROUTINE_SECONDS - _SPARE_SECONDS if isinstance(frame, LiveFrame) else _ROUTINE_SECONDS
+        is_next_too_late = waited + frame.duration > longest_wait + 2 * _ROUNDING
+        return "routine" if is_next_too_late else "none"
 
     def examined(self, time: float) -> None:
-        """The network got the frame that `need` was last asked about."""
-        self._examined_at, self._reference = time, self._latest
-        self._moved_at[self._changed > 0] = time
+        """Take note that the network got the frame that `need` was last asked about."""
+        self._examined_at = time
+        self._reference = self._latest
+        self._examined_foreground = self._foreground
+        self._moved_at[self._changed] = time
         is_recent = (self._moved_at > time - _FOLLOWED_SECONDS).astype(np.uint8)
-        self._unfollowed = 1 - cast(Pixels, cv2.dilate(is_recent, _REACH))
+        self._is_unfollowed = cv2.dilate(is_recent, _REACH) == 0
+        # A cell that is never calm, as on a busy lane, creeps towards the median of what it shows.
+        crept = self._background + np.sign(self._latest.astype(np.int16) - self._background)
+        is_calm = self._moved_at <= time - _CALM_SECONDS
+        self._background = np.where(is_calm, self._latest, crept).astype(np.uint8)
 
-    def _start_over(self, cells: Pixels) -> None:
-        self._reference, self._examined_at = cells, -math.inf
-        self._watched, self._moved_at = np.ones_like(cells), np.full(cells.shape, -math.inf)
-        self._unfollowed = np.ones_like(cells)
-        for points in self._masks:
-            cv2.fillPoly(self._watched, [(np.array(points) * cells.shape[::-1] - 0.5).round().astype(np.int32)], (0,))
+    def _compare(self, cells: Pixels) -> None:
+        if cells.shape != self._reference.shape:
+            self._start_over(cells)
+        self._latest = cells
+        self._changed = (cv2.absdiff(cells, self._reference) > _LEAST_CHANGE) & self._is_watched
+        self._foreground = (cv2.absdiff(cells, self._background) > _LEAST_CHANGE) & self._is_watched
+
+    def _has_motion(self, waited: float) -> bool:
+        if np.count_nonzero(self._changed & self._is_unfollowed) >= _LEAST_CELLS:
+            return True
+        if waited >= _MOTION_SECONDS:
+            solid = cv2.erode(self._changed.view(np.uint8), _SOLID)
+            if np.count_nonzero(solid) >= _LEAST_CELLS:
+                return True
+        return self._is_outrun()
+
+    def _is_outrun(self) -> bool:
+        """Say whether something has gone so far, for its size, that the tracker could lose it."""
+        is_new_ground = self._foreground & self._changed & ~self._examined_foreground
+        if np.count_nonzero(is_new_ground) < _OUTRUN_SHARE * _LEAST_BLOB_CELLS:
+            return False
+        count, blobs = cv2.connectedComponents(self._foreground.view(np.uint8))
+        sizes = np.bincount(blobs[self._foreground], minlength=count)
+        new_cells = np.bincount(blobs[is_new_ground], minlength=count)
+        return bool(((sizes >= _LEAST_BLOB_CELLS) & (new_cells >= _OUTRUN_SHARE * sizes)).any())

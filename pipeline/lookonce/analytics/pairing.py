@@ -1,4 +1,4 @@
-"""Pairs objects up in time that suits a crowd too."""
+"""Finds and chooses pairs of objects, in a time that suits a crowd too."""
 
 from typing import Any
 
@@ -8,33 +8,47 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-_SMALL_TABLE = 10_000  # is solved sooner than a sparse one is set up
+_SMALL_TABLE = 10_000  # cells; such a table is solved sooner than a sparse one is set up
+_TINY_TABLE = 1000  # cells; comparing all with all is then quicker than sorting
 
 Pairs = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
 def near_pairs(points: NDArray[Any], reaches: NDArray[Any], others: NDArray[Any]) -> Pairs:
-    """Each point with the others that lie within its reach along both axes, in the order of the points."""
+    """Pair each point with the others that lie within its reach along both axes. The points stay in their order."""
+    if len(points) * len(others) <= _TINY_TABLE:
+        distances = np.abs(points[:, None] - others)
+        rows, columns = np.nonzero(np.maximum(distances[..., 0], distances[..., 1]) <= reaches[:, None])
+        return rows, columns
     order = others[:, 0].argsort()
     xs = others[order, 0]
     starts = xs.searchsorted(points[:, 0] - reaches)
     counts = xs.searchsorted(points[:, 0] + reaches, "right") - starts
     rows = np.arange(len(points)).repeat(counts)
-    columns = order[np.arange(len(rows)) + (starts - counts.cumsum() + counts).repeat(counts)]
+    first_pairs = counts.cumsum() - counts
+    columns = order[np.arange(len(rows)) + (starts - first_pairs).repeat(counts)]
     is_near = np.abs(points[rows, 1] - others[columns, 1]) <= reaches[rows]
     return rows[is_near], columns[is_near]
 
 
 def cheapest_pairs(rows: NDArray[np.intp], columns: NDArray[np.intp], costs: NDArray[Any], unpaired: float) -> Pairs:
-    """Of the offered pairs, those with the least total and no row or column twice. A row left over costs `unpaired`."""
-    shape = rows.max(initial=0) + 1, columns.max(initial=0) + 1
-    if shape[0] * shape[1] <= _SMALL_TABLE:
-        (table := np.full(shape, float(unpaired)))[rows, columns] = costs
+    """Choose among the offered pairs those with the least total cost, and no row or column twice.
+
+    A row that is left over costs `unpaired`.
+    """
+    row_count = rows.max(initial=0) + 1
+    column_count = columns.max(initial=0) + 1
+    if row_count * column_count <= _SMALL_TABLE:
+        table = np.full((row_count, column_count), float(unpaired))
+        table[rows, columns] = costs
         rows, columns = linear_sum_assignment(table)
         is_offered = table[rows, columns] < unpaired
         return rows[is_offered], columns[is_offered]
-    each_row, spare = np.arange(shape[0]), shape[1]  # every row also gets a column of its own
-    weights = 1 + np.concatenate((costs, np.full(len(each_row), unpaired)))  # a zero would be no edge
-    places = np.concatenate((rows, each_row)), np.concatenate((columns, spare + each_row))
+    # Every row also gets a column of its own, which stands for being left over.
+    each_row = np.arange(row_count)
+    weights = np.concatenate((costs, np.full(row_count, unpaired)))
+    weights += 1 - weights.min()  # a zero would be no edge
+    places = np.concatenate((rows, each_row)), np.concatenate((columns, column_count + each_row))
     rows, columns = min_weight_full_bipartite_matching(csr_array((weights, places)))
-    return rows[columns < spare], columns[columns < spare]
+    is_offered = columns < column_count
+    return rows[is_offered], columns[is_offered]

@@ -1,202 +1,304 @@
 """Gives the detections of one source lasting ids. It goes by timestamps, so gaps between frames do no harm."""
 
-import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lookonce.analytics.pairing import cheapest_pairs, near_pairs
-from lookonce_engines.core.detections import NO_TRACK, Detections
-from lookonce_engines.core.geometry import Floats, iou
-
-_LOST_SECONDS, _LOST_SECONDS_WITHOUT_ID = 3, 0.3
-
-# Distances are in an object's own size, the root of its area, so they suit every resolution. All are variances.
-_JITTER = 0.1**2  # of a detected centre
-_ACCELERATION = 0.3**2  # added to the velocity in a second
-_FIRST_VELOCITY = 3.0**2
-_RESIZING = 0.3**2  # of the logarithm of a side
-_SIZE_GAIN = 0.5
-_OTHER_CLASS, _WEAK, _NEW, _NO_MATCH = 8, 3, 6, 22  # costs, as -2 log likelihood
-# A weak detection that stays where it is tends to be a post or a shadow. One that travels is real.
-_SURE_SCORE, _FAIR_MEAN_SCORE, _TRAVELLED, _WEAK_HITS = 0.7, 0.6, 0.7, 3
-_SAME_PLACE = 0.85  # IoU
-_LEAST_MISSES = 2  # before a track is lost, however slow the network is
-
-# Results further apart than this are sparse: an object may come and go between two, and its speed says little.
-_SPARSE_SECONDS = 1.05
-_SPARSE_MOVE, _SPARSE_MISS = 14, 3  # the costs of having moved, however long the gap, and of each result without it
-_STOPPING = 12  # the cost of standing where it was last seen, for one that was on the move
-_TURNING = 17  # the cost of having gone another way at about the same speed
-_MOVING_SPEED = 0.15  # sizes a second
-
-_TRACK = np.dtype(
-    [
-        *((name, float, 2) for name in ("centre", "velocity", "sides", "origin", "last_centre")),
-        ("spread", float, 3),  # the Kalman filter's covariance for either axis: centre, both, velocity
-        *((name, float) for name in ("seen", "best_score", "total_score")),
-        *((name, int) for name in ("id", "label", "hits", "misses")),
-    ]
+from lookonce.analytics.appearance import HISTOGRAM_LENGTH
+from lookonce.analytics.association import Association
+from lookonce.analytics.background import Background
+from lookonce.analytics.confirmation import (
+    SURE_SCORE,
+    is_believable,
+    is_duplicate,
+    predecessor_of,
+    settled_at_the_start_of,
 )
+from lookonce.analytics.kalman import KalmanFilters, Rows, jitter, to_boxes, to_measurements
+from lookonce.analytics.kinds import is_living
+from lookonce.analytics.observations import Observations, observe
+from lookonce.analytics.stillness import Stillness
+from lookonce.analytics.track import Track
+from lookonce_engines.core.detections import NO_TRACK, Detections
+from lookonce_engines.core.geometry import Floats, Size
+from lookonce_engines.core.pictures import Picture
+
+# How long a track lasts while nothing shows its object.
+_HIDDEN_SECONDS = 6.0
+_EXITED_SECONDS = 1.5  # it was last seen going out of the picture
+_UNCONFIRMED_SECONDS = 0.5
+_SETTING_OFF_SECONDS = 1.0
+_LEAST_MISSES = 2  # however slow the network is
+_BORDER = 0.15  # of a box's side: nearer to the picture's border than this, it may be going out
+_EXIT_REACH_SECONDS = 0.5  # or this near in time, since the network misses what is half out
+
+_SPARSE_SECONDS = 1.05  # results further apart are sparse: an object may come and go between two
+
+# What gets its id within this long, or this many results, was there when watching began.
+_OPENING_SECONDS = 4.5
+_OPENING_RESULTS = 3
+
+_HANDOVER_HITS = 2
+
+# A track's colours are averaged over this long, or over a path of so many of its sizes, since the view of it changes.
+_COLOUR_SECONDS = 3.0
+_COLOUR_SIZES = 4.0
 
 
 class Tracker:
-    """A constant-velocity Kalman filter for each object, and the likeliest assignment of detections to them."""
+    """Follows objects by their place, speed, size, class and colours.
 
-    def __init__(self) -> None:
-        self._tracks: NDArray[Any] = np.zeros(0, _TRACK)
-        self._ids = itertools.count(1)
-        self._time: float | None = None
-        self._latest: Detections | None = None  # the last result, and below, each of its objects' row in `_tracks`
-        self._latest_rows = np.zeros(0, np.intp)
+    Pictures are optional. Without them, colours play no part and a still object lasts only while it is detected.
+    """
+
+    def __init__(self, conf: float = 0.0) -> None:
+        """Make a tracker for which detections that score `conf` or less are weak: they only continue a track."""
+        self.conf = conf
+        self.background = Background()
+        self.next_id = 1
+        self.alive: dict[int, Track] = {}  # the tracks that have an id
+        self.visible: list[Track] = []  # those of them that the last result showed
         self.is_sparse = False  # the last result came long after the one before it
-        self.first_feet: dict[int, tuple[float, float]] = {}  # where those began that a sparse result just gave an id
+        self._stillness = Stillness(self.background)
+        self._tracks: list[Track] = []
+        self._filters = KalmanFilters()  # one row for each track
+        self._colours = np.zeros((0, HISTOGRAM_LENGTH), np.float32)  # the same
+        self._time: float | None = None
+        self._opening_ends: float | None = None
+        self._opening_results_left = _OPENING_RESULTS
+        self._is_interrupted = False
 
-    @property
-    def alive(self) -> set[int]:
-        return set(self._tracks["id"].tolist())
+    def update(self, found: Detections, time: float, picture: Picture | None = None) -> Detections:
+        """Take the detections of the frame at this time, and return them with their ids.
 
-    def forget(self) -> None:
-        self._tracks = self._tracks[:0]
-        self._latest = None
+        An object that has an id gets its track's label and a steadied box. A second box on one object is left out, and
+        so is a weak detection without an id.
+        """
+        seconds = self._advance(time)
+        self.background.begin_frame(picture)
+        seen = observe(found, self.conf, picture)
+        association = Association(self._tracks, self._filters, self._colours, time, self.is_sparse)
+        rows, columns = association.pairs(seen)
+        self._learn(rows, columns, seen, seconds)
+        boxes = self._steadied_boxes(rows, columns, seen, picture)
+        owners = self._continue_tracks(rows, columns, seen, boxes, time)
+        self._start_tracks(owners, seen, time)
+        for column, class_index, score in seen.other_classes:
+            if column in owners:
+                owners[column].vote(class_index, score)
+        self._confirm(owners, found.names, time)
+        self._stillness.check(self.alive.values(), time)
+        self._handle_missed(time)
+        self.background.end_frame(time)
+        return self._result(seen, boxes, owners)
 
-    def confirm_before_gap(self, time: float) -> Detections | None:
+    def confirm_before_gap(self, time: float) -> list[Track]:
         """Give ids to the last result's sure objects, if the next one comes too late for them to get a second look.
 
-        Call it before `update`. It returns those objects, if there are any.
+        Call it before `update`. It returns those objects.
         """
-        if self._latest is None or not self._is_long_until(time):
-            return None
-        waiting = self._tracks[self._latest_rows]
-        is_late = (waiting["id"] == NO_TRACK) & (waiting["best_score"] >= _SURE_SCORE)
-        if not is_late.any():
-            return None
-        ids = np.array([next(self._ids) for _ in range(is_late.sum())])
-        self._tracks["id"][self._latest_rows[is_late]] = ids
-        return replace(self._latest[is_late], tracks=ids)
+        if not self._is_long_until(time):
+            return []
+        late = []
+        for track in self._tracks:
+            is_waiting = track.id == NO_TRACK and track.misses == 0 and track.best_score >= SURE_SCORE
+            if is_waiting and not is_duplicate(track, self.alive.values()):
+                self._give_id(track)
+                late.append(track)
+        return late
+
+    def interrupt(self) -> None:
+        """Take note of a break in the video. Only settled objects are remembered through it."""
+        for track in self.alive.values():
+            if track.has_arrived and not track.is_settled:
+                self.background.erase(track.box)  # if it is still there afterwards, it enters again
+        self.keep_only(lambda track: track.is_settled and track.id != NO_TRACK)
+        self._is_interrupted = True
+
+    def clear(self) -> None:
+        """Forget every object and the background, as if watching began now. Ids go on counting."""
+        self.keep_only(lambda _: False)
+        self.background.snapshots.clear()
+        self._opening_ends = None
+        self._opening_results_left = _OPENING_RESULTS
+
+    def keep_only(self, is_wanted: Callable[[Track], bool]) -> None:
+        """End all other tracks."""
+        is_kept = np.array([is_wanted(track) for track in self._tracks], bool)
+        self._tracks = [track for track in self._tracks if is_wanted(track)]
+        self._filters.keep(is_kept)
+        self._colours = self._colours[is_kept]
+        self.alive = {track.id: track for track in self.alive.values() if is_wanted(track)}
+
+    def restore(self, tracks: Sequence[Track], next_id: int) -> None:
+        """Go on from an earlier run, with its settled objects."""
+        measurements = to_measurements(np.array([track.box for track in tracks], np.float32).reshape(-1, 4))
+        self._filters.add(measurements, jitter(measurements, np.ones(len(tracks), np.float32)))
+        self._filters.hold(len(self._tracks) + np.arange(len(tracks)), measurements)
+        self._colours = np.concatenate((self._colours, np.zeros((len(tracks), HISTOGRAM_LENGTH), np.float32)))
+        self._tracks += tracks
+        self.alive.update({track.id: track for track in tracks})
+        self.next_id = next_id
+        self._opening_ends = -np.inf
+        self._opening_results_left = 0
+        self._is_interrupted = True
 
     def _is_long_until(self, time: float) -> bool:
-        return self._time is not None and time - self._time > _SPARSE_SECONDS
+        return self._time is not None and time - self._time > _SPARSE_SECONDS and not self._is_interrupted
 
-    def update(self, found: Detections, time: float) -> Detections:
-        """An object gets its id once it has been seen enough to be believed."""
-        ids, is_first = np.full(len(found), NO_TRACK), _is_first_of_its_place(found)
-        ids[is_first] = self._update(found if is_first.all() else found[is_first], time)
-        return replace(found, tracks=ids)
-
-    def _update(self, found: Detections, time: float) -> NDArray[np.int64]:
+    def _advance(self, time: float) -> float:
+        """Predict every track for this time, and return the seconds since the last result."""
         self.is_sparse = self._is_long_until(time)
-        self._advance(time)
-        centres, sides = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2, found.boxes[:, 2:] - found.boxes[:, :2]
-        sides = sides.clip(min=1)
-        rows, matches = self._assign(centres, sides, found)
-        self._correct(rows, centres[matches], sides[matches])
-
-        owners = np.full(len(found), -1)
-        owners[matches] = rows
-        if len(new := np.flatnonzero(owners < 0)):
-            born = np.zeros(len(new), _TRACK)
-            born["centre"], born["origin"], born["sides"] = centres[new], centres[new], sides[new]
-            born["spread"], born["id"] = (_JITTER, 0, _FIRST_VELOCITY), NO_TRACK
-            owners[new] = len(self._tracks) + np.arange(len(new))
-            self._tracks = np.concatenate((self._tracks, born))
-        tracks = self._tracks
-        tracks["misses"] += 1
-        tracks["hits"][owners] += 1
-        tracks["misses"][owners], tracks["seen"][owners], tracks["label"][owners] = 0, time, found.classes
-        tracks["best_score"][owners] = np.maximum(tracks["best_score"][owners], found.scores)
-        tracks["total_score"][owners] += found.scores
-        tracks["last_centre"][owners] = centres
-        self._confirm()
-        patience = np.where(tracks["id"] == NO_TRACK, _LOST_SECONDS_WITHOUT_ID, _LOST_SECONDS)
-        is_kept = (tracks["misses"] < _LEAST_MISSES) | (time - tracks["seen"] <= patience)
-        self._tracks = tracks[is_kept]
-        self._latest = found
-        self._latest_rows = is_kept.cumsum()[owners] - 1
-        return np.asarray(tracks["id"][owners])
-
-    def _advance(self, time: float) -> None:
-        seconds = 0 if self._time is None else max(0, time - self._time)
+        seconds = 0.0 if self._time is None or self._is_interrupted else max(0.0, time - self._time)
         self._time = time
-        self._tracks["centre"] += self._tracks["velocity"] * seconds
-        transition = np.array(((1, 0, 0), (2 * seconds, 1, 0), (seconds**2, seconds, 1)))
-        noise = _ACCELERATION * np.array((seconds**3 / 3, seconds**2 / 2, seconds))
-        self._tracks["spread"] = self._tracks["spread"] @ transition + noise
+        if self._opening_ends is None:
+            self._opening_ends = time + _OPENING_SECONDS
+        self._opening_results_left -= 1
+        self._filters.predict(seconds)
+        for track in self._tracks:
+            if self._is_interrupted:
+                track.await_verification(time)
+            track.misses += 1
+            track.results += 1
+        self._is_interrupted = False
+        return seconds
 
-    def _assign(self, centres: Floats, sides: Floats, found: Detections) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        tracks = self._tracks
-        spread = tracks["spread"][:, 0] + _JITTER
-        in_pixels = spread * tracks["sides"].prod(axis=1)
-        reaches = np.sqrt(_NO_MATCH * in_pixels)
-        if self.is_sparse:  # it may have turned back
-            reaches += 2 * np.abs(tracks["centre"] - tracks["last_centre"]).max(axis=1)
-        rows, matches = near_pairs(tracks["centre"], reaches, centres)
-        costs = np.square(tracks["centre"][rows] - centres[matches]).sum(axis=1) / in_pixels[rows]
-        is_other_class = tracks["label"][rows] != found.classes[matches]
-        if self.is_sparse:
-            costs = self._sparse_costs(rows, centres[matches], costs, is_other_class)
-        else:
-            costs += (2 * np.log(spread / _JITTER) + _NEW * (tracks["id"] == NO_TRACK))[rows]
-        costs += np.square(np.log(tracks["sides"][rows] / sides[matches])).sum(axis=1) / _RESIZING
-        costs += _OTHER_CLASS * is_other_class + _WEAK * (1 - found.scores[matches])
-        is_possible = costs < _NO_MATCH
-        return cheapest_pairs(rows[is_possible], matches[is_possible], costs[is_possible], _NO_MATCH)
+    def _learn(self, rows: Rows, columns: Rows, seen: Observations, seconds: float) -> None:
+        """Update the matched tracks' filters and colours. A doubtful box is often on two objects, and counts less."""
+        self._filters.correct(rows, seen.measurements[columns], seen.variances[columns])
+        rates = 1 / _COLOUR_SECONDS + self._filters.speeds(rows) / _COLOUR_SIZES
+        gains = (np.minimum(seconds * rates, 0.5) * np.square(seen.found.scores[columns]))[:, None]
+        colours = self._colours[rows]
+        self._colours[rows] = colours + gains * (seen.colours[columns] - colours)
 
-    def _sparse_costs(
-        self, rows: NDArray[np.intp], centres: Floats, off_course: Floats, is_other_class: NDArray[np.bool_]
-    ) -> Floats:
-        """Return each pair's cost after a long gap: that of standing, going on or turning, whichever is least.
+    def _steadied_boxes(self, rows: Rows, columns: Rows, seen: Observations, picture: Picture | None) -> Floats:
+        """Return the detections' boxes, with the filters' estimates for those that have a track."""
+        boxes = seen.found.boxes.copy()
+        boxes[columns] = to_boxes(self._filters.values[rows])
+        boxes = boxes.clip(0, np.array(picture.size * 2, np.float32) if picture else None)
+        is_empty = (boxes[:, 2:] <= boxes[:, :2]).any(axis=1, keepdims=True)
+        return np.where(is_empty, seen.found.boxes, boxes)
 
-        The filter's own cost grows with the gap, until no match at all would be possible.
-        """
-        tracks = self._tracks[rows]
-        areas = tracks["sides"].prod(axis=1)
-        was_moving = np.square(tracks["velocity"]).sum(axis=1) > _MOVING_SPEED**2 * areas
-        squared_step = np.square(tracks["last_centre"] - centres).sum(axis=1)
-        squared_expected_step = np.square(tracks["last_centre"] - tracks["centre"]).sum(axis=1)
-        staying = squared_step / (_JITTER * areas)
-        staying[was_moving] += _STOPPING
-        going_on = off_course + np.minimum(2 * np.log(1 + tracks["spread"][:, 0] / _JITTER), _SPARSE_MOVE)
-        turning = _TURNING + squared_step / (squared_expected_step + _JITTER * areas)
-        moving = np.minimum(going_on, turning) + _SPARSE_MISS * tracks["misses"]
-        moving[is_other_class] = _NO_MATCH
-        return np.asarray(np.minimum(staying, moving))
+    def _continue_tracks(
+        self, rows: Rows, columns: Rows, seen: Observations, boxes: Floats, time: float
+    ) -> dict[int, Track]:
+        """Give the matched tracks their detections, and return each detection's track by its row."""
+        tracks = [self._tracks[row] for row in rows.tolist()]
+        new_boxes = boxes[columns].tolist()
+        mismatched = self._stillness.follow(tracks, new_boxes, time)
+        scores = seen.found.scores.tolist()
+        classes = seen.found.classes.tolist()
+        are_weak = seen.is_weak.tolist()
+        owners = {}
+        for track, box, column in zip(tracks, new_boxes, columns.tolist(), strict=True):
+            if track not in mismatched:
+                track.see(box, scores[column], time, are_weak[column])
+                track.vote(classes[column], scores[column])
+                owners[column] = track
+        return owners
 
-    def _correct(self, rows: NDArray[np.intp], centres: Floats, sides: Floats) -> None:
-        matched = self._tracks[rows]
-        spread, surprise = matched["spread"], centres - matched["centre"]
-        gains = spread[:, :2] / (spread[:, :1] + _JITTER)
-        matched["centre"] += gains[:, :1] * surprise
-        matched["velocity"] += gains[:, 1:] * surprise
-        matched["sides"] += _SIZE_GAIN * (sides - matched["sides"])
-        spread -= gains[:, (0, 0, 1)] * spread[:, (0, 1, 1)]
-        self._tracks[rows] = matched
+    def _start_tracks(self, owners: dict[int, Track], seen: Observations, time: float) -> None:
+        new = [column for column in np.flatnonzero(~seen.is_weak).tolist() if column not in owners]
+        if not new:
+            return
+        for column in new:
+            score = float(seen.found.scores[column])
+            track = Track(seen.found.boxes[column].tolist(), int(seen.found.classes[column]), time, results=1)
+            track.see(track.box, score, time, is_weak=False)
+            track.vote(track.class_index, score)
+            owners[column] = track
+            self._tracks.append(track)
+        self._filters.add(seen.measurements[new], seen.variances[new])
+        self._colours = np.concatenate((self._colours, seen.colours[new]))
 
-    def _confirm(self) -> None:
-        tracks = self._tracks
-        self.first_feet = {}
-        sure_hits, fair_hits = (1, 2) if self.is_sparse else (2, _WEAK_HITS)
-        is_waiting = (tracks["id"] == NO_TRACK) & (tracks["hits"] >= sure_hits) & (tracks["misses"] == 0)
-        for row in np.flatnonzero(is_waiting).tolist():
-            track = tracks[row]
-            travelled = np.square(track["centre"] - track["origin"]).sum() > _TRAVELLED**2 * track["sides"].prod()
-            is_fair = track["total_score"] >= _FAIR_MEAN_SCORE * track["hits"] and track["hits"] >= fair_hits
-            if track["best_score"] >= _SURE_SCORE or is_fair or (travelled and track["hits"] >= _WEAK_HITS):
-                track["id"] = next(self._ids)
-                if self.is_sparse:
-                    x, y = track["origin"].tolist()
-                    self.first_feet[int(track["id"])] = x, y + float(track["sides"][1]) / 2
+    def _confirm(self, owners: dict[int, Track], names: Sequence[str], time: float) -> None:
+        assert self._opening_ends is not None
+        is_opening = time <= self._opening_ends or self._opening_results_left >= 0
+        for column, track in sorted(owners.items()):
+            if track.id != NO_TRACK:
+                continue
+            if track.hits >= _HANDOVER_HITS and (predecessor := self._predecessor_of(track, names)):
+                self._hand_over(predecessor, track)
+                owners[column] = predecessor
+                continue
+            if not is_believable(track, names, self.background, self.is_sparse):
+                continue
+            if is_duplicate(track, self.alive.values()):
+                continue
+            living = is_living(track.class_index, names)
+            track.has_arrived = is_opening or self._stillness.has_come(track, self.alive.values(), living, time)
+            self._give_id(track)
+
+    def _predecessor_of(self, track: Track, names: Sequence[str]) -> Track | None:
+        for other in settled_at_the_start_of(track, self.alive.values(), names):
+            if not self._stillness.is_at_rest(other):  # it has driven off, unseen at first
+                return other
+        return predecessor_of(track, self.alive.values())
+
+    def _hand_over(self, predecessor: Track, successor: Track) -> None:
+        """Put the older track in the newer one's row, whose filters and colours suit the object as it is now."""
+        predecessor.absorb(successor)
+        old_row = self._tracks.index(predecessor)
+        self._tracks[self._tracks.index(successor)] = predecessor
+        self._tracks[old_row] = successor
+        self.keep_only(lambda track: track is not successor)
+
+    def _give_id(self, track: Track) -> None:
+        track.id = self.next_id
+        self.next_id += 1
+        self.alive[track.id] = track
+
+    def _handle_missed(self, time: float) -> None:
+        """Hold settled objects in their places, and end the tracks that have been missed for too long."""
+        missed = [row for row, track in enumerate(self._tracks) if track.misses]
+        if not missed:
+            return
+        self._filters.stop_growing(np.array(missed))
+        if settled := [row for row in missed if _is_held(self._tracks[row], time)]:
+            boxes = np.array([self._tracks[row].resting_box for row in settled], np.float32)
+            self._filters.hold(np.array(settled), to_measurements(boxes))
+        if ended := {self._tracks[row] for row in missed if self._has_ended(row, time)}:
+            self.keep_only(lambda track: track not in ended)
+
+    def _has_ended(self, row: int, time: float) -> bool:
+        track = self._tracks[row]
+        if track.misses < _LEAST_MISSES:
+            return False
+        if track.id == NO_TRACK:
+            return time - track.last_seen > _UNCONFIRMED_SECONDS
+        absent = time - track.last_present
+        size = self.background.size
+        if absent > _EXITED_SECONDS and size and track.has_moved:
+            speed_x, speed_y = self._filters.velocities[row, :2].tolist()
+            if _is_going_out(track, speed_x, speed_y, size):
+                return True
+        return absent > _HIDDEN_SECONDS
+
+    def _result(self, seen: Observations, boxes: Floats, owners: dict[int, Track]) -> Detections:
+        columns = sorted(column for column, track in owners.items() if track.id != NO_TRACK)
+        self.visible = [owners[column] for column in columns]
+        ids = np.full(len(boxes), NO_TRACK)
+        ids[columns] = [track.id for track in self.visible]
+        classes = seen.found.classes.copy()
+        classes[columns] = [track.class_index for track in self.visible]
+        has_id = ids != NO_TRACK
+        boxes = np.where(has_id[:, None], boxes, seen.found.boxes)
+        result = replace(seen.found, boxes=boxes, classes=classes, tracks=ids)
+        is_shown = has_id | ~seen.is_weak
+        return result if is_shown.all() else result[is_shown]
 
 
-def _is_first_of_its_place(found: Detections) -> NDArray[np.bool_]:
-    """A van can be both a "car" and a "truck", and must be counted once."""
-    is_first, classes = np.ones(len(found), bool), found.classes
-    if len(set(classes.tolist())) > 1:
-        low, high = found.boxes[:, :2], found.boxes[:, 2:]
-        first, second = near_pairs(low, (1 / _SAME_PLACE - 1) * (high - low).max(axis=1), low)
-        first, second = first[first < second], second[first < second]
-        is_twin = (iou(found.boxes[first], found.boxes[second]) > _SAME_PLACE) & (classes[first] != classes[second])
-        is_first[second[is_twin]] = False
-    return is_first
+def _is_held(track: Track, time: float) -> bool:
+    """Say whether a missed object is expected where it settled. At first it may have been missed as it set off."""
+    return track.is_settled and (track.last_present > track.last_seen or time - track.last_seen > _SETTING_OFF_SECONDS)
+
+
+def _is_going_out(track: Track, speed_x: float, speed_y: float, size: Size) -> bool:
+    """Say whether the object was last seen heading out of the picture, and about to reach its border."""
+    left, top, right, bottom = track.box
+    if abs(speed_x) > abs(speed_y):
+        gap = left if speed_x < 0 else size.width - right
+        return gap < _BORDER * (right - left) + _EXIT_REACH_SECONDS * abs(speed_x)
+    gap = top if speed_y < 0 else size.height - bottom
+    return gap < _BORDER * (bottom - top) + _EXIT_REACH_SECONDS * abs(speed_y)

@@ -97,7 +97,7 @@ class Run:
                 self.retain([spec.file_name for spec in plan.cameras.values()])
                 self._start_chores()
                 self.cameras.update(plan.cameras)
-            self._start_stages()
+            self._start_stages(publishes_here=event_target is None)
         except BaseException:
             self.abort()
             with suppress(RunError):
@@ -169,7 +169,7 @@ class Run:
             "health": self.health.reports(),
         }
 
-    def _start_stages(self) -> None:
+    def _start_stages(self, publishes_here: bool) -> None:
         plan = self.plan
         threads = self._threads
         frames = plan.capture.start(threads, self.health, self._batch, plan.is_live) if plan.capture else None
@@ -187,10 +187,19 @@ class Run:
         if tracked is None:
             self._detection.start_nms(frames, self._selection_for, dispatcher.send, dispatcher.finish)
             return
-        from lookonce.runtime.stages.analyze import Analysis  # a run without tracking starts sooner without SciPy
+        # A run without tracking starts sooner without SciPy.
+        from lookonce.analytics.analyzer import with_weak_detections
+        from lookonce.runtime.stages.analyze import Analysis, memory_store_for
 
-        self._detection.start_nms(frames, self._selection_for, lambda items: tracked.put(*items), tracked.close)
-        Analysis(self._areas_of, plan.detector.selection, self._detection_health).start(threads, tracked, dispatcher)
+        def tracking_selection_for(source: Source) -> Selection:
+            return with_weak_detections(self._selection_for(source))
+
+        self._detection.start_nms(frames, tracking_selection_for, lambda items: tracked.put(*items), tracked.close)
+        store = memory_store_for(plan.settings) if plan.cameras and publishes_here else None
+        if store:
+            self.health.add(store.health)
+        analysis = Analysis(self._areas_of, self._selection_for, self._detection_health, store)
+        analysis.start(threads, tracked, dispatcher)
 
     def _start_chores(self) -> None:
         settings = self.plan.settings

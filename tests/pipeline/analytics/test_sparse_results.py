@@ -4,10 +4,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.scripted_objects import DOWNWARDS, RIGHT_HALF, followed, thing
+from support.scripted_objects import CAR, DOWNWARDS, RIGHT_HALF, followed, thing
+
+pytestmark = pytest.mark.quick
 
 GAPS = [1.5, 2, 5, 10]
 
@@ -23,12 +25,13 @@ def kinds(events):
 @pytest.mark.parametrize("gap", GAPS)
 @pytest.mark.parametrize("score", [0.9, 0.65])
 def test_one_who_stands_enters_dwells_and_leaves_once(gap, score):
-    scenes = [[thing(700 + 3 * (n % 2), score=score)] for n in range(6)] + [[]] * 3
-    frames, _ = followed(scenes, times_of(9, gap), zones=[{**RIGHT_HALF, "dwell": 2 * gap}])
+    scenes = [[thing(700 + 3 * (n % 2), score=score)] for n in range(6)] + [[]] * 5
+    frames, _ = followed(scenes, times_of(11, gap), zones=[{**RIGHT_HALF, "dwell": 2 * gap}])
     events = [event for frame in frames for event in frame.events]
     assert kinds(events) == ["enter", "dwell", "leave"] and {event["track"] for event in events} == {1}
 
 
+@settings(max_examples=30)
 @given(st.lists(st.floats(1.5, 10), min_size=2, max_size=6), st.sampled_from([0.9, 0.65, 0.4]))
 def test_one_who_walks_keeps_an_id_and_crosses_whatever_the_gaps(gaps, score):
     times = np.cumsum([0, *gaps]).tolist()
@@ -64,7 +67,7 @@ def test_those_who_stand_keep_their_ids_while_another_walks_by(gap):
 
 @pytest.mark.parametrize("gap", GAPS)
 def test_a_car_does_not_take_over_from_a_person_and_a_post_raises_nothing(gap):
-    post = thing(900, 900, label=2, score=0.4)
-    scenes = [[thing(400), post]] * 3 + [[thing(600, label=1), post]] * 3
+    post = thing(900, 900, score=0.4)
+    scenes = [[thing(400), post]] * 3 + [[thing(600, label=CAR), post]] * 3
     _, events = followed(scenes, times_of(6, gap), zones=[RIGHT_HALF], lines=[DOWNWARDS])
     assert Counter((event["type"], event["label"]) for event in events) == {("enter", "car"): 1, ("leave", "car"): 1}

@@ -161,21 +161,21 @@ def test_events_wait_until_a_receivers_certificate_is_trusted(
 
 
 def test_no_event_is_lost_to_30_seconds_without_the_broker_and_a_kill_meanwhile(spotter, broker, tmp_path):
-    source, log = f"replay:{visits(tmp_path / 'v.mp4', 3.5, 0.5)}", tmp_path / "events.jsonl"
+    source, log = f"replay:{visits(tmp_path / 'v.mp4', 0.5, 0.5, 5.8)}", tmp_path / "events.jsonl"
     command = command_line("run", source, **spotter, mqtt=broker.url, queue=tmp_path / "queue", events=log)
     with subprocess.Popen(command) as first:
         try:
             wait_until(lambda: len(broker.events) >= 2, 60)
             broker.stop()
             back_at, before = time.monotonic() + 30, len(logged(log))
-            wait_until(lambda: len(logged(log)) >= before + 4)
+            wait_until(lambda: len(logged(log)) >= before + 2)
         finally:
             first.kill()
     with subprocess.Popen(command) as second:
         try:
             time.sleep(back_at - time.monotonic())
             broker.start()
-            wait_until(lambda: len(broker.events) >= len(logged(log)) >= 14)
+            wait_until(lambda: len(broker.events) >= len(logged(log)) >= 10)
         finally:
             second.terminate()
     wait_until(lambda: {event["id"] for event in broker.events} >= {event["id"] for event in logged(log)})

@@ -241,11 +241,11 @@ def test_segments_and_clips_can_share_a_folder(spotter, tmp_path):
 
 def test_every_event_has_its_whole_pre_roll_and_post_roll(spotter, tmp_path, monkeypatch):
     monkeypatch.setattr(clips, "_MAX_SECONDS", 12)
-    video = visits(tmp_path / "hall.mp4", 3, *[0.6, 3.5] * 7, 0, 6)
+    video = visits(tmp_path / "hall.mp4", 3, *[0.6, 6.5] * 4, 0, 6)
     list(Pipeline(video, **spotter, clips=tmp_path, events=tmp_path / "e", pre_roll=2, post_roll=4))
     events = lines_in(tmp_path / "e")
     lengths = {name: decoded(tmp_path / name)[-1].time for name in {event["clip"] for event in events}}
-    assert len(events) == 14 and len(lengths) > 2 and max(lengths.values()) <= 12.001
+    assert len(events) == 8 and len(lengths) > 2 and max(lengths.values()) <= 12.001
     assert all(1.999 <= event["position"] <= lengths[event["clip"]] - 3.999 for event in events)
 
 

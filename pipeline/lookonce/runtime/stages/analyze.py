@@ -1,11 +1,14 @@
 """Follows each source's objects, in the order of its frames."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from lookonce.analytics.analyzer import SourceAnalyzer
-from lookonce.events.event import Event, new_event
+from lookonce.analytics.memory_store import MemoryStore
+from lookonce.events.event import new_event
+from lookonce.events.receivers import RECEIVERS
 from lookonce.media.frames import CameraChange, Frame, Item, LiveFrame, Notice, OutputItem, SourceEnd
 from lookonce.media.source import Source
 from lookonce.runtime.channel import Channel
@@ -14,16 +17,27 @@ from lookonce.runtime.stages.detect import fail_frames
 from lookonce.runtime.stages.dispatch import Dispatcher
 from lookonce.runtime.threads import Stage, ThreadGroup
 from lookonce.settings.areas import Areas
+from lookonce.settings.output_paths import state_folder
+from lookonce.settings.schema import RunSettings
+from lookonce.sources.cameras.camera import Camera
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.inference.nms import Selection
 
 _GROUP = 8  # items for each wake-up
 
 
+def memory_store_for(settings: RunSettings) -> MemoryStore | None:
+    """Return the store for the cameras' still objects, or None if no output of events outlasts the run."""
+    addresses = [getattr(settings, kind.setting) for kind in RECEIVERS]
+    outputs = [address.shown for address in addresses if address]
+    if settings.events:
+        outputs.append(os.path.realpath(settings.events))
+    return MemoryStore(state_folder(settings), audience=repr(outputs)) if outputs else None
+
+
 @dataclass
 class _SourceState:
-    watch: SourceAnalyzer
-    areas: Areas
+    analyzer: SourceAnalyzer
     early_frames: dict[int, LiveFrame] = field(default_factory=dict)  # by their turn
     next_turn: int = 0
 
@@ -42,20 +56,35 @@ class _SourceState:
 class Analysis:
     """Gives frames their tracks and events, and turns a camera's changes into events."""
 
-    def __init__(self, areas_of: Callable[[Source], Areas], selection: Selection, health: Component | None) -> None:
+    def __init__(
+        self,
+        areas_of: Callable[[Source], Areas],
+        selection_for: Callable[[Source], Selection],
+        health: Component | None,
+        store: MemoryStore | None,
+    ) -> None:
         self._areas_of = areas_of
-        self._selection = selection
+        self._selection_for = selection_for
         self._health = health
+        self._store = store
         self._stage = Stage("analyze")
         self._sources: dict[Source, _SourceState] = {}
 
     def start(self, threads: ThreadGroup, inbox: Channel[Item | CameraChange], dispatcher: Dispatcher) -> None:
-        """Start the thread. When the stream ends, whoever is still in a zone leaves it."""
+        """Start the thread. When the stream ends, whoever is still in a zone leaves it, unless the store has them."""
+        if self._store:
+            self._store.start()
 
         def run() -> None:
-            for group in inbox.groups(_GROUP):
-                dispatcher.send([ready for item in group for ready in self._take(item)])
-            dispatcher.send([Notice(source, state.watch.end()) for source, state in self._sources.items()])
+            try:
+                for group in inbox.groups(_GROUP):
+                    dispatcher.send([ready for item in group for ready in self._take(item)])
+                last_events = {source: state.analyzer.suspend() for source, state in self._sources.items()}
+            finally:
+                if self._store:
+                    self._store.close()
+            for source, state in self._sources.items():
+                dispatcher.send([Notice(source, last_events[source] + state.analyzer.close())])
             dispatcher.finish()
 
         threads.start_stage(self._stage, run)
@@ -64,50 +93,43 @@ class Analysis:
         if isinstance(item, Frame):
             state = self._state_of(item.source)
             for frame in state.frames_in_order(item):
-                yield from self._follow(frame, state)
+                yield from self._follow(frame, state.analyzer)
         elif isinstance(item, SourceEnd):
-            yield from self._end(item.source)
+            yield from self._end(item.source, "the source has ended")
             yield item
         elif item.is_removed:
-            yield from self._end(item.source)
+            yield from self._end(item.source, "the camera was removed")
         else:
             yield self._announce(item)
 
     def _state_of(self, source: Source) -> _SourceState:
         if source not in self._sources:
-            areas = self._areas_of(source)
-            self._sources[source] = _SourceState(SourceAnalyzer(source.name, areas, self._selection), areas)
+            analyzer = SourceAnalyzer(source.name, self._areas_of(source), self._selection_for(source))
+            if self._store and isinstance(source, Camera):
+                analyzer.remember_in(self._store, self._store.path_for(source.name, source.settings.address.shown))
+            self._sources[source] = _SourceState(analyzer)
         return self._sources[source]
 
-    def _follow(self, frame: Frame, state: _SourceState) -> Iterator[OutputItem]:
+    def _follow(self, frame: Frame, analyzer: SourceAnalyzer) -> Iterator[OutputItem]:
+        events = []
         try:
             with self._stage.working(on=frame, clock=time.thread_time):  # it is short, and mostly waits for a core
                 if not frame.has_failed:
-                    events = self._follow_new_areas(frame.source, state)
-                    state.watch.follow(frame)
+                    events = analyzer.change_areas(self._areas_of(frame.source))
+                    analyzer.follow(frame)
                     frame.events = [*events, *frame.events]
         except RunError as error:
             fail_frames([frame], error, self._stage, self._health)
-            yield Notice(frame.source, state.watch.end())  # the tracks may be what it failed on
+            yield Notice(frame.source, events + analyzer.end("the analysis failed"))  # the tracks may be the cause
         yield frame
 
-    def _follow_new_areas(self, source: Source, state: _SourceState) -> Sequence[Event]:
-        areas = self._areas_of(source)
-        if areas is state.areas:
-            return ()
-        state.areas = areas
-        events = state.watch.end()
-        state.watch = SourceAnalyzer(source.name, areas, self._selection)
-        return events
-
-    def _end(self, source: Source) -> Iterator[Notice]:
+    def _end(self, source: Source, reason: str) -> Iterator[Notice]:
         if state := self._sources.pop(source, None):
-            yield Notice(source, state.watch.end())
+            yield Notice(source, state.analyzer.end(reason))
 
     def _announce(self, change: CameraChange) -> Notice:
         source = change.source
-        watch = self._state_of(source).watch
-        watch.is_paused = change.reason is not None
+        analyzer = self._state_of(source).analyzer
         if change.reason is None:
-            return Notice(source, [new_event("camera_up", source.name)], is_a_break=False)
-        return Notice(source, [*watch.end(), new_event("camera_down", source.name, reason=change.reason)])
+            return Notice(source, [*analyzer.resume(), new_event("camera_up", source.name)], is_a_break=False)
+        return Notice(source, [*analyzer.pause(), new_event("camera_down", source.name, reason=change.reason)])

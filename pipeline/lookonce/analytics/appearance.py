@@ -1,0 +1,71 @@
+"""Describes objects by their colours, so that the tracker can tell neighbours apart and recognise who comes back."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lookonce.media.yuv import YuvPicture
+from lookonce_engines.core.geometry import Floats, Pixels, Size
+from lookonce_engines.core.pictures import Picture
+
+# A box is sampled on a grid over its middle, since its sides are mostly background.
+_ROWS = 16
+_COLUMNS = 6
+_GRID_X = np.tile(np.linspace(0.29, 0.71, _COLUMNS, dtype=np.float32), _ROWS)
+_GRID_Y = np.repeat(np.linspace(0.08, 0.92, _ROWS, dtype=np.float32), _COLUMNS)
+
+# The bins are narrow among dark and greyish colours, which most clothes and cars have.
+_LUMA_BIN = np.digitize(np.arange(256), (30, 50, 80, 120, 170))
+_CHROMA_BIN = np.digitize(np.arange(256) - 128, (-12, -3, 3, 12))
+_CHROMA_BINS = 5
+_BINS_OF_A_HALF = 6 * _CHROMA_BINS**2
+_FIRST_BIN = np.where(_GRID_Y < 0.5, 0, _BINS_OF_A_HALF)  # a shirt is counted apart from the trousers
+_BIN_STEPS = (_LUMA_BIN * _CHROMA_BINS**2, _CHROMA_BIN * _CHROMA_BINS, _CHROMA_BIN)
+
+HISTOGRAM_LENGTH = 2 * _BINS_OF_A_HALF
+_MAX_REMAP_ROWS = 32_000  # OpenCV's remap takes fewer than 2**15
+
+
+def colour_histograms(picture: Picture, boxes: Floats) -> Floats:
+    """Return the square root of each box's colour histogram, as unit vectors of shape (n, HISTOGRAM_LENGTH).
+
+    The dot product of two of them is their Bhattacharyya coefficient: 1 for the same colours, and 0 for none in common.
+    """
+    if not len(boxes):
+        return np.zeros((0, HISTOGRAM_LENGTH), np.float32)
+    xs, ys = grid_points(boxes, picture.size, _GRID_X, _GRID_Y)
+    bins = _FIRST_BIN + HISTOGRAM_LENGTH * np.arange(len(boxes))[:, None]
+    for steps, levels in zip(_BIN_STEPS, _sample_yuv(picture, xs, ys), strict=True):
+        bins += steps.take(levels)
+    counts = np.bincount(bins.ravel(), minlength=len(boxes) * HISTOGRAM_LENGTH).astype(np.float32)
+    return np.asarray(np.sqrt(counts.reshape(len(boxes), -1) / np.float32(len(_GRID_X))))
+
+
+def grid_points(boxes: ArrayLike, size: Size, grid_x: Floats, grid_y: Floats) -> tuple[Floats, Floats]:
+    """Lay a grid over each box, and return the (n, points) x and y of its points as shares of the picture's sides."""
+    left, top, right, bottom = np.divide(boxes, size * 2, dtype=np.float32).T[:, :, None]
+    return left + (right - left) * grid_x, top + (bottom - top) * grid_y
+
+
+def sample(pixels: Pixels, xs: Floats, ys: Floats, interpolation: int = cv2.INTER_NEAREST) -> NDArray[np.uint8]:
+    """Return the pixels at these points, which are (n, points) shares of the width and of the height."""
+    if len(xs) > _MAX_REMAP_ROWS:
+        halves = zip(np.array_split(xs, 2), np.array_split(ys, 2), strict=True)
+        return np.concatenate([sample(pixels, x, y, interpolation) for x, y in halves])
+    height, width = pixels.shape[:2]
+    values = cv2.remap(pixels, xs * width - 0.5, ys * height - 0.5, interpolation, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(values, np.uint8)
+
+
+def _sample_yuv(picture: Picture, xs: Floats, ys: Floats) -> list[NDArray[np.uint8]]:
+    """Return Y, U and V at these points. A video's frame is read where it lies, without converting it."""
+    if not isinstance(picture, YuvPicture):
+        luma, red, blue = cv2.split(cv2.cvtColor(sample(picture.bgr(), xs, ys), cv2.COLOR_BGR2YCrCb))
+        return [np.asarray(plane, np.uint8) for plane in (luma, blue, red)]
+    if picture.orientation.mirror:
+        xs = 1 - xs
+    if picture.orientation.flip:
+        ys = 1 - ys
+    if picture.orientation.transpose:
+        xs, ys = ys, xs
+    return [sample(plane, xs, ys) for plane in picture.planes]

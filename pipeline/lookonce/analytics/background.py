@@ -1,0 +1,141 @@
+"""Remembers how a fixed camera's picture looked lately, to tell what has come from what was there all along."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import cast
+
+import cv2
+import numpy as np
+
+from lookonce.analytics.appearance import grid_points, sample
+from lookonce.analytics.track import Box
+from lookonce.media.yuv import YuvPicture
+from lookonce_engines.core.geometry import Floats, Pixels, Size, place
+from lookonce_engines.core.pictures import Picture
+
+_LARGEST_THUMBNAIL = Size(480, 480)
+_SNAPSHOT_SECONDS = 2.0
+_SNAPSHOTS = 5  # together they span longer than a passer-by covers a place, and less than the light takes to change
+HISTORY_SECONDS = _SNAPSHOTS * _SNAPSHOT_SECONDS
+
+# A patch is a grid of samples over a box and a ring around it. The box's edges belong to the inner part, since an
+# object of one plain colour has nothing else to be recognised by.
+_STEPS = np.linspace(-0.27, 1.27, 18, dtype=np.float32)
+_PATCH_X = np.tile(_STEPS, len(_STEPS))
+_PATCH_Y = np.repeat(_STEPS, len(_STEPS))
+_IS_INNER = (np.abs(_PATCH_X - 0.5) < 0.6) & (np.abs(_PATCH_Y - 0.5) < 0.6)
+PATCH_LENGTH = len(_PATCH_X)
+_INNER = np.flatnonzero(_IS_INNER).reshape(math.isqrt(_IS_INNER.sum()), -1)
+_EDGE_STARTS = np.concatenate((_INNER[:-1], _INNER[:, :-1]), axis=None)
+_EDGE_ENDS = np.concatenate((_INNER[1:], _INNER[:, 1:]), axis=None)
+
+_NOISE_LEVELS = 4  # of grey
+_LEAST_ENERGY = 0.5 * len(_EDGE_STARTS)  # that of steps of about two levels
+_CHANGED_LEVELS = 15
+
+
+class Background:
+    """Keeps small grey snapshots of the last ten seconds, and cuts patches out of them and out of the newest frame."""
+
+    def __init__(self) -> None:
+        self.snapshots: deque[Pixels] = deque(maxlen=_SNAPSHOTS)
+        self.size: Size | None = None  # of the last picture
+        self._picture: Picture | None = None
+        self._thumbnail: Pixels | None = None
+        self._snapshot_due = -np.inf
+
+    @property
+    def has_picture(self) -> bool:
+        """Say whether there is a frame to look at."""
+        return self._picture is not None
+
+    def begin_frame(self, picture: Picture | None) -> None:
+        """Look at this picture until `end_frame`."""
+        self._picture = picture
+        if picture is not None:
+            self.size = picture.size
+
+    def end_frame(self, time: float) -> None:
+        """Keep a snapshot if one is due, and let go of the picture."""
+        if self._picture is not None and time >= self._snapshot_due:
+            self.snapshots.append(self._current_thumbnail())
+            self._snapshot_due = time + _SNAPSHOT_SECONDS
+        self._picture = None
+        self._thumbnail = None
+
+    def patches(self, boxes: Sequence[Box]) -> Floats:
+        """Return the (n, PATCH_LENGTH) patches of these boxes in the current frame."""
+        return np.asarray(self._cut([self._current_thumbnail()], boxes)[0])
+
+    def familiarity(self, boxes: Sequence[Box]) -> list[float]:
+        """Return how much each place looks as it mostly did in the snapshots, from -1 to 1, or 0 if that is unknown."""
+        if self._picture is None or not self.snapshots or not boxes:
+            return [0.0] * len(boxes)
+        patches = self._cut([self._current_thumbnail(), *self.snapshots], boxes)
+        likenesses = np.sort(likeness(patches[1:], patches[0]), axis=0)
+        return list(likenesses[len(likenesses) // 2].tolist())
+
+    def restore(self, snapshot: Pixels) -> None:
+        """Begin with a snapshot that an earlier run took."""
+        self.snapshots.extend([snapshot] * _SNAPSHOTS)
+
+    def erase(self, box: Box) -> None:
+        """Forget how this place looked, so that whatever is seen there next is new."""
+        if self.size is None:
+            return
+        xs, ys = grid_points([box], self.size, _STEPS, _STEPS)
+        for index in range(len(self.snapshots)):
+            snapshot = self.snapshots[index].copy()  # another thread may be saving it
+            height, width = snapshot.shape
+            top_left = int(xs.min() * width) - 1, int(ys.min() * height) - 1
+            bottom_right = int(xs.max() * width) + 1, int(ys.max() * height) + 1
+            cv2.rectangle(snapshot, top_left, bottom_right, (0,), cv2.FILLED)
+            self.snapshots[index] = snapshot
+
+    def _cut(self, thumbnails: Sequence[Pixels], boxes: Sequence[Box]) -> Floats:
+        assert self.size
+        xs, ys = grid_points(boxes, self.size, _PATCH_X, _PATCH_Y)
+        return np.array([sample(thumbnail, xs, ys, cv2.INTER_LINEAR) for thumbnail in thumbnails], np.float32)
+
+    def _current_thumbnail(self) -> Pixels:
+        """Return the frame's small grey copy, which most frames never need."""
+        assert self._picture is not None
+        if self._thumbnail is None:
+            size = min(self._picture.size, place(self._picture.size, _LARGEST_THUMBNAIL, "fit").inner)
+            self._thumbnail = grey_thumbnail(self._picture, size).copy()  # or it could hold on to the decoder's memory
+        return self._thumbnail
+
+
+def grey_thumbnail(picture: Picture, size: Size) -> Pixels:
+    """Return the picture's brightness at this size. It may be the decoder's own memory."""
+    if isinstance(picture, YuvPicture):
+        return picture.resized_plane(0, size)
+    return cast(Pixels, cv2.cvtColor(picture.resized_rgb(size), cv2.COLOR_RGB2GRAY))
+
+
+def likeness(first: Floats, second: Floats) -> Floats:
+    """Return how alike the inner parts of patches are, from -1 to 1, by the normalised correlation of their edges.
+
+    A change of light leaves that alone. A patch without edges is like nothing.
+    """
+    first = _edges(first)
+    second = _edges(second)
+    first_energy = np.maximum(_dot(first, first), _LEAST_ENERGY)
+    second_energy = np.maximum(_dot(second, second), _LEAST_ENERGY)
+    return np.asarray(_dot(first, second) / np.sqrt(first_energy * second_energy))
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.einsum("...i,...i->...", first, second))
+
+
+def _edges(patches: Floats) -> Floats:
+    """Return the steps between neighbouring samples. Strong ones are flattened, or one skyline would decide alone."""
+    steps = patches.take(_EDGE_ENDS, axis=-1) - patches.take(_EDGE_STARTS, axis=-1)
+    return np.asarray(steps / np.sqrt(np.abs(steps) + _NOISE_LEVELS))
+
+
+def changed_surroundings(first: Floats, second: Floats) -> Floats:
+    """Return the share of the ring around each box that differs between two patches."""
+    return np.asarray((np.abs(first - second)[:, ~_IS_INNER] > _CHANGED_LEVELS).mean(axis=1))

@@ -1,0 +1,103 @@
+"""Decides when a new track is believed and gets an id, and when it only continues an older one."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from lookonce.analytics.background import Background
+from lookonce.analytics.box_motion import distances
+from lookonce.analytics.kinds import is_living, is_same_kind
+from lookonce.analytics.track import Track, box_size, centre, overlap
+from lookonce_engines.core.geometry import iou
+
+SURE_SCORE = 0.7
+_FAIR_MEAN_SCORE = 0.6
+_FAINT_MEAN_SCORE = 0.4
+_FAINT_TRAVEL = 1.0  # in its own size: a faint box that has come this far is on something real
+_HITS = 3
+
+# A faint object is believed once the network has boxed it in this share of the results for this long.
+_PERSISTENT_SHARE = 0.5
+_PERSISTENT_SECONDS = 2.5
+
+# A post that looks a little like a person is boxed for ever too. But nothing alive keeps its pixels as still as that.
+_LIFELESS = 0.95
+
+_DUPLICATE_IOU = 0.4
+
+_HANDOVER_SECONDS = 1.0  # between one track's last detection and its successor's first
+_HANDOVER_OVERLAP = 0.4  # of the smaller box
+_HANDOVER_RATIO = 2.0  # of their sizes
+_SET_OFF_REACH = 1.5  # in its own size
+_ALONE = 3.0  # in its own size: with another object nearer than this, the new one may have come from behind that
+
+
+def is_believable(track: Track, names: Sequence[str], background: Background, is_sparse: bool) -> bool:
+    """Say whether the track's sightings are enough. Sparse results need one fewer, since another may never come."""
+    hits = track.hits + 1 if is_sparse else track.hits
+    mean_score = track.total_score / track.hits
+    is_faint = mean_score < _FAINT_MEAN_SCORE
+    if track.best_score >= SURE_SCORE and hits >= _HITS - 1 and not is_faint:
+        return True
+    if mean_score >= _FAIR_MEAN_SCORE and hits >= _HITS:
+        return True
+    if track.hits < _HITS:
+        return False
+    if track.has_moved:
+        return not is_faint or bool(distances(track.first_box, track.box, None)[0] >= _FAINT_TRAVEL)
+    if track.last_seen - track.first_seen < _PERSISTENT_SECONDS or track.hits < _PERSISTENT_SHARE * track.results:
+        return False
+    if is_living(track.class_index, names):
+        is_worth_a_look = not is_faint and track.is_due_a_look(track.last_seen)
+        return is_worth_a_look and 0 < background.familiarity([track.box])[0] < _LIFELESS
+    return True
+
+
+def is_duplicate(track: Track, others: Collection[Track]) -> bool:
+    """Say whether a track that has not moved is only a second box on an object that has an id."""
+    if track.has_moved:
+        return False
+    boxes = [other.steady_box for other in others if other.is_settled or other.misses == 0]
+    if not boxes:
+        return False
+    return bool(iou(np.array(boxes, np.float32), np.array(track.box, np.float32)).max() > _DUPLICATE_IOU)
+
+
+def predecessor_of(track: Track, others: Collection[Track]) -> Track | None:
+    """Return the track with an id that this new one continues, if there is one.
+
+    A box can change too fast to be matched, as when someone walks in close to the camera. But an object does not
+    vanish in plain view just as another appears in its place.
+    """
+    best = None
+    best_overlap = _HANDOVER_OVERLAP
+    for other in others:
+        if other.misses == 0 or other.is_settled or not 0 <= track.first_seen - other.last_hit < _HANDOVER_SECONDS:
+            continue
+        shared = max(overlap(other.box, track.first_box), overlap(track.first_box, other.box))
+        if shared > best_overlap and _has_a_like_size(track, other) and _is_alone(other, others):
+            best = other
+            best_overlap = shared
+    return best
+
+
+def settled_at_the_start_of(track: Track, others: Collection[Track], names: Sequence[str]) -> Iterator[Track]:
+    """Yield the undetected settled objects of this new track's kind that stood about where it began."""
+    for other in others:
+        if not other.is_settled or other.misses == 0 or not is_same_kind(track.class_index, other.class_index, names):
+            continue
+        is_near = math.dist(centre(other.box), centre(track.first_box)) < _SET_OFF_REACH * box_size(other.box)
+        if is_near and _has_a_like_size(track, other):
+            yield other
+
+
+def _has_a_like_size(track: Track, older: Track) -> bool:
+    return 1 / _HANDOVER_RATIO < box_size(track.first_box) / box_size(older.box) < _HANDOVER_RATIO
+
+
+def _is_alone(track: Track, others: Collection[Track]) -> bool:
+    """Say whether no other moving object is near."""
+    reach = _ALONE * box_size(track.box)
+    neighbours = (other for other in others if other is not track and other.has_arrived and not other.is_settled)
+    return all(math.dist(centre(other.box), centre(track.box)) > reach for other in neighbours)

@@ -1,0 +1,83 @@
+"""Holds all the zones, lines and masks of one source, and replaces them when they change."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from lookonce.analytics.areas import AreaEvent, PixelArea
+from lookonce.analytics.lines import LineCounter
+from lookonce.analytics.track import Box
+from lookonce.analytics.zones import ZoneMonitor
+from lookonce.media.frames import Stroke
+from lookonce.settings.areas import WHOLE_PICTURE, Area, Areas
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.inference.nms import Selection, class_numbers
+
+ZONE_CHANGED = "the zone was changed"
+
+
+class Monitors:
+    """Has a monitor for each zone and a counter for each line, in the pixels of the source's pictures."""
+
+    def __init__(self, areas: Areas, selection: Selection) -> None:
+        """Raise `InputError` if an area names a class that the model lacks."""
+        self.areas = areas
+        self.size = Size(1, 1)  # until the first picture
+        self.zones: list[ZoneMonitor] = []
+        self.lines: list[LineCounter] = []
+        self._masks: list[PixelArea] = []
+        self._selection = selection
+        self.rearrange(areas, self.size, -np.inf)
+
+    def rearrange(self, areas: Areas, size: Size, time: float) -> list[AreaEvent]:
+        """Take up these areas. Those that are as before keep their visits and counts, and the others' visits end."""
+        old_zones = {monitor.zone.name: monitor for monitor in self.zones}
+        old_lines = {counter.line: counter for counter in self.lines}
+        is_same_size = size == self.size
+        self.zones = []
+        for zone in areas.watched_zones:
+            old = old_zones.get(zone.name)
+            if old and is_same_size and (old.zone.points, old.zone.classes) == (zone.points, zone.classes):
+                old.zone = zone  # with its new dwell time, if any
+                self.zones.append(old_zones.pop(zone.name))
+            else:
+                self.zones.append(ZoneMonitor(zone, self._classes_of(zone), size))
+        self.lines = []
+        for line in areas.lines:
+            counter = LineCounter(line, self._classes_of(line), size, watched_since=time)
+            if line in old_lines and is_same_size:
+                counter = old_lines[line]
+            elif line in old_lines:
+                counter.counts = old_lines[line].counts
+            self.lines.append(counter)
+        self._masks = [PixelArea(mask, self._classes_of(mask), size) for mask in areas.masks]
+        self.areas = areas
+        self.size = size
+        return [event for monitor in old_zones.values() for event in monitor.cut_off((), time, ZONE_CHANGED)]
+
+    def cut_off(self, kept: Collection[int], time: float, reason: str) -> list[AreaEvent]:
+        """End the visits and the crossings of all objects but the kept ones."""
+        crossings = [event for counter in self.lines for event in counter.cut_off(kept)]
+        return crossings + [event for monitor in self.zones for event in monitor.cut_off(kept, time, reason)]
+
+    def is_masked(self, box: Box, class_index: int) -> bool:
+        """Say whether such an object stands in a mask."""
+        return any(mask.concerns(class_index) and mask.depth(mask.foot(box)) >= 0 for mask in self._masks)
+
+    def unmasked(self, found: Detections) -> Detections:
+        """Return the detections that no mask hides."""
+        if not self._masks:
+            return found
+        objects = zip(found.boxes.tolist(), found.classes.tolist(), strict=True)
+        return found[np.array([not self.is_masked(box, class_index) for box, class_index in objects], bool)]
+
+    def strokes(self) -> list[Stroke]:
+        """Return the outlines to draw."""
+        outlines = [
+            stroke for monitor in self.zones if monitor.zone is not WHOLE_PICTURE for stroke in monitor.strokes()
+        ]
+        return outlines + [stroke for counter in self.lines for stroke in counter.strokes()]
+
+    def _classes_of(self, area: Area) -> tuple[int, ...] | None:
+        return class_numbers(area.classes, self._selection.names, self._selection.tree) if area.classes else None

@@ -1,0 +1,71 @@
+"""Prepares one result's detections for the tracker."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce.analytics.appearance import HISTOGRAM_LENGTH, colour_histograms
+from lookonce.analytics.kalman import Doubles, jitter, to_measurements
+from lookonce.analytics.kinds import is_vehicle
+from lookonce.analytics.pairing import near_pairs
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.geometry import Floats, iou
+from lookonce_engines.core.pictures import Picture
+
+_TWIN_IOU = 0.7  # a rider and a bicycle overlap less
+# Networks often box one vehicle as two kinds, and not quite alike. Such boxes are held to the usual limit of NMS.
+_VEHICLE_TWIN_IOU = 0.45
+
+
+class Observations(NamedTuple):
+    """Holds one row for each object in a result."""
+
+    found: Detections
+    measurements: Doubles  # (n, 4), as the Kalman filters take them
+    variances: Doubles  # (n, 4)
+    is_weak: NDArray[np.bool_]
+    colours: Floats  # (n, HISTOGRAM_LENGTH); zeros without a picture
+    other_classes: list[tuple[int, int, float]]  # a row, another class that its object was boxed as, and that score
+
+
+def observe(found: Detections, conf: float, picture: Picture | None) -> Observations:
+    """Measure the detections. A van that is boxed as both a car and a truck becomes one row, with the better box."""
+    other_classes = []
+    if twins := _twins(found):
+        kept = [row for row in range(len(found)) if row not in twins]
+        new_rows = {row: new_row for new_row, row in enumerate(kept)}
+        for twin, original in twins.items():
+            other_classes.append((new_rows[original], int(found.classes[twin]), float(found.scores[twin])))
+        found = found[kept]
+    measurements = to_measurements(found.boxes)
+    if picture is None:
+        colours = np.zeros((len(found), HISTOGRAM_LENGTH), np.float32)
+    else:
+        colours = colour_histograms(picture, found.boxes)
+    variances = jitter(measurements, found.scores)
+    return Observations(found, measurements, variances, found.scores <= conf, colours, other_classes)
+
+
+def _twins(found: Detections) -> dict[int, int]:
+    """Return the row of the better box, by the row of each box that only repeats it under another class."""
+    classes = found.classes
+    if len(set(classes.tolist())) < 2:
+        return {}
+    corners = found.boxes[:, :2]
+    reaches = (1 / _VEHICLE_TWIN_IOU - 1) * (found.boxes[:, 2:] - corners).max(axis=1)
+    better, worse = near_pairs(corners, reaches, corners)
+    is_candidate = (better < worse) & (classes[better] != classes[worse])  # detections come best first
+    if not is_candidate.any():
+        return {}
+    better = better[is_candidate]
+    worse = worse[is_candidate]
+    overlaps = iou(found.boxes[better], found.boxes[worse])
+    is_twin = overlaps > _TWIN_IOU
+    are_vehicles = np.array([is_vehicle(class_index, found.names) for class_index in classes.tolist()])
+    is_twin |= are_vehicles[better] & are_vehicles[worse] & (overlaps > _VEHICLE_TWIN_IOU)
+    twins: dict[int, int] = {}
+    for original, twin in zip(better[is_twin].tolist(), worse[is_twin].tolist(), strict=True):
+        if original not in twins:
+            twins.setdefault(twin, original)
+    return twins

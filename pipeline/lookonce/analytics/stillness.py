@@ -1,0 +1,141 @@
+"""Decides which objects move and which have settled, and finds still ones by their pixels when the network fails."""
+
+from collections import deque
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from lookonce.analytics.background import HISTORY_SECONDS, Background, changed_surroundings, likeness
+from lookonce.analytics.box_motion import distances
+from lookonce.analytics.track import Box, Track, overlap
+from lookonce_engines.core.detections import NO_TRACK
+
+SETTLE_SECONDS = 4.0
+_PATCH_SECONDS = 1.5  # an object that is detected in one place for this long has its look there noted
+_MOVED = 0.5  # of an object's size
+_SHUFFLED = 0.15  # of its size: it has not gone anywhere, but its patch no longer fits
+_FAR = 3.0  # of its size: no wandering of the box explains so much
+_CHECK_SECONDS = 0.5  # between looks at the pixels of still objects
+
+# Parked cars are over 0.75 like themselves a minute later, in other light. People are under 0.5 like the ground.
+FAMILIAR = 0.6  # a place whose likeness to the background is higher has nothing new in it
+_STILL_THERE = 0.6  # the likeness of a still object's place to its own patch
+_PATCH_GAIN = 0.1  # a patch follows the light by this share at each check
+_HIDDEN_SHARE = 0.5  # of the ring around it: with more changed, something has come in front, or the light went out
+_HIDDEN_SECONDS = 120.0
+_COVERED_SHARE = 0.3  # of its box, behind another that is tracked: it then lasts for as long as that stays
+_UNCOVERED_SHARE = 0.5  # of a new box
+_VACATED_PLACES = 100
+_DOUBT_SECONDS = 600.0  # what was never seen to come, and is not detected for this long, was a mistake
+
+
+class Stillness:
+    """Updates what each track says about its motion. Without pictures, it goes by the boxes alone."""
+
+    def __init__(self, background: Background) -> None:
+        self._background = background
+        self._check_due = -np.inf
+        self._hidden_since: dict[Track, float] = {}
+        self._vacated: deque[tuple[float, Box]] = deque(maxlen=_VACATED_PLACES)  # when and where something set off
+
+    def follow(self, tracks: Sequence[Track], boxes: Sequence[Box], time: float) -> set[Track]:
+        """Take note of each track's next box. Return the tracks whose pixels show that the box is not theirs."""
+        mismatched = set()
+        suspects = []
+        travelled = self._distances([track.resting_box for track in tracks], boxes)
+        for track, box, distance in zip(tracks, boxes, travelled, strict=True):
+            if distance < _MOVED:
+                if not track.is_settled:
+                    self._stay(track, box, time)
+            elif self.is_at_rest(track) and self._distances([track.patch_box], [box])[0] >= _MOVED:
+                mismatched.add(track)
+            elif track.has_moved or distance >= _FAR:
+                self._move(track, box, time)
+            elif track.is_due_a_look(time):
+                suspects.append((track, box))
+        # In a row of parked cars, a box slides from one to the next although nothing moves.
+        familiarities = self._background.familiarity([box for _, box in suspects])
+        for (track, box), familiarity in zip(suspects, familiarities, strict=True):
+            if familiarity <= FAMILIAR:
+                self._move(track, box, time)
+        return mismatched
+
+    def has_come(self, track: Track, others: Collection[Track], is_living: bool, time: float) -> bool:
+        """Say whether a new object was seen to move, or at least stands where the picture looked different before.
+
+        The picture also looks different where another object has just stopped hiding a thing.
+        """
+        if track.has_moved:
+            return True
+        places = [other.resting_box for other in others if other.patch is not None]
+        places += [box for vacated_at, box in self._vacated if time - vacated_at < HISTORY_SECONDS]
+        if not is_living and any(overlap(track.box, place) > _UNCOVERED_SHARE for place in places):
+            return False
+        return self._background.familiarity([track.box])[0] <= FAMILIAR
+
+    def is_at_rest(self, track: Track) -> bool:
+        """Say whether the pixels show the object where it came to rest."""
+        if track.patch is None or not self._background.has_picture:
+            return False
+        return bool(likeness(track.patch[None], self._background.patches([track.patch_box]))[0] > _STILL_THERE)
+
+    def check(self, tracks: Collection[Track], time: float) -> None:
+        """Mark the still objects as present whose places look as before, or are hidden for a while."""
+        if time < self._check_due or not self._background.has_picture:
+            return
+        self._check_due = time + _CHECK_SECONDS
+        still = [track for track in tracks if track.patch is not None]
+        if not still:
+            return
+        remembered = np.array([track.patch for track in still])
+        current = self._background.patches([track.patch_box for track in still])
+        are_there = (likeness(remembered, current) > _STILL_THERE).tolist()
+        are_hidden = (changed_surroundings(remembered, current) > _HIDDEN_SHARE).tolist()
+        updated = remembered + _PATCH_GAIN * (current - remembered)
+        shuffles = self._distances([track.patch_box for track in still], [track.box for track in still])
+        hidden_since = {}
+        for track, patch, is_there, is_hidden, shuffle in zip(
+            still, updated, are_there, are_hidden, shuffles, strict=True
+        ):
+            if not track.has_arrived and time - track.last_seen > _DOUBT_SECONDS:
+                track.patch = None
+            elif is_there or track.misses == 0:
+                if track.misses or shuffle < _SHUFFLED:
+                    track.patch = patch.copy()  # a view would keep all the patches alive
+                elif not is_there:  # left where it is, the patch would come to show the empty ground
+                    self._take_patch(track, track.box)
+                track.last_present = time
+                track.is_unverified = False
+                if time - track.resting_since >= SETTLE_SECONDS:
+                    track.settle()
+            elif track.is_settled and _is_covered(track, tracks):
+                track.last_present = time
+            elif is_hidden and track.is_settled and not track.is_unverified:
+                hidden_since[track] = self._hidden_since.get(track, time)
+                if time - hidden_since[track] < _HIDDEN_SECONDS:
+                    track.last_present = time
+        self._hidden_since = hidden_since
+
+    def _stay(self, track: Track, box: Box, time: float) -> None:
+        still_for = time - track.resting_since
+        if track.patch is None and still_for >= _PATCH_SECONDS and self._background.has_picture:
+            track.resting_box = box  # it may have rolled a little further since it was taken to rest
+            self._take_patch(track, box)
+        if track.id != NO_TRACK and still_for >= SETTLE_SECONDS:
+            track.settle()
+
+    def _take_patch(self, track: Track, box: Box) -> None:
+        track.patch = self._background.patches([box])[0]
+        track.patch_box = box
+
+    def _move(self, track: Track, box: Box, time: float) -> None:
+        if track.patch is not None:
+            self._vacated.append((time, track.resting_box))
+        track.move_to(box, time)
+
+    def _distances(self, before: Sequence[Box], after: Sequence[Box]) -> list[float]:
+        return list(distances(before, after, self._background.size).tolist())
+
+
+def _is_covered(track: Track, others: Collection[Track]) -> bool:
+    return any(other.misses == 0 and overlap(track.resting_box, other.box) > _COVERED_SHARE for other in others)
