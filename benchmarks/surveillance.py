@@ -1,6 +1,6 @@
-"""Tracking, --adaptive and the web view, each beside its peer or its baseline.
+"""--adaptive and the web view, each beside its peer or its baseline. scenes.py has the tracks and the events.
 
-python benchmarks/surveillance.py tracks|adaptive|cameras|viewers
+python benchmarks/surveillance.py adaptive|cameras|viewers
 """
 
 import argparse
@@ -15,64 +15,38 @@ import threading
 import time
 from pathlib import Path
 
-from builtin import people_f1
+import numpy as np
+
 from lookonce_engines.core.geometry import pairwise_iou
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
-from support.scoring import (
-    DATA,
-    LINES,
-    PETS,
-    ROOT,
-    TRUTH,
-    V3,
-    V4,
-    as_detections,
-    bytetrack_tracks,
-    mot_scores,
-    our_tracks,
-    people_missed,
-    true_crossings,
-)
+from support import scoring
+from support.scoring import DATA, ROOT, V3, as_detections, greedy_matches, people_f1, people_missed
 
+PETS = scoring.PETS.video
 ROOM = DATA / "videos/one-by-one-person-detection.mp4"
-ZONE = {"name": "crossing", "points": [[0.35, 0.3], [0.7, 0.3], [0.7, 0.6], [0.35, 0.6]], "dwell": 5}
 
 
 def lookonce(*words):
+    """Run the command, and return the lines of JSON that it prints."""
     command = [sys.executable, ROOT / "run.py", *map(str, words)]
-    return [*map(json.loads, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines())]
-
-
-def tracks(folder):
-    areas = [{"name": name, "points": points, "classes": "person"} for name, points in LINES.items()]
-    (config := folder / "areas.yaml").write_text(json.dumps({"lines": areas, "zones": [ZONE]}))
-    outputs = ("--jsonl", "-", "--stats", "-", "--events", folder / "events")
-    *lines, stats = lookonce("run", PETS, "--model", V4, "--config", config, *outputs)
-    for step in (1, 3, 10):
-        ours, theirs = (mot_scores(follow(lines[::step])) for follow in (our_tracks, bytetrack_tracks))
-        print(f"One frame in {step}: MOTA and IDF1 {ours}, and ByteTrack's {theirs}")
-    events = [json.loads(line) for line in (folder / "events").read_text().splitlines()]
-    counts = {event["line"]: event["counts"] for event in events if event["type"] == "cross"}
-    for name, points in LINES.items():
-        print(f"{name}: {counts[name]}, and in truth {true_crossings(points)}")
-    print(f"The analyze stage takes {stats['stages']['analyze']['ms_per_frame']} ms a frame")
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    return [json.loads(line) for line in output.splitlines()]
 
 
 def agreement(lines, reference):
-    """F1 of one run's boxes against another's, at IoU 0.5."""
-    hits = boxes = 0
+    """Return the F1 of one run's boxes against another's, at IoU 0.5."""
+    hits = 0
+    boxes = 0
     for first, second in zip(map(as_detections, lines), map(as_detections, reference), strict=True):
-        overlaps = pairwise_iou(first.boxes, second.boxes) * (first.classes[:, None] == second.classes)
-        for row in overlaps:
-            if row.max(initial=0) >= 0.5:
-                hits += 1
-                overlaps[:, row.argmax()] = 0
+        is_same_class = first.classes[:, None] == second.classes
+        hits += greedy_matches(np.where(is_same_class, pairwise_iou(first.boxes, second.boxes), 0))
         boxes += len(first) + len(second)
     return 200 * hits / boxes
 
 
 def adaptive(folder):
+    """Print the speed that --adaptive gains on each video, and how far its boxes are from those of every frame."""
     altered = {
         "lights": (ROOM, "eq=eval=frame:brightness='-0.25*between(t,8,14)-0.015*max(0,t-16)',noise=alls=10:allf=t"),
         "panning": (PETS, "crop=560:420:'104+100*sin(t/2)':'78+70*cos(t/3)'"),
@@ -82,10 +56,9 @@ def adaptive(folder):
         subprocess.run([*command, folder / f"{name}.mp4"], check=True)
     others = [DATA / "videos/dashcam-720p-h265.mp4", DATA / "videos/highway-540p.mp4"]
     for video in (ROOM, PETS, *(folder / f"{name}.mp4" for name in altered), *others):
-        (*every, slow), (*some, fast) = (
-            lookonce("run", video, "--model", V3, flag, "--jsonl", "-", "--stats", "-")
-            for flag in ("--track", "--adaptive")
-        )
+        words = ("run", video, "--model", V3, "--jsonl", "-", "--stats", "-")
+        *every, slow = lookonce(*words, "--track")
+        *some, fast = lookonce(*words, "--adaptive")
         print(
             f"{video.name}: {fast['fps']:.0f} FPS, {fast['fps'] / slow['fps']:.2f}x; examined "
             f"{fast['inferred'] / fast['frames']:.0%}; F1 {agreement(some, every):.1f} against every frame, "
@@ -93,15 +66,17 @@ def adaptive(folder):
             flush=True,
         )
         if video == PETS:
-            scores = [f"{100 * people_f1(lines, TRUTH)['f1']:.1f}" for lines in (some, every)]
+            scores = [f"{100 * people_f1(lines, scoring.PETS.truth)['f1']:.1f}" for lines in (some, every)]
             print(f"  F1 against the truth {' and '.join(scores)}; people missed: {people_missed(some)}")
 
 
 def cameras(folder):
+    """Print how many cameras this machine can watch with --adaptive, and with a plain OpenVINO loop."""
     from compare import export_raw_heads
     from lookonce_engines.models.model import open_model
 
-    raw, rates = export_raw_heads(open_model(V3), folder / "raw.onnx"), []
+    raw = export_raw_heads(open_model(V3), folder / "raw.onnx")
+    rates = []
     for video in (ROOM, PETS):
         command = [
             sys.executable,
@@ -122,9 +97,10 @@ def cameras(folder):
 
 
 def viewer(port, paths, is_stalled, stop):
-    """As the page does: one stream of previews, and the status once a second."""
+    """Read one stream of previews, and ask for the status once a second, as the page does."""
     with socket.create_connection(("127.0.0.1", port)) as stream, socket.create_connection(("127.0.0.1", port)) as poll:
-        request, due = "GET {} HTTP/1.1\r\nHost: localhost\r\n\r\n", 0
+        request = "GET {} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        due = 0
         stream.sendall(request.format(paths).encode())
         while not stop.wait(1 if is_stalled else 0) and (is_stalled or stream.recv(1 << 20)):
             if not is_stalled and time.monotonic() > due:
@@ -134,19 +110,22 @@ def viewer(port, paths, is_stalled, stop):
 
 
 def viewers(folder):
-    """Eight cameras keep the network busy. The viewers run on the same cores."""
+    """Print what 20 viewers cost, while eight cameras keep the network busy on the same cores."""
     sources = [{"url": f"replay:{(PETS, ROOM)[n % 2]}", "name": str(n), "start": 9 * n} for n in range(8)]
-    (config := folder / "run.yaml").write_text(json.dumps({"sources": sources}))
+    config = folder / "run.yaml"
+    config.write_text(json.dumps({"sources": sources}))
     command = [sys.executable, ROOT / "run.py", "run", "--config", config, "--model", V3, "--web", "0", "--jsonl", "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         port = next(int(line.rpartition(":")[2].strip("/\n")) for line in run.stderr if "web view" in line)
 
         def rate(count, seconds):
-            stop, paths = threading.Event(), "/previews?" + "&".join(f"source={n}" for n in range(8))
+            stop = threading.Event()
+            paths = "/previews?" + "&".join(f"source={n}" for n in range(8))
             threads = [threading.Thread(target=viewer, args=(port, paths, n == 0, stop)) for n in range(count)]
             for thread in threads:
                 thread.start()
-            end, results = time.monotonic() + seconds, 0
+            end = time.monotonic() + seconds
+            results = 0
             while run.stdout.readline() and time.monotonic() < end:
                 results += 1
             stop.set()
@@ -161,6 +140,7 @@ def viewers(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("trial", choices=("tracks", "adaptive", "cameras", "viewers"))
+    trials = {"adaptive": adaptive, "cameras": cameras, "viewers": viewers}
+    parser.add_argument("trial", choices=trials)
     with tempfile.TemporaryDirectory() as scratch:
-        globals()[parser.parse_args().trial](Path(scratch))
+        trials[parser.parse_args().trial](Path(scratch))

@@ -1,107 +1,140 @@
 """Scores detections, tracks and crossings against published ground truth. The benchmarks use it too."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import pairwise_iou
 
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT.parent / "shared" / "data"
+V3 = DATA / "models/yolov3-tiny.weights"
+V4 = DATA / "models/yolov4-tiny.weights"
+
+_MATCH_IOU = 0.5
+_MOT16_PEDESTRIAN = 1
+_MOT16_NOT_MISTAKES = (1, 2, 7, 8, 12)  # also people on vehicles, still people, distractors and reflections
+_MOT16_LEAST_VISIBILITY = 0.25
+
+
+class Scene(NamedTuple):
+    """Describes a video whose people have been labelled, in the format of MOTChallenge."""
+
+    video: Path
+    truth: Path
+    size: tuple[int, int]
+    frame_rate: float
+    has_classes: bool = False  # its eighth and ninth columns are MOT16's class and visibility
+
+
+PETS = Scene(DATA / "videos/vtest.avi", DATA / "videos/vtest.mot.txt", (768, 576), 10)
+SHOP = Scene(DATA / "scenes/shop.mp4", DATA / "scenes/shop.mot.txt", (1920, 1080), 30, has_classes=True)
+CAMPUS = Scene(DATA / "scenes/campus.mp4", DATA / "scenes/campus.mot.txt", (640, 480), 25)
+
+LINES = {f"x={x}": [[x, 0], [x, 1]] for x in (0.3, 0.5, 0.7)} | {"slanted": [[0.2, 0.9], [0.9, 0.3]]}
+
+
+class People(NamedTuple):
+    """Holds the labels of one frame."""
+
+    ids: np.ndarray
+    boxes: np.ndarray  # clipped to the frame
+    counts: np.ndarray  # the others need not be found, and finding one is no mistake
+
+
+def true_people(scene):
+    """Return the `People` of each frame."""
+    table = np.loadtxt(scene.truth, delimiter=",")
+    counts = np.ones(len(table), bool)
+    if scene.has_classes:
+        table = table[np.isin(table[:, 7], _MOT16_NOT_MISTAKES)]
+        counts = (table[:, 7] == _MOT16_PEDESTRIAN) & (table[:, 8] >= _MOT16_LEAST_VISIBILITY)
+    boxes = np.hstack((table[:, 2:4], table[:, 2:4] + table[:, 4:6])).clip(0, scene.size * 2)
+    frames = (table[:, 0] == number for number in range(1, int(table[:, 0].max()) + 1))
+    return [People(table[rows, 1].astype(int), boxes[rows], counts[rows]) for rows in frames]
+
+
+def as_detections(line, label=None):
+    """Return a line of `--jsonl` as `Detections`, perhaps only those with one label."""
+    entries = [entry for entry in line["detections"] if label in (None, entry["label"])]
+    boxes = np.float32([entry["box"] for entry in entries]).reshape(-1, 4)
+    scores = np.float32([entry["score"] for entry in entries])
+    return Detections(boxes, scores, np.int32([entry["class"] for entry in entries]), ())
+
 
 def people_f1(lines, ground_truth):
-    """Each box, surest first, takes the free person that it overlaps most, at an IoU of 0.5 or more."""
+    """Score the people's boxes. Each box, surest first, takes the free person that it overlaps most."""
     table = np.loadtxt(ground_truth, delimiter=",", usecols=range(6), dtype=np.float32)
     hits = found = people = 0
     for line in lines:
         xywh = table[table[:, 0] == line["frame"] + 1, 2:]
         boxes = np.array([d["box"] for d in line["detections"] if d["label"] == "person"], np.float32).reshape(-1, 4)
-        overlaps = pairwise_iou(boxes, np.hstack((xywh[:, :2], xywh[:, :2] + xywh[:, 2:])))
-        for row in overlaps:
-            if row.max(initial=0) >= 0.5:
-                hits += 1
-                overlaps[:, row.argmax()] = 0
-        found, people = found + len(boxes), people + len(xywh)
+        hits += greedy_matches(pairwise_iou(boxes, np.hstack((xywh[:, :2], xywh[:, :2] + xywh[:, 2:]))))
+        found += len(boxes)
+        people += len(xywh)
     return {"f1": 2 * hits / (found + people), "precision": hits / max(found, 1), "recall": hits / people}
 
 
-ROOT = Path(__file__).resolve().parents[2]
+def greedy_matches(overlaps):
+    """Count the rows of an IoU table that find a column, when each in turn takes its best free one."""
+    overlaps = overlaps.copy()
+    hits = 0
+    for row in overlaps:
+        if row.max(initial=0) >= _MATCH_IOU:
+            hits += 1
+            overlaps[:, row.argmax()] = 0
+    return hits
 
 
-DATA = ROOT.parent / "shared" / "data"
+def tracked_people(lines):
+    """Yield the frame number, the ids and the boxes of the people who have an id, from lines of `--jsonl`."""
+    for line in lines:
+        people = [entry for entry in line["detections"] if entry["label"] == "person" and entry["track"]]
+        boxes = np.float32([entry["box"] for entry in people]).reshape(-1, 4)
+        yield line["frame"], np.array([entry["track"] for entry in people], int), boxes
 
 
-PETS, TRUTH = DATA / "videos/vtest.avi", DATA / "videos/vtest.mot.txt"
-
-
-V3, V4 = (DATA / f"models/yolov{number}-tiny.weights" for number in (3, 4))
-
-
-LINES = {f"x={x}": [[x, 0], [x, 1]] for x in (0.3, 0.5, 0.7)} | {"slanted": [[0.2, 0.9], [0.9, 0.3]]}
-
-
-def as_detections(line, label=None):
-    entries = [entry for entry in line["detections"] if label in (None, entry["label"])]
-    boxes, scores, classes = ([entry[key] for entry in entries] for key in ("box", "score", "class"))
-    return Detections(np.float32(boxes).reshape(-1, 4), np.float32(scores), np.int32(classes), ())
-
-
-def true_people():
-    """Each frame's ids and boxes."""
-    table = np.loadtxt(TRUTH, delimiter=",", usecols=range(6))
-    frames = (table[table[:, 0] == number] for number in range(1, int(table[:, 0].max()) + 1))
-    return [(rows[:, 1].astype(int), np.hstack((rows[:, 2:4], rows[:, 2:4] + rows[:, 4:]))) for rows in frames]
-
-
-def mot_scores(frames):
-    """MOTA and IDF1 by py-motmetrics, of (frame number, ids, boxes). Negative ids are left out."""
+def mot_scores(scene, frames):
+    """Return MOTA and IDF1 by py-motmetrics, for frames in the form of `tracked_people`."""
     import motmetrics
 
-    tally, truth = motmetrics.MOTAccumulator(auto_id=True), true_people()
+    truth = true_people(scene)
+    tally = motmetrics.MOTAccumulator(auto_id=True)
     for number, ids, boxes in frames:
-        distances = 1 - pairwise_iou(truth[number][1], boxes[ids >= 0])
-        tally.update(truth[number][0], ids[ids >= 0], np.where(distances > 0.5, np.nan, distances))
-    return [
-        round(100 * float(x), 1) for x in motmetrics.metrics.create().compute(tally, metrics=["mota", "idf1"]).values[0]
-    ]
+        people = truth[number]
+        overlaps = pairwise_iou(people.boxes, boxes)
+        overlaps[overlaps < _MATCH_IOU] = 0
+        rows, columns = linear_sum_assignment(overlaps, maximize=True)
+        is_scored = np.ones(len(ids), bool)
+        is_scored[columns[(overlaps[rows, columns] > 0) & ~people.counts[rows]]] = False
+        overlaps = overlaps[people.counts][:, is_scored]
+        tally.update(people.ids[people.counts], ids[is_scored], np.where(overlaps > 0, 1 - overlaps, np.nan))
+    scores = motmetrics.metrics.create().compute(tally, metrics=["mota", "idf1"]).values[0]
+    return [round(100 * float(score), 1) for score in scores]
 
 
-def our_tracks(lines):
-    from lookonce.analytics.tracker import Tracker
-
-    tracker = Tracker()
-    for line in lines:
-        found = tracker.update(as_detections(line), line["time"])
-        people = found[np.array([entry["label"] == "person" for entry in line["detections"]], bool)]
-        yield line["frame"], people.tracks, people.boxes
-
-
-def bytetrack_tracks(lines):
-    """From the trackers package, with its defaults, the video's frame rate and the timestamps."""
-    import supervision
-    import trackers
-
-    tracker = trackers.ByteTrackTracker(frame_rate=10)
-    for line in lines:
-        found = as_detections(line, "person")
-        found = tracker.update(supervision.Detections(found.boxes, confidence=found.scores), timestamp=line["time"])
-        yield line["frame"], found.tracker_id, found.xyxy
-
-
-def true_crossings(points, size=(768, 576)):
-    """Of the people's feet, to the right and to the left, over a line that no one walks around."""
-    (start, end), paths = np.multiply(points, size), {}
-    for ids, boxes in true_people():
-        for person, (left, _, right, bottom) in zip(ids, boxes, strict=True):
+def true_crossings(points, scene=PETS):
+    """Count the crossings of people's feet to the right and to the left, over a line that no one walks around."""
+    start, end = np.multiply(points, scene.size)
+    along_x, along_y = end - start
+    sides = {}
+    for people in true_people(scene):
+        for person, (left, _, right, bottom) in zip(people.ids, people.boxes, strict=True):
             x, y = ((left + right) / 2, bottom) - start
-            paths.setdefault(person, []).append(y * (end - start)[0] > x * (end - start)[1])
-    changes = np.concatenate([np.diff(np.int8(sides)) for sides in paths.values()])
+            sides.setdefault(person, []).append(y * along_x > x * along_y)
+    changes = np.concatenate([np.diff(np.int8(path)) for path in sides.values()])
     return {"in": int((changes > 0).sum()), "out": int((changes < 0).sum())}
 
 
-def people_missed(lines):
-    """Of those in the ground truth, the ones who never get a box."""
-    everyone, found = set(), set()
-    for line, (ids, boxes) in zip(lines, true_people(), strict=True):
-        everyone.update(ids)
-        found.update(ids[pairwise_iou(boxes, as_detections(line, "person").boxes).max(axis=1, initial=0) >= 0.5])
+def people_missed(lines, scene=PETS):
+    """Count the people in the ground truth who never get a box."""
+    everyone = set()
+    found = set()
+    for line, people in zip(lines, true_people(scene), strict=True):
+        overlaps = pairwise_iou(people.boxes, as_detections(line, "person").boxes)
+        everyone.update(people.ids)
+        found.update(people.ids[overlaps.max(axis=1, initial=0) >= _MATCH_IOU])
     return len(everyone - found)

@@ -8,6 +8,7 @@ import numpy as np
 from lookonce.analytics.background import Background
 from lookonce.analytics.box_motion import distances
 from lookonce.analytics.kinds import is_living, is_same_kind
+from lookonce.analytics.pairing import near_pairs
 from lookonce.analytics.track import Track, box_size, centre, overlap
 from lookonce_engines.core.geometry import iou
 
@@ -54,26 +55,30 @@ def is_believable(track: Track, names: Sequence[str], background: Background, is
     return True
 
 
-def is_duplicate(track: Track, others: Collection[Track]) -> bool:
-    """Say whether a track that has not moved is only a second box on an object that has an id."""
-    if track.has_moved:
-        return False
-    boxes = [other.steady_box for other in others if other.is_settled or other.misses == 0]
-    if not boxes:
-        return False
-    return bool(iou(np.array(boxes, np.float32), np.array(track.box, np.float32)).max() > _DUPLICATE_IOU)
+def without_duplicates(tracks: Sequence[Track], others: Collection[Track]) -> list[Track]:
+    """Return these new tracks, less those that have not moved and are only a second box on another's object."""
+    if not tracks:
+        return []
+    everyone = [other for other in others if other.is_settled or other.misses == 0] + list(tracks)
+    boxes = np.array([track.steady_box for track in everyone], np.float32)
+    corners = boxes[:, :2]
+    reaches = (1 / _DUPLICATE_IOU - 1) * (boxes[:, 2:] - corners).max(axis=1)
+    later, earlier = near_pairs(corners, reaches, corners)
+    is_duplicate = (earlier < later) & (iou(boxes[later], boxes[earlier]) > _DUPLICATE_IOU)
+    duplicates = {everyone[row] for row in later[is_duplicate].tolist()}
+    return [track for track in tracks if track.has_moved or track not in duplicates]
 
 
-def predecessor_of(track: Track, others: Collection[Track]) -> Track | None:
-    """Return the track with an id that this new one continues, if there is one.
+def predecessor_of(track: Track, missed: Collection[Track], others: Collection[Track]) -> Track | None:
+    """Return the missed track that this new one continues, if there is one.
 
     A box can change too fast to be matched, as when someone walks in close to the camera. But an object does not
     vanish in plain view just as another appears in its place.
     """
     best = None
     best_overlap = _HANDOVER_OVERLAP
-    for other in others:
-        if other.misses == 0 or other.is_settled or not 0 <= track.first_seen - other.last_hit < _HANDOVER_SECONDS:
+    for other in missed:
+        if other.is_settled or not 0 <= track.first_seen - other.last_hit < _HANDOVER_SECONDS:
             continue
         shared = max(overlap(other.box, track.first_box), overlap(track.first_box, other.box))
         if shared > best_overlap and _has_a_like_size(track, other) and _is_alone(other, others):
@@ -82,10 +87,10 @@ def predecessor_of(track: Track, others: Collection[Track]) -> Track | None:
     return best
 
 
-def settled_at_the_start_of(track: Track, others: Collection[Track], names: Sequence[str]) -> Iterator[Track]:
-    """Yield the undetected settled objects of this new track's kind that stood about where it began."""
-    for other in others:
-        if not other.is_settled or other.misses == 0 or not is_same_kind(track.class_index, other.class_index, names):
+def settled_at_the_start_of(track: Track, missed: Collection[Track], names: Sequence[str]) -> Iterator[Track]:
+    """Yield the missed settled objects of this new track's kind that stood about where it began."""
+    for other in missed:
+        if not other.is_settled or not is_same_kind(track.class_index, other.class_index, names):
             continue
         is_near = math.dist(centre(other.box), centre(track.first_box)) < _SET_OFF_REACH * box_size(other.box)
         if is_near and _has_a_like_size(track, other):

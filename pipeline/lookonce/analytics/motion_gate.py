@@ -17,6 +17,8 @@ Need = Literal["none", "routine", "motion"]
 _ROUTINE_SECONDS = 1.0
 _SPARE_SECONDS = 0.1  # a camera asks this much sooner, since the network may be busy
 _MOTION_SECONDS = 0.3  # between looks at slow motion
+_CROWD_SECONDS = 0.13  # the same, where several objects move and may hide each other
+_CROWD_OBJECTS = 2
 _ROUNDING = 0.001  # of timestamps
 
 _GRID = Size(96, 96)  # at most, in cells
@@ -30,7 +32,14 @@ _REACH = np.ones((15, 15), np.uint8)  # nor are the cells around it
 # A blob is a connected set of cells that differ from the background. The tracker needs an object's successive boxes to
 # overlap, so the network looks again once this share of a blob lies where there was none at its last look.
 _OUTRUN_SHARE = 0.3
-_LEAST_BLOB_CELLS = 6
+_OUTRUN_SHARE_IF_LARGE = 0.55  # the network seldom misses something large, and few others look like it
+_LEAST_BLOB_CELLS = 10
+_LARGE_BLOB_CELLS = 200
+_BLOB_REACH = np.ones((5, 5), np.uint8)  # a swinging arm or a shadow belongs to the blob beside it
+# What outruns the network this quickly is in view for so few frames that none can be spared for a while.
+_FAST_SECONDS = 0.08
+_HURRY_SECONDS = 0.5
+_OBJECT_REACH = np.ones((11, 11), np.uint8)  # joins the parts of one object that have changed
 _CALM_SECONDS = 1.0  # a cell that has not changed for this long shows the background
 
 
@@ -49,6 +58,7 @@ class MotionGate:
         self._reference = cells  # the last that the network saw
         self._background = cells
         self._examined_at = -math.inf
+        self._hurry_until = -math.inf
         self._changed: NDArray[np.bool_] = np.zeros(cells.shape, bool)  # since the reference
         self._foreground = self._changed
         self._examined_foreground = self._changed
@@ -76,7 +86,7 @@ class MotionGate:
         waited = frame.time - self._examined_at + _ROUNDING
         if waited < self._least_gap:
             return "none"
-        if frame.has_changed and self._has_motion(waited):
+        if frame.has_changed and self._has_motion(frame.time, waited):
             return "motion"
         longest_wait = _ROUTINE_SECONDS - _SPARE_SECONDS if isinstance(frame, LiveFrame) else _ROUTINE_SECONDS
         is_next_too_late = waited + frame.duration > longest_wait + 2 * _ROUNDING
@@ -102,21 +112,34 @@ class MotionGate:
         self._changed = (cv2.absdiff(cells, self._reference) > _LEAST_CHANGE) & self._is_watched
         self._foreground = (cv2.absdiff(cells, self._background) > _LEAST_CHANGE) & self._is_watched
 
-    def _has_motion(self, waited: float) -> bool:
+    def _has_motion(self, time: float, waited: float) -> bool:
+        if time < self._hurry_until:
+            return True
         if np.count_nonzero(self._changed & self._is_unfollowed) >= _LEAST_CELLS:
             return True
-        if waited >= _MOTION_SECONDS:
+        if waited >= _CROWD_SECONDS:
             solid = cv2.erode(self._changed.view(np.uint8), _SOLID)
-            if np.count_nonzero(solid) >= _LEAST_CELLS:
+            if np.count_nonzero(solid) >= _LEAST_CELLS and (waited >= _MOTION_SECONDS or _is_crowd(solid)):
                 return True
-        return self._is_outrun()
+        if not self._is_outrun():
+            return False
+        if waited < _FAST_SECONDS:
+            self._hurry_until = time + _HURRY_SECONDS
+        return True
 
     def _is_outrun(self) -> bool:
         """Say whether something has gone so far, for its size, that the tracker could lose it."""
         is_new_ground = self._foreground & self._changed & ~self._examined_foreground
         if np.count_nonzero(is_new_ground) < _OUTRUN_SHARE * _LEAST_BLOB_CELLS:
             return False
-        count, blobs = cv2.connectedComponents(self._foreground.view(np.uint8))
+        count, blobs = cv2.connectedComponents(cv2.dilate(self._foreground.view(np.uint8), _BLOB_REACH))
         sizes = np.bincount(blobs[self._foreground], minlength=count)
         new_cells = np.bincount(blobs[is_new_ground], minlength=count)
-        return bool(((sizes >= _LEAST_BLOB_CELLS) & (new_cells >= _OUTRUN_SHARE * sizes)).any())
+        shares = np.where(sizes < _LARGE_BLOB_CELLS, _OUTRUN_SHARE, _OUTRUN_SHARE_IF_LARGE)
+        return bool(((sizes >= _LEAST_BLOB_CELLS) & (new_cells >= shares * sizes)).any())
+
+
+def _is_crowd(solid: cv2.typing.MatLike) -> bool:
+    """Say whether the changed cells lie in several separate places."""
+    labels, _ = cv2.connectedComponents(cv2.dilate(solid, _OBJECT_REACH))
+    return labels - 1 >= _CROWD_OBJECTS  # one label is the background's

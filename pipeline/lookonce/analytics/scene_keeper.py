@@ -62,9 +62,8 @@ class SceneKeeper:
                 if visit.is_public:
                     reason = ZONE_CHANGED if track else "the camera's settings were changed"
                     yield _leave_for(memory, thing, visit, now, inside[visit.zone], reason)
-        self._tracker.restore(tracks, max([memory.next_id, *(track.id + 1 for track in tracks)]))
-        if is_same_size and memory.background is not None:
-            self._tracker.background.restore(memory.background)
+        next_id = max([memory.next_id, *(track.id + 1 for track in tracks)])
+        self._tracker.restore(tracks, next_id, memory.background if is_same_size else None)
         yield from (monitor.count(now) for monitor in self._monitors.zones if monitor.visits)
 
     def update(self, now: float, unix_now: float) -> list[AreaEvent]:
@@ -99,7 +98,7 @@ class SceneKeeper:
             height=self._monitors.size.height,
             next_id=tracker.next_id if is_final else tracker.next_id + _SPARE_IDS,
             objects=tuple(self._record_of(track, self._clock_offset) for track in settled),
-            background=tracker.background.snapshots[-1] if tracker.background.snapshots else None,
+            background=None if tracker.is_opening else tracker.background.snapshots[-1],
         )
         self._store.save(self._path, self._saved)
 
@@ -127,7 +126,7 @@ class SceneKeeper:
             for track_id, visit in monitor.visits.items()
             if track_id in settled
         ]
-        return settled, visits
+        return settled, visits, self._tracker.is_opening
 
     def _record_of(self, track: Track, clock_offset: float) -> RememberedObject:
         assert track.patch is not None

@@ -7,6 +7,7 @@ import numpy as np
 
 from lookonce.analytics.background import HISTORY_SECONDS, Background, changed_surroundings, likeness
 from lookonce.analytics.box_motion import distances
+from lookonce.analytics.kinds import is_living
 from lookonce.analytics.track import Box, Track, overlap
 from lookonce_engines.core.detections import NO_TRACK
 
@@ -60,18 +61,21 @@ class Stillness:
                 self._move(track, box, time)
         return mismatched
 
-    def has_come(self, track: Track, others: Collection[Track], is_living: bool, time: float) -> bool:
-        """Say whether a new object was seen to move, or at least stands where the picture looked different before.
+    def judge_arrivals(
+        self, tracks: Sequence[Track], others: Collection[Track], names: Sequence[str], time: float
+    ) -> None:
+        """Set `has_arrived` of new objects: they were seen to move, or stand where the picture looked different before.
 
         The picture also looks different where another object has just stopped hiding a thing.
         """
-        if track.has_moved:
-            return True
         places = [other.resting_box for other in others if other.patch is not None]
         places += [box for vacated_at, box in self._vacated if time - vacated_at < HISTORY_SECONDS]
-        if not is_living and any(overlap(track.box, place) > _UNCOVERED_SHARE for place in places):
-            return False
-        return self._background.familiarity([track.box])[0] <= FAMILIAR
+        unmoved = [track for track in tracks if not track.has_moved]
+        familiarities = self._background.familiarity([track.box for track in unmoved])
+        for track, familiarity in zip(unmoved, familiarities, strict=True):
+            is_thing = not is_living(track.class_index, names)
+            is_uncovered = is_thing and any(overlap(track.box, place) > _UNCOVERED_SHARE for place in places)
+            track.has_arrived = familiarity <= FAMILIAR and not is_uncovered
 
     def is_at_rest(self, track: Track) -> bool:
         """Say whether the pixels show the object where it came to rest."""

@@ -11,35 +11,34 @@ from lookonce.analytics.background import Background
 from lookonce.analytics.confirmation import (
     SURE_SCORE,
     is_believable,
-    is_duplicate,
     predecessor_of,
     settled_at_the_start_of,
+    without_duplicates,
 )
 from lookonce.analytics.kalman import KalmanFilters, Rows, jitter, to_boxes, to_measurements
-from lookonce.analytics.kinds import is_living
 from lookonce.analytics.observations import Observations, observe
 from lookonce.analytics.stillness import Stillness
 from lookonce.analytics.track import Track
 from lookonce_engines.core.detections import NO_TRACK, Detections
-from lookonce_engines.core.geometry import Floats, Size
+from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.core.pictures import Picture
 
 # How long a track lasts while nothing shows its object.
 _HIDDEN_SECONDS = 6.0
-_EXITED_SECONDS = 1.5  # it was last seen going out of the picture
+_EXITED_SECONDS = 0.75  # it was last seen going out of the picture
 _UNCONFIRMED_SECONDS = 0.5
-_SETTING_OFF_SECONDS = 1.0
 _LEAST_MISSES = 2  # however slow the network is
 _BORDER = 0.15  # of a box's side: nearer to the picture's border than this, it may be going out
 _EXIT_REACH_SECONDS = 0.5  # or this near in time, since the network misses what is half out
 
+_SETTING_OFF_SECONDS = 1.0  # a settled object that is missed may have set off, until its pixels or this long say not
+_HANDOVER_HITS = 2  # before a new track may take over the id of an older one
 _SPARSE_SECONDS = 1.05  # results further apart are sparse: an object may come and go between two
 
 # What gets its id within this long, or this many results, was there when watching began.
 _OPENING_SECONDS = 4.5
 _OPENING_RESULTS = 3
 
-_HANDOVER_HITS = 2
 
 # A track's colours are averaged over this long, or over a path of so many of its sizes, since the view of it changes.
 _COLOUR_SECONDS = 3.0
@@ -68,6 +67,13 @@ class Tracker:
         self._opening_ends: float | None = None
         self._opening_results_left = _OPENING_RESULTS
         self._is_interrupted = False
+
+    @property
+    def is_opening(self) -> bool:
+        """Say whether watching has only just begun, so that whatever is found now was there from the start."""
+        if self._opening_ends is None or self._time is None:
+            return True
+        return self._time <= self._opening_ends or self._opening_results_left >= 0
 
     def update(self, found: Detections, time: float, picture: Picture | None = None) -> Detections:
         """Take the detections of the frame at this time, and return them with their ids.
@@ -100,12 +106,10 @@ class Tracker:
         """
         if not self._is_long_until(time):
             return []
-        late = []
-        for track in self._tracks:
-            is_waiting = track.id == NO_TRACK and track.misses == 0 and track.best_score >= SURE_SCORE
-            if is_waiting and not is_duplicate(track, self.alive.values()):
-                self._give_id(track)
-                late.append(track)
+        waiting = [track for track in self._tracks if track.id == NO_TRACK and track.misses == 0]
+        late = without_duplicates([track for track in waiting if track.best_score >= SURE_SCORE], self.alive.values())
+        for track in late:
+            self._give_id(track)
         return late
 
     def interrupt(self) -> None:
@@ -131,8 +135,8 @@ class Tracker:
         self._colours = self._colours[is_kept]
         self.alive = {track.id: track for track in self.alive.values() if is_wanted(track)}
 
-    def restore(self, tracks: Sequence[Track], next_id: int) -> None:
-        """Go on from an earlier run, with its settled objects."""
+    def restore(self, tracks: Sequence[Track], next_id: int, snapshot: Pixels | None) -> None:
+        """Go on from an earlier run, with its settled objects. Without its background, watching begins anew."""
         measurements = to_measurements(np.array([track.box for track in tracks], np.float32).reshape(-1, 4))
         self._filters.add(measurements, jitter(measurements, np.ones(len(tracks), np.float32)))
         self._filters.hold(len(self._tracks) + np.arange(len(tracks)), measurements)
@@ -140,9 +144,11 @@ class Tracker:
         self._tracks += tracks
         self.alive.update({track.id: track for track in tracks})
         self.next_id = next_id
-        self._opening_ends = -np.inf
-        self._opening_results_left = 0
         self._is_interrupted = True
+        if snapshot is not None:
+            self.background.restore(snapshot)
+            self._opening_ends = -np.inf
+            self._opening_results_left = 0
 
     def _is_long_until(self, time: float) -> bool:
         return self._time is not None and time - self._time > _SPARSE_SECONDS and not self._is_interrupted
@@ -213,28 +219,33 @@ class Tracker:
         self._colours = np.concatenate((self._colours, seen.colours[new]))
 
     def _confirm(self, owners: dict[int, Track], names: Sequence[str], time: float) -> None:
-        assert self._opening_ends is not None
-        is_opening = time <= self._opening_ends or self._opening_results_left >= 0
-        for column, track in sorted(owners.items()):
-            if track.id != NO_TRACK:
-                continue
-            if track.hits >= _HANDOVER_HITS and (predecessor := self._predecessor_of(track, names)):
+        """Give each detected track without an id that of the track that it continues, or a new one once it is due."""
+        waiting = sorted(column for column, track in owners.items() if track.id == NO_TRACK)
+        if not waiting:
+            return
+        missed = [track for track in self.alive.values() if track.misses]
+        believed = []
+        for column in waiting:
+            track = owners[column]
+            if predecessor := self._predecessor_of(track, missed, names):
                 self._hand_over(predecessor, track)
+                missed.remove(predecessor)
                 owners[column] = predecessor
-                continue
-            if not is_believable(track, names, self.background, self.is_sparse):
-                continue
-            if is_duplicate(track, self.alive.values()):
-                continue
-            living = is_living(track.class_index, names)
-            track.has_arrived = is_opening or self._stillness.has_come(track, self.alive.values(), living, time)
+            elif is_believable(track, names, self.background, self.is_sparse):
+                believed.append(track)
+        believed = without_duplicates(believed, self.alive.values())
+        if believed and not self.is_opening:
+            self._stillness.judge_arrivals(believed, self.alive.values(), names, time)
+        for track in believed:
             self._give_id(track)
 
-    def _predecessor_of(self, track: Track, names: Sequence[str]) -> Track | None:
-        for other in settled_at_the_start_of(track, self.alive.values(), names):
+    def _predecessor_of(self, track: Track, missed: Sequence[Track], names: Sequence[str]) -> Track | None:
+        if track.hits < _HANDOVER_HITS:
+            return None
+        for other in settled_at_the_start_of(track, missed, names):
             if not self._stillness.is_at_rest(other):  # it has driven off, unseen at first
                 return other
-        return predecessor_of(track, self.alive.values())
+        return predecessor_of(track, missed, self.alive.values())
 
     def _hand_over(self, predecessor: Track, successor: Track) -> None:
         """Put the older track in the newer one's row, whose filters and colours suit the object as it is now."""

@@ -1,5 +1,6 @@
+"""The motion gate, and the results that --adaptive gives between the network's looks."""
+
 import gc
-import itertools
 
 import cv2
 import numpy as np
@@ -26,8 +27,10 @@ def measured(results):
 def test_a_still_scene_is_examined_once_a_second_and_something_new_at_once(spotter, tmp_path):
     pictures = [np.full_like(scene(), 110)] * 14 + [scene()] * 26
     video = write_video(tmp_path / "v.mp4", [noisy(picture, seed) for seed, picture in enumerate(pictures)])
-    results = list(pipeline := Pipeline(video, **spotter, adaptive=True))
-    assert [result.frame for result in results] == list(range(40)) and measured(results) == [0, 10, 14, 24, 34]
+    pipeline = Pipeline(video, **spotter, adaptive=True)
+    results = list(pipeline)
+    assert [result.frame for result in results] == list(range(40))
+    assert measured(results) == [0, 10, 14, 24, 34]
     for result in results[14:]:
         assert_scene(result.detections, 320, 240)
     assert (pipeline.stats["frames"], pipeline.stats["inferred"]) == (40, 5)
@@ -40,9 +43,19 @@ def test_motion_under_a_mask_is_ignored(spotter, tmp_path):
     pictures = [scene() for _ in range(20)]
     for picture in pictures[1::2]:
         picture[:30, :100] = 255
-    video, corner = write_video(tmp_path / "v.mp4", pictures), {"points": [[0, 0], [0.4, 0], [0.4, 0.2], [0, 0.2]]}
+    video = write_video(tmp_path / "v.mp4", pictures)
+    corner = {"points": [[0, 0], [0.4, 0], [0.4, 0.2], [0, 0.2]]}
     assert measured(Pipeline(video, **spotter, adaptive=True, masks=[corner])) == [0, 10]
     assert measured(Pipeline(video, **spotter, adaptive=True))[:3] == [0, 1, 4]
+
+
+@pytest.mark.parametrize(("step", "least", "most"), [(1, 3, 10), (8, 25, 40)])
+def test_the_faster_something_moves_for_its_size_the_more_often_it_is_examined(spotter, tmp_path, step, least, most):
+    pictures = [np.full_like(scene(), 110) for _ in range(41)]
+    for index, picture in enumerate(pictures[5:]):
+        picture[100:124, step * index : step * index + 24] = 250
+    video = write_video(tmp_path / "v.mp4", pictures, rate=25)
+    assert least <= len(measured(Pipeline(video, **spotter, adaptive=True))) <= most
 
 
 def test_boxes_move_with_the_pixels():
@@ -61,7 +74,7 @@ def test_under_overload_every_frame_has_a_result_in_order_and_activity_comes_fir
     pipeline = Pipeline(cameras, **spotter, adaptive=True, frames=100)
     slow_network(pipeline._run.plan.detector.engines.load((128, 128)).concurrency / 10)
     gc.collect()  # one in the run, of all that earlier tests loaded, would stop every camera for a while
-    results = list(pipeline)
+    results = [result for result in pipeline if not result.is_repeat]
     for name in "012345":
         own = [result for result in results if result.source == name]
         assert [result.frame - own[0].frame for result in own] == list(range(100))
@@ -87,13 +100,24 @@ def test_a_lane_with_more_weight_gets_more_turns():
 @pytest.mark.parametrize("adaptive", [False, True])
 def test_people_in_a_real_video_are_followed_and_counted(data, adaptive):
     lines = [{"name": name, "points": points, "classes": "person"} for name, points in scoring.LINES.items()]
-    results = Pipeline(scoring.PETS, model=scoring.V4, precision="int8", lines=lines, adaptive=adaptive)
-    log, events = zip(*((result.to_dict(), result.events) for result in results), strict=True)
-    counted = sum(event["type"] == "cross" for event in itertools.chain(*events))
+    log = []
+    counted = 0
+    for result in Pipeline(scoring.PETS.video, model=scoring.V4, precision="int8", lines=lines, adaptive=adaptive):
+        log.append(result.to_dict())
+        counted += sum(event["type"] == "cross" for event in result.events)
     truth = sum(sum(scoring.true_crossings(points).values()) for points in scoring.LINES.values())
-    assert counted == pytest.approx(truth, rel=0.1 + 0.05 * adaptive) and scoring.people_missed(log) == 0
-    for step in () if adaptive else (1, 3):
-        ours, theirs = (follow(log[::step]) for follow in (scoring.our_tracks, scoring.bytetrack_tracks))
-        (mota, idf1), (their_mota, their_idf1) = scoring.mot_scores(ours), scoring.mot_scores(theirs)
-        # One chance meeting of two people moves IDF1 by several points, and CPUs round differently.
-        assert mota >= their_mota - 0.5 and idf1 >= their_idf1 - 5 * (step == 1)
+    assert counted == pytest.approx(truth, rel=0.1)
+    assert scoring.people_missed(log) == 0
+    # ByteTrack has 81 and 75. One chance meeting moves IDF1 by several points, and CPUs round differently.
+    mota, idf1 = scoring.mot_scores(scoring.PETS, scoring.tracked_people(log))
+    assert mota >= (79 if adaptive else 81)
+    assert idf1 >= 76
+
+
+def test_cars_on_a_motorway_are_all_counted_in_time(data):
+    line = {"name": "gantry", "points": [[0, 0.5], [1, 0.5]]}
+    video = data / "videos/highway-540p.mp4"
+    results = Pipeline(video, model=scoring.V4, precision="int8", lines=[line], adaptive=True, duration=5)
+    crossings = [event for result in results for event in result.events]
+    assert sorted(event["time"] for event in crossings) == pytest.approx([1.7, 1.7, 3.0, 4.1, 4.2], abs=0.3)
+    assert {event["label"] for event in crossings} == {"car"}
