@@ -7,8 +7,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run quick test lint benchmark
 
-# Only a model that is not built in needs PyTorch, to be converted.
-NEEDS := $(if $(filter --model% --config%,$(ARGS)),torch,run)
+# Only these models need PyTorch, to be converted. A config file may name any of them.
+NEEDS := $(if $(filter %.weights %.cfg --cfg% %yolo9000 %detr-resnet50 %-paper %fast-yolo %-resnet18 %-mobilenetv3 torch %=torch --config%,$(ARGS)),torch,run)
 # OpenCV aborts where it cannot open a window, so a process of its own finds out.
 IF_SCREEN = $$(ulimit -c 0; exec 2>/dev/null; $(BIN)/python -c 'import cv2; cv2.namedWindow("")' && echo --show)
 

@@ -21,7 +21,7 @@ _ABANDONED_AFTER_SECONDS = 3600  # a draft that is being written changes all the
 
 # The names that the cache gives. A draft is a file that is still being written.
 _ENTRY = r"[0-9a-f]{32}\.\w+"
-_DOWNLOAD = rf"{DOWNLOADS}/[\w-]+\.(weights|tree|names)"
+_DOWNLOAD = rf"{DOWNLOADS}/[\w-]+\.(weights|tree|names|onnx|safetensors)"
 _SEAL = re.compile(rf"{_ENTRY}\.seal")
 _LOCK = re.compile(rf"({_ENTRY}|{_DOWNLOAD})\.lock")
 _DRAFT = re.compile(rf"(\.{_ENTRY}(\.seal)?|{DOWNLOADS}/\.[\w-]+\.weights)\.\d+\.tmp|{_DOWNLOAD}\.part")

@@ -18,8 +18,10 @@ def onnx_path(model: Model) -> Path:
     if model.engine_file:
         raise InputError(f"{model.path} is a finished engine, and cannot be built again. Use the original model.")
     entry = f"{model.digest}.onnx"
+    if model.layout and model.weights and model.weights.suffix == ".safetensors":
+        return cache.cached(entry, partial(_detr_converter, model, model.weights), f"Converting {model.path}")
     if model.layout:
-        wrap = partial(_wrap_foreign, model.path, model.layout)
+        wrap = partial(_wrap_foreign, model.weights or model.path, model.layout)
         return cache.cached(entry, lambda: wrap, f"Wrapping {model.path}")
     if model.graph:
         return cache.cached(entry, partial(_darknet_converter, model, model.graph), f"Converting {model.path}")
@@ -30,12 +32,22 @@ def _darknet_converter(model: Model, graph: Graph) -> Callable[[], bytes]:
     """Return the function that makes a Darknet model's ONNX file: from its skeleton if it has one, else by torch."""
     if model.skeleton and model.weights:
         return partial(_fill_skeleton, model.skeleton, graph, model.weights)
+    _require_torch(model)
+    return partial(_export_with_torch, graph, model.weights)
+
+
+def _detr_converter(model: Model, weights: Path) -> Callable[[], bytes]:
+    """Return the function that makes the ONNX file of the zoo's DETR."""
+    _require_torch(model)
+    return partial(_export_detr, weights)
+
+
+def _require_torch(model: Model) -> None:
     if importlib.util.find_spec("torch") is None:
         raise InputError(
             f"Converting {model.path} needs PyTorch, once. {INSTALL_TORCH}, "
             "or use an ONNX file from `lookonce build` on a machine that has it."
         )
-    return partial(_export_with_torch, graph, model.weights)
 
 
 # These run in the building process. Their imports are inside them so that no other process loads onnx or torch.
@@ -57,3 +69,9 @@ def _export_with_torch(graph: Graph, weights: Path | None) -> bytes:
     from lookonce_engines.export.from_torch import export_onnx
 
     return export_onnx(graph, weights)
+
+
+def _export_detr(weights: Path) -> bytes:
+    from lookonce_engines.export.from_torch import export_detr
+
+    return export_detr(weights)

@@ -28,12 +28,18 @@ MAX_SIDE = 4096  # of the network's input, in pixels
 OPSET = 18
 CAPACITY_IN_FILE = 1024  # for other runtimes; lookonce's engines set their own
 PADDING = 128  # the grey around a letterboxed picture; Darknet pads with 0.5
+# ImageNet's red, green and blue, by which many networks expect a picture from 0 to 1 to be normalised.
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 # The thresholds of Darknet's own commands.
 DEFAULT_CONF = 0.25
 DEFAULT_SCORING_CONF = 0.005  # mAP also counts the unlikely boxes
 DEFAULT_IOU = 0.45
 
-OutputLayout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]  # of other tools' files
+# The layouts of other tools' files.
+YoloLayout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]
+DetrLayout = Literal["detr", "rt-detr", "rf-detr"]
+OutputLayout = Literal[YoloLayout, DetrLayout]
 Precision = Literal["fp32", "bf16", "fp16", "int8"]
 PrecisionChoice = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 # The least and greatest value of each tensor that int8 quantises and, for some, the gain of each channel.

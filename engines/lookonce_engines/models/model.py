@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lookonce_engines import cache
 from lookonce_engines.core.errors import InputError, did_you_mean
-from lookonce_engines.core.files import require_file, sha256, sibling_file
+from lookonce_engines.core.files import MEGABYTE, require_file, sha256, sibling_file
 from lookonce_engines.core.geometry import ResizeMode, Size
 from lookonce_engines.models.contract import ModelInfo, OutputLayout, PrecisionChoice
 from lookonce_engines.models.darknet.cfg import read_cfg
@@ -21,6 +21,8 @@ from lookonce_engines.models.darknet.weights import check_weights
 from lookonce_engines.models.engine_file import EngineFile, read_engine_file
 from lookonce_engines.models.zoo import builtin
 from lookonce_engines.models.zoo.catalogue import ZOO, ZooEntry
+from lookonce_engines.models.zoo.ready_made import READY_MADE, ReadyMade
+from lookonce_engines.models.zoo.skeletons import SKELETONS
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +37,11 @@ class Model:
     info: ModelInfo
     digest: str  # names its cache entries; it covers the network and its weights, but not names or defaults
     graph: Graph | None = None  # only a Darknet model has one
-    weights: Path | None = None  # a Darknet model without them is untrained
+    weights: Path | None = None  # their file, if `path` is not it; a Darknet model without them is untrained
     companions: tuple[Path, ...] = ()  # the other files that were read, such as its cfg, names and tree
     skeleton: Path | None = None  # an ONNX file without weights, which spares converting with torch
     engine_file: EngineFile | None = None
-    layout: OutputLayout | None = None  # only another tool's ONNX file has one
+    layout: OutputLayout | None = None  # only another tool's network has one
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -81,19 +83,17 @@ def open_model(
     Without `download`, a zoo model comes without its weights.
     """
     suffix = path.suffix.lower()
-    in_zoo = zoo_entry(path) is not None
-    is_builtin = str(path).lower() == builtin.NAME and not path.is_file()
-    if not (is_builtin or in_zoo or suffix or path.exists()):
-        known = [builtin.NAME, *ZOO]
+    name = str(path).lower()
+    known = [builtin.NAME, *READY_MADE, *ZOO]
+    is_name = name in known and not path.is_file()
+    if not (is_name or suffix or path.exists()):
         hint = did_you_mean(str(path), known) or f" The zoo has {', '.join(known)}."
         raise InputError(f"{path} is neither a file nor a name in the zoo.{hint}")
-    if cfg is not None and (is_builtin or in_zoo or suffix in (".onnx", ".engine", ".cfg")):
+    if cfg is not None and (is_name or suffix in (".onnx", ".engine", ".cfg")):
         raise InputError(f"--cfg goes with a .weights file, and {path} describes its own network.")
 
-    if is_builtin:
-        model = _open_builtin()
-    elif in_zoo:
-        model = _open_zoo(str(path).lower(), download)
+    if is_name:
+        model = open_named(name, download)
     elif suffix == ".onnx":
         names = names or sibling_file(path, ".names")
         model = _open_onnx(path, layout, has_names=bool(names))
@@ -107,7 +107,7 @@ def open_model(
         model = _darknet_model(path, read_cfg(cfg), weights)
         model = replace(model, companions=(cfg, *model.companions))
 
-    if layout and not model.layout:
+    if layout and layout != model.layout:
         raise InputError(f"--layout is for an ONNX file from another tool, and {path} describes itself.")
     if not names and model.graph and model.graph.tree:
         names = names_file_of(model.graph.tree)
@@ -115,7 +115,7 @@ def open_model(
 
 
 def zoo_entry(path: Path) -> ZooEntry | None:
-    """Return the zoo's entry of this name, unless there is none or a file has that name."""
+    """Return the zoo's Darknet network of this name, unless there is none or a file has that name."""
     return None if path.is_file() else ZOO.get(str(path).lower())
 
 
@@ -127,7 +127,7 @@ def _open_onnx(path: Path, layout: OutputLayout | None, has_names: bool) -> Mode
     described = cache.cached(f"{digest}.json", lambda: partial(_describe_onnx, path, layout))
     about = json.loads(described.read_bytes())
     if about.get("assumed") and not has_names:
-        log.info(f"{path} does not name its 80 classes, so they get COCO's names. Give --names if they are others.")
+        log.info(f"{path} does not name its classes, so they get COCO's names. Give --names if they are others.")
     info = ModelInfo.from_json(about["info"], path)
     return Model(path, info, digest, companions=companions, layout=about.get("layout"))
 
@@ -135,6 +135,42 @@ def _open_onnx(path: Path, layout: OutputLayout | None, has_names: bool) -> Mode
 def _open_engine(path: Path) -> Model:
     file = read_engine_file(path)
     return Model(path, file.info, digest="", engine_file=file)  # nothing is made from it, so nothing is cached
+
+
+def open_named(name: str, download: bool) -> Model:
+    """Open the built-in model or one of the zoo's, even if a file has the same name."""
+    if name == builtin.NAME:
+        return _open_builtin()
+    if name in READY_MADE:
+        return _open_ready_made(name, download)
+    return _open_zoo(name, download)
+
+
+def _open_ready_made(name: str, download: bool) -> Model:
+    entry = READY_MADE[name]
+    model = Model(Path(name), entry.info, digest="", layout=entry.layout)
+    if not download:
+        return model
+    file_name = name + Path(entry.url).suffix
+    file = cache.downloaded([file_name], partial(_download_ready_made, entry, file_name)) / file_name
+    if file.suffix == ".onnx":
+        return replace(_open_onnx(file, entry.layout, has_names=True), path=model.path, weights=file)
+    if sha256(file) != entry.sha256:
+        raise InputError(f"{file} is not the published file of {name}. Delete it, and it is downloaded again.")
+    return replace(model, digest=cache.digest(entry.sha256), weights=file)
+
+
+def _download_ready_made(entry: ReadyMade, file_name: str, folder: Path) -> None:
+    from lookonce_engines.models.zoo.download import download  # slow to load, and most runs download nothing
+
+    def check(draft: Path) -> None:
+        if not entry.sha256:
+            found = _open_onnx(draft, entry.layout, has_names=True).info
+            if (found.size, found.names) != (entry.info.size, entry.info.names):
+                raise InputError("it is another network")
+
+    max_bytes = 2 * entry.megabytes * MEGABYTE  # only to stop an endless answer
+    download([entry.url], folder / file_name, max_bytes, check, entry.sha256)
 
 
 def _open_builtin() -> Model:
@@ -155,6 +191,8 @@ def _open_zoo(name: str, download: bool) -> Model:
         if entry.tree:
             graph = with_tree(graph, read_tree(weights.with_suffix(".tree")))
     model = _darknet_model(Path(name), graph, weights)
+    if skeleton := SKELETONS.get(name):
+        model = replace(model, digest=cache.digest(model.digest, sha256(skeleton)), skeleton=skeleton)
     return replace(model, info=replace(model.info, names=entry.names))
 
 

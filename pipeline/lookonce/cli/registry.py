@@ -104,6 +104,13 @@ def _build() -> Command:
     return build
 
 
+@_command("models", "List the models that --model takes by name, with their size, licence and accuracy.")
+def _models() -> Command:
+    from lookonce.cli.commands.models import models
+
+    return models
+
+
 @_command("info", "Describe a model: its input, classes and cost.")
 def _info() -> Command:
     from lookonce.cli.commands.info import info

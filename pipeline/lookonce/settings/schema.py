@@ -41,7 +41,13 @@ if TYPE_CHECKING:
     from lookonce_engines.core.settings.yaml_file import YamlFile
 
 
-_LAYOUT_OF_MODEL = {"yolov7": "yolov5", "yolo11": "yolov8", "yolov10": "end-to-end", "yolo26": "end-to-end"}
+_LAYOUT_OF_MODEL = {
+    "yolov7": "yolov5",
+    "yolo11": "yolov8",
+    "yolov10": "end-to-end",
+    "yolo26": "end-to-end",
+    "d-fine": "rt-detr",
+}
 
 
 def _layout(value: Any) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Floats, Size
 from lookonce_engines.models.contract import OutputLayout
+from lookonce_engines.models.foreign.detr_layouts import DETR_LAYOUTS, DetrRows, is_detr, recognise_detr
 from lookonce_engines.models.foreign.network import ForeignNetwork
 
 # The strides of the heads in the networks that these exporters offer. Their cells add up to the output's rows.
@@ -21,7 +22,7 @@ _LEAST_SHARE_OF_CORNERS = 0.25  # a size exceeds the centre only near the top le
 # The columns ahead of the classes: a box and, in all but YOLOv8's layout, its objectness or score.
 BEFORE_CLASSES = {"yolox": 5, "yolox-decoded": 5, "yolov5": 5, "yolov8": 4, "end-to-end": 5}
 _OTHER_TASKS = {"segment": "segmentation", "pose": "pose", "classify": "classification", "obb": "oriented-box"}
-_CHOICES = "yolox, yolox-decoded, yolov5, yolov8 or end-to-end"
+_CHOICES = "yolox, yolox-decoded, yolov5, yolov8, end-to-end, detr, rt-detr or rf-detr"
 _ADVICE = f"If it is a detector's after all, name its layout with --layout: {_CHOICES}."
 
 
@@ -31,10 +32,14 @@ class Recognised(NamedTuple):
     layout: OutputLayout
     classes: int | None  # an end-to-end output does not show how many there are
     strides: tuple[int, ...] = ()  # of the heads, if the output has one row for each of their cells
+    rows: DetrRows | None = None  # only the DETR family has these
 
 
 def recognise(network: ForeignNetwork, given: OutputLayout | None) -> Recognised:
     """Return the network's layout, or check the `given` one. Raise `InputError` if it does not fit the output."""
+    if given in DETR_LAYOUTS or is_detr(network):
+        detr_layout, classes, form = recognise_detr(network, given)
+        return Recognised(detr_layout, classes, rows=form)
     _check_task(network, given)
     layout = given or _only_layout(network)
     rows, columns = _rows(network, layout).shape
@@ -134,7 +139,7 @@ def _only_layout(network: ForeignNetwork) -> OutputLayout:
             f"The output of {network.path}, {_shape(network)}, is ambiguous, since its exporters differ in colours and "
             "scaling. Give --layout yolox-decoded if it is YOLOX's, or --layout yolov5 if it takes RGB from 0 to 1."
         )
-    selects_rows = network.metadata.get("end2end") or any(node.op_type == "TopK" for node in network.model.graph.node)
+    selects_rows = network.metadata.get("end2end") or network.has_operation("TopK")
     if columns == 6 and selects_rows and np.abs(answer[:, :4]).max() > min(size) / 16:
         return "end-to-end"
     raise InputError(f"The output of {network.path}, {_shape(network)}, has no layout that lookonce knows. {_ADVICE}")

@@ -18,6 +18,7 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file
 from lookonce_engines.core.geometry import Floats, Size
 from lookonce_engines.models.contract import MAX_SIDE, OPSET
+from lookonce_engines.models.foreign.detr_ends import EXTRA_INPUTS, JoinedRows, detr_outputs, join_ends
 from lookonce_engines.models.generated_pictures import CHECK_SEEDS, generated_inputs
 
 # The defaults of all these exporters, for a file that does not state its own.
@@ -35,6 +36,7 @@ class ForeignNetwork:
 
     path: Path
     model: onnx.ModelProto  # in fp32, with its constants as initializers
+    joined: JoinedRows | None = None  # what the first output holds, if it was joined from those of a DETR
 
     @cached_property
     def metadata(self) -> dict[str, Any]:
@@ -97,6 +99,10 @@ class ForeignNetwork:
             total += 2e-9 * (weights * positions)
         return total
 
+    def has_operation(self, name: str) -> bool:
+        """Say whether any node is of this type."""
+        return any(node.op_type == name for node in self.model.graph.node)
+
     @cached_property
     def pictures(self) -> Floats:
         """Return two generated test pictures, as (2, channels, height, width) from 0 to 1."""
@@ -141,16 +147,27 @@ def read_network(path: Path, model: onnx.ModelProto) -> ForeignNetwork:
     constants = {constant.name for constant in graph.initializer}
     inputs = [each for each in graph.input if each.name not in constants]  # old exporters list their weights too
     del graph.input[:], graph.value_info[:]
-    graph.input.extend(inputs)
-    _check_input(ForeignNetwork(path, model))
+    graph.input.extend(sorted(inputs, key=lambda each: each.name in EXTRA_INPUTS))
+    is_detr = bool(detr_outputs(graph))
+    if is_detr:
+        _fix_free_channels(graph)
+    _check_input(ForeignNetwork(path, model), EXTRA_INPUTS if is_detr else ())
     opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)
     if opset < OPSET:
         try:
             model = version_converter.convert_version(model, OPSET)
         except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError):
             raise InputError(f"{path} is damaged, or too old to be read. Export it again, at opset {OPSET}.") from None
+    joined = join_ends(model.graph) if is_detr else None
     _make_plain(model.graph)
-    return ForeignNetwork(path, model)
+    return ForeignNetwork(path, model, joined)
+
+
+def _fix_free_channels(graph: onnx.GraphProto) -> None:
+    """State that the picture is RGB if the file leaves its channels free, as Hugging Face's exporter does."""
+    for picture in graph.input[:1]:
+        for channels in picture.type.tensor_type.shape.dim[1:2]:
+            channels.dim_value = channels.dim_value or 3
 
 
 def _load_external_weights(path: Path, model: onnx.ModelProto) -> None:
@@ -166,8 +183,8 @@ def _load_external_weights(path: Path, model: onnx.ModelProto) -> None:
         raise InputError(f"{beside} does not hold the weights of {path}, or is a link.") from None
 
 
-def _check_input(network: ForeignNetwork) -> None:
-    inputs = network.model.graph.input
+def _check_input(network: ForeignNetwork, extras: tuple[str, ...]) -> None:
+    inputs = [each for each in network.model.graph.input if each.name not in extras]
     if not (
         len(inputs) == 1
         and network.model.graph.output

@@ -12,9 +12,9 @@ from lookonce_engines.models.foreign.batch import with_free_batch
 from lookonce_engines.models.foreign.layouts import recognise
 from lookonce_engines.models.foreign.network import ForeignNetwork, read_network
 from lookonce_engines.models.foreign.wrapping import wrap_network
-from lookonce_engines.models.zoo.class_names import COCO_AS_PUBLISHED
+from lookonce_engines.models.zoo.class_names import COCO_AS_PUBLISHED, COCO_BY_ID
 
-_PADDING = 114  # the grey with which all of these exporters' projects letterbox a picture
+_PADDING = 114  # the grey with which all of the YOLOs' projects letterbox a picture
 
 
 def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
@@ -31,12 +31,14 @@ def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
     if not free_batch and network.input_shape[0] > 1:
         raise InputError(f"{path} takes only batches of {network.input_shape[0]}. Export it for one picture, or any.")
     count = found.classes or (len(network.names) if network.names else _classes_before_choosing(network))
-    assumed = COCO_AS_PUBLISHED if count == len(COCO_AS_PUBLISHED) else tuple(map(str, range(count)))
+    is_detr = found.rows is not None
+    coco = COCO_BY_ID if is_detr and count == len(COCO_BY_ID) else COCO_AS_PUBLISHED
+    assumed = coco if count == len(coco) else tuple(map(str, range(count)))
     info = ModelInfo(
         size=network.size,
         channels=network.channels,
         stride=network.stride,
-        resize="letterbox",
+        resize="stretch" if is_detr else "letterbox",
         names=network.names or assumed,
         bflops=network.bflops,
         weights=network.weights,
@@ -44,9 +46,9 @@ def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
         fixed_batch=not free_batch,
         padding=_PADDING,
         centred=not found.layout.startswith("yolox"),
-        needs_nms=found.layout != "end-to-end",
+        needs_nms=not is_detr and found.layout != "end-to-end",
     )
-    is_assumed = not network.names and assumed is COCO_AS_PUBLISHED
+    is_assumed = not network.names and assumed is coco
     return json.dumps({"info": info.to_json(), "layout": found.layout, "assumed": is_assumed}).encode()
 
 
@@ -59,12 +61,14 @@ def wrap_onnx(path: Path, layout: OutputLayout) -> bytes:
 
 
 def _classes_before_choosing(network: ForeignNetwork) -> int:
-    """Return an end-to-end network's number of classes, which is the divisor of its last Mod node.
+    """Return an end-to-end network's number of classes, which is the divisor of its last division of integers.
 
     Such a network ranks all pairs of a box and a class, and finds each pair's class as the remainder of that division.
     """
     constants = {constant.name: constant for constant in network.model.graph.initializer}
+    ranks = {node.output[1] for node in network.model.graph.node if node.op_type == "TopK"}
     for node in reversed(network.model.graph.node):
-        if node.op_type == "Mod" and node.input[1] in constants:
+        divides = node.op_type == "Mod" or (node.op_type == "Div" and node.input[0] in ranks)
+        if divides and node.input[1] in constants:
             return int(numpy_helper.to_array(constants[node.input[1]]).max())
     raise InputError(f"{network.path} does not say how many classes it has. Export it with its `names` as metadata.")

@@ -1,16 +1,25 @@
 """Wraps another tool's network in the nodes that give it lookonce's input and outputs.
 
-As in the code of these networks' makers, a box has only its best class. The nodes are written in ONNX's text form, and
-the tensors' names link the parts: `picture` is the network's input, and `answer` is its first output.
+Boxes get their classes as in the code of each network's makers. The nodes are written in ONNX's text form, and the
+tensors' names link the parts: `picture` is the network's input, and `answer` is its first output.
 """
 
 import numpy as np
 import onnx
-from onnx import TensorProto, compose, helper, numpy_helper, parser
+from onnx import TensorProto, compose, helper, numpy_helper
 
 from lookonce_engines.core.geometry import Floats, Size
-from lookonce_engines.models.contract import CAPACITY, CAPACITY_IN_FILE, INPUT, OUTPUTS, OutputLayout
+from lookonce_engines.models.contract import (
+    CAPACITY,
+    CAPACITY_IN_FILE,
+    IMAGENET_DEVIATION,
+    IMAGENET_MEAN,
+    INPUT,
+    OUTPUTS,
+    OutputLayout,
+)
 from lookonce_engines.models.foreign.layouts import BEFORE_CLASSES, Recognised, grid_size
+from lookonce_engines.models.foreign.node_text import needed_nodes, parse_nodes
 from lookonce_engines.models.onnx_file import drop_unused_constants
 
 _PREFIX = "network/"
@@ -23,10 +32,14 @@ _CONSTANTS = {
     "four": np.array([4]),
     "five": np.array([5]),
     "six": np.array([6]),
+    "past_last": np.array([np.iinfo(np.int32).max]),
     "halves": np.array([2, 2]),
     "half": np.float32(0.5),
     "nothing": np.float32(0),
     "per_255": np.float32(1 / 255),
+    "mean": np.array(IMAGENET_MEAN, np.float32)[:, None, None],
+    "deviation": np.array(IMAGENET_DEVIATION, np.float32)[:, None, None],
+    "width_and_height": np.array([2, 1, 2, 1]),  # the axes of the contract's pixels, for each value of a box
 }
 
 # From the contract's bytes to the network's `picture`.
@@ -35,6 +48,11 @@ _AS_FLOATS = f"""
     floats = Transpose <perm = [0, 3, 1, 2]> (bytes)
 """
 _AS_RGB_TO_ONE = "picture = Mul (floats, per_255)"
+_AS_NORMALISED_RGB = """
+    to_one = Mul (floats, per_255)
+    centred = Sub (to_one, mean)
+    picture = Div (centred, deviation)
+"""
 _AS_BGR_TO_255 = "picture = Gather <axis = 1> (floats, reversed)"
 
 # From the `answer` to `rows`, which begin with a box, and the score of each row's best class.
@@ -51,6 +69,29 @@ _ROWS_FROM_COLUMNS = """
     all_classes = Slice (answer, first_class, end, one)
     row_scores = ReduceMax <keepdims = 0> (all_classes, one)
 """
+_ROWS_WITH_SCORES = """
+    rows = Identity (answer)
+    all_classes = Slice (rows, first_class, end, two)
+    row_scores = ReduceMax <keepdims = 0> (all_classes, two)
+"""
+_ROWS_BY_SOFTMAX = """
+    all_boxes = Slice (answer, zero, four, two)
+    logits = Slice (answer, four, past_last, two)
+    probabilities = Softmax <axis = 2> (logits)
+    rows = Concat <axis = 2> (all_boxes, probabilities)
+    all_classes = Slice (rows, first_class, end, two)
+    row_scores = ReduceMax <keepdims = 0> (all_classes, two)
+"""
+# These two have a row for each pair of a box and a class, so a box may come with several classes.
+_PAIRS_BY_SIGMOID = """
+    logits = Slice (answer, four, past_last, two)
+    probabilities = Sigmoid (logits)
+    row_scores = Flatten (probabilities)
+"""
+_PAIRS_AS_GIVEN = """
+    score_column = Slice (answer, four, five, two)
+    row_scores = Squeeze (score_column, two)
+"""
 
 # From (batch, rows) `row_scores` to the best `scores`, their `places`, and the contract's cutoff. This is the rule of
 # `nn.candidates.top_scores`, which cannot be used here because it needs torch. A test holds the two together.
@@ -65,23 +106,42 @@ TOP_SCORES = f"""
     {OUTPUTS[1]} = Mul (lowest, zero_if_all_kept)
 """
 
-# From `rows` and `places` to the raw `xy` and `wh`, and the `class`, of each chosen row.
+# From `rows` and `places` to the raw `boxes` and the `class` of each chosen row.
 _CHOSEN_ROWS = f"""
     indices = Unsqueeze (places, two)
     chosen = GatherND <batch_dims = 1> (rows, indices)
     boxes = Slice (chosen, zero, four, two)
-    xy, wh = Split <axis = 2> (boxes, halves)
     classes = Slice (chosen, first_class, end, two)
     numbers = ArgMax <axis = 2> (classes)
     class = Cast <to = {TensorProto.FLOAT}> (numbers)
 """
-
-# From `xy` and `wh` to `centres` and `sides` in pixels.
-_BOXES_IN_PIXELS = """
-    centres = Identity (xy)
-    sides = Identity (wh)
+_CHOSEN_SIGMOID_PAIRS = f"""
+    pairs = Unsqueeze (places, two)
+    indices = Div (pairs, class_count)
+    all_boxes = Slice (answer, zero, four, two)
+    boxes = GatherND <batch_dims = 1> (all_boxes, indices)
+    first_pairs = Mul (indices, class_count)
+    numbers = Sub (pairs, first_pairs)
+    class = Cast <to = {TensorProto.FLOAT}> (numbers)
 """
+_CHOSEN_GIVEN_PAIRS = """
+    indices = Unsqueeze (places, two)
+    chosen = GatherND <batch_dims = 1> (answer, indices)
+    boxes = Slice (chosen, zero, four, two)
+    class = Slice (chosen, five, six, two)
+"""
+
+# From `boxes` to `centres` and `sides` in pixels.
+_BOXES_IN_PIXELS = "centres, sides = Split <axis = 2> (boxes, halves)"
+_FRACTIONS_TO_PIXELS = f"""
+    input_shape = Shape ({INPUT})
+    whole_lengths = Gather (input_shape, width_and_height)
+    lengths = Cast <to = {TensorProto.FLOAT}> (whole_lengths)
+    scaled = Mul (boxes, lengths)
+"""
+_BOXES_IN_FRACTIONS = _FRACTIONS_TO_PIXELS + "centres, sides = Split <axis = 2> (scaled, halves)"
 _BOXES_IN_CELLS = """
+    xy, wh = Split <axis = 2> (boxes, halves)
     cells = Gather (all_cells, places)
     strides = Gather (all_strides, places)
     shifted = Add (xy, cells)
@@ -96,6 +156,10 @@ _CANDIDATES = f"""
     high = Add (centres, reach)
     score = Unsqueeze (scores, two)
     {OUTPUTS[0]} = Concat <axis = 2> (low, high, score, class)
+"""
+_CANDIDATES_FROM_CORNERS = f"""
+    score = Unsqueeze (scores, two)
+    {OUTPUTS[0]} = Concat <axis = 2> (scaled, score, class)
 """
 
 # Such a network has chosen its candidates itself, and a larger capacity would bring no more. So its cutoff is zero.
@@ -115,9 +179,9 @@ def wrap_network(
     model = compose.add_prefix(network, _PREFIX)
     graph = model.graph
     ends = {"picture": graph.input[0].name, "answer": graph.output[0].name}
-    before = _parse_nodes(_parts_before(found.layout), ends)
-    after = _parse_nodes(_parts_after(found.layout), ends)
-    nodes = _needed([*before, *graph.node, *after])
+    before = parse_nodes(_parts_before(found.layout), ends)
+    after = parse_nodes(_parts_after_detr(found) if found.rows else _parts_after(found.layout), ends)
+    nodes = needed_nodes([*before, *graph.node, *after])
 
     del graph.node[:], graph.input[:], graph.output[:]
     batch = "batch" if free_batch else 1
@@ -132,6 +196,8 @@ def wrap_network(
 
 
 def _parts_before(layout: OutputLayout) -> tuple[str, ...]:
+    if layout in ("detr", "rf-detr"):
+        return _AS_FLOATS, _AS_NORMALISED_RGB
     colours = _AS_BGR_TO_255 if layout.startswith("yolox") else _AS_RGB_TO_ONE
     return _AS_FLOATS, colours
 
@@ -144,37 +210,32 @@ def _parts_after(layout: OutputLayout) -> tuple[str, ...]:
     return rows, TOP_SCORES, _CHOSEN_ROWS, boxes, _CANDIDATES
 
 
+def _parts_after_detr(found: Recognised) -> tuple[str, ...]:
+    if found.rows == "corners":
+        return _PAIRS_AS_GIVEN, TOP_SCORES, _CHOSEN_GIVEN_PAIRS, _FRACTIONS_TO_PIXELS, _CANDIDATES_FROM_CORNERS
+    if found.rows == "centres":
+        rows, chosen = _PAIRS_AS_GIVEN, _CHOSEN_GIVEN_PAIRS
+    elif found.rows == "scores":
+        rows, chosen = _ROWS_WITH_SCORES, _CHOSEN_ROWS
+    elif found.layout == "detr":
+        rows, chosen = _ROWS_BY_SOFTMAX, _CHOSEN_ROWS
+    else:
+        rows, chosen = _PAIRS_BY_SIGMOID, _CHOSEN_SIGMOID_PAIRS
+    return rows, TOP_SCORES, chosen, _BOXES_IN_FRACTIONS, _CANDIDATES
+
+
 def _constants(found: Recognised, size: Size, channels: int) -> list[onnx.TensorProto]:
     """Return every constant that the parts may name."""
-    first_class = BEFORE_CLASSES[found.layout]
+    first_class = 4 if found.rows else BEFORE_CLASSES[found.layout]
     values = _CONSTANTS | {
         "first_class": np.array([first_class]),
         "end": np.array([first_class + (found.classes or 0)]),
+        "class_count": np.array([found.classes or 0]),
         "reversed": np.arange(channels)[::-1],
     }
     if found.layout == "yolox":
         values["all_cells"], values["all_strides"] = _grid(size, found.strides)
     return [numpy_helper.from_array(np.asarray(value), name) for name, value in values.items()]
-
-
-def _parse_nodes(parts: tuple[str, ...], renamed: dict[str, str]) -> list[onnx.NodeProto]:
-    """Return the nodes that these texts describe, with some tensors renamed."""
-    nodes = list(parser.parse_graph(f"part () => () {{ {' '.join(parts)} }}").node)
-    for node in nodes:
-        for tensors in (node.input, node.output):
-            tensors[:] = [renamed.get(tensor, tensor) for tensor in tensors]
-    return nodes
-
-
-def _needed(nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """Return only the nodes that lead to the contract's outputs, which drops those of masks, for instance."""
-    wanted = set(OUTPUTS)
-    kept = []
-    for node in reversed(nodes):
-        if wanted.intersection(node.output):
-            wanted.update(node.input)
-            kept.append(node)
-    return kept[::-1]
 
 
 def _grid(size: Size, strides: tuple[int, ...]) -> tuple[Floats, Floats]:

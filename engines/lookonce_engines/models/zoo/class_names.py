@@ -29,3 +29,8 @@ RESPELLED = {
     "tvmonitor": "tv",
 }
 COCO_AS_PUBLISHED = tuple(RESPELLED.get(name, name) for name in COCO)
+# COCO's annotations number its 80 classes from 1 to 90. DETR and RF-DETR keep those ids, and so have these gaps.
+_UNUSED_COCO_IDS = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
+COCO_IDS = tuple(number for number in range(91) if number not in _UNUSED_COCO_IDS)
+_NAME_OF_ID = dict(zip(COCO_IDS, COCO_AS_PUBLISHED, strict=True))
+COCO_BY_ID = tuple(_NAME_OF_ID.get(number, str(number)) for number in range(91))

@@ -1,17 +1,10 @@
-"""Downloads published weights and trees. A file gets its final name only once it has passed its checks.
+"""Downloads published files, from their makers or from a mirror. A file gets its name once it has passed its checks."""
 
-It uses `urllib.request` because that follows the system's proxy settings, which urllib3 does not.
-"""
-
-import http.client
 import logging
 import os
-import urllib.request
-from collections.abc import Callable, Iterator, Sequence, Sized
+import re
+from collections.abc import Callable, Sequence, Sized
 from pathlib import Path
-
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
 
 from lookonce_engines import cache
 from lookonce_engines.core.errors import InputError
@@ -20,91 +13,90 @@ from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.names import MAX_NAMES_MB, read_names
 from lookonce_engines.models.darknet.tree_files import read_tree
 from lookonce_engines.models.darknet.weights import LONGEST_HEADER, check_weights
+from lookonce_engines.models.zoo.transfer import fetch
 
 log = logging.getLogger(__name__)
 
-_TIMEOUT_SECONDS = 30
-_CHUNK_BYTES = 1 << 20
+MIRROR_VARIABLE = "LOOKONCE_MIRROR"
+_PLAIN_URL = re.compile(r"(https?|file)://[^@?#\s]+")
+
+Check = Callable[[Path], object]  # raises `InputError` for a wrong file
 
 
 def download_weights(urls: Sequence[str], checksum: str | None, graph: Graph, path: Path) -> None:
     """Save the first of these files that has the graph's number of weights, and the SHA-256 if one is known."""
-
-    def check(draft: Path) -> None:
-        check_weights(draft, graph)
-        if checksum and sha256(draft) != checksum:
-            raise InputError(f"its SHA-256 is not that of the published file, {checksum}")
-
-    _download(urls, path, 4 * graph.floats + LONGEST_HEADER, check)
+    download(urls, path, 4 * graph.floats + LONGEST_HEADER, lambda draft: check_weights(draft, graph), checksum)
 
 
 def download_tree(url: str, nodes: int, path: Path) -> None:
     """Save a tree file, and the names file beside it."""
 
-    def fetch(suffix: str, read: Callable[[Path], Sized]) -> None:
+    def save(suffix: str, read: Callable[[Path], Sized]) -> None:
         def check(draft: Path) -> None:
             if len(read(draft)) != nodes:
                 raise InputError(f"it does not have {nodes} lines")
 
-        _download([url.removesuffix(".tree") + suffix], path.with_suffix(suffix), MAX_NAMES_MB * MEGABYTE, check)
+        download([url.removesuffix(".tree") + suffix], path.with_suffix(suffix), MAX_NAMES_MB * MEGABYTE, check)
 
-    fetch(".tree", read_tree)
-    fetch(".names", read_names)
+    save(".tree", read_tree)
+    save(".names", read_names)
 
 
-def _download(urls: Sequence[str], path: Path, max_bytes: int, check: Callable[[Path], object]) -> None:
-    """Save at `path` the first of these files that passes `check`, unless `path` exists.
+def download(urls: Sequence[str], path: Path, max_bytes: int, check: Check, checksum: str | None = None) -> None:
+    """Save at `path` the first of these files that passes `check` and has any given SHA-256, unless `path` exists.
 
-    It raises `OSError` only if the file cannot be written, so that the cache can offer another folder.
+    What arrived of an interrupted file is kept for the next call to go on from. It raises `OSError` only if the file
+    cannot be written, so that the cache can offer another folder.
     """
+
+    def check_with_checksum(draft: Path) -> None:
+        check(draft)
+        if checksum and sha256(draft) != checksum:
+            raise InputError(f"its SHA-256 is not that of the published file, {checksum}")
+
     if path.exists():
         return
     draft = path.with_name(f"{path.name}.part")
     failures = []
-    for url in urls:
+    for url in _mirrored(urls):
         log.info(f"Downloading {url}")
         try:
-            _fetch(url, draft, max_bytes)
-            check(draft)
+            _fetch_checked(url, draft, max_bytes, check_with_checksum)
         except InputError as error:
             failures.append(f"From {url}: {str(error).rstrip('.')}.")
+        except OSError:
+            draft.unlink(missing_ok=True)
+            raise
         else:
             draft.replace(path)
             return
-        finally:
-            draft.unlink(missing_ok=True)
+    if draft.exists():
+        failures.append("The next try goes on from where this one stopped.")
     by_hand = cache.downloads_folder() / path.name
     raise InputError(f"The download failed. {' '.join(failures)} Get {urls[0]} another way and save it as {by_hand}")
 
 
-def _fetch(url: str, path: Path, max_bytes: int) -> None:
-    """Write a URL's content to a file, with a progress bar. It stops soon after `max_bytes`."""
-    console = Console(stderr=True)
-    columns = (BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn())
-    with (
-        path.open("wb") as file,
-        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
-    ):
-        task = bar.add_task("", total=max_bytes)
-        for chunk in _chunks(url):
-            file.write(chunk)
-            bar.advance(task, len(chunk))
-            if file.tell() > max_bytes:
-                break
-        file.flush()
-        os.fsync(file.fileno())  # or a power cut could leave a damaged file under the final name
+def _mirrored(urls: Sequence[str]) -> Sequence[str]:
+    """Return the file's address on the user's mirror if there is one, and otherwise its makers' addresses."""
+    mirror = os.environ.get(MIRROR_VARIABLE, "").strip()
+    if not mirror:
+        return urls
+    if "://" not in mirror:
+        mirror = Path(mirror).expanduser().resolve().as_uri()
+    elif not _PLAIN_URL.fullmatch(mirror):  # it is not quoted, since it may hold a password
+        raise InputError(f"{MIRROR_VARIABLE} must be a folder, or an http(s) URL with no user name, password or query.")
+    file_name = urls[0].rpartition("/")[2]
+    return [f"{mirror.rstrip('/')}/{file_name}"]
 
 
-def _chunks(url: str) -> Iterator[bytes]:
-    """Yield a URL's content in pieces. Network errors become `InputError`, to tell them from a full disk."""
-    request = urllib.request.Request(url, headers={"User-Agent": "lookonce"})
+def _fetch_checked(url: str, draft: Path, max_bytes: int, check: Check) -> None:
+    """Complete the draft and check it. A draft that fails the check is deleted."""
+    had_start = draft.exists()
+    fetch(url, draft, max_bytes)
     try:
-        with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
-            chunk = response.read(_CHUNK_BYTES)
-            if chunk.lstrip().lower().startswith((b"<!doctype", b"<html")):  # whatever its Content-Type says
-                raise InputError("it is a web page")
-            while chunk:
-                yield chunk
-                chunk = response.read(_CHUNK_BYTES)
-    except (OSError, http.client.HTTPException) as error:
-        raise InputError(str(error)) from None
+        check(draft)
+    except InputError:
+        draft.unlink()
+        if not had_start:
+            raise
+        _fetch_checked(url, draft, max_bytes, check)  # the fault may have been in the part from an earlier try

@@ -14,15 +14,15 @@ from lookonce_engines import cache
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import write_atomically
 from lookonce_engines.core.geometry import Floats
+from lookonce_engines.models.contract import IMAGENET_DEVIATION, IMAGENET_MEAN
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.weights import Weights, weights_file
 
 log = logging.getLogger(__name__)
 
 _CANNOT_WRITE = (errno.EACCES, errno.EDQUOT, errno.ENOSPC, errno.ENOTDIR, errno.EROFS)
-# ImageNet's colours, by which timm's networks expect their input to be normalised.
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
+_MEAN = np.array(IMAGENET_MEAN, np.float32)[:, None, None]
+_DEVIATION = np.array(IMAGENET_DEVIATION, np.float32)[:, None, None]
 # Darknet's name and PyTorch's for each array of a batch norm.
 _NORM_ARRAYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
 # The order in which timm runs the modules of a ResNet or a MobileNetV3. Its files list them by name.

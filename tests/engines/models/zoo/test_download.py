@@ -31,14 +31,23 @@ def publish(monkeypatch, empty_cache):
 
 
 @pytest.fixture
-def replies(publish):
-    """The server answers each request with the next of these: a status and a body."""
+def asked():
+    """The path and the Range header of each request that the server got."""
+    return []
+
+
+@pytest.fixture
+def replies(publish, asked):
+    """The server answers each request with the next of these: a status, a body, and perhaps the length it promises."""
     waiting = []
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            status, body = waiting.pop(0)
+            asked.append((self.path, self.headers["Range"]))
+            status, body, *promised = waiting.pop(0)
             self.send_response(status)
+            if promised:
+                self.send_header("Content-Length", *promised)
             self.end_headers()
             self.wfile.write(body)
 
@@ -75,6 +84,37 @@ def test_the_second_host_serves_when_the_first_gives_a_page_or_other_weights(spo
     with pytest.raises(InputError, match=r"web page.*SHA-256"):
         open_model(Path("spotter"))
     assert open_model(Path("spotter")).weights.read_bytes() == good
+
+
+def test_a_broken_download_goes_on_at_once_and_again_in_the_next_run(spotter, replies, asked):
+    good = spotter["model"].read_bytes()
+    replies += [(200, good[:10], len(good)), (206, good[10:30], len(good) - 10), (503, b""), (206, good[30:])]
+    with pytest.raises(InputError, match=r"503.*goes on from where"):
+        open_model(Path("spotter"))
+    assert open_model(Path("spotter")).weights.read_bytes() == good
+    assert [wanted for _, wanted in asked] == [None, "bytes=10-", "bytes=30-", "bytes=30-"]
+
+
+@pytest.mark.parametrize("first_answer", [[], [(416, b"")], [(206, b"does not fit")]], ids=["all", "none", "misfit"])
+def test_a_part_that_cannot_be_continued_is_replaced(spotter, replies, empty_cache, first_answer):
+    good = spotter["model"].read_bytes()
+    (empty_cache / "weights").mkdir(parents=True)
+    (empty_cache / "weights/spotter.weights.part").write_bytes(b"of another file")
+    replies += [*first_answer, (200, good)]
+    assert open_model(Path("spotter")).weights.read_bytes() == good
+
+
+def test_a_mirror_is_asked_instead_and_its_password_is_not_shown(spotter, replies, asked, monkeypatch):
+    server = ZOO["spotter"].urls[0].removesuffix("/spotter.weights")
+    monkeypatch.setenv("LOOKONCE_MIRROR", server.replace("//", "//me:secret@"))
+    with pytest.raises(InputError, match="LOOKONCE_MIRROR") as caught:
+        open_model(Path("spotter"))
+    assert "secret" not in str(caught.value)
+    monkeypatch.setenv("LOOKONCE_MIRROR", f"{server}/models/")
+    replies.append((404, b""))
+    with pytest.raises(InputError, match="404"):
+        open_model(Path("spotter"))
+    assert asked == [("/models/spotter.weights", None)]
 
 
 def test_redmons_weights_have_both_hosts_and_known_checksums_are_those_of_real_files(data):

@@ -1,0 +1,71 @@
+"""Models by name: from a mirror and without PyTorch, DETR against its reference, and the list of them all."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from huggingface_hub import hf_hub_download
+
+from lookonce import Detector, InputError
+from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.export.conversion import onnx_path
+from lookonce_engines.export.from_torch import export_detr
+from lookonce_engines.models.model import open_model
+from lookonce_engines.models.zoo.ready_made import READY_MADE
+from support.command import lookonce_here
+from support.onnx_runtime import OnnxRuntimeEngine
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch, empty_cache):
+    """An empty folder that serves as the mirror."""
+    folder = tmp_path / "our mirror"
+    folder.mkdir()
+    monkeypatch.setenv("LOOKONCE_MIRROR", str(folder))
+    return folder
+
+
+@pytest.mark.parametrize(("name", "file"), [("yolov4-tiny", "yolov4-tiny.weights"), ("YOLOX-nano", "yolox_nano.onnx")])
+def test_it_runs_from_a_mirror_without_torch(data, mirror, monkeypatch, name, file):
+    (mirror / file).symlink_to(data / "models" / file)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    model = open_model(Path(name))
+    pixels = read_picture(data / "images/dog.jpg").resized_rgb(model.info.size)
+    rows = OnnxRuntimeEngine(onnx.load(onnx_path(model))).run([pixels])[0].rows
+    assert {"dog", "bicycle"} <= {model.info.names[int(row[5])] for row in rows if row[4] > 0.4}
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "cause"),
+    [("yolox-s", "yolox_s.onnx", "another network"), ("detr-resnet50", "model.safetensors", "SHA-256")],
+)
+def test_another_models_file_is_not_kept(data, mirror, empty_cache, name, file, cause):
+    (mirror / file).symlink_to(data / "models/yolox_nano.onnx")
+    with pytest.raises(InputError, match=cause):
+        Detector(name)
+    assert [path for path in (empty_cache / "weights").iterdir() if path.suffix != ".lock"] == []
+
+
+def test_detr_gives_the_boxes_of_its_reference_implementation(data):
+    """They are those of transformers 4.57 for the same pixels, which are few to save time."""
+    weights = Path(hf_hub_download("facebook/detr-resnet-50", "model.safetensors"))
+    pixels = np.ascontiguousarray(read_picture(data / "images/dog.jpg").bgr()[::2, ::2, ::-1])
+    rows = OnnxRuntimeEngine(onnx.load_from_string(export_detr(weights))).run([pixels])[0].rows[:3]
+    names = READY_MADE["detr-resnet50"].info.names
+    assert [names[int(row[5])] for row in rows] == ["bicycle", "dog", "truck"]
+    boxes = [[62.2, 71.0, 285.4, 213.7], [67.9, 116.2, 162.5, 272.5], [238.9, 42.1, 351.4, 85.3]]
+    np.testing.assert_allclose(rows[:, :4], boxes, atol=0.1)
+    np.testing.assert_allclose(rows[:, 4], [0.9992, 0.9963, 0.9669], atol=0.001)
+
+
+def test_models_are_listed_and_described_without_a_download(mirror, empty_cache):
+    listed = {model["name"]: model for model in json.loads(lookonce_here("models", json=True).stdout)}
+    assert {"builtin", "yolov4-tiny", *READY_MADE} <= listed.keys()
+    assert all(model["makers_accuracy"] or model["measured_accuracy"] for model in listed.values())
+    assert (listed["yolov4-tiny"]["classes"], listed["yolov4-tiny"]["megabytes"]) == (80, 24)
+    assert "25.8 AP" in lookonce_here("models").stdout
+    assert "640x640" in lookonce_here("info", "yolox-s").stdout
+    assert not (empty_cache / "weights").exists()
