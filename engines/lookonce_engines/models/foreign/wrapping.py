@@ -214,14 +214,14 @@ def _parts_after_detr(found: Recognised) -> tuple[str, ...]:
     if found.rows == "corners":
         return _PAIRS_AS_GIVEN, TOP_SCORES, _CHOSEN_GIVEN_PAIRS, _FRACTIONS_TO_PIXELS, _CANDIDATES_FROM_CORNERS
     if found.rows == "centres":
-        rows, chosen = _PAIRS_AS_GIVEN, _CHOSEN_GIVEN_PAIRS
+        choosing = (_PAIRS_AS_GIVEN, TOP_SCORES, _CHOSEN_GIVEN_PAIRS)
     elif found.rows == "scores":
-        rows, chosen = _ROWS_WITH_SCORES, _CHOSEN_ROWS
+        choosing = (_ROWS_WITH_SCORES, TOP_SCORES, _CHOSEN_ROWS)
     elif found.layout == "detr":
-        rows, chosen = _ROWS_BY_SOFTMAX, _CHOSEN_ROWS
+        choosing = (_ROWS_BY_SOFTMAX, TOP_SCORES, _CHOSEN_ROWS)
     else:
-        rows, chosen = _PAIRS_BY_SIGMOID, _CHOSEN_SIGMOID_PAIRS
-    return rows, TOP_SCORES, chosen, _BOXES_IN_FRACTIONS, _CANDIDATES
+        choosing = (_PAIRS_BY_SIGMOID, TOP_SCORES, _CHOSEN_SIGMOID_PAIRS)
+    return *choosing, _BOXES_IN_FRACTIONS, _CANDIDATES
 
 
 def _constants(found: Recognised, size: Size, channels: int) -> list[onnx.TensorProto]:

@@ -12,7 +12,7 @@ from lookonce_engines.models.zoo.ready_made import READY_MADE
 _APACHE = "Apache-2.0"
 _PUBLIC_DOMAIN = "Public domain"  # as the LICENSE file of each Darknet says
 
-# From Darknet's project pages and READMEs, the YOLO papers, YOLOX's README, and the model cards of DETR and timm.
+# From Darknet's project pages and READMEs, the YOLO papers, YOLOX's README, DETR's paper and timm's results.
 _MAKERS_ACCURACY = {
     "yolox-nano": "25.8 AP",
     "yolox-tiny": "32.8 AP",
@@ -39,7 +39,6 @@ _MAKERS_ACCURACY = {
 _MEASURED_ACCURACY = {
     builtin.NAME: "66.6 mAP",
     "yolox-nano": "28.3 AP",
-    "detr-resnet50": "00.0 AP",
     "yolov3-tiny": "19.2 AP",
     "yolov4-tiny": "24.1 AP",
 }
