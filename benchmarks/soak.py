@@ -28,6 +28,7 @@ from support.rig import free_port, wait_until
 
 CAMERAS = 8
 LEAST_FAULTS = 200
+RECOVERY_SECONDS = 30
 YEAR = 365 * 86400
 
 
@@ -183,10 +184,16 @@ def run_soak(folder, minutes):
         def status():
             return json.load(urllib.request.urlopen(f"http://127.0.0.1:{port}/status"))
 
-        # One that is rejecting events recovers only with the next that it takes.
-        wait_until(lambda: all(part["state"] in ("ok", "up", "rejecting events") for part in status()["health"]), 60)
-        wait_until(lambda: not any(status()["waiting"].values()), 60)
-        print("Every part has recovered by itself")
+        def troubles():
+            """Return what is not working. A receiver that has rejected an event recovers only with the next."""
+            parts = [part for part in status()["health"] if part["state"] not in ("ok", "up", "rejecting events")]
+            waiting = [f"{count} wait for {name}" for name, count in status()["waiting"].items() if count]
+            return [f"{part['name']} is {part['state']}" for part in parts] + waiting
+
+        deadline = time.monotonic() + RECOVERY_SECONDS
+        while (left := troubles()) and time.monotonic() < deadline:
+            time.sleep(0.5)
+        print(f"Not recovered after {RECOVERY_SECONDS} s: {', '.join(left) or 'nothing'}")
         start = time.monotonic()
         run.terminate()
         watched = json.loads(run.communicate()[0])
@@ -195,7 +202,7 @@ def run_soak(folder, minutes):
     for name, column in zip(("MB", "descriptors", "threads"), np.transpose(readings), strict=True):
         tenths = np.array_split(column, 10)
         print(f"{name}, the median in each tenth of the run: {' '.join(f'{np.median(part):.0f}' for part in tenths)}")
-    sys.exit(0 if is_balanced else "Something was lost and not counted.")
+    sys.exit(0 if is_balanced and not left else "Something did not recover, or was lost and not counted.")
 
 
 def inflict(faults, run, minutes):

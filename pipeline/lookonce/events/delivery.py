@@ -114,32 +114,32 @@ class Delivery:
         return bool(bodies)
 
     def _send(self, bodies: Sequence[str], delivered: list[str]) -> None:
-        suspects: list[tuple[str, PerhapsRejected]] = []
+        suspects: list[tuple[str, str]] = []  # with the reason
         for body in bodies:
             if time.monotonic() > self._deadline:
                 break
             try:
                 self._receiver.send(body)
             except Rejected as error:
-                self._note_rejection(body, error)
+                self._note_rejection(body, str(error))
             except PerhapsRejected as error:
-                suspects.append((body, error))
+                suspects.append((body, str(error)))
             else:
                 delivered.append(body)
                 while suspects:  # the receiver works, so it was those events
                     self._note_rejection(*suspects.pop())
         if suspects:
-            raise suspects[0][1]
+            raise Undelivered(suspects[0][1])
 
-    def _note_rejection(self, body: str, error: Undelivered) -> None:
-        self.health.fail(str(error), "rejecting events")
+    def _note_rejection(self, body: str, reason: str) -> None:
+        self.health.fail(reason, "rejecting events")
         rejections = self.queue.count_rejection(body)
         if rejections < MAX_REJECTIONS:
             self._retry_at[body] = time.monotonic() + _FIRST_PAUSE_AFTER_REJECTION * 2 ** (rejections - 1)
         else:
-            self._set_aside(body, error)
+            self._set_aside(body, reason)
 
-    def _set_aside(self, body: str, error: Undelivered) -> None:
+    def _set_aside(self, body: str, reason: str) -> None:
         path = self._rejected_path
         try:
             if path.exists() and path.stat().st_size > _MAX_REJECTED_BYTES:
@@ -151,4 +151,4 @@ class Delivery:
             fate = f"it cannot be set aside: {reason_for(failure)}"
         self.health.lose("events")
         self.queue.remove([body])
-        self.health.fail(f"{error}. When it has refused an event {MAX_REJECTIONS} times, {fate}", "rejecting events")
+        self.health.fail(f"{reason}. When it has refused an event {MAX_REJECTIONS} times, {fate}", "rejecting events")

@@ -96,11 +96,10 @@ class OutputThread(Generic[T]):
         try:
             with self._stage.working(on, self._clock):
                 action()
-        except RunError as wrapped:
-            error = wrapped.__cause__ or wrapped
-            if not (self._is_live or isinstance(error, OSError | av.FFmpegError)):
+        except RunError as error:
+            if not (self._is_live or isinstance(error.__cause__, OSError | av.FFmpegError)):
                 raise
-            self.sink.health.fail(reason_for(error))
+            self.sink.health.fail(reason_for(error.__cause__ or error))
             return False
         finally:
             self._busy_since = None

@@ -1,7 +1,9 @@
 """No output ends a run with cameras or blocks the next. Each counts what it loses, and recovers by itself."""
 
+import collections
 import contextlib
 import errno
+import gc
 import itertools
 import json
 import os
@@ -108,6 +110,20 @@ def test_a_segment_is_absent_or_playable_whichever_write_fails(footage, tmp_path
         path, kept, _ = record(tmp_path / str(failing_write), failing_write)
         assert (len(decoded(path)) if path.exists() else 0) == kept, failing_write
         assert all("position" in line for line in lines_in(path.with_suffix(".jsonl")))
+
+
+def test_a_failing_disk_leaves_no_frames_for_the_collector(spotter, footage, disk):
+    disk.fill()
+    pipeline = Pipeline(f"replay:{footage}", **spotter, record=disk.folder, clips=disk.folder, frames=30)
+    gc.collect()
+    gc.disable()
+    try:
+        with pytest.raises(RunError):
+            collections.deque(pipeline, maxlen=0)
+        kept = sum(type(each) is Segment for each in gc.get_objects())
+    finally:
+        gc.enable()
+    assert kept <= 2  # which the recorder holds for their logs
 
 
 def test_events_and_their_log_outlast_a_full_disk(spotter, disk, tmp_path):

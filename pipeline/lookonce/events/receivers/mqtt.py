@@ -20,7 +20,7 @@ from lookonce.settings.secrets import secret_setting
 from lookonce_engines.core.settings.setting_types import Schema
 
 if TYPE_CHECKING:
-    from paho.mqtt.client import Client
+    from paho.mqtt.client import Client, MQTTMessageInfo
 
 _TIMEOUT_SECONDS = 5
 _KEEP_ALIVE_SECONDS = 15
@@ -63,9 +63,9 @@ class Mqtt(Receiver):
     def send(self, event: str) -> None:
         if json.loads(event)["type"] == "alert":
             self._publish_cameras(self._summary.cameras())  # whoever reacts to the alert finds its picture there
-            self._publish(self._topics.alerts, event)
+            self._publish({self._topics.alerts: event})
         else:
-            self._publish(self._topics.events, event)
+            self._publish({self._topics.events: event})
 
     @override
     def close(self) -> None:
@@ -74,7 +74,7 @@ class Mqtt(Receiver):
             with contextlib.suppress(Undelivered):
                 cameras = self._summary.cameras()
                 self._publish_cameras({name: replace(camera, is_up=False) for name, camera in cameras.items()})
-                self._publish(self._topics.availability, "offline", retain=True)
+                self._publish({self._topics.availability: "offline"}, retain=True)
         self._disconnect()
 
     def _publish_cameras(self, cameras: Mapping[str, CameraSummary]) -> None:
@@ -82,9 +82,8 @@ class Mqtt(Receiver):
             return
         wanted = self._topics.retained_messages(cameras)
         removed = dict.fromkeys(self._retained, "")  # an empty message removes a retained topic
-        for topic, payload in (removed | wanted).items():
-            if self._retained.get(topic) != payload:
-                self._publish(topic, payload, retain=True)
+        changed = {topic: text for topic, text in (removed | wanted).items() if self._retained.get(topic) != text}
+        self._publish(changed, retain=True)
         self._retained = wanted
         self._published_cameras = cameras
 
@@ -102,10 +101,9 @@ class Mqtt(Receiver):
         if state_topic in self._retained:
             return
         if state_topic.rpartition("/")[0] in self._retained:  # a class that this run has not yet counted there
-            self._publish(state_topic, "0", retain=True)
+            self._publish({state_topic: "0"}, retain=True)
         else:
-            self._publish(state_topic, "", retain=True)
-            self._publish(config_topic, "", retain=True)
+            self._publish({state_topic: "", config_topic: ""}, retain=True)
 
     def _connect(self) -> None:
         """Connect with a new client. The queue holds what is unsent, and an old client would send it a second time."""
@@ -143,12 +141,12 @@ class Mqtt(Receiver):
         if message.retain:
             self._discovered.put((message.topic, message.payload))
 
-    def _publish(self, topic: str, payload: str, retain: bool = False) -> None:
+    def _publish(self, messages: Mapping[str, str], retain: bool = False) -> None:
+        """Send each topic its payload, and then wait until the broker has confirmed them all."""
         assert self._client
         with contextlib.suppress(RuntimeError):  # paho's word for a lost connection
-            sent = self._client.publish(topic, payload, qos=1, retain=retain)
-            sent.wait_for_publish(_TIMEOUT_SECONDS)
-            if sent.is_published():
+            sent = [self._client.publish(topic, text, qos=1, retain=retain) for topic, text in messages.items()]
+            if all(map(_is_confirmed, sent)):
                 return
         self._disconnect()
         raise Undelivered("the connection was lost")
@@ -158,6 +156,11 @@ class Mqtt(Receiver):
             self._client.disconnect()
             self._client.loop_stop()
         self._client = None
+
+
+def _is_confirmed(message: "MQTTMessageInfo") -> bool:
+    message.wait_for_publish(_TIMEOUT_SECONDS)
+    return message.is_published()
 
 
 class _Entity(NamedTuple):

@@ -47,9 +47,8 @@ class LiveVideo:
         container_format = CONTAINERS[path.suffix.lower()]
         self._target = VideoTarget(path, container_format, may_replace)
         self._container = open_output(self._target, container_format, fragment_seconds)
-        self._writer = new_writer(self._container)
+        self._writer: Writer | None = new_writer(self._container)
         self._has_failed = False
-        self._is_closed = False
         self._unsaved_frames = 0  # that the muxer holds
         self._unchecked_frames = 0  # that were saved since the file was last seen under its name
         self._checked_at = time.monotonic()
@@ -58,6 +57,10 @@ class LiveVideo:
     def is_on_disk(self) -> bool:
         """Say whether the file has been made, and so can be played."""
         return self._target.is_on_disk
+
+    @property
+    def _is_closed(self) -> bool:
+        return self._writer is None
 
     def write_frame(self, frame: Frame, overlay: Overlay | None) -> None:
         """Encode a frame. If this raises, the caller counts that frame as lost."""
@@ -86,11 +89,12 @@ class LiveVideo:
 
     def close(self) -> None:
         """Finish the file. It raises if the last frames cannot be written, and what came before them still plays."""
-        if self._is_closed:
+        writer = self._writer
+        if writer is None:
             return
-        self._is_closed = True
+        self._writer = None  # a closed segment is kept for its log, and an encoder holds megabytes
         try:
-            self._writer.close()
+            writer.close()
             if not self._has_failed:
                 self._commit()
             if self._target.is_deleted:

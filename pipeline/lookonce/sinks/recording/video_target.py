@@ -1,6 +1,7 @@
 """The file that a live video's muxer writes to. Whatever the disk does, it is either absent or playable."""
 
 import contextlib
+import copy
 import io
 import os
 from pathlib import Path
@@ -25,6 +26,7 @@ class VideoTarget:
         self._may_replace = may_replace
         self._memory = io.BytesIO()
         self._file: io.FileIO | None = None
+        # Only copies are kept and raised. A traceback would hold frames in a cycle, until the collector's rare rounds.
         self._error: OSError | None = None
         self._is_abandoned = False
         self._position = 0
@@ -54,7 +56,7 @@ class VideoTarget:
             except OSError as error:
                 # The muxer goes back only at its very end, to point at the index. The fragments play without that.
                 if self._position >= self._committed_size:
-                    self._error = error
+                    self._error = copy.copy(error)
         self._position += len(content)
         self._size = max(self._size, self._position)
         return len(content)
@@ -73,7 +75,7 @@ class VideoTarget:
         if self._file is None and self._first_pictures in self._memory.getvalue()[:_HEADER_BYTES]:
             self._move_to_disk()
         if self._error:
-            raise self._error
+            raise copy.copy(self._error)
         if self._file is None or self._size == self._committed_size:
             return False
         self._committed_size = self._size
@@ -103,7 +105,7 @@ class VideoTarget:
             self._file = io.FileIO(self.path, "w" if self._may_replace else "x")
             _write_all(self._file, self._memory.getvalue(), 0)
         except OSError as error:
-            self._error = error
+            self._error = copy.copy(error)
         self._memory = io.BytesIO()
 
 
