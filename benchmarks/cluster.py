@@ -24,7 +24,7 @@ from lookonce.cluster.nodes.connection import connected
 from lookonce.cluster.worker import WorkerPlatform
 from lookonce.events.event import new_event
 from lookonce.events.publisher import EventPublisher
-from lookonce.runtime.health import Health
+from lookonce.runtime.base.health import Health
 from lookonce.runtime.models import model_for
 from lookonce.settings.schema import RunSettings
 from lookonce.web.server import WebServer

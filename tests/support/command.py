@@ -96,7 +96,7 @@ def _restoring_process_state():
         stack.callback(gc.enable)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.getsignal(number))
-        for name in ("lookonce", "lookonce_engines", "lookonce.runtime.health"):
+        for name in ("lookonce", "lookonce_engines", "lookonce.runtime.base.health"):
             logger = logging.getLogger(name)
             stack.callback(logger.setLevel, logger.level)
             stack.enter_context(mock.patch.object(logger, "handlers", list(logger.handlers)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from lookonce.analytics.memory import SceneMemory
-from lookonce.runtime.health import Component, reason_for
+from lookonce.runtime.base.health import Component, reason_for
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_bytes, write_atomically
 

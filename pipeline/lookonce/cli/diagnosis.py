@@ -7,7 +7,7 @@ from typing import NamedTuple
 import psutil
 
 from lookonce.media.hardware import nvenc_takes, working_decoders
-from lookonce.runtime.machine import CORES
+from lookonce.runtime.base.machine import CORES
 from lookonce.sources.cameras.protocols.webcam import webcams
 from lookonce_engines.backends import gpus, registry
 from lookonce_engines.backends.backend import Preferences

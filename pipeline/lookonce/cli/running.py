@@ -8,7 +8,7 @@ import typer
 
 from lookonce.cli.console import messages, progress_bar
 from lookonce.cli.streams import log_health
-from lookonce.runtime.machine import tame_opencv
+from lookonce.runtime.base.machine import tame_opencv
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.concurrency.signals import on_first_signal
 

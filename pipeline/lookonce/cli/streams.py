@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import TextIO, cast
 
-from lookonce.runtime.health import BEHIND, Component
+from lookonce.runtime.base.health import BEHIND, Component
 from lookonce_engines.core.text.safe_text import printable, without_secrets
 
 UNWRITABLE = "unwritable"  # not FAILING, which is for faults that change the exit status

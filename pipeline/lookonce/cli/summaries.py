@@ -8,7 +8,7 @@ from rich.console import Console
 
 from lookonce.cli.console import plural
 from lookonce.events.counts import CountRow
-from lookonce.runtime.health import OK, HealthReport, describe_counts
+from lookonce.runtime.base.health import OK, HealthReport, describe_counts
 
 _UNUSUAL_COUNTS = ("postponed", "damaged", "undecoded", "unrecorded", "outages")
 _MOST_SOURCES_NAMED = 10  # the counts of more are added up

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from lookonce.cluster.archive_worker import DRAFT_NAME, OUTPUT_SUFFIXES, VideoJob, VideoOutcome
 from lookonce.cluster.worker_handle import WorkerHandle, WorkerLost
-from lookonce.runtime.line_file import STANDARD_OUTPUT
+from lookonce.runtime.base.line_file import STANDARD_OUTPUT
 from lookonce.settings.overwriting import check_outputs
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.files.finding import find_sources

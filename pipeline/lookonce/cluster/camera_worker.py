@@ -13,8 +13,8 @@ from lookonce.cluster.assignment import CameraCost
 from lookonce.cluster.cost_meter import CostMeter
 from lookonce.cluster.worker import LogMessage, Worker
 from lookonce.events.event import Event, new_event
+from lookonce.runtime.base.health import Component, HealthReport
 from lookonce.runtime.cameras.registry import CameraSpec
-from lookonce.runtime.health import Component, HealthReport
 from lookonce.runtime.plan import plan_run
 from lookonce.runtime.run import IncompleteRun, Run
 from lookonce_engines.backends.engine import pictures_a_second

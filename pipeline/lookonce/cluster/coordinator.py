@@ -15,8 +15,8 @@ from lookonce.cluster.camera_worker import LEASE_SECONDS, WorkerReport, idle_sou
 from lookonce.cluster.worker_handle import Call, WorkerHandle, WorkerLost
 from lookonce.events.event import new_event
 from lookonce.events.publisher import EventPublisher
+from lookonce.runtime.base.health import Component, Health, HealthReport
 from lookonce.runtime.cameras.registry import CameraSpec
-from lookonce.runtime.health import Component, Health, HealthReport
 from lookonce.settings.areas import Areas
 
 if TYPE_CHECKING:

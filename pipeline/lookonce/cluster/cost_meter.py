@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lookonce.cluster.assignment import CameraCost
+from lookonce.runtime.base.health import UP
 from lookonce.runtime.cameras.reader import CameraReader
-from lookonce.runtime.health import UP
 
 _PERIOD_SECONDS = 10
 

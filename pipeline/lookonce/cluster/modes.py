@@ -18,9 +18,9 @@ from lookonce.cluster.nodes.connection import connected
 from lookonce.events.counts import CountRow
 from lookonce.events.publisher import EventPublisher
 from lookonce.events.receivers import RECEIVER_KEYS
-from lookonce.runtime.health import Health, HealthReport
+from lookonce.runtime.base.health import Health, HealthReport
 from lookonce.runtime.models import model_for
-from lookonce.runtime.output_checks import check_run_outputs
+from lookonce.runtime.outputs.checks import check_run_outputs
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.errors import InputError

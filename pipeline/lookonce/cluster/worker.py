@@ -7,7 +7,7 @@ import logging.handlers
 import queue
 from typing import NamedTuple
 
-from lookonce.runtime.machine import tame_opencv
+from lookonce.runtime.base.machine import tame_opencv
 from lookonce.runtime.models import make_detector
 from lookonce.settings.schema import RunSettings
 from lookonce_engines import cache

@@ -14,8 +14,8 @@ from pathlib import Path
 from lookonce.events.event import Event
 from lookonce.events.queue import EventQueue
 from lookonce.events.receivers.base import PerhapsRejected, Receiver, Rejected, Undelivered
-from lookonce.runtime.health import Component, reason_for
-from lookonce.runtime.line_file import LineFile
+from lookonce.runtime.base.health import Component, reason_for
+from lookonce.runtime.base.line_file import LineFile
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lookonce.events.event import Event
-from lookonce.runtime.health import Component, reason_for
-from lookonce.runtime.line_file import STANDARD_OUTPUT, LineFile, last_lines
+from lookonce.runtime.base.health import Component, reason_for
+from lookonce.runtime.base.line_file import STANDARD_OUTPUT, LineFile, last_lines
 
 EVENT_OPENING = b'{"id": "'
 MAX_UNWRITTEN = 100_000

@@ -13,8 +13,8 @@ from lookonce.events.receivers import RECEIVERS
 from lookonce.events.receivers.base import Receiver
 from lookonce.events.summary import EventSummary
 from lookonce.events.visits import CLOSING_TYPES, OPENING_TYPES, OpenVisits, VisitJournal
-from lookonce.runtime.health import Health
-from lookonce.runtime.line_file import STANDARD_OUTPUT
+from lookonce.runtime.base.health import Health
+from lookonce.runtime.base.line_file import STANDARD_OUTPUT
 from lookonce.settings.areas import Areas
 from lookonce.settings.output_paths import state_folder
 from lookonce.settings.schema import RunSettings

@@ -13,7 +13,7 @@ from pathlib import Path
 from lookonce.events import queue_file
 from lookonce.events.claims import Claim, claim_abandoned, claim_free
 from lookonce.events.queue_file import Damaged, LaterFormat, QueueFile
-from lookonce.runtime.health import Component, reason_for
+from lookonce.runtime.base.health import Component, reason_for
 
 log = logging.getLogger(__name__)
 

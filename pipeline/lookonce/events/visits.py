@@ -12,8 +12,8 @@ from pathlib import Path
 from lookonce.events.claims import Claim, claim_abandoned, claim_free
 from lookonce.events.event import Event
 from lookonce.events.log import parse_events
-from lookonce.runtime.health import Component, reason_for
-from lookonce.runtime.line_file import LineFile
+from lookonce.runtime.base.health import Component, reason_for
+from lookonce.runtime.base.line_file import LineFile
 from lookonce_engines.core.files import write_atomically
 
 OPENING_TYPES = ("enter", "move")

@@ -16,7 +16,7 @@ from lookonce.media.drawing import draw
 from lookonce.media.frames import Frame, Overlay
 from lookonce.media.hardware import NVENC, NVENC_OPTIONS, nvenc_takes
 from lookonce.media.yuv import YuvPicture
-from lookonce.runtime.machine import CORES
+from lookonce.runtime.base.machine import CORES
 from lookonce_engines.core.geometry import Placement, Size, place
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mp4", ".mkv": "matroska"}  # FFmpeg's format for each suffix

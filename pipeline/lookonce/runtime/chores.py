@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from lookonce.runtime.health import Component, reason_for
-from lookonce.runtime.threads import Stage, ThreadGroup
+from lookonce.runtime.base.health import Component, reason_for
+from lookonce.runtime.base.threads import Stage, ThreadGroup
 
 _STOP_SECONDS = 1.5  # a chore that takes longer to stop waits on a disk that does not answer
 

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from lookonce.runtime.health import Component, Health
+from lookonce.runtime.base.health import Component, Health
 
 _FULL_BYTES = 100_000  # too little for a second of video
 

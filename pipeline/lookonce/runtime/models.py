@@ -35,7 +35,8 @@ def make_detector(
     model = model or model_for(settings)
     if model.info.task != "detect":
         raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
-    names, tree = model.info.names, model.info.tree
+    names = model.info.names
+    tree = model.info.tree
     classes = class_numbers(settings.classes, names, tree) if settings.classes else None
     backend = open_backend(model, preferences_in(settings, low_latency))
     engines = EnginePool(backend, min(settings.conf, lowest_conf), waits_for_builds)

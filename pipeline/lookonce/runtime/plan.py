@@ -10,7 +10,7 @@ from lookonce.media.frames import Origin
 from lookonce.media.hardware import hardware_decoder
 from lookonce.runtime.cameras.registry import CameraSpec, camera_specs, selection_for
 from lookonce.runtime.models import make_detector, model_for
-from lookonce.runtime.output_checks import check_run_outputs, recording_targets
+from lookonce.runtime.outputs.checks import check_run_outputs, recording_targets
 from lookonce.runtime.stages.capture import Capture
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings

@@ -14,21 +14,21 @@ from lookonce.events.alerts import Alerter
 from lookonce.events.counts import EventCounts
 from lookonce.media.frames import Frame, Item, LiveFrame, Notice, OutputItem
 from lookonce.media.source import Source
+from lookonce.runtime.base.channel import Aborted, Channel
+from lookonce.runtime.base.health import Component, Health
+from lookonce.runtime.base.machine import release_freed_memory
+from lookonce.runtime.base.threads import POLL_SECONDS, ThreadGroup
 from lookonce.runtime.cameras.reader import COUNTS_BEFORE_THE_START
 from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
 from lookonce.runtime.cameras.scheduler import FrameScheduler
-from lookonce.runtime.channel import Aborted, Channel
 from lookonce.runtime.chores import Chores
 from lookonce.runtime.disks import Disks
-from lookonce.runtime.health import Component, Health
-from lookonce.runtime.machine import release_freed_memory
-from lookonce.runtime.outputs import RunOutputs
+from lookonce.runtime.outputs.opening import RunOutputs
 from lookonce.runtime.plan import RunPlan, labels_for
 from lookonce.runtime.stages.detect import DetectionStages
 from lookonce.runtime.stages.dispatch import Dispatcher
 from lookonce.runtime.stages.schedule import Scheduling
 from lookonce.runtime.statistics import RunStatistics
-from lookonce.runtime.threads import POLL_SECONDS, ThreadGroup
 from lookonce.settings.areas import Areas
 from lookonce.settings.output_paths import is_a_folder, state_folder
 from lookonce.sinks.events import EventTarget

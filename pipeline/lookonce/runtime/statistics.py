@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from lookonce.media.frames import Frame, Item
-from lookonce.runtime.threads import Stage
+from lookonce.runtime.base.threads import Stage
 
 _LATENCY_STEP = 1.01  # latencies are counted in buckets one per cent wide
 _MEMORY_SAMPLE_SECONDS = 0.25

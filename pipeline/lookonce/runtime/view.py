@@ -6,9 +6,9 @@ from typing import Any
 
 from lookonce.media.frames import Frame, Item, LiveFrame
 from lookonce.media.source import Source
+from lookonce.runtime.base.health import UP, Health, HealthReport
 from lookonce.runtime.cameras.newest_result import NewestResult
 from lookonce.runtime.cameras.registry import CameraRegistry
-from lookonce.runtime.health import UP, Health, HealthReport
 from lookonce.settings.areas import Areas
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
-from lookonce.runtime.health import Component
+from lookonce.runtime.base.health import Component
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from lookonce.events.event import Event, alerts_among, is_internal, new_event
 from lookonce.media.drawing import annotated, as_jpeg
 from lookonce.media.frames import Frame, LiveFrame, Notice, OutputItem
 from lookonce.media.source import Source
-from lookonce.runtime.health import Component
+from lookonce.runtime.base.health import Component
 from lookonce.settings.names import for_a_file
 from lookonce.sinks.base import Sink
 from lookonce.sinks.recording.clips import ClipRecorder, ClipSettings

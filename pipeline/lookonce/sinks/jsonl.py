@@ -8,7 +8,7 @@ from typing_extensions import override
 
 from lookonce.media.frames import Frame, OutputItem
 from lookonce.result import Result
-from lookonce.runtime.line_file import STANDARD_OUTPUT, LineFile
+from lookonce.runtime.base.line_file import STANDARD_OUTPUT, LineFile
 from lookonce.sinks.base import Sink
 
 RESULT_OPENING = b'{"source": "'

@@ -15,7 +15,7 @@ from lookonce.media.canvas import Canvas
 from lookonce.media.drawing import annotated
 from lookonce.media.frames import Frame, Item, LiveFrame
 from lookonce.media.source import Source
-from lookonce.runtime.health import UP, Component, reason_for
+from lookonce.runtime.base.health import UP, Component, reason_for
 from lookonce.sinks import viewer
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Pixels, Size, place

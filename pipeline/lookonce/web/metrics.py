@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from lookonce.events.counts import CountRow
-from lookonce.runtime.health import OK, UP, HealthReport
+from lookonce.runtime.base.health import OK, UP, HealthReport
 
 _COUNTS = {
     "captured": "Frames that arrived",

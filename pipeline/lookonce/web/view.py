@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, Protocol
 
-from lookonce.runtime.health import HealthReport
+from lookonce.runtime.base.health import HealthReport
 from lookonce.settings.areas import Areas
 
 

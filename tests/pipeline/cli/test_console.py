@@ -14,7 +14,7 @@ import pytest
 
 from lookonce.cli import console, main
 from lookonce.cli.streams import LossyWriter
-from lookonce.runtime.health import Component
+from lookonce.runtime.base.health import Component
 from support.command import command_line, lookonce, lookonce_here
 from support.rig import wait_until
 

@@ -16,7 +16,7 @@ from lookonce.cluster.coordinator import Coordinator
 from lookonce.cluster.worker_handle import WorkerHandle, WorkerLocation, WorkerLost
 from lookonce.events.event import new_event
 from lookonce.events.publisher import EventPublisher
-from lookonce.runtime.health import Component, Health
+from lookonce.runtime.base.health import Component, Health
 from lookonce.runtime.models import model_for
 from lookonce.settings.schema import RunSettings
 from support.command import lookonce_here

@@ -8,9 +8,9 @@ import pytest
 from lookonce import Pipeline, RunError
 from lookonce.media.encoder import VideoEncoder
 from lookonce.media.frame_reader import FrameReader
+from lookonce.runtime.base.channel import Aborted, Channel
+from lookonce.runtime.base.threads import Stage, ThreadGroup
 from lookonce.runtime.cameras.scheduler import FrameScheduler
-from lookonce.runtime.channel import Aborted, Channel
-from lookonce.runtime.threads import Stage, ThreadGroup
 from lookonce.sinks.jsonl import JsonLines
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.inference.detector import PictureDetector

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from lookonce.runtime.health import BEHIND, FAILING, OK, Component, Health
+from lookonce.runtime.base.health import BEHIND, FAILING, OK, Component, Health
 
 pytestmark = pytest.mark.quick
 

@@ -21,8 +21,9 @@ from lookonce.analytics.analyzer import SourceAnalyzer
 from lookonce.media.encoder import VideoEncoder
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.frames import Frame, Origin
-from lookonce.runtime import output_thread, run
-from lookonce.runtime.health import Component
+from lookonce.runtime import run
+from lookonce.runtime.base.health import Component
+from lookonce.runtime.outputs import thread as output_thread
 from lookonce.sinks.recording import camera, clips, segment
 from lookonce.sinks.recording.naming import is_segment
 from lookonce.sinks.recording.segment import Segment

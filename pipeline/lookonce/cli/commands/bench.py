@@ -10,7 +10,7 @@ from lookonce.cli.console import messages, plural, print_table, results
 from lookonce.cli.flags import JsonFlag, with_settings
 from lookonce.cli.running import run_to_the_end
 from lookonce.cli.summaries import print_cameras, speed_line
-from lookonce.runtime.machine import tame_opencv
+from lookonce.runtime.base.machine import tame_opencv
 from lookonce.settings.schema import RunSettings
 
 if TYPE_CHECKING:
@@ -51,7 +51,10 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
     from lookonce.cli.capacity.search import find_capacity
 
     tame_opencv()
-    logging.getLogger("lookonce.runtime.health").setLevel(logging.ERROR)  # overload is the point, and is in the table
+    # Overload is the point, and is in the table.
+    logging.getLogger("lookonce.runtime.base.health").setLevel(logging.ERROR)
+        logging.ERROR
+    )  # overload is the point, and is in the table
     capacity = find_capacity(settings, lambda count: messages.print(f"Trying {count}", style="dim"))
     if as_json:
         trials = [trial._asdict() for trial in capacity.trials]

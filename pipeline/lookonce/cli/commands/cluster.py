@@ -11,7 +11,7 @@ from lookonce.cli.console import messages, phase_bar
 from lookonce.cli.flags import SettingsSource, with_settings
 from lookonce.cli.streams import log_health
 from lookonce.cli.summaries import print_counts, print_health
-from lookonce.runtime.health import Health
+from lookonce.runtime.base.health import Health
 from lookonce.settings.camera import CameraSettings
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.concurrency.signals import on_first_signal

@@ -9,7 +9,7 @@ from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 
 from lookonce.cluster.nodes.ray_setup import TOKEN_VARIABLE, HeadAddress, configure_ray, no_head_error, resolve_address
-from lookonce.runtime.machine import CORES
+from lookonce.runtime.base.machine import CORES
 from lookonce_engines.core.concurrency.signals import on_first_signal
 from lookonce_engines.core.errors import InputError, RunError
 

@@ -9,11 +9,11 @@ from typing import Any
 from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.copier import CopiedPacket
 from lookonce.media.frames import Item, LiveFrame, SourceEnd
+from lookonce.runtime.base.health import Component, reason_for
 from lookonce.runtime.cameras.newest_result import NewestResult
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.scheduler import FrameScheduler
-from lookonce.runtime.health import Component, reason_for
-from lookonce.runtime.output_thread import OutputThread
+from lookonce.runtime.outputs.thread import OutputThread
 from lookonce.settings.camera import CameraSettings
 from lookonce.sinks.recording.camera import CameraRecorder, Recordable
 from lookonce.sources.cameras.camera import CONNECTING, DAMAGED_FRAMES, DOWN, UNDECODED_FRAMES, Camera, FrameCounts

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from lookonce.media.frames import CameraChange, Item, LiveFrame
 from lookonce.media.source import Source
+from lookonce.runtime.base.channel import Channel
+from lookonce.runtime.base.health import Health
+from lookonce.runtime.base.threads import POLL_SECONDS, Stage, ThreadGroup
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.reader import QUEUED_PACKETS, CameraReader
 from lookonce.runtime.cameras.scheduler import FrameScheduler
-from lookonce.runtime.channel import Channel
-from lookonce.runtime.health import Health
-from lookonce.runtime.output_thread import OutputThread
-from lookonce.runtime.threads import POLL_SECONDS, Stage, ThreadGroup
+from lookonce.runtime.outputs.thread import OutputThread
 from lookonce.settings.areas import Areas
 from lookonce.settings.camera import CameraOptions, CameraSettings
 from lookonce.settings.schema import RunSettings

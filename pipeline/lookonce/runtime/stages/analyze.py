@@ -11,11 +11,11 @@ from lookonce.events.event import new_event
 from lookonce.events.receivers import RECEIVERS
 from lookonce.media.frames import CameraChange, Frame, Item, LiveFrame, Notice, OutputItem, SourceEnd
 from lookonce.media.source import Source
-from lookonce.runtime.channel import Channel
-from lookonce.runtime.health import Component
+from lookonce.runtime.base.channel import Channel
+from lookonce.runtime.base.health import Component
+from lookonce.runtime.base.threads import Stage, ThreadGroup
 from lookonce.runtime.stages.detect import fail_frames
 from lookonce.runtime.stages.dispatch import Dispatcher
-from lookonce.runtime.threads import Stage, ThreadGroup
 from lookonce.settings.areas import Areas
 from lookonce.settings.output_paths import state_folder
 from lookonce.settings.schema import RunSettings

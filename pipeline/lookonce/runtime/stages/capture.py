@@ -10,10 +10,10 @@ from contextlib import closing
 
 from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.frames import Frame, Item, SourceEnd
-from lookonce.runtime.channel import Channel
-from lookonce.runtime.health import Health
-from lookonce.runtime.machine import CORES
-from lookonce.runtime.threads import Stage, ThreadGroup
+from lookonce.runtime.base.channel import Channel
+from lookonce.runtime.base.health import Health
+from lookonce.runtime.base.machine import CORES
+from lookonce.runtime.base.threads import Stage, ThreadGroup
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.files.base import FileSource
 from lookonce_engines.core.errors import InputError, RunError

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 
 from lookonce.media.frames import Frame, Item
 from lookonce.media.source import Source
-from lookonce.runtime.channel import Channel
-from lookonce.runtime.health import Component, reason_for
-from lookonce.runtime.machine import CORES
-from lookonce.runtime.threads import Stage, ThreadGroup
+from lookonce.runtime.base.channel import Channel
+from lookonce.runtime.base.health import Component, reason_for
+from lookonce.runtime.base.machine import CORES
+from lookonce.runtime.base.threads import Stage, ThreadGroup
 from lookonce_engines.backends.engine import Engine
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.inference.detector import PictureDetector

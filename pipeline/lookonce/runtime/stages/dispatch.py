@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from lookonce.events.alerts import Alerter
 from lookonce.events.counts import EventCounts
 from lookonce.media.frames import Frame, Item, LiveFrame, Notice, OutputItem
-from lookonce.runtime.channel import Channel
-from lookonce.runtime.output_thread import OutputThread
+from lookonce.runtime.base.channel import Channel
+from lookonce.runtime.outputs.thread import OutputThread
 
 _QUEUED_EVENTS = 10_000  # without its frame, an event takes so little memory that there is room for hours of them
 

@@ -7,10 +7,10 @@ import time
 
 from lookonce.media.frames import Item, LiveFrame
 from lookonce.media.source import Source
+from lookonce.runtime.base.channel import Channel
+from lookonce.runtime.base.threads import POLL_SECONDS, Stage, ThreadGroup
 from lookonce.runtime.cameras.registry import CameraRegistry
 from lookonce.runtime.cameras.scheduler import FrameScheduler
-from lookonce.runtime.channel import Channel
-from lookonce.runtime.threads import POLL_SECONDS, Stage, ThreadGroup
 from lookonce.settings.schema import RunSettings
 
 _LAST_SECONDS = 1.0  # of --duration, in which any frame may be a camera's last

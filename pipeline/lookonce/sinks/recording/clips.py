@@ -15,7 +15,7 @@ from lookonce.media.drawing import annotated, as_jpeg
 from lookonce.media.encoder import VideoEncoder
 from lookonce.media.frames import Frame, LiveFrame, Overlay
 from lookonce.media.yuv import Orientation, YuvPicture
-from lookonce.runtime.health import Component, reason_for
+from lookonce.runtime.base.health import Component, reason_for
 from lookonce.sinks.recording.naming import snapshot_of
 from lookonce.sinks.recording.retention import Retention
 from lookonce.sinks.recording.segment import Segment

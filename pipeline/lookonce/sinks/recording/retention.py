@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from lookonce.runtime.health import Component
+from lookonce.runtime.base.health import Component
 from lookonce.sinks.recording.ages import JUMP_SECONDS, Clocks, FolderAges
 from lookonce.sinks.recording.naming import is_segment, log_of, snapshot_of, video_name_for
 

@@ -13,8 +13,8 @@ from typing_extensions import override
 from lookonce.media.copier import CopiedPacket, VideoCopier
 from lookonce.media.encoder import CONTAINERS, VideoEncoder, open_output
 from lookonce.media.frames import Frame, Overlay
-from lookonce.runtime.health import Component
-from lookonce.runtime.line_file import LineFile
+from lookonce.runtime.base.health import Component
+from lookonce.runtime.base.line_file import LineFile
 from lookonce.sinks.recording.naming import log_of, mark_for, release_name, reserve_name
 from lookonce.sinks.recording.retention import Retention
 from lookonce.sinks.recording.video_target import VideoTarget

@@ -6,7 +6,7 @@ import io
 import os
 from pathlib import Path
 
-from lookonce.runtime.line_file import is_at
+from lookonce.runtime.base.line_file import is_at
 
 # What begins the first stretch of pictures in each container: an MP4's fragment, and a Matroska cluster.
 _FIRST_PICTURES = {"mp4": b"moof", "matroska": b"\x1f\x43\xb6\x75"}

@@ -12,7 +12,7 @@ from typing import Any
 from lookonce.media.copier import CopiedPacket
 from lookonce.media.frames import CameraChange, LiveFrame, Origin, SourceEnd
 from lookonce.media.source import Source
-from lookonce.runtime.health import UP, Component
+from lookonce.runtime.base.health import UP, Component
 from lookonce.settings.camera import CameraSettings
 from lookonce.sources.cameras.connection.announcer import Announcer
 from lookonce.sources.cameras.connection.decoding import ConnectionDecoder, ReceivedFrame

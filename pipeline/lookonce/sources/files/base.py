@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from lookonce.media.frames import Item, Origin
 from lookonce.media.source import Source
-from lookonce.runtime.machine import CORES
+from lookonce.runtime.base.machine import CORES
 
 _MAX_DECODER_THREADS = 8  # for one source
 

@@ -29,7 +29,7 @@ from support.videos import assert_scene, decoded, scene
 
 @pytest.fixture(autouse=True)
 def messages(caplog):
-    caplog.set_level(logging.INFO, "lookonce.runtime.health")
+    caplog.set_level(logging.INFO, "lookonce.runtime.base.health")
 
 
 def changes(caplog, name):

@@ -12,7 +12,7 @@ from lookonce.media.copier import CopiedPacket, PacketCopier
 from lookonce.media.encoder import TIME_BASE
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.yuv import YuvPicture
-from lookonce.runtime.machine import CORES
+from lookonce.runtime.base.machine import CORES
 from lookonce.sources.cameras.connection.failures import CameraDown
 from lookonce.sources.cameras.connection.timing import Backlog, LiveClock
 from lookonce.sources.cameras.connection.watchdog import FREEZE_SECONDS, Watchdog

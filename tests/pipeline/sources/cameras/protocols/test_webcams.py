@@ -145,7 +145,7 @@ def webcam(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(("has_mjpg", "granted"), [(True, "1024x576 at 30 FPS"), (False, "640x480 at 10 FPS")])
 def test_a_webcam_is_asked_for_mjpg_and_what_it_grants_is_reported(spotter, webcam, caplog, has_mjpg, granted):
-    caplog.set_level(logging.INFO, "lookonce.runtime.health")
+    caplog.set_level(logging.INFO, "lookonce.runtime.base.health")
     path, rates, _ = webcam
     if not has_mjpg:
         del rates["mjpeg"]

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from lookonce.media.frames import Item, Origin, OutputItem
+from lookonce.runtime.base.health import Component, reason_for
+from lookonce.runtime.base.line_file import STANDARD_OUTPUT, LineFile
+from lookonce.runtime.base.threads import Stage
 from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
-from lookonce.runtime.health import Component, reason_for
-from lookonce.runtime.line_file import STANDARD_OUTPUT, LineFile
-from lookonce.runtime.output_thread import OutputThread
-from lookonce.runtime.threads import Stage
+from lookonce.runtime.outputs.thread import OutputThread
 from lookonce.runtime.view import RunView
 from lookonce.settings.areas import Areas
 from lookonce.sinks.base import Sink

@@ -7,7 +7,7 @@ from pathlib import Path
 from lookonce.events.log import EVENT_OPENING
 from lookonce.media.encoder import CONTAINERS
 from lookonce.media.frames import Origin
-from lookonce.runtime.line_file import STANDARD_OUTPUT, is_log_of
+from lookonce.runtime.base.line_file import STANDARD_OUTPUT, is_log_of
 from lookonce.settings.output_paths import is_a_folder
 from lookonce.settings.overwriting import check_outputs
 from lookonce.settings.schema import RunSettings

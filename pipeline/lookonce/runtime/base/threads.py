@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from lookonce.runtime.channel import Aborted, Channel
+from lookonce.runtime.base.channel import Aborted, Channel
 from lookonce_engines.core.errors import LookonceError, RunError
 
 T = TypeVar("T")

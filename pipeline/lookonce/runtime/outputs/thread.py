@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 
 import av
 
-from lookonce.runtime.channel import Channel
-from lookonce.runtime.health import reason_for
-from lookonce.runtime.threads import POLL_SECONDS, Stage, ThreadGroup
+from lookonce.runtime.base.channel import Channel
+from lookonce.runtime.base.health import reason_for
+from lookonce.runtime.base.threads import POLL_SECONDS, Stage, ThreadGroup
 from lookonce.sinks.base import Sink
 from lookonce_engines.core.errors import RunError
 
