@@ -53,8 +53,6 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
     tame_opencv()
     # Overload is the point, and is in the table.
     logging.getLogger("lookonce.runtime.base.health").setLevel(logging.ERROR)
-        logging.ERROR
-    )  # overload is the point, and is in the table
     capacity = find_capacity(settings, lambda count: messages.print(f"Trying {count}", style="dim"))
     if as_json:
         trials = [trial._asdict() for trial in capacity.trials]
