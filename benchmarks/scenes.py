@@ -143,13 +143,13 @@ def camera():
                     pipeline = Pipeline(server.url(), adaptive=adaptive, events=folder / "events", queue=folder)
                     watch_through_cuts(pipeline, server, folder, connections)
             events = [json.loads(line) for line in (folder / "events").read_text().splitlines()]
-        first_cut = next(index for index, event in enumerate(events) if event["type"] == "camera_down")
+        kinds = [event["type"] for event in events]
+        first_cut = kinds.index("camera_down", kinds.index("camera_up"))
         before, after = (
             Counter(event["type"] for event in part if event.get("label") in VEHICLES)
             for part in (events[:first_cut], events[first_cut:])
         )
-        ups = sum(event["type"] == "camera_up" for event in events)
-        print(f"  {mode}: {after['enter']}, and {after['leave']} leave; {before['enter']} at first; {ups} connections")
+        print(f"  {mode}: {after['enter']}, and {after['leave']} leave; {before['enter']} entered at first")
 
 
 def part_of_car_park(folder, start):

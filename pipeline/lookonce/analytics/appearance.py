@@ -27,10 +27,7 @@ _MAX_REMAP_ROWS = 32_000  # OpenCV's remap takes fewer than 2**15
 
 
 def colour_histograms(picture: Picture, boxes: Floats) -> Floats:
-    """Return the square root of each box's colour histogram, as unit vectors of shape (n, HISTOGRAM_LENGTH).
-
-    The dot product of two of them is their Bhattacharyya coefficient: 1 for the same colours, and 0 for none in common.
-    """
+    """Return the square root of each box's colour histogram, as unit vectors of shape (n, HISTOGRAM_LENGTH)."""
     if not len(boxes):
         return np.zeros((0, HISTOGRAM_LENGTH), np.float32)
     xs, ys = grid_points(boxes, picture.size, _GRID_X, _GRID_Y)
@@ -39,6 +36,12 @@ def colour_histograms(picture: Picture, boxes: Floats) -> Floats:
         bins += steps.take(levels)
     counts = np.bincount(bins.ravel(), minlength=len(boxes) * HISTOGRAM_LENGTH).astype(np.float32)
     return np.asarray(np.sqrt(counts.reshape(len(boxes), -1) / np.float32(len(_GRID_X))))
+
+
+def colour_distances(first: Floats, second: Floats) -> Floats:
+    """Return 1 less the Bhattacharyya coefficient of each pair of rows: 0 for the same colours, NaN for unknown ones."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", first, first) * np.einsum("ij,ij->i", second, second))
+    return np.asarray(1 - np.einsum("ij,ij->i", first, second) / np.where(lengths > 0, lengths, np.nan))
 
 
 def grid_points(boxes: ArrayLike, size: Size, grid_x: Floats, grid_y: Floats) -> tuple[Floats, Floats]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lookonce.analytics.appearance import colour_distances
 from lookonce.analytics.kalman import Doubles, KalmanFilters, Mask, Rows
 from lookonce.analytics.observations import Observations
 from lookonce.analytics.pairing import Pairs, cheapest_pairs, near_pairs
@@ -47,12 +48,12 @@ class Association:
         self._filters = filters
         self._colours = colours
         self._is_sparse = is_sparse
-        facts = [(*t.box, t.class_index, t.misses, t.id, t.last_seen, t.last_hit, t.is_settled) for t in tracks]
+        facts = [(*t.box, t.class_index, t.misses, t.id, t.last_seen, t.last_hit, t.is_in_place) for t in tracks]
         table = np.array(facts).reshape(len(tracks), 10)
-        self._classes, self._misses, ids, last_seen, last_hit, is_settled = table[:, 4:].T
+        self._classes, self._misses, ids, last_seen, last_hit, is_in_place = table[:, 4:].T
         self._last_centres = (table[:, :2] + table[:, 2:4]) / 2
         self._is_unconfirmed = ids == NO_TRACK
-        self._is_lost = (self._misses > 0) & (time - last_seen > _RECENT_SECONDS) & (is_settled == 0)
+        self._is_lost = (self._misses > 0) & (time - last_seen > _RECENT_SECONDS) & (is_in_place == 0)
         was_just_hit = (self._misses == 0) & (last_hit == last_seen) & (not is_sparse)
         self._takes_weak = was_just_hit | (time - last_hit <= _WEAK_SECONDS)
         self._areas = np.exp(filters.values[:, 2] + filters.values[:, 3])
@@ -99,9 +100,6 @@ class Association:
 
     def _colour_costs(self, rows: Rows, colours: Floats) -> Floats:
         """Return a cost that is negative for like colours, and zero where either side's are unknown."""
-        remembered = self._colours[rows]
-        lengths = np.sqrt(np.einsum("ij,ij->i", remembered, remembered) * np.einsum("ij,ij->i", colours, colours))
-        distances = 1 - np.einsum("ij,ij->i", remembered, colours) / np.maximum(lengths, 1e-6)
-        costs = _COLOUR_WEIGHT * (distances - _NEUTRAL_COLOUR_DISTANCE)
-        costs = np.where(self._is_lost[rows], costs, np.minimum(costs, _RECOLOURED))
-        return np.where(lengths > 0, costs, 0)
+        costs = _COLOUR_WEIGHT * (colour_distances(self._colours[rows], colours) - _NEUTRAL_COLOUR_DISTANCE)
+        costs[np.isnan(costs)] = 0
+        return np.where(self._is_lost[rows], costs, np.minimum(costs, _RECOLOURED))

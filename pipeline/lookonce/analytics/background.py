@@ -103,12 +103,13 @@ class Background:
         assert self._picture is not None
         if self._thumbnail is None:
             size = min(self._picture.size, place(self._picture.size, _LARGEST_THUMBNAIL, "fit").inner)
-            self._thumbnail = grey_thumbnail(self._picture, size).copy()  # or it could hold on to the decoder's memory
+            # Blurred, it minds neither a sensor's noise nor a camera that trembles.
+            self._thumbnail = cast(Pixels, cv2.blur(_grey(self._picture, size), (3, 3)))
         return self._thumbnail
 
 
-def grey_thumbnail(picture: Picture, size: Size) -> Pixels:
-    """Return the picture's brightness at this size. It may be the decoder's own memory."""
+def _grey(picture: Picture, size: Size) -> Pixels:
+    """Return the picture's brightness at this size."""
     if isinstance(picture, YuvPicture):
         return picture.resized_plane(0, size)
     return cast(Pixels, cv2.cvtColor(picture.resized_rgb(size), cv2.COLOR_RGB2GRAY))

@@ -19,7 +19,7 @@ _FAR = 3.0  # of its size: no wandering of the box explains so much
 _CHECK_SECONDS = 0.5  # between looks at the pixels of still objects
 
 # Parked cars are over 0.75 like themselves a minute later, in other light. People are under 0.5 like the ground.
-FAMILIAR = 0.6  # a place whose likeness to the background is higher has nothing new in it
+_FAMILIAR = 0.6  # a place whose likeness to the background is higher has nothing new in it
 _STILL_THERE = 0.6  # the likeness of a still object's place to its own patch
 _PATCH_GAIN = 0.1  # a patch follows the light by this share at each check
 _HIDDEN_SHARE = 0.5  # of the ring around it: with more changed, something has come in front, or the light went out
@@ -57,7 +57,7 @@ class Stillness:
         # In a row of parked cars, a box slides from one to the next although nothing moves.
         familiarities = self._background.familiarity([box for _, box in suspects])
         for (track, box), familiarity in zip(suspects, familiarities, strict=True):
-            if familiarity <= FAMILIAR:
+            if familiarity <= _FAMILIAR:
                 self._move(track, box, time)
         return mismatched
 
@@ -75,7 +75,7 @@ class Stillness:
         for track, familiarity in zip(unmoved, familiarities, strict=True):
             is_thing = not is_living(track.class_index, names)
             is_uncovered = is_thing and any(overlap(track.box, place) > _UNCOVERED_SHARE for place in places)
-            track.has_arrived = familiarity <= FAMILIAR and not is_uncovered
+            track.has_arrived = familiarity <= _FAMILIAR and not is_uncovered
 
     def is_at_rest(self, track: Track) -> bool:
         """Say whether the pixels show the object where it came to rest."""
@@ -108,16 +108,17 @@ class Stillness:
                     track.patch = patch.copy()  # a view would keep all the patches alive
                 elif not is_there:  # left where it is, the patch would come to show the empty ground
                     self._take_patch(track, track.box)
-                track.last_present = time
-                track.is_unverified = False
+                track.verify(time)
                 if time - track.resting_since >= SETTLE_SECONDS:
                     track.settle()
-            elif track.is_settled and _is_covered(track, tracks):
+            elif track.is_in_place and _is_covered(track, tracks):
                 track.last_present = time
-            elif is_hidden and track.is_settled and not track.is_unverified:
+            elif is_hidden and track.is_in_place and not track.is_unverified:
                 hidden_since[track] = self._hidden_since.get(track, time)
                 if time - hidden_since[track] < _HIDDEN_SECONDS:
                     track.last_present = time
+            else:
+                track.empty_looks += 1
         self._hidden_since = hidden_since
 
     def _stay(self, track: Track, box: Box, time: float) -> None:

@@ -10,6 +10,7 @@ from lookonce_engines.core.geometry import Floats
 Box = Sequence[float]  # x1, y1, x2, y2 in pixels
 
 _LOOK_SECONDS = 0.5
+_EMPTY_LOOKS = 2  # one may be chance
 
 
 @dataclass(eq=False, slots=True)
@@ -41,6 +42,7 @@ class Track:
     patch: Floats | None = None  # how it looks, once it has been still for a moment
     patch_box: Box = field(init=False)  # where it looks like that
     next_look: float = -math.inf  # its pixels are not compared with the background again before this
+    empty_looks: int = 0  # in a row, at which its place was in plain view and did not show it
     is_unverified: bool = False  # nothing has shown it since a break in the video
 
     def __post_init__(self) -> None:
@@ -57,19 +59,29 @@ class Track:
         """Return where the object is. A settled one is where it came to rest, whatever its box has done since."""
         return self.resting_box if self.is_settled else self.box
 
+    @property
+    def is_in_place(self) -> bool:
+        """Say whether the object has settled, and is taken to be there whether or not it is detected."""
+        return self.is_settled and self.empty_looks < _EMPTY_LOOKS
+
     def see(self, box: Box, score: float, time: float, is_weak: bool) -> None:
         """Take note of a detection."""
         self.box = box
         self.score = score
         self.last_seen = time
-        self.last_present = time
         self.misses = 0
-        self.is_unverified = False
+        self.verify(time)
         if not is_weak:
             self.last_hit = time
             self.hits += 1
             self.total_score += score
             self.best_score = max(self.best_score, score)
+
+    def verify(self, time: float) -> None:
+        """Take note that a detection or the pixels show the object."""
+        self.last_present = time
+        self.empty_looks = 0
+        self.is_unverified = False
 
     def move_to(self, box: Box, time: float) -> None:
         """Take note that the object has really moved, and measure its rest from here."""

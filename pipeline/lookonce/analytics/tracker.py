@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lookonce.analytics.appearance import HISTOGRAM_LENGTH
+from lookonce.analytics.appearance import HISTOGRAM_LENGTH, colour_distances
 from lookonce.analytics.association import Association
 from lookonce.analytics.background import Background
 from lookonce.analytics.confirmation import (
@@ -16,6 +16,7 @@ from lookonce.analytics.confirmation import (
     without_duplicates,
 )
 from lookonce.analytics.kalman import KalmanFilters, Rows, jitter, to_boxes, to_measurements
+from lookonce.analytics.kinds import is_living
 from lookonce.analytics.observations import Observations, observe
 from lookonce.analytics.stillness import Stillness
 from lookonce.analytics.track import Track
@@ -43,6 +44,7 @@ _OPENING_RESULTS = 3
 # A track's colours are averaged over this long, or over a path of so many of its sizes, since the view of it changes.
 _COLOUR_SECONDS = 3.0
 _COLOUR_SIZES = 4.0
+_OTHER_COLOURS = 0.45  # a colour distance that boxes of one person seldom reach
 
 
 class Tracker:
@@ -243,9 +245,15 @@ class Tracker:
         if track.hits < _HANDOVER_HITS:
             return None
         for other in settled_at_the_start_of(track, missed, names):
-            if not self._stillness.is_at_rest(other):  # it has driven off, unseen at first
+            # Someone in other clothes is someone else. A car's colours may date from hours ago, in other light.
+            is_another = is_living(track.class_index, names) and self._differ_in_colour(track, other)
+            if not is_another and not self._stillness.is_at_rest(other):  # it has set off, unseen at first
                 return other
         return predecessor_of(track, missed, self.alive.values())
+
+    def _differ_in_colour(self, first: Track, second: Track) -> bool:
+        colours = self._colours[[self._tracks.index(first), self._tracks.index(second)]]
+        return bool(colour_distances(colours[:1], colours[1:])[0] > _OTHER_COLOURS)
 
     def _hand_over(self, predecessor: Track, successor: Track) -> None:
         """Put the older track in the newer one's row, whose filters and colours suit the object as it is now."""
@@ -280,7 +288,7 @@ class Tracker:
             return time - track.last_seen > _UNCONFIRMED_SECONDS
         absent = time - track.last_present
         size = self.background.size
-        if absent > _EXITED_SECONDS and size and track.has_moved:
+        if absent > _EXITED_SECONDS and size and (track.has_moved or track.empty_looks):
             speed_x, speed_y = self._filters.velocities[row, :2].tolist()
             if _is_going_out(track, speed_x, speed_y, size):
                 return True

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from lookonce import Pipeline
 from lookonce.analytics.memory_store import MemoryStore
 from lookonce.events.visits import OpenVisits
+from support.receivers import visits
 from support.scripted_objects import CAR, PERSON, RIGHT_HALF, SELECTION, TRUCK, Prop, ScriptedCamera
 
 PARKED = [Prop(200)]
@@ -221,3 +223,18 @@ def test_a_visit_that_cannot_be_written_stays_with_the_journal_and_leaves_at_the
     assert [event["type"] for event in camera.events] == ["enter", "leave"]
     assert camera.events[-1]["reason"] == "the run has ended"
     assert not camera.store.health.is_working
+
+
+def test_two_runs_of_a_camera_log_one_enter_and_no_leave(spotter, tmp_path):
+    camera = {"url": f"replay:{visits(tmp_path / 'v.mp4', 0, 1)}", "name": "gate"}
+    for seconds in (4.5, 1):
+        pipeline = Pipeline(camera, **spotter, events=tmp_path / "log", queue=tmp_path / "state", duration=30)
+        id_since = None
+        for result in pipeline:
+            if id_since is None and result.detections.tracks.tolist() == [1]:
+                id_since = result.time
+            if id_since is not None and result.time > id_since + seconds:
+                pipeline.stop()
+        assert "The memory of still objects" in [part["name"] for part in pipeline.stats["health"]]
+    events = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+    assert [event["type"] for event in events if "track" in event] == ["enter"]
