@@ -39,7 +39,7 @@ def colour_histograms(picture: Picture, boxes: Floats) -> Floats:
 
 
 def colour_distances(first: Floats, second: Floats) -> Floats:
-    """Return 1 less the Bhattacharyya coefficient of each pair of rows: 0 for the same colours, NaN for unknown ones."""
+    """Return 1 less the Bhattacharyya coefficient of each pair of rows: 0 for the same colours, NaN if unknown."""
     lengths = np.sqrt(np.einsum("ij,ij->i", first, first) * np.einsum("ij,ij->i", second, second))
     return np.asarray(1 - np.einsum("ij,ij->i", first, second) / np.where(lengths > 0, lengths, np.nan))
 

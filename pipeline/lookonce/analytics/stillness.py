@@ -20,6 +20,7 @@ _CHECK_SECONDS = 0.5  # between looks at the pixels of still objects
 
 # Parked cars are over 0.75 like themselves a minute later, in other light. People are under 0.5 like the ground.
 _FAMILIAR = 0.6  # a place whose likeness to the background is higher has nothing new in it
+_FAMILIAR_IF_SETTLED = 0.45  # people who pass in front of a parked car must not make it seem to move
 _STILL_THERE = 0.6  # the likeness of a still object's place to its own patch
 _PATCH_GAIN = 0.1  # a patch follows the light by this share at each check
 _HIDDEN_SHARE = 0.5  # of the ring around it: with more changed, something has come in front, or the light went out
@@ -57,7 +58,7 @@ class Stillness:
         # In a row of parked cars, a box slides from one to the next although nothing moves.
         familiarities = self._background.familiarity([box for _, box in suspects])
         for (track, box), familiarity in zip(suspects, familiarities, strict=True):
-            if familiarity <= _FAMILIAR:
+            if familiarity <= (_FAMILIAR_IF_SETTLED if track.is_settled else _FAMILIAR):
                 self._move(track, box, time)
         return mismatched
 
