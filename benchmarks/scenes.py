@@ -2,20 +2,21 @@
 
 python benchmarks/scenes.py [car-park] [camera] [highway] [road] [room] [people] [speed]
 
-Without a word it runs all of them. The peers get the very detections that lookonce's tracker got, with their own
-defaults and the timestamps. They have no zones, so a new id stands for an `enter`, and supervision counts their
-crossings.
+Without a word it runs all of them. The peers get the very detections that lookonce's tracker got, once with the
+weak ones and once without, and their own defaults and the timestamps.
+They have no zones, so a new id stands for an `enter`, and supervision counts their crossings.
 """
 
 import argparse
 import contextlib
+import itertools
 import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -30,6 +31,7 @@ from lookonce.analytics.tracker import Tracker
 from lookonce.media.frames import Frame
 from lookonce.settings.areas import Areas
 from lookonce_engines.core.pictures import StillPicture
+from lookonce_engines.models.contract import DEFAULT_CONF
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from support import scripted_objects
@@ -44,6 +46,7 @@ HIGHWAY_TIMES = (1.7, 1.7, 3.0, 4.1, 4.2, 7.7, 7.9, 8.2, 9.1, 9.9, 10.2)  # of i
 VEHICLES = ("car", "truck", "bus")
 ZONE = {"name": "crossing", "points": [[0.35, 0.3], [0.7, 0.3], [0.7, 0.6], [0.35, 0.6]], "dwell": 5}
 MODES = {"default": False, "--adaptive": True}
+_PEERS_SHOWN = 3
 PEERS = {
     "SORT": trackers.SORTTracker,
     "ByteTrack": trackers.ByteTrackTracker,
@@ -93,16 +96,18 @@ def run(video, adaptive, **settings):
 def peer_tracks(outcome, labels=None):
     """Yield each peer's name, and for each frame the time and the detections to which that peer gave an id."""
     frame_rate = 1 / (outcome.inputs[1][0] - outcome.inputs[0][0])
-    for name, make in PEERS.items():
+    for (name, make), has_weak in itertools.product(PEERS.items(), (False, True)):
         tracker = make(frame_rate=frame_rate)
         frames = []
         for seconds, found in outcome.inputs:
+            if not has_weak:
+                found = found[found.scores > DEFAULT_CONF]
             if labels:
                 found = found[np.isin(list(found.labels), labels)]
             given = supervision.Detections(found.boxes, confidence=found.scores, class_id=found.classes)
             tracked = tracker.update(given, timestamp=seconds)
             frames.append((seconds, tracked[tracked.tracker_id >= 0]))
-        yield name, frames
+        yield f"{name} with weak boxes" if has_weak else name, frames
 
 
 def first_sightings(frames):
@@ -115,9 +120,9 @@ def first_sightings(frames):
 
 
 def print_peers(figures, truth):
-    """Print each peer's figure, the nearest to the truth first."""
-    ranked = sorted(figures, key=lambda name: abs(figures[name] - truth))
-    print("  peers, best first:", ", ".join(f"{name} {figures[name]}" for name in ranked))
+    """Print the figures of the peers that come nearest to the truth."""
+    ranked = sorted(figures, key=lambda name: abs(figures[name] - truth))[:_PEERS_SHOWN]
+    print("  the best peers:", ", ".join(f"{name} {figures[name]}" for name in ranked))
 
 
 def car_park():
@@ -211,7 +216,7 @@ def people():
     """Score the people's tracks against the ground truth, and count those in PETS at four lines."""
     print("IDF1 with yolov4-tiny: PETS, shop, campus and their mean")
     lines = [{"name": name, "points": points, "classes": "person"} for name, points in LINES.items()]
-    scores = {name: [] for name in (*MODES, *PEERS)}
+    scores = defaultdict(list)
     remarks = []
     for scene in (PETS, SHOP, CAMPUS):
         outcomes = {mode: run(scene.video, each, model=V4, lines=lines, zones=[ZONE]) for mode, each in MODES.items()}
@@ -227,7 +232,8 @@ def people():
         for name, frames in peer_tracks(outcomes["default"], ["person"]):
             numbered = ((number, found.tracker_id, found.xyxy) for number, (_, found) in enumerate(frames))
             scores[name].append(mot_scores(scene, numbered)[1])
-    for name in (*MODES, *sorted(PEERS, key=lambda peer: -statistics.mean(scores[peer]))):
+    peers = sorted(scores.keys() - MODES.keys(), key=lambda peer: -statistics.mean(scores[peer]))
+    for name in (*MODES, *peers[:_PEERS_SHOWN]):
         print(f"  {name}: {scores[name]}, {statistics.mean(scores[name]):.1f}")
     print(*remarks, sep="\n")
 

@@ -23,7 +23,7 @@ _FIRST_BIN = np.where(_GRID_Y < 0.5, 0, _BINS_OF_A_HALF)  # a shirt is counted a
 _BIN_STEPS = (_LUMA_BIN * _CHROMA_BINS**2, _CHROMA_BIN * _CHROMA_BINS, _CHROMA_BIN)
 
 HISTOGRAM_LENGTH = 2 * _BINS_OF_A_HALF
-_MAX_REMAP_ROWS = 32_000  # OpenCV's remap takes fewer than 2**15
+_NEAR_THE_EDGE = 1e-4  # as a share of a side: no sample lies further out
 
 
 def colour_histograms(picture: Picture, boxes: Floats) -> Floats:
@@ -50,25 +50,23 @@ def grid_points(boxes: ArrayLike, size: Size, grid_x: Floats, grid_y: Floats) ->
     return left + (right - left) * grid_x, top + (bottom - top) * grid_y
 
 
-def sample(pixels: Pixels, xs: Floats, ys: Floats, interpolation: int = cv2.INTER_NEAREST) -> NDArray[np.uint8]:
+def _sample(pixels: Pixels, xs: Floats, ys: Floats) -> Pixels:
     """Return the pixels at these points, which are (n, points) shares of the width and of the height."""
-    if len(xs) > _MAX_REMAP_ROWS:
-        halves = zip(np.array_split(xs, 2), np.array_split(ys, 2), strict=True)
-        return np.concatenate([sample(pixels, x, y, interpolation) for x, y in halves])
     height, width = pixels.shape[:2]
-    values = cv2.remap(pixels, xs * width - 0.5, ys * height - 0.5, interpolation, borderMode=cv2.BORDER_REPLICATE)
-    return np.asarray(values, np.uint8)
+    return np.asarray(pixels[(ys * height).astype(np.intp), (xs * width).astype(np.intp)])
 
 
 def _sample_yuv(picture: Picture, xs: Floats, ys: Floats) -> list[NDArray[np.uint8]]:
     """Return Y, U and V at these points. A video's frame is read where it lies, without converting it."""
+    xs = xs.clip(_NEAR_THE_EDGE, 1 - _NEAR_THE_EDGE)
+    ys = ys.clip(_NEAR_THE_EDGE, 1 - _NEAR_THE_EDGE)
     if not isinstance(picture, YuvPicture):
-        luma, red, blue = cv2.split(cv2.cvtColor(sample(picture.bgr(), xs, ys), cv2.COLOR_BGR2YCrCb))
+        luma, red, blue = cv2.split(cv2.cvtColor(_sample(picture.bgr(), xs, ys), cv2.COLOR_BGR2YCrCb))
         return [np.asarray(plane, np.uint8) for plane in (luma, blue, red)]
     if picture.orientation.mirror:
         xs = 1 - xs
     if picture.orientation.flip:
         ys = 1 - ys
     if picture.orientation.transpose:
-        xs, ys = ys, xs
-    return [sample(plane, xs, ys) for plane in picture.planes]
+        return [_sample(plane, ys, xs) for plane in picture.planes]
+    return [_sample(plane, xs, ys) for plane in picture.planes]

@@ -8,8 +8,8 @@ from typing import cast
 import cv2
 import numpy as np
 
-from lookonce.analytics.appearance import grid_points, sample
-from lookonce.analytics.track import Box
+from lookonce.analytics.appearance import grid_points
+from lookonce.analytics.track import Box, next_tick
 from lookonce.media.yuv import YuvPicture
 from lookonce_engines.core.geometry import Floats, Pixels, Size, place
 from lookonce_engines.core.pictures import Picture
@@ -60,7 +60,7 @@ class Background:
         """Keep a snapshot if one is due, and let go of the picture."""
         if self._picture is not None and time >= self._snapshot_due:
             self.snapshots.append(self._current_thumbnail())
-            self._snapshot_due = time + _SNAPSHOT_SECONDS
+            self._snapshot_due = next_tick(time, _SNAPSHOT_SECONDS)
         self._picture = None
         self._thumbnail = None
 
@@ -96,7 +96,7 @@ class Background:
     def _cut(self, thumbnails: Sequence[Pixels], boxes: Sequence[Box]) -> Floats:
         assert self.size
         xs, ys = grid_points(boxes, self.size, _PATCH_X, _PATCH_Y)
-        return np.array([sample(thumbnail, xs, ys, cv2.INTER_LINEAR) for thumbnail in thumbnails], np.float32)
+        return np.array([_interpolate(thumbnail, xs, ys) for thumbnail in thumbnails], np.float32)
 
     def _current_thumbnail(self) -> Pixels:
         """Return the frame's small grey copy, which most frames never need."""
@@ -106,6 +106,13 @@ class Background:
             # Blurred, it minds neither a sensor's noise nor a camera that trembles.
             self._thumbnail = cast(Pixels, cv2.blur(_grey(self._picture, size), (3, 3)))
         return self._thumbnail
+
+
+def _interpolate(pixels: Pixels, xs: Floats, ys: Floats) -> Pixels:
+    """Return the grey levels at these points, which are (n, points) shares of the width and of the height."""
+    height, width = pixels.shape
+    levels = cv2.remap(pixels, xs * width - 0.5, ys * height - 0.5, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return cast(Pixels, levels)
 
 
 def _grey(picture: Picture, size: Size) -> Pixels:

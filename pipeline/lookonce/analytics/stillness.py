@@ -8,7 +8,7 @@ import numpy as np
 from lookonce.analytics.background import HISTORY_SECONDS, Background, changed_surroundings, likeness
 from lookonce.analytics.box_motion import distances
 from lookonce.analytics.kinds import is_living
-from lookonce.analytics.track import Box, Track, overlap
+from lookonce.analytics.track import Box, Track, next_tick, overlap
 from lookonce_engines.core.detections import NO_TRACK
 
 SETTLE_SECONDS = 4.0
@@ -88,7 +88,7 @@ class Stillness:
         """Mark the still objects as present whose places look as before, or are hidden for a while."""
         if time < self._check_due or not self._background.has_picture:
             return
-        self._check_due = time + _CHECK_SECONDS
+        self._check_due = next_tick(time, _CHECK_SECONDS)
         still = [track for track in tracks if track.patch is not None]
         if not still:
             return

@@ -107,7 +107,7 @@ class Track:
         """Say whether to spend time on the object's pixels now. It says so twice a second at most."""
         if time < self.next_look:
             return False
-        self.next_look = time + _LOOK_SECONDS
+        self.next_look = next_tick(time, _LOOK_SECONDS)
         return True
 
     def await_verification(self, time: float) -> None:
@@ -124,6 +124,11 @@ class Track:
         votes[class_index] = votes.get(class_index, 0.0) + weight
         if votes[class_index] > votes.get(self.class_index, 0.0):
             self.class_index = class_index
+
+
+def next_tick(time: float, period: float) -> float:
+    """Return the next multiple of the period. Work that is timed by it shares its frames' thumbnails."""
+    return (time // period + 1) * period
 
 
 def box_size(box: Box) -> float:
