@@ -1,5 +1,6 @@
 """Builds and loads engines, which are networks compiled for one runtime, device and input size.
 
-`registry` lists the back ends and chooses among them. Each has a folder, whose `plugin` says where it can run, whose
-`backend` gets from a model to an engine, and whose `engine` runs pictures. `checks` serves them all.
+`registry` lists the back ends and chooses among them. Each back end has a folder, in which `plugin` says where it can
+run, `backend` builds and loads a model's engines, and `engine` runs pictures. `checks` compares any back end's answers
+with those of the fp32 network.
 """

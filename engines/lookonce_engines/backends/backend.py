@@ -1,4 +1,4 @@
-"""Defines what every back end does with a model."""
+"""Defines the base class of all back ends, and the user's preferences with which one is opened."""
 
 import math
 from abc import ABC, abstractmethod
@@ -19,7 +19,7 @@ _MAX_CALIBRATION_PICTURES = 100
 
 
 class Preferences(NamedTuple):
-    """Says how the user wants a model to run. All but `low_latency` are the flags of the same names."""
+    """Says how the user wants a model to run. Each field but `low_latency` holds the flag of the same name."""
 
     backend: str = "auto"
     device: str = "auto"
@@ -31,7 +31,8 @@ class Preferences(NamedTuple):
 class Backend(ABC):
     """Builds and loads the engines of one model, with one runtime on one device.
 
-    Creating one imports the runtime and checks the preferences. Whatever is slow waits for `plan` or `load`.
+    Creating a back end imports the runtime and checks the preferences. Slow work, such as timing and building engines,
+    is put off until `plan` is read or `load` is called.
     """
 
     name: str
@@ -41,7 +42,10 @@ class Backend(ABC):
     capacities: Sequence[int] = (256, 2048, 16384)
 
     def __init__(self, model: Model, preferences: Preferences, offered: Sequence[Precision]) -> None:
-        """Raise `InputError` unless the precision that is wanted is among those `offered`."""
+        """Keep the model and the preferences, and work out the precision that they ask for.
+
+        `offered` lists the precisions that this back end has on its device. Asking for another raises `InputError`.
+        """
         self.model = model
         self.preferences = preferences
         self.precision = model.precision_for(preferences.precision)
@@ -53,18 +57,24 @@ class Backend(ABC):
     @property
     @abstractmethod
     def plan(self) -> Plan:
-        """The precision and the method with which its engines run."""
+        """The precision and the convolution method with which this back end's engines run."""
 
     @abstractmethod
     def load(self, size: Size, capacity: int) -> Engine:
-        """Return a new engine for this input size and capacity, which is built first unless it is cached."""
+        """Return a new engine for this input size, building it first unless it is cached.
+
+        `capacity` is the most candidates that the engine returns for one picture.
+        """
 
     def fall_back(self, failed_backend: str, error: Exception) -> bool:
-        """Note that an engine of the named back end failed to run, and say whether later ones come from another."""
+        """Handle the `error` of a running engine, and say whether later engines come from another back end.
+
+        `failed_backend` names the back end that made the engine. Only `FallbackBackend` has another to move on to.
+        """
         return False
 
     def new_input(self, size: Size) -> Pixels:
-        """Return an empty array for one picture, in the kind of memory that its engines read fastest."""
+        """Return an uninitialised array for one input picture, in the kind of memory that the engines read fastest."""
         return np.empty(self._shape(size), np.uint8)
 
     def _shape(self, size: Size) -> InputShape:

@@ -16,7 +16,7 @@ InputShape = tuple[int, int, int]  # of one picture: height, width, channels
 
 
 class Plan(NamedTuple):
-    """Names one way to run a network. `method` tells apart the ways that a back end has for one precision."""
+    """Names one way to run a network: a precision, and a `method` of convolution ("direct" or "winograd")."""
 
     precision: Precision
     method: str = "direct"
@@ -45,7 +45,10 @@ class Engine(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Free the engine's memory, without waiting. Calls under way finish, and later ones raise `EngineClosed`."""
+        """Free the engine's memory, without waiting for calls to `run`.
+
+        Calls that are under way finish, and later ones raise `EngineClosed`.
+        """
 
     def __enter__(self) -> Self:
         return self
@@ -55,17 +58,17 @@ class Engine(ABC):
 
 
 class Slot(Protocol):
-    """Holds what one call to an engine needs for itself, such as its buffers and its stream."""
+    """Holds the resources, such as buffers and a stream, that one call to an engine cannot share with other calls."""
 
     def run(self, pictures: Sequence[Pixels]) -> list[Candidates]:
         """Return the candidates of each picture."""
 
     def close(self) -> None:
-        """Free what the slot holds."""
+        """Free the slot's buffers and its other resources in the runtime."""
 
 
 class Slots:
-    """Gives each call to an engine a slot of its own. A call waits while all of them are busy."""
+    """Lends each call to an engine a slot, which is a set of buffers of its own. A call waits while all are busy."""
 
     def __init__(self) -> None:
         self._idle: list[Slot] = []
@@ -73,7 +76,7 @@ class Slots:
         self._changed = threading.Condition()
 
     def add(self, slot: Slot) -> None:
-        """Offer a slot to the next call, or free it if the engine has been closed."""
+        """Make a new or returned slot available to the next call, or free the slot if the engine has been closed."""
         with self._changed:
             if not self._is_closed:
                 self._idle.append(slot)
@@ -110,18 +113,22 @@ class Slots:
 def feeding_threads(engine: Engine) -> int:
     """Return how many threads keep the engine busy if each reads a picture and then runs it.
 
-    That is one batch more than the engine takes at once, since the threads also spend time on reading.
+    That is one thread for each call that the engine runs at once, and a batch's worth more, since the threads also
+    spend time on reading.
     """
     return engine.concurrency + engine.max_batch
 
 
 def unbatched(rows: Floats, cutoffs: Floats) -> list[Candidates]:
-    """Split a batch's outputs into each picture's. They are copied, since an engine uses its buffers again."""
+    """Split a batch's two outputs, the candidates and their score cutoffs, into one `Candidates` for each picture.
+
+    The arrays are copied, since an engine uses its buffers again.
+    """
     return list(map(Candidates, rows.copy(), cutoffs.tolist()))
 
 
 def pictures_a_second(engine: Engine, example: Pixels, seconds: float) -> float:
-    """Keep the engine fully busy for about this many seconds, and return its rate."""
+    """Keep the engine fully busy with the `example` picture for about `seconds`, and return its pictures a second."""
 
     def keep_busy(_: int) -> float:
         start = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Carries out `auto` on a machine with a GPU: it tries each back end in turn, until one works."""
+"""Carries out `--backend auto` on a machine with a GPU, by trying each back end in turn until one works."""
 
 import logging
 import threading
@@ -21,14 +21,14 @@ T = TypeVar("T")
 
 
 class FallbackBackend(Backend):
-    """Stands for the first back end that works, and moves on to the next for good when that one fails.
+    """Passes its work to the first back end that works, and moves on to the next for good when that one fails.
 
-    `openers` has a function that opens each back end, under the name that the log gives it. If all of them fail, the
-    last one's error is raised.
+    `openers` maps each back end's title, as the log shows it, to a function that opens it, in order of preference. If
+    all of them fail, the last one's error is raised. `gpu_name` is for the message that says the GPU goes unused.
     """
 
     def __init__(self, openers: Mapping[str, Callable[[], Backend]], gpu_name: str) -> None:
-        self._openers = list(openers.items())  # the current back end's comes first
+        self._openers = list(openers.items())  # the opener of the current back end comes first
         self._gpu_name = gpu_name
         self._current: Backend | None = None
         self._lock = threading.RLock()
@@ -63,9 +63,10 @@ class FallbackBackend(Backend):
             return super().new_input(size)
 
     def _with_fallback(self, work: Callable[[Backend], T], current_failure: Exception | None = None) -> T:
-        """Return what `work` gives with the first back end on which it succeeds, and make that the current one.
+        """Return what `work` gives with the first back end on which it succeeds, and make that back end the current one.
 
-        If it fails on all, the current one stays: the fault then lies with the model or the settings.
+        `current_failure` is an error that the current back end has raised already, so that it is not tried again. If
+        `work` fails on every back end, the current one stays: the fault then lies with the model or the settings.
         """
         with self._lock:
             failures: dict[str, Exception] = {}
@@ -112,7 +113,7 @@ class FallbackBackend(Backend):
 
 
 def _do_nothing(backend: Backend) -> None:
-    """Stand for the work where opening the back end is all that is asked."""
+    """Do nothing. It is the `work` given to `_with_fallback` when a back end only has to be opened."""
 
 
 def _reasons(failures: Mapping[str, Exception]) -> str:

@@ -1,4 +1,7 @@
-"""Asks NVIDIA's driver which GPUs there are. It needs no package, so that lookonce can say which one is missing."""
+"""Asks NVIDIA's driver which GPUs there are.
+
+It uses only ctypes, so that lookonce can see a GPU without any GPU package, and say which package to install.
+"""
 
 import ctypes
 import functools
@@ -8,7 +11,7 @@ from typing import NamedTuple
 from lookonce_engines.core.errors import InputError
 
 MAX_BATCH = 8  # the most pictures that a GPU's engine takes in one call
-SLOTS = 2  # batches under way: one travels while the other is computed
+SLOTS = 2  # batches under way: one is copied to or from the GPU while the other is computed
 
 _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 # From cuda.h.
@@ -28,7 +31,7 @@ class Gpu(NamedTuple):
 
     @property
     def device(self) -> str:
-        """The name by which --device chooses it, such as cuda:0."""
+        """The name by which --device chooses this GPU, such as cuda:0."""
         return f"cuda:{self.number}"
 
 
@@ -41,16 +44,19 @@ class Driver(NamedTuple):
 
     @property
     def cuda_major(self) -> int:
-        """The major version of the newest CUDA that it supports."""
+        """The major version of the newest CUDA that the driver supports."""
         return self.cuda_version // 1000
 
     @property
     def cuda_minor(self) -> int:
-        """The minor version of the newest CUDA that it supports."""
+        """The minor version of the newest CUDA that the driver supports."""
         return self.cuda_version % 1000 // 10
 
     def gpu(self, device: str, wanted_by: str) -> Gpu:
-        """Return the GPU that `auto`, `cuda` or `cuda:N` stands for. `wanted_by` is the subject of any error."""
+        """Return the GPU that `device` (`auto`, `cuda` or `cuda:N`) stands for, or raise `InputError`.
+
+        `wanted_by` says what needs the GPU, such as "--backend tensorrt", and begins the error's message.
+        """
         if not self.gpus:
             raise InputError(f"{wanted_by} needs an NVIDIA GPU, and {self.problem}.")
         for gpu in self.gpus:
@@ -62,7 +68,7 @@ class Driver(NamedTuple):
 
 @functools.cache
 def driver() -> Driver:
-    """Return what this machine's driver reports. It is asked only once."""
+    """Return the CUDA version and the GPUs that this machine's NVIDIA driver reports. The driver is asked only once."""
     try:
         cuda = ctypes.CDLL(_LIBRARY)
     except OSError:
@@ -87,7 +93,7 @@ def _describe_gpu(cuda: ctypes.CDLL, number: int) -> Gpu:
 
 
 def _integer_from(cuda: ctypes.CDLL, function: str, *arguments: int) -> int:
-    """Call a function of the driver that answers through its first argument, a pointer to an int."""
+    """Call the named function of the CUDA driver, and return the int that it writes through its first argument."""
     answer = ctypes.c_int()
     cuda[function](ctypes.byref(answer), *arguments)
     return answer.value

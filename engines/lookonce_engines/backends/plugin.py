@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 class Unavailable(InputError):
-    """Reports that a back end is not installed, or is known not to suit this machine or model. Nothing has failed."""
+    """Reports that a back end is not installed, or is known not to suit this machine or model.
+
+    Unlike other errors, it does not mean that something is broken, so `auto` moves on without a warning.
+    """
 
 
 class BackendPlugin(ABC):
@@ -32,16 +35,22 @@ class BackendPlugin(ABC):
         """Return the back end for this model, or raise `InputError` with the reason and the remedy."""
 
     def suits(self, model: Model, preferences: Preferences) -> bool:
-        """Say whether `auto` should try this back end. If not, it is passed over without a word."""
+        """Say whether `--backend auto` should try this back end. One that does not suit is skipped with no message."""
         return True
 
     @abstractmethod
     def device_to_check(self, model: Model, preferences: Preferences) -> str | None:
-        """Return the device on which `doctor` checks this back end if none was named, or None to leave it out."""
+        """Return the device on which `lookonce doctor` tries this back end, or None to skip the back end.
+
+        This is asked only when the user has not named a back end.
+        """
 
     @abstractmethod
     def versions(self) -> dict[str, str]:
-        """Return the version of each package that it needs, or "none", under the name that `doctor` prints."""
+        """Return the installed version, or "none", of each package that this back end needs.
+
+        The keys are the names that `lookonce doctor` prints.
+        """
 
     def advice(self) -> list[str]:
         """Return what `doctor` advises the user to install or mend for this back end."""
@@ -49,7 +58,7 @@ class BackendPlugin(ABC):
 
 
 def installed_version(package: str) -> str:
-    """Return the version of a package without importing it, or "none"."""
+    """Return the version of a package without importing it, or "none" if it is not installed."""
     import importlib.metadata  # slow to import, and a run does without it
 
     try:

@@ -1,4 +1,4 @@
-"""Writes a model as an ONNX file that needs nothing beside it, and that every back end reads."""
+"""Writes a model as one self-contained ONNX file, with its weights and metadata inside."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +12,9 @@ from lookonce_engines.models.model import Model
 
 
 def write_onnx(model: Model, path: Path, preferences: Preferences) -> ModelInfo:
-    """Write the file and return its description.
+    """Write the model to `path` as a self-contained ONNX file, and return the description that is stored in it.
 
-    With the precision `auto` it keeps float weights, and each machine that runs it chooses for itself.
+    With the precision `auto` the file keeps float weights, and each machine that runs it chooses its own precision.
     """
     info = replace(model.info, precision=model.precision_for(preferences.precision))
     source = onnx_path(model)

@@ -28,7 +28,7 @@ else:
 
 
 def open_backend(model: Model, preferences: Preferences) -> Backend:
-    """Return the back end that was named, or with `auto` the fastest that works."""
+    """Open the back end that `preferences` names for this model, or with `auto` the fastest that works."""
     forking.claim_runtimes()
     if plugin := required_plugin(model, preferences):
         if model.engine_file and not plugin.runs_engine_files:
@@ -54,7 +54,7 @@ def required_plugin(model: Model, preferences: Preferences) -> BackendPlugin | N
 
 
 def _open_on_gpu(model: Model, preferences: Preferences) -> Backend:
-    """Return a back end that tries each of the GPU's in turn, and then the CPU's."""
+    """Return a back end that tries each GPU back end in turn, and last the CPU's unless the user named a device."""
     from lookonce_engines.backends.fallback import FallbackBackend
 
     gpu = gpus.driver().gpu(preferences.device, f"--device {preferences.device}")
@@ -69,7 +69,10 @@ def _open_on_gpu(model: Model, preferences: Preferences) -> Backend:
 
 
 def _first_suitable(device_kind: str, model: Model, preferences: Preferences) -> BackendPlugin:
-    """Return the first back end for this kind of device that suits, or else the last, which will say why not."""
+    """Return the plugin of the first back end for this kind of device that suits the model and the preferences.
+
+    If none suits, return the last plugin, whose `open` will raise an error with the reason.
+    """
     plugins = _serving(device_kind)
     return next((plugin for plugin in plugins if plugin.suits(model, preferences)), plugins[-1])
 

@@ -1,6 +1,7 @@
-"""Keeps files that are slow to make, each under a digest of everything that they were made from.
+"""Keeps files that are slow to make, called entries, each under a digest of everything that it was made from.
 
-A cache that is full or cannot be written stops nothing: new entries then go to a spare folder of this process.
+If the cache is full or cannot be written, the work goes on: new entries then go to a temporary folder of this process,
+called a spare folder.
 """
 
 import functools
@@ -24,29 +25,37 @@ _notes: list[set[Path]] = []  # one for each `noting_entries` that is open
 
 
 class _NotStored(LookonceError):
-    """Carries an entry back from the process that made it, with the `OSError` that kept it out of the cache."""
+    """Reports that a cache file was made but could not be written.
+
+    Its arguments are the file's content and the `OSError`. They travel back from the child process that made the
+    content, so that it can be stored in a temporary folder.
+    """
 
 
 def cache_folder() -> Path:
-    """Return the folder that `LOOKONCE_CACHE` names, or else the platform's usual one."""
+    """Return the cache's folder: the one that `LOOKONCE_CACHE` names, or else the platform's usual one."""
     return Path(os.environ.get("LOOKONCE_CACHE") or platformdirs.user_cache_dir("lookonce")).expanduser()
 
 
 def downloads_folder() -> Path:
-    """Return the folder of downloads. It is never pruned, since a download may not be there to get again."""
+    """Return the cache's folder of downloads. They are never pruned, since their source may have gone."""
     return cache_folder() / pruning.DOWNLOADS
 
 
 def digest(*ingredients: object) -> str:
-    """Return an entry's name for these ingredients and this package's code, so that no entry outlives either."""
+    """Return a hash of the `ingredients` and of this package's code, as the name of a cache file made from them.
+
+    A change to either gives a new name, so that a stale file is never used.
+    """
     return hashlib.sha256(repr((_code_digest(), ingredients)).encode()).hexdigest()[:32]
 
 
 def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "") -> Path:
-    """Return the path of the entry `name`, which is built first if it is missing or damaged.
+    """Return the path of the cache file `name`, which is built first if it is missing or damaged.
 
-    Only then is `recipe` called and `notice` logged. The recipe gathers the ingredients, which may be entries too, and
-    returns a function that makes the content. That function must be picklable, since it runs in a process of its own.
+    Only for a build is `recipe` called and `notice` logged. `recipe` runs in this process and gathers the inputs, which
+    may be cache files too. It returns a function that makes the file's content. That function must be picklable, since
+    it runs in a child process.
     """
 
     def build(path: Path) -> None:
@@ -62,18 +71,21 @@ def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "
 
 
 def keep(name: str, content: bytes) -> Path:
-    """Store an entry that was made elsewhere, and return its path."""
+    """Store `content` as the cache file `name` unless that is there already, and return the file's path."""
     return _find(name) or _add(name, lambda path: _make_and_store(path, lambda: content))
 
 
 def offer(name: str, content: bytes) -> None:
-    """Store an entry if the cache takes it. Otherwise it is made again when it is needed."""
+    """Store `content` as the cache file `name`, and ignore a failure to write: it can be made again when needed."""
     with suppress(OSError):
         seals.store(cache_folder() / name, content)
 
 
 def changing_entry(name: str) -> Path:
-    """Return the path of an entry that its user writes and checks itself. It is pruned like the others."""
+    """Return the path of a cache file that the caller writes, rewrites and validates itself.
+
+    The file has no checksum, but is pruned like the others when the cache is too large.
+    """
     path = cache_folder() / name
     with suppress(OSError):
         seals.reserve(path)
@@ -81,14 +93,17 @@ def changing_entry(name: str) -> Path:
 
 
 def keep_set(name: str, entries: Mapping[str, bytes]) -> None:
-    """Store entries that are of use only together."""
+    """Store several cache files that are of use only together, and list them under `name` for `kept_set`.
+
+    `entries` maps each file's name to its content.
+    """
     for entry_name, content in entries.items():
         keep(entry_name, content)
     keep(f"{name}.set", "\n".join(entries).encode())
 
 
 def kept_set(name: str) -> dict[str, bytes]:
-    """Return what `keep_set` stored, or nothing unless all of it is there."""
+    """Return each file's content, by name, that `keep_set` stored under `name`, or {} if any file is missing."""
     listing = _find(f"{name}.set")
     if listing is None:
         return {}
@@ -102,7 +117,11 @@ def kept_set(name: str) -> dict[str, bytes]:
 
 
 def downloaded(names: Sequence[str], fetch: Callable[[Path], None]) -> Path:
-    """Return a folder with all these files. `fetch` adds those that a folder lacks; its `OSError` means no room."""
+    """Return a folder that holds all the files in `names`, downloading them first if need be.
+
+    `fetch` is called with a folder, and downloads the files that it lacks. An `OSError` from `fetch` is taken to mean
+    that the folder cannot be written, and a temporary folder is tried.
+    """
 
     def find() -> Path | None:
         for folder in (downloads_folder(), *spare.folders()):
@@ -126,7 +145,7 @@ def downloaded(names: Sequence[str], fetch: Callable[[Path], None]) -> Path:
 
 @contextmanager
 def noting_entries() -> Iterator[set[Path]]:
-    """Yield a set that collects the path of each entry that `cached` returns meanwhile."""
+    """Yield a set that collects the path of each cache file that `cached` returns while the block runs."""
     used: set[Path] = set()
     _notes.append(used)
     try:
@@ -136,7 +155,10 @@ def noting_entries() -> Iterator[set[Path]]:
 
 
 def _find(name: str) -> Path | None:
-    """Return the entry if it is intact, and keep it from being pruned."""
+    """Return the path of the cache file `name`, or None if it is missing or damaged.
+
+    The file is also marked as in use, so that no process prunes it.
+    """
     for folder in (cache_folder(), *spare.folders()):
         path = folder / name
         if seals.is_intact(path) and holds.hold_entry(path):
@@ -146,7 +168,10 @@ def _find(name: str) -> Path | None:
 
 
 def _add(name: str, write: Callable[[Path], None]) -> Path:
-    """Have `write` store the entry unless another process does so first, and then prune the cache."""
+    """Have `write` make the cache file `name` unless another process does so first, and return the file's path.
+
+    If the cache cannot be written, the file goes to a temporary folder. Afterwards the cache is pruned to its size.
+    """
 
     def store() -> Path:
         path = cache_folder() / name
@@ -174,9 +199,10 @@ def _make_and_store(path: Path, make: Callable[[], bytes]) -> None:
 
 @functools.cache
 def _code_digest() -> str:
-    """Return a digest of the code that makes entries.
+    """Return a hash of this package's code, which is part of every cache file's name.
 
-    Parsing the source takes too long for every start, so the outcome is kept under a digest of its text.
+    Comments and docstrings do not count. Parsing the source to leave them out takes too long for every start, so the
+    hash is itself cached, under a hash of the raw text.
     """
     sources = source_code.read_sources()
     name = f"{hashlib.sha256(b''.join(sources)).hexdigest()[:32]}.code"

@@ -1,6 +1,7 @@
-"""Marks files as in use, in a way that every process sees and that ends with the process, however it ends.
+"""Marks files as in use, so that no process prunes them from the cache.
 
-A hold is a shared lock on an open file. Windows needs no lock, since it does not delete a file that is open.
+The mark, called a hold, is a shared lock on an open file, so it ends with the process, however that ends. Windows needs
+no lock, since it does not delete a file that is open.
 """
 
 import os
@@ -19,7 +20,7 @@ _lock = threading.Lock()
 
 
 def hold(path: Path) -> int:
-    """Return a file descriptor that holds the file until it is closed."""
+    """Mark a file as in use, so that `remove_unless_held` spares it until the returned file descriptor is closed."""
     descriptor = os.open(path, os.O_RDONLY)
     if sys.platform != "win32":
         with suppress(OSError):  # some network file systems have no locks
@@ -28,7 +29,10 @@ def hold(path: Path) -> int:
 
 
 def hold_entry(path: Path) -> bool:
-    """Hold an entry for this process, and say whether it is still there."""
+    """Mark a cache file as in use by this process, so that it is not pruned, and say whether it still exists.
+
+    Only the `_MAX_HELD_ENTRIES` most recently used files stay marked.
+    """
     try:
         descriptor = hold(path)
     except OSError:
@@ -43,7 +47,7 @@ def hold_entry(path: Path) -> bool:
 
 
 def remove_unless_held(path: Path) -> bool:
-    """Delete a file that no process holds or has locked, and say whether it is gone."""
+    """Delete a file unless a process has locked it or marked it as in use, and say whether it is gone."""
     try:
         if sys.platform == "win32":
             path.unlink()

@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 
 def build_once(lock: AbstractContextManager[object], find: Callable[[], T | None], build: Callable[[], T]) -> T:
-    """Take the lock and return what `build` makes, unless `find` shows that another did so during the wait."""
+    """Take the lock, and return what `find` finds, or else what `build` makes.
+
+    `find` comes first because another thread or process may have done the build while this one waited for the lock.
+    """
     with lock:
         found = find()
         return build() if found is None else found
@@ -24,7 +27,10 @@ def lock_file(path: Path) -> Path:
 
 @contextmanager
 def file_lock(path: Path) -> Iterator[None]:
-    """Let one process at a time make this file. Where no lock can be had, each makes its own, which is only slower."""
+    """Let only one process at a time into the block that makes the file at `path`.
+
+    Where the file system gives no lock, the block runs anyway. Each process then makes the file, which is only slower.
+    """
     from filelock import FileLock, Timeout  # slow to import, and a warm start does without it
 
     with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Keeps a cache within its size. It deletes only files that have the names which the cache gives."""
+"""Keeps the cache within its size limit. It deletes only files whose names have the forms that the cache uses."""
 
 import logging
 import re
@@ -14,7 +14,7 @@ from lookonce_engines.core.files import MEGABYTE
 
 log = logging.getLogger(__name__)
 
-DOWNLOADS = "weights"  # the name of their folder
+DOWNLOADS = "weights"  # the name of the cache's sub-folder for downloads
 MAX_BYTES = 5000 * MEGABYTE  # three times what the zoo's largest model needs
 
 _ABANDONED_AFTER_SECONDS = 3600  # a draft that is being written changes all the time
@@ -34,7 +34,10 @@ class _Entry(NamedTuple):
 
 
 def prune(folder: Path) -> None:
-    """Delete what killed processes left, and then the least recently used entries that pass `MAX_BYTES`."""
+    """Shrink a cache folder to `MAX_BYTES`, by deleting the least recently used files that are not in use.
+
+    Lock files and half-written files that killed processes left behind are deleted too.
+    """
     entries = []
     for path in _files_in(folder):
         name = path.relative_to(folder).as_posix()
@@ -68,7 +71,7 @@ def _entry_of(seal: Path) -> _Entry:
 
 
 def _remove(path: Path) -> bool:
-    """Delete an entry unless it is being made or used, and say whether it is gone."""
+    """Delete a cache file and its checksum file unless it is being made or used, and say whether it is gone."""
     if not (remove_unless_held(lock_file(path)) and remove_unless_held(path)):
         return False
     with suppress(OSError):

@@ -1,6 +1,7 @@
-"""Tells intact entries from damaged ones.
+"""Tells intact cache files from damaged ones.
 
-An entry's seal is a small file beside it. It holds the entry's checksum, and its time is that of the last use.
+Each cache file has a small file beside it, called its seal. The seal holds the file's checksum, size and times. The
+seal's own modification time says when the cache file was last used.
 """
 
 import hashlib
@@ -14,18 +15,21 @@ SUFFIX = ".seal"
 
 
 def seal_file(path: Path) -> Path:
-    """Return the path of an entry's seal."""
+    """Return the path of a cache file's seal, the small file beside it that holds its checksum."""
     return path.with_name(path.name + SUFFIX)
 
 
 def reserve(path: Path) -> None:
-    """Give the entry a seal, if only an empty one. Pruning takes nothing without a seal, which may be a user's file."""
+    """Mark `path` as belonging to the cache, by giving it a seal (a checksum file beside it), if only an empty one.
+
+    Pruning never deletes a file without a seal, since that may be the user's own.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     seal_file(path).touch()
 
 
 def store(path: Path, content: bytes) -> Path:
-    """Write an entry and seal it."""
+    """Write a cache file and its seal (the checksum file beside it), and return `path`."""
     reserve(path)
     write_atomically(path, content, sync=True)
     write_atomically(seal_file(path), f"{hashlib.sha256(content).hexdigest()} {_stamp(path)}".encode())
@@ -33,7 +37,10 @@ def store(path: Path, content: bytes) -> Path:
 
 
 def is_intact(path: Path) -> bool:
-    """Say whether the entry matches its seal. One that has not been touched is spared the time to hash it."""
+    """Say whether a cache file exists and matches its seal, the checksum file beside it.
+
+    To save time, the file is hashed only if its size or times have changed since it was written.
+    """
     try:
         checksum, _, stamp = seal_file(path).read_text("ascii", "replace").partition(" ")
         return stamp == _stamp(path) or checksum == sha256(path)
@@ -42,7 +49,7 @@ def is_intact(path: Path) -> bool:
 
 
 def mark_used(path: Path) -> None:
-    """Note that the entry was used just now, so that pruning takes it last."""
+    """Note that a cache file was used just now, so that it is the last to be deleted when the cache is too large."""
     with suppress(OSError):  # a cache that is read-only is not pruned either
         os.utime(seal_file(path))
 

@@ -1,4 +1,4 @@
-"""Digests the code that makes entries, in a way that comments, docstrings and layout do not change."""
+"""Hashes the code that makes cache files, in such a way that comments, docstrings and layout make no difference."""
 
 import ast
 import hashlib
@@ -11,7 +11,7 @@ _ONLY_USE_ENTRIES = {"datasets", "evaluation", "training"}
 
 
 def read_sources() -> list[bytes]:
-    """Return the text of every module that can have a part in making an entry."""
+    """Return the source text of every module of this package that can affect the content of a cache file."""
     paths = sorted(_PACKAGE.rglob("*.py"))
     return [path.read_bytes() for path in paths if path.relative_to(_PACKAGE).parts[0] not in _ONLY_USE_ENTRIES]
 

@@ -1,4 +1,7 @@
-"""Makes private folders that take new entries while the cache cannot. They are removed when the process ends."""
+"""Makes spare folders, which take new cache files while the cache is full or cannot be written.
+
+They are temporary folders, private to this process, and are removed when it ends.
+"""
 
 import atexit
 import logging
@@ -17,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _IN_MEMORY = Path("/dev/shm")  # on Linux; the temporary folder is often on the very disk that is full
 _PREFIX = "lookonce-cache-"
-_OWNER = "in-use"  # a file that the folder's process holds
+_OWNER = "in-use"  # a file in each spare folder, which its process keeps locked
 
 _folders: dict[Path, Path] = {}  # by the folder that each is in
 _reported: set[str] = set()
@@ -25,12 +28,16 @@ _lock = threading.Lock()
 
 
 def folders() -> list[Path]:
-    """Return the spare folders that this process has made."""
+    """Return the temporary folders that this process has made for files that the cache could not take."""
     return list(_folders.values())
 
 
 def write(write_into: Callable[[Path], Path], cache: Path, cause: OSError) -> Path:
-    """Call `write_into` with one spare folder after another until it succeeds, and return its result."""
+    """Write a file that the cache could not take into a temporary folder, and return what `write_into` returns.
+
+    `write_into` is called with one such folder after another until it succeeds; if it never does, `InputError` is
+    raised. `cache` is the cache's folder and `cause` is the error that writing there gave, both for the messages.
+    """
     problem = f"Cannot write to the cache, {cache}: {cause.strerror or cause}."
     with _lock:
         for parent in _parents():
@@ -53,12 +60,15 @@ def _parents() -> list[Path]:
 
 
 def _is_usable(folder: Path | None) -> bool:
-    """Say whether the folder is still there. The system may clean up its temporary folder during a long run."""
+    """Say whether a temporary cache folder has been made and is still there.
+
+    The system may clean up its temporary files during a long run.
+    """
     return folder is not None and (folder / _OWNER).exists()
 
 
 def _new_folder(parent: Path) -> Path:
-    """Make a spare folder for this process, after removing those that killed processes left."""
+    """Make a temporary cache folder for this process in `parent`, after removing any that killed processes left."""
     for marker in parent.glob(f"{_PREFIX}*/{_OWNER}"):
         if not marker.parent.is_symlink() and holds.remove_unless_held(marker):  # its process was killed
             shutil.rmtree(marker.parent, ignore_errors=True)

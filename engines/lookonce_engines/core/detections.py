@@ -47,7 +47,7 @@ class Detections:
 
     @property
     def paths(self) -> list[tuple[str, ...]]:
-        """Return, for each object, the names from the root of the model's tree down to its label."""
+        """Return, for each object, the class names from the root of the model's class tree down to its label."""
         paths = (self.tree.paths[index] if self.tree else (index,) for index in self.classes.tolist())
         return [tuple(self.names[node] for node in path) for path in paths]
 

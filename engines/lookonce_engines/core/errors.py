@@ -22,7 +22,7 @@ class RunError(LookonceError, RuntimeError):
 
 
 def summary_of(error: BaseException) -> str:
-    """Return an error as one line. A longer message, such as a traceback, gives its first and last lines."""
+    """Return an error's message as one line. Of several lines, as in a traceback, the first and last are kept."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
     return lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
 

@@ -18,13 +18,16 @@ def require_file(path: Path, limit_mb: int | None = None) -> None:
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
-    """Return a file's content, after the checks of `require_file`."""
+    """Return a file's content. Raise `InputError` unless it is an ordinary, readable file within `limit_mb` megabytes."""
     with _opened(path, limit_mb) as file:
         return file.readall()
 
 
 def _opened(path: Path, limit_mb: int | None) -> io.FileIO:
-    """Open a checked file, with few system calls, since a data set can have 100,000 files."""
+    """Open a file for reading, or raise `InputError` unless it is an ordinary, readable file within `limit_mb`.
+
+    It makes few system calls, since a data set can have 100,000 files.
+    """
     try:
         status = os.stat(path)  # noqa: PTH116
         if not stat.S_ISREG(status.st_mode):
@@ -48,7 +51,10 @@ def sibling_file(path: Path, suffix: str) -> Path | None:
 
 
 def read_text(path: Path, limit_mb: int, errors: str = "strict") -> str:
-    """Return a UTF-8 file's text, without a byte order mark and with plain line ends. `errors` is as in `decode`."""
+    """Return a UTF-8 file's text, without a byte order mark and with each line ending in a plain newline.
+
+    A file over `limit_mb` megabytes raises `InputError`. `errors` is as in `bytes.decode`.
+    """
     try:
         text = io.StringIO(read_bytes(path, limit_mb).decode("utf-8-sig", errors), newline=None).read()
     except UnicodeDecodeError:

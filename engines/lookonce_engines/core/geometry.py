@@ -46,27 +46,27 @@ class Placement:
         return (self.canvas.height - self.inner.height) // 2 if self.centred else 0
 
     def region_of(self, canvas: Pixels) -> Pixels:
-        """Return a view of the part of the canvas that the picture covers."""
+        """Return a view of the part of `canvas`, the network's input, that the picture covers."""
         return canvas[self.top : self.top + self.inner.height, self.left : self.left + self.inner.width]
 
     def to_picture(self, xyxy: Floats) -> Floats:
-        """Map (n, 4) corners from the canvas to the picture, clipped to it."""
+        """Map (n, 4) box corners from the network's input to the picture, and clip them to the picture."""
         offset = np.array((self.left, self.top) * 2, np.float32)
         limit = np.array(self.picture * 2, np.float32)
         scale = limit / np.array(self.inner * 2, np.float32)
         return np.asarray(((xyxy - offset) * scale).clip(0, limit), np.float32)
 
     def to_canvas(self, xyxy: Floats) -> Floats:
-        """Map (n, 4) corners from the picture to the canvas."""
+        """Map (n, 4) box corners from the picture to the network's input."""
         scale = np.array(self.inner * 2, np.float32) / np.array(self.picture * 2, np.float32)
         return np.asarray(xyxy * scale + (self.left, self.top) * 2, np.float32)
 
 
 def place(picture: Size, canvas: Size, mode: ResizeMode, stride: int = 1, pixel_aspect: float = 1.0) -> Placement:
-    """Return where a picture lies on a canvas.
+    """Return where a picture lies once it is resized into a network input of the size `canvas`.
 
-    `stretch` fills the canvas. `letterbox` keeps the picture's shape and pads it. `fit` does the same, and then trims
-    the canvas to the next multiple of `stride`. `pixel_aspect` is a pixel's width over its height.
+    The mode `stretch` fills the canvas. `letterbox` keeps the picture's shape and pads it. `fit` does the same, and
+    then trims the canvas to the next multiple of `stride`. `pixel_aspect` is a pixel's width over its height.
     """
     if mode == "stretch":
         return Placement(picture, canvas, canvas)

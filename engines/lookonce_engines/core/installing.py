@@ -25,7 +25,7 @@ def install_tensorrt(driver_cuda: int, suggests_rtx: bool = True) -> str:
 
 
 def toolkit_for_pycuda() -> str:
-    """Return a sentence to append if pip could not compile pycuda here, and otherwise nothing."""
+    """Return a sentence to append to advice on installing pycuda if CUDA's compiler is missing, and otherwise ""."""
     if shutil.which("nvcc"):
         return ""
     return " First put the CUDA toolkit's nvcc on the PATH: pip needs it and a C++ compiler to build pycuda."

@@ -59,7 +59,7 @@ class StillPicture:
         return cast(Pixels, cv2.cvtColor(cv2.resize(self._bgr, size), cv2.COLOR_BGR2RGB, into))
 
     def bgr(self) -> Pixels:
-        """Return the array itself, without copying it."""
+        """Return the picture's own (height, width, 3) BGR array, without copying it."""
         return self._bgr
 
 
@@ -73,15 +73,15 @@ def read_picture(path: Path) -> StillPicture:
 
 
 def decoded_size(path: Path) -> Size:
-    """Return the size of the upright picture, after decoding it to prove that it can be read."""
+    """Return a picture file's size after any EXIF rotation. The whole file is decoded, to prove that it is readable."""
     height, width = _decoded(path, cv2.IMREAD_GRAYSCALE).shape  # grey is quicker than colour
     return Size(width, height)
 
 
 def header_size(path: Path) -> Size:
-    """Return the size of the upright picture, from its header where that can be trusted.
+    """Return a picture file's size after any EXIF rotation, from its header alone where that can be trusted.
 
-    Only in a JPEG does imagesize find the same EXIF tag as OpenCV, so other formats are decoded.
+    Only in a JPEG does the library imagesize find the same EXIF tag as OpenCV, so other formats are decoded.
     """
     size = Size(*imagesize.get(path)) if path.suffix.lower() in (".jpg", ".jpeg") else Size(0, 0)
     return size if min(size) > 0 else decoded_size(path)
@@ -102,9 +102,10 @@ def _decoded(path: Path, mode: int) -> Pixels:
 def find_files(
     folder: Path, suffixes: Collection[str] = PICTURE_SUFFIXES, skipped: Callable[[Path], None] | None = None
 ) -> list[Path]:
-    """Return the files with these suffixes in all sub-folders, without hidden ones, with frame2 ahead of frame10.
+    """Return the files with these suffixes in a folder and all its sub-folders, leaving out hidden ones.
 
-    `skipped` is called with each other file, and with each sub-folder that is hidden, a link or unreadable.
+    They are in natural order, with frame2 ahead of frame10. `skipped` is called with each file that is left out, and
+    with each sub-folder that is hidden, a link or unreadable.
     """
     found: list[Path] = []
     endings = tuple(suffixes)

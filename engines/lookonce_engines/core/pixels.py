@@ -9,7 +9,7 @@ from lookonce_engines.core.pictures import Picture
 
 
 def in_channels(rgb: Pixels, channels: int) -> Pixels:
-    """Return an RGB picture as it is for three channels, and in grey as (height, width, 1) for one."""
+    """Return an RGB picture unchanged if `channels` is 3, or in grey as (height, width, 1) if it is 1."""
     if channels == 1:
         return cast(Pixels, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))[..., None]
     return rgb

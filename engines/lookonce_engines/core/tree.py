@@ -1,6 +1,7 @@
 """Defines a hierarchy of classes, which is YOLO9000's WordTree.
 
-It is here because `Detections` holds one. `models.hierarchy` builds trees, and `nn.word_tree` computes with them.
+It is in `core` because `Detections` holds a tree. `models.hierarchy` builds trees, and `nn.word_tree` computes with
+them.
 """
 
 import itertools
@@ -20,7 +21,7 @@ MAX_DEPTH = 40  # WordNet has 20 levels
 
 
 def check_extent(nodes: int, levels: int, subject: str) -> None:
-    """Raise `InputError` if a tree has too many nodes or levels. `subject` begins the message."""
+    """Raise `InputError` if a class tree has too many nodes or levels. `subject` names the tree in the message."""
     if nodes > MAX_NODES or levels > MAX_DEPTH:
         raise InputError(f"{subject} is past the limit of {MAX_NODES:,} nodes or {MAX_DEPTH} levels.")
 
@@ -60,7 +61,7 @@ class Tree:
 
     @cached_property
     def ancestors(self) -> NDArray[np.intp]:
-        """Return `paths` as a (nodes, levels) array, padded with `NO_PARENT`."""
+        """Return a (nodes, levels) array of the nodes from each node's root down to itself, padded with `NO_PARENT`."""
         levels = int(self.depths.max()) + 1
         return np.array([path + (NO_PARENT,) * (levels - len(path)) for path in self.paths], np.intp)
 
@@ -71,7 +72,10 @@ class Tree:
         return np.bincount(on_paths) - 1  # a node is on its own path too
 
     def is_within(self, nodes: NDArray[np.intp] | int, tops: NDArray[np.intp] | int) -> NDArray[np.bool_]:
-        """Say whether each of `nodes` is the matching one of `tops` or lies below it. The two are broadcast."""
+        """Say whether each of `nodes` equals the corresponding node of `tops` or is a descendant of it.
+
+        The two arguments are broadcast against each other.
+        """
         return np.asarray(self.ancestors[nodes, self.depths[tops]] == tops)
 
     def with_descendants(self, nodes: Iterable[int]) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ _LARGEST_HAND_PICKED = 0.74  # 512 / sqrt(600 * 800)
 
 
 def box_sizes(dataset: Dataset, size: Size, resize: ResizeMode) -> Floats:
-    """Return the (n, 2) widths and heights of the boxes that are trained on, in pixels of the network's input.
+    """Return the (n, 2) widths and heights of the boxes that are trained on, in pixels of a network input of `size`.
 
     The data set must come from `inspect_datasets`, so that its boxes are fractions and its picture sizes are known.
     """
@@ -29,7 +29,7 @@ def box_sizes(dataset: Dataset, size: Size, resize: ResizeMode) -> Floats:
 
 
 def cluster(sizes: Floats, count: int) -> Floats:
-    """Return the (count, 2) anchors that fit the box sizes best, smallest first."""
+    """Return the (count, 2) anchors that fit the (n, 2) widths and heights of boxes best, smallest first."""
     rng = np.random.default_rng(0)
     sizes = rng.permutation(sizes)[:_MAX_BOXES]
     tries = (_k_means(sizes, _k_means_plus_plus(sizes, count, rng)) for _ in range(_RESTARTS))
@@ -37,7 +37,10 @@ def cluster(sizes: Floats, count: int) -> Floats:
 
 
 def hand_picked(count: int, size: Size) -> Floats:
-    """Return (count, 2) anchors for an input of this size by Faster R-CNN's rule, smallest first."""
+    """Return (count, 2) anchor widths and heights for a network input of this size, smallest first.
+
+    They follow Faster R-CNN's rule: three aspect ratios at each of a few doubling scales.
+    """
     halvings, shapes = np.divmod(np.arange(count), len(_HAND_PICKED_ASPECTS))
     scale = _LARGEST_HAND_PICKED / 2.0**halvings
     stretch = np.sqrt(_HAND_PICKED_ASPECTS)[shapes]
@@ -45,18 +48,18 @@ def hand_picked(count: int, size: Size) -> Floats:
 
 
 def mean_iou(sizes: Floats, anchors: Floats) -> float:
-    """Return the mean IoU of the boxes, each with the anchor that is most like it."""
+    """Return the mean IoU of each box with its most similar anchor. Both are (n, 2) widths and heights."""
     return float(_shape_iou(sizes, anchors).max(axis=0).mean())
 
 
 def _shape_iou(sizes: Floats, anchors: Floats) -> Floats:
-    """Return the (anchors, boxes) IoUs, as if all had the same centre."""
+    """Return the (anchors, boxes) IoUs of two lists of widths and heights, as if all had the same centre."""
     shared = np.minimum(anchors[:, :1], sizes[:, 0]) * np.minimum(anchors[:, 1:], sizes[:, 1])
     return np.asarray(shared / (anchors[:, :1] * anchors[:, 1:] + sizes[:, 0] * sizes[:, 1] - shared))
 
 
 def _k_means_plus_plus(sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Draw the first anchors. Each further one is likelier where the earlier ones fit badly."""
+    """Draw `count` box sizes for k-means to start from. A size is likelier if those drawn so far fit it badly."""
     anchors = rng.choice(sizes, 1)
     while len(anchors) < count:
         misfit = (1 - _shape_iou(sizes, anchors).max(axis=0).astype(float)) ** 2 + 1e-12

@@ -1,4 +1,4 @@
-"""Defines the one form that every data set is read into."""
+"""Defines `Dataset`, `Sample` and `Truth`, which every format of labels is read into."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lookonce_engines.core.geometry import Size
 
 MAX_LIST_MB = 200
-SLACK = 0.01  # of a side: labelling tools round past the border
+SLACK = 0.01  # how far a box may pass the border, as a share of the side: labelling tools round past it
 
 Corners = tuple[float, float, float, float]  # x1, y1, x2, y2
 
@@ -41,12 +41,12 @@ class Sample:
     stated_size: Size | None = None  # the picture's size as its labels give it, or its true size once it is inspected
 
     def locate(self, truth: Truth) -> str:
-        """Return the file and line of a truth, for a message."""
+        """Return, for a message, the label file and the line or annotation that one of the objects was read from."""
         unit = "annotation" if self.labels and self.labels.suffix.lower() == ".json" else "line"
         return f"{self.labels}, {unit} {truth.line}"
 
     def truths_in(self, size: Size) -> Sequence[Truth]:
-        """Return the truths in pixels, given the size of the upright picture."""
+        """Return the labelled objects with their boxes in pixels, given the size of the upright picture."""
         if not self.relative:
             return self.truths
         width, height = size
@@ -82,15 +82,18 @@ class Dataset:
         return any(sample.truths for sample in self.samples)
 
     def spread_samples(self, count: int) -> list[Sample]:
-        """Return up to `count` samples, at even distances through the data set."""
+        """Return up to `count` samples, evenly spaced through the data set."""
         return self.samples[:: max(1, len(self.samples) // count)][:count]
 
     def with_none_difficult(self) -> "Dataset":
-        """Return a copy in which the difficult objects count like any others."""
+        """Return a copy in which the objects that VOC marks as difficult are trained on and scored like any others."""
         return self._with_each_truth(lambda truth: truth._replace(difficult=False))
 
     def renamed(self, names: tuple[str, ...]) -> "Dataset":
-        """Return the data set with its classes numbered by their places in `names`, which must hold them all."""
+        """Return the data set with `names` as its list of classes, which must include all of its own.
+
+        Each object keeps its class name, and gets that name's number in `names`.
+        """
         number_of = {name: number for number, name in enumerate(names)}
         return self if names == self.names else self.renumbered(names, [number_of[name] for name in self.names])
 

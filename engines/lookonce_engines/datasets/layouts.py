@@ -50,23 +50,23 @@ class DatasetLayout:
         return self.split_finder(self.path)
 
     def first_split(self, wanted: Sequence[str]) -> str | None:
-        """Return the split with the earliest of the wanted names, or None if there is none."""
+        """Return the split whose name comes earliest in `wanted`, or None if no split has any of those names."""
         return first_split(self.splits, wanted)
 
     def named_split(self, name: str) -> str | None:
-        """Return the split that a user means, who may say `val` for `valid` or `Validation`."""
+        """Return the data set's own name for the split that a user typed, or None. `val` also finds `Validation`."""
         if name in self.splits:
             return name
         return self.first_split(VALIDATION if name.lower() in VALIDATION else [name.lower()])
 
     def read(self, split: str | None, problems: Problems) -> Dataset:
-        """Read one split. Without a split, read the pictures of a data set that has no training split."""
+        """Read one split. Give None for a data set that has no training split, to read its pictures as a whole."""
         if split:
             split = self.named_split(split) or split
         return self.reader(self.path, split, problems)
 
     def note_unused_splits(self, problems: Problems) -> None:
-        """Warn of splits that no command takes unasked, such as a CVAT subset with a name of its own."""
+        """Warn of splits that are only used if --split names them, such as a CVAT subset with a name of its own."""
         # VOC has a list for each class and split, such as dog_train.
         unused = [name for name in self.splits if not is_usual(name.rpartition("_")[2])]
         if unused and self.first_split(TRAINING):
@@ -113,7 +113,7 @@ def _layout_with_boxes(folder: Path) -> DatasetLayout | None:
 
 
 def read_dataset(path: Path, split: str | None = None) -> Dataset:
-    """Read pictures for scoring a detector. Without a split, those of the held-out one."""
+    """Read a data set with boxes, for scoring a detector. If `split` is None, read its validation or test split."""
     layout = layout_of(path)
     problems = Problems()
     split = split or layout.first_split(layout.held_out)

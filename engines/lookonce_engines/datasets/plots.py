@@ -1,4 +1,4 @@
-"""Draws a data set: contact sheets of labelled pictures, and a plot of its anchors."""
+"""Draws a data set: contact sheets (grids of small pictures with their boxes), and a plot of its anchors."""
 
 import math
 from collections import Counter
@@ -21,7 +21,7 @@ _MAX_CAPTIONS = 12  # in one picture; further boxes get a caption only if their 
 
 
 class CaptionedBox(NamedTuple):
-    """Describes a box to draw on a contact sheet. Its class decides its colour."""
+    """Describes a box to draw on a picture in a contact sheet, a grid of small pictures. Its class sets its colour."""
 
     xyxy: Sequence[float]  # fractions of the picture
     class_index: int
@@ -29,7 +29,7 @@ class CaptionedBox(NamedTuple):
 
 
 class SheetTile(NamedTuple):
-    """Holds one picture of a contact sheet, with the boxes to draw on it."""
+    """Holds one small picture for a contact sheet (a grid of pictures), with the boxes to draw on it."""
 
     rgb: Pixels
     boxes: list[CaptionedBox]
@@ -37,14 +37,15 @@ class SheetTile(NamedTuple):
 
 
 def thumbnail(picture: Picture) -> Pixels:
-    """Return the picture's RGB pixels, resized to fit a tile of a contact sheet."""
+    """Return the picture's RGB pixels, resized to fit one cell of a contact sheet (a grid of pictures)."""
     return picture.resized_rgb(place(picture.size, _TILE, "letterbox").inner)
 
 
 def labelled_tiles(dataset: Dataset) -> list[SheetTile]:
-    """Choose the pictures of a contact sheet: one for each class, rarest first, then others from all over the set.
+    """Return small pictures with their labelled boxes, for `write_contact_sheet` to draw in a grid.
 
-    The data set must come from `inspect_datasets`, so that its boxes are fractions of their pictures.
+    The data set must come from `inspect_datasets`, so that its boxes are fractions of their pictures. One picture is
+    chosen for each class, rarest first, and then others from all over the data set.
     """
     counts = Counter(truth.class_index for sample in dataset.samples for truth in sample.truths)
     examples = {truth.class_index: sample for sample in dataset.samples for truth in sample.truths}
@@ -59,7 +60,7 @@ def _labelled_tile(sample: Sample, names: Sequence[str]) -> SheetTile:
 
 
 def write_contact_sheet(tiles: Sequence[SheetTile], path: Path) -> None:
-    """Draw the tiles in a grid, and write that as one picture file."""
+    """Draw small pictures with their boxes in a grid, and write the grid as one picture file."""
     columns = math.ceil(math.sqrt(len(tiles)))
     rows = math.ceil(len(tiles) / columns)
     with saved_figure(path, figsize=(columns * _TILE.width / 100, rows * _TILE.height / 100)) as figure:
@@ -90,7 +91,10 @@ def _draw_tile(figure: Figure, area: tuple[float, float, float, float], tile: Sh
 
 
 def write_anchor_plot(by_count: dict[int, float], anchors: Floats, sizes: Floats, path: Path) -> None:
-    """Plot the mean IoU for each number of anchors, the chosen anchors' shapes, and the boxes' sizes."""
+    """Plot the mean IoU for each number of anchors, the chosen anchors' shapes, and the boxes' sizes.
+
+    `by_count` maps a number of anchors to its mean IoU. `anchors` and `sizes` are (n, 2) widths and heights.
+    """
     with saved_figure(path, figsize=(14, 4.8), layout="constrained") as figure:
         curve, shapes, cloud = figure.subplots(1, 3)
         curve.plot(list(by_count), list(by_count.values()), marker="o")

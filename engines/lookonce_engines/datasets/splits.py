@@ -24,10 +24,11 @@ def read_training_split(path: Path, split: str | None, problems: Problems) -> Da
 def read_splits(
     path: Path, split: str | None, val: str | None, problems: Problems, max_held_out: int
 ) -> tuple[Dataset, Dataset]:
-    """Return the training and the validation pictures, with the same class numbers.
+    """Return the training and the validation pictures of the data set at `path`, with the same class numbers.
 
-    `val` names a split or another data set. Without it, the validation split is used, or else some of the training
-    pictures are held out. A test split is never used unasked.
+    `split` names the training split, and `val` a split or another data set to validate on. Without `val`, the
+    validation split is used, or else up to `max_held_out` training pictures are set aside for validation. A test split
+    is never used unless it is named.
     """
     layout = layout_of(path)
     training = _read_training_split(layout, path, split, problems)
@@ -72,7 +73,7 @@ def _without(dataset: Dataset, other: Dataset) -> Dataset:
 
 
 def _hold_out(dataset: Dataset, path: Path, most: int) -> tuple[Dataset, Dataset]:
-    """Split a data set in two: its training pictures, and up to `most` others to validate on."""
+    """Split a data set into pictures to train on, and up to `most` to validate on. `path` names it in errors."""
     labelled = [sample for sample in dataset.samples if sample.truths]
     if len(labelled) < 2:
         raise InputError(f"{path} needs at least two labelled pictures: one to train on and one to validate on.")

@@ -1,4 +1,4 @@
-"""Scores by COCO's rule: precision at 101 recalls and ten overlaps. faster-coco-eval does the matching."""
+"""Scores by COCO's rule: precision at 101 recalls and ten IoU thresholds. faster-coco-eval does the matching."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,9 +16,9 @@ _OVERLAPS = 10
 
 
 def coco_precision(pictures: Sequence[EvaluatedPicture], classes: int) -> NDArray[np.float64]:
-    """Return the precisions by (overlap, recall, class, size), or NaN where there is no truth.
+    """Return the precisions by (IoU threshold, recall, class, object size), or NaN where no object is labelled.
 
-    The overlaps are the IoUs from 0.5 to 0.95, the recalls are `RECALLS`, and the sizes are `SIZES`.
+    The thresholds go from 0.5 to 0.95, the recalls are `RECALLS`, and the object sizes are `SIZES`.
     """
     detections = [picture.detections for picture in pictures]
     image_ids = np.repeat(np.arange(len(pictures)), list(map(len, detections)))

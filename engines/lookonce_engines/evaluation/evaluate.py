@@ -1,4 +1,4 @@
-"""Runs a deployed detector over a data set, and scores it."""
+"""Runs a detector's engine over a data set, and scores its detections against the labels."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -41,7 +41,7 @@ def evaluate(
     counted_as = also_counted_as(selection.tree, scored)
     data_class = np.full(len(selection.names), -1, np.int32)
     data_class[list(scored)] = list(scored.values())
-    # As in Darknet, a tree is not descended: every class that is scored competes with its absolute probability.
+    # As in Darknet, no one class is picked from a tree: each scored class competes with its absolute probability.
     detector = replace(detector, selection=replace(selection, classes=tuple(scored), tree=None))
 
     def evaluate_picture(sample: Sample) -> EvaluatedPicture:
@@ -72,7 +72,10 @@ def evaluate(
 
 
 def _scored_classes(selection: Selection, data_names: Sequence[str], class_map: Sequence[int] | None) -> dict[int, int]:
-    """Return the data's class number for each of the model's classes that is scored."""
+    """Map the model's number of each class that is scored to the data set's number for that class.
+
+    `class_map` gives the model's number for each of the data's classes. Without it, classes are matched by name.
+    """
     if class_map:
         scored = {ours: theirs for theirs, ours in enumerate(class_map)}
     else:

@@ -17,10 +17,10 @@ class EvaluatedPicture(NamedTuple):
 
 
 def also_counted_as(tree: Tree | None, scored: Mapping[int, int]) -> dict[int, list[int]]:
-    """Return, for each scored class of the data, all the scored classes that its objects are examples of.
+    """Map each scored class of the data set to all the scored classes that its objects are examples of.
 
-    `scored` maps the model's class numbers to the data's. Without a tree, a class counts only as itself. With one, a
-    terrier is also a truth for "dog".
+    `scored` maps the model's class numbers to the data's. Without a tree of classes, a class counts only as itself.
+    With one, a labelled terrier also counts as a "dog".
     """
     counted_as = {}
     for node, data_class in scored.items():
@@ -30,10 +30,13 @@ def also_counted_as(tree: Tree | None, scored: Mapping[int, int]) -> dict[int, l
 
 
 def relabelled(truths: Sequence[Truth], classes: Mapping[int, Sequence[int]]) -> list[Truth]:
-    """Return each truth once for every class that it counts as. Truths of other classes are left out."""
+    """Return a copy of each labelled object for every class that it counts as.
+
+    `classes` comes from `also_counted_as`. Objects whose class is not one of its keys are left out.
+    """
     return [truth._replace(class_index=index) for truth in truths for index in classes.get(truth.class_index, ())]
 
 
 def count_objects(pictures: Sequence[EvaluatedPicture]) -> Counter[int]:
-    """Count, by class, the objects that have to be found."""
+    """Count, by class, the labelled objects that have to be found: all but crowds and difficult ones."""
     return Counter(truth.class_index for picture in pictures for truth in picture.truths if truth.counts)

@@ -15,7 +15,7 @@ _MAX_PANELS = 100
 
 
 def write_plots(scores: Scores, title: str, folder: Path) -> None:
-    """Write the `PLOT_FILES` into the folder: all classes in one plot, and a panel for each."""
+    """Write two precision-recall plots into the folder: one with all classes, and one with a panel for each class."""
     with saved_figure(folder / PLOT_FILES[0], figsize=(7, 6), layout="constrained") as figure:
         _draw_overall(figure, scores, title)
     with saved_figure(folder / PLOT_FILES[1]) as figure:
@@ -32,7 +32,10 @@ def _draw_overall(figure: Figure, scores: Scores, title: str) -> None:
 
 
 def _draw_by_class(figure: Figure, scores: Scores) -> None:
-    """Draw a grid of unit squares on one pair of axes. A hundred real subplots take seconds to lay out."""
+    """Draw each class's precision-recall curve in a square of its own.
+
+    All squares share one pair of axes, because a hundred real subplots take seconds to lay out.
+    """
     classes = sorted(scores.classes, key=lambda entry: -entry.objects)[:_MAX_PANELS]
     columns = math.ceil(math.sqrt(len(classes)))
     rows = math.ceil(len(classes) / columns)

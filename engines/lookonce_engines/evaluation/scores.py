@@ -1,4 +1,4 @@
-"""Gathers the scores by both rules, overall and by class."""
+"""Gathers the scores by COCO's and VOC's rules, overall and by class."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Scores:
 
 
 def score(pictures: Sequence[EvaluatedPicture], names: Sequence[str]) -> Scores:
-    """Score the pictures' detections against their labels, by both rules."""
+    """Score the pictures' detections against their labels, by COCO's and VOC's rules. `names` are the classes."""
     counts = count_objects(pictures)
     if not counts:
         raise InputError("The data has no labelled objects of the classes being scored.")

@@ -7,14 +7,14 @@ import numpy as np
 from lookonce_engines.core.geometry import pairwise_iou
 from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture, count_objects
 
-# What becomes of a detection. The sum over hits and misses is the number of hits.
+# The verdicts on a detection. Their values make a sum over hits and misses the number of hits.
 _HIT = 1
 _MISS = 0
 _IGNORED = -1
 
 
 def voc07_by_class(pictures: Sequence[EvaluatedPicture]) -> dict[int, float]:
-    """Return the average precision of each class that has objects to find."""
+    """Return VOC 2007's average precision for each class that has objects to find, by class number."""
     order = np.argsort(-np.concatenate([picture.detections.scores for picture in pictures]), kind="stable")
     classes = np.concatenate([picture.detections.classes for picture in pictures])[order]
     verdicts = np.array([verdict for picture in pictures for verdict in _verdicts(picture)])[order]
@@ -28,7 +28,11 @@ def voc07_by_class(pictures: Sequence[EvaluatedPicture]) -> dict[int, float]:
 
 
 def _verdicts(picture: EvaluatedPicture) -> list[int]:
-    """Judge each detection on the truth that it overlaps most, even if that is taken. COCO would try the next."""
+    """Return `_HIT`, `_MISS` or `_IGNORED` for each of a picture's detections.
+
+    A detection is compared only with the labelled object that it overlaps most, and misses if an earlier detection has
+    matched that object. COCO's rule would try the next object.
+    """
     truths, detections = picture
     if not truths:
         return [_MISS] * len(detections)

@@ -22,7 +22,10 @@ class _Failure(NamedTuple):
 
 
 class BackgroundBuilder:
-    """Calls `build` for each size that is requested, one at a time. Its thread lives only while there is work."""
+    """Builds engines on a background thread, by calling `build` with each requested input size, one at a time.
+
+    The thread lives only while there is work.
+    """
 
     def __init__(self, build: Callable[[Size], object], clock: Callable[[], float] = time.monotonic) -> None:
         self._build = build
@@ -35,7 +38,7 @@ class BackgroundBuilder:
 
     @property
     def problem(self) -> str | None:
-        """The reason why a size that is still being asked for cannot be built, or None."""
+        """The reason why the engine for an input size that is still wanted cannot be built, or None."""
         with self._lock:
             for size, failure in self._failures.items():
                 if size in self._wanted or self._clock() < failure.retry_at + _FORGOTTEN_AFTER_SECONDS:
@@ -43,7 +46,10 @@ class BackgroundBuilder:
             return None
 
     def request(self, size: Size) -> None:
-        """Start a build and return at once. Do nothing if it is under way, or if it failed too recently."""
+        """Queue the build of the engine for this input size, and return at once.
+
+        Do nothing if that build is queued or under way already, or if it failed too recently to try again.
+        """
         with self._lock:
             failure = self._failures.get(size)
             failed_recently = failure is not None and self._clock() < failure.retry_at
@@ -78,7 +84,7 @@ class BackgroundBuilder:
                 pass
 
     def _build_next(self) -> bool:
-        """Build the first size that is wanted, and say whether there is more to do."""
+        """Build the engine for the first input size in the queue, and say whether there are more to build."""
         size = self._wanted[0]
         try:
             self._build(size)
@@ -96,7 +102,7 @@ class BackgroundBuilder:
             return False
 
     def _note_failure(self, size: Size, error: Exception) -> None:
-        """Keep the reason, and put off the next attempt for twice as long as the last time."""
+        """Record why the build for this input size failed, and put off its next attempt twice as long as last time."""
         if self._closed.is_set():
             return
         earlier = self._failures.get(size)

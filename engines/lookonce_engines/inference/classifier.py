@@ -28,7 +28,11 @@ class Classification(NamedTuple):
 
 
 def classify(engines: EnginePool, picture: StillPicture, top: int, hier_threshold: float) -> Classification:
-    """Return the `top` likeliest classes of the picture's centre, and with a tree also the path down it."""
+    """Return the `top` likeliest classes for a crop from the picture's centre.
+
+    For a model with a class tree, also return the path that goes down from a root to the likeliest child, for as long
+    as that child's probability reaches `hier_threshold`.
+    """
     info = engines.model.info
     (answer,) = engines.run([centre_crop(picture, info.size, info.channels)])
 
@@ -44,9 +48,13 @@ def classify(engines: EnginePool, picture: StillPicture, top: int, hier_threshol
 
 
 def _rows_on_the_path(rows: Floats, tree: Tree, threshold: float) -> Floats:
-    """Return the candidates from a root down to the class at which the descent ends."""
+    """Return the candidates, among a classifier's `rows`, whose classes form the likeliest path down the tree.
+
+    The path goes from a root to the likeliest child, for as long as that child's probability reaches `threshold`.
+    """
     ends = rows[ends_descent(rows, tree, threshold), CLASS]
     passed = rows[rows[:, OWN_PROBABILITY] > 0, CLASS]
-    # At a threshold near 0 the descent can leave the candidates. It then ends at the last that it passed.
+    # At a threshold near 0 the path can reach classes that are not among the candidates. It then ends at the last
+    # candidate on it.
     end = ends[0] if len(ends) else passed[-1]
     return rows[np.isin(rows[:, CLASS], tree.paths[int(end)])]

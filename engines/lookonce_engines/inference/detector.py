@@ -12,7 +12,7 @@ from lookonce_engines.inference.preprocess import network_input
 
 @dataclass(frozen=True)
 class PictureDetector:
-    """Finds the objects in pictures, with a pool of engines and the thresholds of a selection."""
+    """Finds the objects in pictures: `engines` runs the network, and `selection` applies the thresholds and NMS."""
 
     engines: EnginePool
     selection: Selection

@@ -51,10 +51,10 @@ class Selection:
 
 
 def ends_descent(rows: Floats, tree: Tree, threshold: float, conf: float = 0) -> NDArray[np.bool_]:
-    """Say for each candidate whether its class is its box's label.
+    """Say for each candidate in `rows`, from a model with a class tree, whether its class is the label of its box.
 
-    A box's label is found by going down the tree to the likeliest child, for as long as that child's probability
-    reaches `threshold` and its score passes `conf`.
+    A box has a candidate for each of several classes. Its label is found by going down the tree to the likeliest child,
+    for as long as that child's probability reaches `threshold` and its score passes `conf`.
     """
     own = rows[:, OWN_PROBABILITY]
     best_child = rows[:, BEST_CHILD_PROBABILITY]
@@ -65,9 +65,9 @@ def ends_descent(rows: Floats, tree: Tree, threshold: float, conf: float = 0) ->
 
 
 def _suppress_along_paths(rows: Floats, tree: Tree, iou: float) -> NDArray[np.intp]:
-    """Return the rows that survive a greedy NMS in which a class also competes with its ancestors.
+    """Return the indices of the candidates that survive a greedy NMS in which a class also competes with its ancestors.
 
-    The order is that of objectness, since vaguer labels always score higher.
+    Candidates are taken in order of objectness and not of score, since vaguer labels always score higher.
     """
     nodes = rows[:, CLASS].astype(np.intp)
     waiting = np.argsort(-rows[:, OBJECTNESS], kind="stable")
@@ -94,9 +94,10 @@ def suppress(xyxy: Floats, scores: Floats, classes: Floats, iou: float) -> NDArr
 
 
 def class_numbers(wanted: Sequence[str], names: Sequence[str], tree: Tree | None = None) -> tuple[int, ...]:
-    """Return the numbers of the classes that the user gave by name, in any letter case, or by number.
+    """Return the numbers of the `wanted` classes, which the user gave by name, in any letter case, or by number.
 
-    In a tree a class may also be given by its id, and all the classes below it come with it.
+    `names` lists all the model's classes. With a `tree`, a class may also be given by its id, and all the classes below
+    it come with it.
     """
     known = [fold_case(name) for name in names]
     numbers: list[int] = []

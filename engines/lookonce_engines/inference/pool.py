@@ -1,4 +1,8 @@
-"""Keeps a model's loaded engines, one for each input size, and replaces them when pictures need larger ones."""
+"""Keeps a model's loaded engines, one for each input size.
+
+An engine's capacity is the most candidates that it returns for a picture. When a picture has more, the engine is
+replaced by one of a larger capacity.
+"""
 
 import logging
 import math
@@ -19,7 +23,7 @@ from lookonce_engines.inference.resized_engine import ResizedEngine, scale_to_fi
 
 log = logging.getLogger(__name__)
 
-_LOW_THRESHOLD = 0.05  # below this, ordinary pictures overflow the first capacity, as they do with a tree
+_LOW_THRESHOLD = 0.05  # below this, or with a class tree, ordinary pictures overflow the smallest capacity
 _MAX_LOADED = 6  # `fit` needs an engine for each aspect ratio, and a folder of photos has many
 _IDLE_SECONDS = 60  # an engine that was used more recently may belong to a camera
 
@@ -35,9 +39,9 @@ class _LoadedEngine:
 class EnginePool:
     """Runs pictures of any size that suits the network, and returns every candidate that scores above `threshold`.
 
-    A new size, or a crowd with more candidates than an engine returns, needs a new engine. By default the picture
-    waits for it. With `waits_for_builds=False` it is built in the background, while a loaded engine answers with its
-    best candidates; only the very first engine is waited for.
+    A new input size, or a picture with more candidates than an engine returns, needs a new engine. By default the
+    picture waits for that engine. With `waits_for_builds=False` the engine is built in the background, while one that
+    is already loaded answers with its best candidates; only the very first engine is waited for.
     """
 
     def __init__(self, backend: Backend, threshold: float, waits_for_builds: bool = True) -> None:
@@ -52,7 +56,7 @@ class EnginePool:
         self._background = BackgroundBuilder(self._build)
         self._loaded: dict[Size, _LoadedEngine] = {}
         self._lock = threading.RLock()  # over `_loaded`, `_capacity` and `truncated`
-        self._building = threading.Lock()  # apart from the other, so that loaded engines run during a build
+        self._building = threading.Lock()  # separate from `_lock`, so that loaded engines run during a build
         self._capacity = backend.capacities[0]
         if threshold < _LOW_THRESHOLD or self.model.info.tree:
             self._grow_past(self._capacity)
@@ -65,7 +69,10 @@ class EnginePool:
 
     @property
     def problem(self) -> str | None:
-        """The reason why a background build fails, or None. It is tried again for as long as pictures need it."""
+        """The reason why an engine cannot be built in the background, or None.
+
+        The build is tried again for as long as pictures need that engine.
+        """
         return self._background.problem
 
     def load(self, size: Size) -> Engine:
@@ -97,7 +104,10 @@ class EnginePool:
             self._unload(self._loaded)
 
     def _run_once(self, size: Size, inputs: Sequence[Pixels]) -> tuple[list[Candidates], int]:
-        """Return an engine's answers and its capacity. If it fails, the next back end's engine is tried."""
+        """Run the inputs on the engine for `size`, and return its answers and the most candidates that it can return.
+
+        If the engine fails and there is another back end to fall back on, that back end's engine is tried.
+        """
         while True:
             loaded = self._engine_for(size)
             try:
@@ -110,7 +120,10 @@ class EnginePool:
                 self._unload_backend(loaded.backend_name)
 
     def _grow_past(self, capacity: int) -> bool:
-        """Make later engines larger than `capacity`, and say whether the back end has such engines."""
+        """Have engines that are loaded from now on return more than `capacity` candidates for a picture.
+
+        Say whether that is possible, which it is not if `capacity` is the back end's largest.
+        """
         larger = [each for each in self.backend.capacities if each > capacity]
         if larger:
             with self._lock:
@@ -144,7 +157,10 @@ class EnginePool:
         return substitute
 
     def _adapt_another_size(self, size: Size) -> _LoadedEngine | None:
-        """Adapt the loaded engine that shrinks such pictures least."""
+        """Return a substitute for the engine of this input size, or None if no engine is loaded.
+
+        The substitute resizes pictures for an engine of another size, the one for which they must shrink least.
+        """
         if not self._loaded:
             return None
         nearest = max(self._loaded, key=lambda other: scale_to_fit(size, other))
@@ -173,7 +189,11 @@ class EnginePool:
         return loaded
 
     def _make_room_for(self, size: Size) -> None:
-        """Unload the least recently used engines. Cameras keep theirs, or they would take turns to load them."""
+        """Unload the least recently used engines, so that a new one for this size stays within `_MAX_LOADED`.
+
+        When engines are built in the background, as for cameras, recently used ones stay even past that limit.
+        Otherwise the cameras would keep unloading each other's engines.
+        """
         if self._waits_for_builds and size in self._loaded:
             self._unload([size])
         others = sorted(self._loaded.keys() - {size}, key=lambda other: self._loaded[other].used_at, reverse=True)

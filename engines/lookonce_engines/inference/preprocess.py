@@ -28,6 +28,9 @@ def network_input(
 
 
 def centre_crop(picture: Picture, size: Size, channels: int) -> Pixels:
-    """Return a classifier's input: the largest centre crop of its own shape, as Darknet uses in validation."""
+    """Return a classifier's input: the picture's largest centre crop with the shape of `size`, resized to `size`.
+
+    Darknet crops in the same way for validation.
+    """
     crop = StillPicture(place(size, picture.size, "letterbox").region_of(picture.bgr()))
     return stretched(crop, size, channels)

@@ -16,7 +16,11 @@ def scale_to_fit(picture: Size, canvas: Size) -> float:
 
 
 class ResizedEngine(Engine):
-    """Lays each picture in the top left corner of an engine's input, and returns boxes in the picture's pixels."""
+    """Runs pictures of another size on an `engine` whose input size is `size`.
+
+    Each picture is shrunk if need be, and laid in the top left corner of an input filled with the grey `padding`. Boxes
+    are returned in the picture's own pixels.
+    """
 
     def __init__(self, engine: Engine, size: Size, padding: int) -> None:
         self.concurrency = engine.concurrency
@@ -43,4 +47,4 @@ class ResizedEngine(Engine):
 
     @override
     def close(self) -> None:
-        """Do nothing: the engine that it uses belongs to the pool."""
+        """Do nothing: the wrapped engine belongs to the `EnginePool`, which closes it."""

@@ -8,7 +8,7 @@ _MOST_LISTED = 80  # all of COCO's classes, but not all of ImageNet's
 
 
 def same_named_classes(known: Sequence[str], names: Sequence[str]) -> dict[int, int]:
-    """Map the number of each class of `names` that is among the `known` to its number there."""
+    """Map the number of each class in `names` to the number of the class with that name in `known`, if there is one."""
     if tuple(known) == tuple(names):  # a tree may have a name twice
         return {number: number for number in range(len(names))}
     numbers = {plain_name(name): number for number, name in enumerate(known)}
@@ -16,7 +16,10 @@ def same_named_classes(known: Sequence[str], names: Sequence[str]) -> dict[int, 
 
 
 def shared_classes(known: Sequence[str], names: Sequence[str]) -> dict[int, int]:
-    """Return `same_named_classes`. Lists of one length with no name in common are matched in order, as in `eval`."""
+    """Map the number of each class in `names` to its number in `known`, matching them by name.
+
+    Two lists of the same length with no name in common are matched in order, as `lookonce eval` does.
+    """
     by_name = same_named_classes(known, names)
     if by_name or len(known) != len(names):
         return by_name

@@ -33,7 +33,10 @@ class Hardware:
 
     @property
     def is_main_process(self) -> bool:
-        """Say whether this is the first process, which alone validates and writes."""
+        """Say whether this is the first of torchrun's processes, or the only one.
+
+        Only it validates and writes files.
+        """
         return self.rank == 0
 
     def autocast(self) -> torch.autocast:
@@ -41,7 +44,7 @@ class Hardware:
         return torch.autocast(self.device.type, _TYPES[self.precision], enabled=self.precision != "fp32")
 
     def max_over_processes(self, *values: float) -> list[float]:
-        """Return each value's maximum over the processes, whose clocks and signals differ but who must agree."""
+        """Return each value's maximum over torchrun's processes, so that all agree on the time and on when to stop."""
         if self.processes == 1:
             return list(values)
         shared = torch.tensor(values, dtype=torch.float64, device=self.device)
@@ -98,7 +101,8 @@ def _seconds_for_a_layer(precision: str) -> float:
 
 
 def _keep_freed_memory() -> None:
-    """Stop glibc from handing large blocks back to the system, which each step would then fault in again."""
+    """Stop glibc from returning large freed blocks to the system, as every step would pay page faults to get them back.
+    """
     if platform.libc_ver()[0] == "glibc":
         library = ctypes.CDLL(None)
         library.mallopt(_M_MMAP_MAX, 0)

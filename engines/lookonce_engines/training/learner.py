@@ -28,7 +28,10 @@ _AVERAGE_SPAN = 0.05
 
 
 class Learner:
-    """Trains one network, a batch at a time. `average` is the network to validate and to keep."""
+    """Trains one network, a batch at a time.
+
+    `average` is a copy of the network with the moving average of its weights. That copy is validated and saved.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,11 @@ class Learner:
         hardware: Hardware,
         boxed_classes: Collection[int] = (),
     ) -> None:
-        """Build the network. `boxed_classes` are those that have boxes, which matters only in joint training."""
+        """Build the network with the first weights in `start`, and its loss and optimiser.
+
+        `boxed_classes` are the classes that have labelled boxes. They matter only if pictures without boxes are trained
+        on too (--classified).
+        """
         self._recipe = recipe
         self._hardware = hardware
         self._loss = loss_for(graph)
@@ -64,7 +71,7 @@ class Learner:
             self._forward = DistributedDataParallel(network, broadcast_buffers=False)
 
     def _make_optimizer(self, rate_factors: list[float]) -> torch.optim.Optimizer:
-        """Return an optimiser in which each kernel has its layer's rate factor, and only kernels decay."""
+        """Return the optimiser. Each kernel's learning rate is scaled by its layer's factor, and only kernels decay."""
         groups = []
         vectors = []
         for name, tensor in self._trained.items():
@@ -80,12 +87,18 @@ class Learner:
         return torch.optim.AdamW(groups, fused=True)
 
     def hold_statistics(self, held: bool) -> None:
-        """Make batch norm use and keep its stored statistics, which a few small batches would only disturb."""
+        """Freeze or release the running statistics of batch norm, which a few small batches would only disturb.
+
+        While they are `held`, batch norm uses them and does not update them.
+        """
         for norm in self._norms:
             norm.train(not held)
 
     def learn(self, batch: Batch, rate: float, step: int) -> dict[str, float] | None:
-        """Take one step, and return the parts of the loss. If the gradient is not finite, skip it and return None."""
+        """Take one optimiser step at the learning rate `rate`, and return the loss's terms by name.
+
+        If the gradient is not finite, skip the step and return None.
+        """
         losses = self._backward(batch, step * self._recipe.batch)
         self._scaler.unscale_(self._optimizer)
         norm = nn.utils.clip_grad_norm_(self._trained.values(), self._recipe.clip_norm or math.inf, foreach=True)
@@ -104,7 +117,10 @@ class Learner:
         return {name: float(value) for name, value in losses.items()}
 
     def _backward(self, batch: Batch, seen: int) -> dict[str, Tensor]:
-        """Add up the gradients of the batch's subdivisions, and return the parts of the loss."""
+        """Add up the gradients of a batch, in --subdivisions pieces, and return the loss's terms by name.
+
+        `seen` is the number of pictures trained on so far.
+        """
         pixels = torch.from_numpy(batch.pixels).to(self._hardware.device)
         truths = torch.from_numpy(batch.truths).to(self._hardware.device)
         parts = pixels.chunk(self._recipe.subdivisions)
@@ -130,12 +146,18 @@ class Learner:
 
     @torch.no_grad()
     def is_finite_on(self, batch: Batch) -> bool:
-        """Say whether the weights and their outputs are finite. Finite weights can be too large for the outputs."""
+        """Say whether all weights, and the averaged network's outputs for the batch's first picture, are finite.
+
+        The outputs are checked because finite weights can still be large enough to overflow them.
+        """
         outputs = self.average(as_pictures(torch.from_numpy(batch.pixels[:1]).to(self._hardware.device)))
         return all(tensor.isfinite().all() for tensor in (*outputs, *self._weights().values()))
 
     def state(self) -> dict[str, Tensor]:
-        """Return the tensors for a checkpoint, named by layer number and array, which outlast changes to modules."""
+        """Return the tensors for a checkpoint: the weights, their moving average and the optimiser's state.
+
+        They are named by layer number and array, so that checkpoints stay readable when the PyTorch modules change.
+        """
         tensors = self._weights()
         for name, tensor in self._trained.items():
             tensors |= {f"optimizer.{name}.{key}": value for key, value in self._optimizer.state[tensor].items()}
@@ -143,7 +165,8 @@ class Learner:
 
     @torch.no_grad()
     def restore(self, state: dict[str, Tensor]) -> None:
-        """Load the weights, their average and the optimiser from a result of `state`."""
+        """Load the weights, their moving average and the optimiser's state from tensors that the method `state` returned.
+        """
         for name, tensor in self._weights().items():
             tensor.copy_(state[name])
         for full_name, value in state.items():
@@ -175,7 +198,7 @@ def _freeze_layers(network: Network, rate_factors: list[float]) -> None:
 
 
 def _output_logits(network: Network) -> None:
-    """Take the logistic function out before heads with `new_coords`. Their loss needs logits to stay finite."""
+    """Remove the logistic activation before each head with `new_coords`, whose loss needs logits to stay finite."""
     for index, head in network.graph.heads.items():
         if isinstance(head, Yolo) and head.new_coords:
             network.blocks[network.graph.feeders[index]].activation = nn.Identity()

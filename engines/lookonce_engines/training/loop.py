@@ -45,7 +45,7 @@ class TrainingLoop:
         self._graph = learner.average.graph
         self._final_size = final_size(state.recipe, self._graph.size)
         self._clock_origin = time.monotonic() - state.seconds
-        self._validation_due = 0.0  # in the run's seconds, as is the next
+        self._validation_due = 0.0  # in seconds of the run, like `_checkpoint_due`
         self._checkpoint_due = 0.0
         self._recent_losses: list[dict[str, float]] = []  # since the last point of the loss curve
         self._progress_at_last_point = 0.0
@@ -84,7 +84,10 @@ class TrainingLoop:
         return self._state.step / self._steps_per_epoch
 
     def _catch_up(self, is_finished: bool) -> None:
-        """Save the starting model if it is the best, or give a finished run the model that it lacks."""
+        """Save a best model that is not on the disk yet, before any step is taken.
+
+        If the run has already finished but has no saved best model at its final input size, validate it at that size.
+        """
         kept = self._state.kept
         has_unsaved_model = self._keeper.has_unsaved_model
         lacks_model = kept is None or kept.size != self._state.final_size or has_unsaved_model
@@ -94,7 +97,7 @@ class TrainingLoop:
             self._save()
 
     def _take_step(self, batch: Batch, settings: StepSettings) -> dict[str, float] | None:
-        """Learn from the batch, and return the parts of the loss, or None if the step had to be skipped."""
+        """Learn from the batch, and return the loss's terms by name, or None if the gradient was not finite."""
         state = self._state
         self._learner.hold_statistics(state.step < state.gentle_steps)
         losses = self._learner.learn(batch, settings.rate, state.step)
@@ -110,7 +113,10 @@ class TrainingLoop:
         return losses
 
     def _after_step(self, batch: Batch, size: Size, progress: float, must_stop: bool) -> None:
-        """Do whichever is due: a point of the loss curve, a validation or a checkpoint."""
+        """Extend the loss curve, validate, and write a checkpoint, each only if it is time to.
+
+        `batch` and `size` are those of the step just taken. `must_stop` means that a signal asked the run to stop.
+        """
         state = self._state
         is_finished = progress >= 1
         is_validation_due = self._epoch.is_integer() and state.seconds >= self._validation_due
@@ -135,7 +141,8 @@ class TrainingLoop:
             write_augmented(batch, state.names, self._graph.is_classifier, sheet)
 
     def _validate(self, size: Size) -> None:
-        """Score the averaged weights, keep them if they are the best, and write a checkpoint."""
+        """Score the moving average of the weights at this input size, keep it if it is the best, and write a checkpoint.
+        """
         state = self._state
         network = self._learner.average
         started = self._now()
@@ -160,7 +167,8 @@ class TrainingLoop:
         self._validation_due = self._now() + _VALIDATION_PAUSE * (self._now() - started)
 
     def _losses_since_last_validation(self) -> dict[str, float]:
-        """Return the mean of each part of the loss, or its latest value if no step has been taken since."""
+        """Return the mean of each term of the loss since the last validation, or its latest value if no step followed that.
+        """
         state = self._state
         since = state.history[-1].epoch if state.history else 0
         recent = [parts for epoch, parts in state.loss_curve if epoch > since]
@@ -173,7 +181,7 @@ class TrainingLoop:
         self._checkpoint_due = self._now() + max(_LEAST_CHECKPOINT_SECONDS, _CHECKPOINT_PAUSE * (self._now() - started))
 
     def _now(self) -> float:
-        """Return the run's seconds, which include those before it was resumed."""
+        """Return the seconds that the run has trained for, including those before it was resumed."""
         return time.monotonic() - self._clock_origin
 
     def _diverged(self) -> RunError:

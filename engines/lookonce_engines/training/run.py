@@ -1,4 +1,4 @@
-"""Carries out a whole run: checks the recipe and the data, data up or restores the network, and trains it."""
+"""Carries out a training run: checks the settings and the data, sets up or restores the network, and trains it."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -36,16 +36,18 @@ from lookonce_engines.training.starting.transfer import Pretrained, find_pretrai
 
 log = logging.getLogger(__name__)
 
-OutputGuard = Callable[[Sequence[Path], Sequence[Path]], None]  # refuses outputs, given the inputs
+OutputGuard = Callable[[Sequence[Path], Sequence[Path]], None]  # takes the output and input files, and raises on a clash
 
 
 _MOST_BATCH_WORKERS = 16
 
 
 def train(recipe: Recipe, guard: OutputGuard, report: ProgressCallback) -> RunState | None:
-    """Train as the recipe says, and return the final state. Under torchrun, all processes but the first get None.
+    """Train with the settings in `recipe`, and return the final state.
 
-    Ctrl-C or SIGTERM raises KeyboardInterrupt, after a checkpoint has been written.
+    Ctrl-C or SIGTERM raises KeyboardInterrupt, after a checkpoint has been written. Under torchrun, all processes but
+    the first get None. `guard` is given a new run's output and input files, and raises an error if the outputs may not
+    be written.
     """
     folder = RunFolder(recipe.out)
     with folder.explaining_full_disk(), ExitStack() as resources:
@@ -144,7 +146,7 @@ def _read_resumed_run(state: RunState, folder: RunFolder, problems: Problems) ->
 def _batch_maker(
     batches: Batches, hardware: Hardware, pool: ThreadPoolExecutor, scratch: Path
 ) -> AbstractContextManager[BatchMaker]:
-    if hardware.device.type == "cpu":  # it is better off giving all its cores to one thing at a time
+    if hardware.device.type == "cpu":  # training on a CPU is faster if batches are not made at the same time
         return nullcontext(partial(batches.make, mapper=pool.map))
     spare_cores = cv2.getNumberOfCPUs() // hardware.processes - 1
     return prefetching(batches, max(1, min(spare_cores, _MOST_BATCH_WORKERS)), scratch)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.training.recipe import Recipe
 
-# With no length given, a large data set gets the least, and a small one what fits a coffee break.
+# Without --epochs or --minutes, a run takes `_DEFAULT_MINUTES`, but within these limits on its epochs.
 _LEAST_EPOCHS = 10
 _MOST_EPOCHS = 100
 _DEFAULT_MINUTES = 12
@@ -16,7 +16,7 @@ _HIGH_RESOLUTION_RATE = 0.01  # YOLOv2's classifier goes from 0.1 to 0.001
 
 
 class StepSettings(NamedTuple):
-    """Holds the learning rate and the input size of one step, and whether it may have mosaics."""
+    """Holds a step's learning rate and input size, and whether it may have mosaics (pictures joined from four)."""
 
     rate: float
     size: Size
@@ -24,13 +24,13 @@ class StepSettings(NamedTuple):
 
 
 def final_size(recipe: Recipe, size: Size) -> Size:
-    """Return the input size of the finished model."""
+    """Return the input size of the finished model: `size`, or twice that with --high-resolution."""
     return Size(2 * size.width, 2 * size.height) if recipe.high_resolution else size
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Fits the warm-up, the decay of the rate and the growth of the input into a run's epochs or minutes."""
+    """Fits the learning rate's warm-up and decay, and the growth of the input size, into a run's epochs or minutes."""
 
     recipe: Recipe
     size: Size
@@ -52,7 +52,10 @@ class Schedule:
         return max(by_epochs, by_minutes)
 
     def at(self, step: int, progress: float) -> StepSettings:
-        """Return the settings of a step, given the run's progress before it."""
+        """Return the learning rate, input size and use of mosaics for a step.
+
+        `progress` is the share of the run done.
+        """
         recipe = self.recipe
         epochs = recipe.epochs or _LEAST_EPOCHS
         main_share = epochs / (epochs + recipe.high_resolution)
@@ -69,7 +72,10 @@ class Schedule:
         return StepSettings(rate, self.size if is_last else self._grown(progress), mosaic=progress < _MOSAIC_UNTIL)
 
     def _grown(self, progress: float) -> Size:
-        """Return the input size. It grows slowly at first, so that most steps are taken at the cheap sizes."""
+        """Return the input size at this share of the run, on its way from --start-size to --size.
+
+        It grows slowly at first, so that most steps are taken at the cheap sizes.
+        """
         start = self.recipe.start_size
         share = (progress / _GROWN_BY) ** 2
         if start is None or share >= 1:

@@ -1,4 +1,4 @@
-"""Holds a whole model apart from the one in training, so that it can be scored and saved."""
+"""Holds a copy of a model, separate from the network in training, so that it can be scored and saved."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +26,7 @@ class ModelSnapshot(NamedTuple):
     def validate(
         self, data: RunData, device: torch.device, pool: ThreadPoolExecutor
     ) -> tuple[dict[str, float], list[SheetTile]]:
-        """Return the model's scores on the validation pictures, and some predictions to look at."""
+        """Return the model's scores on the validation pictures, and some small pictures that show its predictions."""
         with torch.random.fork_rng(devices=[]):  # so that scoring does not change the run's dropout
             network = Network(self.graph)
         network.load(self.weights)
@@ -37,7 +37,10 @@ class ModelSnapshot(NamedTuple):
         return validate_run(network.to(device).eval(), data, self.graph.size, pool)
 
     def _in_own_classes(self, data: Dataset) -> Dataset:
-        """Return the data with the model's class numbers. Classes that it lacks follow those, and score nothing."""
+        """Return the data set renumbered by this model's classes.
+
+        Classes that the model lacks get numbers after its own, so they are never predicted and score zero.
+        """
         if tuple(self.names) == data.names:
             return data
         shared = shared_classes(self.names, data.names)

@@ -32,7 +32,7 @@ _TOP_GUESSES = 5
 def validate_run(
     network: Network, data: RunData, size: Size, pool: ThreadPoolExecutor
 ) -> tuple[dict[str, float], list[SheetTile]]:
-    """Return the scores on all of a run's validation pictures, and some predictions to look at."""
+    """Return the scores on a run's validation pictures, and some small pictures that show the network's predictions."""
     validate = _validate_classes if data.validation.whole_pictures else _validate_boxes
     scores, tiles = validate(network, data.validation, size, pool)
     if data.classified_validation.samples:
@@ -44,7 +44,7 @@ def validate_run(
 def _validate_boxes(
     network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
 ) -> tuple[dict[str, float], list[SheetTile]]:
-    """Return AP50 and AP, and tiles with the detections."""
+    """Return a detector's AP50 and AP on the data set, and some small pictures that show its detections."""
     tree = network.graph.tree
     labelled = data.labelled_classes
     select_to_score = Selection(data.names, DEFAULT_SCORING_CONF, DEFAULT_IOU, tuple(labelled))
@@ -65,7 +65,8 @@ def _validate_boxes(
 def _validate_classes(
     network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
 ) -> tuple[dict[str, float], list[SheetTile]]:
-    """Return the top-1 and top-5 accuracy on pictures that each have one class, and tiles with the answers."""
+    """Return the top-1 and top-5 accuracy on pictures that each have one class, and some pictures with the top guess.
+    """
     tree = network.graph.tree
     if network.graph.is_classifier and not tree:
         competing = np.arange(len(data.names))
@@ -83,20 +84,27 @@ def _validate_classes(
 
 
 def _most_specific(labelled: list[int], tree: Tree | None) -> NDArray[np.intp]:
-    """Return the classes that are no other's ancestor. An ancestor would always score higher than they."""
+    """Return the `labelled` classes that are not an ancestor of another.
+
+    An ancestor would always outscore those below.
+    """
     ancestors = [ancestor for node in labelled for ancestor in tree.paths[node][:-1]] if tree else []
     return np.setdiff1d(labelled, ancestors)
 
 
 def _best_guesses(rows: Floats, competing: NDArray[np.intp]) -> Floats:
-    """Return (up to 5, 2) scores and classes, each class once, from candidates that are sorted by score."""
+    """Return a picture's best guesses among the `competing` classes, as (up to 5, 2) scores and class numbers.
+
+    `rows` are its candidates (corners, score, class), sorted by score. Each class is returned once.
+    """
     guesses = rows[np.isin(rows[:, 5], competing), 4:6]
     _, first_of_each_class = np.unique(guesses[:, 1], return_index=True)
     return guesses[np.sort(first_of_each_class)[:_TOP_GUESSES]]
 
 
 def _is_among(sample: Sample, guesses: Floats, tree: Tree | None) -> bool:
-    """Say whether a guess is the picture's class, or lies below it in the tree."""
+    """Say whether any of the (score, class) guesses is the picture's class, or lies below that in the tree of classes.
+    """
     label = sample.truths[0].class_index
     classes = guesses[:, 1].astype(np.intp)
     is_right = tree.is_within(classes, label) if tree else classes == label
@@ -106,7 +114,7 @@ def _is_among(sample: Sample, guesses: Floats, tree: Tree | None) -> bool:
 def _candidates(
     network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
 ) -> Iterator[tuple[Floats, Placement]]:
-    """Yield each picture's candidate rows, and where the picture lay in the network's input."""
+    """Yield each picture's (n, 6) candidates (corners, score, class), and where it lay in the network's input."""
     graph = network.graph
     device = next(network.parameters()).device
     detector = CandidateNetwork(network, _TREE_CANDIDATES if graph.tree else _CANDIDATES).to(device).eval()

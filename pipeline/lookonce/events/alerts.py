@@ -79,7 +79,10 @@ class Alerter:
                 del self._visits[key]
 
     def _is_news(self, number: int, event: Event, visit: _Visit | None) -> bool:
-        """Say whether the rule has neither dealt with this visit nor alerted too lately, and note that it has now."""
+        """Say whether rule `number` should alert for this event, and remember it if so.
+
+        It should not if it has already alerted for this visit of the object, or if its cooldown has not passed.
+        """
         rule = self._rules[number]
         is_an_entry = event["type"] in ("enter", "move")
         if visit and (is_an_entry or not rule.types):

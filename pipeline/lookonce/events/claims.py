@@ -10,10 +10,10 @@ from filelock import FileLock, Timeout
 
 
 class Claim:
-    """The sole right to one file, which lasts until `release` or the end of the process."""
+    """Holds a lock that gives this run sole use of one file, until `release` or the end of the process."""
 
     def __init__(self, path: Path) -> None:
-        """Raise `filelock.Timeout` if another run has the file."""
+        """Lock the file at `path`, without waiting. Raise `filelock.Timeout` if another run has locked it."""
         self.path = path
         self._lock_path = Path(f"{path}.lock")
         self._lock = FileLock(self._lock_path, thread_local=False)
@@ -22,7 +22,7 @@ class Claim:
 
     @property
     def is_intact(self) -> bool:
-        """Say whether the lock still keeps others out, which it does not once its folder has been removed."""
+        """Say whether the lock file is still in place. Once its folder is removed, the lock keeps no other run out."""
         try:
             return os.path.samestat(self._lock_status, self._lock_path.stat())
         except OSError:
@@ -35,7 +35,10 @@ class Claim:
 
 
 def claim_free(first: Path, leave_out: Collection[Path] = ()) -> Claim:
-    """Claim `name.ext`, or if another run has it, the first free one of `name.2.ext`, `name.3.ext` and so on."""
+    """Lock the file `first`, or if another run has it, the first free one of `name.2.ext`, `name.3.ext` and so on.
+
+    Paths in `leave_out` are skipped.
+    """
     first.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     numbered = (first.with_suffix(f".{number}{first.suffix}") for number in itertools.count(2))
     for path in itertools.chain([first], numbered):
@@ -46,7 +49,10 @@ def claim_free(first: Path, leave_out: Collection[Path] = ()) -> Claim:
 
 
 def claim_abandoned(first: Path, leave_out: Collection[Path]) -> Iterator[Claim]:
-    """Yield a claim on each file of that family that exists and that no run has, and release it afterwards."""
+    """Yield a lock on each file that an ended run has left: `first`, and its numbered forms such as `name.2.ext`.
+
+    Files that another run has locked, and those in `leave_out`, are skipped. Each lock is released before the next.
+    """
     for path in sorted({*first.parent.glob(first.name), *first.parent.glob(f"{first.stem}.[0-9]*{first.suffix}")}):
         if path in leave_out:
             continue

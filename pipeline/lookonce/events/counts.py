@@ -8,7 +8,7 @@ from lookonce.events.event import Event
 
 
 class CountKey(NamedTuple):
-    """Says what one total counts."""
+    """Identifies one running total by its source, type of event, area, direction and class."""
 
     source: str
     type: str  # enter, cross or alert
@@ -29,7 +29,7 @@ class CountRow(TypedDict):
 
 
 class EventCounts:
-    """Counts events. One thread adds to it, and any may read it."""
+    """Keeps running totals of zone entries, line crossings and alerts. One thread adds to it, and any may read it."""
 
     def __init__(self) -> None:
         self._totals: Counter[CountKey] = Counter()
@@ -50,7 +50,7 @@ class EventCounts:
         self._totals = Counter({key: count for key, count in self._totals.items() if key.source not in sources})
 
     def rows(self) -> list[CountRow]:
-        """Return every total, sorted by what it counts."""
+        """Return every running total, sorted by source, type, area, direction and label."""
         return [
             CountRow(source=key.source, type=key.type, area=key.area, direction=key.direction, label=key.label, count=n)
             for key, n in sorted(self._totals.copy().items())

@@ -29,13 +29,19 @@ _MAX_REJECTED_BYTES = 10_000_000  # the file of rejected events is rotated once 
 
 
 def receiver_digest(receiver: Receiver) -> str:
-    """Return the name under which a receiver's events are kept. It does not change with the password."""
+    """Return the stem of the file names of a receiver's queue: its kind, and a hash of its URL without the login.
+
+    So a change of password does not strand the events that are waiting.
+    """
     without_login = re.sub(r"(?<=://)[^/]*@", "", receiver.address.target, count=1)
     return f"{receiver.setting}-{hashlib.sha256(without_login.encode()).hexdigest()[:16]}"
 
 
 class Delivery:
-    """Queues events for a receiver, and tries until it takes them. One that it keeps refusing is set aside."""
+    """Queues events for one receiver, and retries each until it is delivered.
+
+    An event that the receiver keeps rejecting is moved to a file of rejected events.
+    """
 
     def __init__(self, folder: Path, receiver: Receiver) -> None:
         self.name = receiver.setting
@@ -51,19 +57,25 @@ class Delivery:
         self._thread.start()
 
     def add(self, events: Sequence[Event]) -> None:
-        """Queue the events that the receiver takes, without waiting for it."""
+        """Queue those of the events that the receiver wants, without waiting for their delivery."""
         if bodies := [json.dumps(event) for event in events if self._receiver.takes(event)]:
             self.queue.add(bodies)
         self._has_news.set()
 
     def finish_by(self, deadline: float) -> None:
-        """Go on sending until nothing is left, the receiver fails, or the monotonic clock reaches `deadline`."""
+        """Tell the sending thread to end once the queue is empty, the receiver fails, or `deadline` is reached.
+
+        `deadline` is on the monotonic clock. This call does not wait.
+        """
         self._deadline = deadline
         self._is_finishing.set()
         self._has_news.set()
 
     def close(self) -> None:
-        """Wait for the end that `finish_by` has set. A request that hangs is left to its timeout."""
+        """Wait for the sending thread until the deadline given to `finish_by`, and close the queue.
+
+        A request that hangs is left to its timeout.
+        """
         self._thread.join(max(0, self._deadline - time.monotonic()))
         if saved := self.queue.close():
             log.warning(f"{saved} events still wait for --{self.name} in {self.queue.path}. The next run sends them.")
@@ -92,13 +104,13 @@ class Delivery:
             self._receiver.close()
 
     def _pause(self, seconds: float) -> None:
-        """Wait for the next try, and meanwhile go on looking after the queue's file."""
+        """Wait `seconds` before the next try at sending, and meanwhile keep the queue's file up to date."""
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0 and not self._is_finishing.wait(min(left, _IDLE_SECONDS)):
             self.queue.maintain()
 
     def _send_a_round(self) -> bool:
-        """Offer the receiver some events, and say whether there were any."""
+        """Send the oldest few waiting events to the receiver, and say whether there were any to send."""
         self.queue.maintain()
         self._receiver.maintain()
         now = time.monotonic()

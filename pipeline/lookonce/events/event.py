@@ -65,12 +65,12 @@ def new_event(kind: EventType, source: str, at: float | None = None, **details: 
 
 
 def public_events(events: Iterable[Event]) -> list[Event]:
-    """Return the events that users get, without alerts."""
+    """Return the zone, line and camera events, leaving out alerts and the internal types that users never see."""
     return [event for event in events if event["type"] in _PUBLIC_TYPES]
 
 
 def alerts_among(events: Iterable[Event]) -> list[Event]:
-    """Return the alerts."""
+    """Return those of the events that are alerts."""
     return [event for event in events if event["type"] == "alert"]
 
 

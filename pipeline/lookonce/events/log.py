@@ -33,7 +33,7 @@ class EventLog:
         self._unwritten: deque[str] = deque()
 
     def earlier(self) -> list[Event]:
-        """Return the last few hundred events of the file."""
+        """Return the last few hundred events that the log file already holds, such as those of earlier runs."""
         return [] if self._file.path == STANDARD_OUTPUT else parse_events(last_lines(self._file.path))
 
     def add(self, events: Sequence[Event]) -> None:
@@ -57,7 +57,7 @@ class EventLog:
             self.health.recover()
 
     def close(self) -> None:
-        """Try once more, and count the events that are still not written as lost."""
+        """Try once more to write the waiting events, count those that remain as lost, and close the file."""
         self.flush()
         self.health.lose("events", len(self._unwritten))
         self._unwritten.clear()

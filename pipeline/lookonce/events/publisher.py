@@ -25,7 +25,7 @@ _LAST_SECONDS_OF_FILES = 30
 
 
 class EventPublisher:
-    """Gives events to the summary, the receivers' queues and the log. No failure of one reaches the others."""
+    """Gives events to the running counts, the receivers' queues and the logs. A failure of one spares the others."""
 
     def __init__(self, settings: RunSettings, cameras: Mapping[str, Areas], health: Health) -> None:
         self._log = EventLog(settings.events) if settings.events else None
@@ -53,7 +53,11 @@ class EventPublisher:
         return [log for log in (self._log, self._alert_log) if log]
 
     def publish(self, events: Sequence[Event]) -> None:
-        """Publish events. The order of the steps means that a kill can repeat a `leave`, and never lose one."""
+        """Give events to the running counts, the receivers and the logs.
+
+        The journal of who is in which zone gets an `enter` before it is sent, and a `leave` after. So a kill can cause
+        a `leave` to be repeated, but never to be lost.
+        """
         self._visits.add(events)
         if self._journal:
             self._journal.write([event for event in events if event["type"] in OPENING_TYPES])
@@ -63,11 +67,11 @@ class EventPublisher:
             self._journal.write([event for event in events if event["type"] in OPENING_TYPES + CLOSING_TYPES])
 
     def end_visits(self, source: str, reason: str) -> None:
-        """Publish a `leave` for everyone in the zones of a camera that cannot do so itself."""
+        """Publish a `leave`, with this reason, for every object in a camera's zones, when the camera's run cannot."""
         self.publish(self._visits.leave_events(time.time(), reason, source))
 
     def maintain(self) -> None:
-        """Write what had to wait, and end the visits that a killed run has left open."""
+        """Retry failed writes to the logs, and publish a `leave` for each object that a killed run left in a zone."""
         for log in self._logs:
             log.flush()
         if self._journal and (owed := self._journal.maintain()):
@@ -75,7 +79,7 @@ class EventPublisher:
             self._journal.maintain()
 
     def close(self) -> None:
-        """Give the receivers a last chance, and close the files."""
+        """Try for a short time to deliver the events that still wait, and then close the queues and the logs."""
         for delivery in self._deliveries:
             delivery.finish_by(time.monotonic() + self._last_seconds)
         for delivery in self._deliveries:
@@ -97,7 +101,10 @@ class EventPublisher:
 
 
 def _journal_path(settings: RunSettings, receivers: Sequence[Receiver]) -> Path:
-    """Name the journal by the outputs, since those who got an `enter` are the ones who are owed its `leave`."""
+    """Return the path of the file that records who is in which zone, for the next run to read after a kill.
+
+    Its name is a hash of the event log and the receivers, since those who got an `enter` are owed its `leave`.
+    """
     outputs = [receiver_digest(receiver) for receiver in receivers]
     if settings.events == STANDARD_OUTPUT:
         outputs.append(f"standard output in {Path.cwd()}")

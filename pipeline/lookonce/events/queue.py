@@ -29,13 +29,17 @@ class _Entry:
 
 
 class EventQueue:
-    """Holds the JSON texts of events in order. Delivery goes on whatever happens to the file. Any thread may use it.
+    """Holds the events that wait for a receiver, as JSON texts in memory, with a copy in an SQLite file.
 
-    When the file fails, it is closed. `maintain` opens it again, and brings it in step with the memory.
+    Delivery goes on whatever happens to the file. When it fails it is closed, and `maintain` opens it again and brings
+    it in step with the memory. Any thread may use the queue.
     """
 
     def __init__(self, path: Path, name: str) -> None:
-        """Keep the copy at `path`. A second run with the same receiver takes a file beside it."""
+        """Make an empty queue whose copy on disk goes to `path`. `name` is the receiver's flag, for messages.
+
+        If another run is using that file, this queue takes a numbered file beside it.
+        """
         self.health = Component("disk", f"The queue of {name}")
         self._first_path = path
         self._lock = threading.RLock()
@@ -53,17 +57,20 @@ class EventQueue:
 
     @property
     def path(self) -> Path:
-        """Return where the copy is kept."""
+        """Return the path of the SQLite file that holds the queue's copy on disk."""
         return self._claim.path if self._claim else self._first_path
 
     def add(self, bodies: Sequence[str]) -> None:
-        """Queue events. If the disk works, they are on it when this returns. Past the limit, the oldest are dropped."""
+        """Queue events, given as JSON texts. If the disk works, they are saved on it when this returns.
+
+        Beyond `MAX_WAITING` events, the oldest are dropped.
+        """
         with self._lock:
             self.maintain()
             self._add(bodies)
 
     def oldest(self, count: int, skipping: Iterable[str] = ()) -> list[str]:
-        """Return the events that have waited longest, without removing them."""
+        """Return up to `count` of the events that have waited longest, except those in `skipping`. They stay queued."""
         skipped = set(skipping)
         with self._lock:
             return list(itertools.islice((body for body in self._waiting if body not in skipped), count))
@@ -101,7 +108,10 @@ class EventQueue:
                 self._fail(error)
 
     def close(self) -> int:
-        """Try once more to save what is waiting, count what cannot be saved as lost, and return how many are saved."""
+        """Try once more to save the waiting events, close the file, and return how many events it holds.
+
+        Those that cannot be saved are counted as lost.
+        """
         with self._lock:
             self._retry_at = 0.0
             self._adopt_at = float("inf")
@@ -150,7 +160,7 @@ class EventQueue:
         return True
 
     def _open(self) -> None:
-        """Claim a file, take in the events that it holds, and write to it those that it lacks."""
+        """Lock and open a queue file, add its events to those in memory, and write to it the ones that it lacks."""
         while self._file is None:
             self._claim = self._claim or claim_free(self._first_path, self._later_formats)
             try:
@@ -173,7 +183,7 @@ class EventQueue:
             self.health.recover()
 
     def _rescue(self, path: Path) -> None:
-        """Take in what a damaged file still holds. It has left its place when this returns."""
+        """Queue the events that can still be read from a damaged file, and rename the file out of the way."""
         bodies = queue_file.rescue(path)
         aside = queue_file.set_aside(path)
         self.health.lose("damaged files")
@@ -202,7 +212,7 @@ class EventQueue:
         log.warning(f"{path} is from a later version of lookonce, and is left as it is. Upgrade to send its events.")
 
     def _start_over(self) -> None:
-        """Forget a file that has been removed, so that a new one is made with all that waits."""
+        """Let go of a queue file that has been removed, so that a new one is made with all the waiting events."""
         assert self._claim
         self.health.fail("its file was removed")
         self._close_file()

@@ -23,15 +23,15 @@ _LONGEST_EVENT = 65536
 
 
 class LaterFormat(Exception):
-    """The file was written by a later version of lookonce, and must be left as it is."""
+    """The queue file was written by a later version of lookonce, and must be left as it is."""
 
 
 class Damaged(Exception):
-    """Some of the file cannot be read."""
+    """The queue file is corrupt, wholly or in part."""
 
 
 class QueueFile:
-    """One open queue file. Its methods raise `sqlite3.Error` or `OSError`."""
+    """Stores the events that wait for a receiver in one SQLite file. Its methods raise `sqlite3.Error` or `OSError`."""
 
     def __init__(self, path: Path) -> None:
         """Open or create the file. Raise `LaterFormat` or `Damaged` if it cannot be used."""
@@ -48,7 +48,11 @@ class QueueFile:
     def change(
         self, added: Sequence[tuple[str, int]], removed: Iterable[int], rejected: Iterable[tuple[int, int]]
     ) -> list[int]:
-        """Add events, remove places and update counts of rejections in one transaction. Return the new places."""
+        """Add, remove and update events in one transaction, and return the row ids of the added ones.
+
+        `added` has pairs of JSON text and count of rejections, `removed` has row ids, and `rejected` has pairs of row
+        id and new count of rejections.
+        """
         with self._database as database:
             database.executemany("DELETE FROM events WHERE place = ?", [(place,) for place in removed])
             database.executemany("UPDATE events SET rejections = ?2 WHERE place = ?1", rejected)

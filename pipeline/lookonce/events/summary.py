@@ -1,4 +1,4 @@
-"""How things stand, as far as the events tell: for the page, the metrics and MQTT's retained topics."""
+"""Each camera's state and counts, as derived from its events, for the page, the metrics and MQTT's retained topics."""
 
 import itertools
 import threading
@@ -34,7 +34,7 @@ class CameraSummary:
         return replace(self, zones=zones, lines=lines)
 
     def has_area_of(self, row: CountRow) -> bool:
-        """Say whether the zone or line that this total counts is still there."""
+        """Say whether the camera still has the zone or line to which this running total belongs."""
         return row["area"] in (self.zones if row["type"] == "enter" else self.lines)
 
     def after(self, event: Event) -> "CameraSummary":
@@ -66,7 +66,7 @@ class EventSummary:
         self._recent = deque(earlier, RECENT_EVENTS)
 
     def set_cameras(self, cameras: Mapping[str, Areas]) -> None:
-        """Say which cameras there are now, with their zones and lines."""
+        """Set the run's cameras, with their zones and lines, and drop the counts of cameras that have gone."""
         with self._lock:
             known = self._cameras
             self.counts.forget(known.keys() - cameras.keys())
@@ -75,7 +75,7 @@ class EventSummary:
             }
 
     def add(self, events: Sequence[Event]) -> None:
-        """Count events."""
+        """Update the counts and the list of latest events with these events."""
         with self._lock:
             self._recent.extend(public_events(events))
             self.counts.add(events)

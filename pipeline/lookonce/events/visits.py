@@ -22,7 +22,7 @@ _SPARE_LINES = 1000  # of ended visits, before the journal is written afresh
 
 
 class OpenVisits:
-    """Holds the `enter` event of each visit that has not ended."""
+    """Holds the `enter` event of each object that is in a zone and has not yet had its `leave`."""
 
     def __init__(self) -> None:
         self._by_source: dict[str, dict[tuple[str, int], Event]] = {}
@@ -32,11 +32,15 @@ class OpenVisits:
 
     @property
     def entries(self) -> list[Event]:
-        """Return the `enter` events."""
+        """Return the `enter` or `move` event that opened each visit that has not ended."""
         return [event for visits in self._by_source.values() for event in visits.values()]
 
     def add(self, events: Iterable[Event]) -> None:
-        """Follow the events. A settled object's visit is left out until it moves, since its scene remembers it."""
+        """Open a visit for each `enter` or `move` event, and close one for each `leave` or `settle`.
+
+        `settle` means that the object has come to rest and is saved with the camera's scene, which outlasts a kill. So
+        its visit need not be held here until it moves again.
+        """
         for event in events:
             if event["type"] in OPENING_TYPES:
                 self._by_source.setdefault(event["source"], {}).setdefault((event["zone"], event["track"]), event)
@@ -46,7 +50,7 @@ class OpenVisits:
                     del self._by_source[event["source"]]
 
     def leave_events(self, at: float, reason: str, source: str | None = None) -> list[Event]:
-        """Make the events that end the visits of one source, or of all, at this Unix time."""
+        """Make a `leave` event at Unix time `at` for each object in a zone of `source`, or of all sources if None."""
         entries = self.entries if source is None else list(self._by_source.get(source, {}).values())
         inside = Counter((entry["source"], entry["zone"]) for entry in entries)
         leaves = []
@@ -57,7 +61,10 @@ class OpenVisits:
 
 
 def _leave_for(entry: Event, at: float, inside: int, reason: str) -> Event:
-    """Make the `leave` of an `enter`. Its id follows from the entry's, so a receiver that gets it twice can tell."""
+    """Make the `leave` event that matches an `enter`. `inside` is the number of objects that remain in the zone.
+
+    Its id is derived from the entry's, so a receiver that gets it twice can tell.
+    """
     seconds = round(max(0, at - entry["at"]), 3)
     return {
         "id": uuid.uuid5(uuid.NAMESPACE_OID, entry["id"]).hex,
@@ -79,13 +86,13 @@ def _leave_for(entry: Event, at: float, inside: int, reason: str) -> Event:
 
 
 class VisitJournal:
-    """Keeps a run's open visits in a file of `enter` and `leave` events, which a clean end removes.
+    """Records who is in which zone, in a file of `enter` and `leave` events that a clean end of the run removes.
 
     The file's modification time says when the run was last alive.
     """
 
     def __init__(self, path: Path, visits: OpenVisits) -> None:
-        """Keep the visits at `path`. A second run with the same outputs takes a file beside it."""
+        """Prepare to record `visits` at `path`, or in a numbered file beside it if another run is using that one."""
         self.health = Component("disk", "The journal of open visits")
         self._visits = visits
         self._first_path = path
@@ -94,7 +101,7 @@ class VisitJournal:
         self._lines = 0
 
     def write(self, events: Sequence[Event]) -> None:
-        """Append opening or closing events that the open visits have been given."""
+        """Append events that open or close a visit to the file. They must have been added to `OpenVisits` already."""
         if not (events and self._file):
             return
         try:
@@ -104,7 +111,7 @@ class VisitJournal:
             self._fail(error)
 
     def maintain(self) -> list[Event]:
-        """Keep the file in step and mark the run as alive. Return the `leave` events that a killed run still owes.
+        """Update the file and its time. Return a `leave` for each object that a killed run has left in a zone.
 
         The caller must publish them. Until the next call they stay on disk, in case this run is killed too.
         """
@@ -128,7 +135,7 @@ class VisitJournal:
         return []
 
     def close(self) -> None:
-        """Remove the file, unless an aborted run leaves visits open."""
+        """Close the journal, and remove its file unless objects are still in zones, as after an aborted run."""
         if self._claim and not self._visits:
             with contextlib.suppress(OSError):
                 self._claim.path.unlink()

@@ -11,7 +11,7 @@ _STOP_SECONDS = 1.5  # a chore that takes longer to stop waits on a disk that do
 
 
 class Chores:
-    """Runs each chore on a thread of its own, so that a slow disk holds up nothing else."""
+    """Runs repeated background jobs, each on a thread of its own, so that a slow disk holds up nothing else."""
 
     def __init__(self, threads: ThreadGroup) -> None:
         self._threads = threads
@@ -19,9 +19,9 @@ class Chores:
         self._stopping = threading.Event()
 
     def repeat(self, chore: Callable[[], object], seconds: float, health: Component | None = None) -> None:
-        """Do the chore now, and again after each pause. One that returns True has more to do, and gets no pause.
+        """Call `chore` now and then every `seconds`, on a new thread. If it returns True, call it again at once.
 
-        Its errors go to `health`, if it has one.
+        Its errors are recorded in `health`. Without `health`, an error ends the run.
         """
 
         def run() -> None:

@@ -11,7 +11,10 @@ _FULL_BYTES = 100_000  # too little for a second of video
 
 
 class Disks:
-    """Keeps one component in the run's health for each file system. The outputs count what a full one costs."""
+    """Reports in the run's health whether each file system that the run writes to is full or unreachable.
+
+    What is lost on a full disk is counted by the outputs, and not here.
+    """
 
     def __init__(self, paths: Iterable[Path], health: Health) -> None:
         self._paths = [path.absolute() for path in paths]
@@ -19,7 +22,7 @@ class Disks:
         self._components: dict[Path, Component] = {}  # by mount point
 
     def check(self) -> None:
-        """Look at each disk's room. The mount points are found each time, since a disk can be mounted late."""
+        """Check each disk's free space. The mount points are looked up each time, since a disk can be mounted late."""
         mount_points = {_mount_point(path) for path in self._paths}
         for gone in self._components.keys() - mount_points:
             self._health.remove(self._components.pop(gone))

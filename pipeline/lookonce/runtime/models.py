@@ -28,9 +28,11 @@ def make_detector(
     lowest_conf: float = 1,
     waits_for_builds: bool = True,
 ) -> PictureDetector:
-    """Make a detector whose engines also serve other selections, down to `lowest_conf`.
+    """Make the detector that the settings describe, for `model` if that is already open.
 
-    A run with cameras passes `waits_for_builds=False`, and calls `engines.close()` at its end.
+    Its engines keep candidates down to `lowest_conf` if that is below the settings' threshold, for cameras with a
+    threshold of their own. A run with cameras passes `waits_for_builds=False`, so that engines for new input sizes are
+    built in the background, and must call `engines.close()` at its end.
     """
     model = model or model_for(settings)
     if model.info.task != "detect":

@@ -24,7 +24,7 @@ from lookonce_engines.inference.nms import Selection, class_numbers
 
 @dataclass(frozen=True)
 class RunPlan:
-    """Everything that a run starts from."""
+    """Holds what a run starts from: its checked settings, its detector, its sources and the paths to record to."""
 
     settings: RunSettings
     detector: PictureDetector
@@ -41,7 +41,10 @@ class RunPlan:
 
 
 def plan_run(settings: RunSettings) -> RunPlan:
-    """Open the model and the first file, and raise `InputError` for whatever cannot work."""
+    """Check the settings, open the model and the first file, and return all that a `Run` needs to start.
+
+    Raises `InputError` for whatever cannot work.
+    """
     specs = camera_specs(settings.cameras, settings)
     camera_origins = _check_cameras(specs, is_only_source=len(settings.sources) == 1)
     if settings.sources:
@@ -73,12 +76,12 @@ def plan_run(settings: RunSettings) -> RunPlan:
 
 
 def labels_for(selection: Selection, classes: Sequence[str]) -> set[str]:
-    """Return the model's labels that these classes stand for. Raise `InputError` for one that it lacks."""
+    """Return the model's labels that the user's class names stand for. Raise `InputError` for an unknown class."""
     return {selection.names[number] for number in class_numbers(classes, selection.names, selection.tree)}
 
 
 def _check_cameras(specs: dict[str, CameraSpec], is_only_source: bool) -> list[Origin]:
-    """Make each camera once, without connecting, so that it can refuse its settings. Return their origins."""
+    """Raise `InputError` if a camera's settings cannot work, without connecting. Return each camera's `Origin`."""
     if len(specs) > MAX_CAMERAS:
         raise InputError(f"There are {len(specs)} cameras, and the limit for one run is {MAX_CAMERAS}.")
     cameras = [Camera(spec.settings, name, spec.file_name) for name, spec in specs.items()]

@@ -1,4 +1,4 @@
-"""Gives the events that have no frame of their own to a result, so that the caller's loop sees every event."""
+"""Attaches events that have no frame of their own to a nearby result, so that the caller's loop sees every event."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -9,10 +9,11 @@ from lookonce.result import Result
 
 
 class ResultStream:
-    """Turns a run's items into results.
+    """Turns the frames and frameless events that leave the last stage into the `Result`s of the caller's loop.
 
-    A frame that may be its source's last is held back until the next item, so that it can carry the last events. A
-    camera's frames cannot wait like that. When one goes down, its last picture comes again with those events.
+    A frame that may be its source's last is held back until the next item, so that it can carry the events of the
+    source's end. A running camera's frames cannot wait like that. When a camera goes down, its last picture is repeated
+    to carry those events.
     """
 
     def __init__(self, may_be_last: Callable[[Frame], bool]) -> None:

@@ -52,7 +52,7 @@ class Run:
     """One run from its start to its end. `Pipeline` is its public face, and a cluster's worker uses it directly."""
 
     def __init__(self, plan: RunPlan) -> None:
-        """Load the engine. No thread starts before `start`."""
+        """Load the engine and create the parts of the run that `plan` describes. No thread starts before `start`."""
         self.plan = plan
         self.health = Health()
         settings = plan.settings
@@ -86,7 +86,7 @@ class Run:
         self.is_closed = False
 
     def start(self, event_target: EventTarget | None = None) -> None:
-        """Open the outputs and start the threads. Events go to `event_target` instead of the settings' outputs."""
+        """Open the outputs and start the threads. An `event_target` replaces the settings' event log and receivers."""
         plan = self.plan
         self._statistics = RunStatistics()
         atexit.register(self._close_at_exit)
@@ -106,7 +106,10 @@ class Run:
         self.has_started = True
 
     def retain(self, file_names: Collection[str]) -> None:
-        """Let retention cover the folders of the cameras with these file names, before they are recorded."""
+        """Apply --keep-days and --keep-gb to the recordings and clips of the cameras with these folder names.
+
+        Call it before anything is recorded into those folders.
+        """
         settings = self.plan.settings
         if self._parts.retention:
             roots = [settings.clips] if settings.clips else []
@@ -132,11 +135,11 @@ class Run:
         return not isinstance(frame, LiveFrame) or self._scheduling.is_ending(frame.source)
 
     def stop(self) -> None:
-        """Read no further. Any thread or signal handler may call this."""
+        """Stop reading the sources, and let the frames under way finish. Any thread or signal handler may call this."""
         self.plan.stopping.set()
 
     def abort(self) -> None:
-        """Drop the frames under way too."""
+        """End the stages at once, and drop the frames that are still in them."""
         self._threads.abort()
 
     def close(self) -> None:
@@ -153,7 +156,7 @@ class Run:
 
     @property
     def stats(self) -> dict[str, Any]:
-        """Return the figures that `--stats` writes, so far."""
+        """Return the run's figures up to now, as `--stats` writes them."""
         backend = self.plan.detector.engines.backend
         cameras = {name: dict(COUNTS_BEFORE_THE_START) for name in self.plan.cameras if not self.has_started}
         cameras |= {reader.camera.name: reader.counts for reader in self.cameras.readers}
@@ -276,7 +279,10 @@ class Run:
             atexit.unregister(self._close_at_exit)
 
     def _close_at_exit(self) -> None:
-        """Close the run, since a thread that is inside FFmpeg when Python is taken down would abort the process."""
+        """Close a run that is still open when Python exits.
+
+        A thread that is inside FFmpeg while the interpreter shuts down would abort the process.
+        """
         if os.getpid() != self._process_id:  # a forked child has this handler, and none of the threads
             return
         try:

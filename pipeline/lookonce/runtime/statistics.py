@@ -55,7 +55,7 @@ class RunStatistics:
             self._peak_bytes = max(self._peak_bytes, self._process.memory_info().rss)
 
     def finish(self) -> None:
-        """Stop the clock. Later calls change nothing."""
+        """Fix the end time of the run's statistics. Later calls change nothing."""
         self._end = self._end or _now()
 
     def summary(self, stages: Sequence[Stage], dropped: int) -> dict[str, Any]:
@@ -88,7 +88,7 @@ class RunStatistics:
         }
 
     def _latency(self, percent: int) -> float:
-        """Return the seconds within which this share of the results came."""
+        """Return the given percentile of the results' latency, in seconds."""
         counts = self._latencies.copy()
         wanted = counts.total() * percent / 100
         reached = 0

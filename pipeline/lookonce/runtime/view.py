@@ -13,7 +13,10 @@ from lookonce.settings.areas import Areas
 
 
 class RunView:
-    """Implements `web.view.View`. It only holds on to each source's newest frame, until someone asks for a preview."""
+    """Gives the states, zones and previews of a run's sources, as `web.view.View` describes.
+
+    It keeps each source's newest frame, and encodes a preview only when someone asks for one.
+    """
 
     def __init__(self, cameras: CameraRegistry, health: Health, areas_of_files: Areas) -> None:
         self._cameras = cameras
@@ -22,7 +25,7 @@ class RunView:
         self._files: dict[Source, NewestResult] = {}
 
     def observe(self, item: Item) -> None:
-        """Remember a file's result. A camera's is kept by its reader, and goes with it."""
+        """Remember a file's newest result, or forget the file at its end. A camera's is kept by its `CameraReader`."""
         if not isinstance(item, Frame):
             self._files.pop(item.source, None)
         elif not (isinstance(item, LiveFrame) or item.has_failed):
@@ -54,5 +57,5 @@ class RunView:
         return {name: jpeg for name in names if name in newest and (jpeg := newest[name].preview())}
 
     def _files_by_name(self) -> dict[str, NewestResult]:
-        """Return each file's newest result by a name that is valid text, which a file's own need not be."""
+        """Return each file's newest result by the file's name, with any bytes that are not valid text replaced."""
         return {source.name.encode(errors="replace").decode(): newest for source, newest in self._files.copy().items()}

@@ -31,7 +31,7 @@ class Sink(ABC, Generic[T]):
         """Count in `health` what is lost with an item that failed, or that found the queue full."""
 
     def maintain(self) -> None:
-        """Look after the output. It is called at the start and about once a second, also when no items come."""
+        """Do upkeep, such as reopening a file. It is called at the start and about once a second, items or not."""
 
     @abstractmethod
     def close(self) -> None:

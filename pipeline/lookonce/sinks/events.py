@@ -24,10 +24,10 @@ class EventTarget(Protocol):
     """Takes a run's events. Only one thread calls it."""
 
     def publish(self, events: Sequence[Event]) -> None:
-        """Take events, without waiting for the network."""
+        """Accept events for logging and delivery, without waiting for the network."""
 
     def maintain(self) -> None:
-        """Look after the outputs. It is called at the start and about once a second."""
+        """Do upkeep, such as retrying failed writes. It is called at the start and about once a second."""
 
 
 class EventSink(Sink[OutputItem]):

@@ -18,7 +18,11 @@ class JsonLines(Sink[OutputItem]):
     """Writes the `--jsonl` log, which can be rotated at any time."""
 
     def __init__(self, path: Path, replaces_content: bool, on_reader_gone: Callable[[], None] | None) -> None:
-        """Prepare the log. Without `on_reader_gone`, a reader that leaves is a failure like any other."""
+        """Prepare the log at `path`, which is emptied first if `replaces_content` is set.
+
+        `on_reader_gone` is called when the program that reads standard output closes the pipe. Without it, a closed
+        pipe is a failure like any other.
+        """
         super().__init__("--jsonl")
         self._file = LineFile(path, replaces_content)
         self._on_reader_gone = on_reader_gone if path == STANDARD_OUTPUT else None

@@ -33,7 +33,10 @@ class Window:
     """Shows the newest frames. Painting has a thread of its own and skips frames, so it never holds up detection."""
 
     def __init__(self, on_quit: Callable[[], None], camera_states: Callable[[], Mapping[str, str]]) -> None:
-        """Open the window, or raise `InputError` if there is no screen."""
+        """Open the window, or raise `InputError` if there is no screen.
+
+        `on_quit` is called when the user closes it. `camera_states` returns each camera's state by its name.
+        """
         self.health = Component("output", "--show")
         self._on_quit = on_quit
         self._camera_states = camera_states
@@ -87,7 +90,7 @@ class Window:
                 return
 
     def _reopen(self) -> bool:
-        """Try for a new window until there is one, and say whether there is."""
+        """Try every few seconds to open a new window after a failure. Return False if the run ends first."""
         if self.health.is_working and not self._closing.is_set():
             self.health.fail("its window has crashed, or its screen has gone")
         while not self._closing.wait(_REOPEN_SECONDS):
@@ -134,7 +137,10 @@ def _start_viewer() -> "subprocess.Popen[bytes]":
 
 
 def compose(frames: Mapping[str, Frame], away: Mapping[str, str], fps: float | None) -> Pixels:
-    """Lay the frames out as tiles. They go by name, so a camera keeps its place while it is `away`."""
+    """Draw the sources' annotated frames as a grid in one BGR picture, ordered by name.
+
+    `away` has the state of each camera that gives no picture now. Such a camera keeps its cell, which shows its state.
+    """
     names = sorted({*frames, *away})
     columns = math.ceil(math.sqrt(len(names)))
     rows = math.ceil(len(names) / columns)
@@ -161,7 +167,7 @@ def compose(frames: Mapping[str, Frame], away: Mapping[str, str], fps: float | N
 
 
 def _tile_size(first: Frame | None, columns: int, rows: int) -> Size:
-    """Return the size that all tiles get, which has the shape of the first frame."""
+    """Return the size of each cell in the window's grid of sources. A cell has the shape of the frame `first`."""
     shape = first.picture.size if first else _USUAL_TILE
     pixel_aspect = first.picture.pixel_aspect if first else 1
     room = Size(min(_LARGEST.width // columns, max(shape.width, _USUAL_TILE.width)), _LARGEST.height // rows)

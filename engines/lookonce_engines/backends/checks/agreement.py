@@ -16,23 +16,26 @@ _SAME_BOX_IOU = 0.5
 
 
 class Disagreement(NamedTuple):
-    """Holds the mean differences from the reference's candidates, each from 0 (the same) to 1."""
+    """Holds how far an engine's boxes and scores are from the fp32 network's, as means from 0 (the same) to 1."""
 
     boxes: float  # 1 - IoU with the nearest candidate of the same class
     scores: float  # the difference from that candidate's score, over the larger of the two
 
     @property
     def is_small(self) -> bool:
-        """Say whether `auto` may choose a reduced precision that differs this much."""
+        """Say whether the difference from fp32 is small enough for `--precision auto` to choose this precision."""
         return self.boxes <= 0.07 and self.scores <= 0.33
 
     @property
     def is_tolerable(self) -> bool:
-        """Say whether a reduced precision that differs this much may run when the user names it."""
+        """Say whether the difference from fp32 is small enough to run a precision that the user has asked for."""
         return self.boxes <= 0.15 and self.scores <= 0.38
 
     def suits(self, precision: Precision) -> bool:
-        """Say whether a GPU's engine passes. In floats, more than rounding would be a fault of the build."""
+        """Say whether the difference from the CPU's fp32 answers is acceptable for a GPU's engine of this precision.
+
+        A float precision may differ only by rounding, since more would mean a faulty build.
+        """
         if precision == "int8":
             return self.is_small
         return self.boxes <= 0.03 and self.scores <= 0.1
@@ -42,13 +45,13 @@ class Disagreement(NamedTuple):
 
 
 def disagreement(reference: Sequence[Candidates], other: Sequence[Candidates]) -> Disagreement:
-    """Compare two engines' answers to the same pictures."""
+    """Return how far the `other` engine's answers are from the `reference` engine's answers to the same pictures."""
     errors = [_mean_errors(expected.rows, found.rows) for expected, found in zip(reference, other, strict=True)]
     return Disagreement(*np.mean(errors, axis=0).tolist())
 
 
 def _mean_errors(expected: Floats, found: Floats) -> Floats:
-    """Return the mean error of the boxes and that of the scores, for the candidates of one picture."""
+    """Return the mean box error and the mean score error of one picture's `found` candidates against the `expected`."""
     expected = expected[:_COMPARED]
     found = np.nan_to_num(found)
     is_same_class = expected[:, 5, None] == found[:, 5]

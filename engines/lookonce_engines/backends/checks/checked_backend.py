@@ -1,4 +1,4 @@
-"""Compares a GPU's engines with fp32 on the CPU whenever they are loaded, which also warms them up."""
+"""Compares a GPU's engines with fp32 on the CPU whenever they are loaded. The comparison also warms the engines up."""
 
 import logging
 from abc import abstractmethod
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class CheckedBackend(Backend):
-    """Hands out only engines that agree with the CPU.
+    """Is the base of the back ends that return an engine only if its answers agree with fp32 on the CPU.
 
     With the precision `auto`, it tries the float precisions in the order in which they are `offered`.
     """
@@ -47,10 +47,13 @@ class CheckedBackend(Backend):
 
     @abstractmethod
     def load_unchecked(self, size: Size, capacity: int) -> Engine:
-        """Return a new engine in the precision of `plan`, without comparing its answers."""
+        """Return a new engine in the current precision, without comparing its answers with the CPU's."""
 
     def _accept(self, difference: Disagreement) -> bool:
-        """Say whether an engine that differs this much is used. If not, move to the next precision, or raise."""
+        """Say whether an engine whose answers differ this much from the CPU's may be used.
+
+        If not, move on to the next precision, or raise an error if none is left to try.
+        """
         precision = self._precisions[0]
         if difference.suits(precision):
             return True

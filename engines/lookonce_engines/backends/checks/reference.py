@@ -20,26 +20,29 @@ from lookonce_engines.models.model import Model
 
 @dataclass(frozen=True)
 class Reference:
-    """Holds pictures and the right answers to them. Engine files store it, so its fields' names must not change."""
+    """Holds test pictures, and the candidates that the fp32 network finds in them on the CPU.
+
+    Engine files store it, so its fields' names must not change.
+    """
 
     pixels: Pixels  # (pictures, height, width, channels)
     rows: Floats  # (pictures, candidates, 6)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        """Read what `to_bytes` returned."""
+        """Return the reference that `to_bytes` serialised as an .npz file."""
         return cls(**np.load(io.BytesIO(content)))
 
     def to_bytes(self) -> bytes:
-        """Return the content of a compressed .npz file with both arrays."""
+        """Return the content of a compressed .npz file with the pictures and their candidates."""
         file = io.BytesIO()
         np.savez_compressed(file, pixels=self.pixels, rows=self.rows)
         return file.getvalue()
 
     def compare(self, engine: Engine) -> Disagreement:
-        """Run the pictures on the engine, and return how far its answers are from these.
+        """Run the test pictures on the engine, and return how far its answers are from the stored fp32 answers.
 
-        Some go singly and the rest as one full batch, for which an engine may have other kernels.
+        Some pictures go singly and the rest as one full batch, for which an engine may have other kernels.
         """
         singles = len(self.pixels) - engine.max_batch
         batches = [[picture] for picture in self.pixels[:singles]]
@@ -49,7 +52,10 @@ class Reference:
 
 
 def reference_for(model: Model, size: Size) -> Reference:
-    """Return the model's reference at this size: an engine file's own, or else one from the cache."""
+    """Return test pictures of this size with the model's fp32 answers to them.
+
+    An engine file carries its own. For other models they are computed on the CPU once, and cached.
+    """
     if model.engine_file:
         return Reference.from_bytes(model.engine_file.part(engine_file.REFERENCE))
 
@@ -61,7 +67,10 @@ def reference_for(model: Model, size: Size) -> Reference:
 
 
 def _compute_reference(source: Path, size: Size, channels: int) -> bytes:
-    """Run in the building process, which alone imports onnx."""
+    """Return test pictures and the fp32 answers of the ONNX file `source`, as the bytes of a `Reference`.
+
+    This runs in the child process that builds cache entries, so that the main one never imports onnx.
+    """
     from lookonce_engines.backends.openvino.building import reference_answers
 
     return Reference(*reference_answers(source, size, channels)).to_bytes()

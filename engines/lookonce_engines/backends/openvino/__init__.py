@@ -1,1 +1,5 @@
-"""The back end for CPUs. It is always installed, so it also calibrates int8 and computes references for the others."""
+"""Runs networks on the CPU with OpenVINO.
+
+It is always installed, so it also calibrates int8 for the other back ends, and computes the fp32 answers that their
+engines are checked against.
+"""

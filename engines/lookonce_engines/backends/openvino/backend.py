@@ -1,4 +1,7 @@
-"""Loads CPU engines. The plan is chosen once, by timing, and each size is built on demand and cached."""
+"""Loads CPU engines, which are built on demand for each input size and cached.
+
+Their plan, which is the precision and the convolution method, is chosen once for a model, by timing.
+"""
 
 import json
 import logging
@@ -24,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class Tuning(NamedTuple):
-    """Holds the plan that was chosen for a model, and the calibration for int8 if one was made."""
+    """Holds the precision and method chosen for a model (`plan`), and its tensors' int8 `ranges` if it was calibrated."""
 
     plan: Plan
     ranges: Ranges | None
@@ -46,7 +49,10 @@ class OpenVinoBackend(Backend):
 
     @cached_property
     def tuning(self) -> Tuning:
-        """The outcome of timing and checking the plans, which is done once for each model and CPU."""
+        """The fastest precision and method that keep the model's accuracy, with any int8 calibration.
+
+        They are found by timing and checking engines, once for each model and CPU, and then read from the cache.
+        """
         model = self.model
         pictures = self._calibration_pictures() if self.precision in ("auto", "int8") else []
         checksums = [sha256(picture) for picture in pictures]
@@ -78,13 +84,16 @@ def _engine_name(model_digest: str, plan: Plan, ranges: Ranges | None, size: Siz
     return f"{cache.digest(model_digest, cpu_identity(), plan, json.dumps(ranges), size, capacity)}.openvino"
 
 
-# The functions below run in the building process, which alone imports onnx.
+# The functions below run in the child process that builds cache entries, so that the main one never imports onnx.
 
 
 def _tune(
     source: Path, model_digest: str, info: ModelInfo, plans: list[Plan], pictures: list[Path], capacity: int
 ) -> bytes:
-    """Return the outcome of tuning as JSON, and cache the winning engine so that it need not be built again."""
+    """Choose the fastest accurate of the `plans`, and return it as JSON with any int8 ranges and warnings.
+
+    The chosen plan's engine is cached too, so that it need not be built again.
+    """
     from lookonce_engines.backends.openvino.tuning import tune
 
     plan, ranges, warnings, engine = tune(source, info, plans, pictures, capacity)

@@ -1,4 +1,7 @@
-"""Turns a model's ONNX file into an engine, or into reference answers. It runs in the building process."""
+"""Turns a model's ONNX file into an engine, or into the fp32 answers that other engines are checked against.
+
+It runs in the child process that builds cache entries.
+"""
 
 from pathlib import Path
 
@@ -20,14 +23,17 @@ _REFERENCE_CAPACITY = 256
 def build_engine(
     model: onnx.ModelProto, plan: Plan, ranges: Ranges | None, size: Size, capacity: int
 ) -> OpenVinoEngine:
-    """Compile an engine for one input size. For int8, `ranges` is needed unless the model is quantised already."""
+    """Compile an engine for one input size, which returns up to `capacity` candidates for a picture.
+
+    For an int8 `plan`, the calibrated tensor `ranges` are needed unless the model is quantised already.
+    """
     if plan.precision == "int8" and ranges:
         model = quantised_around_winograd(model, ranges) if plan.method == "winograd" else quantise(model, ranges)
     return OpenVinoEngine(compile_onnx(onnx_file.specialised(model, size, capacity).SerializeToString(), plan))
 
 
 def reference_answers(source: Path, size: Size, channels: int) -> tuple[Pixels, Floats]:
-    """Return generated pictures, and the candidates that the plain fp32 network finds in them."""
+    """Return synthetic test pictures, and the candidates that the ONNX file `source` finds in them in plain fp32."""
     model = onnx_file.specialised(onnx_file.load(source), size, _REFERENCE_CAPACITY)
     network = compile_onnx(model.SerializeToString(), Plan("fp32"), low_latency=True)
     pictures = generated_inputs(size, channels, CHECK_SEEDS)

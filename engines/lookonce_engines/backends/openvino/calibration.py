@@ -1,4 +1,7 @@
-"""Measures the range of each tensor that int8 quantises, by running the float network. All back ends share it."""
+"""Measures the range of each tensor that int8 quantises, by running the float network.
+
+Every back end with int8 uses this calibration.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,7 +32,11 @@ _GAIN_DECIMALS = 4  # the gains are stored as JSON in a model's file
 
 
 def ranges_for(model: onnx.ModelProto, info: ModelInfo, pictures: Sequence[Path]) -> Ranges:
-    """Return a calibration on the user's pictures, or else the model's own, or else one on generated pictures."""
+    """Return the value range of each tensor that int8 quantises.
+
+    The ranges are measured on the user's `pictures` if there are any. Otherwise they are those stored in the model's
+    `info`, or else are measured on synthetic pictures.
+    """
     if pictures:
         inputs = [stretched(read_picture(path), info.size, info.channels) for path in pictures]
         return calibrate(model, inputs, generated=False)
@@ -39,10 +46,14 @@ def ranges_for(model: onnx.ModelProto, info: ModelInfo, pictures: Sequence[Path]
 
 
 def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels], generated: bool) -> Ranges:
-    """Return the ranges that these inputs call for. `generated` says that they are not photographs."""
+    """Run the float network on the `inputs`, and return the value range of each tensor that int8 quantises.
+
+    `generated` says that the inputs are synthetic pictures and not photographs, which changes the ranges' headroom.
+    """
     height, width, _ = inputs[0].shape
     probe = specialised(model, Size(width, height))
-    # Depthwise networks get more care, but not on generated pictures, which leave too many channels quiet.
+    # In depthwise networks, fragile tensors stay in floats and others get a gain for each channel. Generated pictures
+    # leave too many channels near zero for that.
     fragile = set() if generated else fragile_inputs(model.graph)
     equalisable = {} if generated else equalisable_tensors(model.graph)
     groups = [group for group in quantised_tensors(probe.graph) if group.isdisjoint(fragile)]
@@ -61,7 +72,7 @@ def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels], generated: bool)
 
     headrooms = _HEADROOM_OVER_GENERATED if generated else _HEADROOM_OVER_PHOTOS
     for group in groups:
-        ends = [0.0]  # zero pads, so it must be exact
+        ends = [0.0]  # convolutions pad with zero, so the range must include it
         for tensor in group:
             ends += _typical_range(extremes[tensor], np.interp(depths[tensor], _DEPTHS, headrooms))
         shared = (min(ends), max(ends))
@@ -72,7 +83,10 @@ def calibrate(model: onnx.ModelProto, inputs: Sequence[Pixels], generated: bool)
 
 
 def _measure_extremes(probe: onnx.ModelProto, tensors: list[str], inputs: Sequence[Pixels]) -> dict[str, Floats]:
-    """Make the tensors the probe's outputs, and return their least and greatest values as (pictures, 2, channels)."""
+    """Return each tensor's least and greatest values on the `inputs`, as an array of (pictures, 2, channels).
+
+    `probe` is a copy of the network that may be changed: its outputs are replaced by the `tensors`.
+    """
     del probe.graph.output[:]
     probe.graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in tensors)
     request = compile_onnx(probe.SerializeToString(), Plan("fp32"), low_latency=True).create_infer_request()
@@ -85,19 +99,25 @@ def _measure_extremes(probe: onnx.ModelProto, tensors: list[str], inputs: Sequen
 
 
 def _typical_range(extremes: Floats, headroom: np.float64) -> tuple[float, float]:
-    """Return a tensor's least and greatest value in the average picture, times the headroom."""
+    """Return a tensor's least and greatest value, each averaged over the pictures and multiplied by `headroom`.
+
+    `extremes` has the tensor's least and greatest values as (pictures, 2, channels).
+    """
     least = extremes[:, 0].min(axis=1).mean()
     greatest = extremes[:, 1].max(axis=1).mean()
     return float(headroom * least), float(headroom * greatest)
 
 
 def _range_of_the_picture(least: float, greatest: float) -> tuple[float, float]:
-    """Return the whole range of the input, from 0 or -1 up to 1 or 255. With its own 256 levels, nothing is lost."""
+    """Widen the measured range of the network's input to its whole scale, from 0 or -1 up to 1 or 255.
+
+    The 256 levels of int8 then match the 256 levels of a pixel, so nothing is lost.
+    """
     return (-1.0 if least < 0 else 0.0), (255.0 if greatest > 2 else 1.0)
 
 
 def _relative_depths(graph: onnx.GraphProto) -> dict[str, float]:
-    """Return the most convolutions on a path to each tensor, as a fraction of the most on any path."""
+    """Return each tensor's depth, from 0 to 1: the most convolutions on a path to it, over the most on any path."""
     depths: dict[str, int] = {}
     for node in graph.node:
         depth = max((depths.get(tensor, 0) for tensor in node.input), default=0)

@@ -22,7 +22,7 @@ def cpu_identity() -> str:
 
 
 def cpu_plans() -> list[Plan]:
-    """Return the plans that this CPU can run, with plain fp32 first."""
+    """Return each pair of precision and convolution method that this CPU can run, with plain fp32 first."""
     reduced = (Plan("bf16"), Plan("fp16"), Plan("int8"), Plan("int8", "winograd"))
     supported = [plan for plan in reduced if plan.precision.upper() in _capabilities()]
     return [Plan("fp32"), Plan("fp32", "winograd"), *supported]

@@ -24,7 +24,10 @@ _DROP_PAGES_EVERY_SECONDS = 0.02
 
 
 class OpenVinoEngine(Engine):
-    """Runs a compiled model on the CPU. `blob` is the memory that a loaded model points into."""
+    """Runs a model that OpenVINO has compiled, on the CPU.
+
+    For a model that was loaded from a file, `blob` is the file's mapped memory, which must outlive the model.
+    """
 
     max_batch = 1  # on a CPU, streams side by side do what batches do on a GPU
 
@@ -37,7 +40,7 @@ class OpenVinoEngine(Engine):
         forking.never_free_in_a_child(self)
 
     def to_bytes(self) -> bytes:
-        """Return the content of a file that `load_engine` reads."""
+        """Return the compiled model serialised, as the content of a file that `load_engine` reads."""
         return bytes(self._compiled.export_model().getbuffer())
 
     @override
@@ -71,7 +74,10 @@ class _RequestSlot:
 
 
 def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:
-    """Return OpenVINO's compiled model of a serialised ONNX network. For int8, that must be quantised already."""
+    """Compile a serialised ONNX network in the `plan`'s precision and method, and return OpenVINO's compiled model.
+
+    For int8, the network must be quantised already. `low_latency` spends all cores on one picture at a time.
+    """
     model = core().read_model(onnx)
     if plan.method == "winograd":
         apply_winograd(model, int8=plan.precision == "int8")
@@ -79,7 +85,10 @@ def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:
 
 
 def load_engine(built: Path, plan: Plan, low_latency: bool) -> OpenVinoEngine:
-    """Load the engine that a file holds. The file is mapped into memory and not copied."""
+    """Load the engine in the file `built`, which is mapped into memory and not copied.
+
+    `plan` is the precision and method with which it was built. `low_latency` spends all cores on one picture at a time.
+    """
     with built.open("rb") as file:
         mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     blob = ov.Tensor(np.frombuffer(mapping, np.uint8), shared_memory=True)
@@ -90,7 +99,7 @@ def load_engine(built: Path, plan: Plan, low_latency: bool) -> OpenVinoEngine:
 
 @contextmanager
 def _dropping_pages(mapping: mmap.mmap) -> Iterator[None]:
-    """Keep dropping a mapped file's pages from memory, and drop them once more at the end.
+    """Keep dropping a mapped file's pages from memory while the block runs, and drop them once more at its end.
 
     OpenVINO reads each kernel once, to repack it, so the weights would otherwise be in memory twice.
     """
@@ -100,7 +109,7 @@ def _dropping_pages(mapping: mmap.mmap) -> Iterator[None]:
         is_last = False
         while not is_last:
             is_last = loaded.wait(_DROP_PAGES_EVERY_SECONDS)
-            mapping.madvise(mmap.MADV_DONTNEED)  # the file is still there for what is read again
+            mapping.madvise(mmap.MADV_DONTNEED)  # a page that is needed again is read back from the file
 
     with ThreadPoolExecutor(1) as pool:
         if hasattr(mmap, "MADV_DONTNEED"):  # Windows has no such call

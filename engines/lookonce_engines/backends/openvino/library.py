@@ -1,7 +1,7 @@
-"""Imports OpenVINO. No other module does, because a plain `import openvino` sends a usage report.
+"""Imports OpenVINO for all other modules, because a plain `import openvino` sends a usage report.
 
-OpenVINO's other way to opt out is a file in the user's home folder. So its reporter is hidden during the import, and it
-then takes a stub of its own. A test fails if the reporter is ever imported.
+OpenVINO's own way to opt out is a file in the user's home folder. Instead, its reporter, `openvino_telemetry`, is
+hidden during the import, and OpenVINO falls back on a stub. A test fails if the reporter is ever imported.
 """
 
 import functools

@@ -1,4 +1,7 @@
-"""Measures the speed and the accuracy of a model's plans on this CPU. It runs in the building process."""
+"""Measures a model's speed and accuracy on this CPU in each plan, which is a precision and a convolution method.
+
+It runs in the child process that builds cache entries.
+"""
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,7 +29,11 @@ _PICTURES_TO_CHECK_FP32 = 2  # Winograd's method in fp32 only rounds differently
 
 
 class PlanBench:
-    """Builds a model's plans side by side, to time them and to compare their answers. Leaving it closes the engines."""
+    """Builds a model's engine in each plan (precision and method), to time the engines and compare their answers.
+
+    int8 is calibrated on any `pictures`. Each engine returns up to `capacity` candidates for a picture. The engines are
+    closed when the `with` block ends.
+    """
 
     seconds_a_round = 0.15
     further_rounds = 2
@@ -50,18 +57,19 @@ class PlanBench:
 
     @cached_property
     def ranges(self) -> Ranges:
-        """The calibration that all int8 plans share."""
+        """The calibrated range of each tensor, which all the int8 engines share."""
         return ranges_for(self._model, self._info, self._pictures)
 
     def engine(self, plan: Plan) -> OpenVinoEngine:
-        """Return the plan's engine, which is built only once."""
+        """Return the engine with this precision and method, which is built only once."""
         self._start_building(plan)
         return self._builds[plan].result()
 
     def pictures_a_second(self, plans: list[Plan]) -> dict[Plan, float]:
-        """Return the rate of each plan that compiles.
+        """Time an engine for each of the `plans`, and return its pictures a second.
 
-        Those near the top get the best of several rounds, since other work on the machine only ever slows one down.
+        A plan that does not compile is left out, unless it is the first. Plans near the fastest are timed for several
+        rounds and keep their best rate, since other work on the machine only ever slows an engine down.
         """
         self._start_building(*plans)
         example = self._check_inputs[0]
@@ -70,7 +78,7 @@ class PlanBench:
             with suppress(RuntimeError):  # a plan that the runtime cannot compile is not a choice
                 engines[plan] = self.engine(plan)
         for engine in engines.values():
-            _answers(engine, [example] * engine.concurrency)  # a first call sets its memory up
+            _answers(engine, [example] * engine.concurrency)  # an engine's first call allocates memory
 
         def time_once(plan: Plan) -> float:
             return pictures_a_second(engines[plan], example, self.seconds_a_round)
@@ -85,7 +93,7 @@ class PlanBench:
         return rates
 
     def disagreement(self, plan: Plan) -> Disagreement:
-        """Return how far the plan's answers are from those of plain fp32."""
+        """Return how far the answers of the engine with this precision and method are from those of plain fp32."""
         self._start_building(PLAIN_FP32, plan)
         # Always on generated pictures: ranges taken from dark frames would pass a check on those same frames.
         inputs = self._check_inputs

@@ -1,4 +1,7 @@
-"""Finds the fastest plan for a model on this CPU that keeps its accuracy. It runs in the building process."""
+"""Finds the fastest plan (precision and convolution method) that keeps a model's accuracy on this CPU.
+
+It runs in the child process that builds cache entries.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,7 +20,7 @@ _LEAST_SPEED_UP = 1.1
 
 
 class TuningOutcome(NamedTuple):
-    """Holds what tuning found."""
+    """Holds the precision and method that were chosen for a model, and what else was made while choosing them."""
 
     plan: Plan
     ranges: Ranges | None  # the calibration for int8, if the plan or the user's pictures called for one
@@ -26,7 +29,11 @@ class TuningOutcome(NamedTuple):
 
 
 def tune(source: Path, info: ModelInfo, plans: list[Plan], pictures: Sequence[Path], capacity: int) -> TuningOutcome:
-    """Choose one of the plans for the ONNX file `source`. int8 is calibrated on any `pictures`."""
+    """Choose the fastest of the `plans` (precision and method) whose answers agree with fp32.
+
+    `source` is the model's ONNX file. int8 is calibrated on any `pictures`. The engines that are tried return up to
+    `capacity` candidates for a picture.
+    """
     if info.precision == "int8":  # it was checked when it was built, and has no float network to compare with
         return TuningOutcome(plans[0], None, [], None)
     model = onnx_file.load(source)
@@ -40,7 +47,10 @@ def tune(source: Path, info: ModelInfo, plans: list[Plan], pictures: Sequence[Pa
 
 
 def rank_plans(rates: Mapping[Plan, float]) -> list[Plan]:
-    """Return the plans from best to worst, given each one's pictures a second."""
+    """Return the plans (precision and method) from best to worst, given each one's pictures a second.
+
+    A lower precision, or Winograd's method, ranks higher only if it is clearly faster.
+    """
 
     def merit(plan: Plan) -> float:
         rate = rates[plan]
@@ -54,7 +64,11 @@ def rank_plans(rates: Mapping[Plan, float]) -> list[Plan]:
 
 
 def _first_accurate(bench: PlanBench, plans: list[Plan], has_own_pictures: bool) -> tuple[Plan, list[str]]:
-    """Return the first plan that agrees with fp32, and any warnings for the user."""
+    """Return the first of the `plans` whose answers agree with fp32, and any warnings for the user.
+
+    If none agrees, return the first with a warning, or raise `InputError` if the loss is ruinous. `has_own_pictures`
+    says that the user gave pictures with --calibrate.
+    """
     rejected: dict[Plan, Disagreement] = {}
     for plan in plans:
         if plan != PLAIN_FP32:

@@ -1,1 +1,1 @@
-"""The back end for NVIDIA GPUs. One code path serves TensorRT 10.3 and later, 11, and TensorRT-RTX."""
+"""Runs networks on NVIDIA GPUs with TensorRT. One code path serves TensorRT 10.3 and later, 11, and TensorRT-RTX."""

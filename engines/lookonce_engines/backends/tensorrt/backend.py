@@ -27,7 +27,7 @@ from lookonce_engines.models.model import Model
 
 
 class TensorRtBackend(CheckedBackend):
-    """Builds a model's engines for one GPU, and loads them. Without a GPU it can only build."""
+    """Builds a model's TensorRT engines for one GPU, and loads them. If `gpu` is None, it can only build."""
 
     name = "tensorrt"
     capacities: Sequence[int] = (256, 2048, engine_file.MAX_CANDIDATES)
@@ -42,7 +42,10 @@ class TensorRtBackend(CheckedBackend):
         self.built_for = f"{library.version()} on {target}"
 
     def serialised_engine(self, size: Size, capacity: int) -> bytes:
-        """Return the engine as TensorRT serialised it. It is built first unless it is cached."""
+        """Return the engine for this input size as TensorRT serialised it, building it first unless it is cached.
+
+        `capacity` is the most candidates that the engine returns for one picture.
+        """
         model = self.model
         precision = self.plan.precision
         pictures = self._calibration_pictures() if precision == "int8" else []
@@ -105,7 +108,11 @@ def _build(
     gpu: Gpu | None,
     timings: Path,
 ) -> bytes:
-    """Run in the building process, which alone imports onnx."""
+    """Build a TensorRT engine from the ONNX file `source`, and return it serialised.
+
+    int8 is calibrated on any `pictures`, and the file `timings` keeps the speeds of kernels between builds. This runs
+    in the child process that builds cache entries, so that the main one never imports onnx.
+    """
     from lookonce_engines.backends.tensorrt.conversion import onnx_to_build
 
     return builder.build(onnx_to_build(source, info, precision, pictures, size, capacity), gpu, timings)

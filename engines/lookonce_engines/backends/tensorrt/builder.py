@@ -15,9 +15,10 @@ _TUNED_BATCH = MAX_BATCH // 2  # the batch for which TensorRT chooses its kernel
 
 
 def build(onnx: bytes, gpu: Gpu | None, timings: Path) -> bytes:
-    """Return the serialised engine. Only TensorRT-RTX builds without a GPU.
+    """Compile a serialised ONNX network for this GPU, and return the serialised engine.
 
-    The file `timings` keeps what a build learns about the speed of kernels, for the next build.
+    Only with TensorRT-RTX may `gpu` be None. The file `timings` keeps what a build learns about the speed of kernels,
+    for the next build.
     """
     trt = library.tensorrt()
     with open_device(gpu.number).current() if gpu else nullcontext():
@@ -51,8 +52,11 @@ def _batch_profile(builder: Any, network: Any) -> Any:
 
 
 def _attach_timing_cache(config: Any, path: Path) -> Any:
-    """Give the build the stored timings, or empty ones if those are damaged. Return TensorRT's cache, or None."""
-    if library.is_rtx():  # it times nothing, and leaves its kernels to the first run
+    """Give the builder's `config` the kernel timings stored at `path`, or empty ones if those are missing or damaged.
+
+    Return TensorRT's timing cache, or None if this TensorRT uses none or refuses it.
+    """
+    if library.is_rtx():  # TensorRT-RTX times no kernels: it compiles them when the engine first runs
         return None
     stored = b""
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Brings a model's ONNX file into the form that TensorRT takes. It runs in the building process."""
+"""Brings a model's ONNX file into the form that TensorRT takes. It runs in the child process that builds engines."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,6 +30,10 @@ def typed_onnx(source: Path, info: ModelInfo, precision: Precision, pictures: Se
 def onnx_to_build(
     source: Path, info: ModelInfo, precision: Precision, pictures: Sequence[Path], size: Size, capacity: int
 ) -> bytes:
-    """Return the serialised ONNX of one engine, in which only the batch is left open."""
+    """Return the serialised ONNX from which TensorRT builds one engine.
+
+    Its precision, its input size and its `capacity` (the most candidates for a picture) are fixed, and only the batch
+    size is dynamic. int8 is calibrated on any `pictures`.
+    """
     model = typed_onnx(source, info, precision, pictures)
     return bytes(onnx_file.specialised(model, size, capacity, any_batch=True).SerializeToString())

@@ -25,9 +25,9 @@ class CudaDevice:
 
     @contextmanager
     def current(self) -> Iterator[None]:
-        """Make the context current on this thread, as every CUDA call needs.
+        """Make this GPU's context current on the calling thread during the block, as every CUDA call needs.
 
-        It is undone after each use, since pycuda aborts if a thread ends while a context is current.
+        The context is popped after each use, since pycuda aborts if a thread ends while a context is current.
         """
         self._context.push()
         try:
@@ -38,9 +38,9 @@ class CudaDevice:
             self._context.pop()
 
     def pinned(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-        """Return an empty array that the GPU reads and writes without the CPU's help.
+        """Return an uninitialised array in page-locked memory, which the GPU reads and writes without the CPU's help.
 
-        Its memory goes back to the pool when the last reference to it is dropped.
+        The memory goes back to this device's pool when the last reference to the array is dropped.
         """
         with self.current():
             array: NDArray[Any] = self._pool.allocate(shape, dtype)

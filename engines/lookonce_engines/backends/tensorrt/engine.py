@@ -30,7 +30,8 @@ class TensorRtEngine(Engine):
 
     def __init__(self, serialised: bytes, shape: InputShape, device: CudaDevice) -> None:
         self._slots = Slots()
-        # If nobody closes it, the collector would free the slots without the context, and pycuda would free nothing.
+        # If nobody closed the engine, the garbage collector would drop the slots while no CUDA context is current,
+        # and pycuda would then not free their memory.
         weakref.finalize(self, self._slots.close)
         with device.current():
             runtime = library.tensorrt().Runtime(library.logger())
@@ -101,9 +102,9 @@ class _StreamSlot:
 
 
 def _execution_context(engine: Any) -> tuple[Any, list[Any]]:
-    """Return a new execution context, and the settings that it was made with."""
+    """Return a new execution context for a TensorRT engine, and the settings objects that must outlive the context."""
     settings = []
-    if library.is_rtx():  # only it offers CUDA graphs, and pycuda cannot capture them for standard TensorRT
+    if library.is_rtx():  # only RTX offers CUDA graphs, and pycuda cannot capture them for standard TensorRT
         config = engine.create_runtime_config()
         config.cuda_graph_strategy = library.tensorrt().CudaGraphStrategy.WHOLE_GRAPH_CAPTURE
         settings.append(config)

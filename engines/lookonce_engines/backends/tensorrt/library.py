@@ -1,6 +1,7 @@
 """Finds and imports whichever TensorRT is installed.
 
-The imports go by name, since the name varies and none of these packages is there to be seen where mypy runs.
+Modules are imported through importlib, since TensorRT's module has several names, and none of these packages is
+installed where mypy runs.
 """
 
 import functools
@@ -59,6 +60,6 @@ def version() -> str:
 
 @functools.cache
 def logger() -> Any:
-    """Return the one logger, which is never freed because TensorRT keeps using the first that it is given."""
+    """Return this process's TensorRT logger. It is never freed, because TensorRT keeps using the first it is given."""
     trt = tensorrt()
     return trt.Logger(trt.Logger.ERROR)

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class TensorRtPlugin(BackendPlugin):
-    """Offers TensorRT on NVIDIA GPUs. `auto` tries it even if it is not installed, so that the log says how to."""
+    """Offers TensorRT on NVIDIA GPUs.
+
+    `--backend auto` tries TensorRT even if it is not installed, so that the log says how to install it.
+    """
 
     name = "tensorrt"
     title = "TensorRT"
@@ -55,7 +58,7 @@ class TensorRtPlugin(BackendPlugin):
 
 
 def _wanted_by(model: Model, preferences: Preferences) -> str:
-    """Return the subject of the sentence that says what TensorRT lacks."""
+    """Return what asked for TensorRT (an engine file, a device or the flag), to begin an error's message with."""
     if model.engine_file:
         return str(model.path)
     return preferences.device if preferences.backend == "auto" else "--backend tensorrt"

@@ -1,4 +1,4 @@
-"""Writes a model as a .engine file, which needs nothing beside it."""
+"""Writes a model as one self-contained .engine file, which holds a TensorRT engine and the model's description."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,10 @@ from lookonce_engines.models.model import Model
 
 
 def write_engine(model: Model, path: Path, preferences: Preferences) -> ModelInfo:
-    """Write the file and return its description. It has one input size, so `fit` becomes `letterbox`."""
+    """Write the model to `path` as a TensorRT .engine file, and return the description that is stored in it.
+
+    The file has only one input size, so the resize mode `fit` becomes `letterbox`.
+    """
     gpu = _gpu_to_build_for(preferences.device)
     backend = TensorRtBackend(model, preferences, gpu)
     size = model.info.size
@@ -32,7 +35,10 @@ def write_engine(model: Model, path: Path, preferences: Preferences) -> ModelInf
 
 
 def _gpu_to_build_for(device: str) -> Gpu | None:
-    """Return the GPU, or None if there is none and TensorRT-RTX can build for all the cards that it supports."""
+    """Return the GPU that `device` names, for which the engine is built.
+
+    Return None if the machine has no GPU but has TensorRT-RTX, which then builds for all the cards that it supports.
+    """
     if not library.is_rtx():
         return requirements.usable_gpu(device, "Without TensorRT-RTX, building an engine")
     if device == "auto" and not gpus.driver().gpus:

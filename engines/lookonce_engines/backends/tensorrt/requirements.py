@@ -1,4 +1,4 @@
-"""Checks the card, the driver and the packages before TensorRT is used, since it may crash on what does not suit."""
+"""Checks the card, the driver and the packages before TensorRT is used, since it may crash on unsuitable ones."""
 
 import importlib.util
 
@@ -18,7 +18,10 @@ _LAST_RELEASE_FOR_VOLTA = (10, 4)
 
 
 def usable_gpu(device: str, wanted_by: str) -> Gpu:
-    """Return the GPU that `device` names if TensorRT can run on it. `wanted_by` is the subject of any error."""
+    """Return the GPU that `device` names, or raise `InputError` if there is none or TensorRT cannot run on it.
+
+    `wanted_by` says what needs the GPU, such as "--backend tensorrt", and begins the error's message.
+    """
     gpu = gpus.driver().gpu(device, wanted_by)  # asked first: without a driver, TensorRT's runtime crashes the process
     if problem := obstacle(gpu):
         raise Unavailable(f"{wanted_by} {problem}")
@@ -31,7 +34,10 @@ def is_usable_on_any_gpu() -> bool:
 
 
 def obstacle(gpu: Gpu) -> str | None:
-    """Return why TensorRT cannot run on this GPU, as a sentence without its subject, or None."""
+    """Return why TensorRT cannot run on this GPU, or None if it can.
+
+    The text begins with "needs", and the caller puts a subject in front of it.
+    """
     try:
         return _unsuitable_card(gpu) or _unsuitable_driver() or _missing_packages() or _unsuitable_for_rtx(gpu)
     except InputError as error:
@@ -72,7 +78,10 @@ def _missing_packages() -> str | None:
 
 
 def _unsuitable_for_rtx(gpu: Gpu) -> str | None:
-    """Refuse a GPU that TensorRT-RTX does not list. It would build for that GPU, and then refuse its own engine."""
+    """Return a reason if TensorRT-RTX is in use and does not support this GPU, and otherwise None.
+
+    TensorRT-RTX would build for such a GPU, and then refuse its own engine.
+    """
     if not library.is_rtx():
         return None
     names = dir(library.tensorrt().ComputeCapability)
@@ -84,7 +93,10 @@ def _unsuitable_for_rtx(gpu: Gpu) -> str | None:
 
 
 def _cuda_of_the_wheels() -> int | None:
-    """Return the oldest CUDA that pip has installed TensorRT's libraries for. Those of a system package give None."""
+    """Return the oldest major version of CUDA for which pip has installed TensorRT's libraries.
+
+    Return None if pip has installed none, as when TensorRT comes from a system package.
+    """
     product = "tensorrt-rtx" if library.is_rtx() else "tensorrt"
     for major in sorted(_FIRST_DRIVERS):
         if installed_version(f"{product}-cu{major}-libs") != "none":

@@ -1,1 +1,1 @@
-"""The back end that runs the PyTorch network itself, on NVIDIA GPUs, MPS or the CPU."""
+"""Runs a model as a PyTorch module, without ONNX, on NVIDIA GPUs, Apple's MPS or the CPU."""

@@ -1,4 +1,4 @@
-"""Runs the module that training and export use: on CUDA as captured graphs, and elsewhere layer by layer."""
+"""Runs the PyTorch module that training and export use: on CUDA as captured graphs, and elsewhere layer by layer."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -25,7 +25,10 @@ def pinned_array(shape: InputShape) -> Pixels:
 
 
 def inference_network(graph: Graph, weights: Path | None, capacity: int, device: str, half: bool) -> CandidateNetwork:
-    """Return the network on its device, with each batch norm folded into its convolution."""
+    """Return a Darknet network on `device`, ready for inference, with each batch norm folded into its convolution.
+
+    It returns up to `capacity` candidates for a picture. With `half`, all but the decoding of boxes is in fp16.
+    """
     network = loaded_network(graph, weights).eval().requires_grad_(False)
     for block in network.blocks:
         if isinstance(block, ConvolutionalBlock) and isinstance(block.norm, nn.BatchNorm2d):
@@ -36,7 +39,7 @@ def inference_network(graph: Graph, weights: Path | None, capacity: int, device:
         network.blocks.half()
         network.register_forward_pre_hook(lambda _, inputs: inputs[0].half())
         network.register_forward_hook(lambda _, __, outputs: [features.float() for features in outputs])
-    return CandidateNetwork(network, capacity)  # whose capacity stays on the CPU, so that reading it never waits
+    return CandidateNetwork(network, capacity)  # the capacity stays on the CPU, so reading it never waits for a GPU
 
 
 class TorchEngine(Engine):
@@ -61,7 +64,7 @@ class TorchEngine(Engine):
 
 
 class _EagerSlot:
-    """Calls the network as it is."""
+    """Runs one batch at a time by calling the network in PyTorch's eager mode, without CUDA graphs."""
 
     def __init__(self, network: CandidateNetwork, device: str) -> None:
         self._network = network
@@ -75,14 +78,17 @@ class _EagerSlot:
 
 
 class _CudaGraphSlot:
-    """Replays CUDA graphs on a stream of its own. A graph has fixed shapes, so a batch takes the smallest that fits."""
+    """Runs one batch at a time by replaying a captured CUDA graph on a stream of its own.
+
+    A graph has a fixed batch size, so several are captured, and each batch takes the smallest that holds it.
+    """
 
     def __init__(self, network: CandidateNetwork, shape: InputShape, device: str) -> None:
         self._network = network  # the graphs point into its weights
         self._stream = torch.cuda.Stream(device)
         self._done = torch.cuda.Event(blocking=True)
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Sequence[Tensor]]] = {}  # by batch, with their outputs
-        torch.cuda.synchronize(device)  # the weights went up on another stream
+        torch.cuda.synchronize(device)  # the weights were copied to the GPU on another stream
         in_full_precision = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
         with torch.cuda.device(device), torch.cuda.stream(self._stream), in_full_precision, torch.no_grad():
             self._pixels = torch.zeros((MAX_BATCH, *shape), dtype=torch.uint8, device=device)

@@ -15,7 +15,7 @@ _with_threads: weakref.WeakSet[object] = weakref.WeakSet()
 
 
 def claim_runtimes() -> None:
-    """Note that this process uses a runtime. Raise `RunError` if it was forked from one that did."""
+    """Note that this process uses an inference runtime. Raise `RunError` if it was forked from one that did."""
     global _owner
     if _owner is None:
         _owner = os.getpid()
@@ -29,16 +29,19 @@ def claim_runtimes() -> None:
 
 
 def is_forked_child() -> bool:
-    """Say whether this process was forked from one that had started a runtime."""
+    """Say whether this process was forked from one that had started an inference runtime."""
     return _owner is not None and _owner != os.getpid()
 
 
 def never_free_in_a_child(owner_of_threads: object) -> None:
-    """Keep a forked child from freeing this object, whose destructor would wait for its threads."""
+    """Keep a forked child from freeing this object, whose destructor would wait for threads that the child lacks."""
     _with_threads.add(owner_of_threads)
 
 
 def _keep_for_ever() -> None:
-    """Leak a reference to each such object. Python has no other way to keep one through the interpreter's exit."""
+    """Leak a reference to each object given to `never_free_in_a_child`. This runs in the child, after a fork.
+
+    Python has no other way to keep an object from being freed at the interpreter's exit.
+    """
     for each in _with_threads:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(each))

@@ -1,7 +1,7 @@
-"""Runs a build step in a process of its own.
+"""Runs a build step in a child process.
 
-Exporting and compiling take several times the memory of running, and torch can never be unloaded. A process that
-watches cameras for months should not carry either.
+Exporting and compiling a network take several times the memory of running it, and PyTorch can never be unloaded. A
+process that watches cameras for months should carry neither that memory nor PyTorch.
 """
 
 import os
@@ -30,7 +30,7 @@ class Cancelled(RunError):
 
 @contextmanager
 def cancelled_by(event: threading.Event) -> Iterator[None]:
-    """Make this thread's builds, and its waits for those of others, raise `Cancelled` once the event is set."""
+    """Make the builds that this thread runs or waits for inside the block raise `Cancelled` once `event` is set."""
     token = _cancellation.set(event)
     try:
         yield
@@ -39,7 +39,7 @@ def cancelled_by(event: threading.Event) -> Iterator[None]:
 
 
 def raise_if_cancelled() -> None:
-    """Raise `Cancelled` if this thread is inside `cancelled_by`, and that event has been set."""
+    """Raise `Cancelled` if this thread is inside a `cancelled_by` block whose event has been set."""
     event = _cancellation.get()
     if event and event.is_set():
         raise Cancelled("The build was cancelled.")
@@ -69,7 +69,7 @@ def isolated(function: Callable[..., object], *arguments: Any) -> None:
 
 
 def _reply_of(child: "subprocess.Popen[bytes]", request: bytes) -> bytes:
-    """Send the request and wait for the child's reply, unless the build is cancelled meanwhile."""
+    """Send the pickled call `request` to the child and return its reply. Raise `Cancelled` if the build is cancelled."""
     assert child.stdin
     with suppress(BrokenPipeError), child.stdin:  # if the child has died, its status says so
         child.stdin.write(request)
@@ -81,7 +81,7 @@ def _reply_of(child: "subprocess.Popen[bytes]", request: bytes) -> bytes:
 
 
 def _serve() -> None:
-    """Be the child: make the call that arrives on standard input, and reply with its error or with None."""
+    """Run as the child process: make the pickled call that arrives on standard input, and reply with its error or None."""
     reply = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must stay out of the reply
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that half-written files are removed

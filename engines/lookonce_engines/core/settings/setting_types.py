@@ -36,7 +36,11 @@ class Schema(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _read_on_and_off(cls, value: Any, info: ValidationInfo) -> Any:
-        """Take `false`, `no` or `off` for an optional setting as leaving it off, and never as a file's name."""
+        """Read `false`, `no`, `off` or `none` as switching an optional setting off, and never as a file's name.
+
+        Refuse `true`, `yes` or `on` for a setting that needs a value. Booleans and settings of free text keep such
+        words.
+        """
         name = info.field_name or ""
         field = cls.model_fields[name]
         if field.annotation in (bool, bool | None) or not isinstance(value, str | bool):
@@ -61,7 +65,10 @@ class Schema(BaseModel):
 
 
 def setting(default: Any, placeholder: str, description: str, **limits: Any) -> Any:
-    """Declare a field of a schema. The command line's help shows its `placeholder` and `description`."""
+    """Declare a setting as a pydantic field, with `limits` such as `ge=0`.
+
+    The command line's help shows the `description`, and the `placeholder` in place of the flag's value.
+    """
     return Field(default, title=placeholder, description=description, **limits)
 
 
@@ -111,7 +118,10 @@ def _device(value: Any) -> str:
 
 
 def expanded_path(text: str) -> str:
-    """Return the path with its ${VARIABLES} filled in. Refuse a leading $VARIABLE, which would name a folder."""
+    """Return the path with each ${VARIABLE} filled in from the environment.
+
+    Refuse a path that begins with a set $VARIABLE without braces, which would be taken for a folder's literal name.
+    """
     bare = re.match(r"\$(\w+)(?=[/\\]|$)", text)
     if bare and bare[1] in os.environ:
         raise ValueError(f"needs braces around its variable, as in ${{{bare[1]}}}")
@@ -135,7 +145,10 @@ def user_path(value: Any) -> Any:
 
 
 def resolve_setting_path(key: str, value: Path, folder: Path) -> Path:
-    """Return the path in the setting `key`, taken from `folder`. A zoo model's name or a split's stays as it is."""
+    """Return the path `value` of the setting `key`, with a relative path taken to start at `folder`.
+
+    A value that is not a path stays as it is: `-` for a standard stream, a zoo model's name, or a data set's split.
+    """
     path = folder / value
     if key == "val":
         is_split = str(value) in _SPLIT_NAMES or not (value.suffix or path.exists())

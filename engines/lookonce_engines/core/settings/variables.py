@@ -8,7 +8,10 @@ VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 
 
 def expand_variables(text: str, escape: bool = False) -> str:
-    """Replace each ${NAME} with that environment variable, escaped for a URL if asked. $${NAME} gives ${NAME}."""
+    """Replace each ${NAME} in the text with that environment variable, percent-encoded for a URL if `escape` is set.
+
+    $${NAME} gives a literal ${NAME}. A variable that is unset or empty raises `ValueError`.
+    """
 
     def value(match: re.Match[str]) -> str:
         if match[1]:

@@ -33,14 +33,18 @@ class YamlFile:
     anchor_lines: list[int]  # where an &anchor stands
 
     def holds_an_anchor(self, key: str) -> bool:
-        """Say whether an anchor is defined anywhere under this top-level key."""
+        """Say whether a YAML anchor (`&name`) is defined anywhere under this top-level key."""
         start = self.lines[(key,)]
         later = (self.lines[(other,)] for other in self.values if self.lines[(other,)] > start)
         end = min(later, default=math.inf)
         return any(start <= line < end for line in self.anchor_lines)
 
     def error(self, keys: Sequence[str | int], problem: str) -> InputError:
-        """Return an error that names the line of the value at `keys`, or else of its nearest parent."""
+        """Return an error that states the `problem`, with the file and the line of the value that `keys` lead to.
+
+        `keys` are the keys and list indices from the top of the file. If that value is absent, its nearest parent's
+        line is named.
+        """
         prefixes = (tuple(keys[:length]) for length in range(len(keys), 0, -1))
         line = next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), 1)
         return InputError(f"{self.path}, line {line}: {problem}")
@@ -55,7 +59,7 @@ class _Converter:
         self._merged_keys = 0
 
     def convert(self, node: yaml.Node, keys: Keys) -> Any:
-        """Return the plain value of the node that `keys` lead to."""
+        """Return a YAML node as a list, dictionary, text or None. `keys` lead from the top of the file to the node."""
         self._file.lines.setdefault(keys, node.start_mark.line + 1)
         if len(keys) > MAX_DEPTH or len(self._file.lines) > MAX_VALUES:
             raise RecursionError
@@ -72,7 +76,10 @@ class _Converter:
         return mapping
 
     def _entries(self, node: yaml.MappingNode) -> dict[str, tuple[int, yaml.Node]]:
-        """Return each key's line and value. Own keys win over merged ones, and earlier merges over later ones."""
+        """Return the line and the value node of each key of a YAML mapping, including keys that `<<` merges in.
+
+        The mapping's own keys win over merged ones, and earlier merges over later ones.
+        """
         own: dict[str, tuple[int, yaml.Node]] = {}
         merged: dict[str, tuple[int, yaml.Node]] = {}
         for key_node, value in node.value:
@@ -124,7 +131,11 @@ def read_yaml(path: Path, plain_keys: bool = False) -> YamlFile:
 
 
 def _scan(text: str) -> list[int]:
-    """Return the lines of the anchors. Refuse a text whose tree would be slow to make or overflow libyaml's stack."""
+    """Return the numbers of the lines on which a YAML text defines anchors (`&name`).
+
+    Raise `RecursionError` for a text so large or so deeply nested that parsing it into a tree would be slow, or would
+    overflow libyaml's stack.
+    """
     anchor_lines = []
     depth = 0
     values = 0

@@ -23,7 +23,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def without_secrets(text: str) -> str:
-    """Return the text with stars for the login of each address in it, and for any password in its query."""
+    """Return the text with stars in place of each URL's login, and of any password or token in a URL's query."""
     for secret in _SECRETS:
         text = secret.sub(rf"\g<kept>{_HIDDEN}", text)
     return text

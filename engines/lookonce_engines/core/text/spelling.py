@@ -31,7 +31,10 @@ def find_ignoring_case(path: Path) -> Path | None:
 
 @functools.lru_cache(64)
 def _names_in(folder: Path, changed_at: int) -> dict[str, list[str]]:
-    """Return a folder's entries by their folded names. `changed_at` only keeps the cache from going stale."""
+    """Return the names in a folder, grouped by their form without letter case.
+
+    `changed_at` is the folder's modification time. It serves only as a key, so that a cached result is never stale.
+    """
     names: dict[str, list[str]] = {}
     for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():  # noqa: PTH208
         names.setdefault(fold_case(name), []).append(name)

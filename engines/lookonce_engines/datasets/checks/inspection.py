@@ -22,7 +22,7 @@ ProgressCallback = Callable[[str, float], object]  # takes what is under way, an
 
 
 class PictureProbe(NamedTuple):
-    """Says how `inspect_datasets` finds out the size of each picture."""
+    """Says how `inspect_datasets` measures each picture: with which function, and whether on several threads."""
 
     measure: Callable[[Path], tuple[Size, Path]]  # returns the size, and the file to use for the picture from now on
     in_parallel: bool = True
@@ -36,9 +36,10 @@ READ_HEADER = PictureProbe(lambda path: (header_size(path), path), in_parallel=F
 def inspect_datasets(
     datasets: Sequence[Dataset], problems: Problems, report: ProgressCallback, probe: PictureProbe = DECODE
 ) -> list[Dataset]:
-    """Return the usable part of each data set, and note what is wrong with the rest.
+    """Open every picture, and return each data set with only its usable pictures and boxes.
 
-    In the result, every sample has its picture's true size, and its boxes are clipped fractions of the picture.
+    In the result, every sample has its picture's true size, and its boxes are clipped fractions of the picture. Faults
+    are added to `problems`. `probe` holds the function that opens and measures a picture.
     """
 
     def inspect(samples: Sequence[Sample]) -> tuple[list[Sample], Problems]:
@@ -69,7 +70,10 @@ def inspect_datasets(
 
 
 def _checked_sample(sample: Sample, size: Size, picture: Path, problems: Problems) -> Sample:
-    """Return the sample with its true size and only its usable boxes, and note what was wrong with it."""
+    """Return the sample with its picture's true `size` and only its usable boxes, and add its faults to `problems`.
+
+    `picture` is the file to use from now on, which may be a smaller copy of the sample's own.
+    """
     truths = sample.truths
     if fault := wrong_size(sample, size):
         problems.errors.append(fault)
@@ -93,7 +97,10 @@ def _checked_sample(sample: Sample, size: Size, picture: Path, problems: Problem
 
 
 def _clipped(truth: Truth, sample: Sample, size: Size, problems: Problems) -> Truth | None:
-    """Return the truth in fractions of the picture and clipped to it, or None if hardly anything is left of it."""
+    """Return a labelled object with its box in fractions of the picture and clipped to it.
+
+    Return None if no more than a pixel of its width or height is left. `size` is the picture's true size.
+    """
     units = _FRACTIONS if sample.relative else size
     x1, y1, x2, y2 = truth.xyxy
     left = max(x1 / units.width, 0)
@@ -112,13 +119,16 @@ def _clipped(truth: Truth, sample: Sample, size: Size, problems: Problems) -> Tr
 
 
 def wrong_size(sample: Sample, size: Size) -> str | None:
-    """Return an error's text if the labels are not those of a picture of this size."""
+    """Return an error message if the sample's labels were not made for a picture of this size, or else None."""
     fault = _size_fault(sample, size)
     return fault and f"{sample.labels}: the labels of {sample.picture.name} {fault}"
 
 
 def _size_fault(sample: Sample, size: Size) -> str | None:
-    """Return the end of an error's text if the boxes were drawn on a turned or resized copy of the picture."""
+    """Say how the sample's boxes misfit a picture of this size, if they were drawn on a turned or resized copy.
+
+    The text completes a sentence that begins "the labels of PICTURE". Return None if the boxes fit.
+    """
     turned = Size(size.height, size.width)
     other = sample.stated_size or turned
     truths = sample.truths

@@ -25,7 +25,10 @@ class Survey(NamedTuple):
 
 
 def survey(path: Path, split: str | None, report: ProgressCallback) -> Survey:
-    """Check one split of a data set, or else its training, validation and test splits."""
+    """Check a data set, and return its problems and its counts of pictures and objects.
+
+    Without a `split`, the training, validation and test splits are all checked.
+    """
     layout = layout_of(path)
     problems = Problems()
     training = layout.first_split(TRAINING)
@@ -62,7 +65,10 @@ def survey(path: Path, split: str | None, report: ProgressCallback) -> Survey:
 def _read_with_common_classes(
     layout: DatasetLayout, splits: list[str | None], problems: Problems
 ) -> dict[str, Dataset]:
-    """Return the splits that can be read, with one list of classes. Raise InputError if none can."""
+    """Read the splits, and return those that can be read by name, all numbered by one list of classes.
+
+    Raise InputError if none can be read.
+    """
     read: dict[str, Dataset] = {}
     for split in splits:
         with problems.noting():
@@ -74,7 +80,7 @@ def _read_with_common_classes(
 
 
 def _note_shared_pictures(splits: dict[str, Dataset], training: str, problems: Problems) -> None:
-    """Warn of training pictures that are in another split too."""
+    """Warn if pictures of the split named `training` are also in another split."""
     if len(splits) == 1:
         return
     trained = set(splits[training].real_paths())

@@ -21,19 +21,23 @@ def counted_objects(data: Dataset) -> Counter[int]:
 
 
 def ignored_objects(data: Dataset) -> dict[str, int]:
-    """Count the crowds and the difficult objects."""
+    """Count the objects that are neither trained on nor scored, under the keys "crowd" and "difficult"."""
     ignored = (truth for sample in data.samples for truth in sample.truths if not truth.counts)
     return dict(Counter("crowd" if truth.crowd else "difficult" for truth in ignored))
 
 
 def describe_ignored(counts: dict[str, int], split: str) -> str:
-    """Return a sentence on the result of `ignored_objects`."""
+    """Return a sentence that tells how many crowds and difficult objects a split has, given `ignored_objects`."""
     kinds = " and ".join(f"{count} {kind}" for kind, count in counts.items())
     return f"Not counted in {split}: {kinds} objects."
 
 
 def unlearned_classes(read: Dataset, inspected: Dataset, classes: Collection[int], split: str) -> list[str]:
-    """Return warnings that name those of the classes that the training pictures do not teach, and the causes."""
+    """Return warnings that name each of the `classes` that has no object to train on, and say why.
+
+    `read` is the training data as its label files give it. `inspected` is the same data after `inspect_datasets` has
+    dropped its unusable pictures and boxes. `split` names that data in the warnings.
+    """
     unlearned = set(classes) - counted_objects(inspected).keys()
     if not unlearned:
         return []
@@ -49,7 +53,7 @@ def unlearned_classes(read: Dataset, inspected: Dataset, classes: Collection[int
 
 
 def alike_classes(names: Sequence[str]) -> list[str]:
-    """Return a warning if some classes are probably one, typed in two ways."""
+    """Return a warning if class names differ only in letter case, and so probably mean one class."""
     spellings = Counter(map(fold_case, set(names)))
     alike = [name for name in names if spellings[fold_case(name)] > 1]
     return [f"These classes differ only in letter case: {', '.join(alike)}."] if alike else []

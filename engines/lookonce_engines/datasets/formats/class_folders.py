@@ -13,7 +13,10 @@ _UNREAD_SUFFIXES = {".gif", ".heic", ".heif", ".jxl", ".jp2", ".dng"} - PICTURE_
 
 
 def read_folders(root: Path, split: str | None, problems: Problems) -> Dataset:
-    """Read one split, or without one the folder itself. Each picture gets one truth that covers all of it."""
+    """Read a folder that has a sub-folder of pictures for each class: the split's folder, or else `root` itself.
+
+    Each picture gets one labelled object, whose box is the whole picture.
+    """
     folder = folder_of_split(root, split, problems)
     by_class: dict[str, list[Path]] = {}
     for entry in sorted(folder.glob("[!.]*")):

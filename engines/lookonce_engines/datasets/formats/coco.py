@@ -24,7 +24,7 @@ _LONE_FILES = ("_annotations.coco.json", "result.json", "instances.json", "annot
 
 
 def coco_files(folder: Path) -> dict[str, Path]:
-    """Return the files of a folder by their splits, as Roboflow, CVAT, COCO itself and Label Studio name them."""
+    """Return a folder's COCO JSON files by split name, as Roboflow, CVAT, COCO itself and Label Studio lay them out."""
     if by_folder := {path.parent.name: path for path in sorted(folder.glob("*/_annotations.coco.json"))}:
         return by_folder
     for pattern in ("annotations/instances_*.json", "annotations/person_keypoints_*.json"):
@@ -34,13 +34,13 @@ def coco_files(folder: Path) -> dict[str, Path]:
 
 
 def coco_splits(folder: Path) -> Collection[str]:
-    """Return the splits of a folder. A lone file is the whole data set, whatever its name."""
+    """Return the split names of a folder of COCO files. With only one file it has none: that is the whole data set."""
     files = coco_files(folder)
     return files if len(files) > 1 else ()
 
 
 def read_coco_folder(folder: Path, split: str | None, problems: Problems) -> Dataset:
-    """Read one split, or without one all of them."""
+    """Read one split of a folder of COCO files. If `split` is None, read all the splits as one data set."""
     files = coco_files(folder)
     if split is not None and split not in files:
         raise InputError(f"{folder} has no split '{split}'. It has: {', '.join(files)}.")
@@ -50,14 +50,14 @@ def read_coco_folder(folder: Path, split: str | None, problems: Problems) -> Dat
 
 
 def read_coco_file(path: Path, split: str | None, problems: Problems) -> Dataset:
-    """Read a JSON file that the user has named. It is one split, so none can be asked for."""
+    """Read a COCO file that the user has named. Such a file is one split, so giving a `split` is an error."""
     if split is not None:
         raise InputError(f"A COCO file is one split. Leave out --split, or give the JSON file of '{split}'.")
     return read_coco(path, problems)
 
 
 def read_coco(path: Path, problems: Problems) -> Dataset:
-    """Read one instances file, and find its pictures."""
+    """Read one COCO instances JSON file, and find the pictures that it lists."""
     try:
         document = json.loads(read_text(path, MAX_JSON_MB))
         categories = _classes(document["categories"], document["annotations"])
@@ -109,7 +109,7 @@ def _truths_by_image(
 
 
 def _key(identifier: object) -> str:
-    """Return an id in one spelling. Converters write 7, "7" and 7.0."""
+    """Return a COCO id as text in one spelling, since converters write 7, "7" and 7.0 for the same id."""
     return str(identifier).removesuffix(".0")
 
 
@@ -156,7 +156,7 @@ def _corners(annotation: dict[str, Any]) -> Corners:
 
 
 def _find_pictures(path: Path, names: Sequence[str], problems: Problems) -> dict[str, Path]:
-    """Return the picture that each `file_name` means."""
+    """Return the picture file for each `file_name` in the COCO file at `path`. Missing ones are noted as errors."""
     folders = _picture_folders(path, names)
     named_by: dict[Path, str] = {}
     for name in names:
@@ -169,7 +169,7 @@ def _find_pictures(path: Path, names: Sequence[str], problems: Problems) -> dict
 
 
 def _picture_folders(path: Path, names: Sequence[str]) -> list[Path]:
-    """Return the folders where the pictures may be, starting with one that has some."""
+    """Return the folders that may hold the pictures that the COCO file at `path` names, one that has some first."""
     # COCO's own download pairs annotations/instances_val2017.json with val2017/, and CVAT with images/val2017/.
     above = path.absolute().parent.parent
     splits = dict.fromkeys((_TASK_PREFIX.sub("", path.stem), path.stem.rpartition("_")[2]))

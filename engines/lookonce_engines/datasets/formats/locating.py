@@ -14,7 +14,10 @@ _UPLOAD_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:-|__))+")
 
 
 def find_picture(written: str, folders: Sequence[Path]) -> Path | None:
-    """Return the picture in one of the folders whose path shares the longest ending with the written one."""
+    """Return the picture that a path or URL in a label file means, or None if none of the `folders` has it.
+
+    The longest ending of `written` that exists in one of the folders wins.
+    """
     for candidate in _candidates(written, folders):
         if os.path.isfile(candidate):  # noqa: PTH113  # Path's own raises for an address too long to be a name
             return candidate
@@ -29,14 +32,18 @@ def find_picture(written: str, folders: Sequence[Path]) -> Path | None:
 
 
 def original_stem(stem: str) -> str:
-    """Return what a picture's stem and its label file's have in common after an upload and an export."""
+    """Return a file's stem without what an upload or export may change: a prefix, URL escapes, case and spaces.
+
+    A picture and its label file then have the same stem again.
+    """
     return fold_case(_UPLOAD_PREFIX.sub("", unquote(stem))).replace(" ", "_")
 
 
 def renamed_pairs(label_stems: Set[str], picture_stems: Set[str]) -> dict[str, str]:
-    """Return the picture of each label file that has no exact namesake, where only one can be meant.
+    """Map the stems of label files to the stems of their pictures, where the two are not spelled alike.
 
-    They may differ in letter case, as on Windows and macOS, or by what an upload did to the name.
+    They may differ in letter case, as on Windows and macOS, or by what an upload did to the name. A label file is left
+    out unless exactly one picture can be meant.
     """
     spare_labels = label_stems - picture_stems
     spare_pictures = picture_stems - label_stems
@@ -47,7 +54,7 @@ def renamed_pairs(label_stems: Set[str], picture_stems: Set[str]) -> dict[str, s
 
 
 def _candidates(written: str, folders: Sequence[Path]) -> Iterator[Path]:
-    """Yield the paths that may be meant: ever shorter endings of each spelling, in each of the folders."""
+    """Yield the files that a written path may mean: ever shorter endings of each of its spellings, in each folder."""
     for spelling in _spellings(written):
         parts = Path(spelling.replace("\\", "/")).parts
         for start in range(len(parts)):
@@ -55,7 +62,7 @@ def _candidates(written: str, folders: Sequence[Path]) -> Iterator[Path]:
 
 
 def _spellings(written: str) -> Iterator[str]:
-    """Yield the path as it is written, then without its query, URL-decoded, and without an upload's prefix."""
+    """Yield a path or URL as written, then without its query, URL-decoded, and without Label Studio's upload prefix."""
     yield written
     # Label Studio's local storage has /data/local-files/?d=PATH. Any other query is a signature.
     address, _, query = written.partition("?")

@@ -7,14 +7,17 @@ from lookonce_engines.datasets.dataset import Corners
 
 
 def polygon_bounds(points: Sequence[float]) -> Corners:
-    """Return the box around x1, y1, x2, y2 and so on."""
+    """Return the corners of the upright box around a polygon, whose points are given as x1, y1, x2, y2 and so on."""
     across = points[0::2]
     down = points[1::2]
     return min(across), min(down), max(across), max(down)
 
 
 def rotated_bounds(corners: Corners, degrees: float) -> Corners:
-    """Return the box around one that is turned about its centre. CVAT writes the unturned box and the angle."""
+    """Return the upright box around a box that is turned about its centre.
+
+    CVAT writes the unturned box and the angle.
+    """
     if not degrees or not math.isfinite(degrees):
         return corners
     x1, y1, x2, y2 = corners

@@ -21,7 +21,7 @@ MAX_XML_MB = 10
 
 
 def is_voc(root: Path) -> bool:
-    """Say whether the folder has VOC's two sub-folders, or any XML file that is named as one of its pictures."""
+    """Say whether the folder has Annotations/ and JPEGImages/, or an XML file with the same stem as a picture."""
     if _has_voc_folders(root):
         return True
     stems = {original_stem(path.stem) for path in find_files(root, {".xml"})}
@@ -29,13 +29,13 @@ def is_voc(root: Path) -> bool:
 
 
 def voc_splits(root: Path) -> dict[str, Path]:
-    """Return, by its name, each split's list of pictures or its folder."""
+    """Return, by split name, each split's list file in ImageSets/Main or, without such lists, its folder."""
     lists = {path.stem: path for path in find_files(root / "ImageSets" / "Main", {".txt"})}
     return lists or split_folders(root)
 
 
 def read_voc(root: Path, split: str | None, problems: Problems) -> Dataset:
-    """Read one split, or without one every annotated picture."""
+    """Read one split of a VOC data set. If `split` is None, read every annotated picture."""
     source = _source_of(root, split)
     base = folder_of_split(root, split, problems) if source.is_dir() else root
     has_voc_folders = _has_voc_folders(base)
@@ -75,7 +75,7 @@ def _has_voc_folders(root: Path) -> bool:
 
 
 def _source_of(root: Path, split: str | None) -> Path:
-    """Return the split's folder or its list of pictures. Without a split, return the whole folder."""
+    """Return the split's folder or the file that lists its pictures. If `split` is None, return `root`."""
     splits = voc_splits(root)
     if split is not None and split not in splits:
         known = ", ".join(name for name in splits if "_" not in name) or "none"
@@ -91,13 +91,20 @@ def _by_stem(paths: list[Path]) -> dict[str, list[Path]]:
 
 
 def _pair_renamed(annotations: dict[str, list[Path]], pictures: dict[str, list[Path]]) -> None:
-    """File each picture whose name an upload has changed under the stem of its annotation."""
+    """Change the keys of `pictures` so that a picture renamed by an upload has the stem of its XML file.
+
+    Both arguments map stems to files.
+    """
     for stem, picture_stem in renamed_pairs(annotations.keys(), pictures.keys()).items():
         pictures[stem] = pictures.pop(picture_stem)
 
 
 def _picture_for(annotation: Path, namesakes: list[Path], alone: bool) -> Path:
-    """Return the picture of an XML file. Where names repeat, as with a folder for each camera, folders decide."""
+    """Return the picture that an XML file describes, out of the `namesakes`: the pictures that have its stem.
+
+    `alone` says that no other XML file has that stem. Where stems repeat, as with a folder for each camera, the picture
+    must be in the XML file's folder or in one of the same name.
+    """
     if not (alone and len(namesakes) == 1):
         beside = [path for path in namesakes if path.parent == annotation.parent]
         namesakes = beside or [path for path in namesakes if path.parent.name == annotation.parent.name]
@@ -115,7 +122,7 @@ def _listed_stems(path: Path) -> list[str]:
 
 
 def _read_sample(picture: Path, path: Path, numbers: dict[str, int], problems: Problems) -> Sample:
-    """Read one XML file. Classes that are new are added to `numbers`."""
+    """Read the picture's XML file at `path`. `numbers` maps class names to numbers, and new classes are added to it."""
     content = read_bytes(path, MAX_XML_MB)
     try:
         root = ElementTree.fromstring(content)

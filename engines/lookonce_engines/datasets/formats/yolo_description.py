@@ -22,14 +22,20 @@ _ROBOFLOW_PATH = re.compile(r"\.\./((?:train|valid|test)/images)")
 
 
 def read_darknet_data(path: Path, split: str | None, problems: Problems) -> Dataset:
-    """Read one split of a .data file. Without one, read those whose names tell no purpose."""
+    """Read one split of a Darknet .data file.
+
+    If `split` is None, read all splits that are not named for training, validation or testing, or else `train`.
+    """
     keys = [split.lower()] if split else _unusual_or_train(darknet_splits(path))
     pictures = [picture for key in keys for picture in _pictures_in(path_in_data_file(path, key), path, problems)]
     return labelled_pictures(pictures, read_names(path), path, problems)
 
 
 def read_data_yaml(path: Path, split: str | None, problems: Problems) -> Dataset:
-    """Read one split of a data.yaml. Without one, read those whose names tell no purpose."""
+    """Read one split of a data.yaml.
+
+    If `split` is None, read all splits that are not named for training, validation or testing, or else `train`.
+    """
     file = read_yaml(path, plain_keys=True)
     names = _class_names(file)
     for key in _splits_among(file.values):
@@ -58,7 +64,10 @@ def yaml_splits(path: Path) -> list[str]:
 
 
 def _splits_among(entries: Mapping[str, Any]) -> list[str]:
-    """Return the keys that name pictures. CVAT writes a list for each subset, whatever that is called."""
+    """Return the keys of a .data file or data.yaml that are splits.
+
+    Those have a usual split name, or point to a list called KEY.txt, which CVAT writes for a subset of any name.
+    """
     lists = {key for key, value in entries.items() if re.fullmatch(rf"(?i)(.*/)?{re.escape(key)}\.txt", str(value))}
     return [key for key, value in entries.items() if value and (is_usual(key) or key in lists - {"names", "labels"})]
 
@@ -77,7 +86,10 @@ def _class_names(file: YamlFile) -> tuple[str, ...]:
 
 
 def _keypoint_values(file: YamlFile) -> int | None:
-    """Return how many keypoint values a row has by `kpt_shape`: 0 for polygons, None if it is not given."""
+    """Return how many keypoint values each line of labels has, by the data.yaml's `kpt_shape`.
+
+    Return 0 for `kpt_shape: []`, which means polygons, and None if the key is absent.
+    """
     match file.values.get("kpt_shape"):
         case None:
             return None
@@ -98,7 +110,7 @@ def _located(file: YamlFile, entry: str) -> Path:
 
 
 def _was_not_exported(file: YamlFile, key: str) -> bool:
-    """Say whether this is a held-out split that Roboflow named though it had no pictures."""
+    """Say whether `key` is a split that Roboflow named in the data.yaml but did not export, as it had no pictures."""
     match = _ROBOFLOW_PATH.fullmatch(str(file.values[key]))
     folder = file.path.parent
     return bool(match and (folder / "train/images").is_dir() and not (folder / match[1]).is_dir())

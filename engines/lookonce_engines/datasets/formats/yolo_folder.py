@@ -32,7 +32,7 @@ def yolo_folder_splits(root: Path) -> dict[str, Path]:
 
 
 def read_yolo_folder(root: Path, split: str | None, problems: Problems) -> Dataset:
-    """Read one split, or without one every picture."""
+    """Read one split of a folder with YOLO labels and a list of classes. If `split` is None, read every picture."""
     folder = folder_of_split(_picture_root(root), split, problems)
     pictures = find_files(folder)
     if not pictures:
@@ -52,7 +52,10 @@ def _class_list(root: Path) -> Path | None:
 
 
 def _class_names(class_list: Path) -> tuple[str, ...]:
-    """Return the class names. Label Studio's classes can have numbers with gaps, which only notes.json has."""
+    """Return the class names, from the list's file or from a notes.json beside it.
+
+    Label Studio's class numbers can have gaps, and only notes.json records those.
+    """
     notes = class_list.with_name("notes.json")
     by_number = _numbered_classes(notes) if notes.is_file() else {}
     if class_list != notes and sorted(by_number) == list(range(len(by_number))):

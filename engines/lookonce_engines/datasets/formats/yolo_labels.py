@@ -22,7 +22,11 @@ def labelled_pictures(
     problems: Problems,
     keypoint_values: int | None = None,
 ) -> Dataset:
-    """Read the labels of the pictures, which `origin` names."""
+    """Return a data set of the pictures, each with the objects in its YOLO label file.
+
+    `names` are the classes. `origin` is the file or folder that lists the pictures, for messages. `keypoint_values` is
+    as for `RowReader`.
+    """
     if not names:
         raise InputError(f"The list of classes of {origin} is empty.")
     pairs = functools.cache(lambda folder: _pairs_in(folder, problems))
@@ -41,7 +45,10 @@ def labelled_pictures(
 
 
 def label_files(pictures: Path) -> dict[str, Path]:
-    """Return the label files that the pictures of a folder may have, by their stems. Those under labels/ win."""
+    """Return, by stem, the .txt files that may label the pictures in the folder `pictures`.
+
+    They lie in that folder or in its counterpart under labels/, which wins if both have a file.
+    """
     parts = pictures.absolute().parts
     last_places = {part.lower(): place for place, part in enumerate(parts)}
     places = (last_places[name] for name in ("jpegimages", "images") if name in last_places)

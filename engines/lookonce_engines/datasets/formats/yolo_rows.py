@@ -1,4 +1,4 @@
-"""Reads the rows of YOLO label files: boxes, polygons, oriented boxes and poses. Each gives one upright box."""
+"""Reads the rows (lines) of YOLO label files: boxes, polygons, oriented boxes and poses. Each gives an upright box."""
 
 import itertools
 import math
@@ -28,14 +28,18 @@ _KEYPOINT_REACH = 0.6  # from a box's centre, in its own sides
 
 
 class LongRows(NamedTuple):
-    """Says what the rows of a data set hold if they have more values than a box."""
+    """Says how to read the lines of YOLO labels that have more values than a box: as polygons or as poses."""
 
-    keypoint_values: int = 0  # after the box; none means polygons
+    keypoint_values: int = 0  # the number of values after the box; 0 means that the rows are polygons
     end_in_track_id: bool = False
 
 
 class RowReader:
-    """Reads the label files of one data set. `keypoint_values` is the product of its `kpt_shape`, if it has one."""
+    """Reads the YOLO label files of one data set, in which each row (line) describes one object.
+
+    `files` are all its label files, which are sampled to tell poses from polygons. `classes` is the number of classes.
+    `keypoint_values` is the product of the data.yaml's `kpt_shape`: 0 means polygons, None not given.
+    """
 
     def __init__(self, files: Sequence[Path], classes: int, keypoint_values: int | None, problems: Problems) -> None:
         self._files = files
@@ -45,7 +49,7 @@ class RowReader:
         self._has_seen_extras = False
 
     def read(self, path: Path) -> tuple[Truth, ...]:
-        """Return the objects of one file, and note what is wrong with its other rows."""
+        """Return the objects in one label file, and note its faulty lines as errors or warnings."""
         truths: dict[tuple[int, Corners], Truth] = {}
         for number, line in enumerate(read_text(path, MAX_LIST_MB).splitlines(), start=1):
             if not line.strip():
@@ -74,7 +78,7 @@ class RowReader:
         self._problems.warnings.append(f"{path}, line {line}: {problem}")
 
     def _parse(self, line: str) -> tuple[int, Corners, bool]:
-        """Return the class, the bounds, and whether the row has further values that are no part of its shape."""
+        """Return a line's class number, its upright box, and whether it ends in a confidence or a track id."""
         numbers = _numbers(line)
         if len(numbers) <= _BOX:
             raise InputError("expected five numbers: class x y width height. A polygon has a class and its points.")
@@ -92,7 +96,10 @@ class RowReader:
         return int(index), corners, bool(extras)
 
     def _shape_and_extras(self, values: Values) -> tuple[Values, Values]:
-        """Return the values of the box or polygon, and those that follow it and its keypoints."""
+        """Split a line's values into those of its box or polygon, and any confidence or track id at its end.
+
+        `values` come without the class number. A pose's keypoints are dropped.
+        """
         if len(values) < _TRIANGLE:
             return values[:_BOX], values[_BOX:]
         keypoint_values, end_in_track_id = self._long_rows
@@ -107,9 +114,9 @@ class RowReader:
 
     @cached_property
     def _long_rows(self) -> LongRows:
-        """Work out whether the long rows are poses or polygons.
+        """Work out whether the label lines that have more values than a box are poses or polygons.
 
-        One row cannot tell, but many can: poses all have one length and one pattern.
+        One line cannot tell, but many can: poses all have one length and one pattern.
         """
         if self._keypoint_values:
             return LongRows(self._keypoint_values)
@@ -140,7 +147,7 @@ def _numbers(line: str) -> list[float]:
 
 
 def _long_rows_in(files: Sequence[Path]) -> Iterator[tuple[tuple[float, ...], Path]]:
-    """Yield the values of each row that is longer than a box, with its file."""
+    """Yield the values after the class number of each label line that is longer than a box, with its file."""
     for path in files:
         with suppress(InputError):  # it is reported when the file's turn comes
             rows = (tuple(_numbers(line)[1:]) for line in read_text(path, MAX_LIST_MB).splitlines())
@@ -153,7 +160,10 @@ def _has_visibilities(row: Values) -> bool:
 
 
 def _could_be_pose(row: Values) -> bool:
-    """Say whether the row reads as a box in the picture, followed by points that are near it or unlabelled (0, 0)."""
+    """Say whether a label line's values could be a pose: a box in the picture, then points near it or at (0, 0).
+
+    A keypoint at (0, 0) is one that was not labelled.
+    """
     x, y, width, height = row[:_BOX]
 
     def is_near(across: float, down: float) -> bool:
@@ -169,7 +179,7 @@ def _could_be_pose(row: Values) -> bool:
 
 
 def _is_oriented_box(row: Values) -> bool:
-    """Say whether the row is four corners whose diagonals halve each other."""
+    """Say whether a label line's values are four corners whose diagonals halve each other, as a rotated box's do."""
     return len(row) == 8 and all(abs(a + c - b - d) < SLACK for a, b, c, d in (row[0::2], row[1::2]))
 
 

@@ -86,7 +86,10 @@ def parse_cfg(text: str, origin: str, tree: Tree | None = None) -> Graph:
 
 
 def _layer(section: Section, index: int, tree_at: Callable[[str], Tree]) -> Layer:
-    """Return the layer that a section describes. `tree_at` reads the tree that a `tree=` key names."""
+    """Return layer number `index`, which a cfg's section describes.
+
+    `tree_at` reads the file that a `tree=` key names.
+    """
     name = _ALIASES.get(section.name, section.name)
     if name not in _READERS:
         raise section.error(f"[{name}] layers are not supported.{did_you_mean(name, _READERS)}")
@@ -256,7 +259,7 @@ _READERS: dict[str, Callable[[Section, int], _LayerSpec]] = {
 
 
 def _head(section: Section) -> dict[str, Any]:
-    """Return the fields that all heads with anchors have."""
+    """Return the `classes` and `anchors` of a [yolo] or [region] section, as fields for its layer."""
     count = section.integer("num", 1)
     sides = section.numbers("anchors")[: 2 * count]
     if len(sides) < 2 * count:
@@ -277,7 +280,10 @@ def _activation(section: Section, default: Activation) -> Activation:
 
 
 def _references(section: Section, key: str, index: int) -> tuple[int, ...]:
-    """Return the numbers of the layers that a key names. In the cfg, negative ones count back from `index`."""
+    """Return the numbers of the layers that a key names.
+
+    Negative ones count back from `index`, the section's own layer.
+    """
     references = tuple(index + number if number < 0 else number for number in section.integers(key))
     if not all(0 <= reference < index for reference in references):
         raise section.error(f"`{key}={section.text(key)}` must name layers before this one, number {index}.", key)
@@ -285,7 +291,7 @@ def _references(section: Section, key: str, index: int) -> tuple[int, ...]:
 
 
 def _check_heads(graph: Graph) -> None:
-    """Raise `InputError` unless the graph has heads that end it and whose outputs can be joined."""
+    """Raise `InputError` unless the graph has heads, none feeds another layer, and all can be decoded together."""
     if not graph.heads:
         raise InputError(f"{graph.origin} has no head: no [yolo], [region], [detection] or [softmax] layer.")
     for index, layer in enumerate(graph.layers):
@@ -306,7 +312,7 @@ def _check_heads(graph: Graph) -> None:
 
 
 def _decoding_of(head: heads.Head) -> list[object]:
-    """Return what all heads must have in common for their rows to be decoded together."""
+    """Return the settings that all of a network's heads must share, so that their outputs can be decoded together."""
     return [head.kind, *(getattr(head, name, None) for name in ("classes", "new_coords", "softmax", "tree"))]
 
 

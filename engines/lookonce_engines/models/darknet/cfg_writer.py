@@ -27,7 +27,7 @@ def _section_text(name: str, keys: _Keys) -> str:
 
 
 def _name(graph: Graph, index: int) -> str:
-    """Return the name of a layer's section."""
+    """Return the name of a layer's section in a cfg, such as "convolutional"."""
     layer = graph.layers[index]
     if isinstance(layer, layers.Gate):
         return "sam" if len(set(graph.inputs_of(index))) == 1 else "scale_channels"
@@ -35,7 +35,10 @@ def _name(graph: Graph, index: int) -> str:
 
 
 def _keys(layer: layers.Layer, index: int) -> _Keys:
-    """Return a layer's keys. Those that only some forks of Darknet know are None wherever the default will do."""
+    """Return the keys and values of the cfg section for layer number `index`.
+
+    Keys that only some forks of Darknet know are None, and so not written, wherever their default will do.
+    """
     sources = tuple(source - index for source in layer.sources)
     match layer:
         case layers.Convolutional():
@@ -88,7 +91,7 @@ def _keys(layer: layers.Layer, index: int) -> _Keys:
 
 
 def _fields(layer: layers.Layer, *names: str) -> _Keys:
-    """Return the fields of a layer whose keys in a cfg have the same names."""
+    """Return the named fields of a layer, for use as cfg keys of the same names."""
     return {name: getattr(layer, name) for name in names}
 
 

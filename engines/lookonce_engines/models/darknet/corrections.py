@@ -12,7 +12,10 @@ YOLOV3_TINY_SHA256 = "dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b70
 
 
 def corrected(graph: Graph, weights_sha256: str) -> Graph:
-    """Return the graph that these weights were trained with, and warn if it is not the given one."""
+    """Return the graph that the weights with this SHA-256 were trained with, and warn if it is not the given one.
+
+    Only the official yolov3-tiny weights need a correction.
+    """
     last = graph.layers[-1]
     if weights_sha256 == YOLOV3_TINY_SHA256 and isinstance(last, Yolo) and last.mask == (0, 1, 2):
         log.warning(

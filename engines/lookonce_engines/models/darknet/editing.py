@@ -23,7 +23,7 @@ _GRID_HEAD_CHANNELS = 128  # keeps the connected layer to some 30 million weight
 
 
 def with_classes(graph: Graph, classes: int) -> Graph:
-    """Return the graph with this many classes, and no tree."""
+    """Return a copy of the graph with this many classes, and without any tree of classes."""
 
     def change(_: int, head: Head) -> Head:
         return replace(head, classes=classes, tree=None) if isinstance(head, BoxHead) else replace(head, tree=None)
@@ -85,7 +85,7 @@ def with_new_coords(graph: Graph, wanted: bool) -> Graph:
 
 
 def has_heads_like(graph: Graph, other: Graph) -> bool:
-    """Say whether the two have anchored heads of the same kinds, strides and numbers of anchors."""
+    """Say whether the two graphs have heads with anchors, of the same kinds, strides and numbers of anchors."""
 
     def form(network: Graph) -> list[tuple[type, int, int]]:
         return [
@@ -98,7 +98,7 @@ def has_heads_like(graph: Graph, other: Graph) -> bool:
 
 
 def with_anchors_of(graph: Graph, other: Graph) -> Graph:
-    """Return the graph with the anchors of `other`, for which `has_heads_like` must hold."""
+    """Return `graph` with the anchors of `other`. The two must have matching heads, as `has_heads_like` checks."""
     counterparts = dict(zip(graph.heads, other.heads.values(), strict=True))
 
     def change(index: int, head: Head) -> Head:
@@ -112,7 +112,10 @@ def with_anchors_of(graph: Graph, other: Graph) -> Graph:
 
 
 def with_decoding_of(graph: Graph, other: Graph) -> Graph:
-    """Return the graph decoding its boxes as `other` does, for which `has_heads_like` must hold."""
+    """Return `graph` with the settings by which `other` decodes boxes: `scale_x_y`, `new_coords` and the activation.
+
+    The two must have matching heads, as `has_heads_like` checks.
+    """
     layers = list(graph.layers)
     for index, (their_index, theirs) in zip(graph.heads, other.heads.items(), strict=True):
         head = layers[index]
@@ -164,7 +167,7 @@ def without_anchors(graph: Graph) -> Graph:
 
 
 def without_passthrough(graph: Graph) -> Graph:
-    """Return the graph without its reorg layers, and without the layers that only fed those."""
+    """Return the graph without YOLOv2's passthrough: its [reorg] layers, and the layers that only fed those."""
     reorgs = {index for index, layer in enumerate(graph.layers) if isinstance(layer, Reorg)}
     layers = [
         replace(layer, sources=tuple(source for source in layer.sources if source not in reorgs) or layer.sources)
@@ -176,7 +179,7 @@ def without_passthrough(graph: Graph) -> Graph:
 
 
 def _without_dead_ends(layers: Sequence[Layer]) -> tuple[Layer, ...]:
-    """Return the layers that some head depends on, with their sources renumbered."""
+    """Return the layers that some head depends on, with the layer numbers in their `sources` updated."""
     used: set[int] = set()
     for index, layer in reversed(list(enumerate(layers))):
         if isinstance(layer, Head) or index in used:
@@ -187,7 +190,7 @@ def _without_dead_ends(layers: Sequence[Layer]) -> tuple[Layer, ...]:
 
 
 def _region(graph: Graph, switch: str) -> Region:
-    """Return the graph's only head, which must be a [region] for the option `switch` to apply."""
+    """Return the graph's only head. If it is no [region], raise an InputError that names the option `switch`."""
     head = graph.layers[-1]
     if len(graph.heads) > 1 or not isinstance(head, Region):
         raise InputError(f"{switch} is a switch of YOLOv2's [region] head, which {graph.origin} does not have.")
@@ -195,7 +198,10 @@ def _region(graph: Graph, switch: str) -> Region:
 
 
 def _with_heads(graph: Graph, change: Callable[[int, Head], Head], classes: int) -> Graph:
-    """Return the graph with `change` applied to each head, and each feeder resized to suit its new head."""
+    """Return the graph with each head replaced by `change(layer number, head)`.
+
+    The last layer with weights before each head is resized to suit the new head and the number of `classes`.
+    """
     layers = list(graph.layers)
     for index, old in graph.heads.items():
         head = change(index, old)

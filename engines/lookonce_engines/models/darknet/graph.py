@@ -83,7 +83,10 @@ class Graph:
 
     @cached_property
     def feeders(self) -> dict[int, int]:
-        """Return each head's feeder: the last layer with weights before it, whose width follows the classes."""
+        """Map each head's layer number to that of its feeder: the last layer with weights before it.
+
+        The number of a feeder's outputs depends on the number of classes.
+        """
         return {head: max((n for n in range(head) if self.arrays[n]), default=NETWORK_INPUT) for head in self.heads}
 
     @property

@@ -53,7 +53,7 @@ class BoxHead(Head):
         raise NotImplementedError
 
     def setting_for(self, classes: int) -> str:
-        """Return the cfg line that gives the layer before the head its width for this many classes."""
+        """Return the cfg line, such as `filters=255`, that the layer before the head needs for this many classes."""
         return f"filters={self.values_for(classes)}"
 
     @property
@@ -67,7 +67,7 @@ class BoxHead(Head):
         return inputs[0]
 
     def _require(self, given: int) -> None:
-        """Raise `ShapeError` unless the layer before gives as many values as the classes need."""
+        """Raise `ShapeError` unless `given`, the number of values from the layer before the head, suits the classes."""
         if given == self.values_for(self.classes):
             return
         fitting, spare = divmod(given - self.values_for(0), self.values_per_class)
@@ -128,7 +128,7 @@ class Region(AnchoredHead):
 
 @dataclass(frozen=True, kw_only=True)
 class OffsetRegion(Region):
-    """Describes YOLOv2's head without direct location: as in Faster R-CNN, a centre can move any distance."""
+    """Describes YOLOv2's head without direct location: as in Faster R-CNN, a box's centre may leave its grid cell."""
 
 
 @dataclass(frozen=True, kw_only=True)

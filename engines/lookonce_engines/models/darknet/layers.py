@@ -1,4 +1,4 @@
-"""Defines every kind of layer except the heads. Each knows its output shape, its stored arrays and its cost."""
+"""Defines every kind of layer except the heads. Each knows its output shape, its stored arrays and its operations."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ NORM_EPSILON = 1e-5  # added to the variance, as in Darknet's GPU training
 
 
 class Shape(NamedTuple):
-    """Gives the shape of one picture's features."""
+    """Gives the shape of a layer's input or output for one picture."""
 
     channels: int
     height: int
@@ -38,7 +38,7 @@ class ShapeError(ValueError):
 
 @dataclass(frozen=True, kw_only=True)
 class Layer:
-    """Is the base of all layers. Its methods take the shapes of the layer's `sources`, in their order."""
+    """Is the base of all layers. `sources` are the layers that feed it, and the methods' `inputs` are their shapes."""
 
     sources: tuple[int, ...]  # absolute layer numbers, or NETWORK_INPUT
     line: int = field(default=0, compare=False)  # in the cfg, for messages
@@ -99,11 +99,11 @@ class Convolutional(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class MaxPool(Layer):
-    """Describes taking the maximum of each window."""
+    """Describes a max-pooling layer, which takes the maximum of each window."""
 
     size: int
     stride: Pair
-    padding: int  # both sides together; the odd one goes right and below
+    padding: int  # of both sides together; if it is odd, the extra pixel goes right and below
 
     @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
@@ -114,7 +114,7 @@ class MaxPool(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class AvgPool(Layer):
-    """Describes taking the mean of each whole channel."""
+    """Describes a global average pooling layer, which takes the mean of each whole channel."""
 
     @override
     def output(self, inputs: Sequence[Shape]) -> Shape:
@@ -123,7 +123,10 @@ class AvgPool(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Route(Layer):
-    """Describes concatenating the channels of the sources. With `groups`, each gives only its part `group_id`."""
+    """Describes a [route] layer, which concatenates the channels of its input layers.
+
+    With `groups`, each input's channels are cut into that many equal blocks, and only block `group_id` is taken.
+    """
 
     groups: int = 1
     group_id: int = 0
@@ -138,7 +141,8 @@ class Route(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Shortcut(Layer):
-    """Describes adding the other sources to the first, over the channels that they share with it."""
+    """Describes a [shortcut] layer, which adds its other inputs to the first, over the channels that they share with it.
+    """
 
     activation: Activation = "linear"
 
@@ -150,7 +154,7 @@ class Shortcut(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Gate(Layer):
-    """Describes [scale_channels] and [sam], which multiply the second source by the first, broadcasting that."""
+    """Describes [scale_channels] and [sam], which multiply their second input by the first, broadcast to its shape."""
 
     activation: Activation = "linear"
 

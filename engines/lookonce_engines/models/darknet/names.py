@@ -10,7 +10,10 @@ MAX_NAMES_MB = 10
 
 
 def read_names(path: Path) -> tuple[str, ...]:
-    """Return the class names in a .names file, one a line, or in the one that a .data file names."""
+    """Return the class names in a .names file, one a line.
+
+    Given a .data file, read the .names file that it points to.
+    """
     if path.suffix.lower() == ".data":
         path = path_in_data_file(path, "names")
     names = map(normalise_name, read_text(path, MAX_NAMES_MB).splitlines())
@@ -35,9 +38,10 @@ def path_in_data_file(data_file: Path, key: str) -> Path:
 
 
 def find_moved(written: str, named_in: Path) -> Path:
-    """Find a path that was written for another working folder or machine.
+    """Return the existing path that is meant by `written`, a path in the file `named_in`, or raise InputError.
 
-    Darknet resolves paths from its own folder, so ever shorter tails are tried beside the file that names the path.
+    It may have been written for another machine or working folder, as Darknet resolves paths from its own folder. So
+    ever shorter endings of it are tried beside `named_in`.
     """
     path = Path(written.replace("\\", "/"))
     folder = named_in.parent

@@ -15,7 +15,10 @@ from lookonce_engines.models.darknet.names import MAX_NAMES_MB, read_names
 
 
 def read_tree(path: Path) -> Tree:
-    """Return the tree in a tree file. It remembers its path, so that its names file can be found."""
+    """Return the tree of classes in a Darknet tree file.
+
+    The tree keeps the path, so that its .names file can be found.
+    """
     tree = parse_tree(read_text(path, MAX_NAMES_MB), path)
     return Tree(tree.ids, tree.parents, path)
 
@@ -54,7 +57,10 @@ def parse_tree(text: str, origin: object) -> Tree:
 
 
 def tree_text(tree: Tree) -> str:
-    """Return the text of a tree's file. Spaces in ids become underscores, since Darknet ends an id at a space."""
+    """Return a tree as the text of a Darknet tree file.
+
+    Spaces in ids become underscores, as Darknet ends an id there.
+    """
     return lines_text(f"{'_'.join(name.split())} {parent}" for name, parent in zip(tree.ids, tree.parents, strict=True))
 
 
@@ -73,7 +79,10 @@ def names_of(tree: Tree) -> tuple[str, ...]:
 
 
 def read_map(path: Path, labels: Sequence[str], classes: int) -> tuple[int, ...]:
-    """Return, from a map file, the model's class number for each of a data set's `labels`."""
+    """Return the model's class number for each of a data set's class names (`labels`), from a Darknet map file.
+
+    The file has one number a line. `classes` is how many classes the model has.
+    """
     lines: dict[int, int] = {}
     for number, line in _lines(read_text(path, MAX_NAMES_MB)):
         if not re.fullmatch(r"[0-9]{1,9}", line) or int(line) >= classes:

@@ -1,4 +1,4 @@
-"""Reads and writes .weights files: a short header, then bare floats that only the graph gives meaning to."""
+"""Reads and writes .weights files: a short header, then bare floats whose shapes only the layer graph knows."""
 
 import itertools
 import math
@@ -121,7 +121,10 @@ def _read_header(path: Path) -> Header:
 
 
 def _explain_mismatch(graph: Graph, floats: int, spare_bytes: int) -> str:
-    """Return the likely reason why a file of this size does not fit the graph."""
+    """Return the likely reason why a weights file does not fit the graph.
+
+    It has `floats`, and `spare_bytes` left over.
+    """
     classes = None if spare_bytes else class_count_that_fits(graph, floats)
     if classes:
         settings = {head.setting_for(classes) for head in graph.heads.values() if isinstance(head, BoxHead)}
@@ -154,7 +157,7 @@ def class_count_that_fits(graph: Graph, floats: int) -> int | None:
 
 
 def with_norm_folded(arrays: dict[str, Floats]) -> dict[str, Floats]:
-    """Return the kernel and bias that compute the same as a layer's arrays, without batch normalisation."""
+    """Return a layer's kernel and bias with its batch normalisation folded in, so that they alone compute the same."""
     if "scale" not in arrays:
         return arrays
     gain = arrays["scale"] / np.sqrt(arrays["variance"] + NORM_EPSILON)

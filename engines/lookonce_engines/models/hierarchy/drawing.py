@@ -34,7 +34,7 @@ def outline_of(named: NamedTree, levels: int | None) -> Iterator[tuple[int, str]
 
 
 def draw(named: NamedTree, levels: int | None, path: Path) -> None:
-    """Save the outline of the first `levels` levels as a picture, with lines from parents to their children."""
+    """Draw the first `levels` levels of a tree as indented names joined by lines, and save that as a picture."""
     from matplotlib.collections import LineCollection  # slow to import, and printing a tree does not need it
 
     from lookonce_engines.core.figures import saved_figure

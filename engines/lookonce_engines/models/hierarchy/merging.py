@@ -1,4 +1,4 @@
-"""Places the labels of several data sets in one tree."""
+"""Places the class names of several data sets in one tree of classes."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from lookonce_engines.models.hierarchy.wordnet import WordNet
 
 
 class MergedTree(NamedTuple):
-    """Holds a tree, and where the labels of each list or data set lie in it."""
+    """Holds a tree of classes, and the node of each class name of the lists and data sets that were merged into it."""
 
     named: NamedTree
     maps: dict[Path, tuple[int, ...]]  # for each list or data set, the node of each label
@@ -21,9 +21,10 @@ class MergedTree(NamedTuple):
 def merge_labels(
     files: Sequence[Path], data_labels: Mapping[Path, tuple[str, ...]], wordnet_folder: Path | None
 ) -> MergedTree:
-    """Place labels in the hierarchy that is among the `files` or, if there is none, in WordNet.
+    """Return one tree that holds the class names of several lists and data sets, and the node of each name.
 
-    The other `files` are lists of labels. `data_labels` adds the class names of data sets, by their paths.
+    `files` are hierarchies (YAML or .tree) and lists of class names. `data_labels` adds the class names of data sets,
+    by their paths. If no file is a hierarchy, the tree is built from WordNet.
     """
     labels = {path: read_names(path) for path in files if not is_hierarchy(path)}
     labels.update(data_labels)

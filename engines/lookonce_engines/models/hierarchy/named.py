@@ -33,7 +33,11 @@ class NamedTree(NamedTuple):
         return cls(tree, tuple(names[node] for node in ids))
 
     def nodes_of(self, labels: Sequence[str], origin: object, remedy: str = "Add it to the tree.") -> tuple[int, ...]:
-        """Return the node of each label. For a label that is not in the tree, the error names `origin`."""
+        """Return the node number of each class name in `labels`.
+
+        If one is not in the tree, raise an InputError that names `origin`, where the labels came from, and ends in
+        `remedy`.
+        """
         nodes = match_nodes(labels, self.tree, self.names)
         if missing := [label for label in labels if label not in nodes]:
             others = f", nor are {len(missing) - 1} more" if missing[1:] else ""

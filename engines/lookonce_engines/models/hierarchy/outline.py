@@ -62,7 +62,7 @@ class _Outline:
             self._add_node(file, value, parent, keys)
 
     def _add_node(self, file: YamlFile, written: str, parent: str | None, keys: tuple[str | int, ...]) -> str:
-        """Add one name below `parent`, and return its id."""
+        """Add a node with the name `written` below `parent`, and return its id. `keys` lead to the name, for errors."""
         name = normalise_name(written)
         if not name:
             raise file.error(keys, "a name is empty.")

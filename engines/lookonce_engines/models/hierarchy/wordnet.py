@@ -46,13 +46,16 @@ class WordNet:
             )
 
     def synset(self, wnid: str) -> Synset:
-        """Return the meaning that has this id."""
+        """Return the meaning of a noun that has this WordNet id, such as `n02084071`."""
         fields, _, gloss = self._lines[wnid].partition("|")
         hypernyms = [f"n{offset}" for offset in re.findall(r" @i? ([0-9]{8}) n", fields)]
         return Synset(fields.split()[4].replace("_", " "), hypernyms, gloss.partition(";")[0].strip())
 
     def find(self, label: str, origin: object) -> str:
-        """Return the id that a label stands for. It may be `n02084071`, `dog.n.01`, or a noun with one meaning."""
+        """Return the WordNet id of a label, which may be `n02084071`, `dog.n.01`, or a noun with only one meaning.
+
+        `origin` names the label's file in errors.
+        """
         if wnid := wordnet_id_in(label):
             if wnid not in self._lines:
                 raise InputError(f"{origin}: {wnid} is no noun of WordNet 3.0.")
@@ -72,7 +75,7 @@ class WordNet:
         return senses[0]
 
     def tree_of(self, labels: Sequence[str]) -> NamedTree:
-        """Return the tree that joins the labels with these ids.
+        """Return the tree of classes that joins the `labels`, given as WordNet ids, through their broader meanings.
 
         A node that is not a label and has only one child is left out, since its softmax would always give 1.
         """
@@ -92,14 +95,15 @@ class WordNet:
         return NamedTree.arranged({n: kept_parent(n) for n in nodes}, {n: self.synset(n).name for n in nodes})
 
     def _parents_above(self, labels: Sequence[str]) -> dict[str, str | None]:
-        """Choose one path from each label to the root, and return the parent of every node on them.
+        """Choose one path from each label to WordNet's root, and return the parent of every node on those paths.
 
-        As in the paper, labels with only one path come first. Each other takes the path that adds the fewest nodes.
+        As in YOLO9000's paper, labels with only one path come first. Each other label takes the path that adds the
+        fewest nodes.
         """
         parents: dict[str, str | None] = {}
 
         def new_node_count(path: Lineage) -> int:
-            """Count the nodes below the path's last known one. The rest keep the parents that they have."""
+            """Count the nodes that a path would add: those below its last node that is already in `parents`."""
             return next((n for n, node in enumerate(reversed(path)) if node in parents), len(path))
 
         for paths in sorted(map(self._lineages, sorted(set(labels))), key=lambda paths: len(paths) > 1):
@@ -109,7 +113,7 @@ class WordNet:
         return parents
 
     def _lineages(self, wnid: str) -> list[Lineage]:
-        """Return every path from the root down to this node."""
+        """Return every path of ids from WordNet's root down to the meaning `wnid`."""
         above = [path for parent in self.synset(wnid).hypernyms for path in self._lineages(parent)]
         return [(*path, wnid) for path in above or [()]]
 

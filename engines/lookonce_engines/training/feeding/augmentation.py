@@ -1,4 +1,4 @@
-"""Makes one randomly changed training picture out of one labelled picture, or a mosaic out of four."""
+"""Makes a randomly changed training picture out of one labelled picture, or out of four joined as a mosaic."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, cast
@@ -15,12 +15,12 @@ from lookonce_engines.models.contract import PADDING
 _MIN_VISIBLE = 0.25  # of a box's area; with less, its label is dropped
 _MIN_SIDE = 2  # pixels
 _HUES = 180  # OpenCV's 8-bit hues, around the whole circle
-_ASPECT_SHARE = 0.4  # each side has its own zoom too, this share of the common one
+_ASPECT_SHARE = 0.4  # each side is also zoomed on its own, by this share of the range of the common zoom
 _MOSAIC_SCALE = 0.75  # a quarter of the canvas would otherwise show too little of its picture
 
 
 class Augmentation(NamedTuple):
-    """Says how far a picture may be changed. The first five fields are the settings of `Recipe` by those names."""
+    """Says how far augmentation may change a picture. The first five fields are `Recipe`'s settings of those names."""
 
     zoom: float
     shift: float
@@ -34,9 +34,10 @@ class Augmentation(NamedTuple):
 def augment(
     samples: Sequence[Sample], size: Size, limits: Augmentation, rng: np.random.Generator
 ) -> tuple[Pixels, Floats]:
-    """Return RGB pixels of this size, and their (n, 5) labels: the class, and the corners in pixels.
+    """Return a randomly changed RGB picture of this size, and its (n, 5) labels: class, and corners in pixels.
 
-    The samples must come from `inspect_datasets`, so that their boxes are fractions of their pictures.
+    Give one sample, or four to join them as a 2x2 mosaic. They must come from `inspect_datasets`, so that their boxes
+    are fractions of their pictures.
     """
     canvas = np.empty((size.height, size.width, 3), np.uint8)
     cells = [(0, 0, *size)]
@@ -50,7 +51,10 @@ def augment(
 def _paste(
     sample: Sample, canvas: Pixels, cell: Sequence[int], limits: Augmentation, rng: np.random.Generator
 ) -> Floats:
-    """Draw the sample into one cell of the canvas, and return the labels that remain visible there."""
+    """Draw the sample's picture, randomly zoomed, moved and mirrored, into one rectangle of the canvas.
+
+    `cell` is that rectangle's left, top, right and bottom. Return the (n, 5) labels that remain visible in it.
+    """
     picture = read_picture(sample.picture)
     left, top, right, bottom = cell
     height, width = canvas.shape[:2]
@@ -79,9 +83,10 @@ def _paste(
 def _random_transform(
     picture: Size, canvas: NDArray[np.int_], room: NDArray[np.int_], limits: Augmentation, rng: np.random.Generator
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the (x, y) scale and offset that put a picture into a cell. A negative scale mirrors it.
+    """Return a random (x, y) scale and offset that put a picture into its rectangle of the training picture.
 
-    `canvas` and `room` are the width and height of the whole canvas and of the cell.
+    `canvas` is the width and height of the whole training picture, and `room` those of the rectangle, which is smaller
+    only in a mosaic. A negative scale mirrors the picture.
     """
     scale = canvas / picture
     if limits.whole_pictures:

@@ -26,10 +26,10 @@ _PICTURE_STREAM = 2
 
 
 class Batch(NamedTuple):
-    """Holds the augmented pictures of one step, and their labels."""
+    """Holds the augmented pictures of one training step, and their labels."""
 
     pixels: Pixels  # (pictures, height, width, channels)
-    truths: Floats  # (n, 6): picture, class and corners in pixels, which are zeros for a classified picture
+    truths: Floats  # (n, 6): picture's index, class, corners in pixels (zeros for a picture without boxes)
 
 
 class Batches:
@@ -38,9 +38,11 @@ class Batches:
     def __init__(
         self, samples: Sequence[Sample], graph: Graph, recipe: Recipe, places: range, classified: Sequence[Sample] = ()
     ) -> None:
-        """Prepare to make the pictures at these `places` of every batch. Other processes make the rest.
+        """Prepare to make training batches from the `samples`, for the network `graph`.
 
-        An epoch is a pass over the `samples`. The `classified` ones are drawn at random and spread evenly among them.
+        This process makes the pictures whose indices in a batch are in `places`, and other processes make the rest. An
+        epoch is one pass over the `samples`. `classified` are further pictures that have a class but no boxes; they are
+        drawn at random and spread evenly among the others.
         """
         self._samples = samples
         self._classified = classified
@@ -56,7 +58,10 @@ class Batches:
         self._order = np.arange(0)  # of the samples in that epoch
 
     def make(self, step: int, size: Size, mosaic: bool, mapper: Callable[..., Iterable[Any]] = map) -> Batch:
-        """Return the batch of a step. To make its pictures in parallel, give a pool's `map` as `mapper`."""
+        """Return the batch of a training step. `mosaic` allows pictures that are joined from four.
+
+        To make the pictures in parallel, give a pool's `map` as `mapper`.
+        """
         epoch = step // self.steps_per_epoch
         if epoch != self._ordered_epoch:
             self._order = self._rng(_ORDER_STREAM, epoch).permutation(len(self._samples))
@@ -71,7 +76,7 @@ class Batches:
         return np.random.default_rng((self._recipe.seed, stream, *counters))
 
     def _picture_at(self, step: int, size: Size, mosaic: bool, place: int) -> tuple[Pixels, Floats]:
-        """Return the pixels and the labels for one place of a step's batch."""
+        """Return the augmented pixels and the (n, 5) labels of the picture at index `place` in a step's batch."""
         rng = self._rng(_PICTURE_STREAM, step, place)
         position = step % self.steps_per_epoch * self._recipe.batch + place  # in the epoch
         samples_before = math.ceil(position / self._pictures_per_sample)

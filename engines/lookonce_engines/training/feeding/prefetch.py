@@ -1,4 +1,4 @@
-"""Makes batches ahead of a GPU, in other processes: threads would take the interpreter from its driver."""
+"""Makes batches in advance for a GPU, in other processes: threads would hold the GIL that the training loop needs."""
 
 import io
 import multiprocessing
@@ -64,7 +64,7 @@ def _start_worker(shared: Path) -> None:
     global _batches
     _batches = pickle.loads(shared.read_bytes())
     cv2.setNumThreads(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the run first ends its step
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches workers too, but the run must finish its step
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -29,16 +29,19 @@ _TRAINING_PICTURES = "the training pictures"
 
 
 class RunData(NamedTuple):
-    """Holds the data sets of a run, which all have the network's classes."""
+    """Holds the training and validation data sets of a run, all numbered by the network's classes."""
 
     training: Dataset
     validation: Dataset
-    # These two have a class for each picture and no boxes. They are empty except in joint training.
+    # These two have a class for each picture and no boxes. They are empty without --classified.
     classified: Dataset
     classified_validation: Dataset
 
     def with_difficult_objects(self) -> Self:
-        """Return the data with difficult objects counting in training, and in validation if it has no others."""
+        """Return a copy in which the objects that VOC marks as difficult are trained on.
+
+        They count in validation too, if the validation pictures have no other objects to find.
+        """
         validation = self.validation if counted_objects(self.validation) else self.validation.with_none_difficult()
         return self._replace(training=self.training.with_none_difficult(), validation=validation)
 
@@ -53,7 +56,7 @@ def hierarchy_for(recipe: Recipe, model: Model) -> NamedTree | None:
 
 
 def read_run_data(recipe: Recipe, hierarchy: NamedTree | None, problems: Problems) -> RunData:
-    """Read the labels of a run. The classes are the hierarchy's nodes, or without one those of the data."""
+    """Read the labels of a training run. Its classes are the nodes of `hierarchy` or, without one, the data's own."""
     assert recipe.data
     val = str(recipe.val) if recipe.val else None
     training, validation = read_splits(recipe.data, recipe.split, val, problems, recipe.hold_out)
@@ -89,7 +92,11 @@ def read_run_data(recipe: Recipe, hierarchy: NamedTree | None, problems: Problem
 def usable_run_data(
     read: RunData, has_tree: bool, probe: PictureProbe, problems: Problems, report: ProgressCallback
 ) -> RunData:
-    """Open every picture, and return the usable part of the data. Faults come to light now, not hours into the run."""
+    """Open every picture, and return the data without its unusable pictures and boxes.
+
+    `read` is the data as its label files give it, and `probe` holds the function that opens and measures a picture.
+    Faults thus come to light now, and not hours into the run.
+    """
     usable = RunData(*inspect_datasets(read, problems, report, probe))
     problems.refuse_errors()
     problems.log_warnings()
@@ -104,7 +111,10 @@ def usable_run_data(
 
 
 def _joined_classes(boxed: Sequence[str], classified: Sequence[str]) -> tuple[tuple[str, ...], tuple[int, ...]]:
-    """Return the boxed classes followed by the further classified ones, and each classified one's number there."""
+    """Join the class names of the pictures with boxes (`boxed`) and of those without (`classified`).
+
+    Return the joined names, the boxed ones first, and the number that each of `classified` has among them.
+    """
     known = set(map(plain_name, boxed))
     further = {plain_name(name): name for name in classified if plain_name(name) not in known}
     names = (*boxed, *further.values())

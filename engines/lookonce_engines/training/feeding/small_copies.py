@@ -17,7 +17,10 @@ _SMALL_SIDE = 1000
 
 
 def small_copies(folder: Path, input_size: Size) -> PictureProbe:
-    """Return a probe for `inspect_datasets` that also replaces each large picture with a small copy in the folder."""
+    """Return the means for `inspect_datasets` to measure each picture, and to replace a large one with a small copy.
+
+    The copies are written into `folder`, and their size follows the network's `input_size`.
+    """
     return PictureProbe(partial(_size_and_small_copy, folder, _COPY_SIDES * max(input_size)))
 
 

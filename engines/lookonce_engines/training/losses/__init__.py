@@ -1,7 +1,7 @@
-"""Defines the losses. Each takes `Predictions` and `Truths`, and returns named parts whose sum is the loss.
+"""Defines the losses. Each takes `Predictions` and `Truths`, and returns named terms whose sum is the loss.
 
-The published ones are means over the pictures. Their squares are halved, so that the gradients are Darknet's and its
-learning rates carry over.
+The losses of YOLOv1 to v3 are means over the pictures. Their squared errors are halved, so that the gradients are
+Darknet's and its learning rates carry over.
 """
 
 from lookonce_engines.models.darknet.graph import Graph

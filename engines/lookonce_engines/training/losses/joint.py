@@ -13,9 +13,10 @@ _ASSUMED_IOU = 0.3  # of the best box with an object that has no box, as in YOLO
 
 
 class JointLoss:
-    """Adds a loss for pictures without boxes to a detector's loss. Every picture weighs the same.
+    """Adds a loss for pictures that have a class but no boxes to a detector's `box_loss`.
 
-    The class of a whole picture comes as a truth whose corners are all zero.
+    Every picture weighs the same. The class of such a picture comes as a labelled object whose corners are all zero.
+    `boxed_classes` are the classes that have labelled boxes in other pictures.
     """
 
     def __init__(self, box_loss: Loss, tree: Tree | None, boxed_classes: Collection[int]) -> None:
@@ -23,7 +24,7 @@ class JointLoss:
         self._guides = _guides(tree, boxed_classes) if tree else None
 
     def __call__(self, found: Predictions, truths: Truths) -> dict[str, Tensor]:
-        """Return the parts of the detector's loss, and the part "picture" for the pictures without boxes."""
+        """Return the named terms of the detector's loss, plus the term "picture" for the pictures without boxes."""
         is_whole = (truths.xyxy == 0).all(dim=1)
         labels = truths.take(is_whole)
         boxes = truths.take(~is_whole)
@@ -35,9 +36,9 @@ class JointLoss:
         return parts | {"picture": self._picture_loss(found, labels).sum() / found.pictures}
 
     def _picture_loss(self, found: Predictions, labels: Truths) -> Tensor:
-        """Return each label's loss, from the one box that scores its class highest.
+        """Return the loss of each picture without boxes, from the one predicted box that scores its class highest.
 
-        That box learns the class, and an objectness of at least the assumed IoU.
+        That box learns the class, and an objectness of at least `_ASSUMED_IOU`.
         """
         with torch.no_grad():
             rows = found.rows[labels.pictures]
@@ -50,10 +51,11 @@ class JointLoss:
 
 
 def _guides(tree: Tree, boxed_classes: Collection[int]) -> Tensor:
-    """Return the node by which each class's box is chosen: the deepest on its path that has boxes, or its root.
+    """Return, for each class, the node whose score picks the box to train in a picture that has no labelled boxes.
 
-    If the best "motorbike" were chosen, the first lucky anchor would keep the class for a wheel, and the whole would
-    stay a "bicycle". So the best "two-wheeler" is chosen.
+    That is the deepest node on the class's path that is in `boxed_classes` or above one of them, or else its root. If
+    the box with the best "motorbike" score were picked, an anchor that happened to score a wheel highest would keep
+    learning the class, and the whole vehicle would stay a "bicycle". So the best "two-wheeler" is picked.
     """
     boxed = {node for label in boxed_classes for node in tree.paths[label]}
     return torch.tensor([next((node for node in path[::-1] if node in boxed), path[0]) for path in tree.paths])

@@ -1,4 +1,4 @@
-"""Provides what the losses share: a network's predictions, the truths, and ways to pair them."""
+"""Provides what the losses share: a network's predictions, the labelled objects, and ways to pair the two."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -23,7 +23,8 @@ class Truths(NamedTuple):
 
     @classmethod
     def from_rows(cls, rows: Tensor) -> Self:
-        """Make the truths from (n, 6) rows, as in `Batch.truths`."""
+        """Make the labelled objects from an (n, 6) tensor: the picture's index in the batch, the class, and the corners.
+        """
         return cls(rows[:, 0].long(), rows[:, 1].long(), rows[:, 2:])
 
     @property
@@ -37,7 +38,7 @@ class Truths(NamedTuple):
         return (self.xyxy[:, 2:] - self.xyxy[:, :2]).clamp(min=0.01)
 
     def take(self, chosen: Tensor) -> "Truths":
-        """Return the truths that a mask or a tensor of indices selects."""
+        """Return the labelled objects that a mask or a tensor of indices selects."""
         return Truths(*(column[chosen] for column in self))
 
 
@@ -79,18 +80,25 @@ class Predictions:
         return part
 
     def in_cells(self, truths: Truths) -> Tensor:
-        """Return the truths' centres in cells of each slot's grid, as (n, slots, 2)."""
+        """Return the centres of the labelled boxes in grid cells, as (n, slots, 2).
+
+        A slot is one anchor of one head.
+        """
         return (truths.centres / self.input_size)[:, None] * self.grids
 
     def rows_at(self, positions: Tensor) -> Tensor:
-        """Return the (..., slots) row numbers at (..., slots, 2) positions in cells, clipped to the grids."""
+        """Return the indices of the predicted boxes at (..., slots, 2) positions in grid cells, as (..., slots).
+
+        A slot is one anchor of one head. Positions outside a grid are clipped to it.
+        """
         x, y = positions.long().clamp(min=0).minimum(self.grids - 1).unbind(-1)
         return self._first_rows + (y * self.grids[:, 0] + x) * self._boxes
 
     def best_anchor_rows(self, truths: Truths) -> tuple[Truths, Tensor]:
-        """Give each truth the anchor in its cell that is most like it, and return the truths with their rows.
+        """Assign each labelled object to the predicted box in its grid cell whose anchor is most like it.
 
-        Of two truths that want one row, the later gets it and the earlier is left out.
+        Return the objects, and the index in `rows` of each one's box. If two want the same box, the later gets it and
+        the earlier is left out.
         """
         sizes = truths.sizes[:, None]
         shared = sizes.minimum(self.anchors).prod(-1)
@@ -100,7 +108,10 @@ class Predictions:
         return truths.take(kept), rows[kept]
 
     def winners(self, truths: Truths, rows: Tensor, priority: Tensor) -> Tensor:
-        """Return the indices of the pairs of truth and row that stay: for each row, that of highest priority."""
+        """Choose one labelled object for each predicted box that several want, and return the indices of all that stay.
+
+        Object `i` wants the box with the index `rows[i]` in its picture. The highest `priority` wins.
+        """
         by_priority = priority.argsort(descending=True, stable=True)
         rows_in_batch = truths.pictures * self.rows.shape[1] + rows
         sorted_rows, by_row = rows_in_batch[by_priority].sort(stable=True)
@@ -108,17 +119,20 @@ class Predictions:
         return by_priority[by_row][is_first_of_its_row]
 
     def relative_to_priors(self, truths: Truths, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the offsets and sizes that `HeadModule.boxes` would turn into the truths at these rows."""
+        """Return the offsets and sizes that the predicted boxes at indices `rows` need in order to match the labelled ones.
+
+        They are relative to each box's grid cell and anchor (its prior), as `HeadModule.boxes` decodes them.
+        """
         origin, reach, unit = self.priors[rows].split([2, 2, 2], dim=-1)
         return (truths.centres - origin) / reach, truths.sizes / unit
 
     def small_box_weight(self, truths: Truths) -> Tensor:
-        """Return Darknet's weight for each truth's box: 2 for a tiny one, down to 1 for the whole picture."""
+        """Return Darknet's loss weight for each labelled box: 2 for a tiny one, down to 1 for the whole picture."""
         return 2 - (truths.sizes / self.input_size).prod(-1)
 
     @torch.no_grad()
     def overlaps_a_truth(self, truths: Truths, threshold: float) -> Tensor:
-        """Return a (batch, rows) mask of the boxes that have more than this IoU with a truth in their picture."""
+        """Return a (batch, boxes) mask of the predicted boxes whose IoU with a labelled one is above the threshold."""
         boxes = self.head.boxes(self.rows[..., :4], self.priors)
         hits = torch.zeros_like(boxes[..., 0])
         for pictures, xyxy in zip(
@@ -128,7 +142,11 @@ class Predictions:
         return hits > 0
 
     def row_table(self, background: Tensor | float, truths: Truths, rows: Tensor, values: Tensor | float) -> Tensor:
-        """Return a (batch, rows) tensor with `values` at the truths' rows, and `background` elsewhere."""
+        """Return a (batch, boxes) tensor with a number for every predicted box, such as its target or its weight.
+
+        It has `values` at the indices `rows`, which are assigned to the labelled objects `truths`, and `background`
+        elsewhere.
+        """
         table = torch.zeros_like(self.rows[..., 0]) + background
         table[truths.pictures, rows] = values
         return table
@@ -138,9 +156,9 @@ class Predictions:
         return functional.one_hot(classes, self.rows.shape[2] - 5).float()
 
     def class_loss(self, logits: Tensor, classes: Tensor) -> Tensor:
-        """Return the (n,) cross-entropies of (n, classes) logits.
+        """Return the (n,) cross-entropies of (n, classes) logits against n labelled classes.
 
-        In a tree, a label's ancestors are true too, and what lies below it is unknown.
+        In a tree of classes, a label's ancestors are true too, and the classes below it are unknown.
         """
         if self.head.softmax:
             return -self.log_probability(logits[:, None], classes)[:, 0]
@@ -162,7 +180,10 @@ class Predictions:
         return (logs * targets[:, None]).sum(dim=-1)
 
     def _class_targets(self, classes: Tensor) -> tuple[Tensor, Tensor | float]:
-        """Return (n, classes) targets for n labels, and weights that are 0 where a label leaves the answer open."""
+        """Return the (n, classes) targets for n labels, and their weights in the loss.
+
+        In a tree of classes, a label's ancestors are true too. The classes below it are unknown, and weigh 0.
+        """
         if not self.head.word_tree:
             return self.one_hot(classes), 1.0
         tree = self.head.word_tree.tree
@@ -173,7 +194,8 @@ class Predictions:
         return self.rows.new_tensor(is_true), self.rows.new_tensor(is_true | ~is_below)
 
     def per_picture(self, box: Tensor, objectness: Tensor, classes: Tensor) -> dict[str, Tensor]:
-        """Return the three parts of a detector's loss by name, each as its sum over the number of pictures."""
+        """Return the box, objectness and class terms of a loss by name, each summed and divided by the number of pictures.
+        """
         parts = {"box": box, "objectness": objectness, "class": classes}
         return {name: part.sum() / self.pictures for name, part in parts.items()}
 

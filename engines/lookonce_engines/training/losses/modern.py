@@ -1,19 +1,19 @@
-"""Defines a later loss for [yolo] heads with `new_coords`: many rows for each truth, and DIoU on the box."""
+"""Defines the loss for [yolo] heads with `new_coords`: each labelled object trains several boxes, with DIoU."""
 
 import torch
 from torch import Tensor
 
 from lookonce_engines.training.losses.matching import Predictions, Truths, iou, logistic_loss
 
-# An anchor serves every truth whose sides are within this of its own. At 3, small objects get oversized doubles.
+# An anchor is trained on objects whose sides are within this factor of its own. At 3, small ones get oversized twins.
 _ANCHOR_FACTOR = 2
 _BOX_WEIGHT = 5
 
 
 def modern_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
-    """Return the parts of the loss, as means over the pairs of a truth and a row.
+    """Return the loss's terms by name, as means over the pairs of a labelled object and a predicted box.
 
-    The rows are logits: training leaves out the logistic layer before the head.
+    The predictions are logits: training leaves out the logistic activation before the head.
     """
     owners, rows = _pairs(found, all_truths)
     truths = all_truths.take(owners)
@@ -42,9 +42,9 @@ def modern_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
 
 
 def _pairs(found: Predictions, truths: Truths) -> tuple[Tensor, Tensor]:
-    """Return the truth's number and the row's number of each pair.
+    """Pair labelled objects with the predicted boxes that they train, and return the indices of both for each pair.
 
-    A truth gets every anchor that fits it, or else the most similar one, in the three cells nearest its centre.
+    An object gets every anchor that fits it, or else the most similar one, in the three cells nearest its centre.
     """
     ratios = truths.sizes[:, None] / found.anchors
     misfit = ratios.maximum(1 / ratios).amax(-1)

@@ -1,4 +1,4 @@
-"""Defines YOLOv1's loss: sums of squares, with one truth for a cell and one box responsible for it."""
+"""Defines YOLOv1's loss: sums of squares, with one labelled object for a cell and one box responsible for it."""
 
 from typing import cast
 
@@ -14,7 +14,10 @@ _EMPTY_WEIGHT = 0.5
 
 
 def v1_loss(found: Predictions, truths: Truths) -> dict[str, Tensor]:
-    """Return the parts of YOLOv1's loss. Of several truths in one cell, only the first counts."""
+    """Return the terms of YOLOv1's loss by name.
+
+    Of several labelled objects in one grid cell, only the first counts.
+    """
     head = cast(GridHead, found.head)
     in_cell = found.rows_at(found.in_cells(truths))
     first = found.winners(truths, in_cell[:, 0], -torch.arange(len(in_cell), device=in_cell.device))

@@ -12,7 +12,10 @@ _PULL_WEIGHT = 0.01
 
 
 def v2_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
-    """Return the parts of YOLOv2's loss. Each truth trains the most similar anchor of its cell."""
+    """Return the terms of YOLOv2's loss by name.
+
+    Each labelled object trains the most similar anchor of its grid cell.
+    """
     head = found.head
     truths, rows = found.best_anchor_rows(all_truths)
     responsible = found.rows[truths.pictures, rows]

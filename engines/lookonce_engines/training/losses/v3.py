@@ -1,4 +1,4 @@
-"""Defines YOLOv3's loss: one anchor for each truth, and cross-entropy for all but the sizes."""
+"""Defines YOLOv3's loss: one anchor for each labelled object, and cross-entropy for all but the boxes' sizes."""
 
 from torch import Tensor
 
@@ -8,7 +8,7 @@ _IGNORE_ABOVE = 0.5  # as in the paper: a box with more IoU than this is not tra
 
 
 def v3_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
-    """Return the parts of YOLOv3's loss. Each truth trains the most similar anchor of all heads."""
+    """Return the terms of YOLOv3's loss by name. Each labelled object trains the most similar anchor of all heads."""
     truths, rows = found.best_anchor_rows(all_truths)
     xy, wh, _, classes = found.rows[truths.pictures, rows].tensor_split([2, 4, 5], dim=1)
     offsets, sizes = found.relative_to_priors(truths, rows)

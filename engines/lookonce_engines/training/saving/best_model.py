@@ -1,4 +1,4 @@
-"""Decides which model is best.weights, and writes it together with the checkpoint that says so."""
+"""Keeps the best model of a training run, and writes it as best.weights together with the checkpoint."""
 
 import logging
 import math
@@ -24,7 +24,10 @@ _SAME_SCORE = 0.002  # devices round differently
 
 @dataclass
 class BestModelKeeper:
-    """Holds the best model of a run, and saves it. Only the first process may score or save."""
+    """Holds the best model of a training run, and saves it.
+
+    Under torchrun, only the first process may score or save.
+    """
 
     data: RunData
     folder: RunFolder
@@ -38,7 +41,7 @@ class BestModelKeeper:
         return self._unsaved is not None
 
     def score_start(self, state: RunState, start: ModelSnapshot) -> None:
-        """Score the model that the run starts from, and keep it unless a better one is kept already."""
+        """Score the model that training starts from, and make it the best model unless the best so far is as good."""
         scores, tiles = start.validate(self.data, self.hardware.device, self.pool)
         state.start = Validation(step=0, epoch=0, minutes=0, size=str(start.graph.size), losses={}, scores=scores)
         log.info(f"Before training: {state.start.describe()}")
@@ -46,7 +49,10 @@ class BestModelKeeper:
             self.keep(state, state.start, start, tiles)
 
     def rescore(self, state: RunState) -> bool:
-        """Score best.weights again, as the data may have changed. Return whether the run's scores still hold."""
+        """Score best.weights again when a run resumes, since the validation data may have changed.
+
+        Update `state.kept`, and return whether the scores stored in `state` are still valid.
+        """
         if state.kept is None:
             return True
         try:
@@ -66,12 +72,15 @@ class BestModelKeeper:
         return False
 
     def keep(self, state: RunState, validation: Validation, model: ModelSnapshot, tiles: list[SheetTile]) -> None:
-        """Make this the best model. The next `save` writes it."""
+        """Make `model` the best one, for the next `save` to write.
+
+        `tiles` are small pictures that show its predictions.
+        """
         state.kept = validation
         self._unsaved = model, tiles
 
     def save(self, state: RunState, tensors: dict[str, Tensor]) -> None:
-        """Write the checkpoint and any new best model. If there is no room for both, neither is replaced."""
+        """Write the checkpoint and any new best model. If the disk has no room for both, neither is replaced."""
         files = {self.folder.checkpoint: checkpoint_bytes(state, tensors)}
         if self._unsaved is None:
             self.folder.replace_together(files)

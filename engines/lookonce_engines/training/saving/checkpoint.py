@@ -13,7 +13,7 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.training.recipe import Recipe
 
 FORMAT = 1
-_TOLERATED_FALL = 0.01  # of one score, where the others gain more
+_TOLERATED_FALL = 0.01  # how far one score may fall below the starting model's, if the others gain more
 
 
 class Validation(BaseModel):
@@ -32,7 +32,11 @@ class Validation(BaseModel):
         return sum(self.scores.values())
 
     def is_as_good_as(self, start: "Validation") -> bool:
-        """Say whether this is at least as good as the start: at its size, in sum, and nearly so in every score."""
+        """Say whether these scores are at least as good as `start`, those of the model that training began with.
+
+        Both must be for the same input size, the sum must not be lower, and no score may fall by over
+        `_TOLERATED_FALL`.
+        """
         falls = (start.scores[name] - self.scores.get(name, 0) for name in start.scores)
         return self.size == start.size and self.total_score >= start.total_score and max(falls) <= _TOLERATED_FALL
 
@@ -43,7 +47,10 @@ class Validation(BaseModel):
 
 
 class RunState(BaseModel):
-    """Holds all that a run needs to go on, but for its tensors. The names are part of the checkpoint format."""
+    """Holds all that a training run needs to resume, except tensors.
+
+    The field names are part of the checkpoint format.
+    """
 
     format: int = FORMAT
     recipe: Recipe
@@ -53,22 +60,26 @@ class RunState(BaseModel):
     rate_factors: list[float]  # as in `InitialWeights`
     step: int = 0
     seconds: float = 0
-    loss_curve: list[tuple[float, dict[str, float]]] = []  # the epoch, and the parts of the loss
+    loss_curve: list[tuple[float, dict[str, float]]] = []  # the epoch, and the loss's terms by name
     history: list[Validation] = []
-    start: Validation | None = None  # of the starting weights, if they know any of the classes
-    kept: Validation | None = None  # of best.weights
+    start: Validation | None = None  # the scores of the starting weights, if they know any of the classes
+    kept: Validation | None = None  # the scores of best.weights
     new_classes: tuple[str, ...] = ()  # which the starting weights do not know
     final_size: str | None = None
     gentle_steps: int = 0  # the first ones, in which the rate is still rising and batch norm keeps its statistics
 
     @property
     def best(self) -> Validation:
-        """Return the validation of best.weights. There must have been one."""
+        """Return the validation scores of best.weights. A best model must have been chosen already."""
         assert self.kept
         return self.kept
 
     def is_improved_by(self, entry: Validation) -> bool:
-        """Say whether the model that scored so replaces best.weights. Only scores at one size are compared."""
+        """Say whether the model with these validation scores should replace best.weights.
+
+        It must be as good as the starting model. Scores at different input sizes are not compared: the newer model
+        wins, unless best.weights already has the run's final size.
+        """
         if self.start and not entry.is_as_good_as(self.start):
             return False
         if self.kept is None:
@@ -96,7 +107,10 @@ def read_state(path: Path) -> RunState:
 
 
 def _with_best_known(state: RunState) -> RunState:
-    """Fill in `kept`, which version 0.1 did not store: the best at the latest size, and of equals the later."""
+    """Fill in `state.kept`, the scores of best.weights, for a checkpoint of version 0.1, which did not store them.
+
+    They are those of the best validation at the latest input size, and of the later one in a tie.
+    """
     if state.history and "kept" not in state.model_fields_set:
         rivals = (entry for entry in reversed(state.history) if entry.size == state.history[-1].size)
         state.kept = max(rivals, key=lambda entry: entry.total_score)
@@ -104,5 +118,5 @@ def _with_best_known(state: RunState) -> RunState:
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
-    """Read the weights, their average and the optimiser's tensors from a checkpoint."""
+    """Read a checkpoint's tensors: the weights, the moving average of the weights, and the optimiser's state."""
     return load_file(path)

@@ -20,7 +20,11 @@ _CALIBRATION_PICTURES = 64
 
 
 def write_best_onnx(state: RunState, folder: RunFolder) -> None:
-    """Write best.onnx. A depthwise network gets an int8 calibration, as generated pictures cannot give it one."""
+    """Convert best.weights to best.onnx.
+
+    A network with depthwise convolutions also gets an int8 calibration from its training pictures, because generated
+    pictures cannot calibrate it.
+    """
     model = open_model(folder.weights)
     assert model.graph
     with folder.explaining_full_disk():
@@ -30,7 +34,7 @@ def write_best_onnx(state: RunState, folder: RunFolder) -> None:
 
 
 def closing_message(state: RunState) -> str:
-    """Return the closing message, which says what best.weights is and how it compares with the start."""
+    """Return the last message of a training run, which compares best.weights with the weights that it started from."""
     best = state.best
     if best.step:
         before = f" (before training: {state.start.describe()})" if state.start else ""

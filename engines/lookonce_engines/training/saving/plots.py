@@ -15,7 +15,7 @@ from lookonce_engines.training.saving.run_folder import RunFolder
 
 
 def write_augmented(batch: Batch, names: Sequence[str], whole_pictures: bool, path: Path) -> None:
-    """Write a contact sheet of a batch's first pictures, with their labels."""
+    """Write a batch's first pictures with their labels, as a grid in one file. `whole_pictures` is for a classifier."""
     _, height, width, _ = batch.pixels.shape
     units = (1, 1, 1, 1) if whole_pictures else (width, height, width, height)  # a classifier's boxes are fractions
     tiles = [SheetTile(pixels, []) for pixels in batch.pixels[:SHEET_PICTURES]]

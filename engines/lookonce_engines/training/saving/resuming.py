@@ -29,7 +29,11 @@ _CHANGEABLE_ON_RESUME = {
 
 
 def state_to_resume(given: Recipe, folder: RunFolder) -> RunState | None:
-    """Return the state in the folder's checkpoint, with the given settings applied, or None for --overwrite."""
+    """Return the state in the folder's checkpoint, with the user's `given` settings applied, or None for --overwrite.
+
+    Raise InputError if neither --resume nor --overwrite is given, or a setting differs that a resumed run cannot
+    change.
+    """
     if not given.resume:
         if given.overwrite:
             return None
@@ -48,14 +52,14 @@ def state_to_resume(given: Recipe, folder: RunFolder) -> RunState | None:
 
 
 def with_absolute_paths(recipe: Recipe) -> Recipe:
-    """Return the recipe with absolute paths, so that the run can be resumed from any working folder."""
+    """Return the training settings with absolute paths, so that the run can be resumed from any working folder."""
     values = _given_values(recipe)
     for key, value in values.items():
         if not isinstance(value, Path):
             continue
         path = resolve_setting_path(key, value, Path.cwd())
         if path.is_absolute():  # a zoo name or a split's name stays as it is
-            values[key] = path.parent.resolve() / path.name  # a linked file's companions lie beside the link
+            values[key] = path.parent.resolve() / path.name  # a link's .cfg and .names lie beside the link
     return Recipe(**values)
 
 

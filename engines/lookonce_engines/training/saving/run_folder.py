@@ -39,7 +39,10 @@ class RunFolder:
 
     @contextmanager
     def reserved(self, rank: int) -> Iterator[Path]:
-        """Keep other runs out during the block, and yield a folder for this process's scratch files."""
+        """Lock the folder against other runs during the block, and yield a folder for this process's scratch files.
+
+        `rank` is the number that torchrun gave this process, or 0.
+        """
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             held = FileLock(self.path / f".lock-{rank}").acquire(blocking=False)
@@ -68,7 +71,8 @@ class RunFolder:
 
     @contextmanager
     def explaining_full_disk(self) -> Iterator[None]:
-        """Turn the error of a full disk into one that says what is left of the run."""
+        """Turn a full disk's OSError in the block into a RunError that tells the user whether the run can be resumed.
+        """
         try:
             yield
         except OSError as error:
@@ -82,7 +86,7 @@ class RunFolder:
     def model_files(
         self, graph: Graph, weights: Weights, names: Sequence[str], pictures_seen: int
     ) -> dict[Path, bytes]:
-        """Return the content of best.weights and of the files that go with it."""
+        """Return, by path, the content of best.weights, best.cfg, best.names and, for a tree of classes, best.tree."""
         tree = {self._tree: tree_text(graph.tree).encode()} if graph.tree else {}
         return tree | {
             self._cfg: cfg_text(graph, self._tree.name).encode(),
@@ -91,7 +95,7 @@ class RunFolder:
         }
 
     def replace_together(self, contents: dict[Path, bytes]) -> None:
-        """Replace files that belong together. None is touched until all are on the disk."""
+        """Replace each file with its new content. No file is touched until all the new contents are on the disk."""
         drafts = {path: path.with_name(f".{path.name}.next.tmp") for path in contents}
         try:
             for path, content in contents.items():

@@ -19,9 +19,10 @@ _NEVER = -20.0  # the logit of a class that was never learned
 
 
 def baseline_for(pretrained: Pretrained, graph: Graph, names: Sequence[str]) -> ModelSnapshot | None:
-    """Return the pretrained model with the run's classes and input, or None if it knows none of those classes.
+    """Return the pretrained model, adapted to the classes `names` and the input size of `graph`, the run's network.
 
-    It keeps its anchors and its way of decoding boxes, whatever the run goes on to use.
+    Training has to beat this model. It keeps its anchors and its way of decoding boxes, whatever the run goes on to
+    use. Return None if it knows none of the classes, or if only one of the two networks is a classifier.
     """
     shared = shared_classes(pretrained.class_names, names)
     if not shared or pretrained.graph.is_classifier != graph.is_classifier:
@@ -51,9 +52,11 @@ def report_class_changes(pretrained: Pretrained, graph: Graph, names: Sequence[s
 
 
 def _must_stay_whole(pretrained: Graph, graph: Graph, shared: dict[int, int]) -> bool:
-    """Say whether the pretrained network is the run's, with a head whose answers depend on its set of classes.
+    """Say whether the pretrained network must keep all its classes to give the same answers as before.
 
-    YOLOv2's softmax gives a dropped class's objects to the others, and YOLOv1's head is not taken apart at all.
+    That holds if it has the layers of `graph`, and a head whose answers depend on its set of classes: YOLOv2's softmax
+    gives a dropped class's objects to the others, and YOLOv1's head cannot be split by class. `shared` has an entry for
+    each class that both networks know.
     """
     head = pretrained.layers[-1]
     if pretrained.tree or graph.tree or not isinstance(head, Region | Detection):
@@ -67,7 +70,7 @@ def _must_stay_whole(pretrained: Graph, graph: Graph, shared: dict[int, int]) ->
 
 
 def _silence_classes(graph: Graph, weights: Weights, classes: list[int]) -> None:
-    """Keep these classes from being reported. Their outputs are still random."""
+    """Lower the biases of these classes in `weights`, so that their untrained, random outputs are never reported."""
     for index, head in graph.heads.items():
         bias = weights[graph.feeders[index]]["bias"]
         if isinstance(head, AnchoredHead):

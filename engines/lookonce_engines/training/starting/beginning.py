@@ -1,4 +1,4 @@
-"""Sets up the network and the state of a run, new or resumed, so that it never ends worse than it began."""
+"""Sets up the network and state of a new or resumed run, and scores the starting model that the run has to beat."""
 
 import logging
 from dataclasses import replace
@@ -29,7 +29,7 @@ _GENTLE_STEPS = 200
 
 
 class Beginning(NamedTuple):
-    """Holds what a run needs for its first step."""
+    """Holds what a training run needs for its first step: its state, its network and its first weights."""
 
     state: RunState
     graph: Graph
@@ -37,7 +37,11 @@ class Beginning(NamedTuple):
 
 
 def begin_new_run(graph: Graph, pretrained: Pretrained | None, recipe: Recipe, keeper: BestModelKeeper) -> Beginning:
-    """Begin a new run. The pretrained model is scored first, and the better it is, the less of it is changed."""
+    """Return the state, network and first weights of a new training run.
+
+    The pretrained model is scored first. If it already does well on the data, the run keeps its anchors and, when no
+    class is new, also its decoding of boxes, and warms up more slowly.
+    """
     training = keeper.data.training
     state = RunState(
         recipe=recipe,
@@ -66,7 +70,10 @@ def begin_new_run(graph: Graph, pretrained: Pretrained | None, recipe: Recipe, k
 
 
 def begin_resumed_run(state: RunState, graph: Graph, keeper: BestModelKeeper) -> Beginning:
-    """Go on from a checkpoint. The pretrained model is scored again if the data has changed, or if it never was."""
+    """Return the state and network of a run that resumes from a checkpoint. The weights are restored later.
+
+    The pretrained model is scored again if the data has changed, or if the checkpoint is too old to have its scores.
+    """
     was_scored = state.final_size is not None  # checkpoints of version 0.1 have neither this nor `start`
     state.final_size = str(final_size(state.recipe, graph.size))
     if keeper.hardware.is_main_process:

@@ -22,7 +22,7 @@ _GOOD_FIT = 0.9  # of the mean IoU of new anchors, for which a head would have t
 
 
 def design_network(model: Model, recipe: Recipe, data: Dataset, tree: Tree | None = None) -> Graph:
-    """Return the model's graph, changed for the data's classes and the recipe's switches.
+    """Return the model's layer graph, changed for the data's classes and the training settings in `recipe`.
 
     The anchors are left to `with_fitted_anchors`, since they need the pictures' sizes.
     """
@@ -54,7 +54,11 @@ def design_network(model: Model, recipe: Recipe, data: Dataset, tree: Tree | Non
 def with_fitted_anchors(
     graph: Graph, recipe: Recipe, data: Dataset, pretrained: Graph | None, pretrained_finds_objects: bool
 ) -> Graph:
-    """Return the graph with the anchors that the recipe asks for. `auto` keeps pretrained ones that fit."""
+    """Return the graph with the anchors that --anchors asks for.
+
+    With `auto`, the anchors of the `pretrained` graph are kept if they fit the data's boxes nearly as well as new ones,
+    or if `pretrained_finds_objects`, which means that it already scores well on this data.
+    """
     head = graph.layers[-1]
     if recipe.anchors == "model" or not isinstance(head, AnchoredHead):
         return graph

@@ -60,7 +60,10 @@ def find_pretrained(model: Model, init: Path | None) -> Pretrained | None:
 
 
 def _without_cfg(path: Path, graph: Graph) -> Pretrained:
-    """Read weights that have no cfg: as the model's own network with any class count, or as its first layers."""
+    """Read a weights file that has no cfg beside it, taking `graph` as its network.
+
+    The file may hold that whole network with any number of classes, or only its first layers.
+    """
     if classes := weights_file.class_count_that_fits(graph, weights_file.floats_in_file(path)):
         graph = with_classes(graph, classes)
     return Pretrained(path, graph, weights_file.read_backbone(path, graph), files=[path])
@@ -69,9 +72,10 @@ def _without_cfg(path: Path, graph: Graph) -> Pretrained:
 def transfer_weights(
     pretrained: Pretrained, graph: Graph, names: Sequence[str], fresh: Weights, quiet: bool = False
 ) -> tuple[Weights, set[int]]:
-    """Return `fresh` with every pretrained layer that fits, and the numbers of the layers that were taken whole.
+    """Return the random weights `fresh` with every pretrained layer that fits `graph` copied in.
 
-    A layer fits if it, and every layer on the way to it, computes the same kind of thing in both networks.
+    Also return the numbers of the layers whose arrays were all copied. A layer fits if it, and every layer on the way
+    to it, has the same kind and settings in both networks. `names` are the classes of `graph`.
     """
     weights = list(fresh)
     taken_whole = set()
@@ -97,7 +101,10 @@ def transfer_weights(
 
 
 def _with_outputs_of(fresh: Arrays, pretrained: Arrays, outputs: dict[int, int]) -> Arrays:
-    """Return a head's last layer with some pretrained outputs, if both layers take the same input."""
+    """Return the arrays of the layer before a head: the `fresh` ones, with some output channels from `pretrained`.
+
+    `outputs` maps the new layer's channels to the pretrained layer's. Nothing is copied if the layers' inputs differ.
+    """
     if pretrained.keys() != fresh.keys() or pretrained["kernel"].shape[1:] != fresh["kernel"].shape[1:]:
         return fresh
     mixed = {name: array.copy() for name, array in fresh.items()}
@@ -107,7 +114,8 @@ def _with_outputs_of(fresh: Arrays, pretrained: Arrays, outputs: dict[int, int])
 
 
 def _counterparts(graph: Graph, pretrained: Pretrained) -> dict[int, int]:
-    """Map each layer with weights to the pretrained layer that computes the same kind of thing, if there is one."""
+    """Map the number of each layer with weights to that of the pretrained layer with the same kind, settings and inputs.
+    """
     known: dict[object, int] = {}
     theirs = {key: index for index, key in _layer_keys(pretrained.graph, known).items() if pretrained.weights[index]}
     return {index: theirs[key] for index, key in _layer_keys(graph, known).items() if key in theirs}
@@ -142,7 +150,11 @@ def _layer_keys(graph: Graph, known: dict[object, int]) -> dict[int, tuple[int, 
 def _shared_outputs(
     pretrained: Pretrained, feeder: int, graph: Graph, index: int, names: Sequence[str]
 ) -> dict[int, int]:
-    """Map the outputs of a head to the pretrained head's: boxes, objectness, and the classes that both know."""
+    """Map a head's input channels to the pretrained head's: for boxes, objectness, and the classes that both know.
+
+    `index` is the head's layer number in `graph`, whose classes are `names`. `feeder` is the number of the pretrained
+    layer that feeds the pretrained head.
+    """
     ours = graph.heads[index]
     theirs = next(
         (pretrained.graph.heads[head] for head, fed_by in pretrained.graph.feeders.items() if fed_by == feeder), None
@@ -167,7 +179,11 @@ def _shared_outputs(
 
 
 def _with_norm_as(wanted: ArrayShapes, arrays: Arrays) -> Arrays:
-    """Fit pretrained arrays to a layer: fold in a batch norm that it lacks, or keep only the kernel if it gains one."""
+    """Adapt a pretrained layer's `arrays` to a new layer with the arrays `wanted`, if only one has batch norm.
+
+    A batch norm that the new layer lacks is folded into the kernel and bias. If the new layer gains one, only the
+    kernel is kept.
+    """
     if ("scale" in wanted) == ("scale" in arrays):
         return arrays
     return {"kernel": arrays["kernel"]} if "scale" in wanted else weights_file.with_norm_folded(arrays)

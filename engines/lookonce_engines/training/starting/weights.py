@@ -15,8 +15,8 @@ from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.starting.transfer import Pretrained, transfer_weights
 
 _FIRST_VALUES = {"scale": 1, "variance": 1}  # of batch norm, which then changes nothing; other arrays start at 0
-_HEAD_GAIN = 0.05  # a head starts out at its biases, whatever it is shown
-_OBJECTNESS_BIAS = -4.5  # an object in about one row in a hundred
+_HEAD_GAIN = 0.05  # shrinks the last kernel, so that a head's first outputs are close to its biases
+_OBJECTNESS_BIAS = -4.5  # a probability of about one in a hundred that a box holds an object
 # Adam moves each weight by about the rate, whatever its size. Darknet's trained kernels are a tenth the size of timm's
 # and would be wiped out, so a pretrained kernel's rate is scaled by its size over this.
 _FULL_RATE_KERNEL_SIZE = 0.25
@@ -33,7 +33,10 @@ class InitialWeights(NamedTuple):
 def initial_weights(
     graph: Graph, names: Sequence[str], pretrained: Pretrained | None, recipe: Recipe
 ) -> InitialWeights:
-    """Return pretrained weights for the layers that they fit, and random ones for the others."""
+    """Return a run's first weights, pretrained where they fit and random elsewhere, and each layer's rate factor.
+
+    The factor multiplies the layer's learning rate, and 0 freezes the layer.
+    """
     weights = fresh_weights(graph, recipe.seed)
     pretrained_layers: set[int] = set()
     if pretrained:
@@ -69,7 +72,7 @@ def _fan_in(graph: Graph, index: int) -> int:
 
 
 def fresh_weights(graph: Graph, seed: int) -> Weights:
-    """Return random weights, with heads that see few objects."""
+    """Return random weights for the graph, with biases that make its heads report few objects at first."""
     rng = np.random.default_rng(seed)
     weights = [
         {name: np.full(shape, _FIRST_VALUES.get(name, 0), np.float32) for name, shape in shapes.items()}
@@ -87,7 +90,7 @@ def fresh_weights(graph: Graph, seed: int) -> Weights:
 
 
 def _set_priors(head: Head, bias: Floats) -> None:
-    """Set the biases before a head so that it starts with few objects, and with all classes equally likely."""
+    """Set `bias`, of the layer before the head, so that at first objects are rare and all classes equally likely."""
     if isinstance(head, AnchoredHead):
         rows = bias.reshape(-1, 5 + head.classes)
         rows[:, 4] = _OBJECTNESS_BIAS

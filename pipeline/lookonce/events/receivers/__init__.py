@@ -1,4 +1,4 @@
-"""The receivers of events. Each is one file with its settings, and is named twice here."""
+"""The receivers of events. Each is one file, and is listed here in `RECEIVERS` and in `ReceiverSettings`."""
 
 from lookonce.events.receivers.base import Receiver
 from lookonce.events.receivers.mqtt import Mqtt, MqttSettings

@@ -13,7 +13,7 @@ from lookonce_engines.core.settings.setting_types import Schema
 
 
 class Undelivered(Exception):
-    """The receiver cannot take any event now. The text follows its name in the log, and must hold no secret."""
+    """The receiver cannot take any event now. The message is logged after its name, and must hold no secret."""
 
 
 class Rejected(Undelivered):
@@ -21,7 +21,7 @@ class Rejected(Undelivered):
 
 
 class PerhapsRejected(Undelivered):
-    """The receiver failed, perhaps on this one event. That shows when it takes the next."""
+    """The receiver failed, perhaps because of this one event. If it takes the next, this one counts as rejected."""
 
 
 def address_with(scheme: str) -> PlainValidator:
@@ -34,7 +34,7 @@ def _parse_address(scheme: str, value: Any) -> Address:
 
 
 class Receiver(ABC):
-    """Sends events to one address. Queueing, retries and health are done for it, and only one thread calls it."""
+    """Sends events to one address. `Delivery` does the queueing and the retries, and calls it from one thread."""
 
     setting: ClassVar[str]  # the key of the setting that holds its address
 
@@ -44,15 +44,15 @@ class Receiver(ABC):
         self._summary = summary
 
     def takes(self, event: Event) -> bool:
-        """Say whether this event or alert is to be queued for it. Another thread calls this one method."""
+        """Say whether this receiver wants the event or alert. Unlike the other methods, it runs on another thread."""
         return True
 
     def maintain(self) -> None:
-        """Keep up a connection or a state. It is called before each round of events, and once a second without any."""
+        """Do upkeep, such as reconnecting. It is called before each batch of events, and once a second without any."""
 
     @abstractmethod
     def send(self, event: str) -> None:
         """Deliver one event, which is given as JSON. Raise `Undelivered` unless the other side has confirmed it."""
 
     def close(self) -> None:
-        """Say goodbye, at the end of the run."""
+        """Close the receiver's connection, if it has one, at the end of the run."""

@@ -39,7 +39,7 @@ class MqttSettings(Schema):
 
 
 class Mqtt(Receiver):
-    """Sends events with QoS 1, and keeps the retained topics in step with the summary of the events."""
+    """Publishes events to an MQTT broker with QoS 1, and keeps each camera's state and counts in retained topics."""
 
     setting = "mqtt"
 
@@ -69,7 +69,10 @@ class Mqtt(Receiver):
 
     @override
     def close(self) -> None:
-        """Mark the cameras as down and the run as offline. After a clean goodbye the broker does not send the will."""
+        """Publish the cameras as down and the run as offline, and disconnect.
+
+        The broker sends the last-will message only for a lost connection, so a clean end must say "offline" itself.
+        """
         if self._client and self._client.is_connected():
             with contextlib.suppress(Undelivered):
                 cameras = self._summary.cameras()
@@ -88,7 +91,10 @@ class Mqtt(Receiver):
         self._published_cameras = cameras
 
     def _remove_outdated_entities(self) -> None:
-        """Remove the zones and lines that this run's cameras had in an earlier run, and reset their other counts."""
+        """Remove Home Assistant's entities for zones and lines that this run's cameras had only in an earlier run.
+
+        An earlier run's count of a class is set to 0 if its zone or line is still there.
+        """
         while not self._discovered.empty():
             topic, payload = self._discovered.get()
             with contextlib.suppress(ValueError, KeyError, TypeError):  # another program's
@@ -106,7 +112,7 @@ class Mqtt(Receiver):
             self._publish({state_topic: "", config_topic: ""}, retain=True)
 
     def _connect(self) -> None:
-        """Connect with a new client. The queue holds what is unsent, and an old client would send it a second time."""
+        """Connect to the broker with a new client, since an old one would resend events that our queue also resends."""
         from paho.mqtt.client import Client  # only a run with a broker spends the time
         from paho.mqtt.enums import CallbackAPIVersion
 

@@ -73,7 +73,7 @@ class Webhook(Receiver):
 
 
 def _reason_for(error: BaseException) -> str:
-    """Return the system's words from deep in the error. Never its own text, which may hold the URL."""
+    """Return the system's message from the `OSError` behind an HTTP error, whose own text may hold the secret URL."""
     cause: BaseException | None = error
     while cause is not None:
         if isinstance(cause, OSError):

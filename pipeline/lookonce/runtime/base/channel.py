@@ -1,4 +1,4 @@
-"""A bounded queue that can be closed, to drain it, or aborted, to wake everyone."""
+"""A bounded queue between threads. Closing it lets readers take what is left, and aborting it wakes every thread."""
 
 import threading
 from collections import deque
@@ -26,9 +26,10 @@ class Channel(Generic[T]):
         self._aborted = False
 
     def put(self, *items: T, finished: bool = True) -> None:
-        """Wait for room, and add the items. Items that come together need room for one only, and cost one wake-up.
+        """Wait until the channel has room for at least one item, and then add all the items.
 
-        Unfinished items hold their place, and those behind them, until `finish`.
+        Adding several at once wakes the readers only once. With `finished=False` the items only reserve their places:
+        neither they nor any later item can be taken until they are passed to `finish`.
         """
         with self._writable:
             self._writable.wait_for(lambda: len(self._items) < self._capacity or self._aborted)
@@ -41,7 +42,10 @@ class Channel(Generic[T]):
                 self._unfinished.update(map(id, items))
 
     def offer(self, item: T, capacity: int | None = None) -> bool:
-        """Add the item without waiting, and say whether it was taken. `capacity` replaces the channel's own."""
+        """Add the item if there is room, without waiting, and say whether it was added.
+
+        `capacity`, if given, is the limit for this call, instead of the channel's own.
+        """
         with self._writable:
             if self._closed or self._aborted or len(self._items) >= (capacity or self._capacity):
                 return False
@@ -50,15 +54,15 @@ class Channel(Generic[T]):
             return True
 
     def finish(self, items: Iterable[T]) -> None:
-        """Let items leave that were put as unfinished."""
+        """Allow readers to take these items, which were put with `finished=False`."""
         with self._readable:
             self._unfinished.difference_update(map(id, items))
             self._readable.notify_all()
 
     def take(self, most: int = 1, timeout: float | None = None) -> Sequence[T]:
-        """Wait for one item, and return it with any others that are ready.
+        """Wait until an item is ready, and remove and return up to `most` ready items.
 
-        The answer is empty if the time ran out, or if the channel `is_drained`.
+        The list is empty if `timeout` seconds have passed, or if the channel is closed and has no items left.
         """
         with self._readable:
             self._readable.wait_for(lambda: self._has_ready() or self._aborted or self.is_drained, timeout)
@@ -80,7 +84,7 @@ class Channel(Generic[T]):
             yield taken[0]
 
     def groups(self, most: int) -> Iterator[Sequence[T]]:
-        """Yield the items in groups of those that are ready, until the channel is drained."""
+        """Yield lists of up to `most` items as they become ready, until the channel is closed and empty."""
         while taken := self.take(most):
             yield taken
 

@@ -39,7 +39,10 @@ class HealthReport(TypedDict):
 
 
 class Component:
-    """Holds the state, the reason and the losses of one part of a run, and logs each change. Any thread may use it."""
+    """Holds the health of one camera, output, receiver, disk or engine, and logs each change.
+
+    Its health is its state, the reason for that state, and counts of what it has lost. Any thread may use it.
+    """
 
     def __init__(
         self, kind: ComponentKind, name: str, state: str = OK, clock: Callable[[], float] = time.monotonic
@@ -85,13 +88,13 @@ class Component:
         self._log(message)
 
     def fall_behind(self, reason: str) -> None:
-        """Record that the component had no room for something. A failure matters more, and stays its state."""
+        """Record that the component was too slow to take an item. If it is failing already, that stays its state."""
         self._fell_behind_at = self._clock()
         if self.state != FAILING:
             self.fail(reason, BEHIND)
 
     def recover(self, state: str = OK, detail: str = "") -> None:
-        """Record that the component works. Call it at every success. `detail` goes into the line of the log."""
+        """Record that the component works. Call it at every success. `detail` is added to the message in the log."""
         if self.state == state:  # the usual case takes no lock
             return
         if self.state == BEHIND and self._clock() - self._fell_behind_at < _CATCH_UP_SECONDS:
@@ -102,13 +105,13 @@ class Component:
         self._log(message)
 
     def lose(self, what: str, count: int = 1) -> None:
-        """Count things that the component has lost for good."""
+        """Add `count` to the number of things of one kind, such as `frames`, that the component has lost for good."""
         if count:
             with self._lock:
                 self._lost[what] += count
 
     def log_held_changes(self) -> None:
-        """Sum up the changes that came too fast to be logged, if a minute has passed since the last line."""
+        """Log one line for the changes of state that came too fast to be logged, a minute after the previous line."""
         with self._lock:
             now = self._clock()
             if not self._unlogged_changes or now - self._logged_at[-1] < _LOG_WINDOW_SECONDS:
@@ -131,7 +134,7 @@ class Component:
             )
 
     def _change(self, state: str, reason: str | None) -> str | None:
-        """Take the new state, and return the line to log, unless too many have been logged lately."""
+        """Set the state and its reason. Return the line to log, or None if too many have been logged lately."""
         self.state = state
         self.reason = reason
         self.changed_at = self._clock()
@@ -145,7 +148,10 @@ class Component:
         return self._describe()
 
     def _note_reason(self, reason: str) -> bool:
-        """Remember a reason for a minute, and say whether it is one of the first few different ones."""
+        """Remember a failure's reason for a minute, and say whether it deserves a line in the log.
+
+        It does if it was not given in the last minute, and only a few different reasons were.
+        """
         oldest = self.changed_at - _LOG_WINDOW_SECONDS
         self._recent_reasons = {known: at for known, at in self._recent_reasons.items() if at > oldest}
         is_new = reason not in self._recent_reasons
@@ -202,7 +208,7 @@ class Health:
         return [component.report() for component in self._snapshot()]
 
     def log_held_changes(self) -> None:
-        """Let every component sum up the changes that it has not logged. Call it every few seconds."""
+        """Log, for each component, the changes that came too fast to be logged. Call it every few seconds."""
         for component in self._snapshot():
             component.log_held_changes()
 
@@ -231,7 +237,7 @@ def reason_for(error: BaseException) -> str:
 
 
 def _has_lost_output(component: Component) -> bool:
-    """Say whether the user lacks something that they asked for.
+    """Say whether the component has lost output that the user asked for, which makes the run incomplete.
 
     A camera's outage, a lost line of the log, and video that is thinned out under load do not count.
     """

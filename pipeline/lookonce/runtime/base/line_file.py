@@ -41,7 +41,7 @@ class LineFile:
         self._is_mid_line = False
 
     def follow_path(self) -> None:
-        """Make sure that the file exists, and that later lines go to whatever file now has its name."""
+        """Open the file at `path`, creating it if needed. If it was renamed or removed while open, start a new one."""
         if self.path == STANDARD_OUTPUT:
             return
         if self._file and not is_at(self._file, self.path):
@@ -86,7 +86,7 @@ def is_at(file: io.FileIO, path: Path) -> bool:
 
 
 def last_lines(path: Path) -> list[bytes]:
-    """Return the lines in a file's last 100 kB, of which the first may be cut. An unreadable file has none."""
+    """Return the lines in a file's last 100 kB, or an empty list if it is unreadable. The first line may be cut."""
     with contextlib.suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -96,9 +96,9 @@ def last_lines(path: Path) -> list[bytes]:
 
 
 def is_log_of(path: Path, opening: bytes) -> bool:
-    """Say whether lines that begin with `opening` belong at this path.
+    """Say whether log lines that begin with `opening` may be appended at this path without spoiling another file.
 
-    They do unless it is a file with something else in it than such lines, or what a power cut has left of them.
+    They may unless the path is a file that holds neither such lines nor only what a power cut has left of them.
     """
     try:
         if not path.is_file():

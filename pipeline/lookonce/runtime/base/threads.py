@@ -1,4 +1,7 @@
-"""The threads of one run. The end of the stream flows down through them, and an uncaught error stops them all."""
+"""Starts and stops the threads of one run.
+
+When a stage ends it closes its output channel, which ends the next stage. An uncaught error stops all of them.
+"""
 
 import threading
 import time
@@ -28,7 +31,10 @@ class Stage:
 
     @contextmanager
     def working(self, on: object, clock: Callable[[], float] = time.perf_counter) -> Iterator[None]:
-        """Time the block. An error in it becomes a `RunError` that names the stage and what it was working `on`."""
+        """Add the time of the `with` block to the stage's busy time.
+
+        An error in the block becomes a `RunError` that names the stage and `on`, the frame or source being worked on.
+        """
         start = clock()
         try:
             yield
@@ -40,7 +46,7 @@ class Stage:
             self.add_time(clock() - start)
 
     def add_time(self, busy_seconds: float) -> None:
-        """Count time that was measured elsewhere."""
+        """Add seconds that the caller has measured to the stage's busy time."""
         with self._lock:
             self.busy_seconds += busy_seconds
 
@@ -98,7 +104,10 @@ class ThreadGroup:
     def start_step(
         self, stage: Stage, inbox: Channel[T], work: Callable[[Sequence[T]], None], batch: int = 1, room: int = 0
     ) -> Channel[T]:
-        """Start a stage whose `work` changes items in place, and return the channel that has them in their order."""
+        """Start a stage whose `work` changes the items of `inbox` in place, up to `batch` at a time.
+
+        Return the channel in which the items come out, in their original order. `room` adds to that channel's capacity.
+        """
         outbox: Channel[T] = self.channel(stage.threads * batch + 1 + room)
         turn = threading.Lock()
 
@@ -131,7 +140,10 @@ class ThreadGroup:
 
 
 def _as_run_error(error: BaseException, stage: Stage) -> RunError:
-    """Wrap any other error, also an `InputError`, which would tell the user that nothing ran."""
+    """Return an error from a stage's thread as a `RunError`.
+
+    An `InputError` is wrapped too, since it would tell the user that nothing ran.
+    """
     if isinstance(error, RunError):
         return error
     wrapped = RunError(f"The {stage.name} stage failed: {error}")

@@ -24,11 +24,11 @@ class NewestResult:
 
     @property
     def counts(self) -> dict[str, int]:
-        """Return how many results there have been, and how many of them the network made."""
+        """Return the number of results so far, and how many of them came from the model and not from tracking alone."""
         return {"results": self._results, "inferred": self._inferred}
 
     def update(self, frame: Frame) -> None:
-        """Take a new result."""
+        """Keep this frame, which has its detections, as the newest result, and count it."""
         self._frame = frame
         self.at = time.monotonic()
         self._results += 1
@@ -36,7 +36,7 @@ class NewestResult:
             self._inferred += 1
 
     def preview(self) -> bytes:
-        """Return a small annotated JPEG, which is made once for each result. It is empty before the first."""
+        """Return the newest result as a small annotated JPEG, or empty bytes if there is none. It is encoded once."""
         number = self._results
         frame = self._frame
         if frame and number != self._preview_number:

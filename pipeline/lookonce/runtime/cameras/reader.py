@@ -46,7 +46,10 @@ COUNTS_BEFORE_THE_START = _camera_stats(Component("camera", "", CONNECTING), Fra
 
 @dataclass
 class CameraReader:
-    """Holds everything that a run has for one camera, so that nothing is left once this is dropped."""
+    """Reads one camera, and sends its frames to its recorder and to the scheduler.
+
+    It holds everything that a run has for that camera, so dropping it frees all of that.
+    """
 
     camera: Camera
     selection: Selection
@@ -79,7 +82,7 @@ class CameraReader:
 
     @property
     def is_idle(self) -> bool:
-        """Say whether all of the camera's frames have reached the caller."""
+        """Say whether none of the camera's frames is still waiting or on its way through the stages."""
         return self.scheduler.is_idle(self.camera) and not (self.pacer and self.pacer.under_way)
 
     def read(self, add_decoding_time: Callable[[float], None]) -> None:
@@ -95,7 +98,7 @@ class CameraReader:
                 camera.stopping.wait(_RESTART_SECONDS)
 
     def note_result(self, frame: LiveFrame) -> None:
-        """Tell the recorder that a frame has its boxes, or that it will never get them."""
+        """Record that a frame has passed the stages, with boxes or failed, and wake the recorder that waits for it."""
         if not frame.has_failed:
             self.newest.update(frame)
             if self.recorder:
@@ -103,14 +106,14 @@ class CameraReader:
         frame.settled.set()
 
     def release(self, frame: LiveFrame) -> None:
-        """Make room for another frame, since this one has reached the caller."""
+        """Let another of the camera's frames enter the stages, since this one has reached the caller's loop."""
         if frame.measured:
             self.scheduler.release(self.camera)
         if self.pacer:
             self.pacer.release()
 
     def _route(self, item: Recordable) -> None:
-        """Send a packet to the recorder, and a frame or the end of a connection to the network's scheduler too."""
+        """Send a packet to the recorder. Send a frame, or the end of a connection, to both recorder and scheduler."""
         if isinstance(item, CopiedPacket):
             self._record_packet(item)
         elif isinstance(item, LiveFrame):
@@ -141,14 +144,17 @@ class CameraReader:
             self._awaits_keyframe = not was_queued
 
     def _record(self, item: Recordable, capacity: int) -> bool:
-        """Offer an item to the recorder, if there is one. Return False, and count it, if `capacity` items wait."""
+        """Queue an item for the recorder, if the camera has one.
+
+        If `capacity` items are waiting already, count the item as lost and return False.
+        """
         if self.recording is None or self.recording.offer(item, capacity):
             return True
         self.recording.count_missed(item, _TOO_SLOW)
         return False
 
     def _schedule(self, frame: LiveFrame | None) -> None:
-        """Make this the camera's frame that waits for the network. None withdraws the one that is waiting."""
+        """Offer this frame for detection, in place of the camera's waiting one. None only withdraws the waiting one."""
         if self.pacer:
             self._follow_new_masks(self.pacer)
             self.pacer.offer(frame)

@@ -39,7 +39,7 @@ class CameraSpec(NamedTuple):
 
 
 def camera_specs(entries: Sequence[CameraSettings], defaults: CameraOptions) -> dict[str, CameraSpec]:
-    """Return the spec of each camera, by a name that no other has."""
+    """Return each camera's settings, with `defaults` filled in, and its file name, keyed by a unique camera name."""
     return {
         name: CameraSpec(entry.with_defaults(defaults), file_name)
         for entry, (name, file_name) in zip(entries, camera_names(entries), strict=True)
@@ -72,7 +72,7 @@ class RunParts:
 
 
 class CameraRegistry:
-    """Keeps a run's cameras as `update` last described them. Cameras that an update leaves alone never notice it."""
+    """Starts, changes and stops a run's cameras to match the latest `update`, without disturbing unchanged ones."""
 
     def __init__(self, parts: RunParts) -> None:
         self._parts = parts
@@ -91,7 +91,7 @@ class CameraRegistry:
 
     @property
     def refused(self) -> dict[str, str]:
-        """Return why each wanted camera cannot be watched here, by its name."""
+        """Return the reason, by camera name, for each camera whose settings this run has refused."""
         with self._lock:
             return dict(self._refused)
 
@@ -113,7 +113,7 @@ class CameraRegistry:
             self._start_missing()
 
     def note_result(self, item: Item) -> None:
-        """Pass a finished frame on to its camera's recorder."""
+        """Pass a camera's frame that has been through the stages to its reader, for the recording and the preview."""
         if isinstance(item, LiveFrame):
             self._readers[item.source].note_result(item)
 
@@ -138,7 +138,7 @@ class CameraRegistry:
             recording.join()
 
     def _change_or_remove(self, reader: CameraReader) -> None:
-        """Give a running camera its new areas, or stop it if it is no longer wanted as it is."""
+        """Give a running camera its new zones, lines and masks. Stop it if it was removed or other settings changed."""
         camera = reader.camera
         spec = self._wanted.get(camera.name)
         if spec is None or not self._differs_only_in_areas(spec, camera):
@@ -154,7 +154,7 @@ class CameraRegistry:
         return is_same and spec.file_name == camera.origin.short_path.name
 
     def _start_missing(self) -> None:
-        """Start each wanted camera that is not there.
+        """Start each camera of the latest `update` that is neither running nor refused.
 
         A camera that restarts waits until its old reader has left, so that the two never share a file.
         """

@@ -14,7 +14,7 @@ _OVERDUE_SECONDS = 0.9  # a source that has waited so long goes first, whatever 
 
 @dataclass
 class _Slot(Generic[T]):
-    """Holds the one item that a source has waiting."""
+    """Holds the one item that a source has waiting, and what decides when that source gets its next turn."""
 
     interval: float  # the least seconds between two of its items
     item: T | None = None
@@ -42,23 +42,23 @@ class FrameScheduler(Generic[T]):
         self._changed = threading.Condition()
 
     def add(self, source: Hashable, rate: float | None) -> None:
-        """Give a source a slot, from which at most `rate` items a second are taken."""
+        """Register a source, from which at most `rate` items a second are handed out. None means no limit."""
         with self._changed:
             self._slots[source] = _Slot[T](1 / rate if rate else 0)
 
     def remove(self, source: Hashable) -> None:
-        """Forget a source that `is_idle`."""
+        """Forget a source. It must have no item waiting or unreleased, as `is_idle` tells."""
         with self._changed:
             del self._slots[source]
 
     def is_idle(self, source: Hashable) -> bool:
-        """Say whether the source has no item waiting and none in flight."""
+        """Say whether the source has no item waiting, and none that was taken and is not yet released."""
         with self._changed:
             slot = self._slots[source]
             return slot.item is None and not slot.in_flight
 
     def replace(self, source: Hashable, item: T | None, weight: float = 1) -> T | None:
-        """Put an item in the source's slot, and return the one that was there.
+        """Make `item` the source's one waiting item, and return the item that it displaces. None leaves no item.
 
         Under overload, sources get turns in proportion to their `weight`.
         """
@@ -72,12 +72,15 @@ class FrameScheduler(Generic[T]):
             return displaced
 
     def wait_until_taken(self, source: Hashable, timeout: float) -> bool:
-        """Wait until the source's slot is empty, and say whether it is."""
+        """Wait up to `timeout` seconds until the source has no item waiting, and say whether that happened."""
         with self._changed:
             return self._changed.wait_for(lambda: self._slots[source].item is None, timeout)
 
     def take(self, timeout: float) -> T | None:
-        """Return the most urgent item, or None if the time ran out. It counts as in flight until `release`."""
+        """Return the waiting item of the source whose turn is next, or None after `timeout` seconds.
+
+        The item uses up a share of the engine's capacity until `release` is called for its source.
+        """
         deadline = self._clock() + timeout
         with self._changed:
             while True:
@@ -91,7 +94,7 @@ class FrameScheduler(Generic[T]):
                 self._changed.wait(min([deadline, *(slot.due for slot in waiting)]) - now)
 
     def release(self, source: Hashable) -> None:
-        """Note that the result of one of the source's items has been used."""
+        """Free the engine capacity that one of the source's taken items held, now that its result has been used."""
         with self._changed:
             self._free += 1
             self._slots[source].in_flight -= 1

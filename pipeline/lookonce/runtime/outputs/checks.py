@@ -1,4 +1,4 @@
-"""Where a run writes, settled before it starts so that nothing is lost half way."""
+"""Chooses and checks the paths that a run writes to before it starts, so that nothing is lost half way."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ _LARGEST_STATS = 1_000_000
 
 
 def recording_targets(record: Path, origins: Sequence[Origin]) -> dict[Origin, Path]:
-    """Return the file that `--record` means for each origin, or raise `InputError` if there can be none."""
+    """Return the file to which `--record` writes each video, picture or camera. Raise `InputError` if it cannot."""
     if len(set(origins)) < len(origins):
         raise InputError("A source is named twice, so its recordings would collide. Name it once.")
     if is_a_folder(record):
@@ -50,7 +50,11 @@ def _inside_folder(folder: Path, origins: Sequence[Origin]) -> dict[Origin, Path
 
 
 def check_run_outputs(settings: RunSettings, recordings: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Refuse outputs that would destroy something. What an earlier run left is no obstacle to one with cameras."""
+    """Raise `InputError` if an output would overwrite an input, another output or an existing file.
+
+    `recordings` are the files that `--record` will write. Logs that an earlier run left are continued, and need no
+    `--overwrite`: those of events always, and that of results in a run with cameras.
+    """
     event_logs = [path for path in (settings.events, settings.alert_log) if path and path != STANDARD_OUTPUT]
     logs = [path for path in (settings.jsonl, settings.stats) if path and path != STANDARD_OUTPUT] + event_logs
     folders = [settings.clips] if settings.clips else []

@@ -47,9 +47,11 @@ class RunOutputs:
         event_target: EventTarget | None,
         stop: Callable[[], None],
     ) -> None:
-        """Open everything. Events go to `event_target` if there is one, and else to the settings' outputs.
+        """Open every output that the settings ask for.
 
-        The window and the web server come first, since they may be refused, and no file should be left by then.
+        `recordings` names the file for each annotated video or picture, and `stop` lets an output end the run. Events
+        go to `event_target` if there is one, and else to the log and receivers in the settings. The window and the web
+        server are opened first, so that no file has been made yet if they are refused.
         """
         settings = self._parts.settings
         if settings.show:
@@ -73,7 +75,7 @@ class RunOutputs:
             thread.join()
 
     def close(self) -> None:
-        """Close the window and the web server, and give the receivers their last chance."""
+        """Close the window and the web server, and try for a short time to deliver the events that still wait."""
         self._open.close()
 
     def write_stats(self, stats: dict[str, Any]) -> None:

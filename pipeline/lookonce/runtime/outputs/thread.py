@@ -20,9 +20,10 @@ _STUCK_SECONDS = 2.0
 
 
 class OutputThread(Generic[T]):
-    """Passes queued items to a sink, and turns the sink's errors into its health.
+    """Passes queued items to a sink on a thread of its own, and records the sink's errors in the sink's health.
 
-    In a run with cameras (`is_live`), no error ends the run. In a run of files, one that is not the disk's does.
+    In a run with cameras (`is_live`), no error ends the run. In a run of files, any error but one from the system or
+    FFmpeg does.
     """
 
     def __init__(

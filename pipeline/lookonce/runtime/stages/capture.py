@@ -44,11 +44,15 @@ class Capture:
 
     @property
     def first_picture(self) -> Picture:
-        """Return the picture that was read ahead. It is there until the run starts."""
+        """Return the picture of the first frame, which the constructor has read. It is available until `start`."""
         return next(iter(self._read_ahead.values())).picture
 
     def start(self, threads: ThreadGroup, health: Health, batch: int, is_live: bool) -> Channel[Item]:
-        """Start the threads, and return the channel of frames. Beside cameras (`is_live`), no file ends the run."""
+        """Start the threads that read the files, and return the channel of their frames.
+
+        Up to `batch` frames are passed on together. In a run that also has cameras (`is_live`), an unexpected error in
+        a file is reported to `health` and does not end the run.
+        """
         self._health = health
         for problem in self._early_problems:
             health.note_problem(problem)

@@ -20,7 +20,10 @@ _PASSING_FRAMES = 24
 
 
 def fail_frames(frames: Sequence[Frame], error: RunError, stage: Stage, health: Component | None) -> None:
-    """Give these frames up and count them in `health`, so that the run goes on. Without a health, raise the error."""
+    """Mark frames on which a stage has failed, and count them as lost in `health`, so that the run can go on.
+
+    If `health` is None, as in a run of files, raise `error` instead.
+    """
     if health is None:
         raise error
     health.fail(f"the {stage.name} stage fails on {frames[0].origin.name}: {reason_for(error.__cause__ or error)}")
@@ -30,9 +33,9 @@ def fail_frames(frames: Sequence[Frame], error: RunError, stage: Stage, health: 
 
 
 class DetectionStages:
-    """Starts the three stages that give frames their boxes.
+    """Starts the preprocess, infer and NMS stages, which give frames their boxes.
 
-    A run with cameras passes a `health`. There, a frame that a stage fails on is counted and ends nothing.
+    A run with cameras passes a `health`. A frame on which a stage fails is then counted there, and the run goes on.
     """
 
     def __init__(
@@ -60,7 +63,11 @@ class DetectionStages:
         return self._threads.start_step(stage, inbox, work, self._engine.max_batch)
 
     def start_inference(self, inbox: Channel[Item], has_passing_frames: bool) -> Channel[Item]:
-        """Start the threads that run the engine. A batch is whatever is ready: none waits for one to fill."""
+        """Start the threads that run the engine, and return the channel of frames with their candidates.
+
+        A batch is whatever frames are ready: no thread waits for a batch to fill. `has_passing_frames` makes that
+        channel longer, for frames that skip the model and queue behind one that does not.
+        """
         stage = Stage("infer", self._engine.concurrency)
 
         def infer(batch: Sequence[Frame]) -> None:
@@ -83,7 +90,10 @@ class DetectionStages:
         send: Callable[[Sequence[Item]], None],
         finish: Callable[[], None],
     ) -> None:
-        """Start the thread that turns candidates into detections. It calls `finish` after the last `send`."""
+        """Start the thread that turns each frame's candidates into detections, and passes the frames to `send`.
+
+        `selection_for` gives a source's thresholds and classes. `finish` is called after the last `send`.
+        """
         stage = Stage("nms")
 
         def select(frames: Sequence[Frame]) -> None:

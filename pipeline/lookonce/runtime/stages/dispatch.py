@@ -12,9 +12,10 @@ _QUEUED_EVENTS = 10_000  # without its frame, an event takes so little memory th
 
 
 class Dispatcher:
-    """Raises the alerts, and gives every result to the observers, the outputs and the caller.
+    """Adds alerts to each result's events, and gives the result to the observers, the outputs and the caller's loop.
 
-    A run of files waits for a slow output. Cameras do not: what that output misses is counted in its health.
+    Observers are quick functions that are called on this thread. A run of files waits for a slow output. Cameras do
+    not: what the output misses is counted in its health.
     """
 
     def __init__(
@@ -32,7 +33,7 @@ class Dispatcher:
         self._counts = counts
 
     def send(self, items: Sequence[OutputItem]) -> None:
-        """Pass on results, and events that have no frame."""
+        """Give finished frames, and events that have no frame, to the observers, the outputs and the caller's loop."""
         items = [self._with_alerts(item) if item.events else item for item in items]
         for item in items:
             if not isinstance(item, Notice):
@@ -72,7 +73,7 @@ class Dispatcher:
 
     @staticmethod
     def _send_only_events(output: OutputThread[OutputItem], frame: LiveFrame) -> None:
-        """Queue a frame's events without the frame, for which there is no room. They then get no snapshot."""
+        """Queue only a frame's events, for an output that has no room for the frame. Those events get no snapshot."""
         bare = Notice(frame.source, frame.events, is_a_break=False, has_lost_its_frame=True)
         if not (frame.events and output.sink.wants(bare) and output.offer(bare, _QUEUED_EVENTS)):
             output.count_missed(frame)

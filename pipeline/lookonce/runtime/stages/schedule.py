@@ -35,7 +35,11 @@ class Scheduling:
         self._deadline = math.inf
 
     def start(self, threads: ThreadGroup, files: Channel[Item] | None, batch: int) -> Channel[Item]:
-        """Start the threads, and return the channel of chosen frames. Each must be given to `release` in the end."""
+        """Start the threads, and return the channel of the frames chosen for detection.
+
+        `files` is the channel of frames from files, if the run has any. Each chosen frame must be passed to `release`
+        once its result has been used.
+        """
         self._deadline = time.monotonic() + (self._settings.duration or math.inf)
         if files is None:
             self._files_ended.set()
@@ -53,7 +57,7 @@ class Scheduling:
         return has_stopped or self._stopping.is_set() or time.monotonic() > self._deadline - _LAST_SECONDS
 
     def release(self, item: Item) -> None:
-        """Make room for another frame, since this one has reached the caller."""
+        """Let another frame enter the stages, since this one has reached the caller's loop."""
         reader = self._cameras.reader_of(item.source)
         if reader and isinstance(item, LiveFrame):
             reader.release(item)
@@ -61,7 +65,7 @@ class Scheduling:
             self._scheduler.release(_FILES)
 
     def _queue_files(self, files: Channel[Item], threads: ThreadGroup) -> None:
-        """Offer the files' frames one by one. Unlike a camera's, none is ever replaced by a newer one."""
+        """Give the files' frames to the scheduler one at a time. Each waits its turn, so that none is dropped."""
         for item in files:
             self._scheduler.replace(_FILES, item)
             while not (self._scheduler.wait_until_taken(_FILES, POLL_SECONDS) or threads.is_aborted):
@@ -87,7 +91,10 @@ class Scheduling:
         return bool(self._settings.frames) and all(reader.camera.stopping.is_set() for reader in self._cameras.readers)
 
     def _admit(self, item: Item) -> bool:
-        """Count a camera's frame, or drop it if its camera has been stopped meanwhile."""
+        """Say whether a chosen frame goes on to detection, and count it if it is a camera's.
+
+        A frame is dropped if its camera has been stopped meanwhile. A camera is stopped here when it reaches --frames.
+        """
         reader = self._cameras.reader_of(item.source)
         if not (reader and isinstance(item, LiveFrame)):
             return True

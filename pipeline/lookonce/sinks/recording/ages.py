@@ -22,7 +22,7 @@ JUMP_SECONDS = 10.0  # smaller differences between the clocks are not worth a co
 
 
 class Clocks:
-    """Reads the two clocks. Tests replace it."""
+    """Reads the wall clock and the monotonic ("steady") clock. Tests replace it."""
 
     def wall(self) -> float:
         """Return Unix seconds, which may jump."""
@@ -38,10 +38,14 @@ class Clocks:
 
 
 class FolderAges:
-    """Converts between the modification times in one folder and the steady clock."""
+    """Converts the modification times of one folder's recordings to times on the monotonic clock."""
 
     def __init__(self, folder: Path, clocks: Clocks, longest_pause: float) -> None:
-        """Create it before the run writes to the folder. Of the time since its last use, `longest_pause` counts."""
+        """Note when the folder was last used. Call this before the run writes to the folder.
+
+        At most `longest_pause` seconds of the time since then count towards the recordings' ages, since the wall clock
+        may be wrong.
+        """
         self._folder = folder
         self._clocks = clocks
         self._created_at = clocks.steady()
@@ -53,7 +57,7 @@ class FolderAges:
         self._has_listed = False
 
     def finish_times(self, modified: Mapping[str, float]) -> dict[str, float]:
-        """Return when each of these videos was finished, on the steady clock, given its modification time."""
+        """Return when each video was finished, on the monotonic clock, given its modification time by its name."""
         if self._has_listed:
             # Another process made these meanwhile. If the clock has jumped, take the reading that makes them younger.
             offset = min(self._offset_at_start, self._clocks.offset())
@@ -67,7 +71,10 @@ class FolderAges:
         }
 
     def save(self, modified: Mapping[str, float], finished: Mapping[str, float]) -> None:
-        """Leave on disk what the next run needs to arrive at the same ages, and mark the folder as in use."""
+        """Store the corrections that the next run needs to arrive at the same ages, and mark the folder as in use.
+
+        `modified` has each video's modification time, and `finished` its true end on the monotonic clock.
+        """
         offset = self._clocks.offset()
         corrections = {name: round(finished[name] + offset - stamp, 1) for name, stamp in modified.items()}
         corrections = {name: seconds for name, seconds in corrections.items() if abs(seconds) > JUMP_SECONDS}

@@ -46,7 +46,7 @@ class CameraRecorder(Sink[Recordable]):
         self._drawn_result: LiveFrame | None = None
 
     def note_result(self, frame: LiveFrame) -> None:
-        """Take note of a frame's boxes. Another thread calls this."""
+        """Remember that this frame has its boxes, to draw them on it and on later frames. Another thread calls this."""
         frame.has_result = True
         self._newest_result = frame
 
@@ -77,13 +77,13 @@ class CameraRecorder(Sink[Recordable]):
 
     @abstractmethod
     def _open_video(self, first: LiveFrame | CopiedPacket) -> LiveVideo:
-        """Start a file with this frame or keyframe."""
+        """Open a new video file that will begin with this frame, or with this keyframe's packet."""
 
     def _is_time_for_a_new_video(self, first: LiveFrame | CopiedPacket) -> bool:
         return False
 
     def _end_connection(self) -> None:
-        """React to the end of a connection, which by default is only a pause in the file."""
+        """Handle the loss of the camera's connection. By default the file stays open, and only has a pause."""
 
     def _write(self, item: LiveFrame | CopiedPacket) -> None:
         if self._video and self._video.has_moved():
@@ -147,7 +147,10 @@ class SingleFileRecorder(CameraRecorder):
 
 
 class SegmentRecorder(CameraRecorder):
-    """Writes a folder of timed files with their logs. One also ends with its connection, or with a change of size."""
+    """Records a camera into a folder as segments: videos of a set length, each with a log of its results.
+
+    A segment also ends when the connection does, or when the picture's size changes.
+    """
 
     def __init__(
         self, camera_name: str, folder: Path, may_use_gpu: bool, seconds: float, retention: Retention | None
@@ -223,7 +226,7 @@ class SegmentRecorder(CameraRecorder):
         return segment
 
     def _write_log(self, until: float) -> None:
-        """Give each result up to this time to the segment that has its frame."""
+        """Write each waiting result whose time is at most `until` to the log of the segment that holds its frame."""
         while self._unlogged and self._unlogged[0]["time"] <= until:
             line = self._unlogged.popleft()
             holders = [segment for segment in self._segments if segment.start <= line["time"] + 1e-6]
@@ -234,7 +237,7 @@ class SegmentRecorder(CameraRecorder):
 
 
 def _format_of(item: LiveFrame | CopiedPacket) -> object:
-    """Return what a file's header states about this item, so that a change needs a new file."""
+    """Return a frame's size or a packet's stream format. A file's header fixes these, so a change needs a new file."""
     return item.picture.size if isinstance(item, LiveFrame) else item.stream_format
 
 

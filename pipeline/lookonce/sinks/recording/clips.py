@@ -63,7 +63,10 @@ class ClipRecorder:
         self._clips: list[_Clip] = []  # the last takes new events, while earlier ones finish their post-roll
 
     def add(self, frame: Frame) -> Sequence[Event]:
-        """Take a frame, and return its events. They name a snapshot and a clip only if both are on disk."""
+        """Add a frame to the open clips, and return its events with the paths of their snapshot and clip added.
+
+        The paths are left out unless both files are on disk.
+        """
         has_events = not all(map(is_internal, frame.events))
         if frame.time < self._next_frame_due and not has_events:
             return frame.events
@@ -172,7 +175,10 @@ class ClipRecorder:
 
 
 def _write_or_remove(path: Path, content: bytes) -> None:
-    """No draft is needed, which a kill could leave behind: nobody is told of the file until it is whole."""
+    """Write a file, and remove it if the write fails.
+
+    It needs no temporary file, which a kill could leave behind, because nobody is told of it until it is whole.
+    """
     try:
         path.write_bytes(content)
     except OSError:

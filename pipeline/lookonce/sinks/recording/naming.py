@@ -1,4 +1,4 @@
-"""How the files of segments and clips are named, and how lookonce knows them again."""
+"""How the files of segments and clips are named, and how lookonce recognises the ones that it wrote."""
 
 import contextlib
 import itertools
@@ -17,7 +17,10 @@ _reserving = threading.Lock()
 
 
 def reserve_name(folder: Path, captured_at: float) -> Path:
-    """Return a path, named by the folder and the local time, that nothing else uses until `release_name`."""
+    """Return an unused path for a new video, named by its folder and the local time.
+
+    No other video of this process gets the name until `release_name` is called.
+    """
     stem = f"{folder.name}_{datetime.fromtimestamp(captured_at).astimezone():%Y-%m-%d_%H-%M-%S%z}"
     for number in itertools.count(1):
         path = folder / (f"{stem}.mp4" if number == 1 else f"{stem}_{number}.mp4")
@@ -32,7 +35,7 @@ def reserve_name(folder: Path, captured_at: float) -> Path:
 
 
 def release_name(video: Path) -> None:
-    """End the reservation of a name."""
+    """Free a video's name that `reserve_name` has reserved."""
     with _reserving:
         _reserved.discard(video.name)
 
@@ -54,12 +57,12 @@ def video_name_for(file_name: str) -> str | None:
 
 
 def mark_for(video: Path) -> str:
-    """Return the comment by which a video shows that lookonce wrote it under this very name."""
+    """Return the comment for a video's metadata, which shows that lookonce wrote it under this very file name."""
     return f"lookonce segment <{video.name}>"
 
 
 def is_segment(path: Path) -> bool:
-    """Say whether the file is a segment or a clip under its own name. A copy or a renamed one is the user's."""
+    """Say whether lookonce wrote this video under its present name. A renamed one counts as the user's own file."""
     with contextlib.suppress(OSError):
         if path.suffix == ".mp4" and path.is_file() and not path.is_symlink():
             with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""Deletes a run's oldest segments and clips, when it is told to."""
+"""Deletes a run's oldest segments and clips, as --keep-days and --keep-gb ask."""
 
 import contextlib
 import itertools
@@ -47,7 +47,8 @@ class _Recording:
 class Retention:
     """Keeps the recordings in a run's folders within an age and a total size. `ages.py` explains how age is known.
 
-    It never deletes a video that is being written, nor one that does not hold its own name.
+    It never deletes a video that is being written, nor one whose metadata does not say that lookonce wrote it under its
+    present name.
     """
 
     def __init__(self, days: float | None, gigabytes: float | None, clocks: Clocks | None = None) -> None:
@@ -73,7 +74,7 @@ class Retention:
         self._listed_offset = self._clocks.offset()
 
     def cover(self, folders: Iterable[Path]) -> None:
-        """Add folders to those that are looked after. Call it before anything is recorded into them."""
+        """Apply the limits of age and size to these folders too. Call it before anything is recorded into them."""
         longest_pause = min(_DAY, self._max_age / 4)
         for folder in set(folders) - self._folders.keys():
             ages = FolderAges(folder, self._clocks, longest_pause)
@@ -81,18 +82,18 @@ class Retention:
                 self._folders = self._folders | {folder: ages}
 
     def opened(self, video: Path) -> None:
-        """Protect a video that is being written. Its size counts all the same."""
+        """Protect a video that is being written from deletion. Its size still counts towards the limit."""
         with self._lock:
             self._open.add(video)
 
     def closed(self, video: Path) -> None:
-        """Note that a video is finished, and so is the newest."""
+        """Note that a video has just been finished. Its age counts from now, and it may be deleted."""
         with self._lock:
             self._open.discard(video)
             self._just_closed[video] = self._clocks.steady()
 
     def sweep(self) -> bool:
-        """Delete what is past the limits, for half a second at most, and say whether there is more to do."""
+        """Delete recordings past the limits of age and size, for half a second at most. Say whether work is left."""
         deadline = self._clocks.steady() + _WORK_SECONDS
         self._take_in_closed()
         if not (self._to_list or self._unverified) and self._needs_listing():
@@ -127,7 +128,7 @@ class Retention:
                 self._total_bytes += recording.size
 
     def _finish_listing(self, deadline: float) -> bool:
-        """Go on listing folders and reading new videos' headers, and say whether that is done."""
+        """List the folders, and check which new videos lookonce wrote, until `deadline`. Say whether that is done."""
         while self._to_list or self._unverified:
             if self._clocks.steady() > deadline:
                 return False
@@ -165,7 +166,7 @@ class Retention:
             )
 
     def _room(self) -> float:
-        """Return the bytes that finished recordings may take."""
+        """Return the bytes that finished recordings may take: the size limit minus the videos being written."""
         with self._lock:
             growing = list(self._open)
         return self._max_bytes - sum(_measure(path.parent, path.name, _file_names_of(path)).size for path in growing)
@@ -199,7 +200,10 @@ class Retention:
         return None
 
     def _delete(self, recording: _Recording) -> bool:
-        """Delete the video last, so that a kill leaves no log or snapshot that nothing would ever delete."""
+        """Delete a recording's files, and say whether that worked.
+
+        The video goes last, so that a kill leaves no log or snapshot that nothing would ever delete.
+        """
         try:
             for name in sorted(recording.file_names, key=lambda name: name == recording.name):
                 (recording.folder / name).unlink(missing_ok=True)
@@ -221,7 +225,7 @@ def _files_by_video(folder: Path) -> dict[str, list[str]]:
 
 
 def _file_names_of(video: Path) -> list[str]:
-    """Return the names of the files of a video that this run wrote, without listing its folder."""
+    """Return the file names of a video that this run wrote, its log and its snapshots, without listing the folder."""
     numbered = (snapshot_of(video, number) for number in itertools.count(1))
     snapshots = itertools.takewhile(Path.exists, numbered)
     return [path.name for path in (video, log_of(video), *snapshots)]

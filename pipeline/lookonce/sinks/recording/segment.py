@@ -40,7 +40,11 @@ class LiveVideo:
         fragment_seconds: float = FRAGMENT_SECONDS,
         may_replace: bool = False,
     ) -> None:
-        """Prepare a file whose time begins at `start` on its source's clock."""
+        """Prepare a video file whose first frame has the time `start` on its source's clock.
+
+        `new_writer` makes the encoder or packet copier. Video reaches the disk in fragments of `fragment_seconds`. An
+        existing file at `path` is overwritten only if `may_replace` is set.
+        """
         self.path = path
         self.start = start
         self._health = health
@@ -70,7 +74,7 @@ class LiveVideo:
         self._unsaved_frames += 1
 
     def write_packet(self, copy: CopiedPacket) -> None:
-        """Add one of the camera's own packets. If this raises, the caller counts that packet as lost."""
+        """Add a packet as the camera sent it, without re-encoding. If this raises, the caller counts it as lost."""
         assert isinstance(self._writer, VideoCopier)
         with self._saving():
             self._writer.write(copy)
@@ -153,7 +157,10 @@ class Segment(LiveVideo):
             retention.opened(path)
 
     def log(self, line: Mapping[str, Any]) -> None:
-        """Add a result or an event to the log, with its position in this video. That may follow `close`."""
+        """Append a result or an event to the video's JSON Lines file, with its position in the video.
+
+        This may still be called after `close`.
+        """
         text = json.dumps({**line, "position": round(line["time"] - self.start, 6)}) + "\n"
         if not (self._has_log or self._is_closed):
             self._waiting_lines.append(text)

@@ -14,10 +14,11 @@ _HEADER_BYTES = 16384
 
 
 class VideoTarget:
-    """Collects a muxer's bytes in memory until they can be played, and from then on writes them to a new file.
+    """Serves as a muxer's file. It holds the bytes in memory until they can be played, and then writes them to disk.
 
-    PyAV cannot pass on errors from these methods cleanly, so they raise none: `commit` does. After the first error
-    nothing more is written, since the muxer would go on to rewrite the header for an index that is not there.
+    PyAV cannot cleanly pass on errors from `write` and `seek`, so they raise none, and `commit` raises them later.
+    After the first error nothing more is written, since the muxer would go on to rewrite the header for an index that
+    is not there.
     """
 
     def __init__(self, path: Path, container_format: str, may_replace: bool) -> None:
@@ -45,7 +46,7 @@ class VideoTarget:
 
     @property
     def is_deleted(self) -> bool:
-        """Say whether the open file has no name left."""
+        """Say whether the open file has been deleted, as opposed to renamed."""
         return self._file is not None and os.fstat(self._file.fileno()).st_nlink == 0
 
     def write(self, content: bytes) -> int:
@@ -71,7 +72,10 @@ class VideoTarget:
         return self._position
 
     def commit(self) -> bool:
-        """Say whether more video is on disk than at the last call. Raise the error of a write that has failed."""
+        """Create the file once it would be playable, and say whether it has grown since the last call.
+
+        Raises the error of any earlier write that has failed.
+        """
         if self._file is None and self._first_pictures in self._memory.getvalue()[:_HEADER_BYTES]:
             self._move_to_disk()
         if self._error:
@@ -82,7 +86,7 @@ class VideoTarget:
         return True
 
     def abandon(self) -> None:
-        """Take nothing more, so that the file ends with the last `commit`."""
+        """Ignore all further writes, so that the file ends where it was at the last `commit`."""
         self._is_abandoned = True
 
     def close(self) -> None:

@@ -60,7 +60,11 @@ class Camera(Source):
         file_name: str,
         on_change: Callable[[CameraChange], object] = lambda change: None,
     ) -> None:
-        """Check the settings, without connecting. `on_change` hears when the camera comes up or goes down."""
+        """Check the camera's settings, without connecting.
+
+        `name` appears in results and messages, and `file_name` in the paths of recordings. `on_change` is called when
+        the camera comes up or goes down.
+        """
         super().__init__(name)
         self.settings = settings
         self.feed = feed_for(settings)
@@ -88,10 +92,10 @@ class Camera(Source):
     def read(
         self, copies: bool, add_cpu_time: Callable[[float], None]
     ) -> Iterator[LiveFrame | CopiedPacket | SourceEnd]:
-        """Yield frames, and packets if `copies` is set, until `stopping`. A `SourceEnd` follows each connection.
+        """Yield decoded frames, and with `copies` also the packets to record, until `stopping` is set.
 
         `add_cpu_time` is given the seconds that each frame took to decode. Only the thread that iterates may touch a
-        connection. It notices `stopping` within about a tenth of a second.
+        connection. It notices `stopping` within about a tenth of a second. A `SourceEnd` follows each connection.
         """
         self._first_tried_at = time.monotonic()
         while not self.stopping.is_set():

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-# In an int8 network, a layer with this many channels on both sides does as well by Winograd's method in fp32.
+# With this many input channels and filters, a layer is as fast by Winograd's method in fp32 as it is directly in int8.
 LEAST_CHANNELS_AMONG_INT8 = 64
-# With this many, it does better still with its products in int8.
+# With this many, Winograd's method is faster still with its products in int8.
 LEAST_CHANNELS_FOR_INT8_PRODUCTS = 256
 
 

@@ -1,6 +1,7 @@
-"""Prepares an ONNX graph for int8 with Winograd's method.
+"""Prepares an ONNX graph to run in int8 with Winograd's method.
 
-That plan wins on CPUs without VNNI, whose int8 products are not even twice as fast as their floats.
+That combination is the fastest on CPUs without the VNNI instructions, whose int8 products are not even twice as fast as
+their float products.
 """
 
 from collections import Counter
@@ -17,16 +18,16 @@ _VECTOR_BYTES = 32  # of an AVX2 register
 
 
 def quantised_around_winograd(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
-    """Quantise the network, but for its heads and the layers that `apply_winograd` rewrites and quantises itself.
+    """Quantise the network to int8, except for its heads and the layers that `apply_winograd` will rewrite.
 
-    Heads in floats win back the accuracy that those layers lose.
+    `apply_winograd` quantises those layers itself. Keeping the heads in floats wins back the accuracy that they lose.
     """
     spared = winograd_layers(model, "int8") | _head_layers(model.graph)
     return quantise(_pool_before_activating(model), ranges, spared=spared)
 
 
 def winograd_layers(model: onnx.ModelProto, precision: Precision) -> set[str]:
-    """Return the outputs of the convolutions that Winograd's method may take over in this precision."""
+    """Return the output names of the convolutions that Winograd's method may compute in a network of this precision."""
     least_channels = LEAST_CHANNELS_AMONG_INT8 if precision == "int8" else 1
     return {
         node.output[0]
@@ -45,7 +46,7 @@ def _can_rewrite(convolution: onnx.NodeProto, kernel_shape: list[int]) -> bool:
 
 
 def _head_layers(graph: onnx.GraphProto) -> set[str]:
-    """Return the outputs of the convolutions that feed no other."""
+    """Return the output names of the network's last convolutions, which no later convolution depends on."""
     feeding_a_layer: set[str] = set()
     heads = set()
     for node in reversed(graph.node):
@@ -60,10 +61,10 @@ def _head_layers(graph: onnx.GraphProto) -> set[str]:
 
 
 def _pool_before_activating(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Return a copy in which narrow layers go convolution, pool, activation instead of convolution, activation, pool.
+    """Return a copy of the model in which layers with few filters are max-pooled before their activation.
 
-    A pool over fewer bytes than a vector holds is slow. Ahead of the activation it works on floats, and gives the same
-    result, since the activation only rises.
+    Pooling int8 values is slow when a pixel's channels do not fill a vector register. Ahead of the activation the pool
+    works on floats, and gives the same result, since the activation never decreases.
     """
     result, nodes = copy_for_editing(model)
     early_pools = {}  # by the output of the convolution that each now follows
@@ -85,7 +86,10 @@ def _pool_before_activating(model: onnx.ModelProto) -> onnx.ModelProto:
 def _narrow_pooled_layers(
     graph: onnx.GraphProto, nodes: list[onnx.NodeProto]
 ) -> list[tuple[onnx.NodeProto, onnx.NodeProto, onnx.NodeProto]]:
-    """Find each run of a convolution with few filters, a ReLU or leaky ReLU, and a pool that alone reads it."""
+    """Find each chain of a convolution with few filters, a ReLU or leaky ReLU, and a max pool.
+
+    The pool must be the only node that reads the activation's output.
+    """
     narrow = {node.output[0] for node, kernel in convolutions_with_kernels(graph) if kernel.dims[0] < _VECTOR_BYTES}
     producers = {node.output[0]: node for node in nodes}
     reader_counts = Counter(tensor for node in nodes for tensor in node.input)

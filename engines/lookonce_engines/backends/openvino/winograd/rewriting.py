@@ -21,7 +21,10 @@ _ELEMENTWISE = ("PRelu", "Relu", "Clamp", "Sigmoid", "Tanh", "Mish", "Swish")
 
 
 def apply_winograd(model: Any, int8: bool = False) -> None:
-    """Rewrite the layers that have float kernels and gain by it. With `int8`, wide ones get their products in int8."""
+    """Rewrite an OpenVINO model in place, so that its 3x3 float convolutions use Winograd's method where it is faster.
+
+    `int8` says that the rest of the network is quantised. Layers with many channels then multiply in int8 too.
+    """
     _fold_float_constants(model)
     kernel_bytes = 0
     for node in model.get_ordered_ops():
@@ -64,7 +67,12 @@ def _can_rewrite(node: Any) -> bool:
 def _convolve_in_tiles(
     convolution: Any, tile: WinogradTile, int8_products: bool, is_network_int8: bool
 ) -> tuple[Any, NDArray[Any]]:
-    """Return a node with the convolution's output as (tiles, pixels of a tile, filters), and each pixel's row in it."""
+    """Build the nodes that compute a convolution by Winograd's method, in output blocks of the size `tile`.
+
+    Return the last node, of shape (tiles, pixels of a tile, filters), and a (batch, height, width) array that gives
+    each output pixel's row in that node once its first two axes are merged. `int8_products` makes this layer multiply
+    in int8, and `is_network_int8` says that the layers around it are quantised.
+    """
     batch, inputs, height, width = convolution.input_value(0).shape
     kernel = convolution.input_value(1).node.data
     input_transform, kernel_transform, output_transform = (
@@ -74,7 +82,8 @@ def _convolve_in_tiles(
 
     pixels = _reshape(_channels_last(convolution.input_value(0)), -1, inputs)
     if is_network_int8:
-        # This changes nothing, but keeps OpenVINO from looking pixels up as bytes, where 0 would pad wrongly.
+        # This changes no value, but keeps OpenVINO from looking pixels up as quantised bytes. The lookup pads with 0,
+        # and the byte 0 need not stand for the value 0.
         pixels = ops.maximum(pixels, _floats(-1e30))
     values = ops.matmul(_floats(input_transform[None]), _lookup(pixels, input_pixels), False, False)
     weights = kernel_transform.astype(np.float32) @ kernel.reshape(-1, 9).T
@@ -89,9 +98,10 @@ def _convolve_in_tiles(
 
 
 def _replace_with_followers(convolution: Any, values: Any, output_rows: NDArray[Any]) -> None:
-    """Put the tiled output in the convolution's place, along with the bias, activation and pools that follow it.
+    """Replace a convolution, and the bias, activation and 2x2 pools that follow it, by nodes that read `values`.
 
-    Done on the tiles, those fuse with the product or spare a change of layout.
+    `values` is the convolution's output by Winograd's method, block by block, and `output_rows` gives each pixel's row
+    in it. In that layout, the following steps fuse with the matrix product or spare a change of layout.
     """
     filters = convolution.output(0).shape[1]
     last = convolution
@@ -110,7 +120,10 @@ def _replace_with_followers(convolution: Any, values: Any, output_rows: NDArray[
 
 
 def _pooled(values: Any, output_rows: NDArray[Any], pool: Any) -> Any:
-    """Return the maxima that a 2x2 pool takes, by looking up each of its four corners."""
+    """Return a node with the output of the 2x2 max `pool`, made by looking up the four pixels of each window.
+
+    `values` has one row of channels for each pixel of the pool's input, and `output_rows` gives each pixel's row.
+    """
     rows = np.pad(output_rows, ((0, 0), (0, 1), (0, 1)), "edge")  # the last pixel comes again, which changes no maximum
     stride = pool.get_attributes()["strides"][0]
     _, _, height, width = pool.output(0).shape
@@ -122,9 +135,11 @@ def _pooled(values: Any, output_rows: NDArray[Any], pool: Any) -> Any:
 
 
 def _products(values: Any, weights: Any, biases: NDArray[Any] | None = None) -> Any:
-    """Multiply each point's channels by that point's weights. Both sides are (tiles, points, channels).
+    """Return a node that does the multiplications of Winograd's method, between the two transforms.
 
-    It is written as a grouped convolution, since OpenVINO then packs the weights only once.
+    `values` and the result are (tiles, points, channels), where a point is one position in a transformed block of
+    pixels. Each point's channels are multiplied by that point's matrix of `weights`. This is written as a grouped
+    convolution, since OpenVINO then packs the weights only once.
     """
     tiles, points, _ = values.shape
     values = _channels_first(_reshape(values, 1, 1, tiles, -1))
@@ -135,9 +150,10 @@ def _products(values: Any, weights: Any, biases: NDArray[Any] | None = None) -> 
 
 
 def _products_in_int8(values: Any, weights: NDArray[Any]) -> tuple[Any, Any]:
-    """Return the products in units of each tile's and point's quantisation step, and those steps.
+    """Do the multiplications of `_products` in int8, and return nodes with the products and the quantisation steps.
 
-    The transform back magnifies rounding errors, so each step is as fine as that point's own values allow.
+    `values` is (tiles, points, channels). The products must still be multiplied by the steps. The output transform
+    magnifies rounding errors, so each point of each tile has its own step, as fine as its channels' values allow.
     """
     peaks = ops.maximum(ops.reduce_max(ops.absolute(values), _integers([2]), True), _floats(1e-12))
     steps = ops.multiply(peaks, _floats(1 / 127))
@@ -154,7 +170,7 @@ def _readers(node: Any) -> list[Any]:
 
 
 def _only_reader(node: Any) -> Any:
-    """Return the node that reads this one's output, or None unless there is exactly one."""
+    """Return the one node that reads the output of `node`, or None if there are several or none."""
     readers = _readers(node)
     return readers[0] if len(readers) == 1 else None
 

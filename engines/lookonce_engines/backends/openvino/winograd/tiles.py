@@ -1,4 +1,7 @@
-"""Chooses a layer's tile, and works out where each pixel goes when the layer's input is cut into such tiles."""
+"""Chooses a layer's tile, the block of output pixels that Winograd's method computes at once.
+
+It also works out where each pixel goes when the layer's input is cut into such tiles.
+"""
 
 import itertools
 import math
@@ -26,31 +29,34 @@ INT8_COSTS = CostModel(tile_sides=(2, 3), product_cost=0.55, weight_cost=4)
 
 
 class WinogradTile(NamedTuple):
-    """Gives the size of the block of output pixels that is computed at once."""
+    """Gives the size of a tile, the block of output pixels that Winograd's method computes at once."""
 
     height: int
     width: int
 
     @property
     def window(self) -> tuple[int, int]:
-        """The height and width of the input that the tile reads."""
+        """The height and width of the block of input pixels from which one block of output is computed."""
         return self.height + 2, self.width + 2
 
     @property
     def points(self) -> int:
-        """The number of values in the window, and so in the transformed tile."""
+        """The number of input pixels that the tile reads, which is also the number of values after their transform."""
         return math.prod(self.window)
 
 
 class Tiling(NamedTuple):
-    """Holds the indices that cut a layer's input into tiles, and those that put its output together again."""
+    """Holds the indices that cut a layer's input into blocks for Winograd's method, and that reassemble its output."""
 
     input_pixels: NDArray[Any]  # (tiles, points): the input pixel at each point of each tile
     output_rows: NDArray[Any]  # (batch, height, width): the row of the tiled output that holds each output pixel
 
 
 def best_tile(input_shape: Sequence[int], filters: int, costs: CostModel) -> WinogradTile | None:
-    """Return the tile that costs least, or None where the direct way is about as good. The shape is NCHW."""
+    """Return the size of output block with which Winograd's method computes a layer most cheaply.
+
+    Return None where direct convolution is about as cheap. `input_shape` is (batch, channels, height, width).
+    """
     batch, inputs, height, width = input_shape
 
     def cost(tile: WinogradTile) -> float:
@@ -67,10 +73,10 @@ def best_tile(input_shape: Sequence[int], filters: int, costs: CostModel) -> Win
 
 
 def tiling(batch: int, height: int, width: int, tile: WinogradTile) -> Tiling:
-    """Cut pictures of this size into tiles.
+    """Return the indices that cut a batch of feature maps into blocks of the size `tile`, and reassemble the output.
 
     Strips of one tile's height are laid end to end as a ribbon, with padding between them. A tile can then run on from
-    one strip into the next, where it would otherwise hang over the picture's edge.
+    one strip into the next, where it would otherwise hang over the map's edge.
     """
     strips = math.ceil(height / tile.height)
     gap = 1 if width % tile.width else tile.width
