@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,6 +10,9 @@ import pytest
 import lookonce
 from lookonce import Detector, InputError, LookonceError
 from lookonce_engines.backends.backend import Backend
+from lookonce_engines.export.conversion import onnx_path
+from lookonce_engines.export.portable import portable_onnx
+from lookonce_engines.models.model import open_model
 from support.videos import assert_scene, scene
 
 
@@ -29,6 +33,28 @@ def test_a_size_that_the_network_cannot_take_names_the_nearest(spotter):
         Detector(**spotter, size="298x99")
     with pytest.raises(InputError, match="from 1 to 4096"):
         Detector(**spotter, size=100_000)
+
+
+@pytest.fixture
+def onnx_with_threshold(spotter, tmp_path):
+    def write(conf):
+        model = open_model(spotter["model"])
+        path = tmp_path / "own.onnx"
+        path.write_bytes(portable_onnx(onnx_path(model), replace(model.info, conf=conf), None))
+        return path
+
+    return write
+
+
+def test_a_models_own_threshold_holds_unless_the_user_names_one(onnx_with_threshold):
+    path = onnx_with_threshold(1)
+    assert len(Detector(path, precision="fp32")(scene())) == 0
+    assert len(Detector(path, precision="fp32", conf=0.25)(scene())) > 0
+
+
+def test_a_stored_threshold_that_is_no_score_is_refused(onnx_with_threshold):
+    with pytest.raises(InputError, match="damaged"):
+        Detector(onnx_with_threshold(90))
 
 
 def test_a_crowd_loses_no_box(spotter):

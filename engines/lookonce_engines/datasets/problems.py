@@ -17,7 +17,9 @@ class Problems:
     """Holds the errors and warnings about a data set, as sentences for the user."""
 
     errors: list[str] = field(default_factory=list)  # the labels cannot be trusted
-    warnings: list[str] = field(default_factory=list)  # about faults that were mended, or whose box or picture was left out
+    warnings: list[str] = field(
+        default_factory=list
+    )  # about faults that were mended, or whose box or picture was left out
 
     @contextmanager
     def noting(self) -> Iterator[None]:

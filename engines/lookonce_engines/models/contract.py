@@ -19,7 +19,7 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import ResizeMode, Size
 from lookonce_engines.core.tree import Tree
 
-FORMAT = 1  # the version of this contract
+FORMAT = 2  # the newest version of this contract; 2 added `ModelInfo.conf`
 INPUT = "pixels"
 OUTPUTS = ("candidates", "cutoff")
 CAPACITY = "capacity"
@@ -35,6 +35,7 @@ IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 DEFAULT_CONF = 0.25
 DEFAULT_SCORING_CONF = 0.005  # mAP also counts the unlikely boxes
 DEFAULT_IOU = 0.45
+DETR_CONF = 0.9  # the threshold in DETR's model card; its softmax gives high scores even to doubtful boxes
 
 # The layouts of other tools' files.
 YoloLayout = Literal["yolox", "yolox-decoded", "yolov5", "yolov8", "end-to-end"]
@@ -67,6 +68,7 @@ class ModelInfo:
     padding: int = PADDING  # the grey around a letterboxed picture
     centred: bool = True  # a letterboxed picture lies in the middle, and otherwise at the top left
     needs_nms: bool = True
+    conf: float = DEFAULT_CONF  # the score that a detection must exceed, unless the user names another
 
     def at_size(self, size: Size) -> Self:
         """Return the description for another input size, or raise `InputError` if the model cannot take it."""
@@ -80,9 +82,13 @@ class ModelInfo:
         return replace(self, size=size, bflops=self.bflops * (math.prod(size) / math.prod(self.size)))
 
     def to_json(self) -> str:
-        """Return the description as it is stored, with the contract's version."""
+        """Return the description as it is stored, with the oldest version of the contract that can hold it."""
         tree = {"ids": self.tree.ids, "parents": self.tree.parents} if self.tree else None
-        return json.dumps({"format": FORMAT, **vars(self), "tree": tree})
+        fields = {"format": FORMAT, **vars(self), "tree": tree}
+        if self.conf == DEFAULT_CONF:  # so that lookonce 0.1.0 still opens the file
+            fields["format"] = 1
+            del fields["conf"]
+        return json.dumps(fields)
 
     @classmethod
     def from_json(cls, text: str, origin: object) -> Self:
@@ -90,7 +96,9 @@ class ModelInfo:
         try:
             fields = json.loads(text)
             version = fields.pop("format")
-            if version == FORMAT:
+            if version in range(1, FORMAT + 1):
+                if not 0 <= fields.get("conf", DEFAULT_CONF) <= 1:
+                    raise ValueError("the threshold is not a score")
                 if tree := fields.get("tree"):
                     fields["tree"] = Tree(tuple(tree["ids"]), tuple(tree["parents"]))
                 return cls(**{**fields, "size": Size(*fields["size"]), "names": tuple(fields["names"])})

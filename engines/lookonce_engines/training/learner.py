@@ -165,8 +165,7 @@ class Learner:
 
     @torch.no_grad()
     def restore(self, state: dict[str, Tensor]) -> None:
-        """Load the weights, their moving average and the optimiser's state from tensors that the method `state` returned.
-        """
+        """Load the weights, their moving average and the optimiser's state from tensors that the method `state` returned."""
         for name, tensor in self._weights().items():
             tensor.copy_(state[name])
         for full_name, value in state.items():

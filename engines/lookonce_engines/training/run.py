@@ -36,7 +36,9 @@ from lookonce_engines.training.starting.transfer import Pretrained, find_pretrai
 
 log = logging.getLogger(__name__)
 
-OutputGuard = Callable[[Sequence[Path], Sequence[Path]], None]  # takes the output and input files, and raises on a clash
+OutputGuard = Callable[
+    [Sequence[Path], Sequence[Path]], None
+]  # takes the output and input files, and raises on a clash
 
 
 _MOST_BATCH_WORKERS = 16

@@ -41,6 +41,7 @@ def make_detector(
     tree = model.info.tree
     classes = class_numbers(settings.classes, names, tree) if settings.classes else None
     backend = open_backend(model, preferences_in(settings, low_latency))
-    engines = EnginePool(backend, min(settings.conf, lowest_conf), waits_for_builds)
+    conf = model.info.conf if settings.conf is None else settings.conf
+    engines = EnginePool(backend, min(conf, lowest_conf), waits_for_builds)
     iou = settings.iou if model.info.needs_nms or "iou" in settings.model_fields_set else 1
-    return PictureDetector(engines, Selection(names, settings.conf, iou, classes, tree, settings.hier_threshold))
+    return PictureDetector(engines, Selection(names, conf, iou, classes, tree, settings.hier_threshold))

@@ -28,7 +28,6 @@ from lookonce_engines.core.settings.setting_types import (
     user_path,
 )
 from lookonce_engines.models.contract import (
-    DEFAULT_CONF,
     DEFAULT_IOU,
     DEFAULT_SCORING_CONF,
     OutputLayout,
@@ -171,7 +170,9 @@ class ClassifySettings(LabelSettings):
 class DetectorSettings(LabelSettings):
     """Adds which detections are kept. These are the keywords of `Detector`."""
 
-    conf: float = setting(DEFAULT_CONF, "SCORE", "Keep detections that score more than this.", ge=0, le=1)
+    conf: float | None = setting(
+        None, "SCORE", "Keep detections that score more than this. Default: the model's own, usually 0.25.", ge=0, le=1
+    )
     iou: float = setting(
         DEFAULT_IOU, "IOU", "Of two boxes of a class that overlap by more, keep the better.", ge=0, le=1
     )

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.models.contract import ModelInfo, OutputLayout
+from lookonce_engines.models.contract import DETR_CONF, ModelInfo, OutputLayout
 from lookonce_engines.models.zoo.class_names import COCO_AS_PUBLISHED
 
 
@@ -31,7 +31,17 @@ _DETR = ReadyMade(
     url="https://huggingface.co/facebook/detr-resnet-50/resolve/main/model.safetensors",
     megabytes=167,
     layout="detr",
-    info=ModelInfo(_DETR_INPUT, 3, 1, "stretch", COCO_AS_PUBLISHED, bflops=140.0, weights=41_600_000, needs_nms=False),
+    info=ModelInfo(
+        _DETR_INPUT,
+        channels=3,
+        stride=1,
+        resize="stretch",
+        names=COCO_AS_PUBLISHED,
+        bflops=140.0,
+        weights=41_600_000,
+        needs_nms=False,
+        conf=DETR_CONF,
+    ),
     sha256="830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
 )
 

@@ -23,8 +23,7 @@ class Truths(NamedTuple):
 
     @classmethod
     def from_rows(cls, rows: Tensor) -> Self:
-        """Make the labelled objects from an (n, 6) tensor: the picture's index in the batch, the class, and the corners.
-        """
+        """Make the labelled objects from an (n, 6) tensor: the picture's index in the batch, the class, and the corners."""
         return cls(rows[:, 0].long(), rows[:, 1].long(), rows[:, 2:])
 
     @property
@@ -194,8 +193,7 @@ class Predictions:
         return self.rows.new_tensor(is_true), self.rows.new_tensor(is_true | ~is_below)
 
     def per_picture(self, box: Tensor, objectness: Tensor, classes: Tensor) -> dict[str, Tensor]:
-        """Return the box, objectness and class terms of a loss by name, each summed and divided by the number of pictures.
-        """
+        """Return the box, objectness and class terms of a loss by name, each summed and divided by the number of pictures."""
         parts = {"box": box, "objectness": objectness, "class": classes}
         return {name: part.sum() / self.pictures for name, part in parts.items()}
 

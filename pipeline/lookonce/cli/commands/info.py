@@ -47,6 +47,8 @@ def _print_json(model: "Model") -> None:
         "precision": about.precision,
         "names": about.names,
     }
+    if about.task == "detect":
+        facts["conf"] = about.conf
     if model.layout:
         facts["layout"] = model.layout
     print(json.dumps(facts))
@@ -58,6 +60,8 @@ def _print_summary(model: "Model") -> None:
     results.print(f"Input      {about.size} {colours}, {about.resize}, stride {about.stride}")
     results.print(f"Cost       {about.bflops:.2f} BFLOPs")
     results.print(f"Weights    {about.weights:,}, precision {about.precision}")
+    if about.task == "detect":
+        results.print(f"Threshold  {about.conf:g}")
     if model.layout:
         results.print(f"Layout     {model.layout}")
     if model.engine_file:
