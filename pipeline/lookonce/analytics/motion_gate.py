@@ -1,4 +1,8 @@
-"""Chooses the frames of a source that need the network. It looks only at pixels, so it never waits for a result."""
+"""Chooses the frames of a source that the network must examine under `--adaptive`.
+
+The choice depends only on pixels, so it never waits for a detection result. Each frame is shrunk to a grid of grey
+cells, which is compared with the last examined frame and with an estimate of the background.
+"""
 
 import math
 from typing import Literal, cast
@@ -12,31 +16,31 @@ from lookonce.media.yuv import YuvPicture
 from lookonce.settings.areas import Areas
 from lookonce_engines.core.geometry import Pixels, Size, place
 
-Need = Literal["none", "routine", "motion"]
+Need = Literal["none", "routine", "motion"]  # why a frame must be examined; "routine" is only because time has passed
 
-_ROUTINE_SECONDS = 1.0
+_ROUTINE_SECONDS = 1.0  # between examined frames while nothing moves
 _SPARE_SECONDS = 0.1  # a camera asks this much sooner, since the network may be busy
-_MOTION_SECONDS = 0.3  # between looks at slow motion
+_MOTION_SECONDS = 0.3  # between examined frames while something moves slowly
 _CROWD_SECONDS = 0.13  # the same, where several objects move and may hide each other
 _CROWD_OBJECTS = 2
-_ROUNDING = 0.001  # of timestamps
+_ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
 
 _GRID = Size(96, 96)  # at most, in cells
-_CELL = 4  # pixels of a thumbnail, whose mean is clear of a sensor's noise
-_LEAST_CHANGE = 12  # levels of grey
-_LEAST_CELLS = 3
+_CELL = 4  # a cell's side in the thumbnail's pixels; their mean is clear of a sensor's noise
+_LEAST_CHANGE = 12  # levels of grey by which a cell must differ to count as changed
+_LEAST_CELLS = 3  # changed cells that count as motion
 _SOLID = np.ones((3, 3), np.uint8)  # someone who only sways changes a thinner outline than this
-_FOLLOWED_SECONDS = 2.5  # a place where something moved is not news for so long
-_REACH = np.ones((15, 15), np.uint8)  # nor are the cells around it
+_FOLLOWED_SECONDS = 2.5  # for this long after motion, a change in the same place is taken to be the same object
+_REACH = np.ones((15, 15), np.uint8)  # the cells around a changed one that count as the same place
 
 # A blob is a connected set of cells that differ from the background. The tracker needs an object's successive boxes to
-# overlap, so the network looks again once this share of a blob lies where there was none at its last look.
+# overlap, so a frame is examined once this share of a blob lies where the last examined frame had no blob.
 _OUTRUN_SHARE = 0.3
 _OUTRUN_SHARE_IF_LARGE = 0.55  # the network seldom misses something large, and few others look like it
 _LEAST_BLOB_CELLS = 10
 _LARGE_BLOB_CELLS = 200
 _BLOB_REACH = np.ones((5, 5), np.uint8)  # a swinging arm or a shadow belongs to the blob beside it
-# What outruns the network this quickly is in view for so few frames that none can be spared for a while.
+# An object that moves so far within _FAST_SECONDS is in view only briefly. Every frame is then examined for a while.
 _FAST_SECONDS = 0.08
 _HURRY_SECONDS = 0.5
 _OBJECT_REACH = np.ones((11, 11), np.uint8)  # joins the parts of one object that have changed
@@ -44,18 +48,21 @@ _CALM_SECONDS = 1.0  # a cell that has not changed for this long shows the backg
 
 
 class MotionGate:
-    """Compares each frame with the last one that the network saw, so that a slow change adds up."""
+    """Decides which frames of one source go to the network.
+
+    It compares each frame with the last examined one, and not with the one before, so that a slow change adds up.
+    """
 
     def __init__(self, areas: Areas, rate: float | None = None) -> None:
-        """Make a gate that ignores motion under the masks, and opens at most `rate` times a second."""
+        """Make a gate that ignores motion under the masks, and passes at most `rate` frames a second."""
         self._masks = [mask.points for mask in areas.masks if not mask.classes]
         self._least_gap = 1 / rate if rate else 0.0
         self._start_over(np.zeros((0, 0), np.uint8))
 
     def _start_over(self, cells: Pixels) -> None:
-        """Begin with the first picture of a size."""
+        """Forget all earlier frames and start from these cells, as at the first frame or when the size changes."""
         self._latest = cells
-        self._reference = cells  # the last that the network saw
+        self._reference = cells  # the last examined frame
         self._background = cells
         self._examined_at = -math.inf
         self._hurry_until = -math.inf
@@ -63,7 +70,7 @@ class MotionGate:
         self._foreground = self._changed
         self._examined_foreground = self._changed
         self._moved_at = np.full(cells.shape, -math.inf)
-        self._is_unfollowed = np.ones(cells.shape, bool)
+        self._is_unfollowed = np.ones(cells.shape, bool)  # nothing has moved near the cell lately
         watched = np.ones_like(cells)
         for points in self._masks if cells.size else ():
             corners = (np.array(points) * cells.shape[::-1] - 0.5).round().astype(np.int32)
@@ -71,7 +78,7 @@ class MotionGate:
         self._is_watched = watched > 0
 
     def decide(self, frame: Frame) -> None:
-        """Set `frame.measured` for a file's frame, which can wait until the network is free."""
+        """Set `frame.measured`, which sends the frame to the network. This is for files, whose frames can wait."""
         frame.measured = self.need(frame) != "none"
         if frame.measured:
             self.examined(frame.time)
@@ -93,7 +100,7 @@ class MotionGate:
         return "routine" if is_next_too_late else "none"
 
     def examined(self, time: float) -> None:
-        """Take note that the network got the frame that `need` was last asked about."""
+        """Record that the frame last passed to `need` went to the network, and compare later frames with it."""
         self._examined_at = time
         self._reference = self._latest
         self._examined_foreground = self._foreground
@@ -106,6 +113,7 @@ class MotionGate:
         self._background = np.where(is_calm, self._latest, crept).astype(np.uint8)
 
     def _compare(self, cells: Pixels) -> None:
+        """Find the cells that differ from the last examined frame, and those that differ from the background."""
         if cells.shape != self._reference.shape:
             self._start_over(cells)
         self._latest = cells
@@ -113,6 +121,7 @@ class MotionGate:
         self._foreground = (cv2.absdiff(cells, self._background) > _LEAST_CHANGE) & self._is_watched
 
     def _has_motion(self, time: float, waited: float) -> bool:
+        """Say whether the changed cells call for the network, `waited` seconds after the last examined frame."""
         if time < self._hurry_until:
             return True
         if np.count_nonzero(self._changed & self._is_unfollowed) >= _LEAST_CELLS:
@@ -128,7 +137,7 @@ class MotionGate:
         return True
 
     def _is_outrun(self) -> bool:
-        """Say whether something has gone so far, for its size, that the tracker could lose it."""
+        """Say whether a blob has moved so far since the last examined frame that the tracker could lose its object."""
         is_new_ground = self._foreground & self._changed & ~self._examined_foreground
         if np.count_nonzero(is_new_ground) < _OUTRUN_SHARE * _LEAST_BLOB_CELLS:
             return False
