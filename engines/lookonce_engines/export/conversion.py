@@ -29,7 +29,10 @@ def onnx_path(model: Model) -> Path:
 
 
 def _darknet_converter(model: Model, graph: Graph) -> Callable[[], bytes]:
-    """Return the function that makes a Darknet model's ONNX file: from its skeleton if it has one, else by torch."""
+    """Return the function that makes a Darknet model's ONNX file: from its skeleton if it has one, else by torch.
+
+    A skeleton is an ONNX file without its weights.
+    """
     if model.skeleton and model.weights:
         return partial(_fill_skeleton, model.skeleton, graph, model.weights)
     _require_torch(model)
@@ -50,7 +53,8 @@ def _require_torch(model: Model) -> None:
         )
 
 
-# These run in the building process. Their imports are inside them so that no other process loads onnx or torch.
+# These run in the child process that builds cache entries. Their imports are inside them so that no other process loads
+# onnx or torch.
 
 
 def _wrap_foreign(path: Path, layout: OutputLayout) -> bytes:

@@ -24,7 +24,7 @@ _LEAST_PEAK = 1 / 16  # of the highest: a channel that was quiet in calibration 
 
 
 def fragile_inputs(graph: onnx.GraphProto) -> set[str]:
-    """Return the inputs of the convolutions that are best left in floats: the first blocks and the channel gates."""
+    """Return the inputs of the convolutions to leave in floats: the first blocks, and squeeze-and-excitation layers."""
     convolutions = convolutions_with_kernels(graph)
     depthwise = [index for index, (node, kernel) in enumerate(convolutions) if _is_depthwise(node, kernel)]
     if not depthwise:
@@ -48,9 +48,10 @@ def equalisable_tensors(graph: onnx.GraphProto) -> dict[str, Floats]:
 
 
 def gains_for(peaks: Floats, kernel: Floats) -> Floats:
-    """Return each channel's gain, at most 1, given its largest value and the kernel that reads it.
+    """Return each channel's gain, at most 1, given its largest value (`peaks`) and the kernel that reads it.
 
-    A depthwise filter has a scale of its own, so it takes all the unevenness. Other kernels take half of it.
+    Each filter of a depthwise kernel has its own int8 scale, so such a kernel can absorb the channels' whole difference
+    in size. For other kernels, the difference is shared equally between the channels and the kernel.
     """
     peaks = np.maximum(peaks, max(_LEAST_PEAK * peaks.max(), 1e-6))
     if kernel.shape[1] > 1:
@@ -61,7 +62,7 @@ def gains_for(peaks: Floats, kernel: Floats) -> Floats:
 
 
 def equalised(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
-    """Return a copy with the gains in `ranges` applied. An equalised tensor keeps its name, and so its range."""
+    """Return a copy of the model with the gains in `ranges` applied. Its tensors keep their names."""
     result, nodes = copy_for_editing(model)
     graph = result.graph
     kernels = equalisable_tensors(model.graph)
@@ -87,7 +88,7 @@ def equalised(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
 
 
 def _amplified(kernel: Floats, gains: Floats) -> Floats:
-    """Multiply the weights that read each channel by its gain. In a depthwise kernel, those are one filter."""
+    """Return the kernel with the weights that read each channel multiplied by that channel's gain."""
     if kernel.shape[1] > 1:
         return kernel * gains[None, :, None, None]
     return kernel * gains[:, None, None, None]

@@ -13,7 +13,7 @@ _PAIR_LIMIT = 126
 def quantised_kernel(kernel: NDArray[Any]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     """Return a kernel of (filters, inputs, height, width) in whole steps, and the size of each filter's step.
 
-    The step is the finest at which no CPU overflows.
+    A step is the value of one int8 unit. It is the smallest with which no CPU's 16-bit sums can overflow.
     """
     pair_sums = kernel[:, :-1:2] + kernel[:, 1::2]
     largest = np.maximum(_filter_peaks(kernel), _filter_peaks(pair_sums))

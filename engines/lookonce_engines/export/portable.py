@@ -10,7 +10,11 @@ from lookonce_engines.models.contract import ModelInfo, Ranges
 
 
 def portable_onnx(source: Path, info: ModelInfo, ranges: Ranges | None) -> bytes:
-    """Return an ONNX file that describes itself. An int8 file is quantised by `ranges`, and another stores them."""
+    """Return the ONNX file at `source` with `info` in its metadata.
+
+    `ranges` is an int8 calibration. If `info.precision` is int8, the network is quantised with it. Otherwise it is only
+    stored, for the machines that choose int8 later.
+    """
     model = onnx_file.load(source)
     if ranges and info.precision == "int8":
         model = quantise(model, ranges)

@@ -29,8 +29,9 @@ def quantised_tensors(graph: onnx.GraphProto) -> list[set[str]]:
 def quantise(
     model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False, spared: Collection[str] = ()
 ) -> onnx.ModelProto:
-    """Return a copy whose convolutions compute in int8. TensorRT needs `symmetric`.
+    """Return a copy of the model whose convolutions compute in int8.
 
+    `symmetric` makes activations signed and without an offset, as TensorRT needs.
     A convolution stays in floats if its output is `spared` or its input has no range.
     """
     model = equalised(model, ranges)
@@ -54,7 +55,10 @@ def quantise(
 
 
 def dequantised(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Ranges]:
-    """Undo `quantise` but for its rounding, so that an int8 file can be made symmetric. Return its ranges too."""
+    """Return a float copy of an int8 model, and the ranges that it was quantised with.
+
+    The weights stay rounded. This lets an int8 file for CPUs be quantised again in TensorRT's way.
+    """
     result, nodes = copy_for_editing(model)
     constants = {constant.name: numpy_helper.to_array(constant) for constant in model.graph.initializer}
     ranges: Ranges = {}

@@ -39,7 +39,7 @@ def stamped(skeleton: bytes, graph: Graph) -> bytes:
 
 
 def filled(skeleton: Path, graph: Graph, weights: Path) -> bytes:
-    """Return the whole ONNX file. Weights are matched to layers by their order, which the exporter keeps."""
+    """Return the skeleton with its weights filled in. They are matched to layers by order, which export keeps."""
     model = onnx_file.load(skeleton)
     layers_with_weights = [arrays for arrays in read_weights(weights, graph) if arrays]
     for (kernel_node, bias_node), arrays in zip(_weighted_layers(model), layers_with_weights, strict=True):

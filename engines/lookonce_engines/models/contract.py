@@ -19,7 +19,8 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import ResizeMode, Size
 from lookonce_engines.core.tree import Tree
 
-FORMAT = 2  # the newest version of this contract; 2 added `ModelInfo.conf`
+FORMAT = 2  # the newest version of this contract
+_ADDED_IN_FORMAT_2 = ("conf", "proven_precisions")  # fields of `ModelInfo`
 INPUT = "pixels"
 OUTPUTS = ("candidates", "cutoff")
 CAPACITY = "capacity"
@@ -69,6 +70,8 @@ class ModelInfo:
     centred: bool = True  # a letterboxed picture lies in the middle, and otherwise at the top left
     needs_nms: bool = True
     conf: float = DEFAULT_CONF  # the score that a detection must exceed, unless the user names another
+    # Precisions that are known to keep the model's accuracy, the fastest first. A CPU uses them without any trial.
+    proven_precisions: tuple[Precision, ...] = ()
 
     def at_size(self, size: Size) -> Self:
         """Return the description for another input size, or raise `InputError` if the model cannot take it."""
@@ -84,11 +87,12 @@ class ModelInfo:
     def to_json(self) -> str:
         """Return the description as it is stored, with the oldest version of the contract that can hold it."""
         tree = {"ids": self.tree.ids, "parents": self.tree.parents} if self.tree else None
-        fields = {"format": FORMAT, **vars(self), "tree": tree}
-        if self.conf == DEFAULT_CONF:  # so that lookonce 0.1.0 still opens the file
-            fields["format"] = 1
-            del fields["conf"]
-        return json.dumps(fields)
+        fields = {**vars(self), "tree": tree}
+        for name in _ADDED_IN_FORMAT_2:
+            if fields[name] == getattr(ModelInfo, name):  # left out at its default, so that 0.1.0 opens the file
+                del fields[name]
+        version = 2 if fields.keys() & _ADDED_IN_FORMAT_2 else 1
+        return json.dumps({"format": version, **fields})
 
     @classmethod
     def from_json(cls, text: str, origin: object) -> Self:
@@ -99,6 +103,7 @@ class ModelInfo:
             if version in range(1, FORMAT + 1):
                 if not 0 <= fields.get("conf", DEFAULT_CONF) <= 1:
                     raise ValueError("the threshold is not a score")
+                fields["proven_precisions"] = tuple(fields.get("proven_precisions", ()))
                 if tree := fields.get("tree"):
                     fields["tree"] = Tree(tuple(tree["ids"]), tuple(tree["parents"]))
                 return cls(**{**fields, "size": Size(*fields["size"]), "names": tuple(fields["names"])})

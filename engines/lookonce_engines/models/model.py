@@ -223,7 +223,7 @@ def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:
         size=graph.size,
         channels=graph.channels,
         stride=graph.stride,
-        resize="letterbox" if graph.letterbox else "stretch",
+        resize=graph.resize,
         names=graph.tree.ids if graph.tree else tuple(map(str, range(graph.classes))),
         bflops=graph.bflops,
         weights=graph.floats,

@@ -20,7 +20,7 @@ _MIN_CELLS = 32
 
 
 class _Shortlist(NamedTuple):
-    """Holds the rows with the highest objectness, not yet decoded.
+    """Holds the rows of the heads' output (one for each box) with the highest objectness, not yet decoded.
 
     No score exceeds its row's objectness, so class probabilities are needed for these rows only.
     """
@@ -99,10 +99,10 @@ def top_scores(
     """Return the `count` best scores along the last axis, their indices, and a cutoff that bounds the others.
 
     The cutoff is zero if nothing was left out. `models.foreign.wrapping.TOP_SCORES` states this rule in ONNX, for
-    models that must do without torch, and a test holds the two together.
+    models that must do without torch, and a test checks that the two agree.
 
-    `as_score` is applied to the chosen values only. Applied by the caller beforehand, OpenVINO would move it ahead of a
-    slice and compute it for every column.
+    `as_score` is applied to the chosen values only. If the caller applied it beforehand, OpenVINO would move it ahead
+    of a slice and compute it for every column.
     """
     offered = values.shape[values.ndim - 1]
     kept, places = values.topk(cast(int, count.clamp(max=offered)), dim=values.ndim - 1)

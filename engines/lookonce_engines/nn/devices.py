@@ -17,7 +17,10 @@ def devices() -> list[str]:
 
 
 def chosen_device(name: str, own_gpu: int = 0) -> str:
-    """Return the device that `name` stands for. `auto` passes over a GPU that does not work, and says why."""
+    """Return the PyTorch device for a value of `--device`. `own_gpu` is the number of the default GPU.
+
+    If a GPU does not work, `auto` logs why and takes the CPU, while naming that GPU raises `InputError`.
+    """
     listed = _listed()
     kind = listed[0].partition(":")[0] if name == "auto" else name
     chosen = f"cuda:{own_gpu}" if kind == "cuda" else kind

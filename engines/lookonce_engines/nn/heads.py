@@ -52,11 +52,11 @@ class HeadModule(nn.Module):
         return values
 
     def offset(self, xy: Tensor) -> Tensor:
-        """Turn raw x and y into the centre's offset, as a fraction of the prior's ranges."""
+        """Turn raw x and y into the centre's offset, as a fraction of the range that the row's prior allows it."""
         return self.probability(xy)
 
     def size(self, wh: Tensor) -> Tensor:
-        """Turn raw w and h into multiples of the prior's units."""
+        """Turn raw w and h into multiples of the prior's width and height, which are usually an anchor's."""
         return wh
 
     def boxes(self, xywh: Tensor, priors: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ class LateClasses(nn.Module):
 
     @classmethod
     def of(cls, network: Network) -> Self | None:
-        """Return the split convolution of this network, or None if splitting would not gain or is not possible."""
+        """Return the network's last convolution split in two, or None if that is impossible or would save no time."""
         graph = network.graph
         if not _has_one_wide_head(graph):
             return None

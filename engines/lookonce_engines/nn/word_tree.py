@@ -73,7 +73,7 @@ class WordTree(nn.Module):
         return self._among_siblings(logits, lambda values: values.softmax(dim=1))
 
     def absolute(self, own: Tensor) -> Tensor:
-        """Return absolute probabilities, from `conditionals` or, without softmax, from each node's own."""
+        """Return absolute probabilities. `own` is the result of `conditionals` or, without softmax, of a sigmoid."""
         return self._along_paths(own, torch.mul if self.softmax else torch.minimum)
 
     def descent(self, absolute: Tensor) -> tuple[Tensor, Tensor]:

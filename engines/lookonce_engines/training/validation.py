@@ -65,7 +65,7 @@ def _validate_boxes(
 def _validate_classes(
     network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
 ) -> tuple[dict[str, float], list[SheetTile]]:
-    """Return the top-1 and top-5 accuracy on pictures that each have one class, and some pictures with the top guess."""
+    """Return the top-1 and top-5 accuracy on pictures of one class each, and some pictures with the top guess."""
     tree = network.graph.tree
     if network.graph.is_classifier and not tree:
         competing = np.arange(len(data.names))
@@ -102,7 +102,7 @@ def _best_guesses(rows: Floats, competing: NDArray[np.intp]) -> Floats:
 
 
 def _is_among(sample: Sample, guesses: Floats, tree: Tree | None) -> bool:
-    """Say whether any of the (score, class) guesses is the picture's class, or lies below that in the tree of classes."""
+    """Say whether any of the (score, class) guesses is the picture's class, or lies below that in the class tree."""
     label = sample.truths[0].class_index
     classes = guesses[:, 1].astype(np.intp)
     is_right = tree.is_within(classes, label) if tree else classes == label
@@ -119,7 +119,7 @@ def _candidates(
 
     def prepare(sample: Sample) -> tuple[Pixels, Placement]:
         picture = read_picture(sample.picture)
-        placement = place(picture.size, size, "letterbox" if graph.letterbox else "stretch")
+        placement = place(picture.size, size, graph.resize)
         if graph.is_classifier:
             return centre_crop(picture, size, graph.channels), placement
         return network_input(picture, placement, graph.channels), placement

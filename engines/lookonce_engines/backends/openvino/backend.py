@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class Tuning(NamedTuple):
-    """Holds the precision and method chosen for a model (`plan`), and its tensors' int8 `ranges` if it was calibrated."""
+    """Holds the precision and method chosen for a model (`plan`), and its int8 `ranges` if it was calibrated."""
 
     plan: Plan
     ranges: Ranges | None
@@ -52,9 +52,14 @@ class OpenVinoBackend(Backend):
         """The fastest precision and method that keep the model's accuracy, with any int8 calibration.
 
         They are found by timing and checking engines, once for each model and CPU, and then read from the cache.
+        A model that names its proven precisions is spared that.
         """
         model = self.model
         pictures = self._calibration_pictures() if self.precision in ("auto", "int8") else []
+        proven = [each for each in model.info.proven_precisions if self.precision in ("auto", each)]
+        usable = [precision for precision in proven if precision in cpu_precisions()]
+        if usable and not pictures:
+            return Tuning(Plan(usable[0]), None)
         checksums = [sha256(picture) for picture in pictures]
         name = cache.digest(model.digest, cpu_identity(), model.info.size, self.precision, checksums)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.geometry import ResizeMode, Size
 from lookonce_engines.core.tree import Tree
 from lookonce_engines.models.darknet.heads import Head, Softmax
 from lookonce_engines.models.darknet.layers import (
@@ -69,6 +69,11 @@ class Graph:
     def heads(self) -> dict[int, Head]:
         """Return the heads by their layer numbers."""
         return {index: layer for index, layer in enumerate(self.layers) if isinstance(layer, Head)}
+
+    @property
+    def resize(self) -> ResizeMode:
+        """Return how a picture is fitted to the network's input, unless the user chooses otherwise."""
+        return "letterbox" if self.letterbox else "stretch"
 
     @property
     def classes(self) -> int:

@@ -1,1 +1,1 @@
-"""Recognises the output layout of another tool's ONNX file, and wraps it into lookonce's contract, without torch."""
+"""Opens other tools' ONNX files: recognises their output layout, and gives them lookonce's own inputs and outputs."""

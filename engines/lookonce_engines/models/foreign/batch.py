@@ -20,7 +20,7 @@ def with_free_batch(network: ForeignNetwork) -> onnx.ModelProto | None:
 
 
 def _with_free_reshapes(model: onnx.ModelProto, batch: int) -> onnx.ModelProto:
-    """Return a copy in which each Reshape that names the batch size has 0 instead, which means "as it is"."""
+    """Return a copy in which each Reshape that names the batch size has 0 instead, which keeps its input's size."""
     result, nodes = copy_for_editing(model)
     constants = {constant.name: constant for constant in result.graph.initializer}
     from_pixels = {result.graph.input[0].name}
@@ -39,7 +39,7 @@ def _with_free_reshapes(model: onnx.ModelProto, batch: int) -> onnx.ModelProto:
 
 
 def _answers_alike(network: ForeignNetwork, model: onnx.ModelProto) -> bool:
-    """Say whether `model`, given a batch of another size, answers as the network does for each picture alone."""
+    """Say whether `model` gives, for a batch of a new size, the outputs that `network` gives for each picture."""
     order = [0, 1, 1] if network.input_shape[0] == 2 else [0, 1]
     try:
         run = network.compiled(model, len(order))

@@ -1,6 +1,6 @@
-"""Gives a file of the DETR family what a YOLO's has: one input, and one output with a row for each box.
+"""Edits an ONNX file of the DETR family to have one input, and one output with a row for each box, as a YOLO's has.
 
-The family's exporters are known by the names of their inputs and outputs.
+The family's exporters are recognised by the names of their inputs and outputs.
 """
 
 from typing import Literal
@@ -11,7 +11,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from lookonce_engines.models.foreign.node_text import parse_nodes
 
-# The size to scale boxes to, and which pixels are not padding. Ones give fractions of a picture without padding.
+# These inputs take the size to scale boxes to, and a mask of the pixels that are not padding. When both are all ones,
+# the network sees no padding, and gives its boxes as fractions of the picture.
 EXTRA_INPUTS = ("orig_target_sizes", "pixel_mask")
 
 # A row of `logits` is a centre, a size and each class's logit. A row of `corners` is a box, a score and a class.
@@ -60,7 +61,10 @@ def join_ends(graph: onnx.GraphProto) -> JoinedRows:
 
 
 def _ones_for(extra: onnx.ValueInfoProto, picture: str) -> list[onnx.NodeProto]:
-    """Return nodes that stand in for an input with ones. A mask is resized in the network, so a free side can be 1."""
+    """Return nodes that replace an extra input by a tensor of ones, with the batch size of the input `picture`.
+
+    A side of any length becomes 1, which is enough because the network resizes its mask.
+    """
     name = extra.name
     tensor = extra.type.tensor_type
     sides = [max(1, side.dim_value) for side in tensor.shape.dim[1:]]

@@ -53,7 +53,7 @@ def recognise_detr(network: ForeignNetwork, given: OutputLayout | None) -> tuple
 
 
 def _is_ultralytics_detr(network: ForeignNetwork) -> bool:
-    """Say whether the metadata names RT-DETR. Older releases name no head, so their nodes decide."""
+    """Say whether this is Ultralytics's RT-DETR, by the file's metadata or, for older releases, by its nodes."""
     if "head" in network.metadata:
         return bool(network.metadata["head"] == "RTDETRDecoder")
     is_theirs = network.metadata.get("author") == "Ultralytics"
@@ -84,7 +84,10 @@ def _possible_layouts(network: ForeignNetwork) -> tuple[OutputLayout, ...]:
 
 
 def _only_layout(network: ForeignNetwork, possible: tuple[OutputLayout, ...]) -> OutputLayout:
-    """Return the layout that the file shows. Hugging Face gives the outputs of all the family the same names."""
+    """Return the one `possible` layout that fits the file, or raise `InputError` if that is in doubt.
+
+    The outputs' names are not enough, since Hugging Face uses the same ones for the whole family.
+    """
     if len(possible) == 1:
         return possible[0]
     if any("dets" in node.input for node in network.model.graph.node):

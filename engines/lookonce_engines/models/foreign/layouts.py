@@ -1,4 +1,4 @@
-"""Recognises a network's output layout from its metadata, its output's shape, and its answer for a picture.
+"""Recognises a network's output layout from its metadata, its output's shape, and its output for a test picture.
 
 docs/other-models.md describes each layout. Where the signs are ambiguous or contradict each other, the file is refused.
 """
@@ -32,7 +32,7 @@ class Recognised(NamedTuple):
     layout: OutputLayout
     classes: int | None  # an end-to-end output does not show how many there are
     strides: tuple[int, ...] = ()  # of the heads, if the output has one row for each of their cells
-    rows: DetrRows | None = None  # only the DETR family has these
+    rows: DetrRows | None = None  # what each row of the output holds; only for the DETR family
 
 
 def recognise(network: ForeignNetwork, given: OutputLayout | None) -> Recognised:
@@ -70,12 +70,12 @@ def _rows(network: ForeignNetwork, layout: OutputLayout) -> Floats:
 
 
 def _has_rows_for_anchors(rows: int, size: Size) -> bool:
-    """Say whether this many rows are three for each cell of some pyramid."""
+    """Say whether this many rows are three, one for each anchor, for every cell of a known set of heads."""
     return rows % _ANCHORS == 0 and bool(_strides_for(rows // _ANCHORS, size))
 
 
 def _contradiction(network: ForeignNetwork, layout: OutputLayout) -> str | None:
-    """Return what in the output's boxes or its number of rows speaks against a layout whose columns fit."""
+    """Return why the output's boxes or its number of rows rule out this layout, or None if they do not."""
     rows = _rows(network, layout)
     boxes = rows[rows[:, :4].any(axis=1), :4]  # some exporters pad with zeros
     if not len(boxes):
@@ -154,7 +154,7 @@ def _has_scores(network: ForeignNetwork, layout: OutputLayout, classes: int | No
 
 
 def _strides_for(cells: int, size: Size) -> tuple[int, ...]:
-    """Return the strides of the pyramid that has this many cells at this input size, or () if none has."""
+    """Return the strides of the known set of heads that has this many cells at this input size, or () if none has."""
     for strides in _PYRAMIDS:
         if cells == sum(math.prod(grid_size(size, stride)) for stride in strides):
             return strides

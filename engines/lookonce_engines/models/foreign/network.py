@@ -1,4 +1,4 @@
-"""Reads another tool's ONNX file into one plain form, and runs it on test pictures."""
+"""Reads another tool's ONNX file, converts it to fp32 and lookonce's opset, and runs it on test pictures."""
 
 import ast
 import contextlib
@@ -32,7 +32,7 @@ _QUANTISED_OPERATIONS = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeL
 
 @dataclass(frozen=True)
 class ForeignNetwork:
-    """Holds another tool's network, and answers what can be learnt from reading or running it."""
+    """Holds another tool's network, and gives its metadata, input size, cost, and outputs for test pictures."""
 
     path: Path
     model: onnx.ModelProto  # in fp32, with its constants as initializers
@@ -58,7 +58,7 @@ class ForeignNetwork:
 
     @property
     def input_shape(self) -> list[int]:
-        """Return the input's batch, channels, height and width, with 0 for each that is free."""
+        """Return the input's batch, channels, height and width, with 0 for each that the file leaves dynamic."""
         return [max(0, side.dim_value) for side in self.model.graph.input[0].type.tensor_type.shape.dim]
 
     @property
@@ -68,7 +68,7 @@ class ForeignNetwork:
 
     @property
     def size(self) -> Size:
-        """Return the input size. A free side comes from the metadata, or else has the usual length."""
+        """Return the input size. A dynamic side takes its length from the metadata, or else is 640."""
         _, _, height, width = self.input_shape
         match self.metadata.get("imgsz"):
             case [int(usual_height), int(usual_width)]:
@@ -164,14 +164,14 @@ def read_network(path: Path, model: onnx.ModelProto) -> ForeignNetwork:
 
 
 def _fix_free_channels(graph: onnx.GraphProto) -> None:
-    """State that the picture is RGB if the file leaves its channels free, as Hugging Face's exporter does."""
+    """State that the picture is RGB if the file leaves its channels dynamic, as Hugging Face's exporter does."""
     for picture in graph.input[:1]:
         for channels in picture.type.tensor_type.shape.dim[1:2]:
             channels.dim_value = channels.dim_value or 3
 
 
 def _load_external_weights(path: Path, model: onnx.ModelProto) -> None:
-    """Load weights that are kept outside the file. Only NAME.onnx.data is read, which the digest covers."""
+    """Load any weights kept outside the file. They must be in NAME.onnx.data, which the model's cache key covers."""
     beside = path.with_name(f"{path.name}.data")
     for constant in filter(external_data_helper.uses_external_data, model.graph.initializer):
         if external_data_helper.ExternalDataInfo(constant).location != beside.name:

@@ -1,4 +1,7 @@
-"""Describes an ONNX file, and wraps one from another tool. Both are slow, and run in the building process."""
+"""Describes an ONNX file, and converts one from another tool into lookonce's contract.
+
+Both are slow, and run in the child process that builds cache entries.
+"""
 
 import json
 from pathlib import Path
@@ -7,7 +10,7 @@ from onnx import numpy_helper
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.models import onnx_file
-from lookonce_engines.models.contract import METADATA_KEY, ModelInfo, OutputLayout
+from lookonce_engines.models.contract import DEFAULT_CONF, DETR_CONF, METADATA_KEY, ModelInfo, OutputLayout
 from lookonce_engines.models.foreign.batch import with_free_batch
 from lookonce_engines.models.foreign.layouts import recognise
 from lookonce_engines.models.foreign.network import ForeignNetwork, read_network
@@ -34,6 +37,7 @@ def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
     is_detr = found.rows is not None
     coco = COCO_BY_ID if is_detr and count == len(COCO_BY_ID) else COCO_AS_PUBLISHED
     assumed = coco if count == len(coco) else tuple(map(str, range(count)))
+    is_published_detr = found.layout == "detr" and coco is COCO_BY_ID  # one trained on other data may score lower
     info = ModelInfo(
         size=network.size,
         channels=network.channels,
@@ -47,13 +51,14 @@ def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
         padding=_PADDING,
         centred=not found.layout.startswith("yolox"),
         needs_nms=not is_detr and found.layout != "end-to-end",
+        conf=DETR_CONF if is_published_detr else DEFAULT_CONF,
     )
     is_assumed = not network.names and assumed is coco
     return json.dumps({"info": info.to_json(), "layout": found.layout, "assumed": is_assumed}).encode()
 
 
 def wrap_onnx(path: Path, layout: OutputLayout) -> bytes:
-    """Return another tool's ONNX file, wrapped into lookonce's contract."""
+    """Return another tool's ONNX file with nodes added at both ends, so that it follows lookonce's contract."""
     network = read_network(path, onnx_file.load(path))
     free = with_free_batch(network)
     model = wrap_network(free or network.model, recognise(network, layout), network.size, network.channels, bool(free))

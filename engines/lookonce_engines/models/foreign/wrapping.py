@@ -94,7 +94,7 @@ _PAIRS_AS_GIVEN = """
 """
 
 # From (batch, rows) `row_scores` to the best `scores`, their `places`, and the contract's cutoff. This is the rule of
-# `nn.candidates.top_scores`, which cannot be used here because it needs torch. A test holds the two together.
+# `nn.candidates.top_scores`, which cannot be used here because it needs torch. A test checks that the two agree.
 TOP_SCORES = f"""
     offered = Shape <start = 1> (row_scores)
     room = Unsqueeze ({CAPACITY}, zero)
@@ -196,6 +196,7 @@ def wrap_network(
 
 
 def _parts_before(layout: OutputLayout) -> tuple[str, ...]:
+    """Return the texts of the nodes that turn the contract's pixels into the network's input."""
     if layout in ("detr", "rf-detr"):
         return _AS_FLOATS, _AS_NORMALISED_RGB
     colours = _AS_BGR_TO_255 if layout.startswith("yolox") else _AS_RGB_TO_ONE
@@ -203,6 +204,7 @@ def _parts_before(layout: OutputLayout) -> tuple[str, ...]:
 
 
 def _parts_after(layout: OutputLayout) -> tuple[str, ...]:
+    """Return the texts of the nodes that turn a YOLO's output into the contract's candidates."""
     if layout == "end-to-end":
         return (_END_TO_END,)
     rows = _ROWS_FROM_COLUMNS if layout == "yolov8" else _ROWS_WITH_OBJECTNESS
@@ -211,6 +213,7 @@ def _parts_after(layout: OutputLayout) -> tuple[str, ...]:
 
 
 def _parts_after_detr(found: Recognised) -> tuple[str, ...]:
+    """Return the texts of the nodes that turn a DETR's output into the contract's candidates."""
     if found.rows == "corners":
         return _PAIRS_AS_GIVEN, TOP_SCORES, _CHOSEN_GIVEN_PAIRS, _FRACTIONS_TO_PIXELS, _CANDIDATES_FROM_CORNERS
     if found.rows == "centres":
@@ -225,7 +228,7 @@ def _parts_after_detr(found: Recognised) -> tuple[str, ...]:
 
 
 def _constants(found: Recognised, size: Size, channels: int) -> list[onnx.TensorProto]:
-    """Return every constant that the parts may name."""
+    """Return every constant that the added nodes may read."""
     first_class = 4 if found.rows else BEFORE_CLASSES[found.layout]
     values = _CONSTANTS | {
         "first_class": np.array([first_class]),

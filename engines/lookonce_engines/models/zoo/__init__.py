@@ -1,1 +1,1 @@
-"""Defines the papers' networks by name, and fetches their published weights."""
+"""Defines the models that `--model` knows by name, and fetches their published weights."""

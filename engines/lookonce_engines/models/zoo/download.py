@@ -1,4 +1,4 @@
-"""Downloads published files, from their makers or from a mirror. A file gets its name once it has passed its checks."""
+"""Downloads published files from their makers or a mirror. A file ends in .part until it has passed its checks."""
 
 import logging
 import os
@@ -24,7 +24,7 @@ Check = Callable[[Path], object]  # raises `InputError` for a wrong file
 
 
 def download_weights(urls: Sequence[str], checksum: str | None, graph: Graph, path: Path) -> None:
-    """Save the first of these files that has the graph's number of weights, and the SHA-256 if one is known."""
+    """Save at `path` the first of these files that has the graph's number of weights, and any given SHA-256."""
     download(urls, path, 4 * graph.floats + LONGEST_HEADER, lambda draft: check_weights(draft, graph), checksum)
 
 
@@ -45,8 +45,8 @@ def download_tree(url: str, nodes: int, path: Path) -> None:
 def download(urls: Sequence[str], path: Path, max_bytes: int, check: Check, checksum: str | None = None) -> None:
     """Save at `path` the first of these files that passes `check` and has any given SHA-256, unless `path` exists.
 
-    What arrived of an interrupted file is kept for the next call to go on from. It raises `OSError` only if the file
-    cannot be written, so that the cache can offer another folder.
+    An interrupted download is kept, and the next call resumes it. Failures raise `InputError`, except that a file that
+    cannot be written raises `OSError`, so that the cache can try another folder.
     """
 
     def check_with_checksum(draft: Path) -> None:
@@ -90,7 +90,7 @@ def _mirrored(urls: Sequence[str]) -> Sequence[str]:
 
 
 def _fetch_checked(url: str, draft: Path, max_bytes: int, check: Check) -> None:
-    """Complete the draft and check it. A draft that fails the check is deleted."""
+    """Download what the partial file `draft` lacks, and check the whole. Delete it if the check fails."""
     had_start = draft.exists()
     fetch(url, draft, max_bytes)
     try:

@@ -1,4 +1,4 @@
-"""Lists the zoo's models that are not Darknet networks. They run as their makers trained them, and are not trained."""
+"""Lists the zoo's models that are not Darknet networks. lookonce can run them, but cannot train them."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from lookonce_engines.models.zoo.class_names import COCO_AS_PUBLISHED
 
 
 class ReadyMade(NamedTuple):
-    """Says where a model's one file comes from, and what is known of the model without it."""
+    """Says where a model's one file comes from, and describes the model before that file is downloaded."""
 
     url: str  # of an ONNX file, or of DETR's weights as safetensors
     megabytes: int
@@ -24,8 +24,8 @@ def _yolox(file: str, megabytes: int, side: int, bflops: float, weights: int) ->
     return ReadyMade(url, megabytes, "yolox", info)
 
 
-# Its makers scale the shorter side to 800 and pad nothing, which makes a 4:3 picture this size. Following them for
-# every shape would take an engine of 170 MB for each.
+# Its makers scale the shorter side to 800 and pad nothing, which makes a 4:3 picture this size. Doing the same for
+# every shape of picture would take an engine of 170 MB for each shape.
 _DETR_INPUT = Size(1066, 800)
 _DETR = ReadyMade(
     url="https://huggingface.co/facebook/detr-resnet-50/resolve/main/model.safetensors",
@@ -41,6 +41,7 @@ _DETR = ReadyMade(
         weights=41_600_000,
         needs_nms=False,
         conf=DETR_CONF,
+        proven_precisions=("bf16", "fp32"),  # trying them all would take minutes, and 4 GB of memory
     ),
     sha256="830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
 )

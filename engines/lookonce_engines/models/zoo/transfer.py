@@ -23,8 +23,9 @@ _MAX_CONNECTIONS = 5  # for one file
 
 
 def fetch(url: str, path: Path, max_bytes: int) -> None:
-    """Complete the file at `path`, or stop soon after `max_bytes`. A broken transfer is resumed while that gains.
+    """Download what the file at `path` lacks, and stop soon after `max_bytes`.
 
+    A broken transfer is resumed a few times, as long as each try adds something.
     The network's errors become `InputError`, to tell them from a full disk.
     """
     for connections in range(1, _MAX_CONNECTIONS + 1):
@@ -42,7 +43,7 @@ def _size(path: Path) -> int:
 
 
 def _fetch_rest(url: str, path: Path, max_bytes: int) -> None:
-    """Ask once for what the file lacks. A server that sends the whole content instead starts the file anew."""
+    """Make one request for what the file lacks. If the server sends the whole content instead, rewrite the file."""
     with _network_errors():
         response = _open(url, _size(path))
     with response:

@@ -62,7 +62,7 @@ def with_fitted_anchors(
     head = graph.layers[-1]
     if recipe.anchors == "model" or not isinstance(head, AnchoredHead):
         return graph
-    sizes = anchors.box_sizes(data, graph.size, "letterbox" if graph.letterbox else "stretch")
+    sizes = anchors.box_sizes(data, graph.size, graph.resize)
     count = editing.anchor_count(graph)
     if recipe.anchors == "hand":
         chosen = anchors.hand_picked(_HAND_PICKED if isinstance(head, Region) else count, graph.size)

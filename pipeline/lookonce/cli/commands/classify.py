@@ -2,6 +2,8 @@
 
 import json
 import logging
+from collections.abc import Iterable
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +15,8 @@ from lookonce.settings.schema import ClassifySettings
 from lookonce_engines.core.errors import InputError
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from lookonce.media.frames import Origin
     from lookonce_engines.inference.classifier import Classification
 
@@ -39,21 +43,16 @@ def classify(
     model = model_for(settings)
     if model.info.task != "classify":
         raise InputError(f"{model.path} is a detector. Use `lookonce run`.")
+    backend = open_backend(model, preferences_in(settings, low_latency=len(origins) == 1))
     # No score passes a threshold of 1, so the engine never grows: it always has room for `top`.
-    engines = EnginePool(open_backend(model, preferences_in(settings, low_latency=len(origins) == 1)), threshold=1)
-    print_result = _print_json if as_json else _print_line
-    failures = 0
-    outcomes = submit_ahead(
-        lambda origin: classifier.classify(engines, read_picture(origin.path), top, settings.hier_threshold),
-        origins,
-        threads=feeding_threads(engines.load(engines.size)),
-    )
-    for origin, outcome in zip(origins, outcomes, strict=True):
-        try:
-            print_result(origin.name, outcome.result())
-        except InputError as error:
-            failures += 1
-            log.error(error)
+    with EnginePool(backend, threshold=1) as engines:
+        outcomes = submit_ahead(
+            lambda origin: classifier.classify(engines, read_picture(origin.path), top, settings.hier_threshold),
+            origins,
+            threads=feeding_threads(engines.load(engines.size)),
+        )
+        with closing(outcomes):  # its threads must end before their engine is closed
+            failures = _print_outcomes(origins, outcomes, as_json)
     if failures == len(origins):
         raise typer.Exit(2)
     raise typer.Exit(1 if failures else 0)
@@ -74,6 +73,19 @@ def _find_pictures(names: list[str]) -> list["Origin"]:
     if videos:
         log.warning(f"Skipped {len(videos)} that `classify` cannot take, since they are videos, such as {videos[0]}.")
     return pictures
+
+
+def _print_outcomes(origins: list["Origin"], outcomes: Iterable["Future[Classification]"], as_json: bool) -> int:
+    """Print each picture's classes, or log why it could not be read. Return the number that could not."""
+    print_result = _print_json if as_json else _print_line
+    failures = 0
+    for origin, outcome in zip(origins, outcomes, strict=True):
+        try:
+            print_result(origin.name, outcome.result())
+        except InputError as error:
+            failures += 1
+            log.error(error)
+    return failures
 
 
 def _print_json(source: str, classification: "Classification") -> None:

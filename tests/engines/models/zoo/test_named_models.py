@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,14 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from lookonce import Detector, InputError
+from lookonce_engines.backends.backend import Preferences
+from lookonce_engines.backends.engine import Plan
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend
+from lookonce_engines.backends.openvino.cpu import cpu_precisions
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.export.from_torch import export_detr
+from lookonce_engines.models.contract import ModelInfo
 from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo.ready_made import READY_MADE
 from support.command import lookonce_here
@@ -59,6 +65,22 @@ def test_detr_gives_the_boxes_of_its_reference_implementation(data):
     boxes = [[62.2, 71.0, 285.4, 213.7], [67.9, 116.2, 162.5, 272.5], [238.9, 42.1, 351.4, 85.3]]
     np.testing.assert_allclose(rows[:, :4], boxes, atol=0.1)
     np.testing.assert_allclose(rows[:, 4], [0.9992, 0.9963, 0.9669], atol=0.001)
+
+
+def test_detr_starts_without_a_trial_of_precisions_and_its_onnx_file_does_too(empty_cache):
+    model = open_model(Path("detr-resnet50"), download=False)  # without weights, any trial would fail
+    stored = replace(model, info=ModelInfo.from_json(model.info.to_json(), "the file"))
+    assert stored.info == model.info
+    fastest = "bf16" if "bf16" in cpu_precisions() else "fp32"
+    assert OpenVinoBackend(stored, Preferences()).plan == Plan(fastest)
+    assert OpenVinoBackend(stored, Preferences(precision="fp32")).plan == Plan("fp32")
+
+
+def test_only_a_model_that_needs_it_is_stored_in_the_newer_format():
+    stored = {name: json.loads(READY_MADE[name].info.to_json()) for name in ("yolox-s", "detr-resnet50")}
+    assert (stored["detr-resnet50"]["format"], stored["detr-resnet50"]["conf"]) == (2, 0.9)
+    assert stored["yolox-s"]["format"] == 1
+    assert stored["yolox-s"].keys().isdisjoint({"conf", "proven_precisions"})
 
 
 def test_models_are_listed_and_described_without_a_download(mirror, empty_cache):
