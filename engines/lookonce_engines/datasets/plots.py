@@ -59,9 +59,9 @@ def _labelled_tile(sample: Sample, names: Sequence[str]) -> SheetTile:
     return SheetTile(thumbnail(read_picture(sample.picture)), boxes, sample.picture.name)
 
 
-def write_contact_sheet(tiles: Sequence[SheetTile], path: Path) -> None:
-    """Draw small pictures with their boxes in a grid, and write the grid as one picture file."""
-    columns = math.ceil(math.sqrt(len(tiles)))
+def write_contact_sheet(tiles: Sequence[SheetTile], path: Path, columns: int | None = None) -> None:
+    """Draw small pictures with their boxes in a grid, square unless `columns` is given, and write it as one file."""
+    columns = columns or math.ceil(math.sqrt(len(tiles)))
     rows = math.ceil(len(tiles) / columns)
     with saved_figure(path, figsize=(columns * _TILE.width / 100, rows * _TILE.height / 100)) as figure:
         for number, tile in enumerate(tiles):
@@ -82,7 +82,7 @@ def _draw_tile(figure: Figure, area: tuple[float, float, float, float], tile: Sh
         x1, y1, x2, y2 = np.multiply(box.xyxy, (width, height) * 2)
         colour = f"C{box.class_index % 10}"
         axes.add_patch(Rectangle((x1, y1), x2 - x1, y2 - y1, fill=False, edgecolor=colour, linewidth=1.5))
-        if number < _MAX_CAPTIONS or box.class_index not in captioned:
+        if box.caption and (number < _MAX_CAPTIONS or box.class_index not in captioned):
             captioned.add(box.class_index)
             plate = {"facecolor": colour, "pad": 1, "linewidth": 0}
             axes.text(

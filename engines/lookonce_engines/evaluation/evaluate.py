@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,13 +26,25 @@ from lookonce_engines.models.class_matching import match_classes
 log = logging.getLogger(__name__)
 
 
-def evaluate(
+class Findings(NamedTuple):
+    """Holds what a detector found in each picture of a data set, and which of the data's classes it looked for."""
+
+    pictures: list[EvaluatedPicture]
+    classes: set[int]
+
+
+def evaluate(detector: PictureDetector, dataset: Dataset) -> Scores:
+    """Detect in every picture of the data set, and return the scores. Classes are matched by name."""
+    return score(detect_in(detector, dataset).pictures, dataset.names)
+
+
+def detect_in(
     detector: PictureDetector,
     dataset: Dataset,
     on_picture: Callable[[], object] = lambda: None,
     class_map: Sequence[int] | None = None,
-) -> Scores:
-    """Detect in every picture of the data set, and return the scores.
+) -> Findings:
+    """Detect in every picture of the data set, and return the detections beside the labels, in the data's order.
 
     `on_picture` is called after each picture, from any thread. `class_map` gives the model's class number for each of
     the data's classes. Without it, classes are matched by name.
@@ -51,7 +64,7 @@ def evaluate(
         found = detector.detect(picture)
         found = Detections(found.boxes, found.scores, data_class[found.classes], dataset.names)
         on_picture()
-        return EvaluatedPicture(relabelled(sample.truths_in(picture.size), counted_as), found)
+        return EvaluatedPicture(relabelled(sample.truths_in(picture.size), counted_as), found, sample.picture)
 
     if ignored := sorted(set(dataset.labelled_classes) - counted_objects(dataset).keys()):
         names = ", ".join(dataset.names[index] for index in ignored)
@@ -68,7 +81,8 @@ def evaluate(
         if detector.resize == "fit":  # each aspect ratio has its own engine, and only a few stay loaded
             sizes = dict(zip(samples, pool.map(input_size, samples), strict=True))
             samples = sorted(samples, key=lambda sample: sizes[sample])
-        return score(list(pool.map(evaluate_picture, samples)), dataset.names)
+        evaluated = dict(zip(samples, pool.map(evaluate_picture, samples), strict=True))
+    return Findings([evaluated[sample] for sample in dataset.samples], set(scored.values()))
 
 
 def _scored_classes(selection: Selection, data_names: Sequence[str], class_map: Sequence[int] | None) -> dict[int, int]:

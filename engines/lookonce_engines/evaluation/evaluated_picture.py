@@ -1,8 +1,11 @@
 """Defines the input of the scoring rules: each picture's labels beside its detections."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.tree import Tree
@@ -14,6 +17,12 @@ class EvaluatedPicture(NamedTuple):
 
     truths: Sequence[Truth]
     detections: Detections
+    file: Path | None = None
+
+    def only(self, classes: Collection[int]) -> "EvaluatedPicture":
+        """Return a copy with only the labels and detections of these classes."""
+        truths = [truth for truth in self.truths if truth.class_index in classes]
+        return EvaluatedPicture(truths, self.detections[np.isin(self.detections.classes, list(classes))], self.file)
 
 
 def also_counted_as(tree: Tree | None, scored: Mapping[int, int]) -> dict[int, list[int]]:

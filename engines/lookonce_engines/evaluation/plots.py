@@ -1,6 +1,7 @@
 """Draws precision-recall plots."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +15,26 @@ PLOT_FILES = ("precision-recall.png", "precision-recall-by-class.png")
 _MAX_PANELS = 100
 
 
-def write_plots(scores: Scores, title: str, folder: Path) -> None:
-    """Write two precision-recall plots into the folder: one with all classes, and one with a panel for each class."""
+def write_plots(models: Sequence[tuple[str, Scores]], title: str, folder: Path) -> None:
+    """Write two precision-recall plots into the folder: one with all classes, and one with a panel for each class.
+
+    `models` has each model's name and scores. Single classes are drawn only for the first.
+    """
+    _, scores = models[0]
     with saved_figure(folder / PLOT_FILES[0], figsize=(7, 6), layout="constrained") as figure:
-        _draw_overall(figure, scores, title)
+        _draw_overall(figure, models, title)
     with saved_figure(folder / PLOT_FILES[1]) as figure:
         _draw_by_class(figure, scores)
 
 
-def _draw_overall(figure: Figure, scores: Scores, title: str) -> None:
+def _draw_overall(figure: Figure, models: Sequence[tuple[str, Scores]], title: str) -> None:
     axes = figure.subplots()
-    curves = np.array([entry.precision for entry in scores.classes])
-    axes.plot(RECALLS, curves.T, color="0.8", linewidth=0.7)[0].set_label("one class")
-    axes.plot(RECALLS, curves.mean(axis=0), linewidth=3, label=f"mean, AP50 {100 * scores.overall()['ap50']:.1f}")
+    for number, (name, scores) in enumerate(models):
+        curves = np.array([entry.precision for entry in scores.classes])
+        if number == 0:
+            axes.plot(RECALLS, curves.T, color="0.8", linewidth=0.7)[0].set_label(f"one class of {name}")
+        label = f"mean of {name}, AP50 {100 * scores.overall()['ap50']:.1f}"
+        axes.plot(RECALLS, curves.mean(axis=0), linewidth=3, label=label)
     axes.set(xlabel="Recall", ylabel="Precision at IoU 0.5", xlim=(0, 1), ylim=(0, 1.02), title=title)
     axes.legend(loc="upper right")
 

@@ -33,7 +33,7 @@ def _verdicts(picture: EvaluatedPicture) -> list[int]:
     A detection is compared only with the labelled object that it overlaps most, and misses if an earlier detection has
     matched that object. COCO's rule would try the next object.
     """
-    truths, detections = picture
+    truths, detections, _ = picture
     if not truths:
         return [_MISS] * len(detections)
     overlap = pairwise_iou(detections.boxes, np.array([truth.xyxy for truth in truths], np.float32))

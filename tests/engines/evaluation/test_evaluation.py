@@ -13,11 +13,13 @@ from lookonce import Detections, Detector, InputError
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.datasets.dataset import Truth
 from lookonce_engines.datasets.layouts import read_dataset
+from lookonce_engines.evaluation.counting import Counts, count, count_by_class, count_by_threshold
 from lookonce_engines.evaluation.evaluate import evaluate
 from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 from lookonce_engines.evaluation.scores import score
 from lookonce_engines.models.class_matching import match_classes
 from support.command import lookonce_here
+from support.networks import write_spotter
 
 
 def found(*rows):
@@ -35,6 +37,24 @@ def test_voc07_on_a_case_worked_by_hand():
     )
     assert scores.overall()["voc07"] == pytest.approx((4 * 1 + 3 * 2 / 3) / 11)
     assert scores.overall()["ap50"] == pytest.approx((34 * 1 + 33 * 2 / 3) / 101)
+
+
+def test_counts_on_a_case_worked_by_hand():
+    a, b, c, hard = ((x, 0, x + 10, 10) for x in (0, 20, 40, 60))
+    crowd = Truth(0, (100, 0, 200, 100), crowd=True)
+    truths = [Truth(0, a), Truth(0, b), Truth(1, c), Truth(0, hard, difficult=True), crowd]
+    # A hit, its duplicate, one of the wrong class, two that are excused, and a weak hit.
+    rows = (*a, 0.9, 0), (*a, 0.8, 0), (*c, 0.7, 0), (*hard, 0.7, 0), (110, 10, 120, 20, 0.7, 0), (*b, 0.2, 0)
+    pictures = [EvaluatedPicture(truths, found(*rows)), EvaluatedPicture([], found())]
+    counts = count(pictures, 0.25)
+    assert counts == Counts(hits=1, false_alarms=2, misses=2)
+    assert count_by_class(pictures, 0.1, 2) == [Counts(2, 2, 0), Counts(0, 0, 1)]
+    assert count_by_threshold(pictures, [0.1, 0.25, 0.85]) == {
+        0.1: Counts(2, 2, 1),
+        0.25: counts,
+        0.85: Counts(1, 0, 2),
+    }
+    assert (Counts(2, 2, 1).precision, Counts(2, 2, 1).recall, Counts(2, 2, 1).f1) == (2 / 4, 2 / 3, 4 / 7)
 
 
 def test_finding_nothing_scores_zero():
@@ -74,6 +94,10 @@ def test_the_coco_rule_is_pycocotools(data):
     scores = score(outcomes, dataset.names)
     ours = [scores.overall()["ap"], scores.overall()["ap50"], *scores.ap_by_size.values()]
     assert ours == pytest.approx(expected.stats[[0, 1, 3, 4, 5]], abs=1e-4)
+    of_all_sizes = [entry for entry in expected.evalImgs if entry and entry["aRng"] == expected.params.areaRng[0]]
+    is_hit = np.concatenate([entry["dtMatches"][0][entry["dtIgnore"][0] == 0] > 0 for entry in of_all_sizes])
+    counts = count(outcomes, 0)
+    assert (counts.hits, counts.false_alarms) == (is_hit.sum(), (~is_hit).sum())
 
 
 @pytest.mark.parametrize(
@@ -157,8 +181,22 @@ def test_eval_prints_scores_and_draws_plots(spotter, layouts):
         lookonce_here("eval", **spotter, data=layouts / "voc", json=True, plots=layouts / "plots").stdout
     )
     assert [report[key] for key in ("ap50", "ap", "voc07")] == pytest.approx([1, 1, 1])
-    assert [cv2.imread(str(path)).std() > 10 for path in (layouts / "plots").iterdir()] == [True, True]
+    assert [cv2.imread(str(path)).std() > 10 for path in (layouts / "plots").iterdir()] == [True] * 3
     assert "red" in lookonce_here("eval", **spotter, data=layouts / "yolo/data.yaml", resize="fit").stdout
+
+
+def test_eval_sets_two_models_side_by_side(spotter, layouts):
+    colour_blind = write_spotter(layouts, swap_colours=True)
+    flags = {**spotter, "data": layouts / "yolo/data.yaml", "against": colour_blind}
+    report = json.loads(lookonce_here("eval", **flags, json=True, plots=layouts / "plots").stdout)
+    perfect = {"conf": 0.25, "precision": 1, "recall": 1, "f1": 1, "hits": 1, "false_alarms": 0, "misses": 0}
+    assert report["at_conf"] == perfect
+    assert [report["against"]["at_conf"][key] for key in ("hits", "false_alarms", "misses")] == [0, 1, 1]
+    assert report["model"] != report["against"]["model"]
+    assert cv2.imread(str(layouts / "plots/differences.jpg")).std() > 10
+    rows = [line.split() for line in lookonce_here("eval", **flags, conf=0.5).stdout.splitlines()]
+    assert ["F1", "100.0", "0.0"] in rows
+    assert ["At", "--conf", "0.5", "0.5"] in rows
 
 
 def test_eval_names_what_it_cannot_score_and_refuses_labels_of_another_size(spotter, layouts, caplog):
