@@ -22,6 +22,24 @@ class Size(NamedTuple):
         return f"{self.width}x{self.height}"
 
 
+class Rectangle(NamedTuple):
+    """Gives a part of a picture by its corners, in whole pixels."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def size(self) -> Size:
+        """Return the width and the height."""
+        return Size(self.right - self.left, self.bottom - self.top)
+
+    def region_of(self, pixels: Pixels) -> Pixels:
+        """Return a view of this part of `pixels`."""
+        return pixels[self.top : self.bottom, self.left : self.right]
+
+
 @dataclass(frozen=True, slots=True)
 class Placement:
     """Says where a picture lies in the network's input, which is called the canvas.

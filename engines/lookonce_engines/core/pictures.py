@@ -14,7 +14,7 @@ import numpy as np
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import read_bytes
-from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.core.geometry import Pixels, Rectangle, Size
 
 PICTURE_SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".ppm", ".pgm")
@@ -44,6 +44,9 @@ class Picture(Protocol):
     def bgr(self) -> Pixels:
         """Return the pixels at full size, as a (height, width, 3) BGR array."""
 
+    def cropped(self, part: Rectangle) -> "Picture":
+        """Return this part of the picture, without copying its pixels."""
+
 
 class StillPicture:
     """Presents a BGR array as a `Picture`."""
@@ -61,6 +64,10 @@ class StillPicture:
     def bgr(self) -> Pixels:
         """Return the picture's own (height, width, 3) BGR array, without copying it."""
         return self._bgr
+
+    def cropped(self, part: Rectangle) -> "StillPicture":
+        """Return this part of the picture, without copying its pixels."""
+        return StillPicture(part.region_of(self._bgr))
 
 
 # A run loads its engine before any camera has sent a frame. This 16:9 picture stands in for one.

@@ -10,7 +10,7 @@ import numpy as np
 
 from lookonce.analytics.appearance import grid_points
 from lookonce.analytics.track import Box, next_tick
-from lookonce.media.yuv import YuvPicture
+from lookonce.media.yuv import resized_grey
 from lookonce_engines.core.geometry import Floats, Pixels, Size, place
 from lookonce_engines.core.pictures import Picture
 
@@ -104,7 +104,7 @@ class Background:
         if self._thumbnail is None:
             size = min(self._picture.size, place(self._picture.size, _LARGEST_THUMBNAIL, "fit").inner)
             # Blurred, it minds neither a sensor's noise nor a camera that trembles.
-            self._thumbnail = cast(Pixels, cv2.blur(_grey(self._picture, size), (3, 3)))
+            self._thumbnail = cast(Pixels, cv2.blur(resized_grey(self._picture, size), (3, 3)))
         return self._thumbnail
 
 
@@ -113,13 +113,6 @@ def _interpolate(pixels: Pixels, xs: Floats, ys: Floats) -> Pixels:
     height, width = pixels.shape
     levels = cv2.remap(pixels, xs * width - 0.5, ys * height - 0.5, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return cast(Pixels, levels)
-
-
-def _grey(picture: Picture, size: Size) -> Pixels:
-    """Return the picture's brightness at this size."""
-    if isinstance(picture, YuvPicture):
-        return picture.resized_plane(0, size)
-    return cast(Pixels, cv2.cvtColor(picture.resized_rgb(size), cv2.COLOR_RGB2GRAY))
 
 
 def likeness(first: Floats, second: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Chooses the frames of a source that the network must examine under `--adaptive`.
 
-The choice depends only on pixels, so it never waits for a detection result. Each frame is shrunk to a grid of grey
+The choice never waits for a detection result. Each frame is shrunk to a grid of grey
 cells, which is compared with the last examined frame and with an estimate of the background.
 """
 
@@ -23,6 +23,7 @@ _SPARE_SECONDS = 0.1  # a camera asks this much sooner, since the network may be
 _MOTION_SECONDS = 0.3  # between examined frames while something moves slowly
 _CROWD_SECONDS = 0.13  # the same, where several objects move and may hide each other
 _CROWD_OBJECTS = 2
+_SMALL_OBJECT_SECONDS = 0.1  # the same, while a closer look follows objects that are too small for the gate to see
 _ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
 
 _GRID = Size(96, 96)  # at most, in cells
@@ -55,7 +56,7 @@ class MotionGate:
 
     def __init__(self, areas: Areas, rate: float | None = None) -> None:
         """Make a gate that ignores motion under the masks, and passes at most `rate` frames a second."""
-        self._masks = [mask.points for mask in areas.masks if not mask.classes]
+        self._areas = areas
         self._least_gap = 1 / rate if rate else 0.0
         self._start_over(np.zeros((0, 0), np.uint8))
 
@@ -66,16 +67,13 @@ class MotionGate:
         self._background = cells
         self._examined_at = -math.inf
         self._hurry_until = -math.inf
+        self._small_movers_at = -math.inf
         self._changed: NDArray[np.bool_] = np.zeros(cells.shape, bool)  # since the reference
         self._foreground = self._changed
         self._examined_foreground = self._changed
         self._moved_at = np.full(cells.shape, -math.inf)
         self._is_unfollowed = np.ones(cells.shape, bool)  # nothing has moved near the cell lately
-        watched = np.ones_like(cells)
-        for points in self._masks if cells.size else ():
-            corners = (np.array(points) * cells.shape[::-1] - 0.5).round().astype(np.int32)
-            cv2.fillPoly(watched, [corners], (0,))
-        self._is_watched = watched > 0
+        self._is_watched = unmasked_cells(self._areas, cells.shape)
 
     def decide(self, frame: Frame) -> None:
         """Set `frame.measured`, which sends the frame to the network. This is for files, whose frames can wait."""
@@ -95,6 +93,8 @@ class MotionGate:
             return "none"
         if frame.has_changed and self._has_motion(frame.time, waited):
             return "motion"
+        if frame.time - self._small_movers_at < _ROUTINE_SECONDS and is_time_for_small_movers(waited):
+            return "motion"
         longest_wait = _ROUTINE_SECONDS - _SPARE_SECONDS if isinstance(frame, LiveFrame) else _ROUTINE_SECONDS
         is_next_too_late = waited + frame.duration > longest_wait + 2 * _ROUNDING
         return "routine" if is_next_too_late else "none"
@@ -111,6 +111,11 @@ class MotionGate:
         crept = self._background + np.sign(self._latest.astype(np.int16) - self._background)
         is_calm = self._moved_at <= time - _CALM_SECONDS
         self._background = np.where(is_calm, self._latest, crept).astype(np.uint8)
+
+    def note_result(self, frame: Frame) -> None:
+        """Learn from an examined frame whether a closer look follows moving objects. Any thread may call this."""
+        if frame.has_small_movers:
+            self._small_movers_at = frame.time
 
     def _compare(self, cells: Pixels) -> None:
         """Find the cells that differ from the last examined frame, and those that differ from the background."""
@@ -146,6 +151,21 @@ class MotionGate:
         new_cells = np.bincount(blobs[is_new_ground], minlength=count)
         shares = np.where(sizes < _LARGE_BLOB_CELLS, _OUTRUN_SHARE, _OUTRUN_SHARE_IF_LARGE)
         return bool(((sizes >= _LEAST_BLOB_CELLS) & (new_cells >= shares * sizes)).any())
+
+
+def is_time_for_small_movers(waited: float) -> bool:
+    """Say whether small moving objects need the network again, `waited` seconds after the last examined frame."""
+    return waited + _ROUNDING >= _SMALL_OBJECT_SECONDS
+
+
+def unmasked_cells(areas: Areas, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """Say for each cell of a grid over the picture whether it lies outside the masks that hide every class."""
+    watched = np.ones(shape, np.uint8)
+    for mask in areas.masks:
+        if watched.size and not mask.classes:
+            corners = (np.array(mask.points) * shape[::-1] - 0.5).round().astype(np.int32)
+            cv2.fillPoly(watched, [corners], (0,))
+    return watched > 0
 
 
 def _is_crowd(solid: cv2.typing.MatLike) -> bool:

@@ -65,6 +65,8 @@ class Frame:
     placement: Placement = field(init=False)
     candidates: Floats = field(init=False)
     detections: Detections = field(init=False)
+    crops: int = 0  # how many tiles or closer looks the network saw, besides the whole picture
+    has_small_movers: bool = False  # a closer look follows something that moves
     has_failed: bool = False  # a stage failed on it, so it has no result
     # From the motion gate, with --adaptive:
     measured: bool = True  # the network sees it

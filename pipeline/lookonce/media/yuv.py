@@ -1,6 +1,7 @@
 """A decoded frame, left in its YUV planes. Only what a network or a viewer needs is converted."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
@@ -8,7 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.core.geometry import Pixels, Rectangle, Size
+from lookonce_engines.core.pictures import Picture
 
 # The codes that H.273 gives to colour matrices, which FFmpeg shares.
 BT709 = 1
@@ -67,6 +69,15 @@ class Orientation(NamedTuple):
         """Return the upright size for a stored one, or the stored size for an upright one."""
         return Size(size.height, size.width) if self.transpose else size
 
+    def stored(self, part: Rectangle, upright_size: Size) -> Rectangle:
+        """Return where a part of the upright picture lies in the stored one."""
+        left, top, right, bottom = part
+        if self.mirror:
+            left, right = upright_size.width - right, upright_size.width - left
+        if self.flip:
+            top, bottom = upright_size.height - bottom, upright_size.height - top
+        return Rectangle(top, left, bottom, right) if self.transpose else Rectangle(left, top, right, bottom)
+
     def upright(self, pixels: Any) -> Pixels:
         """Return the stored pixels turned upright. If they already are, they are not copied."""
         if self.transpose:
@@ -103,6 +114,17 @@ class YuvPicture:
         """Return the picture as (height, width, 3) BGR at its own size."""
         return self._converted(self.size, self.colours.to_rgb[::-1])
 
+    def cropped(self, part: Rectangle) -> "YuvPicture":
+        """Return this part of the upright picture, without copying its planes."""
+        left, top, right, bottom = self.orientation.stored(part, self.size)
+        height, width = self.planes[0].shape
+        planes = []
+        for plane in self.planes:
+            across = round(width / plane.shape[1])  # how many pixels share one sample of the plane
+            down = round(height / plane.shape[0])
+            planes.append(plane[top // down : math.ceil(bottom / down), left // across : math.ceil(right / across)])
+        return replace(self, planes=tuple(planes))
+
     def resized_plane(self, index: int, size: Size) -> Pixels:
         """Return plane 0, 1 or 2 (Y, U or V), upright and of this size. It may be the decoder's own memory."""
         plane = self.planes[index]
@@ -113,3 +135,10 @@ class YuvPicture:
     def _converted(self, size: Size, matrix: NDArray[Any], into: Pixels | None = None) -> Pixels:
         merged = cv2.merge([self.resized_plane(index, size) for index in range(3)])
         return cast(Pixels, cv2.transform(merged, matrix, into))
+
+
+def resized_grey(picture: Picture, size: Size) -> Pixels:
+    """Return any picture's brightness at this size. It may be the decoder's own memory."""
+    if isinstance(picture, YuvPicture):
+        return picture.resized_plane(0, size)
+    return cast(Pixels, cv2.cvtColor(picture.resized_rgb(size), cv2.COLOR_RGB2GRAY))

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -15,8 +15,10 @@ class Aborted(Exception):
 class Channel(Generic[T]):
     """Passes items between threads in the order that they were put, even when they are finished out of order."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, lane_of: Callable[[T], Hashable] | None = None) -> None:
+        """Make an empty channel. With `lane_of`, the order is kept only among items for which it gives one key."""
         self._capacity = capacity
+        self._lane_of = lane_of
         self._items: deque[T] = deque()
         self._unfinished: set[int] = set()  # the ids of items
         lock = threading.Lock()
@@ -69,8 +71,9 @@ class Channel(Generic[T]):
             if self._aborted:
                 raise Aborted
             taken: list[T] = []
-            while len(taken) < most and self._has_ready():
-                taken.append(self._items.popleft())
+            while len(taken) < most and (index := self._first_ready()) is not None:
+                taken.append(self._items[index])
+                del self._items[index]
             self._writable.notify(len(taken))
             return taken
 
@@ -105,4 +108,16 @@ class Channel(Generic[T]):
             return dropped
 
     def _has_ready(self) -> bool:
-        return bool(self._items) and id(self._items[0]) not in self._unfinished
+        return self._first_ready() is not None
+
+    def _first_ready(self) -> int | None:
+        """Return the index of the first item that is finished and waits for no earlier one, or None."""
+        blocked_lanes = set()
+        for index, item in enumerate(self._items):
+            if self._lane_of is None:
+                return None if id(item) in self._unfinished else index
+            if id(item) in self._unfinished:
+                blocked_lanes.add(self._lane_of(item))
+            elif self._lane_of(item) not in blocked_lanes:
+                return index
+        return None

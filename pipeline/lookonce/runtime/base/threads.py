@@ -6,7 +6,7 @@ When a stage ends it closes its output channel, which ends the next stage. An un
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -62,9 +62,9 @@ class ThreadGroup:
         self._stage_threads: list[threading.Thread] = []
         self._lock = threading.RLock()  # a signal handler may abort while its own thread holds it
 
-    def channel(self, capacity: int) -> Channel[Any]:
+    def channel(self, capacity: int, lane_of: Callable[[Any], Hashable] | None = None) -> Channel[Any]:
         """Make a channel that is aborted with the group."""
-        channel: Channel[Any] = Channel(capacity)
+        channel: Channel[Any] = Channel(capacity, lane_of)
         with self._lock:
             self._channels.add(channel)
             if self.is_aborted:
@@ -102,13 +102,20 @@ class ThreadGroup:
         return thread
 
     def start_step(
-        self, stage: Stage, inbox: Channel[T], work: Callable[[Sequence[T]], None], batch: int = 1, room: int = 0
+        self,
+        stage: Stage,
+        inbox: Channel[T],
+        work: Callable[[Sequence[T]], None],
+        batch: int = 1,
+        room: int = 0,
+        lane_of: Callable[[T], Hashable] | None = None,
     ) -> Channel[T]:
         """Start a stage whose `work` changes the items of `inbox` in place, up to `batch` at a time.
 
-        Return the channel in which the items come out, in their original order. `room` adds to that channel's capacity.
+        Return the channel in which the items come out, in their original order. `room` adds to that channel's capacity,
+        and `lane_of` lets its items overtake those of other lanes.
         """
-        outbox: Channel[T] = self.channel(stage.threads * batch + 1 + room)
+        outbox: Channel[T] = self.channel(stage.threads * batch + 1 + room, lane_of)
         turn = threading.Lock()
 
         def run() -> None:
