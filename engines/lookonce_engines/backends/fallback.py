@@ -63,7 +63,7 @@ class FallbackBackend(Backend):
             return super().new_input(size)
 
     def _with_fallback(self, work: Callable[[Backend], T], current_failure: Exception | None = None) -> T:
-        """Return what `work` gives with the first back end on which it succeeds, and make that back end the current one.
+        """Return what `work` gives with the first back end on which it succeeds, and make that one the current one.
 
         `current_failure` is an error that the current back end has raised already, so that it is not tried again. If
         `work` fails on every back end, the current one stays: the fault then lies with the model or the settings.

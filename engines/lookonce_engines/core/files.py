@@ -18,7 +18,7 @@ def require_file(path: Path, limit_mb: int | None = None) -> None:
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
-    """Return a file's content. Raise `InputError` unless it is an ordinary, readable file within `limit_mb` megabytes."""
+    """Return a file's content. Raise `InputError` unless it is an ordinary, readable file within `limit_mb`."""
     with _opened(path, limit_mb) as file:
         return file.readall()
 

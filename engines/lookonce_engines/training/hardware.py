@@ -101,7 +101,7 @@ def _seconds_for_a_layer(precision: str) -> float:
 
 
 def _keep_freed_memory() -> None:
-    """Stop glibc from returning large freed blocks to the system, as every step would pay page faults to get them back."""
+    """Stop glibc from returning large freed blocks to the system, which would cost page faults at every step."""
     if platform.libc_ver()[0] == "glibc":
         library = ctypes.CDLL(None)
         library.mallopt(_M_MMAP_MAX, 0)

@@ -15,6 +15,7 @@ from lookonce_engines.models.darknet.heads import Yolo
 from lookonce_engines.nn.heads import HeadModule
 from lookonce_engines.nn.network import Network, as_pictures
 from lookonce_engines.nn.winograd import use_winograd
+from lookonce_engines.training.feeding.augmentation import IGNORED
 from lookonce_engines.training.feeding.batches import Batch
 from lookonce_engines.training.hardware import Hardware
 from lookonce_engines.training.losses import loss_for
@@ -133,7 +134,10 @@ class Learner:
                 with self._hardware.autocast():
                     features = self._forward(pictures)
                 found = Predictions(cast(list[HeadModule], self._network.heads), features, pictures, seen)
-                losses = {name: loss / len(parts) for name, loss in self._loss(found, Truths.from_rows(own)).items()}
+                labels = Truths.from_rows(own)
+                found.ignore(labels.take(labels.classes == IGNORED))
+                terms = self._loss(found, labels.take(labels.classes != IGNORED))
+                losses = {name: loss / len(parts) for name, loss in terms.items()}
                 self._scaler.scale(torch.stack(list(losses.values())).sum()).backward()
             totals = {name: loss.detach() + totals.get(name, 0) for name, loss in losses.items()}
         return totals
@@ -165,7 +169,7 @@ class Learner:
 
     @torch.no_grad()
     def restore(self, state: dict[str, Tensor]) -> None:
-        """Load the weights, their moving average and the optimiser's state from tensors that the method `state` returned."""
+        """Load the weights, their moving average and the optimiser's state from what `state` returned."""
         for name, tensor in self._weights().items():
             tensor.copy_(state[name])
         for full_name, value in state.items():

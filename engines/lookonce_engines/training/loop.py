@@ -141,7 +141,7 @@ class TrainingLoop:
             write_augmented(batch, state.names, self._graph.is_classifier, sheet)
 
     def _validate(self, size: Size) -> None:
-        """Score the moving average of the weights at this input size, keep it if it is the best, and write a checkpoint."""
+        """Score the averaged weights at this input size, keep them if they are the best, and write a checkpoint."""
         state = self._state
         network = self._learner.average
         started = self._now()
@@ -166,7 +166,7 @@ class TrainingLoop:
         self._validation_due = self._now() + _VALIDATION_PAUSE * (self._now() - started)
 
     def _losses_since_last_validation(self) -> dict[str, float]:
-        """Return the mean of each term of the loss since the last validation, or its latest value if no step followed that."""
+        """Return the mean of each loss term since the last validation, or its latest value if no step followed."""
         state = self._state
         since = state.history[-1].epoch if state.history else 0
         recent = [parts for epoch, parts in state.loss_curve if epoch > since]

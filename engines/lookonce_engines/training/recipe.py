@@ -102,6 +102,7 @@ class Recipe(Schema):
     flip: float = _share(0.5, "The chance of a mirror image. Use 0 where left and right differ, as in text.")
     hue: float = _share(0.015, "Hues turn by up to this share of the circle.")
     colour: float = setting(1.4, "FACTOR", "Saturation and exposure change by up to this.", ge=1, le=10)
+    camera: float = _share(0, "The chance of a surveillance camera's look: small, blurred, compressed, grey or dark.")
 
     device: Device = setting("auto", "auto|cpu|cuda:N|mps", "Where to train. A number is that NVIDIA GPU.")
     precision: Annotated[Literal["auto", "fp32", "bf16", "fp16"], AnyCase] = setting(

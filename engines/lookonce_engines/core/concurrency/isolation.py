@@ -69,7 +69,7 @@ def isolated(function: Callable[..., object], *arguments: Any) -> None:
 
 
 def _reply_of(child: "subprocess.Popen[bytes]", request: bytes) -> bytes:
-    """Send the pickled call `request` to the child and return its reply. Raise `Cancelled` if the build is cancelled."""
+    """Send the pickled call `request` to the child and return its reply, or raise `Cancelled`."""
     assert child.stdin
     with suppress(BrokenPipeError), child.stdin:  # if the child has died, its status says so
         child.stdin.write(request)
@@ -81,7 +81,7 @@ def _reply_of(child: "subprocess.Popen[bytes]", request: bytes) -> bytes:
 
 
 def _serve() -> None:
-    """Run as the child process: make the pickled call that arrives on standard input, and reply with its error or None."""
+    """Run as the child process: make the pickled call on standard input, and reply with its error or None."""
     reply = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must stay out of the reply
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that half-written files are removed

@@ -141,7 +141,7 @@ class Route(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Shortcut(Layer):
-    """Describes a [shortcut] layer, which adds its other inputs to the first, over the channels that they share with it."""
+    """Describes a [shortcut] layer, which adds its other inputs to the first, over the channels that they share."""
 
     activation: Activation = "linear"
 

@@ -11,12 +11,18 @@ from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.dataset import Sample
 from lookonce_engines.models.contract import PADDING
+from lookonce_engines.training.feeding.camera_faults import with_camera_faults
+
+IGNORED = -1  # in place of a class, for a region that is neither an object nor background
 
 _MIN_VISIBLE = 0.25  # of a box's area; with less, its label is dropped
 _MIN_SIDE = 2  # pixels
 _HUES = 180  # OpenCV's 8-bit hues, around the whole circle
 _ASPECT_SHARE = 0.4  # each side is also zoomed on its own, by this share of the range of the common zoom
 _MOSAIC_SCALE = 0.75  # a quarter of the canvas would otherwise show too little of its picture
+# A camera sees things from further away than a photographer does, and from above, which shortens them.
+_CAMERA_MOSAIC_SCALE = 0.5
+_CAMERA_HEIGHTS = (0.75, 1.0)
 
 
 class Augmentation(NamedTuple):
@@ -29,6 +35,7 @@ class Augmentation(NamedTuple):
     colour: float
     keep_aspect: bool = False
     whole_pictures: bool = False  # fill the canvas and keep the label, for a classifier
+    camera: float = 0  # the chance that a picture is made to look like a surveillance camera's
 
 
 def augment(
@@ -37,19 +44,21 @@ def augment(
     """Return a randomly changed RGB picture of this size, and its (n, 5) labels: class, and corners in pixels.
 
     Give one sample, or four to join them as a 2x2 mosaic. They must come from `inspect_datasets`, so that their boxes
-    are fractions of their pictures.
+    are fractions of their pictures. Crowds and difficult objects get the class `IGNORED`.
     """
     canvas = np.empty((size.height, size.width, 3), np.uint8)
     cells = [(0, 0, *size)]
     if len(samples) > 1:
         x, y = (rng.uniform(0.3, 0.7, 2) * size).astype(int)
         cells = [(0, 0, x, y), (x, 0, size.width, y), (0, y, x, size.height), (x, y, *size)]
-    boxes = [_paste(sample, canvas, cell, limits, rng) for sample, cell in zip(samples, cells, strict=True)]
-    return _recoloured(canvas, limits, rng), np.concatenate(boxes)
+    as_camera = bool(limits.camera) and rng.random() < limits.camera
+    boxes = [_paste(sample, canvas, cell, limits, as_camera, rng) for sample, cell in zip(samples, cells, strict=True)]
+    rgb = _recoloured(canvas, limits, rng)
+    return with_camera_faults(rgb, rng) if as_camera else rgb, np.concatenate(boxes)
 
 
 def _paste(
-    sample: Sample, canvas: Pixels, cell: Sequence[int], limits: Augmentation, rng: np.random.Generator
+    sample: Sample, canvas: Pixels, cell: Sequence[int], limits: Augmentation, as_camera: bool, rng: np.random.Generator
 ) -> Floats:
     """Draw the sample's picture, randomly zoomed, moved and mirrored, into one rectangle of the canvas.
 
@@ -59,13 +68,13 @@ def _paste(
     left, top, right, bottom = cell
     height, width = canvas.shape[:2]
     room = np.array((right - left, bottom - top))
-    scale, offset = _random_transform(picture.size, np.array((width, height)), room, limits, rng)
+    scale, offset = _random_transform(picture.size, np.array((width, height)), room, limits, as_camera, rng)
 
     # OpenCV's coordinates are those of pixel centres; boxes' are those of pixel edges.
     matrix = np.column_stack((np.diag(scale), offset + (scale - 1) / 2))
     canvas[top:bottom, left:right] = cv2.warpAffine(picture.bgr(), matrix, room.tolist(), borderValue=(PADDING,) * 3)
 
-    rows = [(truth.class_index, *truth.xyxy) for truth in sample.truths if truth.counts]
+    rows = [(truth.class_index if truth.counts else IGNORED, *truth.xyxy) for truth in sample.truths]
     truths = np.array(rows, np.float32).reshape(-1, 5)
     if limits.whole_pictures:
         return truths
@@ -81,7 +90,12 @@ def _paste(
 
 
 def _random_transform(
-    picture: Size, canvas: NDArray[np.int_], room: NDArray[np.int_], limits: Augmentation, rng: np.random.Generator
+    picture: Size,
+    canvas: NDArray[np.int_],
+    room: NDArray[np.int_],
+    limits: Augmentation,
+    as_camera: bool,
+    rng: np.random.Generator,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return a random (x, y) scale and offset that put a picture into its rectangle of the training picture.
 
@@ -94,9 +108,11 @@ def _random_transform(
     elif limits.keep_aspect:
         scale[:] = scale.min()
     scale *= limits.zoom ** (rng.uniform(-1, 1) + _ASPECT_SHARE * rng.uniform(-1, 1, 2))
+    if as_camera:
+        scale[1] *= rng.uniform(*_CAMERA_HEIGHTS)
     is_in_mosaic = (room < canvas).any()
     if is_in_mosaic:
-        scale *= _MOSAIC_SCALE
+        scale *= _CAMERA_MOSAIC_SCALE if as_camera else _MOSAIC_SCALE
         offset = (room - scale * picture) * rng.uniform(0, 1, 2)
     else:
         offset = (room - scale * picture) / 2 + limits.shift * room * rng.uniform(-1, 1, 2)

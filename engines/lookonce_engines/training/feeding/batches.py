@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     """Holds the augmented pictures of one training step, and their labels."""
 
     pixels: Pixels  # (pictures, height, width, channels)
-    truths: Floats  # (n, 6): picture's index, class, corners in pixels (zeros for a picture without boxes)
+    truths: Floats  # (n, 6): picture's index, class or `IGNORED`, corners in pixels (zeros for a picture without boxes)
 
 
 class Batches:
@@ -51,7 +51,14 @@ class Batches:
         self._places = places
         self._pictures_per_sample = 1 + recipe.ratio if classified else 1
         self._augmentation = Augmentation(
-            recipe.zoom, recipe.shift, recipe.flip, recipe.hue, recipe.colour, graph.letterbox, graph.is_classifier
+            recipe.zoom,
+            recipe.shift,
+            recipe.flip,
+            recipe.hue,
+            recipe.colour,
+            graph.letterbox,
+            graph.is_classifier,
+            recipe.camera,
         )
         self.steps_per_epoch = math.ceil(len(samples) * self._pictures_per_sample / recipe.batch)
         self._ordered_epoch: int | None = None

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lookonce_engines.nn.heads import HeadModule
+from lookonce_engines.nn.heads import AnchorHead, HeadModule
 
 _TRUTHS_AT_ONCE = 128  # bounds the memory that crowded batches take
+_WITHIN_REGION = 0.7  # the share of a predicted box that must lie in an ignored region for the box to be ignored too
 
 
 class Truths(NamedTuple):
@@ -23,7 +24,7 @@ class Truths(NamedTuple):
 
     @classmethod
     def from_rows(cls, rows: Tensor) -> Self:
-        """Make the labelled objects from an (n, 6) tensor: the picture's index in the batch, the class, and the corners."""
+        """Make the labelled objects from (n, 6) rows: the picture's index in the batch, the class, and the corners."""
         return cls(rows[:, 0].long(), rows[:, 1].long(), rows[:, 2:])
 
     @property
@@ -66,6 +67,27 @@ class Predictions:
         self._boxes = table[:, 1]  # (slots,): how many boxes a cell of that grid has
         self.grids = table[:, 2:]  # (slots, 2): the grid's width and height in cells
         self.anchors = self.priors[self._first_rows, 4:]  # (slots, 2)
+        # (batch, rows): 0 for a box that is not to be trained as background, and otherwise 1.
+        self.background_weights = torch.ones_like(self.rows[..., 0])
+
+    @torch.no_grad()
+    def ignore(self, regions: Truths) -> None:
+        """Keep the predicted boxes that lie in these regions from being trained as background.
+
+        The regions are crowds, and objects that are too difficult or doubtful to be asked for.
+        """
+        for picture in regions.pictures.unique():
+            boxes = self.boxes_of(self.rows[picture])
+            shared = shared_area(boxes, regions.xyxy[regions.pictures == picture, None]).amax(dim=0)
+            areas = (boxes[:, 2:] - boxes[:, :2]).prod(dim=1)
+            self.background_weights[picture, shared > _WITHIN_REGION * areas] = 0
+
+    def boxes_of(self, rows: Tensor) -> Tensor:
+        """Return the corners of all the predicted boxes of one picture or more, given their `rows`."""
+        coordinates = rows[..., :4]
+        # Training leaves out the logistic activation before a head with `new_coords`.
+        is_logit = isinstance(self.head, AnchorHead) and self.head.new_coords
+        return self.head.boxes(coordinates.sigmoid() if is_logit else coordinates, self.priors)
 
     @property
     def pictures(self) -> int:
@@ -76,6 +98,7 @@ class Predictions:
         """Return the predictions for the pictures that a mask selects."""
         part = copy.copy(self)
         part.rows = self.rows[pictures]
+        part.background_weights = self.background_weights[pictures]
         return part
 
     def in_cells(self, truths: Truths) -> Tensor:
@@ -118,7 +141,7 @@ class Predictions:
         return by_priority[by_row][is_first_of_its_row]
 
     def relative_to_priors(self, truths: Truths, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the offsets and sizes that the predicted boxes at indices `rows` need in order to match the labelled ones.
+        """Return the offsets and sizes that the predicted boxes at indices `rows` need to match the labelled ones.
 
         They are relative to each box's grid cell and anchor (its prior), as `HeadModule.boxes` decodes them.
         """
@@ -132,7 +155,7 @@ class Predictions:
     @torch.no_grad()
     def overlaps_a_truth(self, truths: Truths, threshold: float) -> Tensor:
         """Return a (batch, boxes) mask of the predicted boxes whose IoU with a labelled one is above the threshold."""
-        boxes = self.head.boxes(self.rows[..., :4], self.priors)
+        boxes = self.boxes_of(self.rows)
         hits = torch.zeros_like(boxes[..., 0])
         for pictures, xyxy in zip(
             truths.pictures.split(_TRUTHS_AT_ONCE), truths.xyxy.split(_TRUTHS_AT_ONCE), strict=True
@@ -193,7 +216,7 @@ class Predictions:
         return self.rows.new_tensor(is_true), self.rows.new_tensor(is_true | ~is_below)
 
     def per_picture(self, box: Tensor, objectness: Tensor, classes: Tensor) -> dict[str, Tensor]:
-        """Return the box, objectness and class terms of a loss by name, each summed and divided by the number of pictures."""
+        """Return the box, objectness and class terms of a loss by name, each as its mean sum for a picture."""
         parts = {"box": box, "objectness": objectness, "class": classes}
         return {name: part.sum() / self.pictures for name, part in parts.items()}
 
@@ -201,11 +224,18 @@ class Predictions:
 Loss = Callable[[Predictions, Truths], dict[str, Tensor]]
 
 
+def shared_area(first: Tensor, second: Tensor) -> Tensor:
+    """Return the areas in which boxes with (..., 4) corners overlap, broadcast against each other."""
+    ax1, ay1, ax2, ay2 = first.unbind(-1)
+    bx1, by1, bx2, by2 = second.unbind(-1)
+    return (ax2.minimum(bx2) - ax1.maximum(bx1)).clamp(min=0) * (ay2.minimum(by2) - ay1.maximum(by1)).clamp(min=0)
+
+
 def iou(first: Tensor, second: Tensor) -> Tensor:
     """Return the IoUs of boxes with (..., 4) corners, broadcast against each other."""
     ax1, ay1, ax2, ay2 = first.unbind(-1)
     bx1, by1, bx2, by2 = second.unbind(-1)
-    shared = (ax2.minimum(bx2) - ax1.maximum(bx1)).clamp(min=0) * (ay2.minimum(by2) - ay1.maximum(by1)).clamp(min=0)
+    shared = shared_area(first, second)
     return shared / ((ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared).clamp(min=1e-6)
 
 

@@ -35,7 +35,7 @@ def modern_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
     objectness = logistic_loss(found.rows[..., 4], found.row_table(0, truths, rows, overlap.detach()))
     parts = found.per_picture(
         box=_BOX_WEIGHT * weights * (1 - overlap + distance / diagonal.clamp(min=1e-6)),  # DIoU
-        objectness=found.row_table(1, truths, rows, weights) * objectness,
+        objectness=found.row_table(found.background_weights, truths, rows, weights) * objectness,
         classes=weights * found.class_loss(values[:, 5:], truths.classes),
     )
     return {name: part / max(1, len(rows) / found.pictures) for name, part in parts.items()}

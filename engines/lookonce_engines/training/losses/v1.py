@@ -38,8 +38,9 @@ def v1_loss(found: Predictions, truths: Truths) -> dict[str, Tensor]:
     offsets, sizes = found.relative_to_priors(truths, rows)
     coordinates = torch.cat((offsets, sizes.sqrt() if head.layer.sqrt else sizes), dim=1)
     confidence = found.row_table(0, truths, rows, overlap.gather(1, best)[:, 0])
+    object_weights = found.row_table(_EMPTY_WEIGHT * found.background_weights, truths, rows, 1)
     return found.per_picture(
         box=_COORDINATE_WEIGHT * half_square(responsible[:, :4], coordinates),
-        objectness=found.row_table(_EMPTY_WEIGHT, truths, rows, 1) * half_square(found.rows[..., 4], confidence),
+        objectness=object_weights * half_square(found.rows[..., 4], confidence),
         classes=half_square(head.class_probabilities(responsible[:, 5:]), found.one_hot(truths.classes)),
     )

@@ -29,7 +29,8 @@ def v2_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
     box_weights = found.row_table(pull, truths, rows, found.small_box_weight(truths))
 
     overlap = iou(head.boxes(responsible[:, :4], found.priors[rows]), truths.xyxy).detach()
-    object_weights = found.row_table(~found.overlaps_a_truth(all_truths, _IGNORE_ABOVE), truths, rows, _OBJECT_WEIGHT)
+    background_weights = found.background_weights * ~found.overlaps_a_truth(all_truths, _IGNORE_ABOVE)
+    object_weights = found.row_table(background_weights, truths, rows, _OBJECT_WEIGHT)
     return found.per_picture(
         box=box_weights * half_square(predicted, targets).sum(-1),
         objectness=object_weights

@@ -12,7 +12,8 @@ def v3_loss(found: Predictions, all_truths: Truths) -> dict[str, Tensor]:
     truths, rows = found.best_anchor_rows(all_truths)
     xy, wh, _, classes = found.rows[truths.pictures, rows].tensor_split([2, 4, 5], dim=1)
     offsets, sizes = found.relative_to_priors(truths, rows)
-    object_weights = found.row_table(~found.overlaps_a_truth(all_truths, _IGNORE_ABOVE), truths, rows, 1)
+    background_weights = found.background_weights * ~found.overlaps_a_truth(all_truths, _IGNORE_ABOVE)
+    object_weights = found.row_table(background_weights, truths, rows, 1)
     return found.per_picture(
         box=found.small_box_weight(truths)[:, None] * (logistic_loss(xy, offsets) + half_square(wh, sizes.log())),
         objectness=object_weights * logistic_loss(found.rows[..., 4], found.row_table(0, truths, rows, 1)),

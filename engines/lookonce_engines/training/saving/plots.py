@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from lookonce_engines.core.figures import saved_figure
 from lookonce_engines.core.files import write_atomically
 from lookonce_engines.datasets.plots import SHEET_PICTURES, CaptionedBox, SheetTile, write_contact_sheet
+from lookonce_engines.training.feeding.augmentation import IGNORED
 from lookonce_engines.training.feeding.batches import Batch
 from lookonce_engines.training.saving.checkpoint import RunState, Validation
 from lookonce_engines.training.saving.run_folder import RunFolder
@@ -19,7 +20,7 @@ def write_augmented(batch: Batch, names: Sequence[str], whole_pictures: bool, pa
     _, height, width, _ = batch.pixels.shape
     units = (1, 1, 1, 1) if whole_pictures else (width, height, width, height)  # a classifier's boxes are fractions
     tiles = [SheetTile(pixels, []) for pixels in batch.pixels[:SHEET_PICTURES]]
-    for row in batch.truths:
+    for row in batch.truths[batch.truths[:, 1] != IGNORED]:
         picture, class_index = row[:2].astype(int).tolist()
         if picture < len(tiles):
             tiles[picture].boxes.append(CaptionedBox((row[2:] / units).tolist(), class_index, names[class_index]))

@@ -71,7 +71,7 @@ class RunFolder:
 
     @contextmanager
     def explaining_full_disk(self) -> Iterator[None]:
-        """Turn a full disk's OSError in the block into a RunError that tells the user whether the run can be resumed."""
+        """Turn a full disk's OSError in the block into a RunError that says whether the run can be resumed."""
         try:
             yield
         except OSError as error:

@@ -114,7 +114,7 @@ def _with_outputs_of(fresh: Arrays, pretrained: Arrays, outputs: dict[int, int])
 
 
 def _counterparts(graph: Graph, pretrained: Pretrained) -> dict[int, int]:
-    """Map the number of each layer with weights to that of the pretrained layer with the same kind, settings and inputs."""
+    """Map the number of each layer with weights to that of the pretrained layer of its kind, settings and inputs."""
     known: dict[object, int] = {}
     theirs = {key: index for index, key in _layer_keys(pretrained.graph, known).items() if pretrained.weights[index]}
     return {index: theirs[key] for index, key in _layer_keys(graph, known).items() if key in theirs}

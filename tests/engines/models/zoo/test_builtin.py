@@ -23,7 +23,7 @@ from support.videos import decoded
 
 
 def test_the_shipped_skeleton_is_what_torch_exports_today(data):
-    """If this fails after a change to the export, run tools/bundle_builtin.py."""
+    """If this fails after a change to the export, run tools/builtin/bundle.py."""
     model = open_model(Path(builtin.NAME))
     pixels = read_picture(data / "images/dog.jpg").resized_rgb((352, 288))[None]
     shipped, exported = (

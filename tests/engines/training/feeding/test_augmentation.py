@@ -1,12 +1,14 @@
 """Randomly changed pictures, whose labels must follow them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.training.feeding.augmentation import Augmentation, augment
+from lookonce_engines.training.feeding.augmentation import IGNORED, Augmentation, augment
 from support.labelled import (
     checked,
     write_voc,
@@ -31,3 +33,22 @@ def test_augmented_boxes_stay_on_their_objects(samples, seed, count, keep_aspect
         if count == 1:
             ys, xs = coloured.nonzero()
             assert np.allclose(corners, (xs.min(), ys.min(), xs.max() + 1, ys.max() + 1), atol=1.5)
+
+
+def test_crowds_become_ignored_regions(samples):
+    crowded = replace(samples[0], truths=tuple(truth._replace(crowd=True) for truth in samples[0].truths))
+    unchanged = Augmentation(zoom=1, shift=0, flip=0, hue=0, colour=1)
+    _, objects = augment(samples[:1], Size(160, 128), unchanged, np.random.default_rng(0))
+    _, regions = augment([crowded], Size(160, 128), unchanged, np.random.default_rng(0))
+    assert regions[:, 0].tolist() == [IGNORED] * len(objects) != []
+    assert np.array_equal(regions[:, 1:], objects[:, 1:])
+
+
+def test_a_cameras_look_shortens_objects_and_is_sometimes_grey_or_dark(samples):
+    unchanged = Augmentation(zoom=1, shift=0, flip=0, hue=0, colour=1)
+    clean, clean_boxes = augment(samples[:1], Size(160, 128), unchanged, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    looks = [augment(samples[:1], Size(160, 128), unchanged._replace(camera=1), rng) for _ in range(30)]
+    assert all(boxes[0, 4] - boxes[0, 2] < clean_boxes[0, 4] - clean_boxes[0, 2] for _, boxes in looks)
+    assert 0 < sum(np.ptp(rgb, axis=2).max() < 8 for rgb, _ in looks) < len(looks)
+    assert 0 < sum(rgb.max() < 0.75 * clean.max() for rgb, _ in looks) < len(looks)

@@ -119,3 +119,19 @@ def test_loss_and_gradient_stay_finite(loss, layer, shape, truths, value, dtype)
     total.backward()
     assert total.isfinite()
     assert features.grad.isfinite().all()
+
+
+@pytest.mark.parametrize(("loss", "head"), [(v2_loss, V2), (v3_loss, V3), (modern_loss, MODERN)])
+def test_boxes_in_an_ignored_region_are_not_background(loss, head):
+    # Zeros predict the anchors. Only the small ones of the first picture's two left cells lie within its left half.
+    features = torch.zeros(2, 14, 2, 2, requires_grad=True)
+    losses(loss, [head], [features], [], ignored=[(0, 0, 0, 0, 32, 64)])["objectness"].backward()
+    is_spared = features.grad[:, [4, 11]] == 0
+    assert is_spared.nonzero().tolist() == [[0, 0, 0, 0], [0, 0, 1, 0]]
+
+
+def test_an_object_in_an_ignored_region_is_still_learned():
+    features = torch.zeros(1, 14, 2, 2, requires_grad=True)
+    parts = losses(v3_loss, [V3], [features], [(0, 1, 0, 0, 32, 32)], ignored=[(0, 0, 0, 0, 64, 64)])
+    parts["objectness"].backward()
+    assert features.grad[0, 4, 0, 0] < 0

@@ -1,6 +1,6 @@
 """Locates the files of the detector that ships in the package.
 
-docs/builtin.md describes the model, and tools/bundle_builtin.py writes the files.
+docs/builtin.md describes the model, and tools/builtin/bundle.py writes the files.
 """
 
 from pathlib import Path
