@@ -1,6 +1,6 @@
 """Makes a trained model the built-in one, or renews the files derived from it after a change to the export.
 
-python tools/bundle_builtin.py VOC2007 [runs/builtin/best.weights]
+python tools/builtin/bundle.py VOC2007 [runs/builtin/best.weights]
 """
 
 import argparse
