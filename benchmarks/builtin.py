@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
-from support.scoring import people_f1
+from support.scoring import PETS, people_f1
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -27,7 +27,7 @@ def run(model):
 
 def summary(lines, stats):
     """Say how a model was run, and how well it found the people."""
-    scores = people_f1(lines, DATA / "videos/vtest.mot.txt")
+    scores = people_f1(lines, PETS)
     in_words = ", ".join(f"{measure} {100 * score:.1f}" for measure, score in scores.items())
     return f"({stats['precision']}, {stats['method']}, {stats['input']}): {in_words}"
 

@@ -66,7 +66,7 @@ def adaptive(folder):
             flush=True,
         )
         if video == PETS:
-            scores = [f"{100 * people_f1(lines, scoring.PETS.truth)['f1']:.1f}" for lines in (some, every)]
+            scores = [f"{100 * people_f1(lines, scoring.PETS)['f1']:.1f}" for lines in (some, every)]
             print(f"  F1 against the truth {' and '.join(scores)}; people missed: {people_missed(some)}")
 
 

@@ -65,17 +65,30 @@ def as_detections(line, label=None):
     return Detections(boxes, scores, np.int32([entry["class"] for entry in entries]), ())
 
 
-def people_f1(lines, ground_truth):
-    """Score the people's boxes. Each box, surest first, takes the free person that it overlaps most."""
-    table = np.loadtxt(ground_truth, delimiter=",", usecols=range(6), dtype=np.float32)
-    hits = found = people = 0
+def people_f1(lines, scene):
+    """Score the people in lines of `--jsonl`. Each box, surest first, takes the free person it overlaps most."""
+    truth = true_people(scene)
+    hits = found = wanted = 0
     for line in lines:
-        xywh = table[table[:, 0] == line["frame"] + 1, 2:]
-        boxes = np.array([d["box"] for d in line["detections"] if d["label"] == "person"], np.float32).reshape(-1, 4)
-        hits += greedy_matches(pairwise_iou(boxes, np.hstack((xywh[:, :2], xywh[:, :2] + xywh[:, 2:]))))
-        found += len(boxes)
-        people += len(xywh)
-    return {"f1": 2 * hits / (found + people), "precision": hits / max(found, 1), "recall": hits / people}
+        people = truth[line["frame"]]
+        overlaps = pairwise_iou(as_detections(line, "person").boxes, people.boxes)
+        overlaps = overlaps[is_scored(overlaps.T, people)][:, people.counts]
+        hits += greedy_matches(overlaps)
+        found += len(overlaps)
+        wanted += people.counts.sum()
+    return {"f1": 2 * hits / (found + wanted), "precision": hits / max(found, 1), "recall": hits / wanted}
+
+
+def is_scored(overlaps, people):
+    """Say for each column of a (people, boxes) IoU table whether that box is scored, by MOT16's rule.
+
+    A box that is matched to someone who does not count is left out.
+    """
+    overlaps = np.where(overlaps < _MATCH_IOU, 0, overlaps)
+    rows, columns = linear_sum_assignment(overlaps, maximize=True)
+    scored = np.ones(overlaps.shape[1], bool)
+    scored[columns[(overlaps[rows, columns] > 0) & ~people.counts[rows]]] = False
+    return scored
 
 
 def greedy_matches(overlaps):
@@ -107,11 +120,9 @@ def mot_scores(scene, frames):
         people = truth[number]
         overlaps = pairwise_iou(people.boxes, boxes)
         overlaps[overlaps < _MATCH_IOU] = 0
-        rows, columns = linear_sum_assignment(overlaps, maximize=True)
-        is_scored = np.ones(len(ids), bool)
-        is_scored[columns[(overlaps[rows, columns] > 0) & ~people.counts[rows]]] = False
-        overlaps = overlaps[people.counts][:, is_scored]
-        tally.update(people.ids[people.counts], ids[is_scored], np.where(overlaps > 0, 1 - overlaps, np.nan))
+        scored = is_scored(overlaps, people)
+        overlaps = overlaps[people.counts][:, scored]
+        tally.update(people.ids[people.counts], ids[scored], np.where(overlaps > 0, 1 - overlaps, np.nan))
     scores = motmetrics.metrics.create().compute(tally, metrics=["mota", "idf1"]).values[0]
     return [round(100 * float(score), 1) for score in scores]
 

@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import Yolo
+from lookonce_engines.nn.depthwise import keep_depthwise_in_fp32
 from lookonce_engines.nn.heads import HeadModule
 from lookonce_engines.nn.network import Network, as_pictures
 from lookonce_engines.nn.winograd import use_winograd
@@ -60,6 +61,8 @@ class Learner:
         self.average: Network = copy.deepcopy(self._network).eval().requires_grad_(False)
         _freeze_layers(network, start.rate_factors)
         _output_logits(network)
+        if hardware.device.type == "cpu" and hardware.precision == "bf16":
+            keep_depthwise_in_fp32(network)
 
         self._norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d) and module.training]
         self._trained = {name: tensor for name, tensor in _named_tensors(network).items() if tensor.requires_grad}

@@ -18,7 +18,7 @@ from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo import builtin
 from lookonce_engines.models.zoo.catalogue import ZOO
 from support.command import train
-from support.scoring import people_f1
+from support.scoring import PETS, people_f1
 from support.videos import decoded
 
 
@@ -46,7 +46,7 @@ def test_it_finds_what_yolov4_tiny_does_in_the_dog_picture(data, settings, caplo
 
 def test_it_finds_the_people_of_a_surveillance_video(data):
     results = Pipeline(data / "videos/vtest.avi", precision="fp32", frames=60)
-    assert people_f1([result.to_dict() for result in results], data / "videos/vtest.mot.txt")["f1"] > 0.7
+    assert people_f1([result.to_dict() for result in results], PETS)["f1"] > 0.7
 
 
 def test_the_demo_is_a_moving_person_cat_and_motorbike(tmp_path):
