@@ -1,14 +1,17 @@
 """Events and tracks on real scenes, with and without --adaptive, beside the trackers of the `trackers` package.
 
-python benchmarks/scenes.py [car-park] [camera] [highway] [road] [room] [people] [speed]
+python benchmarks/scenes.py [car-park] [camera] [highway] [road] [room] [people] [speed] [--model NAME]
 
-Without a word it runs all of them. The peers get the very detections that lookonce's tracker got, once with the
-weak ones and once without, and their own defaults and the timestamps.
+If no trial is named, it runs all of them. The model is yolov4-tiny unless another is named, such as `builtin`.
+
+The other trackers (the peers) run with their defaults. They get the timestamps and the very detections that lookonce's
+tracker got, once with the weak ones below the threshold and once without.
 They have no zones, so a new id stands for an `enter`, and supervision counts their crossings.
 """
 
 import argparse
 import contextlib
+import functools
 import itertools
 import json
 import statistics
@@ -31,7 +34,6 @@ from lookonce.analytics.tracker import Tracker
 from lookonce.media.frames import Frame
 from lookonce.settings.areas import Areas
 from lookonce_engines.core.pictures import StillPicture
-from lookonce_engines.models.contract import DEFAULT_CONF
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from support import scripted_objects
@@ -63,6 +65,7 @@ class Outcome(NamedTuple):
     events: list
     stats: dict
     inputs: list  # the time and the detections of each frame that the tracker got
+    conf: float  # the threshold, at and below which a detection is weak
 
     def of_type(self, kind):
         """Return the events of one type."""
@@ -74,23 +77,25 @@ class Outcome(NamedTuple):
         return f"{self.stats['inferred'] / self.stats['frames']:.0%} examined"
 
 
-def run(video, adaptive, **settings):
-    """Track a video with default settings, and listen in on what the tracker is given."""
+def run(video, model, adaptive, **settings):
+    """Track a video with default settings, and record what the tracker is given."""
     inputs = []
+    thresholds = set()
     update = Tracker.update
 
     def listening(tracker, found, seconds, picture):
         inputs.append((seconds, found))
+        thresholds.add(tracker.conf)
         return update(tracker, found, seconds, picture)
 
     lines = []
     events = []
-    pipeline = Pipeline(video, track=True, adaptive=adaptive, **settings)
+    pipeline = Pipeline(video, model=model, track=True, adaptive=adaptive, **settings)
     with mock.patch.object(Tracker, "update", listening):
         for result in pipeline:
             lines.append(result.to_dict())
             events += result.events
-    return Outcome(lines, events, pipeline.stats, inputs)
+    return Outcome(lines, events, pipeline.stats, inputs, *thresholds)
 
 
 def peer_tracks(outcome, labels=None):
@@ -101,7 +106,7 @@ def peer_tracks(outcome, labels=None):
         frames = []
         for seconds, found in outcome.inputs:
             if not has_weak:
-                found = found[found.scores > DEFAULT_CONF]
+                found = found[found.scores > outcome.conf]
             if labels:
                 found = found[np.isin(list(found.labels), labels)]
             given = supervision.Detections(found.boxes, confidence=found.scores, class_id=found.classes)
@@ -125,10 +130,10 @@ def print_peers(figures, truth):
     print("  the best peers:", ", ".join(f"{name} {figures[name]}" for name in ranked))
 
 
-def car_park():
+def car_park(model):
     """Count the parked vehicles that seem to come."""
-    print("car-park, built-in model: vehicles that enter after 5 s (truth 0)")
-    outcomes = {mode: run(CAR_PARK, adaptive) for mode, adaptive in MODES.items()}
+    print("car-park: vehicles that enter after 5 s (truth 0)")
+    outcomes = {mode: run(CAR_PARK, model, adaptive) for mode, adaptive in MODES.items()}
     for mode, outcome in outcomes.items():
         late = Counter(event["label"] for event in outcome.of_type("enter") if event["time"] > 5)
         people = late.pop("person", 0)
@@ -137,7 +142,7 @@ def car_park():
     print_peers({name: sum(seconds > 5 for seconds in first_sightings(frames)) for name, frames in peers}, 0)
 
 
-def camera():
+def camera(model):
     """Serve the car park over RTSP, cut it three times, and start lookonce a second time. It needs mediamtx."""
     print("car-park as a camera, cut three times and restarted once: vehicles that enter again (truth 0)")
     for mode, adaptive in MODES.items():
@@ -145,7 +150,8 @@ def camera():
             folder = Path(scratch)
             with contextlib.closing(Server(folder, DATA.parent / "mediamtx.yml")) as server:
                 for connections in (4, 1):
-                    pipeline = Pipeline(server.url(), adaptive=adaptive, events=folder / "events", queue=folder)
+                    outputs = {"events": folder / "events", "queue": folder}
+                    pipeline = Pipeline(server.url(), model=model, adaptive=adaptive, **outputs)
                     watch_through_cuts(pipeline, server, folder, connections)
             events = [json.loads(line) for line in (folder / "events").read_text().splitlines()]
         kinds = [event["type"] for event in events]
@@ -179,11 +185,11 @@ def watch_through_cuts(pipeline, server, folder, connections):
             time.sleep(10)
 
 
-def crossings(video, y, truth, true_times=None):
+def crossings(model, video, y, truth, true_times=None):
     """Count the vehicles that cross a level line."""
-    print(f"{video.stem}, yolov4-tiny: crossings of y = {y} (truth {truth})")
+    print(f"{video.stem}: crossings of y = {y} (truth {truth})")
     line = {"name": "line", "points": [[0, y], [1, y]]}
-    outcomes = {mode: run(video, adaptive, model=V4, lines=[line]) for mode, adaptive in MODES.items()}
+    outcomes = {mode: run(video, model, adaptive, lines=[line]) for mode, adaptive in MODES.items()}
     for mode, outcome in outcomes.items():
         times = sorted(event["time"] for event in outcome.of_type("cross"))
         labels = dict(Counter(event["label"] for event in outcome.of_type("cross")))
@@ -202,24 +208,24 @@ def crossings(video, y, truth, true_times=None):
     print_peers(counts, truth)
 
 
-def room():
+def room(model):
     """Count the visits to the room."""
-    print("The room, built-in model: enter and leave (truth 6 and 6, all person)")
-    outcomes = {mode: run(ROOM, adaptive) for mode, adaptive in MODES.items()}
+    print("The room: enter and leave (truth 6 and 6, all person)")
+    outcomes = {mode: run(ROOM, model, adaptive) for mode, adaptive in MODES.items()}
     for mode, outcome in outcomes.items():
         enters, leaves = (dict(Counter(e["label"] for e in outcome.of_type(kind))) for kind in ("enter", "leave"))
         print(f"  {mode}: {enters} and {leaves}; {outcome.examined}, {outcome.stats['fps']:.0f} FPS")
     print_peers({name: len(first_sightings(frames)) for name, frames in peer_tracks(outcomes["default"])}, 6)
 
 
-def people():
+def people(model):
     """Score the people's tracks against the ground truth, and count those in PETS at four lines."""
-    print("IDF1 with yolov4-tiny: PETS, shop, campus and their mean")
+    print("IDF1: PETS, shop, campus and their mean")
     lines = [{"name": name, "points": points, "classes": "person"} for name, points in LINES.items()]
     scores = defaultdict(list)
     remarks = []
     for scene in (PETS, SHOP, CAMPUS):
-        outcomes = {mode: run(scene.video, each, model=V4, lines=lines, zones=[ZONE]) for mode, each in MODES.items()}
+        outcomes = {mode: run(scene.video, model, each, lines=lines, zones=[ZONE]) for mode, each in MODES.items()}
         for mode, outcome in outcomes.items():
             scores[mode].append(mot_scores(scene, tracked_people(outcome.lines))[1])
             if scene == PETS:
@@ -238,7 +244,7 @@ def people():
     print(*remarks, sep="\n")
 
 
-def speed():
+def speed(_model):
     """Time the analysis of 500 made-up objects, which drift across a zone's edge and a line in a 1080p picture."""
     random = np.random.default_rng(0)
     places = np.mgrid[60:1700:66, 60:1040:49].reshape(2, -1).T
@@ -263,8 +269,8 @@ def speed():
 TRIALS = {
     "car-park": car_park,
     "camera": camera,
-    "highway": lambda: crossings(HIGHWAY, 0.5, len(HIGHWAY_TIMES), HIGHWAY_TIMES),
-    "road": lambda: crossings(ROAD, 0.625, 27),
+    "highway": functools.partial(crossings, video=HIGHWAY, y=0.5, truth=len(HIGHWAY_TIMES), true_times=HIGHWAY_TIMES),
+    "road": functools.partial(crossings, video=ROAD, y=0.625, truth=27),
     "room": room,
     "people": people,
     "speed": speed,
@@ -273,9 +279,11 @@ TRIALS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("trials", nargs="*", metavar="TRIAL")
-    chosen = parser.parse_args().trials or list(TRIALS)
+    parser.add_argument("--model", default=V4, metavar="NAME")
+    arguments = parser.parse_args()
+    chosen = arguments.trials or list(TRIALS)
     if unknown := [name for name in chosen if name not in TRIALS]:
         parser.error(f"there is no trial '{unknown[0]}'")
     sys.stdout.reconfigure(line_buffering=True)
     for trial in chosen:
-        TRIALS[trial]()
+        TRIALS[trial](arguments.model)

@@ -1,4 +1,4 @@
-"""Turns one source's frames into tracks and events, and holds all that is remembered between them."""
+"""Turns one source's frames into tracks and events, by connecting its tracker, its areas and its scene memory."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -29,17 +29,17 @@ _WEAKEST_SCORE = 0.1  # below this, boxes are many and worthless
 
 
 def with_weak_detections(selection: Selection) -> Selection:
-    """Return the selection that feeds an analyzer. It keeps weaker boxes too, which can continue a track."""
-    if selection.tree:  # there, the threshold also chooses the label
+    """Return the selection with a lower threshold, so that the tracker also gets weak detections."""
+    if selection.tree:  # with a tree of classes, the threshold also chooses the label
         return selection
     return replace(selection, conf=min(selection.conf, max(_WEAK_SHARE * selection.conf, _WEAKEST_SCORE)))
 
 
 class SourceAnalyzer:
-    """Gives the frames of one source their tracks, events and strokes. It takes them in order."""
+    """Adds track ids, events and the lines to draw (strokes) to one source's frames, which must come in order."""
 
     def __init__(self, name: str, areas: Areas, selection: Selection) -> None:
-        """Raise `InputError` if an area names a class that the model lacks."""
+        """Make the analyzer of the source `name`. Raise `InputError` if an area names a class that the model lacks."""
         self._name = name
         self._selection = selection
         self._tracker = Tracker(selection.conf)
@@ -56,7 +56,7 @@ class SourceAnalyzer:
         self._is_paused = False  # the camera is down, and frames that are still under way must not start a visit
 
     def remember_in(self, store: MemoryStore, path: Path) -> None:
-        """Keep the settled objects in this file, and begin with those that it has. Call it before the first frame."""
+        """Save settled objects to this file, and start with those that it holds. Call this before the first frame."""
         self._keeper = SceneKeeper(store, path, self._tracker, self._monitors, self._selection)
 
     def follow(self, frame: Frame) -> None:
@@ -77,7 +77,10 @@ class SourceAnalyzer:
         frame.strokes = self._outlines + self._trails.extend(self._found, self._tracker.alive, frame.time)
 
     def change_areas(self, areas: Areas) -> list[Event]:
-        """Go on with other zones, lines or masks. Tracks are kept, and so is the state of areas that are as before."""
+        """Replace the zones, lines and masks, and return the events of the visits that this ends.
+
+        Tracks are kept, and so are the visits and counts of unchanged areas.
+        """
         if areas is self._monitors.areas:
             return []
         changes = self._monitors.rearrange(areas, self._monitors.size, self._time)
@@ -87,18 +90,18 @@ class SourceAnalyzer:
         return self._events_for(changes)
 
     def pause(self) -> list[Event]:
-        """Take note that the camera is down. All objects leave but the settled ones."""
+        """Record that the camera is down, and return a `leave` for each visit but those of settled objects."""
         self._is_paused = True
         return self._interrupt(CAMERA_DOWN)
 
     def resume(self) -> list[Event]:
-        """Take note that the camera is up."""
+        """Record that the camera is up, and return the events of any visits that the outage still has to end."""
         events = self._interrupt(CAMERA_DOWN) if self._is_paused else []  # for frames that came after the pause
         self._is_paused = False
         return events
 
     def end(self, reason: str) -> list[Event]:
-        """End every visit, and forget every object."""
+        """Forget every object, and return the events that end their visits, with this `reason`."""
         self._tracker.clear()
         events = self._cut_off(reason)
         if self._keeper:
@@ -106,7 +109,10 @@ class SourceAnalyzer:
         return events
 
     def suspend(self) -> list[Event]:
-        """Begin the end of a run: all objects leave but the settled ones, which go to the store if there is one."""
+        """End the visits at the end of a run, and return their events. Call `close` afterwards.
+
+        With a scene memory, settled objects are saved for the next run instead, and their visits stay open.
+        """
         if self._keeper is None:
             return self.end(RUN_ENDED)
         events = self._interrupt(RUN_ENDED)
@@ -114,7 +120,10 @@ class SourceAnalyzer:
         return events
 
     def close(self) -> list[Event]:
-        """Finish what `suspend` began, once the store has written what it could. Whatever it lacks leaves."""
+        """Return the run's last events. Call this after `suspend`, once the memory store has been closed.
+
+        Each settled object gets a `settle` if its visit has reached the disk, and otherwise a `leave`.
+        """
         changes = self._keeper.settled_events(self._time) if self._keeper else []
         for monitor in self._monitors.zones:
             on_disk = [track_id for track_id, visit in monitor.visits.items() if visit.is_on_disk]
@@ -122,7 +131,7 @@ class SourceAnalyzer:
         return self._events_for(changes)
 
     def _fit_to(self, frame: Frame) -> list[Event]:
-        """Take up the frame's time and size, and at the first frame, the memory of an earlier run."""
+        """Adopt the frame's time and size, restore the scene memory at the first frame, and return any events."""
         events = []
         size = frame.picture.size
         if size != self._monitors.size:
@@ -139,6 +148,7 @@ class SourceAnalyzer:
         return events
 
     def _measure(self, frame: Frame) -> list[Event]:
+        """Pass the detections of a frame that the network has examined to the tracker, and return the events."""
         tracker = self._tracker
         events = []
         late = tracker.confirm_before_gap(frame.time)
@@ -155,6 +165,7 @@ class SourceAnalyzer:
         return events
 
     def _update_areas(self, visible: list[Track], present: list[Track], time: float) -> list[Event]:
+        """Return the events of the zones and lines. `present` is the `visible` tracks and missed settled ones."""
         alive = self._tracker.alive.keys()
         changes: list[AreaEvent] = []
         for monitor in self._monitors.zones:
@@ -168,6 +179,7 @@ class SourceAnalyzer:
         return self._cut_off(reason)
 
     def _cut_off(self, reason: str) -> list[Event]:
+        """End the visits of the objects that the tracker no longer has, and return their events."""
         self._found = _no_detections(self._selection)
         return self._events_for(self._monitors.cut_off(self._tracker.alive, self._time, reason))
 

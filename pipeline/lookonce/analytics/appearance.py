@@ -39,7 +39,7 @@ def colour_histograms(picture: Picture, boxes: Floats) -> Floats:
 
 
 def colour_distances(first: Floats, second: Floats) -> Floats:
-    """Return 1 less the Bhattacharyya coefficient of each pair of rows: 0 for the same colours, NaN if unknown."""
+    """Return 1 minus the Bhattacharyya coefficient of each pair of rows: 0 for the same colours, NaN if unknown."""
     lengths = np.sqrt(np.einsum("ij,ij->i", first, first) * np.einsum("ij,ij->i", second, second))
     return np.asarray(1 - np.einsum("ij,ij->i", first, second) / np.where(lengths > 0, lengths, np.nan))
 
@@ -57,12 +57,12 @@ def _sample(pixels: Pixels, xs: Floats, ys: Floats) -> Pixels:
 
 
 def _sample_yuv(picture: Picture, xs: Floats, ys: Floats) -> list[NDArray[np.uint8]]:
-    """Return Y, U and V at these points. A video's frame is read where it lies, without converting it."""
+    """Return Y, U and V at these points. A video's frame is sampled in its decoder's planes, without a conversion."""
     xs = xs.clip(_NEAR_THE_EDGE, 1 - _NEAR_THE_EDGE)
     ys = ys.clip(_NEAR_THE_EDGE, 1 - _NEAR_THE_EDGE)
     if not isinstance(picture, YuvPicture):
-        luma, red, blue = cv2.split(cv2.cvtColor(_sample(picture.bgr(), xs, ys), cv2.COLOR_BGR2YCrCb))
-        return [np.asarray(plane, np.uint8) for plane in (luma, blue, red)]
+        samples = np.asarray(cv2.cvtColor(_sample(picture.bgr(), xs, ys), cv2.COLOR_BGR2YCrCb), np.uint8)
+        return [samples[..., channel] for channel in (0, 2, 1)]  # OpenCV puts V, which is Cr, before U
     if picture.orientation.mirror:
         xs = 1 - xs
     if picture.orientation.flip:

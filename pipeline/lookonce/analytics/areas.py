@@ -1,4 +1,4 @@
-"""What zones, lines and masks have in common: a shape in a picture's pixels, and the classes that it concerns."""
+"""Holds what zones, lines and masks have in common: a shape in pixels, the classes that count, and their events."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class AreaEvent(NamedTuple):
 
 
 def describe(track_id: int, label: str, score: float, box: Box, picture: Size, moved: bool) -> EventDetails:
-    """Return what every event about an object says of it."""
+    """Return the keys that describe the object in every event about it."""
     return {
         "track": track_id,
         "label": label,
@@ -36,7 +36,7 @@ def describe(track_id: int, label: str, score: float, box: Box, picture: Size, m
 
 
 def margin(box: Box) -> float:
-    """Return how many pixels past a border an object must be, for that to be more than its box's jitter."""
+    """Return how many pixels past an area's border this box must be, for jitter not to be the cause."""
     return _MARGIN * box_size(box)
 
 
@@ -49,11 +49,14 @@ class PixelArea:
         self._size = size
 
     def concerns(self, class_index: int) -> bool:
-        """Say whether objects of this class matter here."""
+        """Say whether this area applies to objects of this class."""
         return self._classes is None or class_index in self._classes
 
     def foot(self, box: Box, inset: float = 1.0) -> Point:
-        """Return the middle of the box's lower edge, kept `inset` pixels off the picture's border, where zones end."""
+        """Return the middle of the box's lower edge, which is where the object stands.
+
+        The point is kept `inset` pixels inside the picture, so that it lies within a zone that reaches the border.
+        """
         x = (box[0] + box[2]) / 2
         y = box[3]
         width, height = self._size

@@ -1,24 +1,22 @@
 """Decides which detection belongs to which track. Every cost is -2 times the logarithm of a likelihood ratio."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from lookonce.analytics.appearance import colour_distances
-from lookonce.analytics.kalman import Doubles, KalmanFilters, Mask, Rows
+from lookonce.analytics.kalman import Doubles, Mask, Rows
 from lookonce.analytics.observations import Observations
 from lookonce.analytics.pairing import Pairs, cheapest_pairs, near_pairs
-from lookonce.analytics.track import Track
+from lookonce.analytics.track_table import TrackTable
 from lookonce_engines.core.detections import NO_TRACK
 from lookonce_engines.core.geometry import Floats
 
 _NO_MATCH = 20.0  # a pair that costs more is left apart
-_OTHER_CLASS = 8.0
+_OTHER_CLASS = 8.0  # for a detection of another class than the track's
 _LOW_SCORE = 8.0  # for a detection that scores 0
-_UNCONFIRMED = 6.0  # a track with an id has the first claim
+_UNCONFIRMED = 6.0  # for a track without an id, so that those with one are preferred
 
 _RECENT_SECONDS = 0.5  # a track that was seen longer ago is lost, and needs a detection of its own class
-_WEAK_SECONDS = 0.25  # weak detections bridge this long after a proper one; left alone, they would lead anywhere
+_WEAK_SECONDS = 0.25  # weak detections continue a track only this long after a strong one, or it could drift anywhere
 
 _UNCERTAIN = 12.0  # the most that a track pays for the uncertainty of its place, however long it was out of sight
 _WIDEST_SPREAD = 1.0  # in its own size: how far off its course a lost object is expected
@@ -40,18 +38,18 @@ _TURNED = 14.0  # for having gone another way at about the same speed
 
 
 class Association:
-    """Pairs the tracks with the detections of one result. `filters` and `colours` have one row for each track."""
+    """Pairs the table's tracks with the detections of the result at `time`, by their motion, class and colours."""
 
-    def __init__(
-        self, tracks: Sequence[Track], filters: KalmanFilters, colours: Floats, time: float, is_sparse: bool
-    ) -> None:
+    def __init__(self, table: TrackTable, time: float, is_sparse: bool) -> None:
+        tracks = table.tracks
+        filters = table.filters
         self._filters = filters
-        self._colours = colours
+        self._colours = table.colours
         self._is_sparse = is_sparse
         facts = [(*t.box, t.class_index, t.misses, t.id, t.last_seen, t.last_hit, t.is_in_place) for t in tracks]
-        table = np.array(facts).reshape(len(tracks), 10)
-        self._classes, self._misses, ids, last_seen, last_hit, is_in_place = table[:, 4:].T
-        self._last_centres = (table[:, :2] + table[:, 2:4]) / 2
+        columns = np.array(facts).reshape(len(tracks), 10)
+        self._classes, self._misses, ids, last_seen, last_hit, is_in_place = columns[:, 4:].T
+        self._last_centres = (columns[:, :2] + columns[:, 2:4]) / 2
         self._is_unconfirmed = ids == NO_TRACK
         self._is_lost = (self._misses > 0) & (time - last_seen > _RECENT_SECONDS) & (is_in_place == 0)
         was_just_hit = (self._misses == 0) & (last_hit == last_seen) & (not is_sparse)
@@ -63,7 +61,7 @@ class Association:
             self._spreads = np.minimum(self._spreads, _WIDEST_SPREAD**2 * self._areas[:, None])
 
     def pairs(self, seen: Observations) -> Pairs:
-        """Return the rows of the tracks and of the detections in the likeliest set of pairs."""
+        """Return the likeliest set of pairs, as two arrays: the tracks' rows, and their detections' indices."""
         reaches = np.sqrt(_NO_MATCH * (self._spreads.max(axis=1) + _LEAST_SPREAD**2 * self._areas))
         reaches += 2 * self._travelled if self._is_sparse else self._travelled  # it may have stopped, or turned back
         rows, columns = near_pairs(self._filters.values[:, :2], reaches, seen.measurements[:, :2])
@@ -99,7 +97,7 @@ class Association:
         return np.asarray(costs + resizing)
 
     def _colour_costs(self, rows: Rows, colours: Floats) -> Floats:
-        """Return a cost that is negative for like colours, and zero where either side's are unknown."""
+        """Return each pair's colour cost, which is negative for similar colours and zero if either's are unknown."""
         costs = _COLOUR_WEIGHT * (colour_distances(self._colours[rows], colours) - _NEUTRAL_COLOUR_DISTANCE)
         costs[np.isnan(costs)] = 0
         return np.where(self._is_lost[rows], costs, np.minimum(costs, _RECOLOURED))

@@ -1,4 +1,4 @@
-"""Measures how far boxes have moved, in a way that their jitter and partial occlusion do not count."""
+"""Measures how far boxes have moved, without counting their jitter or partial occlusion as movement."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ def distances(before: ArrayLike, after: ArrayLike, picture: Size | None) -> Doub
     """Return how far each of (n, 4) boxes has gone in its own size, across the picture or towards the camera.
 
     Along each axis the edge that moved less counts, so a box that is cut short by something in front has not moved.
-    An edge that stays at the picture's border says nothing, and there the box's middle counts.
+    At the picture's border one edge cannot move, so there the box's middle counts.
     """
     old = np.asarray(before, float).reshape(-1, 2, 2)  # box, low or high corner, axis
     new = np.asarray(after, float).reshape(-1, 2, 2)

@@ -1,4 +1,4 @@
-"""Decides when a new track is believed and gets an id, and when it only continues an older one."""
+"""Decides when a new track has enough evidence to get an id, and when it only continues an older track."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -12,18 +12,18 @@ from lookonce.analytics.pairing import near_pairs
 from lookonce.analytics.track import Track, box_size, centre, overlap
 from lookonce_engines.core.geometry import iou
 
-SURE_SCORE = 0.7
-_FAIR_MEAN_SCORE = 0.6
-_FAINT_MEAN_SCORE = 0.4
+SURE_SCORE = 0.7  # with one detection this good, a track needs one detection fewer
+_FAIR_MEAN_SCORE = 0.6  # with this mean score, its object need not move or persist
+_FAINT_MEAN_SCORE = 0.4  # with a lower mean score, a track is faint
 _FAINT_TRAVEL = 1.0  # in its own size: a faint box that has come this far is on something real
-_HITS = 3
+_HITS = 3  # detections that a track usually needs
 
-# A faint object is believed once the network has boxed it in this share of the results for this long.
+# A still object with low scores is confirmed once the network has boxed it in this share of the results for this long.
 _PERSISTENT_SHARE = 0.5
 _PERSISTENT_SECONDS = 2.5
 
 # A post that looks a little like a person is boxed for ever too. But nothing alive keeps its pixels as still as that.
-_LIFELESS = 0.95
+_LIFELESS = 0.95  # likeness to the background
 
 _DUPLICATE_IOU = 0.4
 
@@ -34,8 +34,11 @@ _SET_OFF_REACH = 1.5  # in its own size
 _ALONE = 3.0  # in its own size: with another object nearer than this, the new one may have come from behind that
 
 
-def is_believable(track: Track, names: Sequence[str], background: Background, is_sparse: bool) -> bool:
-    """Say whether the track's sightings are enough. Sparse results need one fewer, since another may never come."""
+def has_enough_evidence(track: Track, names: Sequence[str], background: Background, is_sparse: bool) -> bool:
+    """Say whether the track's detections so far are enough to give it an id.
+
+    With sparse results it needs one detection fewer, since another may never come.
+    """
     hits = track.hits + 1 if is_sparse else track.hits
     mean_score = track.total_score / track.hits
     is_faint = mean_score < _FAINT_MEAN_SCORE
@@ -50,13 +53,13 @@ def is_believable(track: Track, names: Sequence[str], background: Background, is
     if track.last_seen - track.first_seen < _PERSISTENT_SECONDS or track.hits < _PERSISTENT_SHARE * track.results:
         return False
     if is_living(track.class_index, names):
-        is_worth_a_look = not is_faint and track.is_due_a_look(track.last_seen)
-        return is_worth_a_look and 0 < background.familiarity([track.box])[0] < _LIFELESS
+        is_worth_checking = not is_faint and track.claim_pixel_check(track.last_seen)
+        return is_worth_checking and 0 < background.familiarity([track.box])[0] < _LIFELESS
     return True
 
 
 def without_duplicates(tracks: Sequence[Track], others: Collection[Track]) -> list[Track]:
-    """Return these new tracks, less those that have not moved and are only a second box on another's object."""
+    """Return the new `tracks`, without those that have not moved and only repeat the box of another track."""
     if not tracks:
         return []
     everyone = [other for other in others if other.is_settled or other.misses == 0] + list(tracks)
@@ -81,23 +84,23 @@ def predecessor_of(track: Track, missed: Collection[Track], others: Collection[T
         if other.is_settled or not 0 <= track.first_seen - other.last_hit < _HANDOVER_SECONDS:
             continue
         shared = max(overlap(other.box, track.first_box), overlap(track.first_box, other.box))
-        if shared > best_overlap and _has_a_like_size(track, other) and _is_alone(other, others):
+        if shared > best_overlap and _has_similar_size(track, other) and _is_alone(other, others):
             best = other
             best_overlap = shared
     return best
 
 
-def settled_at_the_start_of(track: Track, missed: Collection[Track], names: Sequence[str]) -> Iterator[Track]:
+def settled_near_start_of(track: Track, missed: Collection[Track], names: Sequence[str]) -> Iterator[Track]:
     """Yield the missed settled objects of this new track's kind that stood about where it began."""
     for other in missed:
         if not other.is_settled or not is_same_kind(track.class_index, other.class_index, names):
             continue
         is_near = math.dist(centre(other.box), centre(track.first_box)) < _SET_OFF_REACH * box_size(other.box)
-        if is_near and _has_a_like_size(track, other):
+        if is_near and _has_similar_size(track, other):
             yield other
 
 
-def _has_a_like_size(track: Track, older: Track) -> bool:
+def _has_similar_size(track: Track, older: Track) -> bool:
     return 1 / _HANDOVER_RATIO < box_size(track.first_box) / box_size(older.box) < _HANDOVER_RATIO
 
 

@@ -83,11 +83,11 @@ class KalmanFilters:
         self._state = np.concatenate((self._state, added), axis=1)
 
     def keep(self, is_kept: Mask) -> None:
-        """Drop the other rows."""
+        """Drop the rows for which `is_kept` is false."""
         self._state = self._state[:, is_kept]
 
     def predict(self, seconds: float) -> None:
-        """Move every estimate on by this long."""
+        """Advance every estimate by this many seconds."""
         value, velocity, variance, covariance, velocity_variance = self._state
         units = squared_units(value)
         acceleration = np.square(_ACCELERATION) * units + np.square(_SWERVE * velocity)
@@ -112,11 +112,11 @@ class KalmanFilters:
         self._state[:, rows] = state
 
     def stop_growing(self, rows: Rows) -> None:
-        """Keep the size of objects that are out of sight."""
+        """Stop predicting any change of size for these rows, whose objects are out of sight."""
         self._state[_VELOCITY, rows, 2:] = 0
 
     def hold(self, rows: Rows, measurements: Doubles) -> None:
-        """Put these rows at rest at known places."""
+        """Reset these rows to objects that stand still at these `measurements`."""
         units = squared_units(measurements)
         state = np.zeros((5, len(rows), 4))
         state[_VALUE] = measurements

@@ -1,4 +1,4 @@
-"""The little that the tracker knows about classes. It goes by the names of COCO and VOC, and treats others alike."""
+"""Sorts classes into living things and vehicles, by their names in COCO and VOC. Any other class is neither."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ _VEHICLES = frozenset(("car", "truck", "bus", "van", "lorry"))
 
 
 def is_living(class_index: int, names: Sequence[str]) -> bool:
-    """Say whether objects of this class never keep quite still."""
+    """Say whether this class is a person or an animal, which never keeps quite still."""
     return _name_of(class_index, names) in _LIVING
 
 

@@ -1,4 +1,7 @@
-"""Who crosses a line. A crossing counts once it is clear, and carries the time at which it happened."""
+"""Counts the objects that cross a line.
+
+A crossing counts once the object is well past the line and stays there. Its time is when the object was on the line.
+"""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -46,7 +49,10 @@ class LineCounter(PixelArea):
     def update(
         self, visible: Sequence[Track], alive: Collection[int], time: float, is_sparse: bool
     ) -> Iterator[AreaEvent]:
-        """Yield the crossings that are clear with this result. Sparse results cannot wait for another to agree."""
+        """Follow the `visible` tracks, and yield the crossings that this result confirms.
+
+        `alive` has the ids of all tracks, visible or not. A sparse result confirms a crossing at once.
+        """
         for track in visible:
             self._follow(track, time)
         for track_id, since in list(self._beyond_since.items()):
@@ -55,7 +61,7 @@ class LineCounter(PixelArea):
         yield from self.cut_off(alive)
 
     def cut_off(self, kept: Collection[int]) -> Iterator[AreaEvent]:
-        """Forget all objects but the kept ones. One that was last seen beyond the line has crossed it."""
+        """Forget the tracks whose ids are not in `kept`, and yield a crossing for each last seen past the line."""
         for track_id in sorted(self._passages.keys() - kept):
             if track_id in self._beyond_since:
                 yield from self._cross(track_id)
@@ -69,6 +75,7 @@ class LineCounter(PixelArea):
         return [Stroke(self.points, _COLOUR, f"{self.line.name}: {label}"), Stroke((middle, tip), _COLOUR)]
 
     def _follow(self, track: Track, time: float) -> None:
+        """Update which side of the line the track is on, and note when it changed sides."""
         passage = self._passages.get(track.id) or self._new_passage(track, time)
         was_along, was_aside = passage.position
         along, aside = self._position_of(track.box)
@@ -84,7 +91,7 @@ class LineCounter(PixelArea):
             self._beyond_since.setdefault(track.id, time)
 
     def _new_passage(self, track: Track, time: float) -> _Passage:
-        """Start where the object was first seen, since a fast one may have crossed before it got its id."""
+        """Start following a track from its first box, since a fast object may have crossed before it got its id."""
         if track.first_seen >= self._watched_since:
             position = self._position_of(track.first_box)
             time = track.first_seen
@@ -94,6 +101,7 @@ class LineCounter(PixelArea):
         return self._passages[track.id]
 
     def _cross(self, track_id: int) -> Iterator[AreaEvent]:
+        """Put the track on its new side, and yield a `cross` unless it went round an end or is of another class."""
         del self._beyond_since[track_id]
         passage = self._passages[track_id]
         direction = self.line.directions[1] if passage.is_right else self.line.directions[0]

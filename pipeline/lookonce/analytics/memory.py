@@ -1,4 +1,4 @@
-"""What a camera remembers of its scene from one run to the next, and the file format for it."""
+"""Defines the scene memory, the file in which a camera's settled objects last from one run to the next."""
 
 from typing import Annotated, Any, Literal
 
@@ -50,7 +50,7 @@ class RememberedVisit(_Record):
     points: tuple[Point, ...]  # the zone's, to tell whether it has been changed
     classes: tuple[str, ...] | None  # the same
     since: float  # Unix seconds
-    is_public: bool
+    is_public: bool  # these two are as in `zones.Visit`
     has_dwelt: bool
 
 

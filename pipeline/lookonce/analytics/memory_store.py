@@ -22,10 +22,14 @@ _LAST_SECONDS = 1.0  # how long the end of a run waits for a disk
 
 
 class MemoryStore:
-    """Reads and writes one small file for each camera. Of a camera's memories, only the newest waits to be written."""
+    """Reads each camera's scene memory, and writes it on a thread. A newer memory replaces one that still waits."""
 
     def __init__(self, folder: Path, audience: str) -> None:
-        """`audience` stands for the run's event outputs: only those who got an `enter` can be spared a second one."""
+        """Make a store whose files are in `folder`.
+
+        `audience` identifies the run's event outputs, and is a part of each file's name. A run with other outputs must
+        start afresh, since those have never had the remembered objects' `enter` events.
+        """
         self.health = Component("disk", "The memory of still objects")
         self._folder = folder
         self._audience = audience
@@ -59,17 +63,17 @@ class MemoryStore:
         return memory if time.time() - memory.saved_at < _STALE_SECONDS else None
 
     def save(self, path: Path, memory: SceneMemory) -> None:
-        """Have this memory written soon."""
+        """Queue this memory for the writing thread, and return at once."""
         with self._changed:
             self._waiting[path] = memory
             self._changed.notify_all()
 
     def written(self, path: Path) -> SceneMemory | None:
-        """Return the last memory that this run has got onto the disk."""
+        """Return the last memory that this run has written to this file, or None if it has written none."""
         return self._written.get(path)
 
     def _write_until_closed(self) -> None:
-        """Write whatever waits, and try again after a failure."""
+        """Run the writing thread: write each queued memory, and try again a second after a failure."""
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._is_closed)

@@ -18,10 +18,10 @@ ZONE_CHANGED = "the zone was changed"
 
 
 class Monitors:
-    """Has a monitor for each zone and a counter for each line, in the pixels of the source's pictures."""
+    """Holds a source's `ZoneMonitor`s, `LineCounter`s and masks, scaled to the size of its pictures."""
 
     def __init__(self, areas: Areas, selection: Selection) -> None:
-        """Raise `InputError` if an area names a class that the model lacks."""
+        """Make a monitor for each area. Raise `InputError` if one names a class that the model lacks."""
         self.areas = areas
         self.size = Size(1, 1)  # until the first picture
         self.zones: list[ZoneMonitor] = []
@@ -31,7 +31,10 @@ class Monitors:
         self.rearrange(areas, self.size, -np.inf)
 
     def rearrange(self, areas: Areas, size: Size, time: float) -> list[AreaEvent]:
-        """Take up these areas. Those that are as before keep their visits and counts, and the others' visits end."""
+        """Switch to these areas and this picture size, and return the events of the visits that this ends.
+
+        An unchanged area keeps its visits and counts.
+        """
         old_zones = {monitor.zone.name: monitor for monitor in self.zones}
         old_lines = {counter.line: counter for counter in self.lines}
         is_same_size = size == self.size
@@ -57,12 +60,12 @@ class Monitors:
         return [event for monitor in old_zones.values() for event in monitor.cut_off((), time, ZONE_CHANGED)]
 
     def cut_off(self, kept: Collection[int], time: float, reason: str) -> list[AreaEvent]:
-        """End the visits and the crossings of all objects but the kept ones."""
+        """End the visits and pending crossings of all tracks whose ids are not in `kept`, and return the events."""
         crossings = [event for counter in self.lines for event in counter.cut_off(kept)]
         return crossings + [event for monitor in self.zones for event in monitor.cut_off(kept, time, reason)]
 
     def is_masked(self, box: Box, class_index: int) -> bool:
-        """Say whether such an object stands in a mask."""
+        """Say whether an object with this box and class stands in a mask."""
         return any(mask.concerns(class_index) and mask.depth(mask.foot(box)) >= 0 for mask in self._masks)
 
     def unmasked(self, found: Detections) -> Detections:
@@ -73,7 +76,7 @@ class Monitors:
         return found[np.array([not self.is_masked(box, class_index) for box, class_index in objects], bool)]
 
     def strokes(self) -> list[Stroke]:
-        """Return the outlines to draw."""
+        """Return the outlines of the zones and lines, to be drawn on a frame."""
         outlines = [
             stroke for monitor in self.zones if monitor.zone is not WHOLE_PICTURE for stroke in monitor.strokes()
         ]

@@ -19,7 +19,7 @@ _VEHICLE_TWIN_IOU = 0.45
 
 
 class Observations(NamedTuple):
-    """Holds one row for each object in a result."""
+    """Holds a result's detections and what the tracker compares of them, with one row for each object."""
 
     found: Detections
     measurements: Doubles  # (n, 4), as the Kalman filters take them
@@ -30,7 +30,10 @@ class Observations(NamedTuple):
 
 
 def observe(found: Detections, conf: float, picture: Picture | None) -> Observations:
-    """Measure the detections. A van that is boxed as both a car and a truck becomes one row, with the better box."""
+    """Return the detections with their Kalman measurements and colours. Those that score `conf` or less are weak.
+
+    An object that is boxed as two classes, such as a van as a car and a truck, becomes one row with the better box.
+    """
     other_classes = []
     if twins := _twins(found):
         kept = [row for row in range(len(found)) if row not in twins]
@@ -48,7 +51,7 @@ def observe(found: Detections, conf: float, picture: Picture | None) -> Observat
 
 
 def _twins(found: Detections) -> dict[int, int]:
-    """Return the row of the better box, by the row of each box that only repeats it under another class."""
+    """Map the row of each box that repeats a better one under another class to the row of that better box."""
     classes = found.classes
     if len(set(classes.tolist())) < 2:
         return {}

@@ -1,4 +1,4 @@
-"""Finds and chooses pairs of objects, in a time that suits a crowd too."""
+"""Finds pairs of nearby points, and chooses the cheapest matching among pairs. Both stay quick in a large crowd."""
 
 from typing import Any
 
@@ -15,7 +15,10 @@ Pairs = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
 def near_pairs(points: NDArray[Any], reaches: NDArray[Any], others: NDArray[Any]) -> Pairs:
-    """Pair each point with the others that lie within its reach along both axes. The points stay in their order."""
+    """Return the index pairs of each of the `points` and the `others` that lie within its reach along both axes.
+
+    The pairs are sorted by the index in `points`.
+    """
     if len(points) * len(others) <= _TINY_TABLE:
         distances = np.abs(points[:, None] - others)
         rows, columns = np.nonzero(np.maximum(distances[..., 0], distances[..., 1]) <= reaches[:, None])

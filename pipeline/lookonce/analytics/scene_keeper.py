@@ -18,12 +18,12 @@ from lookonce_engines.inference.nms import Selection
 
 _CHECK_SECONDS = 0.5
 _REFRESH_SECONDS = 60.0  # the pixels in the memory follow the light this often
-_SPARE_IDS = 1000  # are set aside on disk, so that a run that is killed has used no id that the next one will
+_SPARE_IDS = 1000  # reserved in the memory, so that the run after a kill repeats no id
 _RESTORED_VOTES = 20.0  # the weight of a remembered label: that of a few seconds of sure detections
 
 
 class SceneKeeper:
-    """Keeps one camera's memory in step with its tracker and zones."""
+    """Keeps one camera's scene memory in step with its tracker and zones. `now` is always on the source's clock."""
 
     def __init__(self, store: MemoryStore, path: Path, tracker: Tracker, monitors: Monitors, selection: Selection):
         self._store = store
@@ -39,7 +39,10 @@ class SceneKeeper:
         self._refresh_due = -math.inf
 
     def restore(self, now: float, unix_now: float) -> Iterator[AreaEvent]:
-        """Take up the earlier run's objects at the first frame. Visits that cannot go on get their `leave`."""
+        """Give the earlier run's objects and visits to the tracker and the zones. Call this at the first frame.
+
+        It yields each zone's count, and a `leave` for each visit that cannot continue because a setting has changed.
+        """
         self._clock_offset = unix_now - now
         memory = self._store.load(self._path)
         if memory is None:
@@ -67,7 +70,7 @@ class SceneKeeper:
         yield from (monitor.count(now) for monitor in self._monitors.zones if monitor.visits)
 
     def update(self, now: float, unix_now: float) -> list[AreaEvent]:
-        """Save the scene if it has changed, and return a `settle` for each visit that has reached the disk."""
+        """Save the scene if it has changed, and return the `settled_events` of the previous save."""
         self._clock_offset = unix_now - now
         if now < self._check_due:
             return []
@@ -80,7 +83,10 @@ class SceneKeeper:
         return events
 
     def save(self, is_final: bool = False) -> None:
-        """Hand the scene to the store. A camera that never gave a frame leaves its earlier memory alone."""
+        """Pass the settled objects and their visits to the store, unless the camera has never given a frame.
+
+        Unless `is_final`, the memory also reserves further ids, in case this run is killed after using them.
+        """
         if self._clock_offset is None:
             return
         tracker = self._tracker
@@ -103,7 +109,10 @@ class SceneKeeper:
         self._store.save(self._path, self._saved)
 
     def settled_events(self, now: float) -> list[AreaEvent]:
-        """Return a `settle` for each visit that is still at rest, if the last memory has been written."""
+        """Return a `settle` for each saved visit whose object is still at rest, once that save has reached the disk.
+
+        This internal event says that the visit needs no `leave` if the run ends or is killed.
+        """
         if self._saved is None or self._store.written(self._path) is not self._saved:
             return []
         events = []
@@ -178,6 +187,7 @@ class SceneKeeper:
 def _leave_for(
     memory: SceneMemory, thing: RememberedObject, visit: RememberedVisit, now: float, inside: int, reason: str
 ) -> AreaEvent:
+    """Return the `leave` of a remembered visit that cannot continue. `inside` is the zone's count afterwards."""
     details = describe(thing.id, thing.label, thing.score, thing.box, Size(memory.width, memory.height), moved=False)
     details["zone"] = visit.zone
     details["inside"] = inside

@@ -12,11 +12,11 @@ from lookonce.analytics.track import Box, Track, next_tick, overlap
 from lookonce_engines.core.detections import NO_TRACK
 
 SETTLE_SECONDS = 4.0
-_PATCH_SECONDS = 1.5  # an object that is detected in one place for this long has its look there noted
+_PATCH_SECONDS = 1.5  # a patch is taken of an object that has been detected in one place for this long
 _MOVED = 0.5  # of an object's size
 _SHUFFLED = 0.15  # of its size: it has not gone anywhere, but its patch no longer fits
 _FAR = 3.0  # of its size: no wandering of the box explains so much
-_CHECK_SECONDS = 0.5  # between looks at the pixels of still objects
+_CHECK_SECONDS = 0.5  # between checks of the pixels of still objects
 
 # Parked cars are over 0.75 like themselves a minute later, in other light. People are under 0.5 like the ground.
 _FAMILIAR = 0.6  # a place whose likeness to the background is higher has nothing new in it
@@ -26,13 +26,13 @@ _PATCH_GAIN = 0.1  # a patch follows the light by this share at each check
 _HIDDEN_SHARE = 0.5  # of the ring around it: with more changed, something has come in front, or the light went out
 _HIDDEN_SECONDS = 120.0
 _COVERED_SHARE = 0.3  # of its box, behind another that is tracked: it then lasts for as long as that stays
-_UNCOVERED_SHARE = 0.5  # of a new box
+_UNCOVERED_SHARE = 0.5  # of a new box, in a place where another object has stood: that may have been hiding it
 _VACATED_PLACES = 100
-_DOUBT_SECONDS = 600.0  # what was never seen to come, and is not detected for this long, was a mistake
+_DOUBT_SECONDS = 600.0  # an object that was never seen to come, and goes undetected so long, was a false detection
 
 
 class Stillness:
-    """Updates what each track says about its motion. Without pictures, it goes by the boxes alone."""
+    """Marks each track as moving or settled, from its boxes and, if there are pictures, from its pixels."""
 
     def __init__(self, background: Background) -> None:
         self._background = background
@@ -41,7 +41,10 @@ class Stillness:
         self._vacated: deque[tuple[float, Box]] = deque(maxlen=_VACATED_PLACES)  # when and where something set off
 
     def follow(self, tracks: Sequence[Track], boxes: Sequence[Box], time: float) -> set[Track]:
-        """Take note of each track's next box. Return the tracks whose pixels show that the box is not theirs."""
+        """Decide from each track's new box whether its object has moved or stayed.
+
+        Return the tracks whose object is still in its old place by its pixels, so that the new box is another object's.
+        """
         mismatched = set()
         suspects = []
         travelled = self._distances([track.resting_box for track in tracks], boxes)
@@ -53,7 +56,7 @@ class Stillness:
                 mismatched.add(track)
             elif track.has_moved or distance >= _FAR:
                 self._move(track, box, time)
-            elif track.is_due_a_look(time):
+            elif track.claim_pixel_check(time):
                 suspects.append((track, box))
         # In a row of parked cars, a box slides from one to the next although nothing moves.
         familiarities = self._background.familiarity([box for _, box in suspects])
@@ -65,9 +68,10 @@ class Stillness:
     def judge_arrivals(
         self, tracks: Sequence[Track], others: Collection[Track], names: Sequence[str], time: float
     ) -> None:
-        """Set `has_arrived` of new objects: they were seen to move, or stand where the picture looked different before.
+        """Set `has_arrived` of newly confirmed tracks, which says whether they raise an `enter`.
 
-        The picture also looks different where another object has just stopped hiding a thing.
+        An object has arrived if it was seen to move, or if its place looked different before. The exception is a
+        lifeless thing where one of the `others` has stood, which may only have been hidden by that.
         """
         places = [other.resting_box for other in others if other.patch is not None]
         places += [box for vacated_at, box in self._vacated if time - vacated_at < HISTORY_SECONDS]
@@ -85,7 +89,10 @@ class Stillness:
         return bool(likeness(track.patch[None], self._background.patches([track.patch_box]))[0] > _STILL_THERE)
 
     def check(self, tracks: Collection[Track], time: float) -> None:
-        """Mark the still objects as present whose places look as before, or are hidden for a while."""
+        """Compare each still object's patch with the picture, twice a second.
+
+        An object counts as present if its place looks as before, and for a while also if something hides that place.
+        """
         if time < self._check_due or not self._background.has_picture:
             return
         self._check_due = next_tick(time, _CHECK_SECONDS)
@@ -119,10 +126,11 @@ class Stillness:
                 if time - hidden_since[track] < _HIDDEN_SECONDS:
                     track.last_present = time
             else:
-                track.empty_looks += 1
+                track.empty_checks += 1
         self._hidden_since = hidden_since
 
     def _stay(self, track: Track, box: Box, time: float) -> None:
+        """Handle a detection of an object that has not moved: take its patch, and later let it settle."""
         still_for = time - track.resting_since
         if track.patch is None and still_for >= _PATCH_SECONDS and self._background.has_picture:
             track.resting_box = box  # it may have rolled a little further since it was taken to rest
@@ -144,4 +152,5 @@ class Stillness:
 
 
 def _is_covered(track: Track, others: Collection[Track]) -> bool:
+    """Say whether the box of a visible object covers much of the place where this one rests."""
     return any(other.misses == 0 and overlap(track.resting_box, other.box) > _COVERED_SHARE for other in others)

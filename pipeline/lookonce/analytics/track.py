@@ -1,4 +1,4 @@
-"""What is known about one object over its life."""
+"""Defines `Track`, which holds what is known about one object, and a few measures of boxes."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from lookonce_engines.core.geometry import Floats
 
 Box = Sequence[float]  # x1, y1, x2, y2 in pixels
 
-_LOOK_SECONDS = 0.5
-_EMPTY_LOOKS = 2  # one may be chance
+_PIXEL_CHECK_SECONDS = 0.5
+_EMPTY_CHECKS = 2  # pixel checks in a row that must miss a settled object before it is doubted
 
 
 @dataclass(eq=False, slots=True)
@@ -21,7 +21,7 @@ class Track:
     class_index: int  # the winner of `votes`
     first_seen: float
     score: float = 0.0  # of its last detection
-    id: int = NO_TRACK  # until it is believed
+    id: int = NO_TRACK  # until it is confirmed
     votes: dict[int, float] = field(default_factory=dict)  # by class
     # Its sightings:
     first_box: Box = field(init=False)
@@ -38,11 +38,11 @@ class Track:
     resting_since: float = field(init=False)
     has_moved: bool = False  # since it was first seen, or last settled
     is_settled: bool = False  # it has been still for long enough to be remembered
-    has_arrived: bool = True  # it came, or was there when watching began, and was not merely noticed late
-    patch: Floats | None = None  # how it looks, once it has been still for a moment
-    patch_box: Box = field(init=False)  # where it looks like that
-    next_look: float = -math.inf  # its pixels are not compared with the background again before this
-    empty_looks: int = 0  # in a row, at which its place was in plain view and did not show it
+    has_arrived: bool = True  # False if it stood there all along and was only detected late, which raises no `enter`
+    patch: Floats | None = None  # its pixels, once it has been still for a moment
+    patch_box: Box = field(init=False)  # where the patch was taken
+    next_pixel_check: float = -math.inf  # its pixels are not compared with the background again before this
+    empty_checks: int = 0  # pixel checks in a row at which its place was in plain view and did not show it
     is_unverified: bool = False  # nothing has shown it since a break in the video
 
     def __post_init__(self) -> None:
@@ -56,16 +56,16 @@ class Track:
 
     @property
     def steady_box(self) -> Box:
-        """Return where the object is. A settled one is where it came to rest, whatever its box has done since."""
+        """Return the object's box or, if it has settled, the box in which it came to rest, which does not jitter."""
         return self.resting_box if self.is_settled else self.box
 
     @property
     def is_in_place(self) -> bool:
         """Say whether the object has settled, and is taken to be there whether or not it is detected."""
-        return self.is_settled and self.empty_looks < _EMPTY_LOOKS
+        return self.is_settled and self.empty_checks < _EMPTY_CHECKS
 
     def see(self, box: Box, score: float, time: float, is_weak: bool) -> None:
-        """Take note of a detection."""
+        """Record a detection of the object. A weak one does not count as a hit."""
         self.box = box
         self.score = score
         self.last_seen = time
@@ -78,13 +78,13 @@ class Track:
             self.best_score = max(self.best_score, score)
 
     def verify(self, time: float) -> None:
-        """Take note that a detection or the pixels show the object."""
+        """Record that the object is present at this time, as shown by a detection or by its pixels."""
         self.last_present = time
-        self.empty_looks = 0
+        self.empty_checks = 0
         self.is_unverified = False
 
     def move_to(self, box: Box, time: float) -> None:
-        """Take note that the object has really moved, and measure its rest from here."""
+        """Record that the object has moved by more than jitter, and start timing its stillness again at this box."""
         self.has_moved = True
         self.has_arrived = True
         self.is_settled = False
@@ -93,21 +93,21 @@ class Track:
         self.resting_since = time
 
     def settle(self) -> None:
-        """Take note that the object has been still for long enough to be remembered."""
+        """Record that the object has been still for long enough to count as settled."""
         self.is_settled = True
         self.has_moved = False
 
     def absorb(self, successor: "Track") -> None:
-        """Go on as a newer track, which has turned out to be the same object."""
+        """Take over the last detection and the votes of a newer track, which shows the same object."""
         self.see(successor.box, successor.score, successor.last_seen, is_weak=False)
         for class_index, weight in successor.votes.items():
             self._add_votes(class_index, weight)
 
-    def is_due_a_look(self, time: float) -> bool:
-        """Say whether to spend time on the object's pixels now. It says so twice a second at most."""
-        if time < self.next_look:
+    def claim_pixel_check(self, time: float) -> bool:
+        """Say whether the object's pixels may be checked now. If so, put off the next check for up to 0.5 s."""
+        if time < self.next_pixel_check:
             return False
-        self.next_look = next_tick(time, _LOOK_SECONDS)
+        self.next_pixel_check = next_tick(time, _PIXEL_CHECK_SECONDS)
         return True
 
     def await_verification(self, time: float) -> None:
@@ -127,12 +127,15 @@ class Track:
 
 
 def next_tick(time: float, period: float) -> float:
-    """Return the next multiple of the period. Work that is timed by it shares its frames' thumbnails."""
+    """Return the first multiple of `period` after `time`.
+
+    Checks that are scheduled with this fall on the same frames, so only those frames need a thumbnail.
+    """
     return (time // period + 1) * period
 
 
 def box_size(box: Box) -> float:
-    """Return the root of a box's area, which is the unit of every distance that depends on an object's size."""
+    """Return the square root of a box's area, which is the unit of every distance that depends on an object's size."""
     return math.sqrt(max((box[2] - box[0]) * (box[3] - box[1]), 1.0))
 
 

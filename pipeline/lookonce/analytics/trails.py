@@ -21,7 +21,7 @@ class Trails:
         self._due = -math.inf
 
     def extend(self, found: Detections, alive: Collection[int], time: float) -> list[Stroke]:
-        """Add a frame's tracked detections, and return their trails."""
+        """Add a frame's detections, and return their trails. `alive` has the ids whose trails must be kept."""
         assert found.tracks is not None
         is_due = time >= self._due
         if is_due:

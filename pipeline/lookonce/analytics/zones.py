@@ -1,4 +1,7 @@
-"""Who is in a zone. A box jitters, so coming and going both count only once they are clear or have lasted."""
+"""Follows which objects are in a zone, and raises its `enter`, `dwell` and `leave` events.
+
+Boxes jitter, so an object enters or leaves only once it is well past the border, or has stayed on that side a while.
+"""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -19,7 +22,7 @@ _BORDER_SECONDS = 1.0  # inside, for an object that stays within the margin
 # An object that is clearly inside needs this many results, or this long since the result before its first.
 _ENTER_RESULTS = 3
 _ENTER_SECONDS = 0.19
-_ROUNDING = 0.001  # of timestamps
+_ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
 _EMPTY_COLOUR = (255, 255, 255)
 _OCCUPIED_COLOUR = (255, 80, 60)
 
@@ -31,9 +34,9 @@ class Visit:
     track: Track
     since: float
     until: float  # when it was last inside, or near enough
-    is_public: bool  # it began with an `enter`, or has moved since. Otherwise the object is only counted.
+    is_public: bool  # it raises events, as it began with an `enter` or has moved since; otherwise it is only counted
     has_dwelt: bool = False
-    is_on_disk: bool = False  # a `settle` has said so
+    is_on_disk: bool = False  # it is in the scene memory, and an internal `settle` event has said so
     moving_area: float | None = None  # of its box, when an event last said that it moves
 
 
@@ -60,7 +63,10 @@ class ZoneMonitor(PixelArea):
         self._widest_margin = cv2.contourArea(self.points) / cv2.arcLength(self.points, closed=True) / 2
 
     def update(self, present: Sequence[Track], alive: Collection[int], time: float) -> Iterator[AreaEvent]:
-        """Yield the events of one result. `alive` also has the ids of the objects that are only out of sight."""
+        """Yield the events of one result.
+
+        `present` has the tracks that are detected or settled. `alive` has the ids of all tracks, missed ones included.
+        """
         for track in present:
             visit = self.visits.get(track.id)
             if visit is not None:
@@ -77,7 +83,7 @@ class ZoneMonitor(PixelArea):
         self._previous_time = time
 
     def cut_off(self, kept: Collection[int], time: float, reason: str) -> Iterator[AreaEvent]:
-        """End the visits of all objects but the kept ones, although they were not seen to go."""
+        """End the visits of the tracks whose ids are not in `kept`. Each `leave` carries this `reason`."""
         for track_id in sorted(self._known.difference(kept)):
             self._forget(track_id)
             if track_id not in self.visits:
@@ -90,16 +96,16 @@ class ZoneMonitor(PixelArea):
                 yield self._uncount(track_id, time)
 
     def restore(self, visit: Visit) -> None:
-        """Take up a visit that an earlier run left open."""
+        """Continue a visit that an earlier run left open."""
         self.visits[visit.track.id] = visit
         self._known.add(visit.track.id)
 
     def count(self, time: float) -> AreaEvent:
-        """Return the internal event that says how many are inside."""
+        """Return an internal `count` event, which says how many objects are inside."""
         return AreaEvent("count", time, None, self._occupancy())
 
     def mark_on_disk(self, visit: Visit, time: float) -> AreaEvent:
-        """Return the internal event that says that this visit now outlasts the run."""
+        """Record that this visit is in the scene memory, and return the internal `settle` event that says so."""
         visit.is_on_disk = True
         return AreaEvent("settle", time, visit.track, self._occupancy())
 
@@ -109,6 +115,7 @@ class ZoneMonitor(PixelArea):
         return [Stroke(self.points, colour, f"{self.zone.name}: {len(self.visits)}", is_closed=True)]
 
     def _has_entered(self, track: Track, time: float) -> bool:
+        """Add this result to the evidence that the track is inside, and say whether there is now enough."""
         is_first_look = track.id not in self._known
         self._known.add(track.id)
         box = track.steady_box
@@ -125,6 +132,7 @@ class ZoneMonitor(PixelArea):
         return time - approach.since >= _BORDER_SECONDS - _ROUNDING
 
     def _enter(self, track: Track, time: float) -> AreaEvent:
+        """Start a visit, and return its `enter`, or only a `count` if the object was there all along."""
         approach = self._approaches.pop(track.id, None)
         since = approach.since if approach else time
         visit = Visit(track, since, time, is_public=track.has_arrived)
@@ -136,6 +144,10 @@ class ZoneMonitor(PixelArea):
         return AreaEvent("enter", since, track, self._occupancy())
 
     def _follow(self, visit: Visit, time: float) -> Iterator[AreaEvent]:
+        """Yield the events of an open visit: a `dwell`, a `leave`, or an internal `move` for the alert rules.
+
+        A `move` comes when the object starts to move, and again whenever its box has doubled in area.
+        """
         track = visit.track
         if not track.has_moved:
             visit.moving_area = None
@@ -166,7 +178,7 @@ class ZoneMonitor(PixelArea):
         return self._stay_event("leave", self.visits.pop(track_id), time)
 
     def _uncount(self, track_id: int, time: float) -> AreaEvent:
-        """End a visit of which users have heard nothing."""
+        """End a visit that never raised an event, and return the zone's new `count`."""
         del self.visits[track_id]
         return self.count(time)
 
