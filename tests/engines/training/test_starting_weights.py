@@ -62,3 +62,13 @@ def test_weights_without_a_cfg(data, tmp_path, layers, taken):
 def test_unrelated_weights_are_refused(data):
     with pytest.raises(InputError, match="No layer of"):
         started(ZOO["yolov3-tiny"].build(2), "ab", data / "models/yolov4-tiny.weights")
+
+
+def test_a_further_anchor_starts_from_the_nearest_one(data):
+    path = data / "models/yolov3-tiny.weights"
+    original = read_cfg(path.with_suffix(".cfg"))
+    graph = editing.with_anchors(original, [(10, 14), (23, 27), (37, 58), (81, 82), (90, 90), (135, 169), (344, 319)])
+    feeder = graph.feeders[min(graph.heads)]  # of the coarse head, which now has four anchors
+    ours = started(graph, [str(number) for number in range(80)], path).weights[feeder]["bias"].reshape(4, 85)
+    theirs = read_weights(path, original)[feeder]["bias"].reshape(3, 85)
+    assert np.array_equal(ours[:, :5], theirs[[0, 0, 1, 2], :5])

@@ -41,11 +41,13 @@ def test_events_get_a_line_a_snapshot_and_a_clip_that_begins_before_them(spotter
     results = list(Pipeline(two_visits, **spotter, **outputs, zones=zones, pre_roll=2, post_roll=4.5))
     events = logged(tmp_path / "e")
     assert [event["type"] for event in events] == ["enter", "dwell", "leave", "enter", "leave"]
-    assert [event["id"] for result in results for event in result.events] == [event["id"] for event in events[:4]]
-    assert events[0]["clip"] == events[2]["clip"] != events[3]["clip"] and events[0]["position"] == pytest.approx(2)
+    assert [event["id"] for result in results for event in result.events] == [event["id"] for event in events]
+    # An object that vanishes in mid-picture may only be hidden, so its `leave` comes after the first clip has ended.
+    assert events[0]["clip"] == events[1]["clip"] != events[2]["clip"] != events[3]["clip"]
+    assert events[0]["position"] == pytest.approx(2)
     assert cv2.imread(tmp_path / "c" / events[0]["snapshot"]).shape == (128, 128, 3)
     clip = decoded(tmp_path / "c" / events[0]["clip"])
-    assert clip[-1].time == pytest.approx(events[2]["position"] + 4.5, abs=0.15)
+    assert clip[-1].time == pytest.approx(events[1]["position"] + 4.5, abs=0.15)
     before, during = (frame.to_ndarray(format="bgr24").astype(int) for frame in (clip[5], clip[25]))
     assert abs(before[68, 36] - 110).max() < 12 and during[68, 36, 2] > 180
     assert before[100, 64].min() > 200 and during[100, 64, 0] < 120  # the zone's edge: white, and then red
@@ -125,6 +127,7 @@ def test_mqtt_topics_and_discovery_keep_names_as_text(spotter, broker, tmp_path)
     word = "..%2F<b>a<%2Fb>%2F%2B%2F%23"
     with Watch(Pipeline(camera, **spotter, **outputs)):
         wait_until(lambda: dict(broker.messages).get(f"home/cams/cameras/{word}/zones/{word}") == "1")
+        wait_until(lambda: dict(broker.messages).get(f"home/cams/cameras/{word}/zones/{word}/red") == "1")
         latest = dict(broker.messages)
     assert (latest["home/cams/status"], latest[f"home/cams/cameras/{word}/state"]) == ("online", "up")
     found = {
@@ -133,7 +136,7 @@ def test_mqtt_topics_and_discovery_keep_names_as_text(spotter, broker, tmp_path)
         if t.startswith("homeassistant/")
         for config in [json.loads(p)]
     }
-    assert found.keys() == {"Connection", AWKWARD, f"{AWKWARD} count", "$x in", "$x out"}
+    assert found.keys() == {"Connection", AWKWARD, f"{AWKWARD} count", f"{AWKWARD} red entries", "$x in", "$x out"}
     assert all(config["state_topic"] in latest and config["device"]["name"] == AWKWARD for config in found.values())
     wait_until(lambda: dict(broker.messages)["home/cams/status"] == "offline")
     assert dict(broker.messages)[f"home/cams/cameras/{word}/state"] == "down"

@@ -7,6 +7,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import sibling_file
 from lookonce_engines.core.geometry import Floats
@@ -166,8 +168,8 @@ def _shared_outputs(
     if isinstance(ours, AnchoredHead) and isinstance(theirs, AnchoredHead):
         values = {value: value for value in range(5)} | {5 + number: 5 + other for number, other in classes.items()}
         return {
-            anchor * (5 + ours.classes) + value: anchor * (5 + theirs.classes) + other
-            for anchor in range(min(len(ours.used_anchors), len(theirs.used_anchors)))
+            anchor * (5 + ours.classes) + value: their_anchor * (5 + theirs.classes) + other
+            for anchor, their_anchor in enumerate(_anchor_counterparts(ours, theirs))
             for value, other in values.items()
         }
     # YOLOv1's head is taken whole or not at all.
@@ -175,6 +177,17 @@ def _shared_outputs(
     if theirs and has_same_classes and replace(theirs, sources=ours.sources) == ours:
         return {output: output for output in range(graph.shapes[index].channels)}
     return {}
+
+
+def _anchor_counterparts(ours: AnchoredHead, theirs: AnchoredHead) -> list[int]:
+    """Return, for each of our anchors, the pretrained anchor whose outputs it starts from.
+
+    Equal numbers of anchors pair up in order. Otherwise each takes the one that is nearest in size.
+    """
+    if len(ours.used_anchors) == len(theirs.used_anchors):
+        return list(range(len(ours.used_anchors)))
+    ratios = np.array(ours.used_anchors)[:, None] / np.array(theirs.used_anchors)
+    return list(map(int, np.abs(np.log(ratios)).sum(axis=2).argmin(axis=1)))
 
 
 def _with_norm_as(wanted: ArrayShapes, arrays: Arrays) -> Arrays:

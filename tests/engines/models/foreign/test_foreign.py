@@ -17,6 +17,7 @@ from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.backends.tensorrt import library
 from lookonce_engines.backends.tensorrt.conversion import typed_onnx
 from lookonce_engines.backends.tensorrt.portable import write_engine
+from lookonce_engines.core.geometry import iou
 from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.models import onnx_file
 from lookonce_engines.models.foreign.layouts import recognise
@@ -131,12 +132,14 @@ def yolox(data):
 def test_yolox_finds_the_published_boxes_with_no_flags_and_no_torch(data, yolox, tmp_path, empty_cache, monkeypatch):
     (tmp_path / "torch.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    found = json.loads(lookonce("run", data / "images/dog.jpg", model=yolox, jsonl="-").stdout)["detections"][:3]
-    found.sort(key=lambda each: each["label"])
-    assert [each["label"] for each in found] == ["bicycle", "car", "dog"]
-    expected = [[52, 137, 572, 424], [466, 78, 692, 171], [133, 207, 326, 543]]
-    np.testing.assert_allclose([each["box"] for each in found], expected, atol=6)  # some CPUs take bf16
-    np.testing.assert_allclose([each["score"] for each in found], [0.8, 0.8, 0.86], atol=0.03)
+    expected = np.float32([[52, 137, 572, 424], [466, 78, 692, 171], [133, 207, 326, 543]])
+    # Some CPUs take bf16, in which another of the bicycle's candidates wins: their scores are 0.003 apart.
+    for flags, least_iou in (({}, 0.94), ({"precision": "fp32"}, 0.98)):
+        output = lookonce("run", data / "images/dog.jpg", model=yolox, jsonl="-", **flags).stdout
+        found = sorted(json.loads(output)["detections"][:3], key=lambda each: each["label"])
+        assert [each["label"] for each in found] == ["bicycle", "car", "dog"]
+        assert iou(np.float32([each["box"] for each in found]), expected).min() > least_iou
+        np.testing.assert_allclose([each["score"] for each in found], [0.8, 0.8, 0.86], atol=0.03)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
