@@ -15,6 +15,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from crowds import crowded, cutouts_of, is_background
 from sources import NAMES, SOURCES, SourcePicture
 
 from lookonce_engines.backends.backend import Preferences
@@ -35,6 +36,8 @@ _THUMBNAIL = (16, 16)
 _NEAR_DUPLICATE = 0.95  # the correlation of two thumbnails; for a test video, another time on that camera passes too
 _SAME_CAMERA = 0.85
 _TEST_FRAME_STEP = 50
+_SMALLEST_OBJECT = 0.025  # of the picture's longer side, which is 13 pixels in the network's input
+_CROWDS = 1200
 
 
 def thumbnail(bgr: Pixels) -> Floats:
@@ -96,7 +99,24 @@ def merged(picture: SourcePicture, path: Path, size: Size, from_teacher: Sequenc
     else:
         sure = [truth for truth in taught if truth.counts]
         labels = completed(completed(sure, own), taught)
+    least = _SMALLEST_OBJECT * max(size)
+    labels = [truth._replace(crowd=True) if _longer_side(truth) < least else truth for truth in labels]
     return Sample(path, tuple(labels), stated_size=size)
+
+
+def _longer_side(truth: Truth) -> float:
+    x1, y1, x2, y2 = truth.xyxy
+    return max(x2 - x1, y2 - y1)
+
+
+def crowds_from(samples: Sequence[Sample], folder: Path) -> list[Sample]:
+    """Write pictures of crowds that are made from the people and the camera views of these samples."""
+    cutouts = [cutout for sample in samples for cutout in cutouts_of(sample)]
+    backgrounds = list(filter(is_background, samples))
+    print(f"Pasting {len(cutouts)} people into {_CROWDS} of {len(backgrounds)} views")
+    rng = np.random.default_rng(0)
+    chosen = rng.permutation(len(backgrounds))[:_CROWDS]
+    return [crowded(backgrounds[number], cutouts, folder / f"crowd-{number}.jpg", rng) for number in chosen]
 
 
 def label(sources: Path, out: Path, tests: Sequence[Path]) -> None:
@@ -129,6 +149,7 @@ def label(sources: Path, out: Path, tests: Sequence[Path]) -> None:
                 splits[split].append(merged(picture, path, Size(*entry["size"]), from_teacher))
                 tally[split] += 1
             print(f"{folder}: {tally['train']} pictures to train on, {tally['val']} held out", flush=True)
+    splits["train"] += crowds_from(splits["train"], out / "pictures")
     for split, samples in splits.items():
         write_coco(Dataset(NAMES, samples), out / "annotations" / f"instances_{split}.json", out, _DESCRIPTION)
 
