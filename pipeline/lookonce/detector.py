@@ -20,7 +20,7 @@ class Detector:
     """Detects objects in one picture at a time. Call it with a picture, from any thread, to get its `Detections`.
 
     The keywords are the command line's model flags: `cfg`, `names`, `layout`, `size`, `resize`, `backend`, `device`,
-    `precision`, `calibrate`, `conf`, `iou`, `classes` and `hier_threshold`.
+    `precision`, `calibrate`, `conf`, `iou`, `classes`, `hier_threshold`, `tiles`, `tile_size` and `tile_overlap`.
 
         with Detector("yolov4-tiny", classes=["dog"]) as detector:
             print(detector("dog.jpg").boxes)

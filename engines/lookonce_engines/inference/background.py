@@ -3,16 +3,17 @@
 import atexit
 import threading
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Generic, NamedTuple, TypeVar
 
 from lookonce_engines.core.concurrency import isolation
 from lookonce_engines.core.errors import summary_of
-from lookonce_engines.core.geometry import Size
+
+K = TypeVar("K", bound=Hashable)
 
 _FIRST_DELAY_SECONDS = 5
 _LONGEST_DELAY_SECONDS = 600
-_FORGOTTEN_AFTER_SECONDS = 60  # if nobody asks for a retry that is due, the camera of that shape has gone
+_FORGOTTEN_AFTER_SECONDS = 60  # if nobody asks for a retry that is due, the camera that needed it has gone
 
 
 class _Failure(NamedTuple):
@@ -21,41 +22,47 @@ class _Failure(NamedTuple):
     retry_at: float
 
 
-class BackgroundBuilder:
-    """Builds engines on a background thread, by calling `build` with each requested input size, one at a time.
+class BackgroundBuilder(Generic[K]):
+    """Builds engines on a background thread, by calling `build` with each requested key, one at a time.
 
-    The thread lives only while there is work.
+    A key is an input size or a model, and `describe` names its engine. The thread lives only while there is work.
     """
 
-    def __init__(self, build: Callable[[Size], object], clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        build: Callable[[K], object],
+        clock: Callable[[], float] = time.monotonic,
+        describe: Callable[[K], str] = "The {} engine".format,
+    ) -> None:
         self._build = build
+        self._describe = describe
         self._clock = clock
-        self._wanted: list[Size] = []  # the first is being built
-        self._failures: dict[Size, _Failure] = {}
+        self._wanted: list[K] = []  # the first is being built
+        self._failures: dict[K, _Failure] = {}
         self._thread: threading.Thread | None = None
         self._closed = threading.Event()
         self._lock = threading.Lock()
 
     @property
     def problem(self) -> str | None:
-        """The reason why the engine for an input size that is still wanted cannot be built, or None."""
+        """The reason why an engine that is still wanted cannot be built, or None."""
         with self._lock:
-            for size, failure in self._failures.items():
-                if size in self._wanted or self._clock() < failure.retry_at + _FORGOTTEN_AFTER_SECONDS:
+            for key, failure in self._failures.items():
+                if key in self._wanted or self._clock() < failure.retry_at + _FORGOTTEN_AFTER_SECONDS:
                     return failure.reason
             return None
 
-    def request(self, size: Size) -> None:
-        """Queue the build of the engine for this input size, and return at once.
+    def request(self, key: K) -> None:
+        """Queue the build of the engine for this key, and return at once.
 
         Do nothing if that build is queued or under way already, or if it failed too recently to try again.
         """
         with self._lock:
-            failure = self._failures.get(size)
+            failure = self._failures.get(key)
             failed_recently = failure is not None and self._clock() < failure.retry_at
-            if self._closed.is_set() or size in self._wanted or failed_recently:
+            if self._closed.is_set() or key in self._wanted or failed_recently:
                 return
-            self._wanted.append(size)
+            self._wanted.append(key)
             if len(self._wanted) == 1:
                 self._start_thread()
 
@@ -84,28 +91,28 @@ class BackgroundBuilder:
                 pass
 
     def _build_next(self) -> bool:
-        """Build the engine for the first input size in the queue, and say whether there are more to build."""
-        size = self._wanted[0]
+        """Build the engine for the first key in the queue, and say whether there are more to build."""
+        key = self._wanted[0]
         try:
-            self._build(size)
+            self._build(key)
         except Exception as error:
             with self._lock:
-                self._note_failure(size, error)
+                self._note_failure(key, error)
         else:
             with self._lock:
-                self._failures.pop(size, None)
+                self._failures.pop(key, None)
         with self._lock:
-            self._wanted.remove(size)
+            self._wanted.remove(key)
             if self._wanted and not self._closed.is_set():
                 return True
             atexit.unregister(self.close)
             return False
 
-    def _note_failure(self, size: Size, error: Exception) -> None:
-        """Record why the build for this input size failed, and put off its next attempt twice as long as last time."""
+    def _note_failure(self, key: K, error: Exception) -> None:
+        """Record why the build for this key failed, and put off its next attempt twice as long as last time."""
         if self._closed.is_set():
             return
-        earlier = self._failures.get(size)
+        earlier = self._failures.get(key)
         delay = min(2 * earlier.delay, _LONGEST_DELAY_SECONDS) if earlier else _FIRST_DELAY_SECONDS
-        reason = f"The {size} engine cannot be built: {summary_of(error)}"
-        self._failures[size] = _Failure(reason, delay, self._clock() + delay)
+        reason = f"{self._describe(key)} cannot be built: {summary_of(error)}"
+        self._failures[key] = _Failure(reason, delay, self._clock() + delay)

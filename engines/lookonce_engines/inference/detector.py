@@ -1,21 +1,31 @@
 """Resizes one picture, runs the network and applies NMS. A pipeline runs these same steps, each in its own thread."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
 
 from lookonce_engines.core.detections import Detections
-from lookonce_engines.core.geometry import Pixels, Placement, ResizeMode, place
+from lookonce_engines.core.geometry import Pixels, Placement, Rectangle, ResizeMode, Size, place
 from lookonce_engines.core.pictures import Picture
 from lookonce_engines.inference.nms import Selection
 from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.inference.preprocess import network_input
+from lookonce_engines.inference.tiles import TileGrid, merge_parts
 
 
 @dataclass(frozen=True)
 class PictureDetector:
-    """Finds the objects in pictures: `engines` runs the network, and `selection` applies the thresholds and NMS."""
+    """Finds the objects in pictures: `engines` runs the network, and `selection` applies the thresholds and NMS.
+
+    With `tiles`, the network also sees each picture in parts, so that it finds smaller objects.
+    """
 
     engines: EnginePool
     selection: Selection
+    tiles: TileGrid | None = None
 
     @property
     def resize(self) -> ResizeMode:
@@ -24,19 +34,56 @@ class PictureDetector:
 
     def place(self, picture: Picture) -> Placement:
         """Return the size of this picture's network input, and where the picture lies in it."""
-        info = self.engines.model.info
-        placement = place(picture.size, self.engines.size, self.resize, info.stride, picture.pixel_aspect)
-        return placement if info.centred else replace(placement, centred=False)
+        return self._place(picture, self.engines.size, self.resize)
 
     def prepare(self, picture: Picture) -> tuple[Pixels, Placement]:
         """Return the network's input for this picture, and the placement that maps boxes back to the picture."""
-        info = self.engines.model.info
         placement = self.place(picture)
-        canvas = self.engines.backend.new_input(placement.canvas)
-        return network_input(picture, placement, info.channels, canvas, info.padding), placement
+        return self._input(picture, placement), placement
 
     def detect(self, picture: Picture) -> Detections:
         """Return the picture's detections, in its own pixels."""
         pixels, placement = self.prepare(picture)
         (answer,) = self.engines.run([pixels])
-        return self.selection(answer.rows, placement)
+        return self.add_tiles(picture, self.selection(answer.rows, placement))
+
+    def add_tiles(self, picture: Picture, found: Detections) -> Detections:
+        """Return what was `found` in the whole picture, merged with the detections in its tiles if it has any."""
+        tiles = self.tiles.tiles_of(picture.size) if self.tiles else []
+        if not tiles:
+            return found
+        in_tiles = self.detect_in_parts(picture, tiles, self.engines.size)
+        return merge_parts([Rectangle(0, 0, *picture.size), *tiles], [found, *in_tiles], picture.size)
+
+    def detect_in_parts(self, picture: Picture, parts: Sequence[Rectangle], canvas: Size) -> list[Detections]:
+        """Return the detections in each part of the picture, in the whole picture's pixels.
+
+        Each part is resized to the input size `canvas`, and keeps its shape.
+        """
+        engine = self.engines.load(canvas)
+        batches = [parts[start : start + engine.max_batch] for start in range(0, len(parts), engine.max_batch)]
+        detect = partial(self._detect_batch, picture, canvas)
+        if len(batches) == 1:
+            return detect(parts)
+        with ThreadPoolExecutor(engine.concurrency) as pool:
+            return [found for batch in pool.map(detect, batches) for found in batch]
+
+    def _detect_batch(self, picture: Picture, canvas: Size, parts: Sequence[Rectangle]) -> list[Detections]:
+        crops = [picture.cropped(part) for part in parts]
+        placements = [self._place(crop, canvas, "letterbox") for crop in crops]
+        answers = self.engines.run(list(map(self._input, crops, placements)))
+        lists = []
+        for part, placement, answer in zip(parts, placements, answers, strict=True):
+            found = self.selection(answer.rows, placement)
+            lists.append(replace(found, boxes=found.boxes + np.array(part[:2] * 2, np.float32)))
+        return lists
+
+    def _place(self, picture: Picture, canvas: Size, mode: ResizeMode) -> Placement:
+        info = self.engines.model.info
+        placement = place(picture.size, canvas, mode, info.stride, picture.pixel_aspect)
+        return placement if info.centred else replace(placement, centred=False)
+
+    def _input(self, picture: Picture, placement: Placement) -> Pixels:
+        info = self.engines.model.info
+        canvas = self.engines.backend.new_input(placement.canvas)
+        return network_input(picture, placement, info.channels, canvas, info.padding)

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _LOW_THRESHOLD = 0.05  # below this, or with a class tree, ordinary pictures overflow the smallest capacity
 _MAX_LOADED = 6  # `fit` needs an engine for each aspect ratio, and a folder of photos has many
+_TIMING_WEIGHT = 0.1  # of the newest call, in the moving average of the time that a picture takes
 _IDLE_SECONDS = 60  # an engine that was used more recently may belong to a camera
 
 
@@ -52,6 +53,7 @@ class EnginePool:
             log.warning(f"{self.model.path} comes without weights, so the network is untrained and finds nothing real.")
         self.threshold = threshold
         self.truncated = 0  # how many pictures had their weakest candidates left out
+        self.seconds_a_picture = 0.0  # for which one of the engines' calls was lately busy with each
         self._waits_for_builds = waits_for_builds
         self._background = BackgroundBuilder(self._build)
         self._loaded: dict[Size, _LoadedEngine] = {}
@@ -111,13 +113,24 @@ class EnginePool:
         while True:
             loaded = self._engine_for(size)
             try:
-                return loaded.engine.run(inputs), loaded.capacity
+                return self._run_in_batches(loaded.engine, inputs), loaded.capacity
             except EngineClosed:  # another thread has just unloaded it
                 continue
             except Exception as error:
                 if not self.backend.fall_back(loaded.backend_name, error):
                     raise
                 self._unload_backend(loaded.backend_name)
+
+    def _run_in_batches(self, engine: Engine, inputs: Sequence[Pixels]) -> list[Candidates]:
+        """Run the inputs, which may have been grouped for another model's engine, and note the time that they take."""
+        start = time.perf_counter()
+        answers = []
+        for first in range(0, len(inputs), engine.max_batch):
+            answers += engine.run(inputs[first : first + engine.max_batch])
+        seconds = (time.perf_counter() - start) / len(inputs)
+        average = self.seconds_a_picture or seconds
+        self.seconds_a_picture = average + _TIMING_WEIGHT * (seconds - average)
+        return answers
 
     def _grow_past(self, capacity: int) -> bool:
         """Have engines that are loaded from now on return more than `capacity` candidates for a picture.

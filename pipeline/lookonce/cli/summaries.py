@@ -19,6 +19,8 @@ def speed_line(stats: dict[str, Any]) -> str:
     frames = plural(stats["frames"], "frame")
     if stats["inferred"] != stats["frames"]:
         frames += f", {stats['inferred']} of them examined,"
+    if stats["crops"]:
+        frames += f" and {plural(stats['crops'], 'crop')}"
     engine = "{backend}, {precision}, {input[0]}x{input[1]}".format_map(stats)
     return f"{frames} in {stats['seconds']:.1f} s: {stats['fps']:.1f} FPS ({engine})"
 

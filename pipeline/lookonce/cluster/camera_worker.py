@@ -7,18 +7,21 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from lookonce.cluster.assignment import CameraCost
 from lookonce.cluster.cost_meter import CostMeter
 from lookonce.cluster.worker import LogMessage, Worker
+from lookonce.cluster.worker_handle import Call
 from lookonce.events.event import Event, new_event
 from lookonce.runtime.base.health import Component, HealthReport
 from lookonce.runtime.cameras.registry import CameraSpec
 from lookonce.runtime.plan import plan_run
 from lookonce.runtime.run import IncompleteRun, Run
+from lookonce_engines import cache
 from lookonce_engines.backends.engine import pictures_a_second
-from lookonce_engines.core.errors import RunError
+from lookonce_engines.core.errors import InputError, RunError
 from lookonce_engines.core.pictures import USUAL_PICTURE
 
 log = logging.getLogger(__name__)
@@ -29,6 +32,7 @@ _LEASE_CHECK_SECONDS = 0.5
 _POLL_SECONDS = 1.0
 _GATHER_SECONDS = 0.2  # the shortest poll, so that events go in batches
 _MAX_EVENTS = 100_000
+_FETCH_SECONDS = 120  # for a model's file, after which the load fails and is tried again
 # The engine's rate is the best of a few short timings, since other work can only slow one down.
 _TIMINGS = 3
 _TIMING_SECONDS = 0.3
@@ -84,9 +88,10 @@ class CameraWorker(Worker):
         self._lock = threading.Lock()
         self._has_cameras = False
         self._polled_at = time.monotonic()
-        self._cost_meter = CostMeter()
+        self._models: dict[str, Call] = {}
         self._announced_refusals: dict[str, str] = {}
         self._run = Run(plan_run(self._settings))
+        self._run.plan.models.fetch = self._fetch_model
         rate = self._measure_engine()
         self._run.health.add(self._buffer.health)
         self._run.start(self._buffer)
@@ -94,16 +99,23 @@ class CameraWorker(Worker):
         threading.Thread(target=self._watch_the_lease, daemon=True).start()
         return rate
 
-    def poll(self, cameras: dict[str, CameraSpec] | None, file_names: Collection[str] = ()) -> WorkerReport:
+    def poll(
+        self,
+        cameras: dict[str, CameraSpec] | None,
+        file_names: Collection[str] = (),
+        models: dict[str, Call] | None = None,
+    ) -> WorkerReport:
         """Watch these cameras, or the same as before if it is None. Report within a second, and sooner with events.
 
         `file_names` are those of the whole cluster, since retention must also cover cameras that have moved away.
+        `models` has Ray's reference to the file of each camera's own model, by its name.
         """
         with self._lock:
             self._polled_at = time.monotonic()
             self._run.retain(file_names)
             if cameras is not None:
                 self._has_cameras = True
+                self._models = models or {}
                 self._run.cameras.update(cameras)
         time.sleep(_GATHER_SECONDS)
         self._buffer.has_events.wait(_POLL_SECONDS - _GATHER_SECONDS)
@@ -123,11 +135,23 @@ class CameraWorker(Worker):
             self._run.health.note_problem(str(error))
         return self._report()
 
+    def _fetch_model(self, name: Path) -> Path:
+        """Copy a camera's own model from the coordinator into the cache, and return its path there."""
+        import ray  # the coordinator imports this module before it has made Ray's settings
+
+        if name.name not in self._models:
+            raise InputError("Its camera has left.")
+        content: Any = ray.get(self._models[name.name], timeout=_FETCH_SECONDS)
+        return cache.keep(name.name, content)
+
     def _measure_engine(self) -> float:
+        """Return the frames a second of the run's model, and make the meter that counts costs in such frames."""
         detector = self._run.plan.detector
         pixels, placement = detector.prepare(USUAL_PICTURE)
         engine = detector.engines.load(placement.canvas)
-        return max(pictures_a_second(engine, pixels, _TIMING_SECONDS) for _ in range(_TIMINGS))
+        rate = max(pictures_a_second(engine, pixels, _TIMING_SECONDS) for _ in range(_TIMINGS))
+        self._cost_meter = CostMeter(detector.engines, engine.concurrency / rate)
+        return rate
 
     def _take_results(self) -> None:
         with suppress(IncompleteRun):  # the reports carry the shortfall

@@ -216,7 +216,8 @@ class Coordinator:
         if cameras == state.sent_cameras:
             worker.call("poll", None)
         else:
-            worker.call("poll", cameras, [spec.file_name for spec in self._cameras.specs.values()])
+            file_names = [spec.file_name for spec in self._cameras.specs.values()]
+            worker.call("poll", cameras, file_names, self._pool.share(self._cameras.model_files))
         state.sent_cameras = cameras
         state.held_cameras |= free
         state.is_up_to_date = free == assigned

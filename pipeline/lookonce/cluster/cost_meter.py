@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lookonce.cluster.assignment import CameraCost
 from lookonce.runtime.base.health import UP
 from lookonce.runtime.cameras.reader import CameraReader
+from lookonce_engines.inference.pool import EnginePool
 
 _PERIOD_SECONDS = 10
 
@@ -17,12 +18,17 @@ class _Usage(NamedTuple):
     at: float
     cpu_seconds: float
     wanted_frames: int
+    inferred_frames: int
+    crops: int
 
 
 class CostMeter:
     """Turns the cameras' running totals into costs, once every ten seconds for each camera."""
 
-    def __init__(self) -> None:
+    def __init__(self, engines: EnginePool, seconds_a_picture: float) -> None:
+        """Count rates in pictures of the run's model. It has these `engines`, and each of their calls takes so long."""
+        self._engines = engines
+        self._seconds_a_picture = seconds_a_picture
         self._period_starts: dict[str, _Usage] = {}
 
     def new_costs(self, readers: Iterable[CameraReader]) -> dict[str, CameraCost]:
@@ -36,22 +42,28 @@ class CostMeter:
             now = _usage_of(reader)
             start = self._period_starts.get(name, now)
             if now.at - start.at >= _PERIOD_SECONDS:
-                costs[name] = _cost_between(start, now, reader.camera.settings.rate)
+                cost = _cost_between(start, now, reader.camera.settings.rate)
+                costs[name] = cost._replace(rate=cost.rate * self._slowness_of(reader.detector.engines))
                 start = now
             period_starts[name] = start
         self._period_starts = period_starts
         return costs
+
+    def _slowness_of(self, engines: EnginePool) -> float:
+        """Return how many pictures the run's model does while these engines do one."""
+        return 1 if engines is self._engines else engines.seconds_a_picture / self._seconds_a_picture
 
 
 def _usage_of(reader: CameraReader) -> _Usage:
     # These are the frames that need the network. Those that get it would be too few on an overloaded worker.
     counts = reader.camera.counts
     wanted_frames = counts.inferred + counts.postponed if reader.pacer else counts.captured
-    return _Usage(time.monotonic(), reader.cpu_seconds, wanted_frames)
+    return _Usage(time.monotonic(), reader.cpu_seconds, wanted_frames, counts.inferred, reader.crops)
 
 
 def _cost_between(start: _Usage, end: _Usage, max_rate: float | None) -> CameraCost:
     seconds = end.at - start.at
     cores = (end.cpu_seconds - start.cpu_seconds) / seconds
     rate = (end.wanted_frames - start.wanted_frames) / seconds
-    return CameraCost(cores, min(rate, max_rate or rate))
+    crops_a_frame = (end.crops - start.crops) / max(1, end.inferred_frames - start.inferred_frames)
+    return CameraCost(cores, min(rate, max_rate or rate) * (1 + crops_a_frame))

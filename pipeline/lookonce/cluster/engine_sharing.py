@@ -1,20 +1,17 @@
 """Sends the model to the workers, and has its engine built only once for each platform."""
 
-import hashlib
 import importlib.metadata
 import logging
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import ray
 
+from lookonce.cluster.model_files import pack
 from lookonce.cluster.worker import CacheEntries, WorkerPlatform
 from lookonce.cluster.worker_handle import Call, WorkerHandle
-from lookonce.runtime.models import preferences_in
 from lookonce.settings.schema import RunSettings
 from lookonce_engines import cache
-from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.models.model import Model
 
@@ -33,11 +30,10 @@ class EngineSharing:
     """Lets the first worker of each platform build the engine, and passes the result on to the others."""
 
     def __init__(self, settings: RunSettings, model: Model) -> None:
-        content = _as_one_file(model, settings)
-        self._model = ray.put(content)  # Ray sends it to each node once
-        self._engine_key = hashlib.sha256(content).hexdigest(), settings.model_dump(include=_ENGINE_SETTINGS)
-        model_name = Path("m.engine" if model.engine_file else "m.onnx")  # the workers use only its suffix
-        self._settings = settings.model_copy(update={**dict.fromkeys(_IN_THE_MODELS_FILE), "model": model_name})
+        packed = pack(model, settings)
+        self._model = ray.put(packed.content)  # Ray sends it to each node once
+        self._engine_key = packed.name, settings.model_dump(include=_ENGINE_SETTINGS)
+        self._settings = settings.model_copy(update={**dict.fromkeys(_IN_THE_MODELS_FILE), "model": Path(packed.name)})
         self._builds: dict[WorkerPlatform, _Build] = {}  # those under way
 
     def start_build(self, worker: WorkerHandle, platform: WorkerPlatform) -> None:
@@ -68,12 +64,3 @@ class EngineSharing:
 
     def _cache_name(self, platform: WorkerPlatform) -> str:
         return cache.digest(platform, self._engine_key)
-
-
-def _as_one_file(model: Model, settings: RunSettings) -> bytes:
-    if model.engine_file:
-        return model.path.read_bytes()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.onnx")
-        write_onnx(model, path, preferences_in(settings))
-        return path.read_bytes()

@@ -21,6 +21,7 @@ from lookonce.events.receivers import RECEIVER_KEYS
 from lookonce.runtime.base.health import Health, HealthReport
 from lookonce.runtime.models import model_for
 from lookonce.runtime.outputs.checks import check_run_outputs
+from lookonce.settings.areas import Areas
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.errors import InputError
@@ -90,7 +91,9 @@ def process_archive(
 def _for_camera_workers(settings: RunSettings) -> RunSettings:
     """Return the settings of a worker's run, which starts without cameras and leaves events to the coordinator."""
     folders = {key: getattr(settings, key).absolute() for key in ("record", "clips") if getattr(settings, key)}
-    changes = {**dict.fromkeys(_COORDINATORS_SETTINGS), **folders, "sources": (), "track": True}
+    # Each camera brings its classes and areas with it, since only its own model may know those names.
+    of_cameras = {"sources": (), "classes": None, **dict.fromkeys(Areas.model_fields, ())}
+    changes = {**dict.fromkeys(_COORDINATORS_SETTINGS), **folders, **of_cameras, "track": True}
     return settings.model_copy(update=changes)
 
 

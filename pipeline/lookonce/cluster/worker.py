@@ -1,6 +1,5 @@
 """Defines what the workers for cameras and for videos have in common."""
 
-import hashlib
 import importlib.metadata
 import logging
 import logging.handlers
@@ -48,7 +47,7 @@ class Worker:
 
         If `engine_files` is empty, build the engine, and return the files that other workers need.
         """
-        model_path = cache.keep(hashlib.sha256(model).hexdigest()[:32] + settings.model.suffix, model)
+        model_path = cache.keep(settings.model.name, model)
         for name, content in engine_files.items():
             cache.keep(name, content)
         self._settings = settings.model_copy(update={"model": model_path})

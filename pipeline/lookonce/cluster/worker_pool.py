@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -37,6 +37,7 @@ class WorkerPool:
         self.workers: dict[WorkerLocation, WorkerHandle] = {}
         self._restart_at: dict[WorkerLocation, float] = {}  # for each location that has lost a worker
         self._nodes_checked_at = -math.inf
+        self._shared: dict[str, Call] = {}
 
     @property
     def live_count(self) -> int:
@@ -81,6 +82,11 @@ class WorkerPool:
             with suppress(RayError):
                 results[call] = ray.get(call)
         return results
+
+    def share(self, files: Mapping[str, bytes]) -> dict[str, Call]:
+        """Return a reference by which workers can fetch each of these files, and free any other that was shared."""
+        self._shared = {name: self._shared.get(name) or ray.put(content) for name, content in files.items()}
+        return self._shared
 
     def remove(self, worker: WorkerHandle, reason: str, restart_seconds: float = _RESTART_SECONDS) -> WorkerLost:
         """End a worker's process, and start another in its place after `restart_seconds`."""

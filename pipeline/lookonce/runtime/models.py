@@ -1,13 +1,19 @@
 """Turns settings into a model and a detector."""
 
-from lookonce.settings.schema import DetectorSettings, ModelSettings
+from pathlib import Path
+
+from lookonce.settings.schema import DetectorSettings, ModelSettings, RunSettings
 from lookonce_engines.backends.backend import Preferences
 from lookonce_engines.backends.registry import open_backend
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection, class_numbers
 from lookonce_engines.inference.pool import EnginePool
+from lookonce_engines.inference.tiles import TileGrid
 from lookonce_engines.models.model import Model, open_model
+
+# These describe the run's model, and say nothing about a camera's own. Its classes are chosen when a camera starts.
+_OF_THE_RUNS_MODEL = ("cfg", "names", "layout", "size", "resize", "calibrate", "classes")
 
 
 def model_for(settings: ModelSettings, download: bool = True) -> Model:
@@ -16,9 +22,20 @@ def model_for(settings: ModelSettings, download: bool = True) -> Model:
     return model.with_input(settings.size, settings.resize)
 
 
+def settings_for_model(settings: RunSettings, model: Path) -> RunSettings:
+    """Return the run's settings for a camera's own `model`, which keeps its input size and its way of resizing."""
+    return settings.model_copy(update={**dict.fromkeys(_OF_THE_RUNS_MODEL), "model": model})
+
+
 def preferences_in(settings: ModelSettings, low_latency: bool = False) -> Preferences:
     """Return the settings' choice of back end, device and precision, in the form that the engines take."""
     return Preferences(settings.backend, settings.device, settings.precision, settings.calibrate, low_latency)
+
+
+def require_detector(model: Model) -> None:
+    """Raise `InputError` if the model is a classifier."""
+    if model.info.task != "detect":
+        raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
 
 
 def make_detector(
@@ -35,8 +52,7 @@ def make_detector(
     built in the background, and must call `engines.close()` at its end.
     """
     model = model or model_for(settings)
-    if model.info.task != "detect":
-        raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
+    require_detector(model)
     names = model.info.names
     tree = model.info.tree
     classes = class_numbers(settings.classes, names, tree) if settings.classes else None
@@ -44,4 +60,7 @@ def make_detector(
     conf = model.info.conf if settings.conf is None else settings.conf
     engines = EnginePool(backend, min(conf, lowest_conf), waits_for_builds)
     iou = settings.iou if model.info.needs_nms or "iou" in settings.model_fields_set else 1
-    return PictureDetector(engines, Selection(names, conf, iou, classes, tree, settings.hier_threshold))
+    selection = Selection(names, conf, iou, classes, tree, settings.hier_threshold)
+    has_tiles = settings.tiles or (settings.tile_size is not None and "tiles" not in settings.model_fields_set)
+    tiles = TileGrid(settings.tile_size or model.info.size, settings.tile_overlap) if has_tiles else None
+    return PictureDetector(engines, selection, tiles)

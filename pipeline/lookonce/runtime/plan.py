@@ -1,4 +1,4 @@
-"""Checks a run's settings against its files, its cameras and its model, before any thread starts."""
+"""Checks a run's settings against its files, its cameras and its models, before any thread starts."""
 
 import threading
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from pathlib import Path
 
 from lookonce.media.frames import Origin
 from lookonce.media.hardware import hardware_decoder
-from lookonce.runtime.cameras.registry import CameraSpec, camera_specs, selection_for
-from lookonce.runtime.models import make_detector, model_for
+from lookonce.runtime.cameras.models import CameraModels, ModelVersion, check_alert_classes, likeliest_input
+from lookonce.runtime.cameras.registry import CameraSpec, camera_classes, camera_specs
+from lookonce.runtime.models import make_detector, model_for, require_detector
 from lookonce.runtime.outputs.checks import check_run_outputs, recording_targets
 from lookonce.runtime.stages.capture import Capture
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
@@ -18,16 +19,21 @@ from lookonce.sources.cameras.camera import MAX_CAMERAS, Camera
 from lookonce.sources.files.base import FileSource
 from lookonce.sources.files.finding import find_sources
 from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.pictures import USUAL_PICTURE
 from lookonce_engines.inference.detector import PictureDetector
-from lookonce_engines.inference.nms import Selection, class_numbers
+from lookonce_engines.inference.nms import class_numbers
+from lookonce_engines.models.model import Model
 
 
 @dataclass(frozen=True)
 class RunPlan:
-    """Holds what a run starts from: its checked settings, its detector, its sources and the paths to record to."""
+    """Holds what a run starts from: its checked settings, its models, its sources and the paths to record to."""
 
     settings: RunSettings
-    detector: PictureDetector
+    models: CameraModels
+    detector: PictureDetector  # of the run's model, or of the first camera's if no source uses the run's
+    first_input: Size  # of that detector's network
     cameras: dict[str, CameraSpec]  # those that it starts with
     files: Sequence[FileSource]
     capture: Capture | None
@@ -41,7 +47,7 @@ class RunPlan:
 
 
 def plan_run(settings: RunSettings) -> RunPlan:
-    """Check the settings, open the model and the first file, and return all that a `Run` needs to start.
+    """Check the settings, open the models and the first file, and return all that a `Run` needs to start.
 
     Raises `InputError` for whatever cannot work.
     """
@@ -57,27 +63,54 @@ def plan_run(settings: RunSettings) -> RunPlan:
         targets = recording_targets(
             settings.record, file_origins + ([] if is_a_folder(settings.record) else camera_origins)
         )
-    model = model_for(settings)
+    models = CameraModels(settings)
+    opened = _open_models(models, specs, has_other_sources=bool(files) or not specs)
     if settings.sources:
-        check_run_outputs(settings, targets.values(), [*(o.path for o in file_origins + camera_origins), *model.files])
+        model_files = [file for model in opened.values() for file in model.files]
+        check_run_outputs(settings, targets.values(), [*(o.path for o in file_origins + camera_origins), *model_files])
+        check_alert_classes(settings, [model.info for model in opened.values()])
+    for spec in specs.values():
+        camera_classes(spec.settings, settings, opened[models.version_of(spec.settings.model)].info)
 
     stopping = threading.Event()
-    lowest_conf = min((spec.settings.conf for spec in specs.values() if spec.settings.conf is not None), default=1)
     with ThreadPoolExecutor(1) as pool:  # FFmpeg opens the first file while the runtime is imported
         opening = pool.submit(Capture, files, settings, stopping) if files else None
-        detector = make_detector(settings, False, model, lowest_conf, waits_for_builds=bool(files) and not specs)
+        detector = _load_models(models, opened, settings, waits_for_builds=bool(files) and not specs)
     capture = opening.result() if opening else None
-    class_numbers(settings.area_classes, detector.selection.names, detector.selection.tree)
-    for rule in settings.alerts:
-        labels_for(detector.selection, rule.classes or ())
-    for spec in specs.values():
-        selection_for(spec.settings, detector.selection)
-    return RunPlan(settings, detector, specs, files, capture, targets if files else {}, stopping)
+    if models.runs_model in opened:
+        first_input = detector.place(capture.first_picture if capture else USUAL_PICTURE).canvas
+    else:
+        first_input = likeliest_input(detector)
+    return RunPlan(settings, models, detector, first_input, specs, files, capture, targets if files else {}, stopping)
 
 
-def labels_for(selection: Selection, classes: Sequence[str]) -> set[str]:
-    """Return the model's labels that the user's class names stand for. Raise `InputError` for an unknown class."""
-    return {selection.names[number] for number in class_numbers(classes, selection.names, selection.tree)}
+def _open_models(
+    models: CameraModels, specs: dict[str, CameraSpec], has_other_sources: bool
+) -> dict[ModelVersion, Model]:
+    """Open each model that the run starts with. The run's own comes first, and is left out if no source uses it."""
+    versions = [models.version_of(spec.settings.model) for spec in specs.values()]
+    if has_other_sources or models.runs_model in versions:
+        versions.insert(0, models.runs_model)
+    opened = {version: model_for(models.settings_for(version)) for version in dict.fromkeys(versions)}
+    for model in opened.values():
+        require_detector(model)
+    return opened
+
+
+def _load_models(
+    models: CameraModels, opened: dict[ModelVersion, Model], settings: RunSettings, waits_for_builds: bool
+) -> PictureDetector:
+    """Give `models` a detector for each opened model, and return the first."""
+    detectors = []
+    for version, model in opened.items():
+        if version == models.runs_model:
+            class_numbers(settings.area_classes, model.info.names, model.info.tree)
+            lowest_conf = min((camera.conf for camera in settings.cameras if camera.conf is not None), default=1)
+            detectors.append(make_detector(settings, False, model, lowest_conf, waits_for_builds))
+            models.add(version, detectors[-1])
+        else:
+            detectors.append(models.load(version, model))
+    return detectors[0]
 
 
 def _check_cameras(specs: dict[str, CameraSpec], is_only_source: bool) -> list[Origin]:

@@ -1,7 +1,6 @@
 """Puts sources, stages and outputs together into one run, and takes them apart again."""
 
 import atexit
-import functools
 import logging
 import os
 import threading
@@ -24,17 +23,17 @@ from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.chores import Chores
 from lookonce.runtime.disks import Disks
 from lookonce.runtime.outputs.opening import RunOutputs
-from lookonce.runtime.plan import RunPlan, labels_for
+from lookonce.runtime.plan import RunPlan
 from lookonce.runtime.stages.detect import DetectionStages
 from lookonce.runtime.stages.dispatch import Dispatcher
 from lookonce.runtime.stages.schedule import Scheduling
 from lookonce.runtime.statistics import RunStatistics
-from lookonce.settings.areas import Areas
+from lookonce.settings.camera import CameraOptions
 from lookonce.settings.output_paths import is_a_folder, state_folder
 from lookonce.sinks.events import EventTarget
 from lookonce.sinks.recording.retention import SWEEP_SECONDS, Retention
 from lookonce_engines.core.errors import LookonceError, RunError
-from lookonce_engines.core.pictures import USUAL_PICTURE
+from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
 
 log = logging.getLogger(__name__)
@@ -56,18 +55,20 @@ class Run:
         self.plan = plan
         self.health = Health()
         settings = plan.settings
-        self._input = plan.detector.place(plan.capture.first_picture if plan.capture else USUAL_PICTURE).canvas
+        self._input = plan.first_input
         engine = plan.detector.engines.load(self._input)
         self._batch = engine.max_batch
         self._threads = ThreadGroup()
         self._chores = Chores(self._threads)
         self._statistics = RunStatistics()
         self._detection_health = Component("engine", "Detection") if plan.is_live else None
-        self._detection = DetectionStages(self._threads, plan.detector, engine, self._detection_health)
+        self._detection = DetectionStages(
+            self._threads, self._detector_for, self._options_of, engine, self._detection_health
+        )
         has_limit = plan.is_live and (settings.keep_days or settings.keep_gb)
         self._parts = RunParts(
             settings,
-            plan.detector,
+            plan.models,
             self._threads,
             self.health,
             FrameScheduler(engine.concurrency, engine.max_batch),
@@ -97,6 +98,7 @@ class Run:
                 self.retain([spec.file_name for spec in plan.cameras.values()])
                 self._start_chores()
                 self.cameras.update(plan.cameras)
+                self._chores.repeat(self.cameras.review, _REVIEW_SECONDS)
             self._start_stages(publishes_here=event_target is None)
         except BaseException:
             self.abort()
@@ -183,25 +185,25 @@ class Run:
         assert frames is not None
         frames = self._detection.start_preprocess(frames)
         frames = self._detection.start_inference(frames, has_passing_frames=plan.settings.adaptive and not plan.is_live)
-        alerter = Alerter(plan.settings.alerts, functools.partial(labels_for, plan.detector.selection))
+        alerter = Alerter(plan.settings.alerts, plan.models.labels_for)
         counts = self._counts if plan.settings.sources else None  # a cluster counts at its coordinator
         dispatcher = Dispatcher(observers, self.outputs.threads, self._results, alerter, counts)
         tracked = self._parts.analysis
+        sources = None if plan.is_live else len(plan.files)
         if tracked is None:
-            self._detection.start_nms(frames, self._selection_for, dispatcher.send, dispatcher.finish)
+            self._detection.start_nms(frames, sources, dispatcher.send, dispatcher.finish)
             return
         # A run without tracking starts sooner without SciPy.
         from lookonce.analytics.analyzer import with_weak_detections
         from lookonce.runtime.stages.analyze import Analysis, memory_store_for
 
-        def tracking_selection_for(source: Source) -> Selection:
-            return with_weak_detections(self._selection_for(source))
-
-        self._detection.start_nms(frames, tracking_selection_for, lambda items: tracked.put(*items), tracked.close)
+        self._detection.start_nms(
+            frames, sources, lambda items: tracked.put(*items), tracked.close, with_weak_detections
+        )
         store = memory_store_for(plan.settings) if plan.cameras and publishes_here else None
         if store:
             self.health.add(store.health)
-        analysis = Analysis(self._areas_of, self._selection_for, self._detection_health, store)
+        analysis = Analysis(self._options_of, self._selection_for, self._detection_health, store)
         analysis.start(threads, tracked, dispatcher)
 
     def _start_chores(self) -> None:
@@ -221,24 +223,29 @@ class Run:
             self._chores.repeat(retention.sweep, SWEEP_SECONDS, retention.health)
 
     def _review(self, builds: Component) -> None:
-        engines = self.plan.detector.engines
-        if engines.problem:
-            builds.fail(engines.problem)
+        if problem := self.plan.models.problem:
+            builds.fail(problem)
         else:
             builds.recover()
-        builds.lose("weak candidates of pictures", engines.truncated - builds.lost["weak candidates of pictures"])
+        builds.lose(
+            "weak candidates of pictures", self.plan.models.truncated - builds.lost["weak candidates of pictures"]
+        )
         self.health.log_held_changes()
 
     def _note_input(self, item: Item) -> None:
         """Remember the size of the network's input, which follows the cameras' shape under `--resize fit`."""
-        if isinstance(item, Frame) and item.measured and not item.has_failed:
+        is_of_first_model = self._detector_for(item.source).engines is self.plan.detector.engines
+        if isinstance(item, Frame) and item.measured and not item.has_failed and is_of_first_model:
             self._input = item.placement.canvas
 
-    def _selection_for(self, source: Source) -> Selection:
+    def _detector_for(self, source: Source) -> PictureDetector:
         reader = self.cameras.reader_of(source)
-        return reader.selection if reader else self.plan.detector.selection
+        return reader.detector if reader else self.plan.detector
 
-    def _areas_of(self, source: Source) -> Areas:
+    def _selection_for(self, source: Source) -> Selection:
+        return self._detector_for(source).selection
+
+    def _options_of(self, source: Source) -> CameraOptions:
         reader = self.cameras.reader_of(source)
         return reader.camera.settings if reader else self.plan.settings
 
@@ -250,7 +257,8 @@ class Run:
                 self._taken.extend(self._results.take(self._batch, POLL_SECONDS))
                 continue
             if self.plan.is_live and not isinstance(item, Notice):
-                self._scheduling.release(item)  # only now, so that a slow loop gets fresh frames too
+                # Only now, so that a slow loop gets fresh frames too.
+                self._scheduling.release(item, self._detector_for(item.source).engines.seconds_a_picture)
             yield item
 
     def _join(self) -> None:
@@ -270,7 +278,7 @@ class Run:
             self.abort()
             self._join()
             self._chores.stop()
-            self.plan.detector.engines.close()
+            self.plan.models.close()
             if self.plan.capture:
                 self.plan.capture.close()
             self.outputs.close()

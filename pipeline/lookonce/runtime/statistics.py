@@ -30,6 +30,7 @@ class RunStatistics:
     def __init__(self) -> None:
         self.frames = 0
         self._inferred = 0
+        self._crops = 0
         self._found: Counter[str] = Counter()
         self._latencies: Counter[int] = Counter()  # by bucket
         self._process = psutil.Process()
@@ -47,6 +48,7 @@ class RunStatistics:
         self.frames += 1
         if item.measured:
             self._inferred += 1
+        self._crops += item.crops
         self._found.update(item.detections.labels)
         self._first_read = min(self._first_read, item.read_at)
         self._latencies[round(math.log(now - item.read_at, _LATENCY_STEP))] += 1
@@ -68,6 +70,7 @@ class RunStatistics:
         return {
             "frames": self.frames,
             "inferred": self._inferred,
+            "crops": self._crops,
             "dropped": dropped,
             "seconds": round(seconds, 4),
             "fps": round(_ratio(self.frames, seconds), 2),

@@ -9,7 +9,14 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from lookonce.settings.addresses import Address, parse_address
 from lookonce.settings.areas import Areas
 from lookonce.settings.names import Name
-from lookonce_engines.core.settings.setting_types import AnyCase, ClassNames, SizeSetting, setting
+from lookonce_engines.core.settings.setting_types import (
+    AnyCase,
+    ClassNames,
+    SizeSetting,
+    UserPath,
+    resolve_setting_path,
+    setting,
+)
 
 Decoder = Literal["cpu", "auto", "cuda", "videotoolbox", "d3d11va"]
 _WITHDRAWN_DECODERS = {
@@ -28,6 +35,9 @@ class CameraOptions(Areas):
     """The settings that one camera can have, and that the top level can give to all."""
 
     rate: float | None = setting(None, "N", "The most detections a second for each camera. Default: no limit.", gt=0)
+    look_closer: bool = setting(
+        True, "", "In large video, also run the network on crops where something small moves. Default: on."
+    )
     transport: Annotated[Literal["tcp", "udp"], AnyCase] = setting("tcp", "tcp|udp", "How RTSP video travels.")
     verify: bool = setting(True, "", "Check the certificates of rtsps, rtmps and https cameras. Default: on.")
     capture_size: SizeSetting | None = setting(None, "1280x720", "The size to ask a webcam for.")
@@ -46,6 +56,7 @@ class CameraSettings(CameraOptions):
     name: Name | None = None
     user: SecretStr | None = None
     password: SecretStr | None = None
+    model: UserPath | None = None  # instead of the run's
     conf: float | None = Field(None, ge=0, le=1)
     iou: float | None = Field(None, ge=0, le=1)
     classes: ClassNames | None = None
@@ -59,7 +70,11 @@ class CameraSettings(CameraOptions):
         return parse_address(self.url.get_secret_value(), user, password)
 
     def starting_from(self, folder: Path) -> Self:
-        """Return the settings with a replay's relative path starting from this folder."""
+        """Return the settings with the relative paths of the model and of a replay starting from this folder."""
+        model = self.model and resolve_setting_path("model", self.model, folder)
+        return self._replaying_from(folder).model_copy(update={"model": model} if model else {})
+
+    def _replaying_from(self, folder: Path) -> Self:
         if self.address.kind != "replay":
             return self
         path = folder / Path(self.address.target).expanduser()

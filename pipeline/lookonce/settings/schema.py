@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from lookonce.events.receivers import RECEIVER_KEYS, ReceiverSettings
 from lookonce.settings.alerts import DEFAULT_RULES, MAX_RULES, AlertRule, check_rules
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from lookonce_engines.core.settings.yaml_file import YamlFile
 
 
+_LEAST_TILE_SIDE = 32
 _LAYOUT_OF_MODEL = {
     "yolov7": "yolov5",
     "yolo11": "yolov8",
@@ -52,6 +53,12 @@ _LAYOUT_OF_MODEL = {
 def _layout(value: Any) -> str:
     name = str(value).strip().lower()
     return _LAYOUT_OF_MODEL.get(name, name)
+
+
+def _at_least_a_tile(size: Size) -> Size:
+    if min(size) < _LEAST_TILE_SIDE:
+        raise ValueError(f"is in pixels, and each side must be at least {_LEAST_TILE_SIDE}")
+    return size
 
 
 def _read_config(config: Path | str) -> "YamlFile":
@@ -177,6 +184,11 @@ class DetectorSettings(LabelSettings):
         DEFAULT_IOU, "IOU", "Of two boxes of a class that overlap by more, keep the better.", ge=0, le=1
     )
     classes: ClassNames | None = setting(None, "person,car", "Keep only these classes, by name or number.")
+    tiles: bool = setting(False, "", "Also run the network on overlapping tiles, to find small objects. It is slower.")
+    tile_size: Annotated[SizeSetting, AfterValidator(_at_least_a_tile)] | None = setting(
+        None, "640|640x480", "The tiles' size in the picture's pixels. Turns --tiles on. Default: the network's input."
+    )
+    tile_overlap: float = setting(0.2, "SHARE", "How much of a tile's side its neighbour shares.", ge=0, le=0.9)
 
 
 class EvalSettings(DetectorSettings):
@@ -242,6 +254,12 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
     def cameras(self) -> list[CameraSettings]:
         """Return the sources that are cameras."""
         return [source for source in self.sources if isinstance(source, CameraSettings)]
+
+    @property
+    def models(self) -> list[Path]:
+        """Return each model that a source uses, or the run's if there is no source."""
+        named = [source.model if isinstance(source, CameraSettings) else None for source in self.sources]
+        return list(dict.fromkeys(model or self.model for model in named or [None]))
 
     @property
     def publishes_events(self) -> bool:

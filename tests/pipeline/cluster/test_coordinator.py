@@ -74,6 +74,9 @@ class SimulatedPool:
     def live_count(self):
         return len(self.handles)
 
+    def share(self, files):
+        return files
+
     def add(self):
         handle = WorkerHandle(WorkerLocation("node", f"worker {len(self.handles)}", 2, 0), SimulatedWorker())
         handle.call("build")

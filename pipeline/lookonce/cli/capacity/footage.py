@@ -17,7 +17,8 @@ from lookonce_engines.core.errors import InputError
 _SAMPLE_SECONDS = 10
 _SLOWEST_START_SECONDS = 60
 _USUAL_FRAME_RATE = 25  # for a video that states none
-_KEPT_SETTINGS = {"rate", "conf", "iou", *Areas.model_fields}  # those of a camera that change what it costs
+# Those of a camera that change what it costs.
+_KEPT_SETTINGS = {"model", "rate", "conf", "iou", "classes", "look_closer", *Areas.model_fields}
 
 
 class Footage(NamedTuple):

@@ -23,6 +23,7 @@ _REMEDIES = {
     "camera record": "Try --record-mode copy.",
     "infer": "Try --adaptive, --resize fit, a smaller --size or a lighter model.",
     "nms": "There are very many candidates: raise --conf.",
+    "crops": "Small objects set the pace: try --no-look-closer, or with tiles a larger --tile-size.",
     "record": "Encoding sets the pace: keep --jsonl alone, or use smaller video.",
 }
 
@@ -40,7 +41,11 @@ def bench(
         _count_cameras(settings, as_json)
     else:
         print_stats = _print_json if as_json else _print_stages
-        run_to_the_end(settings, lambda stats: print_stats({"model": str(settings.model), **stats}))
+        run_to_the_end(settings, lambda stats: print_stats({"model": _models_of(settings), **stats}))
+
+
+def _models_of(settings: RunSettings) -> str:
+    return ", ".join(map(str, settings.models))
 
 
 def _print_json(figures: dict[str, Any]) -> None:
@@ -56,13 +61,13 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
     capacity = find_capacity(settings, lambda count: messages.print(f"Trying {count}", style="dim"))
     if as_json:
         trials = [trial._asdict() for trial in capacity.trials]
-        _print_json({"model": str(settings.model), **capacity._asdict(), "trials": trials})
+        _print_json({"model": _models_of(settings), **capacity._asdict(), "trials": trials})
         return
     headings = ("Cameras", "Rate", "Age, ms", "Dropped", "Postponed", "Lost", "Cores", "Decode", "Record", "")
     print_table(headings, map(_trial_row, capacity.trials), text_columns=0)
     count = plural(capacity.cameras, "such camera")
     recording = f", with {capacity.recording} recording" if capacity.recording else ""
-    results.print(f"\nModel: {settings.model}")
+    results.print(f"\nModel: {_models_of(settings)}")
     results.print(f"This machine can watch {count} at {capacity.rate:g} results a second{recording}.")
 
 

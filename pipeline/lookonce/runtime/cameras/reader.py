@@ -17,7 +17,7 @@ from lookonce.runtime.outputs.thread import OutputThread
 from lookonce.settings.camera import CameraSettings
 from lookonce.sinks.recording.camera import CameraRecorder, Recordable
 from lookonce.sources.cameras.camera import CONNECTING, DAMAGED_FRAMES, DOWN, UNDECODED_FRAMES, Camera, FrameCounts
-from lookonce_engines.inference.nms import Selection
+from lookonce_engines.inference.detector import PictureDetector
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class CameraReader:
     """
 
     camera: Camera
-    selection: Selection
+    detector: PictureDetector  # with its own thresholds and classes
     scheduler: FrameScheduler[Item]
     pacer: Pacer | None  # under --adaptive
     recorder: CameraRecorder | None
@@ -60,6 +60,7 @@ class CameraReader:
     copies_packets: bool
     thread: threading.Thread = field(init=False)
     newest: NewestResult = field(default_factory=NewestResult)
+    crops: int = 0  # that the network has seen, besides whole frames
     is_leaving: bool = False  # it has been removed from the run, and its last frames are under way
     _is_copying: bool = False  # this connection's packets are recorded, so its frames need not be
     _awaits_keyframe: bool = False
@@ -99,6 +100,9 @@ class CameraReader:
 
     def note_result(self, frame: LiveFrame) -> None:
         """Record that a frame has passed the stages, with boxes or failed, and wake the recorder that waits for it."""
+        self.crops += frame.crops
+        if self.pacer:
+            self.pacer.gate.note_result(frame)
         if not frame.has_failed:
             self.newest.update(frame)
             if self.recorder:

@@ -13,6 +13,7 @@ from lookonce.media.source import Source
 from lookonce.runtime.base.channel import Channel
 from lookonce.runtime.base.health import Health
 from lookonce.runtime.base.threads import POLL_SECONDS, Stage, ThreadGroup
+from lookonce.runtime.cameras.models import CameraModels
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.reader import QUEUED_PACKETS, CameraReader
 from lookonce.runtime.cameras.scheduler import FrameScheduler
@@ -26,7 +27,8 @@ from lookonce.sources.cameras.camera import Camera
 from lookonce.sources.cameras.naming import camera_names
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.inference.detector import PictureDetector
-from lookonce_engines.inference.nms import Selection, class_numbers
+from lookonce_engines.inference.nms import class_numbers
+from lookonce_engines.models.contract import ModelInfo
 
 _STOP_SECONDS = 1.5  # a camera that takes longer to stop is inside a call that cannot be interrupted
 
@@ -46,16 +48,26 @@ def camera_specs(entries: Sequence[CameraSettings], defaults: CameraOptions) -> 
     }
 
 
-def selection_for(settings: CameraSettings, shared: Selection) -> Selection:
-    """Return the run's thresholds and classes, overridden by the camera's own.
+def camera_classes(camera: CameraSettings, run: RunSettings, info: ModelInfo) -> tuple[int, ...] | None:
+    """Return the numbers, in the camera's model, of the classes that it keeps. None means all.
 
-    Raises `InputError` if the camera or one of its areas names a class that the model lacks.
+    Raises `InputError` if those classes or the camera's areas name one that the model lacks.
     """
-    class_numbers(settings.area_classes, shared.names, shared.tree)
-    own = settings.model_dump(include={"conf", "iou"}, exclude_none=True)
-    if settings.classes:
-        own["classes"] = class_numbers(settings.classes, shared.names, shared.tree)
-    return replace(shared, **own)
+    classes = camera.classes or run.classes
+    try:
+        class_numbers(camera.area_classes, info.names, info.tree)
+        return class_numbers(classes, info.names, info.tree) if classes else None
+    except InputError as error:
+        if camera.model is None:
+            raise
+        raise InputError(f"{camera.name or camera.address.shown} uses {camera.model}. {error}") from None
+
+
+def camera_detector(camera: CameraSettings, run: RunSettings, shared: PictureDetector) -> PictureDetector:
+    """Return the detector of the camera's model, with the camera's own thresholds and classes."""
+    thresholds = camera.model_dump(include={"conf", "iou"}, exclude_none=True)
+    classes = camera_classes(camera, run, shared.engines.model.info)
+    return replace(shared, selection=replace(shared.selection, classes=classes, **thresholds))
 
 
 @dataclass(frozen=True)
@@ -63,7 +75,7 @@ class RunParts:
     """The parts of a run that every camera is connected to."""
 
     settings: RunSettings
-    detector: PictureDetector
+    models: CameraModels
     threads: ThreadGroup
     health: Health
     scheduler: FrameScheduler[Item]
@@ -79,6 +91,7 @@ class CameraRegistry:
         self._readers: dict[Source, CameraReader] = {}  # replaced and never changed, so reading it needs no lock
         self._wanted: dict[str, CameraSpec] = {}
         self._refused: dict[str, str] = {}  # the reason, by name
+        self._waiting: set[str] = set()  # the names of cameras whose model is being loaded
         self._is_stopped = False
         self._lock = threading.RLock()
         self._decoding = Stage("camera decode", threads=0)
@@ -102,15 +115,24 @@ class CameraRegistry:
     def update(self, wanted: Mapping[str, CameraSpec]) -> None:
         """Start, stop and change cameras to match `wanted`, without waiting for any of them.
 
-        New zones, lines and masks take effect without a reconnection. Any other change restarts that camera.
+        New zones, lines and masks take effect without a reconnection. Any other change restarts that camera. One
+        whose model is new to the run starts at the first `review` after its load, and goes on as it was until then.
         """
         with self._lock:
             # A camera that was refused gets another try only if its spec has changed.
             self._refused = {name: why for name, why in self._refused.items() if wanted.get(name) == self._wanted[name]}
             self._wanted = dict(wanted)
-            for reader in self.readers:
-                self._change_or_remove(reader)
-            self._start_missing()
+            self._match_wanted()
+
+    def review(self) -> None:
+        """Start the cameras whose model has been loaded meanwhile, and free the models that no camera needs."""
+        with self._lock:
+            if self._waiting:
+                self._match_wanted()
+            in_use = [reader.detector.engines for reader in self.readers]
+            running = {reader.camera.name for reader in self.readers if not reader.is_leaving}
+            starting = (self._wanted.keys() - running - self._refused.keys()) | self._waiting
+            self._parts.models.free_unused(in_use, [self._wanted[name].settings.model for name in starting])
 
     def note_result(self, item: Item) -> None:
         """Pass a camera's frame that has been through the stages to its reader, for the recording and the preview."""
@@ -137,10 +159,36 @@ class CameraRegistry:
         for recording in recordings:
             recording.join()
 
+    def _match_wanted(self) -> None:
+        self._waiting.clear()
+        for reader in self.readers:
+            self._change_or_remove(reader)
+        self._start_missing()
+
+    def _loaded_model_of(self, name: str) -> PictureDetector | None:
+        """Return the detector of a wanted camera's model. If there is none, note the camera as waiting or refused."""
+        if name in self._refused:
+            return None
+        try:
+            detector = self._parts.models.find(self._wanted[name].settings.model)
+        except InputError as error:
+            self._refuse(name, error)
+            return None
+        if detector is None:
+            self._waiting.add(name)
+        return detector
+
+    def _refuse(self, name: str, error: InputError) -> None:
+        self._refused[name] = str(error).rstrip(".")
+
     def _change_or_remove(self, reader: CameraReader) -> None:
         """Give a running camera its new zones, lines and masks. Stop it if it was removed or other settings changed."""
         camera = reader.camera
         spec = self._wanted.get(camera.name)
+        if spec and not self._differs_only_in_areas(spec, camera):
+            self._loaded_model_of(camera.name)
+        if camera.name in self._waiting:
+            return
         if spec is None or not self._differs_only_in_areas(spec, camera):
             reader.is_leaving = True
             camera.stopping.set()
@@ -160,19 +208,19 @@ class CameraRegistry:
         """
         present = {reader.camera.name for reader in self.readers}
         for name, spec in self._wanted.items():
-            if self._is_stopped or name in present or name in self._refused:
+            if self._is_stopped or name in present or not (shared := self._loaded_model_of(name)):
                 continue
             try:
-                self._start(Camera(spec.settings, name, spec.file_name, self._send_to_analysis))
+                self._start(Camera(spec.settings, name, spec.file_name, self._send_to_analysis), shared)
             except InputError as error:
-                self._refused[name] = str(error).rstrip(".")
+                self._refuse(name, error)
 
-    def _start(self, camera: Camera) -> None:
+    def _start(self, camera: Camera, shared: PictureDetector) -> None:
         """Connect a camera to the scheduler, the health and a recorder, and start its thread."""
         parts = self._parts
         settings = parts.settings
-        selection = selection_for(camera.settings, parts.detector.selection)
-        parts.detector.engines.threshold = min(parts.detector.engines.threshold, selection.conf)
+        detector = camera_detector(camera.settings, settings, shared)
+        detector.engines.threshold = min(detector.engines.threshold, detector.selection.conf)
         pacer = Pacer(camera, parts.scheduler, self._send_to_analysis, settings.frames) if settings.adaptive else None
         parts.scheduler.add(camera, None if pacer else camera.settings.rate)  # or else the pacer's gate keeps the rate
         parts.health.add(camera.health)
@@ -187,7 +235,7 @@ class CameraRegistry:
                 recorder, parts.threads, self._recording, QUEUED_PACKETS, is_live=True, clock=time.thread_time
             )
         copies_packets = settings.record_mode == "copy"
-        reader = CameraReader(camera, selection, parts.scheduler, pacer, recorder, recording, copies_packets)
+        reader = CameraReader(camera, detector, parts.scheduler, pacer, recorder, recording, copies_packets)
         self._readers = self._readers | {camera: reader}
         self._decoding.threads += 1
         reader.thread = parts.threads.start_thread(self._decoding, functools.partial(self._read, reader))

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 _OVERDUE_SECONDS = 0.9  # a source that has waited so long goes first, whatever its weight
+_LEAST_COST_SECONDS = 1e-6
 
 
 @dataclass
@@ -21,17 +22,19 @@ class _Slot(Generic[T]):
     due: float = -math.inf
     served: float = -math.inf
     weight: float = 1
+    cost: float = 1  # the engine's seconds for its last item
     in_flight: int = 0  # items that were taken and not yet released
 
     def urgency(self, now: float) -> tuple[bool, float]:
         waited = now - self.served
-        return waited >= _OVERDUE_SECONDS, waited * self.weight
+        return waited >= _OVERDUE_SECONDS, waited * self.weight / self.cost
 
 
 class FrameScheduler(Generic[T]):
     """Keeps the newest item of each source, and lets the sources take turns.
 
-    An item is handed out only when the engine can start on it, so no frame grows old in a queue.
+    An item is handed out only when the engine can start on it, so no frame grows old in a queue. Under overload
+    the sources get equal shares of the engine's time, so one with a slow model gets fewer turns.
     """
 
     def __init__(self, batches: int, batch_size: int, clock: Callable[[], float] = time.monotonic) -> None:
@@ -99,6 +102,11 @@ class FrameScheduler(Generic[T]):
             self._free += 1
             self._slots[source].in_flight -= 1
             self._changed.notify_all()
+
+    def note_cost(self, source: Hashable, seconds: float) -> None:
+        """Record how long the engine was busy with the source's last item."""
+        with self._changed:
+            self._slots[source].cost = max(seconds, _LEAST_COST_SECONDS)
 
     def _serve(self, slot: _Slot[T], now: float) -> T | None:
         self._free -= 1

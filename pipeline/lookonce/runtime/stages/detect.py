@@ -1,14 +1,20 @@
 """Preprocessing, inference and NMS: the steps of `PictureDetector`, each in its own threads."""
 
 import itertools
+import threading
+import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
-from lookonce.media.frames import Frame, Item
+from lookonce.media.frames import Frame, Item, SourceEnd
 from lookonce.media.source import Source
 from lookonce.runtime.base.channel import Channel
 from lookonce.runtime.base.health import Component, reason_for
 from lookonce.runtime.base.machine import CORES
 from lookonce.runtime.base.threads import Stage, ThreadGroup
+from lookonce.runtime.stages.small_objects import SmallObjectFinder
+from lookonce.settings.camera import CameraOptions
 from lookonce_engines.backends.engine import Engine
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.inference.detector import PictureDetector
@@ -32,84 +38,156 @@ def fail_frames(frames: Sequence[Frame], error: RunError, stage: Stage, health: 
         frame.has_failed = True
 
 
+@dataclass
+class _SourceState:
+    """Holds what the NMS stage keeps between one source's frames."""
+
+    small_objects: SmallObjectFinder = field(default_factory=SmallObjectFinder)
+    newest_sent: threading.Event | None = None  # is set when its newest frame in the stage has been passed on
+
+
 class DetectionStages:
     """Starts the preprocess, infer and NMS stages, which give frames their boxes.
 
-    A run with cameras passes a `health`. A frame on which a stage fails is then counted there, and the run goes on.
+    `detector_for` gives a source's model, thresholds and classes, and `engine` sets the number of threads. A run with
+    cameras passes a `health`. A frame on which a stage fails is then counted there, and the run goes on.
     """
 
     def __init__(
-        self, threads: ThreadGroup, detector: PictureDetector, engine: Engine, health: Component | None
+        self,
+        threads: ThreadGroup,
+        detector_for: Callable[[Source], PictureDetector],
+        options_of: Callable[[Source], CameraOptions],
+        engine: Engine,
+        health: Component | None,
     ) -> None:
         self._threads = threads
-        self._detector = detector
-        self._engine = engine
+        self._detector_for = detector_for
+        self._options_of = options_of
+        self._batch = engine.max_batch
+        self._concurrency = engine.concurrency
         self._health = health
+        self._sources: weakref.WeakKeyDictionary[Source, _SourceState] = weakref.WeakKeyDictionary()
 
     def start_preprocess(self, inbox: Channel[Item]) -> Channel[Item]:
         """Start the threads that resize pictures to the network's input."""
         # An engine that takes batches is on a GPU, and leaves more cores free.
-        cores_per_thread = 3 if self._engine.max_batch > 1 else 4
+        cores_per_thread = 3 if self._batch > 1 else 4
         stage = Stage("preprocess", max(1, min(CORES // cores_per_thread, _MAX_PREPROCESS_THREADS)))
-
-        def prepare(frames: Sequence[Frame]) -> None:
-            for frame in frames:
-                frame.pixels, frame.placement = self._detector.prepare(frame.picture)
 
         def work(items: Sequence[Item]) -> None:
             for frame in _for_the_network(items):
-                self._attempt(stage, prepare, [frame])
+                self._attempt(stage, self._prepare, [frame])
 
-        return self._threads.start_step(stage, inbox, work, self._engine.max_batch)
+        return self._threads.start_step(stage, inbox, work, self._batch)
 
     def start_inference(self, inbox: Channel[Item], has_passing_frames: bool) -> Channel[Item]:
-        """Start the threads that run the engine, and return the channel of frames with their candidates.
+        """Start the threads that run the engines, and return the channel of frames with their candidates.
 
         A batch is whatever frames are ready: no thread waits for a batch to fill. `has_passing_frames` makes that
         channel longer, for frames that skip the model and queue behind one that does not.
         """
-        stage = Stage("infer", self._engine.concurrency)
+        stage = Stage("infer", self._concurrency)
 
-        def infer(batch: Sequence[Frame]) -> None:
-            answers = self._detector.engines.run([frame.pixels for frame in batch])
-            for frame, answer in zip(batch, answers, strict=True):
-                frame.candidates = answer.rows
-                del frame.pixels
+        def engine_key(frame: Frame) -> object:
+            return self._detector_for(frame.source).engines, frame.placement.canvas
 
         def work(items: Sequence[Item]) -> None:
-            for _, same_size in itertools.groupby(_for_the_network(items), lambda frame: frame.placement.canvas):
-                self._attempt(stage, infer, list(same_size))
+            for _, same_engine in itertools.groupby(_for_the_network(items), engine_key):
+                self._attempt(stage, self._infer, list(same_engine))
 
         room = _PASSING_FRAMES if has_passing_frames else 0
-        return self._threads.start_step(stage, inbox, work, self._engine.max_batch, room)
+        # One camera's result must not wait for another's slower model.
+        lane_of = attrgetter("source") if self._health else None
+        return self._threads.start_step(stage, inbox, work, self._batch, room, lane_of)
 
     def start_nms(
         self,
         inbox: Channel[Item],
-        selection_for: Callable[[Source], Selection],
+        sources: int | None,
         send: Callable[[Sequence[Item]], None],
         finish: Callable[[], None],
+        loosen: Callable[[Selection], Selection] = lambda selection: selection,
     ) -> None:
-        """Start the thread that turns each frame's candidates into detections, and passes the frames to `send`.
+        """Start the threads that turn each frame's candidates into detections, add small objects, and call `send`.
 
-        `selection_for` gives a source's thresholds and classes. `finish` is called after the last `send`.
+        One source's frames pass one after the other. There are several threads, up to the number of `sources` if that
+        is known, so that others need not wait for its crops. `finish` is called after the last `send`. `loosen` changes
+        a source's thresholds for a tracker.
         """
-        stage = Stage("nms")
+        stage = Stage("nms", min(self._concurrency, sources or self._concurrency))
+        crops_stage = Stage("crops", stage.threads)
+        self._threads.stages.append(crops_stage)
+        taking = threading.Lock()
+        sending = threading.Lock()
+        still_working = itertools.count(stage.threads - 1, -1)
 
         def select(frames: Sequence[Frame]) -> None:
             for frame in frames:
-                frame.detections = selection_for(frame.source)(frame.candidates, frame.placement)
+                frame.detections = loosen(self._detector_for(frame.source).selection)(frame.candidates, frame.placement)
+
+        def add_small_objects(frames: Sequence[Frame]) -> None:
+            for frame in frames:
+                detector = self._detector_for(frame.source)
+                loosened = replace(detector, selection=loosen(detector.selection))
+                finder = self._sources[frame.source].small_objects
+                finder.add_to(frame, loosened, self._options_of(frame.source), detector.selection.conf)
             if self._health:
                 self._health.recover()
 
+        def work(frame: Frame) -> None:
+            steps = [(stage, select), (crops_stage, add_small_objects)]
+            if not frame.measured and self._sources[frame.source].small_objects.wants(frame):
+                frame.measured = True
+                steps = [(crops_stage, self._prepare), (crops_stage, self._infer), *steps]
+            for timed_as, step in steps:
+                if frame.measured and not frame.has_failed:
+                    self._attempt(timed_as, step, [frame])
+
         def run() -> None:
-            for items in inbox.groups(self._engine.max_batch):
-                for frame in _for_the_network(items):
-                    self._attempt(stage, select, [frame])
-                send(items)
-            finish()
+            while True:
+                with taking:
+                    items = inbox.take(self._batch)
+                    earlier, sent = self._take_turn(items)
+                if not items:
+                    break
+                try:
+                    for event in earlier:
+                        event.wait()
+                    for item in items:
+                        if isinstance(item, SourceEnd):
+                            self._sources[item.source].small_objects = SmallObjectFinder()  # frees its snapshots
+                        else:
+                            work(item)
+                    with sending:
+                        send(items)
+                finally:
+                    sent.set()
+            if next(still_working) == 0:
+                finish()
 
         self._threads.start_stage(stage, run)
+
+    def _take_turn(self, items: Sequence[Item]) -> tuple[list[threading.Event], threading.Event]:
+        """Return the events to wait for before working on these items, and the one to set when they have been sent."""
+        sent = threading.Event()
+        earlier = []
+        for source in {item.source for item in items}:
+            state = self._sources.get(source) or self._sources.setdefault(source, _SourceState())
+            if state.newest_sent:
+                earlier.append(state.newest_sent)
+            state.newest_sent = sent
+        return earlier, sent
+
+    def _prepare(self, frames: Sequence[Frame]) -> None:
+        for frame in frames:
+            frame.pixels, frame.placement = self._detector_for(frame.source).prepare(frame.picture)
+
+    def _infer(self, frames: Sequence[Frame]) -> None:
+        answers = self._detector_for(frames[0].source).engines.run([frame.pixels for frame in frames])
+        for frame, answer in zip(frames, answers, strict=True):
+            frame.candidates = answer.rows
+            del frame.pixels
 
     def _attempt(self, stage: Stage, step: Callable[[Sequence[Frame]], None], frames: Sequence[Frame]) -> None:
         try:

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 
-from lookonce.media.frames import Item, LiveFrame
+from lookonce.media.frames import Frame, Item, LiveFrame
 from lookonce.media.source import Source
 from lookonce.runtime.base.channel import Channel
 from lookonce.runtime.base.threads import POLL_SECONDS, Stage, ThreadGroup
@@ -56,9 +56,14 @@ class Scheduling:
         has_stopped = reader is None or reader.camera.stopping.is_set()
         return has_stopped or self._stopping.is_set() or time.monotonic() > self._deadline - _LAST_SECONDS
 
-    def release(self, item: Item) -> None:
-        """Let another frame enter the stages, since this one has reached the caller's loop."""
+    def release(self, item: Item, seconds_a_picture: float) -> None:
+        """Let another frame enter the stages, since this one has reached the caller's loop.
+
+        `seconds_a_picture` is what the source's model takes for the whole picture, and again for each crop.
+        """
         reader = self._cameras.reader_of(item.source)
+        if isinstance(item, Frame) and item.measured:
+            self._scheduler.note_cost(reader.camera if reader else _FILES, seconds_a_picture * (1 + item.crops))
         if reader and isinstance(item, LiveFrame):
             reader.release(item)
         else:

@@ -1,0 +1,134 @@
+"""Divides a large picture into overlapping tiles, and merges what is found in them into one list of objects."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.geometry import Floats, Rectangle, Size, pairwise_iou
+
+MAX_TILES = 4096  # for one picture; the largest that can be read needs fewer at the default size
+_EDGE_SHARE = 0.015  # of a tile's side; a network's box stops about so far short of an edge that cuts its object
+_SAME_OBJECT_IOU = 0.5
+_INSIDE_SHARE = 0.8  # of a cut box's area, for it to be a part of the object in another box
+
+
+class TileGrid(NamedTuple):
+    """Describes tiles of a `size` in the picture's pixels, which share at least `overlap` of each side."""
+
+    size: Size
+    overlap: float
+
+    def tiles_of(self, picture: Size) -> list[Rectangle]:
+        """Return tiles that cover a picture of this size, or none if the picture fits into one."""
+        width = min(self.size.width, picture.width)
+        height = min(self.size.height, picture.height)
+        lefts = self._starts(picture.width, width)
+        tops = self._starts(picture.height, height)
+        count = len(lefts) * len(tops)
+        if count > MAX_TILES:
+            raise InputError(
+                f"A picture of {picture} makes {count} tiles of {self.size}, and the limit is {MAX_TILES}. "
+                "Raise --tile-size or lower --tile-overlap."
+            )
+        tiles = [Rectangle(left, top, left + width, top + height) for top in tops for left in lefts]
+        return tiles if count > 1 else []
+
+    def _starts(self, length: int, side: int) -> list[int]:
+        """Return where the tiles start along one side of the picture. They are spread evenly from end to end."""
+        longest_step = max(1, math.floor(side * (1 - self.overlap)))
+        steps = math.ceil((length - side) / longest_step)
+        return [round(start) for start in np.linspace(0, length - side, steps + 1).tolist()]
+
+
+def is_cut(boxes: Floats, part: Rectangle, picture: Size) -> NDArray[np.bool_]:
+    """Say for each box whether it touches an edge of `part` beyond which the picture goes on."""
+    is_inner_edge = np.array(part) != (0, 0, *picture)
+    distances = np.abs(boxes - np.array(part, np.float32))
+    touches = distances <= _EDGE_SHARE * np.array(part.size * 2)
+    return np.asarray((touches & is_inner_edge).any(axis=1))
+
+
+def concatenated(lists: Sequence[Detections]) -> Detections:
+    """Return the rows of several detections of one model, one list after the other."""
+    return replace(
+        lists[0],
+        boxes=np.concatenate([found.boxes for found in lists]),
+        scores=np.concatenate([found.scores for found in lists]),
+        classes=np.concatenate([found.classes for found in lists]),
+    )
+
+
+def best_first(found: Detections) -> Detections:
+    """Return the detections in order of falling score."""
+    return found[np.argsort(-found.scores, kind="stable")]
+
+
+def merge_parts(parts: Sequence[Rectangle], lists: Sequence[Detections], picture: Size) -> Detections:
+    """Return each object once, from the detections in several overlapping parts of a picture.
+
+    All boxes are in the picture's pixels. A whole box is preferred to one that an edge has cut, and then the higher
+    score. An object that no part shows whole gets the box around all its pieces.
+    """
+    found = concatenated(lists)
+    cut = np.concatenate([is_cut(each.boxes, part, picture) for part, each in zip(parts, lists, strict=True)])
+    matches = _matches_between_parts(parts, [len(each) for each in lists], found, cut)
+    boxes = found.boxes.copy()
+    is_taken = np.zeros(len(found), bool)
+    kept = []
+    for best in np.lexsort((-found.scores, cut)).tolist():
+        if is_taken[best]:
+            continue
+        kept.append(best)
+        is_taken[best] = True
+        pieces = [best]
+        for piece in pieces:  # which grows, since an object may span more than two tiles
+            others = [other for other in matches[piece] if not is_taken[other]]
+            is_taken[others] = True
+            if cut[best]:
+                pieces += others
+        boxes[best] = (*boxes[pieces, :2].min(axis=0), *boxes[pieces, 2:].max(axis=0))
+    return best_first(replace(found, boxes=boxes)[np.array(kept, np.intp)])
+
+
+def _matches_between_parts(
+    parts: Sequence[Rectangle], counts: Sequence[int], found: Detections, cut: NDArray[np.bool_]
+) -> dict[int, list[int]]:
+    """Return, for each row of `found`, the rows from other parts that show the same object.
+
+    `counts` says how many of the rows come from each part. Two boxes are compared only within the area that both their
+    parts show, so a piece of an object matches the whole.
+    """
+    corners = np.array(parts, np.float32)
+    rows = np.split(np.arange(len(found)), np.cumsum(counts)[:-1])
+    matches = defaultdict(list)
+    for first in np.flatnonzero(counts):
+        neighbours = np.flatnonzero(pairwise_iou(corners[[first]], corners[:first])[0])
+        for second in neighbours:
+            ours = rows[first]
+            theirs = rows[second]
+            low = np.tile(np.maximum(corners[first, :2], corners[second, :2]), 2)
+            high = np.tile(np.minimum(corners[first, 2:], corners[second, 2:]), 2)
+            our_boxes = found.boxes[ours]
+            their_boxes = found.boxes[theirs]
+            is_same = pairwise_iou(our_boxes.clip(low, high), their_boxes.clip(low, high)) > _SAME_OBJECT_IOU
+            is_same |= np.outer(cut[ours], ~cut[theirs]) & (share_inside(our_boxes, their_boxes) > _INSIDE_SHARE)
+            is_same |= np.outer(~cut[ours], cut[theirs]) & (share_inside(their_boxes, our_boxes) > _INSIDE_SHARE).T
+            is_same &= found.classes[ours, None] == found.classes[theirs]
+            for our_index, their_index in np.argwhere(is_same):
+                matches[ours[our_index]].append(theirs[their_index])
+                matches[theirs[their_index]].append(ours[our_index])
+    return matches
+
+
+def share_inside(inner: Floats, outer: Floats) -> Floats:
+    """Return the (n, m) shares of the area of each of (n, 4) `inner` boxes that lie within each of (m, 4) others."""
+    clipped = inner[:, None].clip(np.tile(outer[:, :2], 2), np.tile(outer[:, 2:], 2))
+    areas = (inner[:, 2:] - inner[:, :2]).prod(axis=1, keepdims=True)
+    return np.asarray((clipped[..., 2:] - clipped[..., :2]).prod(axis=-1) / np.maximum(areas, 1e-9), np.float32)

@@ -1,0 +1,52 @@
+"""Adds to a frame's detections the objects that are too small for the whole picture, by tiles or by a closer look."""
+
+import math
+
+from lookonce.analytics.closer_look.follower import CloserLook, is_worth_a_closer_look
+from lookonce.analytics.motion_gate import is_time_for_small_movers
+from lookonce.media.frames import Frame, LiveFrame
+from lookonce.settings.camera import CameraOptions
+from lookonce_engines.inference.detector import PictureDetector
+
+# The share of frames that may get a closer look which finds nothing. A file is read as fast as the network can go, so
+# every such look makes the user wait. A camera mostly has time to spare, and must not miss a visitor.
+_TRY_SHARE_OF_A_FILE = 0.005
+_TRY_SHARE_OF_A_CAMERA = 0.1
+
+
+class SmallObjectFinder:
+    """Finds the small objects of one source. It takes the source's frames in order."""
+
+    def __init__(self) -> None:
+        self._closer_look: CloserLook | None = None
+        self._examined_at = -math.inf
+        self._has_small_movers = False
+
+    def wants(self, frame: Frame) -> bool:
+        """Say whether a file's frame that --adaptive has skipped needs the network after all.
+
+        A file's motion gate runs ahead of the results. A camera's is told of them, and opens by itself.
+        """
+        return self._has_small_movers and is_time_for_small_movers(frame.time - self._examined_at)
+
+    def add_to(self, frame: Frame, detector: PictureDetector, options: CameraOptions, conf: float) -> None:
+        """Add the small objects to the frame's detections, if the settings and the picture's size call for it.
+
+        `conf` is the source's threshold. The detector's own is lower if it feeds a tracker.
+        """
+        if detector.tiles:
+            frame.crops = len(detector.tiles.tiles_of(frame.picture.size))
+            frame.detections = detector.add_tiles(frame.picture, frame.detections)
+        elif options.look_closer and frame.origin.is_video and is_worth_a_closer_look(frame.placement):
+            self._closer_look_for(frame, options, conf).examine(frame, detector)
+        self._has_small_movers = frame.has_small_movers
+        self._examined_at = frame.time
+
+    def _closer_look_for(self, frame: Frame, options: CameraOptions, conf: float) -> CloserLook:
+        """Return the source's closer look, which starts again when the picture's size or the masks change."""
+        known = self._closer_look
+        if known and known.placement == frame.placement and known.masks == options.masks:
+            return known
+        try_share = _TRY_SHARE_OF_A_CAMERA if isinstance(frame, LiveFrame) else _TRY_SHARE_OF_A_FILE
+        self._closer_look = CloserLook(frame.placement, frame.picture.pixel_aspect, options, conf, try_share)
+        return self._closer_look
