@@ -104,6 +104,12 @@ class Learner:
         If the gradient is not finite, skip the step and return None.
         """
         losses = self._backward(batch, step * self._recipe.batch)
+        if not self._step(rate, step):
+            return None
+        return {name: float(value) for name, value in losses.items()}
+
+    def _step(self, rate: float, step: int) -> bool:
+        """Move the weights and their average by the gradients at hand, if those are finite. Say whether they were."""
         self._scaler.unscale_(self._optimizer)
         norm = nn.utils.clip_grad_norm_(self._trained.values(), self._recipe.clip_norm or math.inf, foreach=True)
         is_finite = bool(norm.isfinite())
@@ -114,11 +120,11 @@ class Learner:
         self._scaler.update()
         self._optimizer.zero_grad()
         if not is_finite:
-            return None
+            return False
         share = min(1, 1 / (_AVERAGE_SPAN * (step + 1))) if self._recipe.average else 1
         with torch.no_grad():
             torch._foreach_lerp_(self._average_tensors, self._current_tensors, share)
-        return {name: float(value) for name, value in losses.items()}
+        return True
 
     def _backward(self, batch: Batch, seen: int) -> dict[str, Tensor]:
         """Add up the gradients of a batch, in --subdivisions pieces, and return the loss's terms by name.
@@ -137,13 +143,16 @@ class Learner:
                 with self._hardware.autocast():
                     features = self._forward(pictures)
                 found = Predictions(cast(list[HeadModule], self._network.heads), features, pictures, seen)
-                labels = Truths.from_rows(own)
-                found.ignore(labels.take(labels.classes == IGNORED))
-                terms = self._loss(found, labels.take(labels.classes != IGNORED))
-                losses = {name: loss / len(parts) for name, loss in terms.items()}
+                losses = {name: loss / len(parts) for name, loss in self._loss_terms(found, own).items()}
                 self._scaler.scale(torch.stack(list(losses.values())).sum()).backward()
             totals = {name: loss.detach() + totals.get(name, 0) for name, loss in losses.items()}
         return totals
+
+    def _loss_terms(self, found: Predictions, rows: Tensor) -> dict[str, Tensor]:
+        """Return the loss's terms by name, for labels in the form of `Batch.truths`."""
+        labels = Truths.from_rows(rows)
+        found.ignore(labels.take(labels.classes == IGNORED))
+        return self._loss(found, labels.take(labels.classes != IGNORED))
 
     def _sharing_gradients(self, is_last_part: bool) -> AbstractContextManager[object]:
         """Return a context in which the processes exchange gradients only after a batch's last subdivision."""

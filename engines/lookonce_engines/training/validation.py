@@ -53,7 +53,7 @@ def _validate_boxes(
     shown = data.spread_samples(SHEET_PICTURES)
     evaluated = []
     tiles = []
-    for sample, (rows, placement) in zip(data.samples, _candidates(network, data, size, pool), strict=True):
+    for sample, (rows, placement) in zip(data.samples, candidates_in(network, data, size, pool), strict=True):
         truths = relabelled(sample.truths_in(placement.picture), counted_as)
         evaluated.append(EvaluatedPicture(truths, select_to_score(rows, placement)))
         if any(sample is other for other in shown):
@@ -71,7 +71,7 @@ def _validate_classes(
         competing = np.arange(len(data.names))
     else:
         competing = _most_specific(data.labelled_classes, tree)
-    guesses = [_best_guesses(rows, competing) for rows, _ in _candidates(network, data, size, pool)]
+    guesses = [_best_guesses(rows, competing) for rows, _ in candidates_in(network, data, size, pool)]
     answers = list(zip(data.samples, guesses, strict=True))
     scores = {
         f"top{count}": fmean(_is_among(sample, best[:count], tree) for sample, best in answers)
@@ -109,7 +109,7 @@ def _is_among(sample: Sample, guesses: Floats, tree: Tree | None) -> bool:
     return bool(is_right.any())
 
 
-def _candidates(
+def candidates_in(
     network: Network, data: Dataset, size: Size, pool: ThreadPoolExecutor
 ) -> Iterator[tuple[Floats, Placement]]:
     """Yield each picture's (n, 6) candidates (corners, score, class), and where it lay in the network's input."""

@@ -52,11 +52,12 @@ def initial_weights(
         elif recipe.optimizer == "sgd":
             factors.append(1.0)
         else:
-            factors.append(_adam_rate_factor(graph, index, arrays, is_pretrained))
+            factors.append(adam_rate_factor(graph, index, arrays, is_pretrained))
     return InitialWeights(weights, factors)
 
 
-def _adam_rate_factor(graph: Graph, index: int, arrays: dict[str, Floats], is_pretrained: bool) -> float:
+def adam_rate_factor(graph: Graph, index: int, arrays: dict[str, Floats], is_pretrained: bool) -> float:
+    """Return what AdamW's learning rate is multiplied by for the kernel among a layer's `arrays`."""
     if is_pretrained:
         return min(1.0, float(arrays["kernel"].std()) / _FULL_RATE_KERNEL_SIZE)
     is_hidden_without_norm = "scale" not in arrays and index not in graph.feeders.values()
