@@ -43,9 +43,18 @@ def cutouts_of(sample: Sample) -> Iterator[Cutout]:
         is_whole = (box[:2] > 2).all() and (box[2:] < np.subtract(sample.stated_size, 2)).all()
         if truth.counts and is_standing and is_whole and not others:
             cutout = _grab_cut(read_picture(sample.picture).bgr(), box)
-            covers_its_box = cutout.alpha.max(axis=1).mean() > 0.9 and cutout.alpha.max(axis=0).mean() > 0.8
-            if covers_its_box and 0.35 < cutout.alpha.mean() < 0.75:
+            if _has_a_persons_outline(cutout.alpha):
                 yield cutout
+
+
+def _has_a_persons_outline(alpha: Floats) -> bool:
+    """Say whether a mask fills its box as a standing person does: a narrow head, a wide body, and legs."""
+    covers_its_box = alpha.max(axis=1).mean() > 0.93 and alpha.max(axis=0).mean() > 0.8
+    tenths = alpha.mean(axis=1)[: _CUT_HEIGHT // 10 * 10].reshape(10, -1).mean(axis=1)
+    head = tenths[0]
+    body = tenths[2:5].mean()
+    shins = tenths[7:9].mean()
+    return bool(covers_its_box and body > 0.5 and 0.1 < head < 0.55 * body and 0.2 < shins < 0.85 * body)
 
 
 def _grab_cut(bgr: Pixels, box: Floats) -> Cutout:
@@ -115,4 +124,6 @@ def _varied(cutout: Cutout, height: int, brightness: float, rng: np.random.Gener
     bgr, alpha = (cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA) for plane in cutout)
     gain = min(1, brightness / 110) ** 0.5 * rng.uniform(0.6, 1.1)
     step = rng.choice((1, -1))
+    if rng.random() < 0.5:  # few people were cut out, so their clothes change colour
+        bgr = bgr[..., rng.permutation(3)]
     return Cutout(cv2.convertScaleAbs(bgr[:, ::step], alpha=gain), np.ascontiguousarray(alpha[:, ::step]))

@@ -9,8 +9,10 @@ import argparse
 import json
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -37,7 +39,7 @@ _NEAR_DUPLICATE = 0.95  # the correlation of two thumbnails; for a test video, a
 _SAME_CAMERA = 0.85
 _TEST_FRAME_STEP = 50
 _SMALLEST_OBJECT = 0.025  # of the picture's longer side, which is 13 pixels in the network's input
-_CROWDS = 1200
+_CROWDS = 700
 
 
 def thumbnail(bgr: Pixels) -> Floats:
@@ -73,19 +75,25 @@ class TestPictures:
 def open_teacher(size: Size) -> Teacher:
     """Open DETR for inputs of one size."""
     model = open_model(Path("detr-resnet50")).with_input(size, "stretch")
-    return Teacher(open_backend(model, Preferences(precision="bf16", low_latency=True)), NAMES)
+    return Teacher(open_backend(model, Preferences(precision="bf16")), NAMES)
 
 
-def prepare(picture: SourcePicture, path: Path, wide: Teacher, other: Teacher) -> dict[str, object]:
-    """Write a picture to `path`, and return its size and the teacher's labels for it."""
+def path_of(picture: SourcePicture, out: Path) -> Path:
+    """Return the file of a picture in the data set `out`."""
+    return out / "pictures" / f"{picture.name}.jpg"
+
+
+def prepare(picture: SourcePicture, out: Path, wide: Teacher, other: Teacher) -> dict[str, Any]:
+    """Write a picture into the data set, and return its name, its size and the teacher's labels for it."""
     bgr = picture.read()
     size = Size(bgr.shape[1], bgr.shape[0])
     if max(size) > max(_LARGEST_PICTURE):
         size = place(size, _LARGEST_PICTURE, "letterbox").inner
         bgr = np.asarray(cv2.resize(bgr, size, interpolation=cv2.INTER_AREA), np.uint8)
-    cv2.imwrite(str(path), bgr)
+    cv2.imwrite(str(path_of(picture, out)), bgr)
     teacher = wide if size.width / size.height > _WIDE_ASPECT else other
-    return {"size": size, "teacher": teacher.label(StillPicture(bgr)) if picture.taught else []}
+    labels = teacher.label(StillPicture(bgr)) if picture.taught else []
+    return {"name": picture.name, "size": size, "teacher": labels}
 
 
 def merged(picture: SourcePicture, path: Path, size: Size, from_teacher: Sequence[Truth]) -> Sample:
@@ -119,36 +127,45 @@ def crowds_from(samples: Sequence[Sample], folder: Path) -> list[Sample]:
     return [crowded(backgrounds[number], cutouts, folder / f"crowd-{number}.jpg", rng) for number in chosen]
 
 
+def ask_teacher(pictures: Sequence[SourcePicture], out: Path) -> dict[str, Any]:
+    """Prepare the pictures that an earlier run has not, and return what `prepare` gave for each by its name."""
+    progress = out / "teacher.jsonl"
+    progress.touch()
+    done = {entry["name"]: entry for entry in map(json.loads, progress.read_text().splitlines())}
+    left = [picture for picture in pictures if picture.name not in done]
+    with (
+        closing(open_teacher(_WIDE_INPUT)) as wide,
+        closing(open_teacher(_OTHER_INPUT)) as other,
+        ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool,
+        progress.open("a") as log,
+    ):
+        for entry in pool.map(lambda picture: prepare(picture, out, wide, other), left):
+            done[entry["name"]] = entry
+            print(json.dumps(entry), file=log, flush=True)
+    return done
+
+
 def label(sources: Path, out: Path, tests: Sequence[Path]) -> None:
     """Write the pictures into `out`, with COCO files for the splits "train" and "val"."""
     (out / "pictures").mkdir(parents=True, exist_ok=True)
     (out / "annotations").mkdir(exist_ok=True)
-    progress = out / "teacher.jsonl"
-    progress.touch()
-    done = {entry["name"]: entry for entry in map(json.loads, progress.read_text().splitlines())}
+    by_source = {folder: list(pictures_in(sources / folder)) for folder, pictures_in in SOURCES.items()}
+    answers = ask_teacher([picture for pictures in by_source.values() for picture in pictures], out)
     test_pictures = TestPictures(tests)
     splits: dict[str, list[Sample]] = {"train": [], "val": []}
-    with (
-        closing(open_teacher(_WIDE_INPUT)) as wide,
-        closing(open_teacher(_OTHER_INPUT)) as other,
-        progress.open("a") as log,
-    ):
-        for folder, pictures_in in SOURCES.items():
-            tally: Counter[str] = Counter()
-            for picture in pictures_in(sources / folder):
-                path = out / "pictures" / f"{picture.name}.jpg"
-                if picture.name not in done:
-                    done[picture.name] = {"name": picture.name, **prepare(picture, path, wide, other)}
-                    print(json.dumps(done[picture.name]), file=log, flush=True)
-                if read_picture(path).bgr() in test_pictures:
-                    print(f"{picture.name} is too like a test picture, and is left out.")
-                    continue
-                entry = done[picture.name]
-                split = "val" if picture.is_held_out else "train"
-                from_teacher = [Truth(*fields) for fields in entry["teacher"]]
-                splits[split].append(merged(picture, path, Size(*entry["size"]), from_teacher))
-                tally[split] += 1
-            print(f"{folder}: {tally['train']} pictures to train on, {tally['val']} held out", flush=True)
+    for folder, pictures in by_source.items():
+        tally: Counter[str] = Counter()
+        for picture in pictures:
+            path = path_of(picture, out)
+            if read_picture(path).bgr() in test_pictures:
+                print(f"{picture.name} is too like a test picture, and is left out.")
+                continue
+            answer = answers[picture.name]
+            from_teacher = [Truth(*fields) for fields in answer["teacher"]]
+            split = "val" if picture.is_held_out else "train"
+            splits[split].append(merged(picture, path, Size(*answer["size"]), from_teacher))
+            tally[split] += 1
+        print(f"{folder}: {tally['train']} pictures to train on, {tally['val']} held out", flush=True)
     splits["train"] += crowds_from(splits["train"], out / "pictures")
     for split, samples in splits.items():
         write_coco(Dataset(NAMES, samples), out / "annotations" / f"instances_{split}.json", out, _DESCRIPTION)

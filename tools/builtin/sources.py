@@ -35,6 +35,11 @@ _SAME_AS = {
     **dict.fromkeys(("bus", "school_bus", "minibus"), "bus"),
     **dict.fromkeys(("motorbike", "bike", "scooter"), "motorbike"),
 }
+# The teacher's other labels on these cameras are nearly all wrong: snowflakes as aeroplanes, fallen people as dogs.
+_SEEN_BY_CAMERAS = (
+    *("person", "bicycle", "motorbike", "car", "bus", "truck"),
+    *("bottle", "chair", "diningtable", "pottedplant", "sofa", "tvmonitor"),
+)
 
 
 class SourcePicture(NamedTuple):
@@ -44,7 +49,7 @@ class SourcePicture(NamedTuple):
     read: Callable[[], Pixels]
     labels: Sequence[Truth]  # the publisher's, as fractions of the picture
     is_held_out: bool = False
-    taught: Sequence[str] = NAMES  # the classes that the teacher may add
+    taught: Sequence[str] = _SEEN_BY_CAMERAS  # the classes that the teacher may add
     trusts_labels: bool = True  # above the teacher's, where both mark one object
 
 
