@@ -21,8 +21,9 @@ _HUES = 180  # OpenCV's 8-bit hues, around the whole circle
 _ASPECT_SHARE = 0.4  # each side is also zoomed on its own, by this share of the range of the common zoom
 _MOSAIC_SCALE = 0.75  # a quarter of the canvas would otherwise show too little of its picture
 # A camera sees things from further away than a photographer does, and from above, which shortens them.
-_CAMERA_MOSAIC_SCALE = 0.5
+_CAMERA_MOSAIC_SCALE = 0.6
 _CAMERA_HEIGHTS = (0.75, 1.0)
+_CAMERA_MIN_LENGTH = 8  # pixels; a shorter object cannot be made out after blur and compression
 
 
 class Augmentation(NamedTuple):
@@ -84,6 +85,8 @@ def _paste(
     truths[:, 1:] = (visible + np.array((left, top))).reshape(-1, 4)
     sides = corners[:, 1] - corners[:, 0]
     visible_sides = visible[:, 1] - visible[:, 0]
+    if as_camera:
+        truths[visible_sides.max(axis=1) < _CAMERA_MIN_LENGTH, 0] = IGNORED
     is_large_enough = visible_sides.min(axis=1) >= _MIN_SIDE
     is_visible_enough = visible_sides.prod(axis=1) >= _MIN_VISIBLE * sides.prod(axis=1)
     return cast(Floats, truths[is_large_enough & is_visible_enough])
