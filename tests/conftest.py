@@ -121,9 +121,9 @@ def eight_photos(data, tmp_path_factory):
 @pytest.fixture
 def short_waits(monkeypatch):
     """Makes cameras notice a freeze, and try again, in a fraction of the usual time."""
-    for module in ("connection.watchdog", "connection.decoding", "camera", "protocols.http"):
+    for module in ("connection.watchdog", "connection.decoding", "stream", "protocols.http"):
         monkeypatch.setattr(f"lookonce.sources.cameras.{module}.FREEZE_SECONDS", rig.FREEZE)
-    monkeypatch.setattr("lookonce.sources.cameras.camera._PAUSES", {"down": (0.02, 0.05), "refused": (30, 600)})
+    monkeypatch.setattr("lookonce.sources.cameras.stream._PAUSES", {"down": (0.02, 0.05), "refused": (30, 600)})
 
 
 @pytest.fixture

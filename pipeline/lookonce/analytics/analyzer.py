@@ -67,8 +67,12 @@ class SourceAnalyzer:
             found = found[found.scores > self._selection.conf]
             frame.detections = replace(found, tracks=np.full(len(found), NO_TRACK))
             return
+        if frame.follows_quiet and self._tracker.prolong_last_result(frame.time):
+            for monitor in self._monitors.zones:
+                monitor.prolong_visits()
         if frame.measured:  # only then are there events, since a guess must not raise an alarm
             events += self._measure(frame)
+            frame.leaves_tracker_idle = self._tracker.is_idle
         elif frame.has_changed and self._thumbnail is not None and frame.thumbnail is not None:
             self._found = move_with_flow(self._found, self._thumbnail, frame.thumbnail, frame.picture.size)
         self._thumbnail = frame.thumbnail

@@ -1,17 +1,20 @@
 """Chooses the frames of a source that the network must examine under `--adaptive`.
 
-The choice never waits for a detection result. Each frame is shrunk to a grid of grey
-cells, which is compared with the last examined frame and with an estimate of the background.
+Each frame is shrunk to a grid of grey cells, which is compared with the last examined frame and with an estimate of the
+background. Motion opens the gate without waiting for any result. Results only tell it when it may rest.
 """
 
 import math
+import threading
 from typing import Literal, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lookonce.analytics.quiet_spells import QuietSpells
 from lookonce.media.frames import Frame, LiveFrame
+from lookonce.media.holding.policy import Difference
 from lookonce.media.yuv import YuvPicture
 from lookonce.settings.areas import Areas
 from lookonce_engines.core.geometry import Pixels, Size, place
@@ -19,16 +22,21 @@ from lookonce_engines.core.geometry import Pixels, Size, place
 Need = Literal["none", "routine", "motion"]  # why a frame must be examined; "routine" is only because time has passed
 
 _ROUTINE_SECONDS = 1.0  # between examined frames while nothing moves
+_MAX_QUIET_SECONDS = 20.0  # the same, once the scene has long been quiet
+_QUIET_GROWTH = 2  # such a wait, over the time from the last change to the last examined frame
 _SPARE_SECONDS = 0.1  # a camera asks this much sooner, since the network may be busy
 _MOTION_SECONDS = 0.3  # between examined frames while something moves slowly
 _CROWD_SECONDS = 0.13  # the same, where several objects move and may hide each other
 _CROWD_OBJECTS = 2
 _SMALL_OBJECT_SECONDS = 0.1  # the same, while a closer look follows objects that are too small for the gate to see
+_MAKE_UP_SECONDS = 0.5  # of examining that often, after a camera's change was found only at a keyframe
 _ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
 
 _GRID = Size(96, 96)  # at most, in cells
 _CELL = 4  # a cell's side in the thumbnail's pixels; their mean is clear of a sensor's noise
 _LEAST_CHANGE = 12  # levels of grey by which a cell must differ to count as changed
+_FAINT_CHANGE = 6  # levels by which one cell is enough to end a quiet spell
+_LARGE_CHANGE_CELLS = 40  # about those of a person a sixth as tall as the picture
 _LEAST_CELLS = 3  # changed cells that count as motion
 _SOLID = np.ones((3, 3), np.uint8)  # someone who only sways changes a thinner outline than this
 _FOLLOWED_SECONDS = 2.5  # for this long after motion, a change in the same place is taken to be the same object
@@ -58,6 +66,11 @@ class MotionGate:
         """Make a gate that ignores motion under the masks, and passes at most `rate` frames a second."""
         self._areas = areas
         self._least_gap = 1 / rate if rate else 0.0
+        self._quiet = QuietSpells([zone.dwell for zone in areas.zones if zone.dwell is not None])
+        self._time = -math.inf  # of the latest frame
+        self._is_after_a_break = False
+        self._has_missed_a_change = False
+        self._make_up_until = -math.inf
         self._start_over(np.zeros((0, 0), np.uint8))
 
     def _start_over(self, cells: Pixels) -> None:
@@ -76,27 +89,42 @@ class MotionGate:
         self._is_watched = unmasked_cells(self._areas, cells.shape)
 
     def decide(self, frame: Frame) -> None:
-        """Set `frame.measured`, which sends the frame to the network. This is for files, whose frames can wait."""
+        """Set `frame.measured`, which sends the frame to the network. This is for files, whose frames can wait.
+
+        If it also sets `frame.analysed`, wait for that and call `note_result` before the next frame. A file then gives
+        the same results however its threads are timed.
+        """
         frame.measured = self.need(frame) != "none"
         if frame.measured:
             self.examined(frame.time)
+            if self._quiet.depends_on_the_tracker(frame.time):
+                frame.analysed = threading.Event()
 
     def need(self, frame: Frame) -> Need:
-        """Say whether this frame needs the network, and why. Sets `frame.thumbnail` and `frame.has_changed`."""
-        picture = cast(YuvPicture, frame.picture)
-        grid = place(picture.size, _GRID, "fit").inner
-        frame.thumbnail = picture.resized_plane(0, Size(_CELL * grid.width, _CELL * grid.height))
-        self._compare(cast(Pixels, cv2.resize(frame.thumbnail, grid, interpolation=cv2.INTER_AREA)))
-        frame.has_changed = bool(self._changed.any())
+        """Say whether this frame needs the network, and why. Sets the frame's fields that come from the gate."""
+        self._time = frame.time
+        frame.follows_quiet = self._quiet.has_settled(frame.time) and not self._is_after_a_break
+        if frame.is_held:
+            frame.has_changed = False
+            return "none"
         waited = frame.time - self._examined_at + _ROUNDING
+        frame.thumbnail, cells = _thumbnail_and_cells(cast(YuvPicture, frame.picture))
+        self._compare(cells)
+        frame.has_changed = bool(self._changed.any())
+        follows_small_objects = frame.time - self._small_movers_at < _ROUTINE_SECONDS
+        if follows_small_objects or self._is_after_a_break:
+            self._quiet.note_change(frame.time)
+        if self._has_missed_a_change and isinstance(frame, LiveFrame):  # a file goes back for the frames instead
+            self._make_up_until = frame.time + _MAKE_UP_SECONDS
+        self._is_after_a_break = False
+        self._has_missed_a_change = False
         if waited < self._least_gap:
             return "none"
         if frame.has_changed and self._has_motion(frame.time, waited):
             return "motion"
-        if frame.time - self._small_movers_at < _ROUTINE_SECONDS and is_time_for_small_movers(waited):
+        if (follows_small_objects or frame.time < self._make_up_until) and is_time_for_small_movers(waited):
             return "motion"
-        longest_wait = _ROUTINE_SECONDS - _SPARE_SECONDS if isinstance(frame, LiveFrame) else _ROUTINE_SECONDS
-        is_next_too_late = waited + frame.duration > longest_wait + 2 * _ROUNDING
+        is_next_too_late = waited + frame.duration > self._longest_wait(frame) + 2 * _ROUNDING
         return "routine" if is_next_too_late else "none"
 
     def examined(self, time: float) -> None:
@@ -113,16 +141,52 @@ class MotionGate:
         self._background = np.where(is_calm, self._latest, crept).astype(np.uint8)
 
     def note_result(self, frame: Frame) -> None:
-        """Learn from an examined frame whether a closer look follows moving objects. Any thread may call this."""
+        """Learn from a result whether the tracker is idle, and whether small objects move. Any thread may call this."""
+        if frame.measured:
+            self._quiet.tracker_idle_at = frame.time if frame.leaves_tracker_idle else -math.inf
         if frame.has_small_movers:
             self._small_movers_at = frame.time
+
+    def note_break(self) -> None:
+        """Take note of a break in the video, after which the tracker needs results as it does after a change."""
+        self._is_after_a_break = True
+
+    @property
+    def changes(self) -> int:
+        """Return a count that grows with every frame in which something has changed, however faintly."""
+        return self._quiet.changes
+
+    def is_quiet(self, seconds_ahead: float) -> bool:
+        """Say whether the network can rest this long after the latest frame, provided that nothing changes."""
+        return not self._is_after_a_break and self._quiet.is_quiet(self._time + seconds_ahead)
+
+    def check_keyframe(self, picture: YuvPicture) -> Difference:
+        """Say how much a keyframe, which follows frames that nobody has seen, differs from the last examined frame."""
+        _, cells = _thumbnail_and_cells(picture)
+        if cells.shape != self._reference.shape:
+            return "large"
+        differences = cv2.absdiff(cells, self._reference)
+        if not self._quiet.count_changed((differences > _FAINT_CHANGE) & self._is_watched):
+            return "none"
+        self._has_missed_a_change = True
+        changed_cells = self._quiet.count_changed((differences > _LEAST_CHANGE) & self._is_watched)
+        return "large" if changed_cells >= _LARGE_CHANGE_CELLS else "small"
+
+    def _longest_wait(self, frame: Frame) -> float:
+        """Return the seconds between routine examinations. In a quiet spell, they grow with its length."""
+        if self._quiet.is_quiet(frame.time):
+            quiet_for = max(_ROUTINE_SECONDS, self._examined_at - self._quiet.changed_at)
+            return min(_QUIET_GROWTH * quiet_for, _MAX_QUIET_SECONDS)
+        return _ROUTINE_SECONDS - _SPARE_SECONDS if isinstance(frame, LiveFrame) else _ROUTINE_SECONDS
 
     def _compare(self, cells: Pixels) -> None:
         """Find the cells that differ from the last examined frame, and those that differ from the background."""
         if cells.shape != self._reference.shape:
             self._start_over(cells)
         self._latest = cells
-        self._changed = (cv2.absdiff(cells, self._reference) > _LEAST_CHANGE) & self._is_watched
+        differences = cv2.absdiff(cells, self._reference)
+        self._quiet.note_frame((differences > _FAINT_CHANGE) & self._is_watched, self._time)
+        self._changed = (differences > _LEAST_CHANGE) & self._is_watched
         self._foreground = (cv2.absdiff(cells, self._background) > _LEAST_CHANGE) & self._is_watched
 
     def _has_motion(self, time: float, waited: float) -> bool:
@@ -166,6 +230,13 @@ def unmasked_cells(areas: Areas, shape: tuple[int, ...]) -> NDArray[np.bool_]:
             corners = (np.array(mask.points) * shape[::-1] - 0.5).round().astype(np.int32)
             cv2.fillPoly(watched, [corners], (0,))
     return watched > 0
+
+
+def _thumbnail_and_cells(picture: YuvPicture) -> tuple[Pixels, Pixels]:
+    """Return a small grey copy of the picture, and the mean of each cell in it."""
+    grid = place(picture.size, _GRID, "fit").inner
+    thumbnail = picture.resized_plane(0, Size(_CELL * grid.width, _CELL * grid.height))
+    return thumbnail, cast(Pixels, cv2.resize(thumbnail, grid, interpolation=cv2.INTER_AREA))
 
 
 def _is_crowd(solid: cv2.typing.MatLike) -> bool:

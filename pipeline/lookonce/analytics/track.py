@@ -83,6 +83,15 @@ class Track:
         self.empty_checks = 0
         self.is_unverified = False
 
+    def prolong(self, result_time: float, time: float) -> None:
+        """Take whatever the result at `result_time` showed of the object to hold at the later `time` too."""
+        if self.last_present >= result_time:
+            self.last_present = time
+        if self.last_seen >= result_time:
+            self.last_seen = time
+        if self.last_hit >= result_time:
+            self.last_hit = time
+
     def move_to(self, box: Box, time: float) -> None:
         """Record that the object has moved by more than jitter, and start timing its stillness again at this box."""
         self.has_moved = True

@@ -66,6 +66,13 @@ class Tracker:
             return True
         return self._time <= self._opening_ends or self._opening_results_left >= 0
 
+    @property
+    def is_idle(self) -> bool:
+        """Say whether the last result left nothing to decide: every track has settled, and was found in its place."""
+        if self._time is None or self.is_opening:
+            return False
+        return all(track.is_settled and track.last_present >= self._time for track in self._table.tracks)
+
     def update(self, found: Detections, time: float, picture: Picture | None = None) -> Detections:
         """Take the detections of the frame at this time, and return them with their ids.
 
@@ -103,6 +110,19 @@ class Tracker:
         for track in late:
             self._give_id(track)
         return late
+
+    def prolong_last_result(self, time: float) -> bool:
+        """Treat the last result as recent at `time`, because nothing has changed since. Say whether that moved it.
+
+        So the long waits of a quiet spell neither make results sparse nor count as any object's absence.
+        """
+        if self._time is None or not self._would_be_sparse(time):
+            return False
+        moved_to = time - _SPARSE_SECONDS / 2
+        for track in self._table.tracks:
+            track.prolong(self._time, moved_to)
+        self._time = moved_to
+        return True
 
     def interrupt(self) -> None:
         """Record a break in the video, such as a camera's outage, and end every track but those of settled objects."""

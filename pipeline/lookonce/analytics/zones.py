@@ -95,6 +95,11 @@ class ZoneMonitor(PixelArea):
             else:
                 yield self._uncount(track_id, time)
 
+    def prolong_visits(self) -> None:
+        """Let each visit last until its object was last present. Call it only while nothing moves."""
+        for visit in self.visits.values():
+            visit.until = max(visit.until, visit.track.last_present)
+
     def restore(self, visit: Visit) -> None:
         """Continue a visit that an earlier run left open."""
         self.visits[visit.track.id] = visit

@@ -64,8 +64,8 @@ class VideoEncoder:
         width, height = (side + side % 2 for side in picture.size)  # H.264 in 4:2:0 has no odd sizes
         self._buffer = np.zeros((height * 3 // 2, width), np.uint8)  # Y, and then U and V
         u_plane, v_plane = self._buffer[height:].reshape(2, -1, width // 2)
-        self._canvas = Canvas((self._buffer[:height], u_plane, v_plane), picture.colours)
-        self._video = self._add_video_stream(picture, _frame_rate(first), may_use_gpu)
+        self._canvas = Canvas((self._buffer[:height], u_plane, v_plane), picture.sharpest().colours)
+        self._video = self._add_video_stream(picture.sharpest(), _frame_rate(first), may_use_gpu)
         track = first.audio_track
         self._audio = container.add_stream_from_template(track.description, opaque=True) if track else None
 
@@ -124,12 +124,13 @@ class VideoEncoder:
             placement = place(picture.size, canvas.size, "letterbox")
         if placement.inner != canvas.size:
             canvas.fill((0, 0, 0))
+        sharpest = picture.sharpest()
         for index, plane in enumerate(canvas.planes):
             divisor = 1 if index == 0 else 2  # U and V have half the width and height
             inner = Size(*(math.ceil(side / divisor) for side in placement.inner))
             top = placement.top // divisor
             left = placement.left // divisor
-            plane[top : top + inner.height, left : left + inner.width] = picture.resized_plane(index, inner)
+            plane[top : top + inner.height, left : left + inner.width] = sharpest.resized_plane(index, inner)
         return placement
 
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 from lookonce.events.event import Event
 from lookonce.media.audio import AudioTrack
 from lookonce.media.source import Source
+from lookonce.media.yuv import YuvPicture
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Floats, Pixels, Placement, Size
 from lookonce_engines.core.pictures import Picture
@@ -72,7 +73,11 @@ class Frame:
     measured: bool = True  # the network sees it
     thumbnail: Pixels | None = None
     has_changed: bool = True
+    follows_quiet: bool = False  # nothing had changed for seconds before it, so the network may have been resting
+    followers: Sequence["Frame"] = ()  # a file's next frames, all held, which pass through detection as a part of it
+    analysed: threading.Event | None = None  # to be set after the analysis, if a file's gate waits for that
     # From the analysis, with tracking:
+    leaves_tracker_idle: bool = False  # no event can follow unless the picture changes, or a `dwell` runs out
     events: Sequence[Event] = ()
     strokes: Sequence[Stroke] = ()
 
@@ -80,6 +85,11 @@ class Frame:
     def overlay(self) -> Overlay:
         """Return what is to be drawn on this frame."""
         return Overlay(self.picture.size, self.detections, self.strokes)
+
+    @property
+    def is_held(self) -> bool:
+        """Say whether the picture has not been decoded, and will be only if someone reads its pixels."""
+        return isinstance(self.picture, YuvPicture) and self.picture.is_held
 
     def __str__(self) -> str:
         return f"{self.origin.name}, frame {self.index}" if self.origin.is_video else self.origin.name
@@ -92,6 +102,7 @@ class LiveFrame(Frame):
     captured_at: float = 0.0  # Unix seconds
     trusted: bool = True  # not smeared by lost data
     has_result: bool = False
+    is_recorded: bool = True  # False for a sub-stream's frame while the main stream is down
     turn: int | None = None  # with --adaptive: its place among its camera's results
     settled: threading.Event = field(default_factory=threading.Event)  # it has its result, or will never get one
 

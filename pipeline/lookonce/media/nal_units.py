@@ -3,6 +3,7 @@
 import re
 
 _START_CODE = b"\x00\x00\x01"
+_LENGTH_BYTES = 4
 # The first byte of each unit that describes the whole sequence (SPS, VPS), that describes pictures (PPS), and that
 # holds a slice of a picture.
 _SEQUENCE_UNITS = {"h264": b"\x27\x47\x67", "hevc": b"\x40\x42"}
@@ -41,7 +42,18 @@ def with_start_codes(sets: frozenset[bytes]) -> bytes:
 
 def with_lengths(content: bytes) -> bytes:
     """Return the units as an MP4 holds them: each after its length in four bytes."""
-    return b"".join(len(unit).to_bytes(4) + unit for unit in _units(content))
+    return b"".join(len(unit).to_bytes(_LENGTH_BYTES) + unit for unit in _units(content))
+
+
+def without_lengths(content: bytes) -> bytes:
+    """Return the units of an MP4's packet as a stream has them: each after a start code."""
+    marked: list[bytes] = []
+    position = 0
+    while position + _LENGTH_BYTES < len(content):
+        start = position + _LENGTH_BYTES
+        position = start + int.from_bytes(content[position:start])
+        marked += (_START_CODE, content[start:position])
+    return b"".join(marked)
 
 
 def _units(content: bytes) -> list[bytes]:

@@ -1,7 +1,7 @@
 """A decoded frame, left in its YUV planes. Only what a network or a viewer needs is converted."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
@@ -87,20 +87,39 @@ class Orientation(NamedTuple):
         return cast(Pixels, pixels)
 
 
-@dataclass(frozen=True)
 class YuvPicture:
     """Holds a decoded frame in its three planes, and gives upright pixels of any size on demand."""
 
-    planes: tuple[Pixels, ...]  # the decoder's own memory, so never written to; U and V may be smaller than Y
-    colours: ColourSpace
-    orientation: Orientation
-    pixel_aspect: float  # a pixel's width over its height, when upright
+    def __init__(
+        self, planes: tuple[Pixels, ...], colours: ColourSpace, orientation: Orientation, pixel_aspect: float
+    ) -> None:
+        height, width = planes[0].shape
+        self.size = orientation.swapped(Size(width, height))  # when upright
+        self.colours = colours
+        self.orientation = orientation
+        self.pixel_aspect = pixel_aspect  # a pixel's width over its height, when upright
+        self._planes = planes
+
+    def _take_form_of(self, other: "YuvPicture") -> None:
+        """Copy all but the planes. It stands in for the constructor in a subclass that gets its planes elsewhere."""
+        self.size = other.size
+        self.colours = other.colours
+        self.orientation = other.orientation
+        self.pixel_aspect = other.pixel_aspect
 
     @property
-    def size(self) -> Size:
-        """Return the size when upright."""
-        height, width = self.planes[0].shape
-        return self.orientation.swapped(Size(width, height))
+    def planes(self) -> tuple[Pixels, ...]:
+        """Return Y, U and V, of which U and V may be smaller. They are the decoder's own memory, so never write."""
+        return self._planes
+
+    @property
+    def is_held(self) -> bool:
+        """Say whether the frame is still undecoded, so that it takes little memory and its pixels take time."""
+        return False
+
+    def sharpest(self) -> "YuvPicture":
+        """Return the best picture of this moment, for a snapshot or a recording. Only a sub-stream has a better one."""
+        return self
 
     def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
         """Return the picture as (height, width, 3) RGB of this size, written `into` an array if one is given."""
@@ -123,7 +142,7 @@ class YuvPicture:
             across = round(width / plane.shape[1])  # how many pixels share one sample of the plane
             down = round(height / plane.shape[0])
             planes.append(plane[top // down : math.ceil(bottom / down), left // across : math.ceil(right / across)])
-        return replace(self, planes=tuple(planes))
+        return YuvPicture(tuple(planes), self.colours, self.orientation, self.pixel_aspect)
 
     def resized_plane(self, index: int, size: Size) -> Pixels:
         """Return plane 0, 1 or 2 (Y, U or V), upright and of this size. It may be the decoder's own memory."""

@@ -15,7 +15,8 @@ from lookonce.runtime.outputs.checks import check_run_outputs, recording_targets
 from lookonce.runtime.stages.capture import Capture
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings
-from lookonce.sources.cameras.camera import MAX_CAMERAS, Camera
+from lookonce.sources.cameras.camera import MAX_CAMERAS
+from lookonce.sources.cameras.two_streams import camera_for
 from lookonce.sources.files.base import FileSource
 from lookonce.sources.files.finding import find_sources
 from lookonce_engines.core.errors import InputError
@@ -117,7 +118,7 @@ def _check_cameras(specs: dict[str, CameraSpec], is_only_source: bool) -> list[O
     """Raise `InputError` if a camera's settings cannot work, without connecting. Return each camera's `Origin`."""
     if len(specs) > MAX_CAMERAS:
         raise InputError(f"There are {len(specs)} cameras, and the limit for one run is {MAX_CAMERAS}.")
-    cameras = [Camera(spec.settings, name, spec.file_name) for name, spec in specs.items()]
+    cameras = [camera_for(spec.settings, name, spec.file_name) for name, spec in specs.items()]
     if cameras and is_only_source:
-        cameras[0].feed.check_as_only_source()
+        cameras[0].streams[0].feed.check_as_only_source()
     return [camera.origin for camera in cameras]

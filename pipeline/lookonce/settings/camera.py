@@ -18,6 +18,7 @@ from lookonce_engines.core.settings.setting_types import (
     setting,
 )
 
+_Url = Annotated[SecretStr, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Decoder = Literal["cpu", "auto", "cuda", "videotoolbox", "d3d11va"]
 _WITHDRAWN_DECODERS = {
     "vaapi": "PyAV's wheels are built without VAAPI",
@@ -50,9 +51,8 @@ class CameraOptions(Areas):
 class CameraSettings(CameraOptions):
     """One entry of `sources` that is a camera."""
 
-    url: Annotated[SecretStr, BeforeValidator(lambda value: str(value) if type(value) is int else value)] = setting(
-        ..., "URL", "An rtsp://, http://, rtmp:// or srt:// address, or a webcam's number or path."
-    )
+    url: _Url = setting(..., "URL", "An rtsp://, http://, rtmp:// or srt:// address, or a webcam's number or path.")
+    detect_url: _Url | None = None  # its sub-stream
     name: Name | None = None
     user: SecretStr | None = None
     password: SecretStr | None = None
@@ -65,9 +65,25 @@ class CameraSettings(CameraOptions):
     @cached_property
     def address(self) -> Address:
         """Return where the camera is, with its login filled in."""
+        return self._parsed(self.url)
+
+    @cached_property
+    def detect_address(self) -> Address | None:
+        """Return where the camera's sub-stream is, with the same `user` and `password`, if it has one."""
+        return None if self.detect_url is None else self._parsed(self.detect_url)
+
+    @property
+    def sub_stream(self) -> Self | None:
+        """Return the settings for connecting to the sub-stream, if there is one."""
+        if self.detect_url is None:
+            return None
+        # A copy would keep the cached address of the main stream.
+        return self.model_copy(update={"url": self.detect_url, "address": self.detect_address})
+
+    def _parsed(self, url: SecretStr) -> Address:
         user = None if self.user is None else self.user.get_secret_value()
         password = None if self.password is None else self.password.get_secret_value()
-        return parse_address(self.url.get_secret_value(), user, password)
+        return parse_address(url.get_secret_value(), user, password)
 
     def starting_from(self, folder: Path) -> Self:
         """Return the settings with the relative paths of the model and of a replay starting from this folder."""
@@ -75,12 +91,17 @@ class CameraSettings(CameraOptions):
         return self._replaying_from(folder).model_copy(update={"model": model} if model else {})
 
     def _replaying_from(self, folder: Path) -> Self:
-        if self.address.kind != "replay":
+        addresses = {"url": self.address, "detect_url": self.detect_address}
+        replays = {
+            key: f"replay:{folder / Path(address.target).expanduser()}"
+            for key, address in addresses.items()
+            if address and address.kind == "replay"
+        }
+        if not replays:
             return self
-        path = folder / Path(self.address.target).expanduser()
         given = {key: getattr(self, key) for key in self.model_fields_set}
         switched_off = {key: False for key, value in given.items() if value is None}  # None would mean not given
-        return type(self).model_validate({**given, **switched_off, "url": f"replay:{path}"})
+        return type(self).model_validate({**given, **switched_off, **replays})
 
     def with_defaults(self, shared: CameraOptions) -> Self:
         """Return the settings with the shared value of each option that this camera does not set."""
@@ -97,4 +118,10 @@ class CameraSettings(CameraOptions):
     @model_validator(mode="after")
     def _has_a_valid_address(self) -> Self:
         assert self.address
+        try:
+            has_two_streams = self.detect_address and self.detect_address.target != self.address.target
+        except ValueError as error:
+            raise ValueError(f"has a `detect_url` that {error}") from None
+        if self.detect_url is not None and not has_two_streams:
+            raise ValueError("has a `detect_url` that is its `url` again. Give the camera's smaller stream, or none")
         return self

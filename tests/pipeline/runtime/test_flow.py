@@ -12,6 +12,7 @@ from lookonce.runtime.base.channel import Aborted, Channel
 from lookonce.runtime.base.threads import Stage, ThreadGroup
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.sinks.jsonl import JsonLines
+from lookonce.sources.files.clock import FileClock
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
@@ -50,7 +51,7 @@ def test_parallel_workers_keep_the_order(batch):
 @pytest.mark.parametrize(
     ("stage", "owner", "method"),
     [
-        ("capture", FrameReader, "picture"),
+        ("capture", FileClock, "time_of"),
         ("preprocess", PictureDetector, "prepare"),
         ("infer", OpenVinoEngine, "run"),
         ("nms", Selection, "__call__"),

@@ -13,7 +13,7 @@ from typing import Literal, TypedDict
 
 log = logging.getLogger(__name__)
 
-ComponentKind = Literal["camera", "output", "receiver", "disk", "engine"]
+ComponentKind = Literal["camera", "stream", "output", "receiver", "disk", "engine"]
 
 OK = "ok"
 FAILING = "failing"

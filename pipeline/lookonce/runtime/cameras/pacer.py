@@ -4,15 +4,21 @@ from collections.abc import Callable
 
 from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.frames import Item, LiveFrame
+from lookonce.media.holding.policy import Difference
+from lookonce.media.yuv import YuvPicture
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.sources.cameras.camera import Camera
 
 MAX_UNDER_WAY = 30  # frames of one camera; past that they are dropped, as when the caller's loop is slow
 _MOTION_WEIGHT = 4  # turns for a camera with motion, against one for a still camera
+_PATIENCE_SECONDS = 0.5  # for which a frame waits for the network, if only held frames follow it
 
 
 class Pacer:
-    """Asks the motion gate about each frame, and numbers the frames so that their results can be put in order."""
+    """Asks the motion gate about each frame, and numbers the frames so that their results can be put in order.
+
+    It is also the camera's `SceneWatch`, and answers as that from whichever gate is current.
+    """
 
     def __init__(
         self,
@@ -21,7 +27,8 @@ class Pacer:
         bypass: Callable[[LiveFrame], object],
         frame_limit: int | None,
     ) -> None:
-        self.gate = MotionGate(camera.settings, camera.settings.rate)
+        self._settings = camera.settings  # those that the gate was made for
+        self._gate = MotionGate(camera.settings, camera.settings.rate)
         self._camera = camera
         self._scheduler = scheduler
         self._bypass = bypass
@@ -36,17 +43,23 @@ class Pacer:
         return self._next_number - self._released
 
     def offer(self, frame: LiveFrame | None) -> None:
-        """Send a frame on its way. None marks the end of a connection. Only the camera's thread may call this."""
-        self._settle_scheduled_frame()
+        """Send a frame on its way. None marks the end of a connection. Call it from one thread at a time."""
+        has_new_areas = self._camera.settings is not self._settings
+        if has_new_areas or not self._may_wait_behind(frame):
+            self._settle_scheduled_frame()
+        if has_new_areas:
+            self._settings = self._camera.settings
+            self._gate = MotionGate(self._settings, self._settings.rate)
         has_enough = self._next_number == self._frame_limit
         if has_enough:
             self._camera.stopping.set()
         if frame is None:
+            self._gate.note_break()
             return
         if has_enough or self.under_way >= MAX_UNDER_WAY:
             frame.settled.set()
             return
-        need = self.gate.need(frame)
+        need = self._gate.need(frame)
         frame.turn = self._next_number
         self._next_number += 1
         if need == "none":
@@ -59,6 +72,28 @@ class Pacer:
         """Note that a frame has reached the caller."""
         self._released += 1
 
+    def note_result(self, frame: LiveFrame) -> None:
+        """Tell the gate of a frame that has been analysed. Any thread may call this."""
+        self._gate.note_result(frame)
+
+    @property
+    def changes(self) -> int:
+        """Return the gate's count of the frames in which something has changed."""
+        return self._gate.changes
+
+    def is_quiet(self, seconds_ahead: float) -> bool:
+        """Say whether the network can rest this long after the latest frame."""
+        return self._gate.is_quiet(seconds_ahead)
+
+    def check_keyframe(self, picture: YuvPicture) -> Difference:
+        """Say how much a keyframe differs from the last examined frame."""
+        return self._gate.check_keyframe(picture)
+
+    def _may_wait_behind(self, frame: LiveFrame | None) -> bool:
+        """Say whether the scheduled frame keeps its place. A held one cannot be examined in its stead."""
+        scheduled = self._scheduled
+        return bool(scheduled and frame and frame.is_held and frame.time - scheduled.time < _PATIENCE_SECONDS)
+
     def _settle_scheduled_frame(self) -> None:
         """If the network had no time for the frame before, predict it. The gate then asks again with the next."""
         frame = self._scheduled
@@ -69,9 +104,11 @@ class Pacer:
             self._camera.counts.postponed += 1
             self._predict(frame)
         else:
-            self.gate.examined(frame.time)
+            self._gate.examined(frame.time)
 
     def _predict(self, frame: LiveFrame) -> None:
         frame.measured = False
         self._camera.counts.predicted += 1
+        if frame.is_held:
+            self._camera.counts.held += 1
         self._bypass(frame)

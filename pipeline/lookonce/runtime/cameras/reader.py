@@ -3,20 +3,20 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.copier import CopiedPacket
-from lookonce.media.frames import Item, LiveFrame, SourceEnd
+from lookonce.media.frames import Item, LiveFrame
 from lookonce.runtime.base.health import Component, reason_for
 from lookonce.runtime.cameras.newest_result import NewestResult
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.outputs.thread import OutputThread
-from lookonce.settings.camera import CameraSettings
 from lookonce.sinks.recording.camera import CameraRecorder, Recordable
-from lookonce.sources.cameras.camera import CONNECTING, DAMAGED_FRAMES, DOWN, UNDECODED_FRAMES, Camera, FrameCounts
+from lookonce.sources.cameras.camera import DAMAGED_FRAMES, UNDECODED_FRAMES, Camera, FrameCounts
+from lookonce.sources.cameras.stream import CONNECTING, DOWN, CameraStream
 from lookonce_engines.inference.detector import PictureDetector
 
 log = logging.getLogger(__name__)
@@ -58,17 +58,13 @@ class CameraReader:
     recorder: CameraRecorder | None
     recording: OutputThread[Recordable] | None  # the recorder's thread and queue
     copies_packets: bool
+    needs_all_pixels: bool  # an output does, so no frame is worth holding
     thread: threading.Thread = field(init=False)
     newest: NewestResult = field(default_factory=NewestResult)
     crops: int = 0  # that the network has seen, besides whole frames
     is_leaving: bool = False  # it has been removed from the run, and its last frames are under way
-    _is_copying: bool = False  # this connection's packets are recorded, so its frames need not be
     _awaits_keyframe: bool = False
     _has_had_frames: bool = False
-    _gated_settings: CameraSettings = field(init=False)  # those that the pacer's motion gate was made for
-
-    def __post_init__(self) -> None:
-        self._gated_settings = self.camera.settings
 
     @property
     def cpu_seconds(self) -> float:
@@ -87,25 +83,42 @@ class CameraReader:
         return self.scheduler.is_idle(self.camera) and not (self.pacer and self.pacer.under_way)
 
     def read(self, add_decoding_time: Callable[[float], None]) -> None:
-        """Read the camera until it is stopped. After an unexpected error, start again with a new connection."""
+        """Read the camera until it is stopped. A sub-stream gets a second thread."""
+        main, *others = self.camera.streams
+        helpers = [
+            threading.Thread(target=self._read, args=(stream, add_decoding_time), name="lookonce-sub", daemon=True)
+            for stream in others
+        ]
+        for helper in helpers:
+            helper.start()
+        self._read(main, add_decoding_time)
+        for helper in helpers:
+            helper.join()
+
+    def _read(self, stream: CameraStream, add_decoding_time: Callable[[float], None]) -> None:
+        """Read one stream until the camera is stopped. After an unexpected error, start again with a new connection."""
         camera = self.camera
+        watch = None if self.needs_all_pixels else self.pacer
         while not camera.stopping.is_set():
             try:
-                for item in camera.read(self.copies_packets, add_decoding_time):
-                    self._route(item)
+                with closing(camera.read(self.copies_packets, add_decoding_time, watch, stream)) as items:
+                    for item in items:
+                        self._route(item)
             except Exception as error:
-                camera.health.fail(reason_for(error), DOWN)
-                self._route(SourceEnd(camera))
+                stream.health.fail(reason_for(error), DOWN)
+                with closing(camera.end_connection(stream)) as items:
+                    for item in items:
+                        self._route(item)
                 camera.stopping.wait(_RESTART_SECONDS)
 
     def note_result(self, frame: LiveFrame) -> None:
         """Record that a frame has passed the stages, with boxes or failed, and wake the recorder that waits for it."""
         self.crops += frame.crops
         if self.pacer:
-            self.pacer.gate.note_result(frame)
+            self.pacer.note_result(frame)
         if not frame.has_failed:
             self.newest.update(frame)
-            if self.recorder:
+            if self.recorder and (frame.is_recorded or not self._is_copying):
                 self.recorder.note_result(frame)
         frame.settled.set()
 
@@ -116,6 +129,11 @@ class CameraReader:
         if self.pacer:
             self.pacer.release()
 
+    @property
+    def _is_copying(self) -> bool:
+        """Say whether the camera's packets are recorded, so that its frames need not be."""
+        return self.copies_packets and self.camera.streams[0].can_be_copied
+
     def _route(self, item: Recordable) -> None:
         """Send a packet to the recorder. Send a frame, or the end of a connection, to both recorder and scheduler."""
         if isinstance(item, CopiedPacket):
@@ -123,7 +141,6 @@ class CameraReader:
         elif isinstance(item, LiveFrame):
             self._route_frame(item)
         else:
-            self._is_copying = False
             self._record(item, 2 * QUEUED_PACKETS)  # an end must get through, or two connections would share a file
             self._schedule(None)
 
@@ -139,7 +156,6 @@ class CameraReader:
             frame.settled.set()
 
     def _record_packet(self, copy: CopiedPacket) -> None:
-        self._is_copying = True
         # After a lost packet the pictures would be smeared until a keyframe.
         if self.recorder and self._awaits_keyframe and not copy.can_start_a_file:
             self.recorder.count_lost(copy)
@@ -160,17 +176,8 @@ class CameraReader:
     def _schedule(self, frame: LiveFrame | None) -> None:
         """Offer this frame for detection, in place of the camera's waiting one. None only withdraws the waiting one."""
         if self.pacer:
-            self._follow_new_masks(self.pacer)
             self.pacer.offer(frame)
             return
         displaced = self.scheduler.replace(self.camera, frame)
         if isinstance(displaced, LiveFrame):
             displaced.settled.set()
-
-    def _follow_new_masks(self, pacer: Pacer) -> None:
-        """Give the pacer a new motion gate if the camera's areas have changed since the frame before."""
-        settings = self.camera.settings
-        if settings is not self._gated_settings:
-            self._gated_settings = settings
-            pacer.offer(None)  # the frame that is under way must be settled with the gate that chose it
-            pacer.gate = MotionGate(settings, settings.rate)

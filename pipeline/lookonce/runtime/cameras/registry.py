@@ -20,11 +20,13 @@ from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.outputs.thread import OutputThread
 from lookonce.settings.areas import Areas
 from lookonce.settings.camera import CameraOptions, CameraSettings
+from lookonce.settings.output_paths import is_a_folder
 from lookonce.settings.schema import RunSettings
 from lookonce.sinks.recording.camera import recorder_for
 from lookonce.sinks.recording.retention import Retention
 from lookonce.sources.cameras.camera import Camera
 from lookonce.sources.cameras.naming import camera_names
+from lookonce.sources.cameras.two_streams import camera_for
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import class_numbers
@@ -68,6 +70,13 @@ def camera_detector(camera: CameraSettings, run: RunSettings, shared: PictureDet
     thresholds = camera.model_dump(include={"conf", "iou"}, exclude_none=True)
     classes = camera_classes(camera, run, shared.engines.model.info)
     return replace(shared, selection=replace(shared.selection, classes=classes, **thresholds))
+
+
+def _copies_packets(camera: CameraSettings, run: RunSettings) -> bool:
+    """Say whether the camera is recorded by copying. With a sub-stream, that is the default for a folder."""
+    if camera.detect_url and run.record and "record_mode" not in run.model_fields_set:
+        return is_a_folder(run.record)
+    return run.record_mode == "copy"
 
 
 @dataclass(frozen=True)
@@ -211,7 +220,7 @@ class CameraRegistry:
             if self._is_stopped or name in present or not (shared := self._loaded_model_of(name)):
                 continue
             try:
-                self._start(Camera(spec.settings, name, spec.file_name, self._send_to_analysis), shared)
+                self._start(camera_for(spec.settings, name, spec.file_name, self._send_to_analysis), shared)
             except InputError as error:
                 self._refuse(name, error)
 
@@ -223,7 +232,8 @@ class CameraRegistry:
         detector.engines.threshold = min(detector.engines.threshold, detector.selection.conf)
         pacer = Pacer(camera, parts.scheduler, self._send_to_analysis, settings.frames) if settings.adaptive else None
         parts.scheduler.add(camera, None if pacer else camera.settings.rate)  # or else the pacer's gate keeps the rate
-        parts.health.add(camera.health)
+        for component in camera.components:
+            parts.health.add(component)
 
         recorder = recorder_for(camera.origin, settings, parts.retention)
         recording = None
@@ -234,8 +244,9 @@ class CameraRegistry:
             recording = OutputThread(
                 recorder, parts.threads, self._recording, QUEUED_PACKETS, is_live=True, clock=time.thread_time
             )
-        copies_packets = settings.record_mode == "copy"
-        reader = CameraReader(camera, detector, parts.scheduler, pacer, recorder, recording, copies_packets)
+        copies = _copies_packets(camera.settings, settings)
+        needs_all_pixels = settings.show or (recorder is not None and not copies)
+        reader = CameraReader(camera, detector, parts.scheduler, pacer, recorder, recording, copies, needs_all_pixels)
         self._readers = self._readers | {camera: reader}
         self._decoding.threads += 1
         reader.thread = parts.threads.start_thread(self._decoding, functools.partial(self._read, reader))
@@ -264,7 +275,8 @@ class CameraRegistry:
             if reader.recorder:
                 self._parts.health.remove(reader.recorder.health)
                 self._recording.threads -= 1
-            self._parts.health.remove(camera.health)
+            for component in camera.components:
+                self._parts.health.remove(component)
             self._parts.scheduler.remove(camera)
             self._decoding.threads -= 1
             self._readers = {source: other for source, other in self._readers.items() if other is not reader}

@@ -15,6 +15,7 @@ from lookonce_engines.core.errors import RunError
 T = TypeVar("T")
 
 _MAINTAIN_SECONDS = 1.0
+_MAX_LIGHT_ITEMS = 5000
 # At the end of a run with cameras, an output that is stuck for so long in one call is given up.
 _STUCK_SECONDS = 2.0
 
@@ -43,6 +44,8 @@ class OutputThread(Generic[T]):
         self._batch = batch
         self._clock = clock  # by which the stage is timed
         self._inbox: Channel[T] = threads.channel(capacity)
+        self._capacity = capacity
+        self._light: set[int] = set()  # the ids of waiting items that take no room
         self._busy_since: float | None = None
         self._thread = threads.start_thread(stage, self._run)
 
@@ -50,9 +53,17 @@ class OutputThread(Generic[T]):
         """Queue items, and wait if the sink is behind."""
         self._inbox.put(*items)
 
-    def offer(self, item: T, capacity: int | None = None) -> bool:
-        """Queue an item if fewer than `capacity` are waiting, and say whether it was queued."""
-        return self._inbox.offer(item, capacity)
+    def offer(self, item: T, capacity: int | None = None, is_light: bool = False) -> bool:
+        """Queue an item if fewer than `capacity` are waiting, and say whether it was queued.
+
+        Thousands of light items, which hold no pixels, may wait besides.
+        """
+        if is_light and len(self._light) < _MAX_LIGHT_ITEMS:
+            self._light.add(id(item))
+        is_queued = self._inbox.offer(item, (capacity or self._capacity) + len(self._light))
+        if not is_queued:
+            self._light.discard(id(item))
+        return is_queued
 
     def count_missed(self, item: T, reason: str = "it cannot keep up with the cameras") -> None:
         """Record that the sink will never get this item, because its queue was full."""
@@ -83,6 +94,7 @@ class OutputThread(Generic[T]):
                     maintain_at = time.monotonic() + _MAINTAIN_SECONDS
                     self.cpu_seconds = time.thread_time()
                 for item in self._inbox.take(self._batch, timeout=_MAINTAIN_SECONDS):
+                    self._light.discard(id(item))
                     self._write(item)
         finally:
             self._attempt(self.sink.close, "its last file")

@@ -44,7 +44,9 @@ class _SourceState:
     def frames_in_order(self, frame: Frame) -> Sequence[Frame]:
         """Return the frames whose turn has come. Those that go round the network overtake those that go through it."""
         if not isinstance(frame, LiveFrame) or frame.turn is None:
-            return [frame]
+            followers = frame.followers
+            frame.followers = ()
+            return [frame, *followers]
         self.early_frames[frame.turn] = frame
         ready = []
         while self.next_turn in self.early_frames:
@@ -121,6 +123,8 @@ class Analysis:
         except RunError as error:
             fail_frames([frame], error, self._stage, self._health)
             yield Notice(frame.source, events + analyzer.end("the analysis failed"))  # the tracks may be the cause
+        if frame.analysed:
+            frame.analysed.set()
         yield frame
 
     def _end(self, source: Source, reason: str) -> Iterator[Notice]:

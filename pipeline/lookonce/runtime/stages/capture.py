@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import queue
 import threading
 import time
@@ -10,10 +11,11 @@ from contextlib import closing
 
 from lookonce.analytics.motion_gate import MotionGate
 from lookonce.media.frames import Frame, Item, SourceEnd
+from lookonce.media.holding.policy import QuietPolicy
 from lookonce.runtime.base.channel import Channel
 from lookonce.runtime.base.health import Health
 from lookonce.runtime.base.machine import CORES
-from lookonce.runtime.base.threads import Stage, ThreadGroup
+from lookonce.runtime.base.threads import POLL_SECONDS, Stage, ThreadGroup
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.files.base import FileSource
 from lookonce_engines.core.errors import InputError, RunError
@@ -23,6 +25,7 @@ from lookonce_engines.core.pictures import Picture
 _SOURCES_AT_ONCE = max(4, CORES // 2)
 # Waking the next thread costs as much as decoding a small frame, so those read within this time travel together.
 _GROUP_SECONDS = 0.01
+_MAX_FOLLOWERS = 100
 
 _Reading = tuple[FileSource, Generator[Item]]
 
@@ -36,9 +39,7 @@ class Capture:
         self._stage = Stage("capture", min(len(sources), _SOURCES_AT_ONCE))
         self._health: Health | None = None
         self._early_problems: list[str] = []  # from before the run started
-        keeps_sound = settings.record is not None
-        share_of_cores = 1 / self._stage.threads
-        self._readings = [(source, source.read(self._report, keeps_sound, share_of_cores)) for source in sources]
+        self._readings = [(source, self._read(source)) for source in sources]
         self._read_ahead: dict[FileSource, Frame] = {}
         self._read_first_frame()
 
@@ -70,6 +71,25 @@ class Capture:
         for _, items in self._readings:
             items.close()
 
+    def _read(self, source: FileSource) -> Generator[Item]:
+        """Yield all that the source has. Under --adaptive, a motion gate marks the frames that skip the network."""
+        settings = self._settings
+        gate = MotionGate(settings) if settings.adaptive and source.is_video else None
+        is_recorded = settings.record is not None
+        needs_all_pixels = is_recorded or settings.show
+        policy = QuietPolicy(gate, delay=math.inf) if gate and not needs_all_pixels else None
+        with closing(source.read(self._report, is_recorded, 1 / self._stage.threads, policy)) as items:
+            for item in items:
+                if gate is None or not isinstance(item, Frame):
+                    yield item
+                    continue
+                gate.decide(item)
+                yield item
+                if item.analysed:
+                    while not (item.analysed.wait(POLL_SECONDS) or self._stopping.is_set()):
+                        pass
+                    gate.note_result(item)
+
     def _report(self, problem: str) -> None:
         if self._health:
             self._health.note_problem(problem)
@@ -97,7 +117,9 @@ class Capture:
             source, items = reading
             try:
                 with closing(items):
-                    self._send_in_groups(source, self._wanted_items(source, items), outbox, batch)
+                    wanted = self._wanted_items(source, items)
+                    # Beside cameras, each frame takes a turn of its own at the scheduler.
+                    self._send_in_groups(source, wanted if is_live else _with_followers(wanted), outbox, batch)
             except RunError as error:
                 is_a_bad_file = isinstance(error.__cause__, InputError)
                 if not (is_a_bad_file or is_live):
@@ -112,7 +134,8 @@ class Capture:
             with self._stage.working(on=source):
                 for item in itertools.islice(items, batch):
                     group.append(item)
-                    if time.perf_counter() > due:
+                    is_awaited = isinstance(item, Frame) and item.analysed
+                    if is_awaited or time.perf_counter() > due:
                         break
             if not group:
                 return
@@ -121,7 +144,6 @@ class Capture:
     def _wanted_items(self, source: FileSource, items: Iterator[Item]) -> Iterator[Item]:
         """Yield the source's frames up to --frames, --duration or a stop, and then its end."""
         settings = self._settings
-        gate = MotionGate(settings) if settings.adaptive and source.is_video else None
         if first := self._read_ahead.pop(source, None):
             first.read_at = time.perf_counter()  # waiting for the engine to load is not latency
             items = itertools.chain(iter([first]), items)
@@ -132,6 +154,22 @@ class Capture:
                 if is_late or count == settings.frames or self._stopping.is_set():
                     yield SourceEnd(source, item.audio)
                     return
-                if gate:
-                    gate.decide(item)
+            yield item
+
+
+def _with_followers(items: Iterator[Item]) -> Iterator[Item]:
+    """Join each run of held frames into one item, since handing a frame from thread to thread is most of its cost.
+
+    The items must end with a `SourceEnd`, which sends the last run on its way.
+    """
+    run: list[Frame] = []
+    for item in items:
+        is_held = isinstance(item, Frame) and item.is_held
+        if run and (not is_held or len(run) > _MAX_FOLLOWERS):
+            run[0].followers = run[1:]
+            yield run[0]
+            run = []
+        if is_held and isinstance(item, Frame):
+            run.append(item)
+        else:
             yield item

@@ -68,7 +68,7 @@ class Dispatcher:
         for item in items:
             if isinstance(item, Notice) and not output.offer(item, _QUEUED_EVENTS):
                 output.count_missed(item)
-            elif isinstance(item, LiveFrame) and not output.offer(item):
+            elif isinstance(item, LiveFrame) and not output.offer(item, is_light=item.is_held):
                 self._send_only_events(output, item)
 
     @staticmethod

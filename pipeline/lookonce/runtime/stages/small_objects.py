@@ -1,10 +1,12 @@
 """Adds to a frame's detections the objects that are too small for the whole picture, by tiles or by a closer look."""
 
 import math
+from dataclasses import replace
 
 from lookonce.analytics.closer_look.follower import CloserLook, is_worth_a_closer_look
 from lookonce.analytics.motion_gate import is_time_for_small_movers
 from lookonce.media.frames import Frame, LiveFrame
+from lookonce.media.sub_stream import SubStreamPicture
 from lookonce.settings.camera import CameraOptions
 from lookonce_engines.inference.detector import PictureDetector
 
@@ -37,7 +39,7 @@ class SmallObjectFinder:
         if detector.tiles:
             frame.crops = len(detector.tiles.tiles_of(frame.picture.size))
             frame.detections = detector.add_tiles(frame.picture, frame.detections)
-        elif options.look_closer and frame.origin.is_video and is_worth_a_closer_look(frame.placement):
+        elif options.look_closer and frame.origin.is_video and _has_detail_to_spare(frame):
             self._closer_look_for(frame, options, conf).examine(frame, detector)
         self._has_small_movers = frame.has_small_movers
         self._examined_at = frame.time
@@ -50,3 +52,10 @@ class SmallObjectFinder:
         try_share = _TRY_SHARE_OF_A_CAMERA if isinstance(frame, LiveFrame) else _TRY_SHARE_OF_A_FILE
         self._closer_look = CloserLook(frame.placement, frame.picture.pixel_aspect, options, conf, try_share)
         return self._closer_look
+
+
+def _has_detail_to_spare(frame: Frame) -> bool:
+    """Say whether crops can show the network more. Those of a sub-stream have only that stream's pixels."""
+    if isinstance(frame.picture, SubStreamPicture):
+        return is_worth_a_closer_look(replace(frame.placement, picture=frame.picture.small.size))
+    return is_worth_a_closer_look(frame.placement)

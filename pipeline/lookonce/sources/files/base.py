@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from typing import ClassVar
 
 from lookonce.media.frames import Item, Origin
+from lookonce.media.holding.policy import HoldPolicy
 from lookonce.media.source import Source
 from lookonce.runtime.base.machine import CORES
 
@@ -32,9 +33,12 @@ class FileSource(Source, ABC):
         return self.origins[0].is_video
 
     @abstractmethod
-    def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
+    def read(
+        self, report: Callable[[str], None], audio: bool = False, share: float = 1, policy: HoldPolicy | None = None
+    ) -> Generator[Item]:
         """Yield every frame that can be read, and then one `SourceEnd`.
 
         Damage that can be read past is described to `report`. With `audio`, the frames carry the sound.
-        `share` is the part of the machine's cores that this source may use for decoding.
+        `share` is the part of the machine's cores that this source may use for decoding. A `policy` lets a video
+        leave frames undecoded until their pixels are needed.
         """

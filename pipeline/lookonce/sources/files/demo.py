@@ -14,6 +14,7 @@ from typing_extensions import override
 
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.frames import NO_FILE, Frame, Item, Origin, SourceEnd
+from lookonce.media.holding.policy import HoldPolicy
 from lookonce.settings.addresses import DEMO
 from lookonce.sources.files.base import FileSource
 from lookonce_engines.core.geometry import Pixels, Size
@@ -48,7 +49,9 @@ class Demo(FileSource):
         self._paced = paced
 
     @override
-    def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
+    def read(
+        self, report: Callable[[str], None], audio: bool = False, share: float = 1, policy: HoldPolicy | None = None
+    ) -> Generator[Item]:
         # Importing scikit-image would take longer than the whole clip does.
         folder = Path(str(importlib.metadata.distribution("scikit-image").locate_file("skimage/data")))
         pictures = [read_picture(folder / photo.file_name).bgr() for photo in _PHOTOS]

@@ -6,6 +6,7 @@ from contextlib import closing
 from typing_extensions import override
 
 from lookonce.media.frames import Frame, Item, Origin, SourceEnd
+from lookonce.media.holding.policy import HoldPolicy
 from lookonce.sources.files.base import FileSource, decoder_threads
 from lookonce_engines.core.concurrency.parallel import submit_ahead
 from lookonce_engines.core.errors import InputError
@@ -23,7 +24,9 @@ class PictureFiles(FileSource):
         self._numbered = numbered
 
     @override
-    def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
+    def read(
+        self, report: Callable[[str], None], audio: bool = False, share: float = 1, policy: HoldPolicy | None = None
+    ) -> Generator[Item]:
         threads = decoder_threads(share)
         with closing(submit_ahead(read_picture, (origin.path for origin in self.origins), threads)) as pictures:
             for index, (origin, picture) in enumerate(zip(self.origins, pictures, strict=True)):

@@ -13,6 +13,8 @@ from typing_extensions import override
 from lookonce.media.audio import AudioTrack, first_sound_stream
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.frames import Frame, Item, Origin, SourceEnd
+from lookonce.media.holding.decoder import HoldingDecoder, StreamFrame
+from lookonce.media.holding.policy import HoldPolicy
 from lookonce.sources.files.base import FileSource, decoder_threads
 from lookonce.sources.files.clock import FileClock
 from lookonce_engines.core.errors import InputError
@@ -35,7 +37,9 @@ class VideoFile(FileSource):
         self._hardware = hardware
 
     @override
-    def read(self, report: Callable[[str], None], audio: bool = False, share: float = 1) -> Generator[Item]:
+    def read(
+        self, report: Callable[[str], None], audio: bool = False, share: float = 1, policy: HoldPolicy | None = None
+    ) -> Generator[Item]:
         with open_video(self.origins[0], self._hardware) as container:
             stream = self._video_stream(container)
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
@@ -44,7 +48,10 @@ class VideoFile(FileSource):
             is_large = stream.width * stream.height > _FULL_HD_PIXELS
             stream.thread_count = decoder_threads(share if is_large else share / 2)
             self.length = _expected_frames(container, stream)
-            yield from self._frames(container, stream, report, audio)
+            reader = FrameReader(float(stream.sample_aspect_ratio or 1))
+            can_hold = container.format.name != "avi"  # its frames get their times by being decoded
+            decoder = HoldingDecoder(stream, reader.picture, policy if can_hold else None)
+            yield from self._frames(container, stream, decoder, report, audio)
 
     def _video_stream(self, container: InputContainer) -> av.VideoStream:
         streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
@@ -59,9 +66,13 @@ class VideoFile(FileSource):
         return stream
 
     def _frames(
-        self, container: InputContainer, stream: av.VideoStream, report: Callable[[str], None], audio: bool
+        self,
+        container: InputContainer,
+        stream: av.VideoStream,
+        decoder: HoldingDecoder,
+        report: Callable[[str], None],
+        audio: bool,
     ) -> Iterator[Item]:
-        reader = FrameReader(float(stream.sample_aspect_ratio or 1))
         clock = FileClock(stream.time_base or Fraction(1, 25), (container.start_time or 0) / av.time_base)
         sound = first_sound_stream(container) if audio else None
         track = AudioTrack(sound) if sound else None
@@ -71,10 +82,9 @@ class VideoFile(FileSource):
         index = 0
         for packet in tolerant.demux(container):
             if packet is None or packet.stream is stream:
-                for decoded in tolerant.decode(stream, packet):
+                for decoded in tolerant.decode(decoder, packet):
                     time = clock.time_of(stamp_of(decoded), decoded.duration)
-                    picture = reader.picture(decoded)
-                    yield Frame(self, self.origins[0], index, picture, time, clock.gap, track, sound_packets)
+                    yield Frame(self, self.origins[0], index, decoded.picture, time, clock.gap, track, sound_packets)
                     index += 1
                     sound_packets = []
             elif track and packet.stream is sound:
@@ -128,21 +138,20 @@ class _TolerantReading:
         if ends_early:
             self.faults += 1
 
-    def decode(self, stream: av.VideoStream, packet: Any) -> list[av.VideoFrame]:
-        """Return the frames that the packet completes, or none if it is damaged."""
+    def decode(self, decoder: HoldingDecoder, packet: Any) -> Iterator[StreamFrame]:
+        """Yield the frames that the packet completes, or none if it is damaged."""
         if packet is not None and not packet.size and packet.dts is not None:
-            return []  # a repeated frame, which the decoder would take for the end
+            return  # a repeated frame, which the decoder would take for the end
         try:
-            frames = stream.decode(packet)
+            for frame in decoder.decode(packet):
+                if frame.is_corrupt:
+                    self.faults += 1
+                yield frame
         except av.FFmpegError:
             self.faults += 1
-            return []
-        if any(frame.is_corrupt for frame in frames):
-            self.faults += 1
-        return frames
 
 
-def _stamp_reader(container: InputContainer, stream: av.VideoStream) -> Callable[[av.VideoFrame], int | None]:
+def _stamp_reader(container: InputContainer, stream: av.VideoStream) -> Callable[[StreamFrame], int | None]:
     """Return a function that gives a decoded frame's timestamp."""
     if container.format.name != "avi":
         return lambda frame: frame.dts if frame.pts is None else frame.pts
@@ -150,7 +159,7 @@ def _stamp_reader(container: InputContainer, stream: av.VideoStream) -> Callable
     # released a frame is right, but for the decoder's constant delay.
     delay: int | None = None
 
-    def from_decoding_time(frame: av.VideoFrame) -> int | None:
+    def from_decoding_time(frame: StreamFrame) -> int | None:
         nonlocal delay
         if frame.dts is None:
             return None

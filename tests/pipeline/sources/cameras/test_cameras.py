@@ -20,8 +20,8 @@ import pytest
 from lookonce import Pipeline, RunError
 from lookonce.media.frame_reader import FrameReader
 from lookonce.sinks.jsonl import JsonLines
-from lookonce.sources.cameras.camera import Camera
 from lookonce.sources.cameras.connection import timing, watchdog
+from lookonce.sources.cameras.stream import CameraStream
 from support.command import command_line, lookonce_here
 from support.rig import RATE, Reader, Watch, camera_clip, free_port, mjpeg_camera, tcp_server, wait_until
 from support.videos import assert_scene, decoded, scene
@@ -201,15 +201,15 @@ def test_sigterm_ends_a_run_whose_servers_are_silent(spotter, new_server, footag
 
 def test_retries_go_on_at_a_capped_pace_but_slowly_after_a_401(monkeypatch, caplog):
     pauses = {"closed": [], "locked": []}
-    real_wait = Camera._wait_for_the_next_try
+    real_wait = CameraStream._wait_for_the_next_try
 
-    def note_the_pause(camera):
+    def note_the_pause(stream, while_waiting):
         """Skip the first seven pauses, and sit the next one out."""
-        pauses[camera.name].append(camera._pause)
-        while len(pauses[camera.name]) > 7 and not camera.stopping.is_set():
-            real_wait(camera)
+        pauses[stream.health.name].append(stream._pause)
+        while len(pauses[stream.health.name]) > 7 and not stream._stopping.is_set():
+            real_wait(stream, while_waiting)
 
-    monkeypatch.setattr(Camera, "_wait_for_the_next_try", note_the_pause)
+    monkeypatch.setattr(CameraStream, "_wait_for_the_next_try", note_the_pause)
     with (
         mjpeg_camera(login="admin:right") as (port, refusals),
         Reader(f"rtsp://127.0.0.1:{free_port()}/cam", name="closed"),

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import av
 from av.container import InputContainer
 
-from lookonce.media.copier import CopiedPacket, PacketCopier
+from lookonce.media.copier import CopiedPacket, PacketCopier, duplicate
 from lookonce.media.encoder import TIME_BASE
 from lookonce.media.frame_reader import FrameReader
+from lookonce.media.holding.decoder import MAX_DECODER_DELAY, HoldingDecoder, StreamFrame
+from lookonce.media.holding.policy import HoldPolicy
 from lookonce.media.yuv import YuvPicture
 from lookonce.runtime.base.machine import CORES
 from lookonce.sources.cameras.connection.failures import CameraDown
@@ -22,18 +24,18 @@ from lookonce.sources.files.video import MAX_PIXELS
 from lookonce_engines.core.geometry import Size
 
 _MAX_SECONDS_UNUSABLE = 30  # longer than any usual keyframe interval
-_MAX_DECODER_DELAY = 32  # packets: more than reordering and threads can hold back
 _MAX_DECODER_THREADS = 4
 _PIXELS_FOR_ONE_CORE = 2560 * 1600  # the largest picture that one core decodes in real time
 _MAX_REORDERING_SECONDS = 1  # between decoding a frame and showing it
 _MAX_BELIEVED_RATE = 1000  # some streams state the rate of their timestamps as that of their frames
+_TICK = float(TIME_BASE)  # arithmetic with a Fraction costs as much as the rest of a held packet
 _END_OF_JPEG = b"\xff\xd9"
 
 
 class ReceivedFrame(NamedTuple):
     """Says what became of one frame that the camera sent."""
 
-    picture: YuvPicture | None  # None if it was not decoded
+    picture: YuvPicture | None  # None if it was skipped or rejected
     time: float  # on the camera's clock
     age: float = 0  # seconds since it arrived
     trusted: bool = False  # not smeared by lost data
@@ -42,7 +44,10 @@ class ReceivedFrame(NamedTuple):
 class ConnectionDecoder:
     """Decodes the packets of one connection, and copies them for the recorder if `copies` is set."""
 
-    def __init__(self, container: InputContainer, clock: LiveClock, watchdog: Watchdog, copies: bool) -> None:
+    def __init__(
+        self, container: InputContainer, clock: LiveClock, watchdog: Watchdog, copies: bool, policy: HoldPolicy | None
+    ) -> None:
+        """Prepare to decode every packet but those that the `policy` holds."""
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise CameraDown("it offers no video that can be decoded")
         stream = container.streams.video[0]
@@ -55,11 +60,15 @@ class ConnectionDecoder:
         is_large = stream.width * stream.height > _PIXELS_FOR_ONE_CORE
         stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if is_large else 1
         stream.thread_type = "AUTO"
+        self._decoder = HoldingDecoder(stream, self._picture, policy)
+        self._keeps_packets = policy is not None
         self._copier = PacketCopier.of(container) if copies else None
+        self.can_copy = self._copier is not None
         self._clock = clock
         self._watchdog = watchdog
         self._backlog = Backlog()
         self._has_stamps = has_timestamps(container)
+        self._stream_tick = float(stream.time_base or 0)
         codec = stream.codec_context.codec
         self._all_are_keyframes = codec.intra_only or codec.name in ("wrapped_avframe", "png")
         self._reader = FrameReader(pixel_aspect=1)
@@ -77,6 +86,13 @@ class ConnectionDecoder:
 
     def read(self, packets: Iterable[Any]) -> Iterator[ReceivedFrame | CopiedPacket]:
         """Yield the frames and copies. Raise `CameraDown` when the stream ends, falls silent or is of no use."""
+        try:
+            yield from self._read(packets)
+        except Exception:
+            yield from self._waiting_frames()
+            raise
+
+    def _read(self, packets: Iterable[Any]) -> Iterator[ReceivedFrame | CopiedPacket]:
         self._watchdog.opened()
         previous_at = time.monotonic()  # when the video packet before came
         asked_at = previous_at
@@ -117,15 +133,22 @@ class ConnectionDecoder:
         time_before = self._clock.time
         shown_at = self._restamp(packet, now)
         self._backlog.update(worked, waited, self._clock.time - time_before if self._has_stamps else None)
+        if self._is_decoding and self._backlog.is_hopeless:
+            yield from self._waiting_frames()
         self._pause_or_resume(packet, now)
-        frames = self._decode(packet, shown_at, now) if self._is_decoding else None
+        frames, is_usable = self._decode(packet, shown_at, now) if self._is_decoding else ([], False)
         if self._copier and self._stream.width:
-            yield from self._copier.video(packet, Size(self._stream.width, self._stream.height))
-        if frames is None:
-            yield ReceivedFrame(None, shown_at)
-            return
+            to_copy = duplicate(packet) if self._keeps_packets else packet  # the copier empties it
+            yield from self._copier.video(to_copy, Size(self._stream.width, self._stream.height))
         for frame in frames:
             yield self._received(frame, shown_at, now)
+        if not is_usable:
+            yield ReceivedFrame(None, shown_at)
+
+    def _waiting_frames(self) -> Iterator[ReceivedFrame]:
+        """Yield the held frames that have not been given yet, because the packets stop here."""
+        for frame in self._decoder.interrupt():
+            yield self._received(frame, self._clock.time, self._clock.time + self._clock.lag)
 
     def _pause_or_resume(self, packet: Any, now: float) -> None:
         """Stop decoding when it has fallen too far behind, and start again at a keyframe once it has caught up."""
@@ -139,9 +162,9 @@ class ConnectionDecoder:
         is_resting = not self._is_decoding and not self._backlog.is_cleared
         self._unusable_since = math.inf if is_resting else min(self._unusable_since, now)
 
-    def _received(self, frame: av.VideoFrame, shown_at: float, arrived_at: float) -> ReceivedFrame:
-        """Give a decoded frame its time and its age, and judge whether it can be trusted."""
-        stated = shown_at if frame.pts is None else float(frame.pts * TIME_BASE)
+    def _received(self, frame: StreamFrame, shown_at: float, arrived_at: float) -> ReceivedFrame:
+        """Give a frame its time and its age, and judge whether it can be trusted."""
+        stated = shown_at if frame.pts is None else frame.pts * _TICK
         self._shown = max(stated, self._shown + LEAST_GAP)
         if frame.is_corrupt:
             self._trusted_from = math.inf
@@ -149,12 +172,13 @@ class ConnectionDecoder:
         if is_trusted:
             self._has_given_a_picture = True
             self._unusable_since = math.inf
-        age = self._backlog.seconds + time.monotonic() - arrived_at
-        return ReceivedFrame(self._picture(frame), self._shown, age, is_trusted)
+        held_for = max(0.0, self._clock.time - stated)  # it came with an earlier packet than the latest
+        age = self._backlog.seconds + time.monotonic() - arrived_at + held_for
+        return ReceivedFrame(frame.picture, self._shown, age, is_trusted)
 
     def _check_usefulness(self, now: float) -> None:
         """Raise `CameraDown` if packets keep coming, but no picture comes of them."""
-        if self._fruitless_packets > _MAX_DECODER_DELAY and now - self._fruitless_since > FREEZE_SECONDS:
+        if self._fruitless_packets > MAX_DECODER_DELAY and now - self._fruitless_since > FREEZE_SECONDS:
             raise CameraDown(f"its {self._codec_name} video cannot be decoded")
         if now - self._unusable_since > _MAX_SECONDS_UNUSABLE:
             raise CameraDown(f"it has sent no undamaged picture for {_MAX_SECONDS_UNUSABLE} s")
@@ -162,37 +186,38 @@ class ConnectionDecoder:
     def _restamp(self, packet: Any, now: float) -> float:
         """Move the packet to the camera's clock, which frames and copies then share. Return when it is shown."""
         stamp = None
-        delay = 0
+        delay = 0.0
         if self._has_stamps and packet.dts is not None and packet.pts is not None:
-            stamp = float(packet.dts * packet.time_base)
-            delay = min(max(0, (packet.pts - packet.dts) * packet.time_base), _MAX_REORDERING_SECONDS)
+            stamp = packet.dts * self._stream_tick
+            delay = min(max(0, (packet.pts - packet.dts) * self._stream_tick), _MAX_REORDERING_SECONDS)
         decoded_at = self._clock.time_of(stamp, now)
         packet.time_base = TIME_BASE
-        packet.duration = round(self._clock.gap / TIME_BASE)
-        packet.dts = round(decoded_at / TIME_BASE)
-        packet.pts = round((decoded_at + delay) / TIME_BASE)
-        return float(packet.pts * TIME_BASE)
+        packet.duration = round(self._clock.gap / _TICK)
+        packet.dts = round(decoded_at / _TICK)
+        packet.pts = round((decoded_at + delay) / _TICK)
+        return float(packet.pts * _TICK)
 
-    def _decode(self, packet: Any, shown_at: float, now: float) -> list[av.VideoFrame] | None:
-        """Return the frames that the packet completes, or None if the decoder rejects it."""
+    def _decode(self, packet: Any, shown_at: float, now: float) -> tuple[list[StreamFrame], bool]:
+        """Return the frames that are due after the packet, and whether the decoder has accepted it."""
         # FFmpeg flags only the frame that was hit, but all that are predicted from it are smeared too.
         if packet.is_corrupt or self._is_a_cut_jpeg(packet):
             self._trusted_from = math.inf
         elif packet.is_keyframe:
             self._trusted_from = min(self._trusted_from, shown_at)
         self._fruitless_since = min(self._fruitless_since, now)
+        frames: list[StreamFrame] = []
         try:
-            frames = self._stream.decode(packet)
+            frames.extend(self._decoder.decode(packet))  # those before an error are kept
         except av.FFmpegError:
             self._trusted_from = math.inf
-            self._fruitless_packets += _MAX_DECODER_DELAY  # an error is no mere delay
-            return None
-        if frames:
+            self._fruitless_packets += MAX_DECODER_DELAY  # an error is no mere delay
+            return frames, False
+        if frames or self._decoder.is_holding:
             self._fruitless_since = math.inf
             self._fruitless_packets = 0
         else:
             self._fruitless_packets += 1
-        return frames
+        return frames, True
 
     def _is_a_cut_jpeg(self, packet: Any) -> bool:
         """Say whether a JPEG lacks the end that this camera's others have. FFmpeg would fill the rest in unflagged."""

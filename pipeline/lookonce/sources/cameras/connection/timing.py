@@ -3,6 +3,7 @@
 from lookonce.sources.files.clock import LEAST_GAP, USUAL_GAP
 
 _JUMP = 1.0  # seconds by which timestamps may outrun the arrivals
+_DRIFT = 0.02  # the most by which a camera's clock is taken to run slow
 _MAX_BACKLOG = 1.0  # seconds
 _MAX_BACKLOG_WHILE_GAINING = 3.0
 _WAITED = 0.003  # seconds; a read that took this long found nothing waiting
@@ -12,11 +13,13 @@ _SMOOTHING = 8  # packets over which an average is taken
 class LiveClock:
     """Gives a camera's packets their times: by their timestamps while those make sense, and else by their arrival."""
 
-    def __init__(self) -> None:
+    def __init__(self, zero_at: float | None = None) -> None:
+        """Make a clock that reads 0 at the first packet, or at the moment `zero_at` on the clock of the arrivals."""
         self.time = 0.0
         self.gap = USUAL_GAP  # between frames, smoothed
         self.offset: float | None = None  # add it to a timestamp of any stream of this connection
-        self._arrival: float | None = None
+        self.lag = zero_at or 0.0  # add it to a time to get when such a packet arrives, if nothing delays it
+        self._arrival = zero_at
 
     def reconnect(self) -> None:
         """Note a new connection, whose timestamps have nothing to do with the last one's."""
@@ -30,6 +33,8 @@ class LiveClock:
             stated = stamp + self.offset - self.time
             if 0 < stated < passed + _JUMP:
                 step = stated
+        lag = arrival - self.time - step
+        self.lag = lag if self.offset is None else min(lag, self.lag + _DRIFT * step)
         if stamp is not None:
             self.offset = self.time + step - stamp
         if 0 < step < _JUMP:

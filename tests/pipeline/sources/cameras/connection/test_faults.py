@@ -12,7 +12,7 @@ import pytest
 
 from lookonce import Pipeline
 from lookonce.media.frame_reader import FrameReader
-from lookonce.sources.cameras import camera as camera_module
+from lookonce.sources.cameras import stream as stream_module
 from lookonce.sources.cameras.connection import announcer
 from lookonce.sources.cameras.connection.interrupts import PYAV_TIMEOUT, interrupted_when
 from support.rig import FREEZE, JPEG, MULTIPART, Reader, Watch, camera_clip, part, tcp_server, wait_until
@@ -106,7 +106,7 @@ def test_a_late_first_picture_is_waited_for_and_a_freeze_is_not(short_waits, cap
 
 
 def test_a_camera_that_needs_longer_than_the_first_wait_gets_a_longer_one(short_waits, monkeypatch):
-    monkeypatch.setattr(camera_module, "_PATIENCE", (0.1, 20))
+    monkeypatch.setattr(stream_module, "_PATIENCE", (0.1, 20))
 
     def serve(client, request, closing):
         closing.wait(1)

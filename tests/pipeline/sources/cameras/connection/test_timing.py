@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lookonce.sources.cameras import camera as camera_module
+from lookonce.sources.cameras import stream as stream_module
 from lookonce.sources.cameras.connection.announcer import Announcer
 from lookonce.sources.cameras.connection.playout import Playout
 from lookonce.sources.cameras.connection.timing import Backlog, LiveClock
@@ -50,7 +50,7 @@ def test_a_camera_that_overstates_its_rate_is_not_taken_to_be_behind():
 @pytest.mark.parametrize(("gap", "noticed_after"), [(0.04, 5), (2, 5), (10, 25)])
 def test_the_real_waits(gap, noticed_after):
     clock = Clock()
-    dog = Watchdog(threading.Event(), camera_module._PATIENCE[0], clock=clock)
+    dog = Watchdog(threading.Event(), stream_module._PATIENCE[0], clock=clock)
     for seconds, step in [(25, dog.opened), (25, dog.note_packet), *[(gap, dog.note_packet)] * 5]:
         clock.now += seconds
         dog.check()

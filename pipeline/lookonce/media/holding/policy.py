@@ -1,0 +1,124 @@
+"""Decides which packets of a quiet scene may be left undecoded, under `--adaptive`."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol
+
+from lookonce.media.holding.packet_sizes import PacketSizes
+from lookonce.media.yuv import YuvPicture
+from lookonce_engines.core.geometry import Size
+
+MAX_KEYFRAME_SECONDS = 4.2  # a change that the sizes miss is found only at the next keyframe
+_MAX_PIXELS_TO_CATCH_UP = 250 * 1920 * 1080  # about a third of a second's decoding
+_DISTRUST_SECONDS = 60.0  # of decoding everything, after the sizes have missed a large change
+_END_OF_FILLER = b"\xff\xff\x80"  # with which an encoder pads a packet to a constant bit rate
+
+Difference = Literal["none", "small", "large"]
+
+
+class SceneWatch(Protocol):
+    """Knows from the decoded frames whether a scene is changing. The motion gate is one."""
+
+    @property
+    def changes(self) -> int:
+        """Return a count that grows with every frame in which something has changed."""
+
+    def is_quiet(self, seconds_ahead: float) -> bool:
+        """Say whether the network can rest this long after the latest frame, provided that nothing changes."""
+
+    def check_keyframe(self, picture: YuvPicture) -> Difference:
+        """Say how much a keyframe, which follows frames that nobody has seen, differs from the last examined frame."""
+
+
+class Candidate(NamedTuple):
+    """Describes a packet that could be held."""
+
+    packet: Any
+    seconds_ahead: float  # of the latest frame that the decoder has given
+    size: Size  # of that frame
+    can_be_held: bool  # the frames before it have come out as predicted
+    decode_alone: Callable[[], YuvPicture | None]  # for a keyframe: its picture, if it needs no other packet
+
+
+class HoldPolicy(Protocol):
+    """Chooses the packets that a `HoldingDecoder` holds."""
+
+    @property
+    def delay(self) -> float:
+        """Return for how many seconds of video a held frame may wait, in case it has to be decoded after all."""
+
+    def holds(self, candidate: Candidate) -> bool:
+        """Say whether to hold this packet. It is asked about every packet from a keyframe to a break, in order."""
+
+    def note_break(self) -> None:
+        """Take note that the stream is damaged, irregular or new, so that the packets so far are no guide."""
+
+
+class QuietPolicy:
+    """Holds the packets between keyframes while the scene is quiet, their sizes are usual and the keyframes alike."""
+
+    def __init__(self, watch: SceneWatch, delay: float) -> None:
+        """With an infinite `delay`, held frames wait until the next keyframe has shown that nothing changed."""
+        self.delay = delay
+        self._watch = watch
+        self._known = PacketSizes()
+        self._sizes: list[int] | None = None  # since the keyframe; None if nothing can be learnt from this group
+        self._must_decode_group = False
+        self._keyframe_time = 0.0
+        self._picture_size: Size | None = None
+        self._changes_at_keyframe = 0
+        self._distrusted_since = -math.inf
+
+    def note_break(self) -> None:
+        """Hold nothing and learn nothing until the next keyframe."""
+        self._sizes = None
+
+    def holds(self, candidate: Candidate) -> bool:
+        """Say whether to hold this packet. After a sign of change, none is held until the next keyframe."""
+        packet = candidate.packet
+        if packet.is_keyframe:
+            self._begin_group(float(packet.pts * packet.time_base), candidate.size)
+        elif self._sizes is None:
+            return False
+        elif _is_padded(packet) or len(self._sizes) * math.prod(candidate.size) > _MAX_PIXELS_TO_CATCH_UP:
+            self._sizes = None
+            self._known.forget()
+        else:
+            self._sizes.append(packet.size)
+        if self._must_decode_group or not (self._known.are_telling and candidate.can_be_held):
+            return False
+        if not self._watch.is_quiet(candidate.seconds_ahead):
+            return False
+        if self._sizes:
+            self._must_decode_group = self._known.show_a_change(self._sizes)
+        else:
+            self._must_decode_group = self._shows_a_change(candidate.decode_alone())
+        return not self._must_decode_group
+
+    def _begin_group(self, time: float, size: Size) -> None:
+        """Learn from the group that ends at this keyframe, if nothing changed in it."""
+        is_distrusted = 0 <= time - self._distrusted_since < _DISTRUST_SECONDS
+        is_late = self._sizes is not None and not 0 < time - self._keyframe_time <= MAX_KEYFRAME_SECONDS
+        if is_distrusted or is_late or size != self._picture_size:
+            self._known.forget()
+        elif self._sizes is not None and self._watch.changes == self._changes_at_keyframe:
+            self._known.learn(self._sizes, size)
+        self._sizes = []
+        self._must_decode_group = False
+        self._keyframe_time = time
+        self._picture_size = size
+        self._changes_at_keyframe = self._watch.changes
+
+    def _shows_a_change(self, keyframe: YuvPicture | None) -> bool:
+        """Say whether a keyframe differs from what was last seen. If it does, the sizes have missed that."""
+        difference = self._watch.check_keyframe(keyframe) if keyframe else "large"
+        if difference == "large":
+            self._distrusted_since = self._keyframe_time
+            self._known.forget()
+        elif difference == "small" and keyframe:
+            self._known.unlearn(keyframe.size)
+        return difference != "none"
+
+
+def _is_padded(packet: Any) -> bool:
+    return memoryview(packet)[-len(_END_OF_FILLER) :] == _END_OF_FILLER
