@@ -63,6 +63,7 @@ class Outcome(NamedTuple):
 
     lines: list  # as --jsonl has them
     events: list
+    alerts: list
     stats: dict
     inputs: list  # the time and the detections of each frame that the tracker got
     conf: float  # the threshold, at and below which a detection is weak
@@ -90,12 +91,14 @@ def run(video, model, adaptive, **settings):
 
     lines = []
     events = []
+    alerts = []
     pipeline = Pipeline(video, model=model, track=True, adaptive=adaptive, **settings)
     with mock.patch.object(Tracker, "update", listening):
         for result in pipeline:
             lines.append(result.to_dict())
             events += result.events
-    return Outcome(lines, events, pipeline.stats, inputs, *thresholds)
+            alerts += result.alerts
+    return Outcome(lines, events, alerts, pipeline.stats, inputs, *thresholds)
 
 
 def peer_tracks(outcome, labels=None):
@@ -137,7 +140,8 @@ def car_park(model):
     for mode, outcome in outcomes.items():
         late = Counter(event["label"] for event in outcome.of_type("enter") if event["time"] > 5)
         people = late.pop("person", 0)
-        print(f"  {mode}: {late.total()}, and {people} people; {outcome.examined}")
+        alerts = dict(Counter(alert["label"] for alert in outcome.alerts))
+        print(f"  {mode}: {late.total()}, and {people} people; alerts {alerts}; {outcome.examined}")
     peers = peer_tracks(outcomes["default"], VEHICLES)
     print_peers({name: sum(seconds > 5 for seconds in first_sightings(frames)) for name, frames in peers}, 0)
 
@@ -214,7 +218,10 @@ def room(model):
     outcomes = {mode: run(ROOM, model, adaptive) for mode, adaptive in MODES.items()}
     for mode, outcome in outcomes.items():
         enters, leaves = (dict(Counter(e["label"] for e in outcome.of_type(kind))) for kind in ("enter", "leave"))
-        print(f"  {mode}: {enters} and {leaves}; {outcome.examined}, {outcome.stats['fps']:.0f} FPS")
+        entered = {event["track"]: event["time"] for event in outcome.of_type("enter")}
+        delays = [alert["time"] - entered.get(alert["track"], 0) for alert in outcome.alerts]
+        alerts = f"{len(delays)} alerts, at most {max(delays, default=0):.1f} s after the enter"
+        print(f"  {mode}: {enters} and {leaves}; {alerts}; {outcome.examined}, {outcome.stats['fps']:.0f} FPS")
     print_peers({name: len(first_sightings(frames)) for name, frames in peer_tracks(outcomes["default"])}, 6)
 
 

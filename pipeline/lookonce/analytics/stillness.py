@@ -15,12 +15,13 @@ SETTLE_SECONDS = 4.0
 _PATCH_SECONDS = 1.5  # a patch is taken of an object that has been detected in one place for this long
 _MOVED = 0.5  # of an object's size
 _SHUFFLED = 0.15  # of its size: it has not gone anywhere, but its patch no longer fits
-_FAR = 3.0  # of its size: no wandering of the box explains so much
+_FAR = 3.0  # of its size: the box has not merely jittered, but has followed its object or hopped to another
 _CHECK_SECONDS = 0.5  # between checks of the pixels of still objects
 
 # Parked cars are over 0.75 like themselves a minute later, in other light. People are under 0.5 like the ground.
 _FAMILIAR = 0.6  # a place whose likeness to the background is higher has nothing new in it
 _FAMILIAR_IF_SETTLED = 0.45  # people who pass in front of a parked car must not make it seem to move
+_UNCHANGED = 0.75  # a place whose likeness is higher holds the very thing that it held before
 _STILL_THERE = 0.6  # the likeness of a still object's place to its own patch
 _PATCH_GAIN = 0.1  # a patch follows the light by this share at each check
 _HIDDEN_SHARE = 0.5  # of the ring around it: with more changed, something has come in front, or the light went out
@@ -40,10 +41,11 @@ class Stillness:
         self._hidden_since: dict[Track, float] = {}
         self._vacated: deque[tuple[float, Box]] = deque(maxlen=_VACATED_PLACES)  # when and where something set off
 
-    def follow(self, tracks: Sequence[Track], boxes: Sequence[Box], time: float) -> set[Track]:
+    def follow(self, tracks: Sequence[Track], boxes: Sequence[Box], names: Sequence[str], time: float) -> set[Track]:
         """Decide from each track's new box whether its object has moved or stayed.
 
-        Return the tracks whose object is still in its old place by its pixels, so that the new box is another object's.
+        Return the tracks whose new box is on another object: the pixels show their own in its old place, or show that
+        the new box is on something that was there before.
         """
         mismatched = set()
         suspects = []
@@ -52,7 +54,7 @@ class Stillness:
             if distance < _MOVED:
                 if not track.is_settled:
                     self._stay(track, box, time)
-            elif self.is_at_rest(track) and self._distances([track.patch_box], [box])[0] >= _MOVED:
+            elif self._stays_behind(track, box) or (distance >= _FAR and self._has_hopped(track, box, names)):
                 mismatched.add(track)
             elif track.has_moved or distance >= _FAR:
                 self._move(track, box, time)
@@ -81,6 +83,9 @@ class Stillness:
             is_thing = not is_living(track.class_index, names)
             is_uncovered = is_thing and any(overlap(track.box, place) > _UNCOVERED_SHARE for place in places)
             track.has_arrived = familiarity <= _FAMILIAR and not is_uncovered
+            if track.has_arrived and not is_thing:
+                # Someone close to the camera may be detected only once they stand still, but must have walked there.
+                track.has_moved = True
 
     def is_at_rest(self, track: Track) -> bool:
         """Say whether the pixels show the object where it came to rest."""
@@ -128,6 +133,19 @@ class Stillness:
             else:
                 track.empty_checks += 1
         self._hidden_since = hidden_since
+
+    def _stays_behind(self, track: Track, box: Box) -> bool:
+        """Say whether the pixels still show the object where it came to rest, although this box is elsewhere."""
+        return self.is_at_rest(track) and self._distances([track.patch_box], [box])[0] >= _MOVED
+
+    def _has_hopped(self, track: Track, box: Box, names: Sequence[str]) -> bool:
+        """Say whether the track of a thing that has never moved has jumped to another that was there all along.
+
+        In grey night pictures, the cars in a row look alike. People are exempt: a distant one changes few pixels.
+        """
+        if track.has_moved or is_living(track.class_index, names):
+            return False
+        return self._background.familiarity([box])[0] > _UNCHANGED
 
     def _stay(self, track: Track, box: Box, time: float) -> None:
         """Handle a detection of an object that has not moved: take its patch, and later let it settle."""

@@ -193,7 +193,7 @@ class Tracker:
         """Record each matched detection in its track, and return those tracks by their detections' indices."""
         tracks = [self._table.tracks[row] for row in rows.tolist()]
         new_boxes = boxes[columns].tolist()
-        mismatched = self._stillness.follow(tracks, new_boxes, time)
+        mismatched = self._stillness.follow(tracks, new_boxes, seen.found.names, time)
         scores = seen.found.scores.tolist()
         classes = seen.found.classes.tolist()
         are_weak = seen.is_weak.tolist()

@@ -93,11 +93,30 @@ def test_a_car_that_is_noticed_late_is_counted_without_entering_and_leaves_when_
     assert (camera.story, camera.inside) == ([("leave", 1)], 0)
 
 
+def test_a_box_that_hops_along_a_row_of_like_cars_is_no_moving_car():
+    def row(detected):
+        return [Prop(30 + 25 * place, size=(24, 20), score=0.5 if place == detected else 0) for place in range(10)]
+
+    camera = ScriptedCamera()
+    camera.show(8, row(None))
+    camera.show(2, lambda t: row(round(5 * t)))
+    camera.show(7, row(None))
+    assert camera.story == []
+
+
 def test_a_car_that_was_not_there_before_enters_although_it_was_not_seen_to_move():
     camera = ScriptedCamera()
     camera.show(8)
     camera.show(1, PARKED)
     assert camera.story == [("enter", 1)]
+
+
+@pytest.mark.parametrize(("empty_seconds", "moved"), [(8, True), (0, False)])
+def test_someone_who_is_first_detected_standing_has_moved_unless_they_were_there_from_the_start(empty_seconds, moved):
+    camera = ScriptedCamera()
+    camera.show(empty_seconds)
+    camera.show(1, [Prop(200, label=PERSON, size=(40, 100))])
+    assert [event["moved"] for event in camera.events if event["type"] == "enter"] == [moved]
 
 
 def test_a_car_that_another_uncovers_does_not_enter():
