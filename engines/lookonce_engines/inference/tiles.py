@@ -89,11 +89,11 @@ def merge_parts(parts: Sequence[Rectangle], lists: Sequence[Detections], picture
         is_taken[best] = True
         pieces = [best]
         for piece in pieces:  # which grows, since an object may span more than two tiles
-            others = [other for other in matches[piece] if not is_taken[other]]
+            others = [other for other in matches[piece] if not is_taken[other] and (cut[other] or piece == best)]
             is_taken[others] = True
-            if cut[best]:
-                pieces += others
-        boxes[best] = (*boxes[pieces, :2].min(axis=0), *boxes[pieces, 2:].max(axis=0))
+            pieces += [other for other in others if cut[other]]
+        if cut[best]:
+            boxes[best] = (*boxes[pieces, :2].min(axis=0), *boxes[pieces, 2:].max(axis=0))
     return best_first(replace(found, boxes=boxes)[np.array(kept, np.intp)])
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from support.command import command_line
 from support.nodes import family, signal_all, sources_at, working_cameras
+from support.own_model import write_own_model
 from support.rig import free_port, wait_until
 
 pytestmark = pytest.mark.cluster
@@ -55,6 +56,8 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
 
     def configure(names):
         cameras = [{"name": name, "url": server.url(login=f"admin:{PASSWORD}@")} for name in names]
+        if "e" in names:
+            cameras[-1] |= {"model": str(write_own_model(spotter, tmp_path)), "classes": "rust"}
         outputs = {"record": "video", "record_mode": "copy", "events": "events.jsonl", "web": port}
         config.write_text(json.dumps({"sources": cameras, "rate": 10, "classes": "red", **outputs}))
 
@@ -93,7 +96,7 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
     wait_until_all_are_on_the_head("freeze")
     signal_all(frozen)
 
-    # The config gets a mistake, and then one camera in place of another.
+    # The config gets a mistake, and then one camera, with its own model, in place of another.
     config.write_text("sources: [oops")
     wait_until(lambda: "The cameras stay as they were" in log.read_text())
     names = set("abcde") - {min(on_third)}
@@ -111,6 +114,7 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
         assert np.diff([at for at in times if start < at < end]).max() < 2
     events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     assert {event["source"] for event in events if event["type"] == "enter"} == set("abcde")
+    assert {event["source"] for event in events if event.get("label") == "rust"} == {"e"}
     lost = [event for event in events if event.get("reason") == "its worker is lost"]
     down = [event["source"] for event in lost if event["type"] == "camera_down"]
     assert sorted(down) == sorted([*on_second, *on_third])

@@ -13,6 +13,8 @@ from lookonce.runtime.plan import plan_run
 from lookonce.runtime.run import Run
 from lookonce.settings.camera import CameraSettings
 from lookonce.settings.schema import RunSettings
+from lookonce_engines.backends.openvino.backend import OpenVinoBackend
+from support.own_model import write_own_model
 from support.rig import wait_until
 from support.videos import decoded
 
@@ -152,6 +154,34 @@ def test_a_camera_that_cannot_be_watched_is_refused_until_its_settings_change(li
         live.want(steady={}, odd={"classes": "red"})
         live.wait_for_results("odd")
         assert live.run.cameras.refused == {}
+
+
+def test_nobody_waits_for_a_new_model_and_it_is_freed_after_its_last_camera(live_run, spotter, tmp_path, monkeypatch):
+    own = {"model": write_own_model(spotter, tmp_path), "classes": "rust"}
+    may_finish = threading.Event()
+    load = OpenVinoBackend.load
+    with live_run() as live:
+        monkeypatch.setattr(OpenVinoBackend, "load", lambda *arguments: may_finish.wait(30) and load(*arguments))
+        live.want(steady={}, changing={})
+        live.wait_for_results("changing")
+        before = live.cameras()
+
+        live.want(steady={}, changing=own, guest=own, lost={"model": "missing.onnx"})
+        live.wait_for_results("steady")
+        live.wait_for_results("changing")
+        assert live.cameras() == before
+
+        may_finish.set()
+        wait_until(lambda: {e["source"] for e in live.events if e.get("label") == "rust"} == {"changing", "guest"})
+        assert "missing.onnx" in wait_until(lambda: live.run.cameras.refused.get("lost"))
+        _, own_pool = map(weakref.ref, live.run.plan.models.pools)
+
+        live.want(steady={})
+        wait_until(lambda: len(live.run.plan.models.pools) == 1)
+        live.wait_for_results("steady")
+        gc.collect()
+        assert own_pool() is None
+        assert_untouched(live, "steady", before["steady"])
 
 
 def run_threads():

@@ -5,17 +5,22 @@ from numpy.typing import NDArray
 
 from lookonce_engines.core.geometry import Floats, Size
 
+# Shares of the frames. A camera mostly has time to spare, and must not miss a visitor. A file is read as fast as the
+# network can go, so every look makes the user wait.
+_SHARE_OF_A_CAMERA = 0.1
+_SHARE_OF_A_FILE = 0.03
+_SHARE_OF_AN_ORDINARY_FILE = 0.004
 _SAVED_TRIES = 2  # so a source on which nothing has moved for a while gets a look at once
 _GRID = (18, 32)  # rows and columns of the places whose failures are counted
 _HALF_LIFE_SECONDS = 60  # of a place's count
 
 
 class TryBudget:
-    """Lets a `share` of the frames have a closer look that finds nothing, and prefers places that have not failed."""
+    """Lets a share of the frames have a closer look that finds nothing, and prefers places that have not failed."""
 
-    def __init__(self, picture: Size, share: float) -> None:
+    def __init__(self, picture: Size, is_live: bool) -> None:
         self._picture = np.array(picture, np.float32)
-        self._share = share
+        self._is_live = is_live
         self._tries = float(_SAVED_TRIES)
         self._failures = np.zeros(_GRID, np.float32)
         self._failed_at = 0.0
@@ -25,9 +30,11 @@ class TryBudget:
         """Say whether a look that may find nothing can be afforded now."""
         return self._tries >= 1
 
-    def earn(self) -> None:
-        """Add one frame's share of a try."""
-        self._tries = min(self._tries + self._share, _SAVED_TRIES)
+    def earn(self, is_ordinary_scene: bool) -> None:
+        """Add one frame's share of a try. In an ordinary scene, the whole picture shows the objects that move."""
+        share_of_a_file = _SHARE_OF_AN_ORDINARY_FILE if is_ordinary_scene else _SHARE_OF_A_FILE
+        share = _SHARE_OF_A_CAMERA if self._is_live else share_of_a_file
+        self._tries = min(self._tries + share, _SAVED_TRIES)
 
     def likeliest_first(self, blobs: Floats) -> Floats:
         """Return the (n, 4) boxes of moving things, from the place that has failed least, and then from the largest."""

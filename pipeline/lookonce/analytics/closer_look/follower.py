@@ -9,7 +9,7 @@ from lookonce.analytics.closer_look.budget import TryBudget
 from lookonce.analytics.closer_look.crops import CropPlanner, lengths_of
 from lookonce.analytics.closer_look.motion import Motion, MotionFinder
 from lookonce.analytics.kinds import is_same_kind
-from lookonce.media.frames import Frame
+from lookonce.media.frames import Frame, LiveFrame
 from lookonce.settings.areas import Areas
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Floats, Placement, Rectangle, pairwise_iou
@@ -30,8 +30,12 @@ _MOVING_SHARE = 0.2  # of a box's area
 _STIRRING_SHARE = 0.05  # the same, for an object that is followed already
 _SAME_OBJECT_IOU = 0.3
 _FOUND_ANYWAY_IOU = 0.6
-_REACH = 2.0  # lengths that an object may go in a second
-_LOST_SECONDS = 1.5
+# An object's box may move by so many lengths from one sighting to the next: at once, for each second, and at most.
+_LEAST_REACH = 0.25
+_REACH_A_SECOND = 2.0
+_MOST_REACH = 0.75
+_ORDINARY_SECONDS = 5.0  # for which a scene counts as ordinary after a large object has moved
+_LOST_SECONDS = 1.5  # for which an object is looked for after it was first missed
 _REST_SECONDS = 2.0  # without motion, after which an object's box is repeated and no longer looked for
 _RECHECK_SECONDS = 10.0  # between looks at such an object
 
@@ -66,30 +70,29 @@ class CloserLook:
     It takes the frames of one source in order, which all have the same placement.
     """
 
-    def __init__(self, placement: Placement, pixel_aspect: float, areas: Areas, conf: float, try_share: float) -> None:
-        """Prepare for a source whose detections must score above `conf`.
-
-        `try_share` is the share of its frames that may get a look which finds nothing.
-        """
+    def __init__(self, first: Frame, areas: Areas, conf: float) -> None:
+        """Prepare for frames like the `first`, whose detections must score above `conf`."""
+        placement = first.placement
         self.placement = placement
         self.masks = areas.masks
         self._finder = MotionFinder(placement.picture, areas)
-        self._planner = CropPlanner(placement.picture, placement.canvas, pixel_aspect)
-        self._budget = TryBudget(placement.picture, try_share)
+        self._planner = CropPlanner(placement.picture, placement.canvas, first.picture.pixel_aspect)
+        self._budget = TryBudget(placement.picture, isinstance(first, LiveFrame))
         self._shrinking = _shrinking_of(placement)
         self._conf = conf
         self._start_score = 1 - _START_DOUBT * (1 - conf)
         self._followed: list[_Followed] = []
+        self._large_moved_at = -math.inf  # when something that the whole picture shows well last moved
 
     def examine(self, frame: Frame, detector: PictureDetector) -> None:
         """Add the small objects to the frame's detections, and set its `crops` and `has_small_movers`."""
         time = frame.time
-        self._budget.earn()
+        self._budget.earn(is_ordinary_scene=not self._followed and time - self._large_moved_at < _ORDINARY_SECONDS)
         if not (self._followed or self._finder.is_due(time)):
             return
         motion = self._finder.motion_in(frame.picture, time)
         whole = frame.detections
-        self._note_motion(motion, time)
+        self._note_motion(motion, whole, time)
         sought = self._not_in_whole_picture(whole, time)
         resting = [each for each in sought if each.is_resting(time)]
         sought = [each for each in sought if each not in resting]
@@ -125,7 +128,10 @@ class CloserLook:
             self._budget.spend(untried[_is_in_any(untried, crops[-1:])], frame.time)
         return [found[continuing], new]
 
-    def _note_motion(self, motion: Motion, time: float) -> None:
+    def _note_motion(self, motion: Motion, whole: Detections, time: float) -> None:
+        large = whole.boxes[lengths_of(whole.boxes) > _SMALL_LENGTH * self._shrinking]
+        if any(motion.share_in(box) >= _STIRRING_SHARE for box in large):
+            self._large_moved_at = time
         for each in self._followed:
             if motion.share_in(each.found.boxes[0]) >= _STIRRING_SHARE:
                 each.moved_at = time
@@ -168,7 +174,8 @@ class CloserLook:
             distances = np.abs(found.boxes - last.boxes).mean(axis=1) / lengths_of(last.boxes)
             is_alike = [is_same_kind(last.classes[0], index, last.names) for index in found.classes.tolist()]
             distances[is_taken | ~np.array(is_alike, bool)] = np.inf
-            if distances.min(initial=np.inf) <= 0.25 + _REACH * min(time - each.seen_at, 0.25):
+            reach = min(_LEAST_REACH + _REACH_A_SECOND * (time - each.seen_at), _MOST_REACH)
+            if distances.min(initial=np.inf) <= reach:
                 nearest = distances.argmin()
                 is_taken[nearest] = True
                 if found.scores[nearest] > self._conf:

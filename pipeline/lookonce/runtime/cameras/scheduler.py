@@ -22,25 +22,29 @@ class _Slot(Generic[T]):
     due: float = -math.inf
     served: float = -math.inf
     weight: float = 1
-    cost: float = 1  # the engine's seconds for its last item
+    cost: float = _LEAST_COST_SECONDS  # the engine's seconds for its last item
+    usage: float = 0  # the costs of its items, each divided by its weight, added up
     in_flight: int = 0  # items that were taken and not yet released
 
-    def urgency(self, now: float) -> tuple[bool, float]:
+    def urgency(self, now: float, least_usage: float) -> tuple[float, float, float]:
         waited = now - self.served
-        return waited >= _OVERDUE_SECONDS, waited * self.weight / self.cost
+        overdue = waited if waited >= _OVERDUE_SECONDS else 0
+        return overdue, -max(self.usage, least_usage), waited * self.weight
 
 
 class FrameScheduler(Generic[T]):
     """Keeps the newest item of each source, and lets the sources take turns.
 
     An item is handed out only when the engine can start on it, so no frame grows old in a queue. Under overload
-    the sources get equal shares of the engine's time, so one with a slow model gets fewer turns.
+    the sources get equal shares of the engine's time, so one with a slow model gets fewer turns. The method is
+    start-time fair queuing.
     """
 
     def __init__(self, batches: int, batch_size: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._slots: dict[Hashable, _Slot[T]] = {}
         self._free = batches * batch_size
         self._most_per_source = batches  # or a lone camera would fill every batch with ageing frames
+        self._least_usage = 0.0  # that of the source served last; one that was idle cannot save up turns below it
         self._clock = clock
         self._changed = threading.Condition()
 
@@ -63,7 +67,7 @@ class FrameScheduler(Generic[T]):
     def replace(self, source: Hashable, item: T | None, weight: float = 1) -> T | None:
         """Make `item` the source's one waiting item, and return the item that it displaces. None leaves no item.
 
-        Under overload, sources get turns in proportion to their `weight`.
+        Under overload, sources get the engine's time in proportion to their `weight`.
         """
         with self._changed:
             slot = self._slots[source]
@@ -91,7 +95,7 @@ class FrameScheduler(Generic[T]):
                 waiting = [slot for slot in self._slots.values() if self._has_room_for(slot)]
                 due = [slot for slot in waiting if slot.due <= now]
                 if due:
-                    return self._serve(max(due, key=lambda slot: slot.urgency(now)), now)
+                    return self._serve(max(due, key=lambda slot: slot.urgency(now, self._least_usage)), now)
                 if now >= deadline:
                     return None
                 self._changed.wait(min([deadline, *(slot.due for slot in waiting)]) - now)
@@ -112,6 +116,8 @@ class FrameScheduler(Generic[T]):
         self._free -= 1
         slot.in_flight += 1
         slot.served = now
+        self._least_usage = max(self._least_usage, slot.usage)
+        slot.usage = self._least_usage + slot.cost / slot.weight
         # A little lateness is made up for, or the frames' own rhythm would lower the rate.
         slot.due = max(slot.due, now - slot.interval / 2) + slot.interval
         item = slot.item

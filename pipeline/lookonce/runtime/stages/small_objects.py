@@ -5,15 +5,10 @@ from dataclasses import replace
 
 from lookonce.analytics.closer_look.follower import CloserLook, is_worth_a_closer_look
 from lookonce.analytics.motion_gate import is_time_for_small_movers
-from lookonce.media.frames import Frame, LiveFrame
+from lookonce.media.frames import Frame
 from lookonce.media.sub_stream import SubStreamPicture
 from lookonce.settings.camera import CameraOptions
 from lookonce_engines.inference.detector import PictureDetector
-
-# The share of frames that may get a closer look which finds nothing. A file is read as fast as the network can go, so
-# every such look makes the user wait. A camera mostly has time to spare, and must not miss a visitor.
-_TRY_SHARE_OF_A_FILE = 0.005
-_TRY_SHARE_OF_A_CAMERA = 0.1
 
 
 class SmallObjectFinder:
@@ -49,8 +44,7 @@ class SmallObjectFinder:
         known = self._closer_look
         if known and known.placement == frame.placement and known.masks == options.masks:
             return known
-        try_share = _TRY_SHARE_OF_A_CAMERA if isinstance(frame, LiveFrame) else _TRY_SHARE_OF_A_FILE
-        self._closer_look = CloserLook(frame.placement, frame.picture.pixel_aspect, options, conf, try_share)
+        self._closer_look = CloserLook(frame, options, conf)
         return self._closer_look
 
 
