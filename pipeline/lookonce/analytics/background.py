@@ -36,7 +36,10 @@ _CHANGED_LEVELS = 15
 
 
 class Background:
-    """Keeps small grey snapshots of the last ten seconds, and cuts patches out of them and out of the newest frame."""
+    """Keeps small grey snapshots of the last ten seconds, and cuts patches out of them and out of the newest frame.
+
+    A patch is a grid of grey levels over a box and the ring around it.
+    """
 
     def __init__(self) -> None:
         self.snapshots: deque[Pixels] = deque(maxlen=_SNAPSHOTS)
@@ -47,11 +50,11 @@ class Background:
 
     @property
     def has_picture(self) -> bool:
-        """Say whether there is a frame to look at."""
+        """Say whether there is a current frame, from which patches can be cut."""
         return self._picture is not None
 
     def begin_frame(self, picture: Picture | None) -> None:
-        """Look at this picture until `end_frame`."""
+        """Make this picture the current frame, until `end_frame` is called."""
         self._picture = picture
         if picture is not None:
             self.size = picture.size
@@ -69,7 +72,7 @@ class Background:
         return np.asarray(self._cut([self._current_thumbnail()], boxes)[0])
 
     def familiarity(self, boxes: Sequence[Box]) -> list[float]:
-        """Return how much each place looks as it mostly did in the snapshots, from -1 to 1, or 0 if that is unknown."""
+        """Return the median `likeness` of each box's place to the snapshots, from -1 to 1, or 0 if there are none."""
         if self._picture is None or not self.snapshots or not boxes:
             return [0.0] * len(boxes)
         patches = self._cut([self._current_thumbnail(), *self.snapshots], boxes)
@@ -118,7 +121,7 @@ def _interpolate(pixels: Pixels, xs: Floats, ys: Floats) -> Pixels:
 def likeness(first: Floats, second: Floats) -> Floats:
     """Return how alike the inner parts of patches are, from -1 to 1, by the normalised correlation of their edges.
 
-    A change of light leaves that alone. A patch without edges is like nothing.
+    A change of light hardly affects that. A patch without edges has a likeness near 0 to any other.
     """
     first = _edges(first)
     second = _edges(second)

@@ -39,6 +39,7 @@ _MAKERS_ACCURACY = {
 _MEASURED_ACCURACY = {
     builtin.NAME: "66.6 mAP",
     "yolox-nano": "28.3 AP",
+    "detr-resnet50": "41.3 AP",
     "yolov3-tiny": "19.2 AP",
     "yolov4-tiny": "24.1 AP",
 }
