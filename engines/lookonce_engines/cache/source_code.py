@@ -7,7 +7,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
 # No other part of the package imports these, so they cannot change an entry. A test makes sure of that.
-_ONLY_USE_ENTRIES = {"datasets", "evaluation", "training"}
+_ONLY_USE_ENTRIES = {"datasets", "evaluation", "teaching", "training"}
 
 
 def read_sources() -> list[bytes]:

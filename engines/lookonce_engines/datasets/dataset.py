@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lookonce_engines.core.geometry import Size
+import numpy as np
+
+from lookonce_engines.core.geometry import Floats, Size
 
 MAX_LIST_MB = 200
 SLACK = 0.01  # how far a box may pass the border, as a share of the side: labelling tools round past it
@@ -28,6 +30,11 @@ class Truth(NamedTuple):
     def counts(self) -> bool:
         """Say whether the object is trained on and has to be found. Crowds and difficult ones are not."""
         return not (self.difficult or self.crowd)
+
+
+def corners_of(truths: Sequence[Truth]) -> Floats:
+    """Return the objects' boxes as an (n, 4) array."""
+    return np.array([truth.xyxy for truth in truths], np.float32).reshape(-1, 4)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Floats, iou, pairwise_iou
-from lookonce_engines.datasets.dataset import Truth
+from lookonce_engines.datasets.dataset import Truth, corners_of
 from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 
 THRESHOLDS = tuple(step / 20 for step in range(1, 20))  # those that are tried in a search for the best F1
@@ -88,8 +88,7 @@ def _overlaps(found: Detections, truths: Sequence[Truth]) -> Floats:
 
     For a crowd, it is the share of the detection that lies inside.
     """
-    boxes = np.array([truth.xyxy for truth in truths], np.float32).reshape(-1, 4)
-    overlaps = pairwise_iou(found.boxes, boxes)
+    overlaps = pairwise_iou(found.boxes, corners_of(truths))
     for column, truth in enumerate(truths):
         if truth.crowd:
             inside = found.boxes.clip(truth.xyxy[:2] * 2, truth.xyxy[2:] * 2)

@@ -6,9 +6,9 @@ import numpy as np
 
 from lookonce_engines.backends.backend import Backend
 from lookonce_engines.core.detections import Detections
-from lookonce_engines.core.geometry import Floats, pairwise_iou
+from lookonce_engines.core.geometry import pairwise_iou
 from lookonce_engines.core.pictures import Picture
-from lookonce_engines.datasets.dataset import Truth
+from lookonce_engines.datasets.dataset import Truth, corners_of
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
 from lookonce_engines.inference.pool import EnginePool
@@ -76,9 +76,5 @@ class Teacher:
 
 def completed(trusted: Sequence[Truth], further: Sequence[Truth]) -> list[Truth]:
     """Return the `trusted` labels, and those of the `further` ones that mark other objects."""
-    overlaps = pairwise_iou(_boxes(further), _boxes(trusted)).max(axis=1, initial=0)
+    overlaps = pairwise_iou(corners_of(further), corners_of(trusted)).max(axis=1, initial=0)
     return [*trusted, *(truth for truth, overlap in zip(further, overlaps, strict=True) if overlap < _SAME_OBJECT_IOU)]
-
-
-def _boxes(truths: Sequence[Truth]) -> Floats:
-    return np.array([truth.xyxy for truth in truths], np.float32).reshape(-1, 4)

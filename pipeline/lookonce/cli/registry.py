@@ -60,11 +60,18 @@ def _classify() -> Command:
     return classify
 
 
-@_command("eval", "Score the deployed engine by the COCO and VOC 2007 rules.")
+@_command("eval", "Score a model on labelled pictures, or compare two: precision, recall, F1 and mAP.")
 def _evaluate() -> Command:
     from lookonce.cli.commands.evaluate import evaluate
 
     return evaluate
+
+
+@_command("learn", "Teach a model from one camera's footage, without labels, to make it more accurate and faster.")
+def _learn() -> Command:
+    from lookonce.cli.commands.learn import learn
+
+    return learn
 
 
 @_command("train", "Train a detector on labelled pictures, or a classifier on class folders.")

@@ -53,6 +53,8 @@ def _kind_of(path: Path) -> str | None:
         return "hidden" if suffix in _MEDIA_SUFFIXES and not path.name.startswith("._") else None
     if suffix == _OWN_LOG_SUFFIX or path.name.lower() in _LEFT_BY_DESKTOPS:
         return None
+    if suffix == ".json" and path.with_suffix(".jpg").is_file():  # it describes that picture, as a correction's does
+        return None
     return suffix or "without a suffix"
 
 

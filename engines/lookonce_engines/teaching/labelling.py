@@ -1,0 +1,95 @@
+"""Has the teacher label the best of the frames that were looked at, and says which of them are held out."""
+
+import logging
+import math
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter
+
+from lookonce_engines.core.files import write_atomically
+from lookonce_engines.core.pictures import read_picture
+from lookonce_engines.datasets.checks.inspection import ProgressCallback
+from lookonce_engines.datasets.dataset import Truth
+from lookonce_engines.teaching.cleaning import cleaned
+from lookonce_engines.teaching.glimpses import Glimpse, in_fractions
+from lookonce_engines.teaching.picking import FramePicker
+from lookonce_engines.teaching.teacher import Teacher, completed
+
+log = logging.getLogger(__name__)
+
+LEAST_FRAMES = 20
+_HELD_OUT_FRAMES = 0.15  # as a share of those that are labelled
+_HELD_OUT_OBJECTS = 0.05  # more frames are held out, up to half, until they have this share of the objects
+_FOR_VARIETY = 0.6  # the share of the frames that is picked before disagreement counts
+
+_LABELS = TypeAdapter(tuple[Truth, ...])
+
+
+@dataclass
+class Labelling:
+    """Picks frames and has them labelled. Each frame's labels are stored beside it, so an interruption loses none."""
+
+    glimpses: Sequence[Glimpse]
+    teacher: Teacher
+    frames: int  # how many to pick, besides those that are required
+    deadline: float  # by `time.monotonic`
+    report: ProgressCallback
+    _labels: dict[int, Sequence[Truth]] = field(default_factory=dict, init=False)  # by the number of the glimpse
+
+    def run(self) -> tuple[dict[int, list[Truth]], set[int]]:
+        """Return the labels by the number of the glimpse, and the numbers of those that are held out.
+
+        The held-out frames are the latest. They are picked for variety alone: picking those that the starting model
+        gets wrong would make any other model look better.
+        """
+        picker = FramePicker(self.glimpses)
+        required = [index for index, glimpse in enumerate(self.glimpses) if glimpse.is_required]
+        wanted = min(len(self.glimpses), len(required) + self.frames)
+        for_variety = min(wanted, len(required) + max(LEAST_FRAMES, round(_FOR_VARIETY * self.frames)))
+        for index in required:
+            self._label(index, picker, wanted)
+        self._label_picks(picker, slice(None), for_variety, wanted, favour_disagreement=False)
+        picked = {index: labels for index, labels in self._labels.items() if index not in required}
+        has_time = time.monotonic() < self.deadline
+        held_out = _latest(picked, math.ceil(_HELD_OUT_FRAMES * (wanted - len(required) if has_time else len(picked))))
+        if count_sure(self._labels.values()):  # or else more frames would be a waste
+            self._label_picks(picker, slice(min(held_out, default=None)), wanted, wanted, favour_disagreement=True)
+        return cleaned(self.glimpses, self._labels), held_out
+
+    def _label_picks(
+        self, picker: FramePicker, among: slice, until: int, wanted: int, favour_disagreement: bool
+    ) -> None:
+        """Label the picker's choices until so many frames have labels, or the time is up."""
+        while len(self._labels) < until and (index := picker.pick(among, favour_disagreement)) is not None:
+            if len(self._labels) >= LEAST_FRAMES and time.monotonic() > self.deadline:
+                return
+            self._label(index, picker, wanted)
+
+    def _label(self, index: int, picker: FramePicker, wanted: int) -> None:
+        self.report("labelling frames", len(self._labels) / wanted)
+        glimpse = self.glimpses[index]
+        stored = glimpse.file.with_suffix(".json")
+        if not stored.is_file():
+            labels = in_fractions(self.teacher.label(read_picture(glimpse.file)), glimpse.size)
+            write_atomically(stored, _LABELS.dump_json(labels), sync=True)
+        # The teacher's silence about a class that it lacks must not teach the model that there is nothing.
+        known = self.teacher.classes.values()
+        unknown = [truth._replace(crowd=True) for truth in glimpse.found if truth.class_index not in known]
+        self._labels[index] = completed(_LABELS.validate_json(stored.read_bytes()), unknown)
+        picker.note(index, self._labels[index])
+
+
+def count_sure(frames: Iterable[Sequence[Truth]]) -> int:
+    """Count the labels that are not doubtful, in all the frames."""
+    return sum(truth.counts for labels in frames for truth in labels)
+
+
+def _latest(labels: Mapping[int, Sequence[Truth]], count: int) -> set[int]:
+    """Return the numbers of the last `count` frames, and of more if those show too few objects to judge by."""
+    latest_first = sorted(labels, reverse=True)
+    needed = _HELD_OUT_OBJECTS * count_sure(labels.values())
+    while count < len(labels) // 2 and count_sure(labels[index] for index in latest_first[:count]) < needed:
+        count += 1
+    return set(latest_first[:count])

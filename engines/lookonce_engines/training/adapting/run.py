@@ -1,0 +1,178 @@
+"""Adapts a model to one camera's labelled frames, within a time limit, and resumes if it was interrupted."""
+
+import itertools
+import logging
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from safetensors.torch import save
+
+from lookonce_engines import cache
+from lookonce_engines.core.concurrency.signals import on_first_signal
+from lookonce_engines.core.files import sha256, write_atomically
+from lookonce_engines.core.geometry import Size
+from lookonce_engines.datasets.checks.inspection import ProgressCallback
+from lookonce_engines.datasets.dataset import Dataset
+from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
+from lookonce_engines.inference.nms import Selection
+from lookonce_engines.models.contract import DEFAULT_IOU
+from lookonce_engines.models.darknet.weights import read_weights, weights_file
+from lookonce_engines.models.model import Model
+from lookonce_engines.nn.network import Network
+from lookonce_engines.training.adapting import sizes
+from lookonce_engines.training.adapting.adapter import Adapter
+from lookonce_engines.training.adapting.pasting import pasted_samples
+from lookonce_engines.training.feeding.batches import Batches
+from lookonce_engines.training.hardware import training_hardware
+from lookonce_engines.training.recipe import Recipe
+from lookonce_engines.training.saving.checkpoint import read_tensors
+from lookonce_engines.training.schedule import Schedule
+from lookonce_engines.training.validation import candidates_in
+
+log = logging.getLogger(__name__)
+
+_RECIPE = {
+    "batch": 4,
+    "learning_rate": 0.0015,
+    "decay": 0,
+    "warmup": 0.05,
+    "zoom": 1.25,
+    "shift": 0.1,
+    "colour": 1.3,
+    "mosaic": 0.05,
+    "camera": 0.15,
+}
+_STEPS_A_BATCH = 4  # each new picture's features are used about this often
+_FIRST_BATCHES = 8
+_STEPS_A_REPLAY_BATCH = 32  # a longer run needs more imagined examples, or it would learn them by heart
+_MOST_REPLAY_BATCHES = 64
+_REPLAY_SHARE = 0.25  # the most that imagining them may take, of the time that is left
+_CHECKPOINT_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """Says what to adapt, to which pictures, and for how long."""
+
+    start: Model  # a Darknet detector with weights
+    training: Dataset  # from `inspect_datasets`, in the model's classes and in the order of time
+    held_out: Dataset
+    size: Size | None  # None has it chosen
+    steps: int
+    deadline: float  # by `time.monotonic`
+    device: str
+    checkpoint: Path  # its name must change with all that decides the result
+    scratch: Path
+
+
+def adapt(job: Adaptation, f1_before: float, report: ProgressCallback) -> Model:
+    """Return the adapted model, with its input size and threshold. Its weights lie in the job's scratch folder.
+
+    `f1_before` is the starting model's score on the held-out pictures. Ctrl-C or SIGTERM raises KeyboardInterrupt,
+    after a checkpoint has been written.
+    """
+    start = job.start
+    assert start.graph and start.weights
+    picture_size = Counter(sample.stated_size for sample in job.training.samples).most_common(1)[0][0]
+    assert picture_size
+    choices = [job.size] if job.size else sizes.input_sizes(picture_size, start.info.size, start.info.stride)
+    trained_at = sizes.training_size(choices, job.training)
+    graph = replace(start.graph, letterbox=True)
+    recipe = Recipe.model_validate({"out": job.scratch, "epochs": 1, **_RECIPE})
+    with training_hardware(job.device, "auto") as hardware, ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
+        log.info(f"Training at {trained_at} ({hardware.device.type}, {hardware.precision}).")
+        torch.manual_seed(recipe.seed)
+        adapter = Adapter(graph, read_weights(start.weights, graph), recipe, hardware)
+        rng = np.random.default_rng(recipe.seed)
+        samples = job.training.samples + pasted_samples(job.training.samples, job.scratch, rng)
+        _imagine(adapter, job, rng, report)
+        batches = Batches(samples, graph, recipe, range(recipe.batch))
+        _train(adapter, job, batches, Schedule(recipe, trained_at, job.steps), rng, report)
+        points: dict[Size, sizes.OperatingPoint] = {}
+        for size in choices:
+            report("choosing the input size", len(points) / len(choices))
+            points[size] = _score(adapter.average, job, size, pool)
+    log.info("F1 by input size: " + ", ".join(f"{100 * point.f1:.1f} at {size}" for size, point in points.items()))
+    chosen = sizes.smallest_accurate(points, trained_at, f1_before)
+    weights = job.scratch / "adapted.weights"
+    weights.write_bytes(weights_file(graph, adapter.average.weights(), 0))
+    # The int8 calibration stays the starting model's. One from this camera's frames would clip all else.
+    info = replace(start.info.at_size(chosen.size), resize="fit", conf=chosen.conf)
+    return replace(start, info=info, weights=weights, digest=cache.digest(start.digest, sha256(weights)))
+
+
+def _imagine(adapter: Adapter, job: Adaptation, rng: np.random.Generator, report: ProgressCallback) -> None:
+    """Fill the replay with examples, or with as many as there is time for."""
+    deadline = time.monotonic() + _REPLAY_SHARE * (job.deadline - time.monotonic())
+    batches = min(_MOST_REPLAY_BATCHES, 1 + job.steps // _STEPS_A_REPLAY_BATCH)
+    for number in range(batches):
+        report("imagining what the footage does not show", number / batches)
+        adapter.replay.imagine(rng)
+        if time.monotonic() > deadline:
+            break
+
+
+def _train(
+    adapter: Adapter,
+    job: Adaptation,
+    batches: Batches,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    report: ProgressCallback,
+) -> None:
+    """Take the job's steps, or fit the whole schedule into fewer if time is short."""
+    step, progress = _resume(adapter, job.checkpoint)
+    batch_numbers = itertools.count(step)
+    for _ in range(_FIRST_BATCHES):
+        adapter.remember(batches.make(next(batch_numbers), schedule.size, mosaic=True))
+    saved_at = time.monotonic()
+    signalled = threading.Event()
+    with on_first_signal(signalled.set):
+        while progress < 1:
+            began = time.monotonic()
+            settings = schedule.at(step, progress)
+            if step % _STEPS_A_BATCH == 0:
+                adapter.remember(batches.make(next(batch_numbers), settings.size, settings.mosaic))
+            adapter.adapt(settings.rate, step, rng)
+            step += 1
+            now = time.monotonic()
+            steps_left = min(job.steps - step, (job.deadline - now) / (now - began))
+            progress += (1 - progress) / max(1, steps_left + 1)
+            report("training", progress)
+            if progress >= 1 or signalled.is_set() or now > saved_at + _CHECKPOINT_SECONDS:
+                position = {"step": torch.tensor(step), "progress": torch.tensor(progress, dtype=torch.float64)}
+                write_atomically(job.checkpoint, save(adapter.state() | position), sync=True)
+                saved_at = time.monotonic()
+            if signalled.is_set():
+                raise KeyboardInterrupt
+    if step < job.steps:
+        log.info(f"There was time for {step} of {job.steps} training steps. More --minutes may give a better model.")
+
+
+def _resume(adapter: Adapter, checkpoint: Path) -> tuple[int, float]:
+    """Load the checkpoint if there is one, and return the number of steps taken and the share of the run done."""
+    if not checkpoint.is_file():
+        return 0, 0
+    tensors = read_tensors(checkpoint)
+    adapter.restore(tensors)
+    log.info(f"Going on from step {int(tensors['step'])}.")
+    return int(tensors["step"]), float(tensors["progress"])
+
+
+def _score(network: Network, job: Adaptation, size: Size, pool: ThreadPoolExecutor) -> sizes.OperatingPoint:
+    """Return the network's best threshold at this input size, and its F1 on the held-out pictures."""
+    thresholds = sizes.thresholds_near(job.start.info.conf)
+    select = Selection(job.held_out.names, min(thresholds), DEFAULT_IOU)
+    answers = zip(job.held_out.samples, candidates_in(network, job.held_out, size, pool), strict=True)
+    pictures = [
+        EvaluatedPicture(sample.truths_in(placement.picture), select(rows, placement))
+        for sample, (rows, placement) in answers
+    ]
+    return sizes.best_threshold(size, pictures, thresholds)
