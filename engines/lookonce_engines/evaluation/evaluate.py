@@ -35,7 +35,15 @@ class Findings(NamedTuple):
 
 def evaluate(detector: PictureDetector, dataset: Dataset) -> Scores:
     """Detect in every picture of the data set, and return the scores. Classes are matched by name."""
+    warn_of_unscored_classes(dataset)
     return score(detect_in(detector, dataset).pictures, dataset.names)
+
+
+def warn_of_unscored_classes(dataset: Dataset) -> None:
+    """Name the classes that are labelled, but have no object that has to be found."""
+    if ignored := sorted(set(dataset.labelled_classes) - counted_objects(dataset).keys()):
+        names = ", ".join(dataset.names[index] for index in ignored)
+        log.warning(f"These classes have only crowds or difficult objects, so they are not scored: {names}.")
 
 
 def detect_in(
@@ -66,9 +74,6 @@ def detect_in(
         on_picture()
         return EvaluatedPicture(relabelled(sample.truths_in(picture.size), counted_as), found, sample.picture)
 
-    if ignored := sorted(set(dataset.labelled_classes) - counted_objects(dataset).keys()):
-        names = ", ".join(dataset.names[index] for index in ignored)
-        log.warning(f"These classes have only crowds or difficult objects, so they are not scored: {names}.")
     samples = dataset.samples
     for sample in samples:
         require_file(sample.picture)

@@ -84,6 +84,7 @@ def adapt(job: Adaptation, f1_before: float, report: ProgressCallback) -> Model:
     assert picture_size
     choices = [job.size] if job.size else sizes.input_sizes(picture_size, start.info.size, start.info.stride)
     trained_at = sizes.training_size(choices, job.training)
+    choices = sizes.sizes_to_try(choices, trained_at, job.held_out)
     graph = replace(start.graph, letterbox=True)
     recipe = Recipe.model_validate({"out": job.scratch, "epochs": 1, **_RECIPE})
     with training_hardware(job.device, "auto") as hardware, ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
@@ -101,11 +102,12 @@ def adapt(job: Adaptation, f1_before: float, report: ProgressCallback) -> Model:
             points[size] = _score(adapter.average, job, size, pool)
     log.info("F1 by input size: " + ", ".join(f"{100 * point.f1:.1f} at {size}" for size, point in points.items()))
     chosen = sizes.smallest_accurate(points, trained_at, f1_before)
-    weights = job.scratch / "adapted.weights"
+    weights = job.scratch / "learned.weights"
     weights.write_bytes(weights_file(graph, adapter.average.weights(), 0))
     # The int8 calibration stays the starting model's. One from this camera's frames would clip all else.
     info = replace(start.info.at_size(chosen.size), resize="fit", conf=chosen.conf)
-    return replace(start, info=info, weights=weights, digest=cache.digest(start.digest, sha256(weights)))
+    digest = cache.digest(start.digest, sha256(weights))
+    return replace(start, path=Path(weights.name), info=info, weights=weights, digest=digest)
 
 
 def _imagine(adapter: Adapter, job: Adaptation, rng: np.random.Generator, report: ProgressCallback) -> None:

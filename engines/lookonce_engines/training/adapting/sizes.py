@@ -8,6 +8,7 @@ import numpy as np
 
 from lookonce_engines.core.geometry import Size, place
 from lookonce_engines.datasets.anchors import box_sizes
+from lookonce_engines.datasets.checks.usage import counted_objects
 from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.evaluation.counting import count_by_threshold
 from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
@@ -16,6 +17,7 @@ from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 _LEAST_AREA = 0.4  # with less, the model would lose objects further away than those that the footage happens to show
 _TRAINING_AREA = 0.55
 _SMALL_OBJECT_SIDE = 16  # input pixels; if a quarter of the objects are smaller than this, the input is too small
+_OBJECTS_FOR_A_SMALLER_INPUT = 100
 # These three are differences in F1.
 _NEGLIGIBLE = 0.005
 _WORTH_A_SMALLER_INPUT = 0.01
@@ -52,6 +54,12 @@ def training_size(sizes: Sequence[Size], data: Dataset) -> Size:
         if is_middling and np.quantile(object_sides, 0.25) >= _SMALL_OBJECT_SIDE:
             return size
     return sizes[-1]
+
+
+def sizes_to_try(sizes: Sequence[Size], trained_at: Size, held_out: Dataset) -> list[Size]:
+    """Return the sizes to choose from after training. A few held-out objects cannot show that a smaller one will do."""
+    has_evidence = counted_objects(held_out).total() >= _OBJECTS_FOR_A_SMALLER_INPUT
+    return [size for size in sizes if has_evidence or math.prod(size) >= math.prod(trained_at)]
 
 
 def thresholds_near(conf: float) -> list[float]:

@@ -85,10 +85,11 @@ def evaluate(
 
 def _detect(models: list[EvalSettings], detectors: list["PictureDetector"], dataset: "Dataset") -> list["Contender"]:
     """Run each model over the data set, and return its results for the classes that all the models have."""
-    from lookonce_engines.evaluation.evaluate import detect_in
+    from lookonce_engines.evaluation.evaluate import detect_in, warn_of_unscored_classes
     from lookonce_engines.evaluation.sheets import Contender
     from lookonce_engines.models.darknet.tree_files import read_map
 
+    warn_of_unscored_classes(dataset)
     findings = []
     with progress_bar() as bar:
         task = bar.add_task("pictures", total=len(models) * len(dataset.samples))
