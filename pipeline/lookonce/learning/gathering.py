@@ -101,7 +101,9 @@ class Gathering:
             model = open_model(self.settings.teacher)
             if model.info.task != "detect" or model.is_untrained:
                 raise InputError("It is not a trained detector.")
-            preferences = preferences_in(self.settings, low_latency=True)._replace(precision="auto")
+            preferences = preferences_in(self.settings, low_latency=True)
+            if preferences.precision == "int8":  # that is meant for the fast model, and would spoil the labels
+                preferences = preferences._replace(precision="auto")
             teacher = Teacher(open_backend(model, preferences), self.start.selection.names)
             if not teacher.classes:
                 raise InputError(f"It has none of the classes of {self.settings.model}.")

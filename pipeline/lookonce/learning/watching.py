@@ -21,8 +21,9 @@ def watch_camera(settings: LearnSettings, seconds: float, glimpses: Glimpses, re
     """Add frames of the settings' camera to `glimpses`, for so many seconds or until Ctrl-C."""
     gap = max(LEAST_GAP, seconds / LOOKS)
     # A config's camera may have a model and thresholds of its own, but it is the starting model's view that counts.
-    own_detection = dict.fromkeys(("model", "conf", "iou", "classes"))
-    camera = settings.cameras[0].model_copy(update={**own_detection, "rate": 1 / min(gap, CLOSE_GAP)})
+    own_detection = dict.fromkeys(("model", "conf", "iou", "classes", "detect_url"))
+    detected_stream = settings.cameras[0].sub_stream or settings.cameras[0]
+    camera = detected_stream.model_copy(update={**own_detection, "rate": 1 / min(gap, CLOSE_GAP)})
     model = {key: getattr(settings, key) for key in ModelSettings.model_fields if key != "size"}
     run = {"sources": [camera], "duration": seconds, "conf": glimpses.lowest_conf, "look_closer": False}
     pipeline = Pipeline(RunSettings.combine(model | run))
