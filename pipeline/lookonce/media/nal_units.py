@@ -33,11 +33,15 @@ def sequence_sets(codec: str, sets: frozenset[bytes]) -> set[bytes]:
     return {unit for unit in sets if unit[0] in _SEQUENCE_UNITS[codec]}
 
 
-def with_start_codes(sets: frozenset[bytes]) -> bytes:
-    """Join the sets, each after those that it refers to."""
+def in_order(sets: frozenset[bytes]) -> list[bytes]:
+    """Return the sets, each after those that it refers to."""
     # The low five bits of the first byte rise in that order, in both codecs.
-    in_order = sorted(sets, key=lambda unit: (unit[0] & 0x1F, unit))
-    return b"".join(b"\x00" + _START_CODE + unit for unit in in_order)
+    return sorted(sets, key=lambda unit: (unit[0] & 0x1F, unit))
+
+
+def with_start_codes(sets: frozenset[bytes]) -> bytes:
+    """Join the sets in the order that a decoder needs."""
+    return b"".join(b"\x00" + _START_CODE + unit for unit in in_order(sets))
 
 
 def with_lengths(content: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """Gets the footage that simulated cameras replay: a given video, or a few seconds of a real camera."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,39 +23,43 @@ _KEPT_SETTINGS = {"model", "rate", "conf", "iou", "classes", "look_closer", *Are
 
 
 class Footage(NamedTuple):
-    """Describes a video that stands in for a camera."""
+    """Describes the videos that stand in for a camera's streams."""
 
-    path: Path
+    videos: dict[str, Path]  # by the camera's setting: `url`, and perhaps `detect_url`
     seconds: float
     rate: float  # results a second that such a camera should get
     camera_settings: dict[str, Any]
 
-    def camera(self, number: int, count: int) -> CameraSettings:
-        """Return the settings of one of `count` cameras that replay it.
+    def camera(self, number: int, count: int, address_of: Callable[[Path, float], str]) -> CameraSettings:
+        """Return the settings of one of `count` cameras that play it. `address_of` takes a video and a start.
 
         Each starts at another place, so that together they show the whole video, and are not all busy at once.
         """
-        replay = {"url": f"replay:{self.path}", "name": str(number), "start": self.seconds * number / count}
-        return CameraSettings.model_validate(replay | self.camera_settings)
+        start = self.seconds * number / count
+        addresses = {key: address_of(video, start) for key, video in self.videos.items()}
+        own = {"name": str(number), "start": start, "transport": "tcp"}
+        return CameraSettings.model_validate(addresses | own | self.camera_settings)
 
 
 def footage_of(source: str | CameraSettings, settings: RunSettings, folder: Path) -> Footage:
     """Return the footage of a source. A camera is recorded into `folder`, since it would not serve many connections."""
     if isinstance(source, str):
-        video = _find_video(source)
+        videos = {"url": _find_video(source)}
         camera_settings = {}
     else:
-        video = _record_sample(source, settings, folder)
+        streams = {"url": source.model_copy(update={"detect_url": None}), "detect_url": source.sub_stream}
+        videos = {key: _sample(stream, settings, folder / key) for key, stream in streams.items() if stream}
         camera_settings = {key: getattr(source, key) for key in source.model_fields_set & _KEPT_SETTINGS}
-    origin = video.origins[0]
-    with open_video(origin) as container:
-        if not container.streams.video:
-            raise InputError(f"{video} has no video in it.")
-        frame_rate = float(container.streams.video[0].average_rate or _USUAL_FRAME_RATE)
-        seconds = (container.duration or 0) / av.time_base
+    for video in videos.values():  # the last is the one that gives the results
+        with open_video(video.origins[0]) as container:
+            if not container.streams.video:
+                raise InputError(f"{video} has no video in it.")
+            frame_rate = float(container.streams.video[0].average_rate or _USUAL_FRAME_RATE)
+            seconds = (container.duration or 0) / av.time_base
     # With --adaptive, every frame gets a result.
     max_rate = None if settings.adaptive else camera_settings.get("rate", settings.rate)
-    return Footage(origin.path, seconds, min(max_rate or frame_rate, frame_rate), camera_settings)
+    paths = {key: video.origins[0].path for key, video in videos.items()}
+    return Footage(paths, seconds, min(max_rate or frame_rate, frame_rate), camera_settings)
 
 
 def _find_video(name: str) -> FileSource:
@@ -64,7 +69,10 @@ def _find_video(name: str) -> FileSource:
     return first
 
 
-def _record_sample(camera: CameraSettings, settings: RunSettings, folder: Path) -> FileSource:
+def _sample(camera: CameraSettings, settings: RunSettings, folder: Path) -> FileSource:
+    """Return the file that a stream replays, or else record a few seconds of the stream."""
+    if camera.address.kind == "replay":
+        return _find_video(str(Path(camera.address.target).expanduser()))
     changes = {
         "sources": (camera,),
         "record": folder,

@@ -1,13 +1,16 @@
 """Searches for the largest number of cameras that the machine keeps up with."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from lookonce.cli.capacity.footage import footage_of
+from lookonce.cli.capacity.footage import Footage, footage_of
+from lookonce.cli.capacity.rtsp_server import can_be_served, serving
 from lookonce.cli.capacity.trial import CapacityTrial, run_trial
 from lookonce.events.receivers import RECEIVER_KEYS
+from lookonce.runtime.cameras.reader import copies_packets
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.cameras.camera import MAX_CAMERAS
 from lookonce_engines.core.errors import InputError
@@ -38,16 +41,28 @@ def find_capacity(settings: RunSettings, on_trial: Callable[[int], object]) -> C
     trials = []
     with tempfile.TemporaryDirectory(prefix=".lookonce-", dir=disk) as scratch:
         footage = [footage_of(source, settings, Path(scratch, str(n))) for n, source in enumerate(settings.sources)]
+        with playing(footage) as address_of:
 
-        def keeps_up(count: int) -> bool:
-            on_trial(count)
-            with tempfile.TemporaryDirectory(dir=scratch) as folder:
-                trials.append(run_trial(settings, footage, count, Path(folder)))
-            return trials[-1].keeps_up
+            def keeps_up(count: int) -> bool:
+                on_trial(count)
+                with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                    trials.append(run_trial(settings, footage, count, Path(folder), address_of))
+                return trials[-1].keeps_up
 
-        cameras = largest_passing(keeps_up, MAX_CAMERAS)
-    recording = settings.record_mode if settings.record else None
+            cameras = largest_passing(keeps_up, MAX_CAMERAS)
+    recording = None
+    if settings.record:
+        is_copied = all(copies_packets(settings, "detect_url" in each.videos) for each in footage)
+        recording = "copy" if is_copied else settings.record_mode
     return CameraCapacity(cameras, min(video.rate for video in footage), recording, sorted(trials))
+
+
+@contextmanager
+def playing(footage: Sequence[Footage]) -> Iterator[Callable[[Path, float], str]]:
+    """Yield a function that gives a camera's address for a video and a start: RTSP if it can be, or else a replay."""
+    served = [video for each in footage for video in each.videos.values() if can_be_served(video)]
+    with serving(served) as rtsp_address:
+        yield lambda video, start: rtsp_address(video, start) if video in served else f"replay:{video}"
 
 
 def largest_passing(passes: Callable[[int], bool], limit: int) -> int:

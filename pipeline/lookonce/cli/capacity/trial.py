@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,10 @@ from lookonce.runtime.run import IncompleteRun
 from lookonce.settings.schema import RunSettings
 
 _WARM_UP_SECONDS = 2
+# Under --adaptive, cameras decode everything until they have learnt that their scenes are quiet. If that overloads the
+# machine, they take turns at it, so the warm-up goes on for as long as frames are skipped.
+_LEARNING_SECONDS = 8
+_MAX_FURTHER_WARM_UPS = 8
 _TRIAL_SECONDS = 8
 _MIN_RESULTS = 2  # of the slowest camera, for which a trial is made longer
 _MIN_SHARE_OF_RATE = 0.95
@@ -44,6 +49,10 @@ class _Reading(NamedTuple):
     cpu_seconds: float
     stats: dict[str, Any]
 
+    @property
+    def undecoded(self) -> int:
+        return sum(counts["undecoded"] for counts in self.stats["cameras"].values())
+
     def stage_seconds(self, stage: str) -> float:
         ms_per_frame = self.stats["stages"].get(stage, {}).get("ms_per_frame", 0)
         return float(ms_per_frame * self.stats["frames"] / 1000)
@@ -55,6 +64,7 @@ class _Measurement(NamedTuple):
     start: _Reading
     end: _Reading
     ages: list[float]  # of each result, in seconds
+    dropped: Counter[str]  # the frames between one result and the next, for each camera that had a result
 
     @property
     def seconds(self) -> float:
@@ -69,10 +79,16 @@ class _Measurement(NamedTuple):
         return (self.end.stage_seconds(stage) - self.start.stage_seconds(stage)) / self.seconds
 
 
-def run_trial(settings: RunSettings, footage: Sequence[Footage], count: int, folder: Path) -> CapacityTrial:
-    """Watch `count` cameras that replay the `footage` in turn, with any recordings and clips in `folder`."""
+def run_trial(
+    settings: RunSettings,
+    footage: Sequence[Footage],
+    count: int,
+    folder: Path,
+    address_of: Callable[[Path, float], str],
+) -> CapacityTrial:
+    """Watch `count` cameras that play the `footage` in turn, with any recordings and clips in `folder`."""
     videos = [footage[number % len(footage)] for number in range(count)]
-    cameras = tuple(video.camera(number, count) for number, video in enumerate(videos))
+    cameras = tuple(video.camera(number, count, address_of) for number, video in enumerate(videos))
     folders = {key: folder for key in ("record", "clips") if getattr(settings, key)}
     rates = [video.rate for video in videos]
     seconds = max(settings.duration or _TRIAL_SECONDS, _MIN_RESULTS / min(rates))
@@ -84,14 +100,25 @@ def _measure(settings: RunSettings, seconds: float) -> _Measurement:
     """Run a pipeline. Another thread takes the readings, since an overloaded run may give no result for a while."""
     readings: list[_Reading] = []
     ages: list[float] = []
+    dropped: Counter[str] = Counter()
+    latest_frames: dict[str, int] = {}
     has_a_result = threading.Event()
     has_ended = threading.Event()
 
+    def reading_after(pause: float) -> _Reading:
+        has_ended.wait(pause)
+        return _Reading(time.monotonic(), time.process_time(), pipeline.stats)
+
     def take_readings() -> None:
         has_a_result.wait()
-        for pause in (_WARM_UP_SECONDS, seconds):
-            has_ended.wait(pause)
-            readings.append(_Reading(time.monotonic(), time.process_time(), pipeline.stats))
+        start = reading_after(_LEARNING_SECONDS if settings.adaptive else _WARM_UP_SECONDS)
+        for _ in range(_MAX_FURTHER_WARM_UPS if settings.adaptive else 0):
+            before = start
+            start = reading_after(_WARM_UP_SECONDS)
+            if start.undecoded == before.undecoded:
+                break
+        readings.append(start)
+        readings.append(reading_after(seconds))
         pipeline.stop()
 
     with suppress(IncompleteRun), Pipeline(settings) as pipeline:  # losses are expected, since overload is the point
@@ -103,12 +130,14 @@ def _measure(settings: RunSettings, seconds: float) -> _Measurement:
                 is_measuring = len(readings) == 1
                 if is_measuring and result.captured_at:
                     ages.append(time.time() - result.captured_at)
+                    dropped[result.source] += max(0, result.frame - latest_frames.get(result.source, result.frame) - 1)
+                latest_frames[result.source] = result.frame
         finally:
             has_a_result.set()
             has_ended.set()
             reader.join()
     start, end = readings
-    return _Measurement(start, end, ages or [seconds])
+    return _Measurement(start, end, ages or [seconds], dropped)
 
 
 def _judge(measurement: _Measurement, wanted_rates: Sequence[float]) -> CapacityTrial:
@@ -118,6 +147,8 @@ def _judge(measurement: _Measurement, wanted_rates: Sequence[float]) -> Capacity
     postponed = sum(measurement.counts("postponed"))
     undecoded = sum(measurement.counts("undecoded"))
     unrecorded = sum(measurement.counts("unrecorded"))
+    # The difference of the counts would not do for the dropped frames: some are under way at each reading.
+    captured = zip(measurement.start.stats["cameras"], measurement.counts("captured"), strict=True)
     # One result may fall just outside the measurement.
     has_the_rates = all(
         count + 1 >= _MIN_SHARE_OF_RATE * rate * seconds for count, rate in zip(results, wanted_rates, strict=True)
@@ -128,7 +159,7 @@ def _judge(measurement: _Measurement, wanted_rates: Sequence[float]) -> Capacity
         cameras=len(wanted_rates),
         lowest_rate=round(min(results) / seconds, 2),
         age_ms=age_ms,
-        dropped=sum(measurement.counts("captured")) - sum(results),
+        dropped=sum(measurement.dropped.get(name, count) for name, count in captured),
         postponed=postponed,
         undecoded=undecoded,
         unrecorded=unrecorded,

@@ -120,7 +120,9 @@ class HoldingDecoder:
         if given is None or given.pts is None:
             return False
         is_regular = self._gop and is_same_sequence and self._regular_frames >= _LEAST_REGULAR_FRAMES
-        can_be_held = bool(is_regular and packet.pts > given.pts)
+        # Between keyframes, holding begins only once the last one has come out, and has shown that it stands alone.
+        can_begin = self.is_holding or packet.is_keyframe or (self._gop and given.pts >= self._gop.start)
+        can_be_held = bool(is_regular and can_begin and packet.pts > given.pts)
         seconds_ahead = (packet.pts - given.pts) * self._tick
         candidate = Candidate(
             packet, seconds_ahead, given.picture.size, can_be_held, lambda: self._decode_alone(packet)
@@ -224,6 +226,8 @@ class HoldingDecoder:
             given = StreamFrame(self._to_picture(frame), frame.pts, frame.dts, frame.duration, is_corrupt)
             if self._policy:
                 self._check_prediction(given)
+            if self._gop and frame.pts == self._gop.start and frame.pict_type != PictureType.I:
+                self._note_fault()  # the stream renews its picture in waves, and no one packet is a fresh start
             yield given
 
     def _check_prediction(self, frame: StreamFrame) -> None:

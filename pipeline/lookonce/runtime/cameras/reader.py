@@ -14,6 +14,8 @@ from lookonce.runtime.cameras.newest_result import NewestResult
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.outputs.thread import OutputThread
+from lookonce.settings.output_paths import is_a_folder
+from lookonce.settings.schema import RunSettings
 from lookonce.sinks.recording.camera import CameraRecorder, Recordable
 from lookonce.sources.cameras.camera import DAMAGED_FRAMES, UNDECODED_FRAMES, Camera, FrameCounts
 from lookonce.sources.cameras.stream import CONNECTING, DOWN, CameraStream
@@ -26,6 +28,13 @@ QUEUED_PACKETS = 1000
 _QUEUED_FRAMES = 30
 _TOO_SLOW = "it leaves frames out. --record-mode copy is far lighter"
 _RESTART_SECONDS = 1.0
+
+
+def copies_packets(settings: RunSettings, has_sub_stream: bool) -> bool:
+    """Say whether a camera is recorded by copying. With a sub-stream, that is the default for a folder."""
+    if has_sub_stream and settings.record and "record_mode" not in settings.model_fields_set:
+        return is_a_folder(settings.record)
+    return settings.record_mode == "copy"
 
 
 def _camera_stats(health: Component, counts: FrameCounts, unrecorded: int) -> dict[str, Any]:

@@ -15,12 +15,11 @@ from lookonce.runtime.base.health import Health
 from lookonce.runtime.base.threads import POLL_SECONDS, Stage, ThreadGroup
 from lookonce.runtime.cameras.models import CameraModels
 from lookonce.runtime.cameras.pacer import Pacer
-from lookonce.runtime.cameras.reader import QUEUED_PACKETS, CameraReader
+from lookonce.runtime.cameras.reader import QUEUED_PACKETS, CameraReader, copies_packets
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.outputs.thread import OutputThread
 from lookonce.settings.areas import Areas
 from lookonce.settings.camera import CameraOptions, CameraSettings
-from lookonce.settings.output_paths import is_a_folder
 from lookonce.settings.schema import RunSettings
 from lookonce.sinks.recording.camera import recorder_for
 from lookonce.sinks.recording.retention import Retention
@@ -70,13 +69,6 @@ def camera_detector(camera: CameraSettings, run: RunSettings, shared: PictureDet
     thresholds = camera.model_dump(include={"conf", "iou"}, exclude_none=True)
     classes = camera_classes(camera, run, shared.engines.model.info)
     return replace(shared, selection=replace(shared.selection, classes=classes, **thresholds))
-
-
-def _copies_packets(camera: CameraSettings, run: RunSettings) -> bool:
-    """Say whether the camera is recorded by copying. With a sub-stream, that is the default for a folder."""
-    if camera.detect_url and run.record and "record_mode" not in run.model_fields_set:
-        return is_a_folder(run.record)
-    return run.record_mode == "copy"
 
 
 @dataclass(frozen=True)
@@ -244,7 +236,7 @@ class CameraRegistry:
             recording = OutputThread(
                 recorder, parts.threads, self._recording, QUEUED_PACKETS, is_live=True, clock=time.thread_time
             )
-        copies = _copies_packets(camera.settings, settings)
+        copies = copies_packets(settings, has_sub_stream=len(camera.streams) > 1)
         needs_all_pixels = settings.show or (recorder is not None and not copies)
         reader = CameraReader(camera, detector, parts.scheduler, pacer, recorder, recording, copies, needs_all_pixels)
         self._readers = self._readers | {camera: reader}
