@@ -5,6 +5,7 @@ python benchmarks/cluster.py coordinator    its CPU time for 1000 simulated came
 """
 
 import argparse
+import contextlib
 import importlib.metadata
 import json
 import shutil
@@ -21,14 +22,14 @@ from lookonce.cluster.camera_list import CameraList
 from lookonce.cluster.camera_worker import WorkerReport
 from lookonce.cluster.coordinator import Coordinator
 from lookonce.cluster.nodes.connection import connected
+from lookonce.cluster.videos import ClusterVideos
 from lookonce.cluster.worker import WorkerPlatform
 from lookonce.events.event import new_event
-from lookonce.events.publisher import EventPublisher
 from lookonce.runtime.base.health import Health
 from lookonce.runtime.models import model_for
+from lookonce.runtime.outputs.publishing import Publishing
 from lookonce.settings.schema import RunSettings
-from lookonce.web.server import WebServer
-from lookonce.web.site import Site
+from lookonce.settings.settings_source import SettingsSource
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -113,23 +114,24 @@ def crowded_pool(settings, model):
 def coordinator(folder):
     """Measure the coordinator's CPU time while its workers report, and its metrics are read."""
     sources = [f"rtsp://127.0.0.1:9/{number}" for number in range(CAMERAS)]
-    settings = RunSettings.combine({"sources": sources, "events": folder / "events"})
+    settings = RunSettings.combine({"sources": sources, "events": folder / "events", "queue": folder, "web": 0})
     model = model_for(settings)
-    cameras = CameraList(settings, model.info, config=None, reread=None)
-    events = EventPublisher(settings, cameras.settings, Health())
+    cameras = CameraList(settings, model.info, SettingsSource({}))
     stopping = threading.Event()
-    with connected(None):
-        head = Coordinator(crowded_pool(settings, model), cameras, events, Health())
-        server = WebServer(Site(head, events, clips=None, rate=None), "127.0.0.1", port=0, token=None)
+    with connected(None), contextlib.ExitStack() as stack:
+        pool = crowded_pool(settings, model)
+        videos = ClusterVideos(settings, pool)
+        publishing = Publishing(stack, settings, cameras, lambda: videos, Health())
+        head = Coordinator(pool, cameras, publishing.events, videos, Health())
+        url = publishing.serve(head)
         running = threading.Thread(target=head.run, args=(stopping, None))
         running.start()
         while len({source["node"] for source in head.sources().values() if "node" in source}) < WORKERS:
             time.sleep(1)
         time.sleep(5)  # for the last cameras to move
-        _print_cost(server.url, settings.events)
+        _print_cost(url, settings.events)
         stopping.set()
         running.join()
-        server.close()
 
 
 def _print_cost(url, event_log):

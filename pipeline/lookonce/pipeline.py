@@ -10,6 +10,7 @@ from lookonce.runtime.plan import plan_run
 from lookonce.runtime.result_stream import ResultStream
 from lookonce.runtime.run import Run
 from lookonce.settings.schema import RunSettings
+from lookonce.settings.settings_source import SettingsSource
 from lookonce_engines.core.errors import InputError, LookonceError, RunError
 
 SourceName = str | int | Path | Mapping[str, Any]
@@ -30,15 +31,20 @@ class Pipeline:
         self,
         sources: SourceName | Iterable[SourceName] | RunSettings | None = None,
         *,
-        config: str | Path | None = None,
+        config: str | Path | SettingsSource | None = None,
         **settings: Any,
     ) -> None:
-        if not isinstance(sources, RunSettings):
-            sources = RunSettings.combine({"sources": sources, **settings}, config)
-        self.settings = sources
+        if isinstance(sources, RunSettings):  # the command line has read them, and may say from where
+            source = config if isinstance(config, SettingsSource) else SettingsSource({})
+            self.settings = sources
+        else:
+            assert not isinstance(config, SettingsSource)
+            listed = list(sources) if isinstance(sources, Iterator) else sources  # they are read again after an edit
+            source = SettingsSource({"sources": listed, **settings}, config, are_flags=False)
+            self.settings = source.read(RunSettings)
         if not self.settings.sources:
             raise InputError("There is nothing to read. Name a video, a picture, a folder or a camera, or try `demo`.")
-        self._run = Run(plan_run(self.settings))
+        self._run = Run(plan_run(self.settings), source)
         self._stream = ResultStream(self._run.may_be_last)
         self.health = self._run.health
 

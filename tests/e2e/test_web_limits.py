@@ -1,7 +1,7 @@
 """A web request past a stated limit is refused, and holds up no other."""
 
 import socket
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 
@@ -18,6 +18,7 @@ def ask(spotter, long_clip):
             client.sendall(request)
             return client
 
+        send.source = quote(str(long_clip)).encode()
         yield send
 
 
@@ -26,6 +27,7 @@ REQUESTS = {
     "within them": (HEAD + b"Connection: close\r\n\r\n", b"200"),
     "headers": (HEAD + b"Long: " + b"a" * 70_000, b"400"),
     "a body": (HEAD + b"Content-Length: 10000000000\r\n\r\nmore", b"413"),
+    "a long post": (HEAD.replace(b"GET", b"POST") + b"Content-Length: 1000001\r\n\r\nmore", b"413"),
     "a body in chunks": (HEAD + b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n", b"413"),
 }
 
@@ -50,7 +52,7 @@ def test_silent_connections_do_not_lock_others_out_for_long(ask, monkeypatch):
 
 def test_the_time_limit_spares_a_stream_and_holds_for_a_second_request(ask, monkeypatch):
     monkeypatch.setattr("lookonce.web.request_timeout.REQUEST_SECONDS", 2)
-    with ask(b"GET /previews?source=none HTTP/1.1\r\nHost: localhost\r\n\r\n") as stream:
+    with ask(b"GET /previews?source=%s HTTP/1.1\r\nHost: localhost\r\n\r\n" % ask.source) as stream:
         assert stream.recv(65536).startswith(b"HTTP/1.1 200")
         with ask(HEAD + b"\r\n") as client, client.makefile("rb") as answer:
             assert answer.readline().startswith(b"HTTP/1.1 200")
@@ -58,4 +60,5 @@ def test_the_time_limit_spares_a_stream_and_holds_for_a_second_request(ask, monk
             assert answer.read().endswith(b"}")
         stream.setblocking(False)
         with pytest.raises(BlockingIOError):  # a closed one would give b""
-            stream.recv(1)
+            while stream.recv(65536):
+                pass

@@ -38,8 +38,11 @@ def with_weak_detections(selection: Selection) -> Selection:
 class SourceAnalyzer:
     """Adds track ids, events and the lines to draw (strokes) to one source's frames, which must come in order."""
 
-    def __init__(self, name: str, areas: Areas, selection: Selection) -> None:
-        """Make the analyzer of the source `name`. Raise `InputError` if an area names a class that the model lacks."""
+    def __init__(self, name: str, areas: Areas, selection: Selection, started_at: float | None = None) -> None:
+        """Make the analyzer of the source `name`. Raise `InputError` if an area names a class that the model lacks.
+
+        `started_at` is the Unix time of a video's first frame. Without it, a video's events get the present time.
+        """
         self._name = name
         self._selection = selection
         self._tracker = Tracker(selection.conf)
@@ -51,7 +54,7 @@ class SourceAnalyzer:
         self._thumbnail: Pixels | None = None  # of the last frame, with --adaptive
         self._time = 0.0  # of the last frame
         self._measured_time = 0.0  # of the last frame that the network saw
-        self._clock_offset: float | None = None  # for a camera: Unix time less the source's
+        self._clock_offset = started_at  # Unix time less the source's
         self._has_begun = False
         self._is_paused = False  # the camera is down, and frames that are still under way must not start a visit
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any
 
 import typer
 from pydantic.fields import FieldInfo
@@ -11,10 +11,10 @@ from pydantic.fields import FieldInfo
 from lookonce.cli.registry import Command
 from lookonce.settings.areas import Areas
 from lookonce.settings.schema import Settings
+from lookonce.settings.settings_source import SettingsSource
 from lookonce_engines.core.settings.setting_types import flag_for
 from lookonce_engines.training.recipe import DATA_HELP
 
-S = TypeVar("S", bound=Settings)
 DataFlag = Annotated[Path, typer.Option("--data", metavar="PATH", help=DATA_HELP)]
 TrainingSplitFlag = Annotated[str | None, typer.Option("--split", metavar="NAME", help="Default: the one that trains.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
@@ -22,17 +22,6 @@ OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace output
 
 _ONLY_IN_A_CONFIG = (*Areas.model_fields, "alerts")
 _ConfigFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings. Flags override it.")]
-
-
-class SettingsSource(NamedTuple):
-    """Holds the flags and the config file's path, from which the settings can be read again."""
-
-    flags: dict[str, Any]
-    config: Path | None
-
-    def read(self, schema: type[S]) -> S:
-        """Return the settings of the config file as it is now, overridden by the flags."""
-        return schema.combine(self.flags, self.config, flags=True)
 
 
 def with_settings(

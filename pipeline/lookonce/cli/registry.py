@@ -32,6 +32,13 @@ def _run() -> Command:
     return run
 
 
+@_command("events", "Search a history or a log of events by camera, class, zone, type and time.")
+def _events() -> Command:
+    from lookonce.cli.commands.events import events
+
+    return events
+
+
 @_command("bench", "Time the whole pipeline and each stage, and name the bottleneck.")
 def _bench() -> Command:
     from lookonce.cli.commands.bench import bench

@@ -10,6 +10,7 @@ from lookonce.cli.console import messages, progress_bar
 from lookonce.cli.streams import log_health
 from lookonce.runtime.base.machine import tame_opencv
 from lookonce.settings.schema import RunSettings
+from lookonce.settings.settings_source import SettingsSource
 from lookonce_engines.core.concurrency.signals import on_first_signal
 
 if TYPE_CHECKING:
@@ -18,16 +19,19 @@ if TYPE_CHECKING:
 _PROGRESS_SECONDS = 0.2
 
 
-def run_to_the_end(settings: RunSettings, print_stats: Callable[[dict[str, Any]], None]) -> None:
+def run_to_the_end(
+    settings: RunSettings, print_stats: Callable[[dict[str, Any]], None], source: SettingsSource | None = None
+) -> None:
     """Run a pipeline, print its figures and the files that it wrote, and exit with 1 if it has lost something.
 
-    The first Ctrl-C or SIGTERM lets the frames under way finish, and a second one drops them.
+    The first Ctrl-C or SIGTERM lets the frames under way finish, and a second one drops them. With the `source` of
+    the settings, the cameras follow edits of its config file.
     """
     from lookonce.pipeline import Pipeline
     from lookonce.runtime.run import IncompleteRun
 
     tame_opencv()
-    pipeline = Pipeline(settings)
+    pipeline = Pipeline(settings, config=source)
     pipeline.health.add(log_health)
     status = 0
     with on_first_signal(pipeline.stop):
@@ -37,7 +41,7 @@ def run_to_the_end(settings: RunSettings, print_stats: Callable[[dict[str, Any]]
         except IncompleteRun:
             status = 1
         print_stats(pipeline.stats)
-        outputs = settings.record, settings.jsonl, settings.events, settings.clips, settings.stats
+        outputs = settings.record, settings.jsonl, settings.events, settings.clips, settings.history, settings.stats
         written = [str(path) for path in outputs if path and path.exists()]
         if written:
             messages.print(f"Wrote {', '.join(written)}")

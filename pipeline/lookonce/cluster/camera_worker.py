@@ -1,6 +1,7 @@
 """Defines the worker that watches its share of the cameras, with an ordinary run."""
 
 import logging
+import os
 import threading
 import time
 from collections import deque
@@ -15,6 +16,8 @@ from lookonce.cluster.cost_meter import CostMeter
 from lookonce.cluster.worker import LogMessage, Worker
 from lookonce.cluster.worker_handle import Call
 from lookonce.events.event import Event, new_event
+from lookonce.history.videos.description import StoredFile
+from lookonce.history.videos.store import VideoChanges
 from lookonce.runtime.base.health import Component, HealthReport
 from lookonce.runtime.cameras.registry import CameraSpec
 from lookonce.runtime.plan import plan_run
@@ -48,6 +51,7 @@ class WorkerReport(NamedTuple):
     shortfall: str | None  # what the worker has failed to deliver so far
     messages: list[LogMessage]
     needs_cameras: bool  # its lease has run out, so it must be sent its cameras again
+    videos: VideoChanges = VideoChanges()
 
 
 def idle_source(state: str) -> dict[str, Any]:
@@ -112,7 +116,7 @@ class CameraWorker(Worker):
         """
         with self._lock:
             self._polled_at = time.monotonic()
-            self._run.retain(file_names)
+            self._run.videos.retain(file_names)
             if cameras is not None:
                 self._has_cameras = True
                 self._models = models or {}
@@ -126,6 +130,22 @@ class CameraWorker(Worker):
     def previews(self, names: Collection[str]) -> dict[str, bytes]:
         """Return a JPEG of the newest result of each of these cameras."""
         return self._run.outputs.view.previews(names)
+
+    def still(self, name: str, with_boxes: bool) -> bytes:
+        """Return a large JPEG of a camera's newest result."""
+        return self._run.outputs.view.still(name, with_boxes)
+
+    def ask_videos(self, method: str, *arguments: Any) -> Any:
+        """Return what a method of this node's `LocalVideos` answers."""
+        return getattr(self._run.videos.store, method)(*arguments)
+
+    def read_video(self, file: StoredFile, offset: int, count: int) -> tuple[bytes, int] | None:
+        """Return bytes of a video, a log or a snapshot, and the file's size. Return None if this node lacks it."""
+        with suppress(OSError), self._run.videos.store.open(file) as content:
+            size = content.seek(0, os.SEEK_END)
+            content.seek(offset)
+            return content.read(count), size
+        return None
 
     def finish(self) -> WorkerReport:
         """End the run, and report its last events."""
@@ -180,6 +200,7 @@ class CameraWorker(Worker):
                 shortfall=self._run.health.shortfall(),
                 messages=self._take_log_messages(),
                 needs_cameras=not self._has_cameras,
+                videos=self._run.videos.store.take_changes(),
             )
 
     def _announce_new_refusals(self, refused: dict[str, str]) -> None:

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 from lookonce.cluster.assignment import CameraAssignment, CameraCost, WorkerCapacity
 from lookonce.cluster.camera_list import CameraList
 from lookonce.cluster.camera_worker import LEASE_SECONDS, WorkerReport, idle_source
+from lookonce.cluster.videos import ClusterVideos
 from lookonce.cluster.worker_handle import Call, WorkerHandle, WorkerLost
 from lookonce.events.event import new_event
 from lookonce.events.publisher import EventPublisher
 from lookonce.runtime.base.health import Component, Health, HealthReport
+from lookonce.runtime.cameras.following import REFRESH_SECONDS
 from lookonce.runtime.cameras.registry import CameraSpec
-from lookonce.settings.areas import Areas
 
 if TYPE_CHECKING:
     from lookonce.cluster.worker_pool import WorkerPool
@@ -26,7 +27,6 @@ log = logging.getLogger(__name__)
 
 _SILENT_SECONDS = LEASE_SECONDS + 2  # by then, a worker that is cut off has stopped its cameras
 _REBALANCE_SECONDS = 30
-_UPKEEP_SECONDS = 0.5  # for the config file, the event outputs and the log
 _PREVIEW_SECONDS = 1
 _FINISH_SECONDS = 5
 _GATHER_SECONDS = 5  # for which a new worker waits for others that are starting too, so that cameras move once
@@ -59,12 +59,14 @@ class Coordinator:
         pool: "WorkerPool",
         cameras: CameraList,
         events: EventPublisher,
+        videos: ClusterVideos,
         health: Health,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._pool = pool
         self._cameras = cameras
         self._events = events
+        self._videos = videos
         self._health = health
         self._clock = clock
         # The web server's threads read these two, so each is replaced as a whole when its keys change.
@@ -83,7 +85,7 @@ class Coordinator:
         while not stopping.is_set() and self._clock() < deadline:
             now = self._clock()
             if now >= upkeep_at:
-                upkeep_at = now + _UPKEEP_SECONDS
+                upkeep_at = now + REFRESH_SECONDS
                 self._do_upkeep()
             if now >= rebalance_at:
                 rebalance_at = now + _REBALANCE_SECONDS
@@ -114,10 +116,10 @@ class Coordinator:
                 reports.append({**report, "name": name})
         return reports
 
-    def areas(self, name: str) -> Areas:
-        """Return the zones, lines and masks of a camera."""
-        spec = self._cameras.specs.get(name)
-        return spec.settings if spec else Areas()
+    def still(self, name: str, with_boxes: bool) -> bytes:
+        """Fetch a large JPEG of a camera's newest result from its worker."""
+        worker = self._assigned.get(name)
+        return (worker and self._videos.ask(worker, "still", name, with_boxes)) or b""
 
     def previews(self, names: Collection[str]) -> dict[str, bytes]:
         """Fetch a JPEG of each of these cameras from its worker. Those of a slow worker are left out."""
@@ -171,6 +173,7 @@ class Coordinator:
         if not lost:
             return
         for worker in lost:
+            self._videos.forget(worker)
             self._note_shortfall(worker)
             for name in self._states[worker].sources:
                 self._events.end_visits(name, _WORKER_LOST)
@@ -193,6 +196,7 @@ class Coordinator:
         worker.log_messages(report.messages)
         if report.events:
             self._events.publish(report.events)
+        self._videos.note_report(worker, report.videos)
         self._costs |= report.costs
         state = self._states[worker]
         state.sources = report.sources

@@ -6,7 +6,7 @@ only after `connected` has made those settings.
 
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 from lookonce.cluster.archive import Archive, ArchiveCounts
@@ -15,29 +15,31 @@ from lookonce.cluster.camera_list import CameraList
 from lookonce.cluster.camera_worker import CameraWorker
 from lookonce.cluster.coordinator import Coordinator
 from lookonce.cluster.nodes.connection import connected
+from lookonce.cluster.videos import ClusterVideos
 from lookonce.events.counts import CountRow
-from lookonce.events.publisher import EventPublisher
 from lookonce.events.receivers import RECEIVER_KEYS
 from lookonce.runtime.base.health import Health, HealthReport
 from lookonce.runtime.models import model_for
 from lookonce.runtime.outputs.checks import check_run_outputs
+from lookonce.runtime.outputs.publishing import Publishing
 from lookonce.settings.areas import Areas
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings
+from lookonce.settings.settings_source import SettingsSource
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.settings.setting_types import flag_for
 from lookonce_engines.inference.nms import class_numbers
 
-_COORDINATORS_SETTINGS = ("events", "alert_log", *RECEIVER_KEYS, "web", "web_token", "duration")
+_COORDINATORS_SETTINGS = ("events", "alert_log", *RECEIVER_KEYS, "history", "web", "web_token", "duration")
 _NOT_FOR_CAMERAS = ("jsonl", "frames", "show", "stats")
-_NOT_FOR_VIDEOS = ("clips", "alert_log", *RECEIVER_KEYS, "web", "show", "stats", "keep_days", "keep_gb")
+_RETENTION = ("keep_days", "keep_gb", "keep_clips_days", "keep_clips_gb")
+_NOT_FOR_VIDEOS = ("clips", "alert_log", *RECEIVER_KEYS, "history", "web", "show", "stats", *_RETENTION)
 
 
 def watch_cameras(
     settings: RunSettings,
     address: str | None,
-    config: Path | None,
-    reread: Callable[[], RunSettings],
+    source: SettingsSource,
     stopping: threading.Event,
     health: Health,
 ) -> tuple[list[HealthReport], list[CountRow]]:
@@ -49,23 +51,20 @@ def watch_cameras(
     if settings.record and not is_a_folder(settings.record):
         raise InputError("In a cluster, --record names a folder.")
     model = model_for(settings)
-    cameras = CameraList(settings, model.info, config, reread)
+    cameras = CameraList(settings, model.info, source)
     warn_of_idle_settings(settings)
     # Recordings and clips are written on the workers' machines, and so are not checked here.
     check_run_outputs(settings.model_copy(update={"record": None, "clips": None}), [], model.files)
     with ExitStack() as stack:
-        events = stack.enter_context(closing(EventPublisher(settings, cameras.settings, health)))
         stack.enter_context(connected(address))
         from lookonce.cluster.worker_pool import WorkerPool
 
         pool = WorkerPool(_for_camera_workers(settings), model, CameraWorker)
-        coordinator = Coordinator(pool, cameras, events, health)
-        if settings.web:
-            from lookonce.web.server import WebServer
-            from lookonce.web.site import Site
-
-            site = Site(coordinator, events, settings.clips, settings.rate)
-            stack.enter_context(closing(WebServer(site, settings.web.host, settings.web.port, settings.web_token)))
+        videos = ClusterVideos(settings, pool)
+        publishing = Publishing(stack, settings, cameras, lambda: videos, health)
+        events = publishing.events
+        coordinator = Coordinator(pool, cameras, events, videos, health)
+        publishing.serve(coordinator)
         coordinator.run(stopping, settings.duration)
     return coordinator.health(), events.summary.counts.rows()
 
@@ -94,6 +93,8 @@ def _for_camera_workers(settings: RunSettings) -> RunSettings:
     # Each camera brings its classes and areas with it, since only its own model may know those names.
     of_cameras = {"sources": (), "classes": None, **dict.fromkeys(Areas.model_fields, ())}
     changes = {**dict.fromkeys(_COORDINATORS_SETTINGS), **folders, **of_cameras, "track": True}
+    if settings.web:
+        changes["corrections"] = Path("corrections")  # a worker writes none, but then keeps clean frames for them
     return settings.model_copy(update=changes)
 
 

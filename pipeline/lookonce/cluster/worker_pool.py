@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.1  # between two looks for replies
 _NODE_CHECK_SECONDS = 2  # between two looks for new nodes
 _RESTART_SECONDS = 5  # before a lost worker is replaced
-_CALLS_AT_ONCE = 3  # a poll, a request for previews, and the call to finish
+_CALLS_AT_ONCE = 4  # a poll, a request for previews, one for videos, and the call to finish
 _START_UP_METHODS = ("platform", "build", "start")
 
 

@@ -11,7 +11,7 @@ from lookonce.events.event import Event
 from lookonce.settings.alerts import AlertRule
 
 # An object that passes from one zone or line to the next within this time is still on the same visit.
-_VISIT_GAP_SECONDS = 10
+VISIT_GAP_SECONDS = 10
 _KEPT_ENDED_VISITS = 1000
 _SIGNS_OF_A_VISIT = ("enter", "move", "dwell", "leave", "cross")
 
@@ -58,7 +58,7 @@ class Alerter:
             return None
         key = (event["source"], event["track"])
         visit = self._visits.pop(key, None)
-        if visit is None or (not visit.zones and abs(event["time"] - visit.last_time) > _VISIT_GAP_SECONDS):
+        if visit is None or (not visit.zones and abs(event["time"] - visit.last_time) > VISIT_GAP_SECONDS):
             visit = _Visit(event["time"])
             self._forget_ended_visits()
         self._visits[key] = visit

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from lookonce.events.delivery import Delivery, receiver_digest
 from lookonce.events.event import Event, alerts_among, is_internal, public_events
@@ -24,10 +25,22 @@ _LAST_SECONDS_OF_CAMERAS = 1.5
 _LAST_SECONDS_OF_FILES = 30
 
 
+class EventKeeper(Protocol):
+    """Keeps events for later searches, as the history does."""
+
+    path: Path
+
+    def add(self, events: Sequence[Event]) -> None:
+        """Accept events of any type, without waiting."""
+
+
 class EventPublisher:
     """Gives events to the running counts, the receivers' queues and the logs. A failure of one spares the others."""
 
-    def __init__(self, settings: RunSettings, cameras: Mapping[str, Areas], health: Health) -> None:
+    def __init__(
+        self, settings: RunSettings, cameras: Mapping[str, Areas], health: Health, history: EventKeeper | None = None
+    ) -> None:
+        self._history = history
         self._log = EventLog(settings.events) if settings.events else None
         self.summary = EventSummary(self._log.earlier() if self._log else ())
         self.summary.set_cameras(cameras)
@@ -37,8 +50,8 @@ class EventPublisher:
         self._deliveries = [Delivery(state_folder(settings), receiver) for receiver in receivers]
         self._visits = OpenVisits()
         self._journal: VisitJournal | None = None
-        if cameras and (settings.events or receivers):
-            self._journal = VisitJournal(_journal_path(settings, receivers), self._visits)
+        if cameras and (settings.events or receivers or history):
+            self._journal = VisitJournal(_journal_path(settings, receivers, history), self._visits)
         for part in (*self._logs, self._journal, *self._deliveries, *(each.queue for each in self._deliveries)):
             if part is not None:
                 health.add(part.health)
@@ -90,7 +103,7 @@ class EventPublisher:
             log.close()
 
     def _send(self, events: Sequence[Event]) -> None:
-        """Give events to each output. The log comes last, so whatever is in it will be delivered."""
+        """Give events to each output. The logs and the history come last, so what they have will be delivered."""
         self.summary.add(events)
         for delivery in self._deliveries:
             delivery.add([event for event in events if not is_internal(event)])
@@ -98,9 +111,11 @@ class EventPublisher:
             self._log.add(public_events(events))
         if self._alert_log:
             self._alert_log.add(alerts_among(events))
+        if self._history:
+            self._history.add(events)
 
 
-def _journal_path(settings: RunSettings, receivers: Sequence[Receiver]) -> Path:
+def _journal_path(settings: RunSettings, receivers: Sequence[Receiver], history: EventKeeper | None) -> Path:
     """Return the path of the file that records who is in which zone, for the next run to read after a kill.
 
     Its name is a hash of the event log and the receivers, since those who got an `enter` are owed its `leave`.
@@ -110,4 +125,6 @@ def _journal_path(settings: RunSettings, receivers: Sequence[Receiver]) -> Path:
         outputs.append(f"standard output in {Path.cwd()}")
     elif settings.events:
         outputs.append(os.path.realpath(settings.events))
+    if history and not outputs:
+        outputs.append(os.path.realpath(history.path))
     return state_folder(settings) / f"visits-{hashlib.sha256(repr(outputs).encode()).hexdigest()[:16]}.jsonl"

@@ -41,7 +41,7 @@ class QueueFile:
             self.rows = self._prepare_and_read()  # each event's text and rejections, by its place
         except BaseException as error:
             self.close()
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE_CODES:
+            if is_damage(error):
                 raise Damaged from error
             raise
 
@@ -82,8 +82,13 @@ class QueueFile:
         return {place: (body, rejections) for place, body, rejections in rows}
 
 
+def is_damage(error: BaseException) -> bool:
+    """Say whether an error means that an SQLite file is corrupt."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE_CODES
+
+
 def remove(path: Path) -> None:
-    """Remove a closed queue file."""
+    """Remove a closed SQLite file and its journal."""
     for suffix in ("", *_JOURNAL_SUFFIXES):
         Path(f"{path}{suffix}").unlink(missing_ok=True)
 

@@ -10,6 +10,7 @@ class Source:
 
     def __init__(self, name: str) -> None:
         self.name = name  # for messages, events and the page; it never holds a password
+        self.started_at: float | None = None  # the Unix time of a video's first frame, if the user has given it
 
     def __str__(self) -> str:
         return self.name

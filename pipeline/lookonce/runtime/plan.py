@@ -15,6 +15,7 @@ from lookonce.runtime.outputs.checks import check_run_outputs, recording_targets
 from lookonce.runtime.stages.capture import Capture
 from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
 from lookonce.settings.schema import RunSettings
+from lookonce.settings.times import start_of
 from lookonce.sources.cameras.camera import MAX_CAMERAS
 from lookonce.sources.cameras.two_streams import camera_for
 from lookonce.sources.files.base import FileSource
@@ -53,11 +54,13 @@ def plan_run(settings: RunSettings) -> RunPlan:
     Raises `InputError` for whatever cannot work.
     """
     specs = camera_specs(settings.cameras, settings)
-    camera_origins = _check_cameras(specs, is_only_source=len(settings.sources) == 1)
+    camera_origins = check_cameras(specs, is_only_source=len(settings.sources) == 1)
     if settings.sources:
         warn_of_idle_settings(settings)
     names = [source for source in settings.sources if isinstance(source, str)]
     files = find_sources(names, settings.record, settings.show, hardware_decoder(settings.decoder))
+    for file in files:
+        file.started_at = start_of(file.name, settings.start_time) if settings.start_time and file.is_video else None
     file_origins = [origin for source in files for origin in source.origins]
     targets = {}
     if settings.record:  # a camera's segments are not among these
@@ -114,7 +117,7 @@ def _load_models(
     return detectors[0]
 
 
-def _check_cameras(specs: dict[str, CameraSpec], is_only_source: bool) -> list[Origin]:
+def check_cameras(specs: dict[str, CameraSpec], is_only_source: bool) -> list[Origin]:
     """Raise `InputError` if a camera's settings cannot work, without connecting. Return each camera's `Origin`."""
     if len(specs) > MAX_CAMERAS:
         raise InputError(f"There are {len(specs)} cameras, and the limit for one run is {MAX_CAMERAS}.")

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from lookonce.runtime.base.channel import Aborted, Channel
 from lookonce.runtime.base.health import Component, Health
 from lookonce.runtime.base.machine import release_freed_memory
 from lookonce.runtime.base.threads import POLL_SECONDS, ThreadGroup
+from lookonce.runtime.cameras.following import REFRESH_SECONDS
 from lookonce.runtime.cameras.reader import COUNTS_BEFORE_THE_START
 from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
 from lookonce.runtime.cameras.scheduler import FrameScheduler
@@ -24,14 +25,17 @@ from lookonce.runtime.chores import Chores
 from lookonce.runtime.disks import Disks
 from lookonce.runtime.outputs.opening import RunOutputs
 from lookonce.runtime.plan import RunPlan
+from lookonce.runtime.run_cameras import RunCameras
 from lookonce.runtime.stages.detect import DetectionStages
 from lookonce.runtime.stages.dispatch import Dispatcher
 from lookonce.runtime.stages.schedule import Scheduling
 from lookonce.runtime.statistics import RunStatistics
+from lookonce.runtime.videos import RunVideos
 from lookonce.settings.camera import CameraOptions
-from lookonce.settings.output_paths import is_a_folder, state_folder
+from lookonce.settings.output_paths import state_folder
+from lookonce.settings.settings_source import SettingsSource
 from lookonce.sinks.events import EventTarget
-from lookonce.sinks.recording.retention import SWEEP_SECONDS, Retention
+from lookonce.sinks.recording.retention import SWEEP_SECONDS
 from lookonce_engines.core.errors import LookonceError, RunError
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
@@ -50,8 +54,11 @@ class IncompleteRun(RunError):
 class Run:
     """One run from its start to its end. `Pipeline` is its public face, and a cluster's worker uses it directly."""
 
-    def __init__(self, plan: RunPlan) -> None:
-        """Load the engine and create the parts of the run that `plan` describes. No thread starts before `start`."""
+    def __init__(self, plan: RunPlan, source: SettingsSource | None = None) -> None:
+        """Load the engine and create the parts of the run that `plan` describes. No thread starts before `start`.
+
+        With the `source` of the plan's settings, the cameras follow edits of its config file.
+        """
         self.plan = plan
         self.health = Health()
         settings = plan.settings
@@ -65,7 +72,8 @@ class Run:
         self._detection = DetectionStages(
             self._threads, self._detector_for, self._options_of, engine, self._detection_health
         )
-        has_limit = plan.is_live and (settings.keep_days or settings.keep_gb)
+        self.videos = RunVideos(settings, plan.is_live)
+        self._followed = RunCameras(plan, source or SettingsSource({}))
         self._parts = RunParts(
             settings,
             plan.models,
@@ -73,10 +81,10 @@ class Run:
             self.health,
             FrameScheduler(engine.concurrency, engine.max_batch),
             self._threads.channel(1) if settings.tracks else None,
-            Retention(settings.keep_days, settings.keep_gb) if has_limit else None,
+            self.videos.observer,  # type: ignore[arg-type]
         )
         self.cameras = CameraRegistry(self._parts)
-        self.outputs = RunOutputs(self._parts, self.cameras, plan.is_live, self._batch)
+        self.outputs = RunOutputs(self._parts, self.cameras, self.videos, plan.is_live, self._batch)
         self._scheduling = Scheduling(self._parts.scheduler, self.cameras, settings, plan.stopping)
         self._counts = EventCounts()
         self._results: Channel[OutputItem] = self._threads.channel(1)
@@ -92,12 +100,10 @@ class Run:
         self._statistics = RunStatistics()
         atexit.register(self._close_at_exit)
         try:
-            areas = {name: spec.settings for name, spec in plan.cameras.items()}
-            self.outputs.open(areas, plan.recordings, event_target, self.stop)
+            self.outputs.open(self._followed, plan.recordings, event_target, self.stop)
             if plan.is_live:
-                self.retain([spec.file_name for spec in plan.cameras.values()])
+                self._update_cameras()
                 self._start_chores()
-                self.cameras.update(plan.cameras)
                 self._chores.repeat(self.cameras.review, _REVIEW_SECONDS)
             self._start_stages(publishes_here=event_target is None)
         except BaseException:
@@ -106,18 +112,6 @@ class Run:
                 self.close()
             raise
         self.has_started = True
-
-    def retain(self, file_names: Collection[str]) -> None:
-        """Apply --keep-days and --keep-gb to the recordings and clips of the cameras with these folder names.
-
-        Call it before anything is recorded into those folders.
-        """
-        settings = self.plan.settings
-        if self._parts.retention:
-            roots = [settings.clips] if settings.clips else []
-            if settings.record and is_a_folder(settings.record):
-                roots.append(settings.record)
-            self._parts.retention.cover(root / name for root in roots for name in file_names)
 
     def results(self) -> Iterator[OutputItem]:
         """Yield all that comes out of the last stage, and at the end wait until the outputs have written everything."""
@@ -214,13 +208,33 @@ class Run:
         self.health.add(builds)
         self._chores.repeat(lambda: self._review(builds), _REVIEW_SECONDS)
         self._chores.repeat(release_freed_memory, _TIDY_SECONDS)
-        written = [settings.record, settings.clips, settings.jsonl, settings.events, settings.alert_log]
+        written = [
+            settings.record,
+            settings.clips,
+            settings.jsonl,
+            settings.events,
+            settings.alert_log,
+            settings.history,
+        ]
         if settings.publishes_events:
             written.append(state_folder(settings))
         self._chores.repeat(Disks([path for path in written if path], self.health).check, _DISK_SECONDS)
-        if retention := self._parts.retention:
+        if self.plan.cameras and (self._followed.config or settings.web):
+            self._chores.repeat(self._follow_changes, REFRESH_SECONDS)
+        if retention := self.videos.retention:
             self.health.add(retention.health)
             self._chores.repeat(retention.sweep, SWEEP_SECONDS, retention.health)
+
+    def _follow_changes(self) -> None:
+        if self._followed.refresh():
+            self._update_cameras()
+
+    def _update_cameras(self) -> None:
+        specs = self._followed.specs
+        self.videos.retain([spec.file_name for spec in specs.values()])
+        if self.outputs.publisher:
+            self.outputs.publisher.summary.set_cameras(self._followed.settings)
+        self.cameras.update(specs)
 
     def _review(self, builds: Component) -> None:
         if problem := self.plan.models.problem:

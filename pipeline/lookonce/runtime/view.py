@@ -9,19 +9,17 @@ from lookonce.media.source import Source
 from lookonce.runtime.base.health import UP, Health, HealthReport
 from lookonce.runtime.cameras.newest_result import NewestResult
 from lookonce.runtime.cameras.registry import CameraRegistry
-from lookonce.settings.areas import Areas
 
 
 class RunView:
-    """Gives the states, zones and previews of a run's sources, as `web.view.View` describes.
+    """Gives the states and pictures of a run's sources, as `web.view.View` describes.
 
     It keeps each source's newest frame, and encodes a preview only when someone asks for one.
     """
 
-    def __init__(self, cameras: CameraRegistry, health: Health, areas_of_files: Areas) -> None:
+    def __init__(self, cameras: CameraRegistry, health: Health) -> None:
         self._cameras = cameras
         self._health = health
-        self._areas_of_files = areas_of_files
         self._files: dict[Source, NewestResult] = {}
 
     def observe(self, item: Item) -> None:
@@ -46,15 +44,18 @@ class RunView:
         """Return the health of every part of the run."""
         return self._health.reports()
 
-    def areas(self, name: str) -> Areas:
-        """Return the zones, lines and masks of a source."""
-        own = (reader.camera.settings for reader in self._cameras.readers if reader.camera.name == name)
-        return next(own, self._areas_of_files)
-
     def previews(self, names: Collection[str]) -> dict[str, bytes]:
         """Return a JPEG of the newest result of each of these sources that has one."""
-        newest = self._files_by_name() | {reader.camera.name: reader.newest for reader in self._cameras.readers}
+        newest = self._newest_by_name()
         return {name: jpeg for name in names if name in newest and (jpeg := newest[name].preview())}
+
+    def still(self, name: str, with_boxes: bool) -> bytes:
+        """Return a large JPEG of a source's newest result, or empty bytes if it has none."""
+        newest = self._newest_by_name().get(name)
+        return newest.still(with_boxes) if newest else b""
+
+    def _newest_by_name(self) -> dict[str, NewestResult]:
+        return self._files_by_name() | {reader.camera.name: reader.newest for reader in self._cameras.readers}
 
     def _files_by_name(self) -> dict[str, NewestResult]:
         """Return each file's newest result by the file's name, with any bytes that are not valid text replaced."""

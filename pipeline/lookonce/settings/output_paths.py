@@ -1,10 +1,13 @@
 """What a run's settings imply about its outputs."""
 
+import hashlib
 import logging
+import os
 from pathlib import Path
 
 import platformdirs
 
+from lookonce.runtime.base.line_file import STANDARD_OUTPUT
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.settings.setting_types import flag_for
@@ -26,23 +29,43 @@ def state_folder(settings: RunSettings) -> Path:
     return settings.queue or platformdirs.user_state_path("lookonce")
 
 
+def history_path(settings: RunSettings) -> Path | None:
+    """Return the file of the run's history, if it keeps one.
+
+    The default one is named after the run's main output. So a later run finds it again, and an unrelated one does not.
+    """
+    if settings.history or not settings.web:
+        return settings.history
+    outputs = (segments_folder(settings), settings.clips, settings.events)
+    owner = next((path for path in outputs if path and path != STANDARD_OUTPUT), Path.cwd())
+    digest = hashlib.sha256(os.fsencode(os.path.realpath(owner))).hexdigest()[:16]
+    return state_folder(settings) / f"history-{digest}.sqlite"
+
+
+def segments_folder(settings: RunSettings) -> Path | None:
+    """Return the folder of `--record`, unless that names one file."""
+    return settings.record if settings.record and is_a_folder(settings.record) else None
+
+
 def warn_of_idle_settings(settings: RunSettings) -> None:
     """Name each setting that has nothing to act on. Refuse those that contradict the output that they are for."""
     has_cameras = bool(settings.cameras)
-    records_segments = has_cameras and settings.record is not None and is_a_folder(settings.record)
+    records_segments = has_cameras and segments_folder(settings) is not None
     has_retention = records_segments or (has_cameras and settings.clips is not None)
     needs = {
         ("record_mode", "segment"): (records_segments, "cameras that are recorded into a folder"),
         ("keep_days", "keep_gb"): (has_retention, "cameras with a --record folder or --clips"),
+        ("keep_clips_days", "keep_clips_gb"): (has_cameras and settings.clips is not None, "cameras with --clips"),
+        ("start_time",): (len(settings.cameras) < len(settings.sources) and settings.tracks, "the events of videos"),
         ("encoder",): (settings.record is not None, "--record"),
         ("pre_roll", "post_roll"): (settings.clips is not None, "--clips"),
         ("webhook_sends",): (settings.webhook is not None, "--webhook"),
-        ("web_token",): (settings.web is not None, "--web"),
+        ("web_token", "corrections"): (settings.web is not None, "--web"),
         ("queue",): (settings.publishes_events, "events"),
         ("rate", "transport", "verify", "capture_size", "capture_rate"): (has_cameras, "cameras"),
     }
-    if not has_cameras and any(rule.hours for rule in settings.alerts):
-        log.warning("An alert rule's `hours` go by this machine's clock, and not by when a video was made.")
+    if not (has_cameras or settings.start_time) and any(rule.hours for rule in settings.alerts):
+        log.warning("An alert rule's `hours` go by this machine's clock. Give --start-time for when a video was made.")
     for keys, (is_met, purpose) in needs.items():
         for key in keys:
             if is_met or getattr(settings, key) == RunSettings.model_fields[key].default:

@@ -12,6 +12,7 @@ from lookonce.settings.camera import CameraOptions, CameraSettings
 from lookonce.settings.mistakes import explain_mistake
 from lookonce.settings.secrets import secret_setting
 from lookonce.settings.sources import Sources, source_in
+from lookonce.settings.times import StartTime
 from lookonce.settings.web import Port, Token
 from lookonce_engines.backends.registry import BACKEND_CHOICES, BackendChoice
 from lookonce_engines.core.errors import InputError, did_you_mean
@@ -220,6 +221,13 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
         None, "N", "Delete the cameras' segments and clips at this age. Default: never.", gt=0
     )
     keep_gb: float | None = setting(None, "N", "Delete the oldest of them past this total. Default: never.", gt=0)
+    keep_clips_days: float | None = setting(
+        None, "N", "Delete clips and snapshots at this age instead, and after segments when space is short.", gt=0
+    )
+    keep_clips_gb: float | None = setting(None, "N", "The most that clips may take. They then go after segments.", gt=0)
+    start_time: StartTime | None = setting(
+        None, "TIME|name", "When the videos began, for their events. `name` reads that from each file's name."
+    )
     track: bool = setting(False, "", "Give each object a lasting id, and draw its trail.")
     adaptive: bool = setting(False, "", "Run the network only when the picture calls for it, and track in between.")
     events: UserPath | None = setting(None, "PATH|-", "Add a line of JSON for each event. Zones go in --config.")
@@ -231,8 +239,14 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
     queue: UserPath | None = setting(
         None, "FOLDER", "Where events wait for their receivers. Default: the user's state folder."
     )
-    web: Port | None = setting(None, "[HOST:]PORT", "Serve a live page, /metrics and /healthz. Default host: loopback.")
+    history: UserPath | None = setting(
+        None, "FILE", "Keep events and videos searchable, in SQLite. Default with --web: in the state folder."
+    )
+    web: Port | None = setting(None, "[HOST:]PORT", "Serve the page, /metrics and /healthz. Default host: loopback.")
     web_token: Token | None = secret_setting("TOKEN", "What visitors must show. Any other host needs one.")
+    corrections: UserPath | None = setting(
+        None, "FOLDER", "Where the page keeps frames that are marked as wrong. Default: `corrections`."
+    )
     jsonl: UserPath | None = setting(None, "PATH|-", "Write a line of JSON for each frame.")
     stats: UserPath | None = setting(None, "PATH", "Write the run's figures as JSON.")
     overwrite: bool = setting(False, "", "Replace outputs that exist.")
@@ -264,7 +278,7 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
     @property
     def publishes_events(self) -> bool:
         """Say whether any output takes events."""
-        return any(getattr(self, key) for key in ("events", "alert_log", "clips", "web", *RECEIVER_KEYS))
+        return any(getattr(self, key) for key in ("events", "alert_log", "clips", "history", "web", *RECEIVER_KEYS))
 
     @property
     def tracks(self) -> bool:

@@ -48,6 +48,8 @@ class EventSink(Sink[OutputItem]):
     def write(self, item: OutputItem) -> None:
         if self._clip_settings and isinstance(item, Frame) and item.origin.is_video:
             events = self._recorder_for(item).add(item)
+        elif item.source in self._recorders and any(event["type"] == "camera_down" for event in item.events):
+            events = self._recorders[item.source].add_outage(item.events)
         else:
             events = item.events
         if isinstance(item, LiveFrame) and alerts_among(events):

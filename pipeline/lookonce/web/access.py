@@ -3,11 +3,15 @@
 import hashlib
 import hmac
 import re
+from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+PAGE_FOLDER = Path(__file__).parent / "page"
+MAX_BODY_BYTES = 1_000_000
 
 _LOOPBACK_HOST = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 _COOKIE_SECONDS = 400 * 86400  # the longest that browsers keep one
@@ -18,6 +22,8 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
+_OPEN_PATHS = ("/style/base.css", "/icon.svg")  # what the page that asks for the token needs
+_WRONG_TOKEN_NOTE = 'id="wrong-token" hidden'
 
 
 class AccessControl:
@@ -29,22 +35,50 @@ class AccessControl:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer one request, here or through the application."""
+        request = Request(scope)
+        headers = dict(_HEADERS)
+        if scope["path"] == "/previews":
+            # A page on another port may show them. One of another site must know the token: a cookie will not do.
+            has_token = self._token_digest and "token" in request.query_params
+            headers["Cross-Origin-Resource-Policy"] = "cross-origin" if has_token else "same-site"
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                for name, value in headers.items():
+                    MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        responder = self._own_response(Request(scope)) or self._app
+        responder = self._own_response(request) or self._app
         await responder(scope, receive, send_with_headers)
 
     def _own_response(self, request: Request) -> Response | None:
         """Return a refusal or a redirection, or None if the application is to answer."""
-        if request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers:
-            return PlainTextResponse("No request here has a body.\n", 413, {"Connection": "close"})
-        if self._token_digest:
-            return _check_token(request, self._token_digest)
-        return _check_host(request)
+        if refusal := _check_body(request) or _check_sender(request):
+            return refusal
+        if self._token_digest is None:
+            return _check_host(request)
+        return None if request.scope["path"] in _OPEN_PATHS else _check_token(request, self._token_digest)
+
+
+def _check_body(request: Request) -> Response | None:
+    limit = MAX_BODY_BYTES if request.method == "POST" else 0
+    if int(request.headers.get("content-length", "0")) > limit or "transfer-encoding" in request.headers:
+        text = f"Only a POST has a body here, with a stated length of up to {MAX_BODY_BYTES:,} bytes.\n"
+        return PlainTextResponse(text, 413, {"Connection": "close"})
+    return None
+
+
+def _check_sender(request: Request) -> Response | None:
+    """Refuse a request of another site's page, or another port's, that would write or cause work.
+
+    Such a page cannot send a header of its own without this server's consent, which it never gets. Nor can it change
+    Sec-Fetch-Site, which browsers send to loopback and over HTTPS.
+    """
+    writes = request.method not in ("GET", "HEAD")
+    is_foreign = request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    if (writes and "x-lookonce" not in request.headers) or (is_foreign and request.scope["path"].startswith("/api/")):
+        return PlainTextResponse("Only lookonce's own page may ask this.\n", 403)
+    return None
 
 
 def _check_host(request: Request) -> Response | None:
@@ -55,21 +89,32 @@ def _check_host(request: Request) -> Response | None:
 
 
 def _check_token(request: Request, token_digest: str) -> Response | None:
-    """Accept the token in the query or as a bearer token, or its digest in a cookie."""
+    """Accept the token in the query or as a bearer token, or its digest in a cookie. A token that is given decides."""
     _, port = request.scope["server"]
     cookie = f"lookonce-{port}"  # cookies do not tell ports apart
-    if _are_equal(_digest(request.query_params.get("token", "")), token_digest):
-        if request.scope["path"] != "/":
-            return None
-        response = RedirectResponse("./", 303)  # so that the token does not stay in the address bar
-        response.set_cookie(cookie, token_digest, _COOKIE_SECONDS, httponly=True, samesite="lax")
-        return response
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-    given_digest = _digest(bearer) if scheme.lower() == "bearer" else request.cookies.get(cookie, "")
-    if _are_equal(given_digest, token_digest):
+    in_query = request.query_params.get("token")
+    token = in_query if in_query is not None else bearer if scheme.lower() == "bearer" else None
+    given_digest = request.cookies.get(cookie, "") if token is None else _digest(token.strip())
+    if not _are_equal(given_digest, token_digest):
+        return _ask_for_the_token(request, is_wrong=bool(given_digest))
+    if in_query is None or request.scope["path"] != "/":
         return None
+    response = RedirectResponse("./", 303)  # so that the token does not stay in the address bar
+    is_secure = request.headers.get("x-forwarded-proto") == "https"
+    response.set_cookie(cookie, token_digest, _COOKIE_SECONDS, secure=is_secure, httponly=True, samesite="lax")
+    return response
+
+
+def _ask_for_the_token(request: Request, is_wrong: bool) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"}
+    if request.scope["path"] == "/" and "text/html" in request.headers.get("accept", ""):
+        page = (PAGE_FOLDER / "token.html").read_text("utf-8")
+        if is_wrong:
+            page = page.replace(_WRONG_TOKEN_NOTE, _WRONG_TOKEN_NOTE.removesuffix(" hidden"))
+        return HTMLResponse(page, 401, headers)
     advice = "Open /?token=TOKEN once, or send the header 'Authorization: Bearer TOKEN'.\n"
-    return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
+    return PlainTextResponse(f"Wrong token. {advice}" if is_wrong else advice, 401, headers)
 
 
 def _are_equal(first: str, second: str) -> bool:

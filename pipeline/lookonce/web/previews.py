@@ -10,6 +10,7 @@ from lookonce.web.view import View
 
 BOUNDARY = "preview"
 _MIN_PAUSE_SECONDS = 0.15
+_REPEAT_SECONDS = 2  # after which an unchanged picture is sent again, so that silence means a dead connection
 _PAUSE_PER_CPU_SECOND = 20  # so that previews take a twentieth of one core at most
 
 
@@ -29,12 +30,17 @@ class Previews:
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._fetch_while_watched())
         sent: dict[str, bytes] = {}
+        repeat_at = time.monotonic() + _REPEAT_SECONDS
         try:
             while True:
                 await self._round_ended.wait()
+                if time.monotonic() > repeat_at:
+                    sent.clear()
                 wanted = {name: self._pictures[name] for name in names if name in self._pictures}
                 new = {name: picture for name, picture in wanted.items() if picture != sent.get(name)}
                 sent |= new
+                if new:
+                    repeat_at = time.monotonic() + _REPEAT_SECONDS
                 yield b"".join(_part(name, picture) for name, picture in new.items())
         finally:
             self._viewers -= Counter(names)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from lookonce.events.publisher import EventPublisher
 from lookonce.events.summary import CameraSummary
-from lookonce.web.view import View
+from lookonce.history.writer import HistoryWriter
+from lookonce.web.view import CameraConfig, View
 
 _REUSE_SECONDS = 0.5
 
@@ -23,10 +24,12 @@ class Status(NamedTuple):
 class StatusCache:
     """Gives all viewers the same status for half a second, so that many cost no more than one."""
 
-    def __init__(self, view: View, events: EventPublisher, has_clips: bool) -> None:
+    def __init__(self, view: View, events: EventPublisher, history: HistoryWriter, config: CameraConfig) -> None:
         self._view = view
         self._events = events
-        self._has_clips = has_clips
+        self._history = history
+        self._config = config
+        self._began_at = time.time()
         self._status = Status({}, "")
         self._gathered_at = -math.inf
 
@@ -42,9 +45,8 @@ class StatusCache:
         sources = []
         for name, counts in self._view.sources().items():
             summary = summaries.get(name, CameraSummary())
-            sources.append(
-                {"name": name, **counts, "zones": summary.zones, "lines": summary.lines, "events": summary.events}
-            )
+            tallies = {"zones": summary.zones, "lines": summary.lines, "events": summary.events}
+            sources.append({"name": name, **counts, **tallies, "rate": self._config.options_of(name).rate})
         data = {
             "at": time.time(),
             "sources": sources,
@@ -52,6 +54,9 @@ class StatusCache:
             "counts": self._events.summary.counts.rows(),
             "events": self._events.summary.recent(),
             "waiting": self._events.waiting,
-            "clips": self._has_clips,
+            "since": self._began_at,  # when the counts began
+            "videos": list(self._history.store.roots),
+            "is_catching_up": self._history.is_catching_up,
+            "config_problem": self._config.problem,
         }
         return Status(data, json.dumps(data))

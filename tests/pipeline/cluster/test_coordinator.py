@@ -13,12 +13,14 @@ from lookonce.cluster import modes
 from lookonce.cluster.camera_list import CameraList
 from lookonce.cluster.camera_worker import WorkerReport
 from lookonce.cluster.coordinator import Coordinator
+from lookonce.cluster.videos import ClusterVideos
 from lookonce.cluster.worker_handle import WorkerHandle, WorkerLocation, WorkerLost
 from lookonce.events.event import new_event
 from lookonce.events.publisher import EventPublisher
 from lookonce.runtime.base.health import Component, Health
 from lookonce.runtime.models import model_for
 from lookonce.settings.schema import RunSettings
+from lookonce.settings.settings_source import SettingsSource
 from support.command import lookonce_here
 
 pytestmark = pytest.mark.quick
@@ -118,9 +120,9 @@ def health():
 @pytest.fixture
 def coordinator(pool, health, spotter):
     settings = RunSettings.combine({"sources": CAMERAS, **spotter})
-    cameras = CameraList(settings, model_for(settings).info, config=None, reread=None)
+    cameras = CameraList(settings, model_for(settings).info, SettingsSource({}))
     with contextlib.closing(EventPublisher(settings, cameras.settings, health)) as events:
-        yield Coordinator(pool, cameras, events, health, clock=lambda: pool.now)
+        yield Coordinator(pool, cameras, events, ClusterVideos(settings, pool), health, clock=lambda: pool.now)
 
 
 def freeze(worker):

@@ -11,8 +11,8 @@ import pytest
 from lookonce import Pipeline
 from lookonce.sinks.recording import retention as retention_module
 from lookonce.sinks.recording.ages import Clocks
-from lookonce.sinks.recording.naming import is_segment, log_of, mark_for
-from lookonce.sinks.recording.retention import Retention
+from lookonce.sinks.recording.naming import clean_frame_of, is_segment, log_of, mark_for, snapshot_of
+from lookonce.sinks.recording.retention import Limits, Retention
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -40,8 +40,9 @@ class Machine(Clocks):
     def steady(self):
         return self._now
 
-    def start(self, days=None, files=None):
-        self.retention = Retention(days, files and (files + 0.5) * SIZE / 1e9, self)
+    def start(self, days=None, files=None, clip_days=None, clip_files=None):
+        limits = Limits(days, files and (files + 0.5) * SIZE / 1e9)
+        self.retention = Retention(limits, Limits(clip_days, clip_files and (clip_files + 0.5) * SIZE / 1e9), self)
         self.retention.cover([self.folder])
         self.wait(0)
 
@@ -53,13 +54,16 @@ class Machine(Clocks):
     def stay_off(self, seconds):
         self._now += seconds
 
-    def record(self, count=1, every=HOUR):
+    def record(self, count=1, every=HOUR, is_clip=False):
         for _ in range(count):
             self._count += 1
             path = self.folder / f"{self._count:05}.mp4"
             self.retention.opened(path)
             path.write_bytes(mark_for(path).encode().ljust(SIZE))
             os.utime(path, (self.wall(), self.wall()))
+            if is_clip:
+                snapshot_of(path, 1).touch()
+                clean_frame_of(snapshot_of(path, 1)).touch()
             self._touch_folder()
             self.retention.closed(path)
             self.wait(every)
@@ -149,7 +153,7 @@ def test_a_large_sweep_can_be_left_at_any_moment(tmp_path, monkeypatch):
     ticks = iter(range(10**9))
     clocks = Clocks()
     monkeypatch.setattr(clocks, "steady", lambda: next(ticks) * retention_module._WORK_SECONDS / 100)
-    retention = Retention(None, 1e-9, clocks)
+    retention = Retention(Limits(gigabytes=1e-9), clocks=clocks)
     retention.cover([tmp_path])
     left = [1000]
     while retention.sweep():
@@ -181,13 +185,36 @@ def test_only_old_segments_of_its_own_are_deleted(spotter, footage, tmp_path):
     assert [path.exists() for path in (oldest, log_of(oldest), old)] == [False, False, True]
 
     total = sum(path.stat().st_size + log_of(path).stat().st_size for path in folder.iterdir() if is_segment(path))
-    retention = Retention(None, (total - 1) / 1e9)
+    retention = Retention(Limits(gigabytes=(total - 1) / 1e9))
     retention.cover([folder])
     retention.sweep()
     assert (old.exists(), recent.exists()) == (False, True)
-    retention = Retention(None, 1e-9)
+    retention = Retention(Limits(gigabytes=1e-9))
     retention.cover([folder])
     retention.opened(recent)
     retention.sweep()
     assert [path for path in folder.iterdir() if is_segment(path)] == [recent]
     assert all(path.exists() for path in theirs)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("limits", "kept"),
+    [
+        ({"days": 2.5}, [7, 8]),
+        ({"days": 2.5, "clip_days": 6.5}, [3, 5, 7, 8]),
+        ({"clip_days": 2.5}, [2, 4, 6, 7, 8]),
+        ({"files": 4}, [5, 6, 7, 8]),
+        ({"files": 5, "clip_days": 99}, [1, 3, 5, 7, 8]),
+        ({"files": 2, "clip_days": 99}, [5, 7]),
+        ({"files": 5, "clip_files": 3}, [3, 5, 6, 7, 8]),
+    ],
+    ids=str,
+)
+def test_clips_with_limits_of_their_own_outlive_segments(machine, limits, kept):
+    machine.start(**limits)
+    for _ in range(4):  # so the odd numbers are clips
+        machine.record(every=DAY, is_clip=True)
+        machine.record(every=DAY)
+    assert machine.kept == kept
+    assert len(list(machine.folder.glob("*.jpg"))) == 2 * sum(number % 2 for number in kept)

@@ -1,44 +1,16 @@
-import http.client
 import json
-import shutil
 import socket
 from urllib.parse import quote, urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 from lookonce import InputError, Pipeline
 from lookonce.runtime.cameras import newest_result
-from lookonce.settings.schema import RunSettings
 from lookonce.web import site
-from support.browser import QUIET
 from support.receivers import visits
-from support.rig import Watch, wait_until
-
-# Names that would do harm if the page took them for HTML.
-CAMERA = '<img src=x onerror="window.hit=1">/#+'
-ZONE = '<b>\\z"{a}</b>'
-LABEL = "<i>red</i>"
-TOKEN = "0123456789abcdef"
-
-
-class Served(Watch):
-    """Runs a pipeline in the background, and asks its web server."""
-
-    def __enter__(self):
-        super().__enter__()
-        self.url = wait_until(lambda: self.pipeline.web_url)
-        self.port = urlsplit(self.url).port
-        return self
-
-    def get(self, path, **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)
-        connection.request("GET", path, headers=headers)
-        return connection.getresponse()
-
-    def event_with_a_clip(self):
-        return wait_until(lambda: [e for e in json.load(self.get("/status"))["events"] if "clip" in e])[0]
+from support.rig import wait_until
+from support.web import CAMERA, LABEL, TOKEN, ZONE, Served
 
 
 @pytest.fixture
@@ -51,45 +23,6 @@ def serve(spotter, tmp_path):
     ]
     settings = {**spotter, "names": tmp_path / "names", "clips": tmp_path / "clips", "post_roll": 1, "web": 0}
     return lambda **more: Served(Pipeline(cameras, **settings | more))
-
-
-def test_the_page_shows_cameras_plays_clips_and_edits_zones(serve, program, tmp_path):
-    with serve() as served, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which(program("chromium")), args=QUIET)
-        expect.set_options(timeout=30_000)
-        page = browser.new_page()
-        problems = []
-        requests = []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(served.url)
-        expect(page.locator("article h2").first).to_have_text(CAMERA)
-        expect(page.locator(".counts li").first).to_have_text(f"{ZONE}: 1")
-        expect(page.locator(".away").last).to_have_text("No connection")
-        expect(page.locator("article img").first).to_have_js_property("naturalWidth", 640)
-
-        wait_until(lambda: len(served.results) > 20)  # the clip has ended
-        page.get_by_text(f"{LABEL} #1 entered {ZONE}").click()
-        expect(page.locator("video")).to_have_js_property("ended", True)
-        expect(page.locator("video")).to_have_js_property("videoWidth", 128)
-        page.keyboard.press("Escape")
-
-        page.get_by_role("button", name="Zones").first.click()
-        page.get_by_text("Add line").click()
-        page.locator("[name=name]").fill("no: #1")
-        box = page.locator("svg").bounding_box()
-        for x, y in ((0.25, 0.1), (0.75, 0.5)):
-            page.mouse.click(box["x"] + x * box["width"], box["y"] + y * box["height"])
-        (tmp_path / "c.yaml").write_text(f"sources:\n  - url: rtsp://a/b\n{page.locator('textarea').input_value()}")
-        page.keyboard.press("Escape")
-
-        page.set_viewport_size({"width": 360, "height": 700})
-        assert page.evaluate("[document.documentElement.scrollWidth, window.hit]") == [360, None]
-        assert "hunter2" not in page.content() and not problems
-        assert all(url.removeprefix("blob:").startswith(served.url) for url in requests)
-    (camera,) = RunSettings.combine({}, tmp_path / "c.yaml").sources
-    assert (camera.zones[0].name, camera.zones[0].dwell, camera.lines[0].name) == (ZONE, 900, "no: #1")
-    assert [*camera.lines[0].points[0], *camera.lines[0].points[1]] == pytest.approx([0.25, 0.1, 0.75, 0.5], abs=0.01)
 
 
 def test_metrics_and_health(serve, monkeypatch):

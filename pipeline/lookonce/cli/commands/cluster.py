@@ -1,6 +1,5 @@
 """Implements `lookonce cluster`."""
 
-import functools
 import threading
 import time
 from typing import Annotated
@@ -8,12 +7,13 @@ from typing import Annotated
 import typer
 
 from lookonce.cli.console import messages, phase_bar
-from lookonce.cli.flags import SettingsSource, with_settings
+from lookonce.cli.flags import with_settings
 from lookonce.cli.streams import log_health
 from lookonce.cli.summaries import print_counts, print_health
 from lookonce.runtime.base.health import Health
 from lookonce.settings.camera import CameraSettings
 from lookonce.settings.schema import RunSettings
+from lookonce.settings.settings_source import SettingsSource
 from lookonce_engines.core.concurrency.signals import on_first_signal
 
 
@@ -42,8 +42,7 @@ def _watch_cameras(
 
     health = Health()
     health.add(log_health)
-    reread = functools.partial(source.read, RunSettings)
-    reports, counts = watch_cameras(settings, address, source.config, reread, stopping, health)
+    reports, counts = watch_cameras(settings, address, source, stopping, health)
     print_health(reports, messages)
     print_counts(counts, messages)
     return health.shortfall() is None

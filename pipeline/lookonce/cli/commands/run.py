@@ -7,14 +7,15 @@ from lookonce.cli.flags import with_settings
 from lookonce.cli.running import run_to_the_end
 from lookonce.cli.summaries import print_cameras, print_counts, print_health, speed_line
 from lookonce.settings.schema import RunSettings
+from lookonce.settings.settings_source import SettingsSource
 
 _CLASSES_SHOWN = 10
 
 
 @with_settings(RunSettings, arguments=["sources"])
-def run(settings: RunSettings) -> None:
+def run(settings: RunSettings, settings_source: SettingsSource) -> None:
     """Detect objects in the sources, and print a summary at the end."""
-    run_to_the_end(settings, _print_summary)
+    run_to_the_end(settings, _print_summary, settings_source)
 
 
 def _print_summary(stats: dict[str, Any]) -> None:

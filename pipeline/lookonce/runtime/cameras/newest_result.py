@@ -4,11 +4,12 @@ import math
 import time
 
 from lookonce.media.drawing import annotated, as_jpeg
-from lookonce.media.frames import Frame
+from lookonce.media.frames import Frame, Overlay
 from lookonce_engines.core.geometry import Size
 
 _PREVIEW_SIZE = Size(640, 640)
 _PREVIEW_QUALITY = 75
+_STILL_SIZE = Size(1600, 1600)
 
 
 class NewestResult:
@@ -43,3 +44,11 @@ class NewestResult:
             self._preview = as_jpeg(annotated(frame.picture, frame.overlay, _PREVIEW_SIZE), _PREVIEW_QUALITY)
             self._preview_number = number
         return self._preview
+
+    def still(self, with_boxes: bool) -> bytes:
+        """Return the newest result as a large JPEG, annotated or clean, or empty bytes if there is none."""
+        frame = self._frame
+        if frame is None:
+            return b""
+        overlay = frame.overlay if with_boxes else Overlay(frame.picture.size, frame.detections[:0], ())
+        return as_jpeg(annotated(frame.picture, overlay, _STILL_SIZE))

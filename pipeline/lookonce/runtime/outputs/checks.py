@@ -61,6 +61,9 @@ def check_run_outputs(settings: RunSettings, recordings: Iterable[Path], inputs:
     if settings.cameras and settings.record and is_a_folder(settings.record):
         folders.append(settings.record)
     continued = list(event_logs)
+    if settings.history:
+        logs.append(settings.history)
+        continued.append(settings.history)
     if settings.stats and _is_stats_report(settings.stats):
         continued.append(settings.stats)
     if settings.cameras and settings.jsonl and is_log_of(settings.jsonl, RESULT_OPENING):
@@ -75,6 +78,10 @@ def check_run_outputs(settings: RunSettings, recordings: Iterable[Path], inputs:
         continued,
         must_be_writable=not settings.cameras,
     )
+    if settings.history:
+        from lookonce.history.database import check_history_path  # a run without a history starts sooner
+
+        check_history_path(settings.history)
     for path in event_logs:
         if not is_log_of(path, EVENT_OPENING):
             raise InputError(f"{path} is not a log of events, so none are added to it. Choose another name.")

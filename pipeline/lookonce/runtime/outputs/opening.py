@@ -4,22 +4,26 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lookonce.media.frames import Item, Origin, OutputItem
 from lookonce.runtime.base.health import Component, reason_for
 from lookonce.runtime.base.line_file import STANDARD_OUTPUT, LineFile
 from lookonce.runtime.base.threads import Stage
+from lookonce.runtime.cameras.following import FollowedCameras
 from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
 from lookonce.runtime.outputs.thread import OutputThread
+from lookonce.runtime.videos import RunVideos
 from lookonce.runtime.view import RunView
-from lookonce.settings.areas import Areas
 from lookonce.sinks.base import Sink
 from lookonce.sinks.events import EventSink, EventTarget
 from lookonce.sinks.jsonl import JsonLines
 from lookonce.sinks.recording.clips import ClipSettings
 from lookonce.sinks.recording.files import FileRecorder
 from lookonce.sinks.window import Window
+
+if TYPE_CHECKING:
+    from lookonce.events.publisher import EventPublisher
 
 _QUEUED_LIVE_RESULTS = 32
 _QUEUED_FILE_RESULTS = 1  # a queued frame is megabytes, and a file can wait
@@ -28,21 +32,23 @@ _QUEUED_FILE_RESULTS = 1  # a queued frame is megabytes, and a file can wait
 class RunOutputs:
     """Holds a run's window, web server, event outputs, recordings of files and log of results."""
 
-    def __init__(self, parts: RunParts, cameras: CameraRegistry, is_live: bool, batch: int) -> None:
-        self.view = RunView(cameras, parts.health, parts.settings)
+    def __init__(self, parts: RunParts, cameras: CameraRegistry, videos: RunVideos, is_live: bool, batch: int) -> None:
+        self.view = RunView(cameras, parts.health)
+        self.publisher: EventPublisher | None = None
         self.window: Window | None = None
         self.web_url: str | None = None
         self.observers: list[Callable[[Item], None]] = []  # called at once for each result, so they must be quick
         self.threads: list[OutputThread[OutputItem]] = []
         self._parts = parts
         self._cameras = cameras
+        self._videos = videos
         self._is_live = is_live
         self._batch = batch
         self._open = ExitStack()
 
     def open(
         self,
-        camera_areas: Mapping[str, Areas],
+        followed: FollowedCameras,
         recordings: Mapping[Origin, Path],
         event_target: EventTarget | None,
         stop: Callable[[], None],
@@ -59,7 +65,7 @@ class RunOutputs:
             self._parts.health.add(self.window.health)
             self.observers.append(self.window.observe)
         if event_target is None and settings.publishes_events:
-            event_target = self._open_publisher(camera_areas)
+            event_target = self._open_publisher(followed)
         if event_target:
             self._start_events(event_target)
         if recordings:
@@ -96,26 +102,25 @@ class RunOutputs:
     def _camera_states(self) -> dict[str, str]:
         return {reader.camera.name: reader.camera.state for reader in self._cameras.readers}
 
-    def _open_publisher(self, camera_areas: Mapping[str, Areas]) -> EventTarget:
-        from lookonce.events.publisher import EventPublisher  # a run without events starts sooner
+    def _open_publisher(self, followed: FollowedCameras) -> EventTarget:
+        from lookonce.runtime.outputs.publishing import Publishing  # a run without events starts sooner
 
-        settings = self._parts.settings
-        publisher = self._open.enter_context(closing(EventPublisher(settings, camera_areas, self._parts.health)))
-        if settings.web:
-            from lookonce.web.server import WebServer
-            from lookonce.web.site import Site
-
-            site = Site(self.view, publisher, settings.clips, settings.rate)
-            server = WebServer(site, settings.web.host, settings.web.port, settings.web_token)
-            self.web_url = self._open.enter_context(closing(server)).url
+        parts = self._parts
+        publishing = Publishing(self._open, parts.settings, followed, lambda: self._videos.store, parts.health)
+        self.publisher = publishing.events
+        self.web_url = publishing.serve(self.view)
+        if self.web_url:
             self.observers.append(self.view.observe)
-        return publisher
+        return self.publisher
 
     def _start_events(self, target: EventTarget) -> None:
         settings = self._parts.settings
         clips = None
         if settings.clips:
-            clips = ClipSettings(settings.clips, settings.pre_roll, settings.post_roll, self._parts.retention)
+            can_correct = bool(settings.web or settings.corrections)
+            clips = ClipSettings(
+                settings.clips, settings.pre_roll, settings.post_roll, self._videos.observer, can_correct
+            )
         sink = EventSink(target, clips)
         if sink.clips_health:
             self._parts.health.add(sink.clips_health)

@@ -17,7 +17,7 @@ from lookonce.runtime.base.threads import Stage, ThreadGroup
 from lookonce.runtime.stages.detect import fail_frames
 from lookonce.runtime.stages.dispatch import Dispatcher
 from lookonce.settings.areas import Areas
-from lookonce.settings.output_paths import state_folder
+from lookonce.settings.output_paths import history_path, state_folder
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.cameras.camera import Camera
 from lookonce_engines.core.errors import RunError
@@ -32,6 +32,8 @@ def memory_store_for(settings: RunSettings) -> MemoryStore | None:
     outputs = [address.shown for address in addresses if address]
     if settings.events:
         outputs.append(os.path.realpath(settings.events))
+    if not outputs and (history := history_path(settings)):
+        outputs.append(os.path.realpath(history))
     return MemoryStore(state_folder(settings), audience=repr(outputs)) if outputs else None
 
 
@@ -106,7 +108,9 @@ class Analysis:
 
     def _state_of(self, source: Source) -> _SourceState:
         if source not in self._sources:
-            analyzer = SourceAnalyzer(source.name, self._areas_of(source), self._selection_for(source))
+            analyzer = SourceAnalyzer(
+                source.name, self._areas_of(source), self._selection_for(source), source.started_at
+            )
             if self._store and isinstance(source, Camera):
                 analyzer.remember_in(self._store, self._store.path_for(source.name, source.settings.address.shown))
             self._sources[source] = _SourceState(analyzer)

@@ -20,7 +20,7 @@ from lookonce.result import Result
 from lookonce.settings.output_paths import is_a_folder
 from lookonce.settings.schema import RunSettings
 from lookonce.sinks.base import Sink
-from lookonce.sinks.recording.retention import Retention
+from lookonce.sinks.recording.ledger import VideoObserver
 from lookonce.sinks.recording.segment import LiveVideo, Segment, Writer
 
 Recordable = LiveFrame | CopiedPacket | SourceEnd
@@ -153,12 +153,12 @@ class SegmentRecorder(CameraRecorder):
     """
 
     def __init__(
-        self, camera_name: str, folder: Path, may_use_gpu: bool, seconds: float, retention: Retention | None
+        self, camera_name: str, folder: Path, may_use_gpu: bool, seconds: float, observer: VideoObserver | None
     ) -> None:
         super().__init__(camera_name, may_use_gpu)
         self._folder = folder
         self._seconds = seconds
-        self._retention = retention
+        self._observer = observer
         self._segments: deque[Segment] = deque(maxlen=2)  # the last results of the one before may be under way
         self._unlogged: deque[dict[str, Any]] = deque()
         self._format: object = None
@@ -170,7 +170,7 @@ class SegmentRecorder(CameraRecorder):
     def note_result(self, frame: LiveFrame) -> None:
         super().note_result(frame)
         if len(self._unlogged) < _MAX_UNLOGGED:
-            self._unlogged.append(Result(frame).to_dict())
+            self._unlogged.append(_log_line(frame))
         else:
             self.health.lose("log lines")
 
@@ -219,7 +219,7 @@ class SegmentRecorder(CameraRecorder):
             first.time,
             lambda container: self._new_writer(first, container),
             self.health,
-            self._retention,
+            self._observer,
         )
         self._segments.append(segment)
         self._format = _format_of(first)
@@ -236,17 +236,26 @@ class SegmentRecorder(CameraRecorder):
                 self.health.lose("log lines")
 
 
+def _log_line(frame: LiveFrame) -> dict[str, Any]:
+    """Return a frame's line in a segment's log. With tracking it has the events too, so a history can be rebuilt."""
+    result = Result(frame)
+    line = result.to_dict()
+    if result.detections.tracks is not None:
+        line["events"] = result.events + result.alerts
+    return line
+
+
 def _format_of(item: LiveFrame | CopiedPacket) -> object:
     """Return a frame's size or a packet's stream format. A file's header fixes these, so a change needs a new file."""
     return item.picture.size if isinstance(item, LiveFrame) else item.stream_format
 
 
-def recorder_for(origin: Origin, settings: RunSettings, retention: Retention | None) -> CameraRecorder | None:
+def recorder_for(origin: Origin, settings: RunSettings, observer: VideoObserver | None) -> CameraRecorder | None:
     """Make the recorder that the settings ask for, if any."""
     if settings.record is None:
         return None
     may_use_gpu = settings.encoder == "auto"
     if is_a_folder(settings.record):
         folder = settings.record / origin.short_path
-        return SegmentRecorder(origin.name, folder, may_use_gpu, settings.segment, retention)
+        return SegmentRecorder(origin.name, folder, may_use_gpu, settings.segment, observer)
     return SingleFileRecorder(origin.name, settings.record, may_use_gpu)

@@ -3,21 +3,20 @@
 import contextlib
 import itertools
 import math
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
-from lookonce.events.event import Event, is_internal, public_events
+from lookonce.events.event import Event, alerts_among, is_internal, public_events
 from lookonce.media.drawing import annotated, as_jpeg
 from lookonce.media.encoder import VideoEncoder
 from lookonce.media.frames import Frame, LiveFrame, Overlay
 from lookonce.media.yuv import Orientation, YuvPicture
 from lookonce.runtime.base.health import Component, reason_for
-from lookonce.sinks.recording.naming import snapshot_of
-from lookonce.sinks.recording.retention import Retention
+from lookonce.sinks.recording.ledger import VideoObserver
+from lookonce.sinks.recording.naming import clean_frame_of, snapshot_of
 from lookonce.sinks.recording.segment import Segment
 from lookonce_engines.core.geometry import Size
 
@@ -27,6 +26,7 @@ _RATE = 10
 _MAX_SECONDS = 120
 _FRAGMENT_SECONDS = 1e-6  # each frame is a fragment, so that a clip can be played before its event is sent
 _ROUNDING = 0.001  # of timestamps
+_SIGHTINGS = ("enter", "dwell", "cross", "alert")  # at which the object is in the frame, as it may not be at a `leave`
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class ClipSettings:
     folder: Path
     pre_roll: float
     post_roll: float
-    retention: Retention | None
+    observer: VideoObserver | None
+    keeps_clean_frames: bool = False  # beside the snapshots, for the page's corrections
 
 
 class _SmallFrame(NamedTuple):
@@ -61,6 +62,7 @@ class ClipRecorder:
         self._pre_roll: deque[_SmallFrame] = deque()
         self._next_frame_due = -math.inf
         self._clips: list[_Clip] = []  # the last takes new events, while earlier ones finish their post-roll
+        self._last_frame: Frame | None = None
 
     def add(self, frame: Frame) -> Sequence[Event]:
         """Add a frame to the open clips, and return its events with the paths of their snapshot and clip added.
@@ -68,27 +70,33 @@ class ClipRecorder:
         The paths are left out unless both files are on disk.
         """
         has_events = not all(map(is_internal, frame.events))
+        self._last_frame = frame
         if frame.time < self._next_frame_due and not has_events:
             return frame.events
         small = self._remember(frame)
         for clip in list(self._clips):
             with self._closing_on_error(clip):
                 self._extend(clip, small, has_events)
-        if not has_events:
-            return frame.events
-        try:
-            clip = self._clip_with_room_for(frame) or self._start_clip(frame)
-            with self._closing_on_error(clip):
-                return self._attach_files(clip, frame)
-        except Exception as error:
-            self._health.fail(reason_for(error))
-        self._health.lose("snapshots")
-        return frame.events
+        return self._with_files(frame, frame.events) if has_events else frame.events
+
+    def add_outage(self, events: Sequence[Event]) -> Sequence[Event]:
+        """Return the events of a camera's outage with its last frame as snapshot, and its last seconds as clip."""
+        return self._with_files(self._last_frame, events) if self._last_frame else events
 
     def close(self) -> None:
         """Finish the clips that are open."""
         for clip in list(self._clips):
             self._finish(clip)
+
+    def _with_files(self, frame: Frame, events: Sequence[Event]) -> Sequence[Event]:
+        try:
+            clip = self._clip_with_room_for(frame) or self._start_clip(frame)
+            with self._closing_on_error(clip):
+                return self._attach_files(clip, frame, events)
+        except Exception as error:
+            self._health.fail(reason_for(error))
+        self._health.lose("snapshots")
+        return events
 
     def _remember(self, frame: Frame) -> _SmallFrame:
         self._next_frame_due = max(self._next_frame_due, frame.time - 0.5 / _RATE) + 1 / _RATE - _ROUNDING
@@ -123,11 +131,11 @@ class ClipRecorder:
         first = self._pre_roll[0].frame
         video = Segment(
             self._folder,
-            frame.captured_at if isinstance(frame, LiveFrame) else time.time(),
+            frame.captured_at if isinstance(frame, LiveFrame) else frame.events[-1]["at"],
             first.time,
             lambda container: VideoEncoder(container, first, may_use_gpu=False, start=first.time),
             self._health,
-            self._settings.retention,
+            self._settings.observer,
             _FRAGMENT_SECONDS,
         )
         clip = _Clip(video, until=frame.time)
@@ -142,18 +150,20 @@ class ClipRecorder:
             raise
         return clip
 
-    def _attach_files(self, clip: _Clip, frame: Frame) -> list[Event]:
+    def _attach_files(self, clip: _Clip, frame: Frame, events: Sequence[Event]) -> list[Event]:
         clip.until = frame.time + self._settings.post_roll
         snapshot = snapshot_of(clip.video.path, clip.snapshots + 1)
         _write_or_remove(snapshot, as_jpeg(annotated(frame.picture, frame.overlay)))
         clip.snapshots += 1
-        events = [event.copy() for event in frame.events]
+        if self._settings.keeps_clean_frames and any(event["type"] in _SIGHTINGS for event in events):
+            _write_or_remove(clean_frame_of(snapshot), as_jpeg(frame.picture.bgr()))
+        events = [event.copy() for event in events]
         for event in itertools.filterfalse(is_internal, events):
             event["snapshot"] = f"{self._folder.name}/{snapshot.name}"
             event["clip"] = f"{self._folder.name}/{clip.video.path.name}"
             event["position"] = round(frame.time - clip.video.start, 3)
-        for event in public_events(events):
-            clip.video.log(event)
+        for line in _log_lines(frame, events):
+            clip.video.log(line)
         return events
 
     @contextlib.contextmanager
@@ -172,6 +182,16 @@ class ClipRecorder:
             clip.video.close()
         except Exception as error:
             self._health.fail(reason_for(error))
+
+
+def _log_lines(frame: Frame, events: Sequence[Event]) -> list[dict[str, Any]]:
+    """Return a line for each public event. The last one also holds the frame's alerts, for a history's rebuilding."""
+    lines: list[dict[str, Any]] = [dict(event) for event in public_events(events)]
+    for line in lines:
+        line.setdefault("time", round(frame.time, 6))  # an outage has none of its own
+    if lines and (alerts := alerts_among(events)):
+        lines[-1]["alerts"] = alerts
+    return lines
 
 
 def _write_or_remove(path: Path, content: bytes) -> None:

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 _HEADER_BYTES = 16384  # the mark lies within these
-_SUFFIX = re.compile(r"\.(mp4|jsonl|[0-9]+\.jpg)$")
+_SUFFIX = re.compile(r"\.(mp4|jsonl|[0-9]+(\.clean)?\.jpg)$")
 
 # A video is not on disk at first, and segments and clips may share a folder, so names are reserved here.
 _reserved: set[str] = set()
@@ -48,6 +48,11 @@ def log_of(video: Path) -> Path:
 def snapshot_of(video: Path, number: int) -> Path:
     """Return the path of one of a clip's snapshots, which count from 1."""
     return video.with_suffix(f".{number}.jpg")
+
+
+def clean_frame_of(snapshot: Path) -> Path:
+    """Return the path of the picture that shows a snapshot's frame with nothing drawn on it."""
+    return snapshot.with_suffix(".clean.jpg")
 
 
 def video_name_for(file_name: str) -> str | None:

@@ -1,19 +1,18 @@
-"""Deletes a run's oldest segments and clips, as --keep-days and --keep-gb ask."""
+"""Deletes a run's oldest segments and clips, as --keep-days, --keep-gb and their like for clips ask."""
 
 import contextlib
-import itertools
 import logging
 import math
-import os
 import threading
-from collections import defaultdict, deque
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from lookonce.runtime.base.health import Component
 from lookonce.sinks.recording.ages import JUMP_SECONDS, Clocks, FolderAges
-from lookonce.sinks.recording.naming import is_segment, log_of, snapshot_of, video_name_for
+from lookonce.sinks.recording.inventory import Recording, RecordingQueue, file_names_of, files_by_video_in, measure
+from lookonce.sinks.recording.naming import is_segment
 
 log = logging.getLogger(__name__)
 
@@ -27,21 +26,24 @@ _RELIST_SHARE = 1 / 50
 _LOGGED_BY_NAME = 3
 
 
-@dataclass(eq=False, slots=True)
-class _Recording:
-    """A finished video with its log and snapshots."""
+class Limits(NamedTuple):
+    """Holds a greatest age and a greatest total size. None stands for no limit."""
 
-    folder: Path
-    name: str
-    file_names: list[str]
-    size: int
-    modified: float  # as its files say
-    finished: float  # on the steady clock
-    is_ours: bool | None = None  # None until its header has been read
+    days: float | None = None
+    gigabytes: float | None = None
 
     @property
-    def path(self) -> Path:
-        return self.folder / self.name
+    def seconds(self) -> float:
+        """Return the greatest age."""
+        return (self.days or math.inf) * _DAY
+
+    @property
+    def bytes(self) -> float:
+        """Return the greatest size."""
+        return (self.gigabytes or math.inf) * 1e9
+
+
+_NO_LIMITS = Limits()
 
 
 class Retention:
@@ -51,12 +53,15 @@ class Retention:
     present name.
     """
 
-    def __init__(self, days: float | None, gigabytes: float | None, clocks: Clocks | None = None) -> None:
+    def __init__(self, limits: Limits, clip_limits: Limits = _NO_LIMITS, clocks: Clocks | None = None) -> None:
+        """Prepare to keep all recordings within `limits`.
+
+        Clips with limits of their own go by their own age, and only after all segments when the total is too large.
+        """
         self.health = Component("output", "Retention")
-        self._days = days
-        self._gigabytes = gigabytes
-        self._max_age = (days or math.inf) * _DAY
-        self._max_bytes = (gigabytes or math.inf) * 1e9
+        self.on_deleted: Callable[[Path], None] = lambda video: None
+        self._limits = limits
+        self._clip_limits = clip_limits
         self._clocks = clocks or Clocks()
         # Other threads change these:
         self._lock = threading.Lock()
@@ -64,18 +69,18 @@ class Retention:
         self._open: set[Path] = set()
         self._just_closed: dict[Path, float] = {}
         # Only `sweep` changes these:
-        self._known: dict[Path, dict[str, _Recording]] = {}  # by folder and name
+        self._known: dict[Path, dict[str, Recording]] = {}  # by folder and name
         self._to_list: list[Path] = []
-        self._unverified: list[_Recording] = []
-        self._oldest_first: deque[_Recording] = deque()
-        self._total_bytes = 0
+        self._unverified: list[Recording] = []
+        self._segments = RecordingQueue()
+        self._clips = RecordingQueue()
         self._listed_at = -math.inf
         self._listing_seconds = 0.0
         self._listed_offset = self._clocks.offset()
 
     def cover(self, folders: Iterable[Path]) -> None:
         """Apply the limits of age and size to these folders too. Call it before anything is recorded into them."""
-        longest_pause = min(_DAY, self._max_age / 4)
+        longest_pause = min(_DAY, self._limits.seconds / 4, self._clip_limits.seconds / 4)
         for folder in set(folders) - self._folders.keys():
             ages = FolderAges(folder, self._clocks, longest_pause)
             with self._lock:
@@ -104,6 +109,10 @@ class Retention:
             return True
         return self._delete_oldest(deadline)
 
+    @property
+    def _total_bytes(self) -> int:
+        return self._segments.bytes + self._clips.bytes
+
     def _needs_listing(self) -> bool:
         if self._known.keys() != self._folders.keys():
             return True
@@ -111,7 +120,8 @@ class Retention:
             return True
         waited = self._clocks.steady() - self._listed_at
         is_affordable = self._listing_seconds <= waited * _RELIST_SHARE
-        return is_affordable and (waited > _RELIST_SECONDS or self._total_bytes > self._room())
+        is_too_large = self._total_bytes > self._room() or self._clips.bytes > self._clip_limits.bytes
+        return is_affordable and (waited > _RELIST_SECONDS or is_too_large)
 
     def _take_in_closed(self) -> None:
         with self._lock:
@@ -119,13 +129,12 @@ class Retention:
             for path, _ in closed:
                 del self._just_closed[path]
         for path, finished in closed:
-            recording = _measure(path.parent, path.name, _file_names_of(path))
+            recording = measure(path.parent, path.name, file_names_of(path))
             if recording.size and path.name not in self._known[path.parent]:
                 recording.finished = finished
                 recording.is_ours = True
                 self._known[path.parent][path.name] = recording
-                self._oldest_first.append(recording)
-                self._total_bytes += recording.size
+                (self._clips if recording.is_clip else self._segments).append(recording)
 
     def _finish_listing(self, deadline: float) -> bool:
         """List the folders, and check which new videos lookonce wrote, until `deadline`. Say whether that is done."""
@@ -140,17 +149,19 @@ class Retention:
                 recording = self._unverified.pop()
                 recording.is_ours = is_segment(recording.path)
         ours = [recording for known in self._known.values() for recording in known.values() if recording.is_ours]
-        self._oldest_first = deque(sorted(ours, key=lambda recording: (recording.finished, recording.modified)))
-        self._total_bytes = sum(recording.size for recording in ours)
+        self._segments = RecordingQueue()
+        self._clips = RecordingQueue()
+        for recording in sorted(ours, key=lambda recording: (recording.finished, recording.modified)):
+            (self._clips if recording.is_clip else self._segments).append(recording)
         self._listed_at = self._clocks.steady()
         return True
 
     def _list(self, folder: Path) -> None:
-        files_by_video = _files_by_video(folder)
+        files_by_video = files_by_video_in(folder)
         with self._lock:
             current = {path.name for path in (*self._open, *self._just_closed) if path.parent == folder}
         known = {name: recording for name, recording in self._known.get(folder, {}).items() if name in files_by_video}
-        new = [_measure(folder, name, files_by_video[name]) for name in files_by_video.keys() - known.keys() - current]
+        new = [measure(folder, name, files_by_video[name]) for name in files_by_video.keys() - known.keys() - current]
         new = [recording for recording in new if recording.size]  # the others have gone meanwhile
         ages = self._folders[folder]
         finish_times = ages.finish_times({recording.name: recording.modified for recording in new})
@@ -169,18 +180,18 @@ class Retention:
         """Return the bytes that finished recordings may take: the size limit minus the videos being written."""
         with self._lock:
             growing = list(self._open)
-        return self._max_bytes - sum(_measure(path.parent, path.name, _file_names_of(path)).size for path in growing)
+        return self._limits.bytes - sum(measure(path.parent, path.name, file_names_of(path)).size for path in growing)
 
     def _delete_oldest(self, deadline: float) -> bool:
         room = self._room()
-        deleted: dict[str, list[_Recording]] = defaultdict(list)  # by the reason
+        deleted: dict[str, list[Recording]] = defaultdict(list)  # by the reason
         has_more = False
-        while self._oldest_first and (reason := self._reason_to_delete(self._oldest_first[0], room)):
+        while due := self._next_to_delete(room):
             if self._clocks.steady() > deadline:
                 has_more = True
                 break
-            oldest = self._oldest_first.popleft()
-            self._total_bytes -= oldest.size
+            queue, reason = due
+            oldest = queue.pop_oldest()
             if not is_segment(oldest.path):  # the user has been at work here, so the total may be too high
                 del self._known[oldest.folder][oldest.name]
                 self._to_list = list(self._folders)
@@ -192,14 +203,23 @@ class Retention:
             _log_deletion(recordings, reason)
         return has_more
 
-    def _reason_to_delete(self, recording: _Recording, room: float) -> str | None:
-        if self._clocks.steady() - recording.finished > self._max_age:
-            return f"older than --keep-days {self._days:g}"
-        if self._total_bytes > room:
-            return f"past --keep-gb {self._gigabytes:g}"
+    def _next_to_delete(self, room: float) -> tuple[RecordingQueue, str] | None:
+        """Return the queue whose oldest recording must go, with the reason."""
+        now = self._clocks.steady()
+        older = min(self._segments, self._clips, key=lambda queue: queue.oldest_end)
+        aging = self._segments if self._clip_limits.days else older
+        if now - aging.oldest_end > self._limits.seconds:
+            return aging, f"older than --keep-days {self._limits.days:g}"
+        if now - self._clips.oldest_end > self._clip_limits.seconds:
+            return self._clips, f"older than --keep-clips-days {self._clip_limits.days:g}"
+        if self._clips.bytes > self._clip_limits.bytes:
+            return self._clips, f"past --keep-clips-gb {self._clip_limits.gigabytes:g}"
+        if self._total_bytes > max(0, room):
+            spares_clips = any(self._clip_limits) and self._segments.bytes
+            return self._segments if spares_clips else older, f"past --keep-gb {self._limits.gigabytes:g}"
         return None
 
-    def _delete(self, recording: _Recording) -> bool:
+    def _delete(self, recording: Recording) -> bool:
         """Delete a recording's files, and say whether that worked.
 
         The video goes last, so that a kill leaves no log or snapshot that nothing would ever delete.
@@ -212,36 +232,11 @@ class Retention:
             return False
         del self._known[recording.folder][recording.name]
         self.health.recover()
+        self.on_deleted(recording.path)
         return True
 
 
-def _files_by_video(folder: Path) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    with contextlib.suppress(OSError):
-        for name in os.listdir(folder):  # noqa: PTH208  # a Path for each of 100,000 names would take a second
-            if video_name := video_name_for(name):
-                groups[video_name].append(name)
-    return {video_name: names for video_name, names in groups.items() if video_name in names}
-
-
-def _file_names_of(video: Path) -> list[str]:
-    """Return the file names of a video that this run wrote, its log and its snapshots, without listing the folder."""
-    numbered = (snapshot_of(video, number) for number in itertools.count(1))
-    snapshots = itertools.takewhile(Path.exists, numbered)
-    return [path.name for path in (video, log_of(video), *snapshots)]
-
-
-def _measure(folder: Path, name: str, file_names: list[str]) -> _Recording:
-    recording = _Recording(folder, name, file_names, size=0, modified=-math.inf, finished=math.inf)
-    for file_name in file_names:
-        with contextlib.suppress(OSError):
-            status = os.stat(f"{folder}/{file_name}")  # noqa: PTH116
-            recording.size += status.st_size
-            recording.modified = max(recording.modified, status.st_mtime)
-    return recording
-
-
-def _log_deletion(recordings: list[_Recording], reason: str) -> None:
+def _log_deletion(recordings: list[Recording], reason: str) -> None:
     megabytes = sum(recording.size for recording in recordings) / 1e6
     if len(recordings) <= _LOGGED_BY_NAME:
         what = ", ".join(str(recording.path) for recording in recordings)

@@ -15,8 +15,8 @@ from lookonce.media.encoder import CONTAINERS, VideoEncoder, open_output
 from lookonce.media.frames import Frame, Overlay
 from lookonce.runtime.base.health import Component
 from lookonce.runtime.base.line_file import LineFile
+from lookonce.sinks.recording.ledger import VideoObserver
 from lookonce.sinks.recording.naming import log_of, mark_for, release_name, reserve_name
-from lookonce.sinks.recording.retention import Retention
 from lookonce.sinks.recording.video_target import VideoTarget
 
 FRAGMENT_SECONDS = 0.25  # of video, which a kill can lose
@@ -139,7 +139,7 @@ class Segment(LiveVideo):
         start: float,
         new_writer: Callable[[OutputContainer], Writer],
         health: Component,
-        retention: Retention | None,
+        observer: VideoObserver | None,
         fragment_seconds: float = FRAGMENT_SECONDS,
     ) -> None:
         path = reserve_name(folder, captured_at)
@@ -149,12 +149,13 @@ class Segment(LiveVideo):
             release_name(path)
             raise
         self._container.metadata["comment"] = mark_for(path)
+        self._container.metadata["description"] = "copy" if isinstance(self._writer, VideoCopier) else "annotated"
         self._log = LineFile(log_of(path))
         self._has_log = False
         self._waiting_lines: list[str] = []  # for as long as the video is not on disk
-        self._retention = retention
-        if retention:
-            retention.opened(path)
+        self._observer = observer
+        if observer:
+            observer.opened(path)
 
     def log(self, line: Mapping[str, Any]) -> None:
         """Append a result or an event to the video's JSON Lines file, with its position in the video.
@@ -181,8 +182,8 @@ class Segment(LiveVideo):
         finally:
             self._health.lose("log lines", len(self._waiting_lines))
             release_name(self.path)
-            if self._retention:
-                self._retention.closed(self.path)
+            if self._observer:
+                self._observer.closed(self.path)
             self._log.close()
 
     def _on_saved(self) -> None:

@@ -1,0 +1,120 @@
+"""Finds events in a file that may be a history or a log, for the commands that take either."""
+
+import bisect
+import functools
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from lookonce.history.database import is_sqlite
+from lookonce.history.filters import EVENT_TYPES, EventFilter
+from lookonce.history.logs import is_event, parse_line, text_lines
+from lookonce.history.reader import HistoryReader, Hit, drop_clip
+from lookonce.history.videos.description import ON_A_NODE, Role, StoredFile
+from lookonce.history.videos.store import LocalVideos
+from lookonce.runtime.base.health import reason_for
+from lookonce.settings.times import time_in_name
+from lookonce.sinks.recording.ledger import VideoLedger
+from lookonce_engines.core.errors import InputError
+
+_LINES_WITHOUT_AN_EVENT = 1000  # at a file's start, after which it is taken for another kind of file
+
+
+def find_events(path: Path, wanted: EventFilter, recordings: Path | None = None) -> Iterator[Hit]:
+    """Yield the events of a history or a log that match, oldest first. Raise `InputError` for any other file.
+
+    A history's alerts come only if their type is asked for, since each repeats an event. A log does not know the
+    continuous recording, so its events get their place in that from the folder `recordings`, if one is given.
+    """
+    try:
+        if path.is_file() and is_sqlite(path):
+            hits = _in_history(path, wanted)
+        elif recordings:
+            hits = map(_SegmentFinder(recordings).located, _in_log(path, wanted))
+        else:
+            hits = _in_log(path, wanted)
+        is_a_file = functools.lru_cache(os.path.isfile)
+        for hit in hits:
+            if "recording" not in hit and "time" in hit and is_a_file(hit["source"]):  # a video is its own recording
+                hit["recording"] = hit["source"]
+                hit["recording_position"] = hit["time"]
+            yield hit
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist.") from None
+    except (OSError, EOFError, zlib.error, sqlite3.Error) as error:
+        raise InputError(f"{path} cannot be read: {reason_for(error)}.") from None
+
+
+def _in_history(path: Path, wanted: EventFilter) -> Iterator[Hit]:
+    wanted = replace(wanted, types=wanted.types or [kind for kind in EVENT_TYPES if kind != "alert"])
+    with HistoryReader(path) as reader:
+        has_gone = functools.lru_cache(functools.partial(_has_gone, reader))
+        for hit in reader.events(wanted):
+            if "clip" in hit and has_gone("clips", hit["clip"]):
+                drop_clip(hit)
+            if "recording" in hit and has_gone("record", hit["recording"]):
+                del hit["recording"], hit["recording_position"]
+            yield hit
+
+
+def _has_gone(reader: HistoryReader, role: Role, path: str) -> bool:
+    """Say whether a video on this machine was deleted since a run last looked."""
+    video = reader.videos.named(StoredFile.parse(role, path))
+    if video is None or video.root.startswith(ON_A_NODE):
+        return False
+    return Path(video.root).is_dir() and not Path(video.root, path).exists()
+
+
+def _in_log(path: Path, wanted: EventFilter) -> Iterator[Hit]:
+    """Yield a log's events that match, each once. They are held as text until sorted, which takes far less memory."""
+    found: dict[str, tuple[float, str]] = {}
+    has_events = False
+    other_lines = 0
+    for line in text_lines(path):
+        event = parse_line(line)
+        if is_event(event):
+            has_events = True
+            if wanted.matches(event):
+                found.setdefault(event["id"], (event["at"], line.strip("\0")))
+        elif line.strip("\0\n "):
+            other_lines += 1
+            if not has_events and other_lines > _LINES_WITHOUT_AN_EVENT:
+                break
+    if other_lines and not has_events:
+        raise InputError(f"{path} is neither a history nor a log of events. Give the file of --history or --events.")
+    for _, line in sorted(found.values(), key=lambda entry: entry[0]):
+        yield cast(Hit, json.loads(line))
+
+
+class _SegmentFinder:
+    """Finds the segment that shows an event by the times in the files' names, without a history."""
+
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            raise InputError(f"{root} is not a folder. Give the folder of --record.")
+        store = LocalVideos({"record": root}, VideoLedger(None), copies=False)
+        self._describe = functools.lru_cache(lambda file: store.describe([file]))
+        self._segments: dict[str, list[tuple[float, StoredFile]]] = {}  # by source, with their times, oldest first
+        for folder in store.folders("record"):
+            files = [StoredFile("record", folder, name) for name in store.names("record", folder)]
+            dated = sorted((time_in_name(file.name) or 0, file) for file in files)
+            sources = (video.source for _, file in dated for video in self._describe(file) if video.source)
+            self._segments[next(sources, folder)] = dated
+
+    def located(self, hit: Hit) -> Hit:
+        """Add the hit's place in the recording, if a segment shows it."""
+        segments = self._segments.get(hit["source"], [])
+        after = bisect.bisect(segments, hit["at"] + 1, key=lambda segment: segment[0])  # names have whole seconds
+        for index in reversed(range(after)):
+            for video in self._describe(segments[index][1]):  # none for a clip in the same folder
+                if video.shows(hit):
+                    hit["recording"] = str(video.file)
+                    hit["recording_position"] = video.position_of(hit)
+                if video.position_of(hit) >= 0:
+                    return hit
+        return hit

@@ -1,0 +1,1 @@
+"""Answers the page's own requests, below /api."""
