@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import lookonce
-from lookonce import Detector, InputError, LookonceError
+from lookonce import Detector, InputError, LookonceError, Pipeline
 from lookonce_engines.backends.backend import Backend
 from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.export.portable import portable_onnx
 from lookonce_engines.models.model import open_model
-from support.videos import assert_scene, scene
+from support.videos import assert_scene, scene, write_video
 
 
 @pytest.mark.parametrize("resize", ["stretch", "letterbox", "fit"])
@@ -22,10 +22,20 @@ def test_boxes_are_in_the_pictures_pixels(spotter, resize, size):
     assert_scene(Detector(**spotter, resize=resize, size=size)(scene(400, 200)), 400, 200, tolerance=0.04)
 
 
-def test_fit_serves_more_aspect_ratios_than_stay_loaded(spotter):
+def test_fit_gives_photos_of_many_shapes_few_engines(spotter):
     detector = Detector(**spotter, resize="fit", size=256)
     for height in (*range(136, 256, 16), 136):
         assert_scene(detector(scene(256, height)), 256, height, tolerance=0.04)
+    assert sorted(detector._detector.engines._loaded) == [(256, 144), (256, 192), (256, 256)]
+
+
+def test_fit_serves_more_shapes_of_video_than_stay_loaded(spotter, tmp_path):
+    heights = (*range(136, 256, 16), 136)
+    videos = [write_video(tmp_path / f"{number}.mp4", [scene(256, height)]) for number, height in enumerate(heights)]
+    results = list(Pipeline(videos, **spotter, resize="fit", size=256))
+    assert sorted(result.height for result in results) == sorted(heights)
+    for result in results:
+        assert_scene(result.detections, 256, result.height, tolerance=0.04)
 
 
 def test_a_size_that_the_network_cannot_take_names_the_nearest(spotter):

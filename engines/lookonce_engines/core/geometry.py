@@ -1,7 +1,7 @@
 """Places a picture in the network's input, maps boxes between the two, and measures how boxes overlap."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,6 +20,9 @@ class Size(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.width}x{self.height}"
+
+
+_USUAL_SHAPES = (Size(16, 9), Size(4, 3), Size(3, 4), Size(9, 16))
 
 
 class Rectangle(NamedTuple):
@@ -96,6 +99,19 @@ def place(picture: Size, canvas: Size, mode: ResizeMode, stride: int = 1, pixel_
         height = min(canvas.height, math.ceil(inner.height / stride) * stride)
         canvas = Size(width, height)
     return Placement(picture, inner, canvas)
+
+
+def in_usual_shape(placement: Placement, largest: Size, stride: int) -> Placement:
+    """Return a placement by `fit` with its canvas grown to the smallest that a picture of a usual shape would get.
+
+    `largest` is the canvas that `fit` started from. Pictures of any shapes then share at most five canvases. The
+    further padding goes below and to the right, so that the picture keeps its place on the network's grid.
+    """
+    inner = placement.inner
+    canvases = [place(shape, largest, "fit", stride).canvas for shape in _USUAL_SHAPES]
+    roomy = [canvas for canvas in canvases if canvas.width >= inner.width and canvas.height >= inner.height]
+    canvas = min(roomy, key=math.prod, default=largest)
+    return placement if canvas == placement.canvas else replace(placement, canvas=canvas, centred=False)
 
 
 def pairwise_iou(first: Floats, second: Floats) -> Floats:

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from lookonce_engines.core.detections import Detections
-from lookonce_engines.core.geometry import Pixels, Placement, Rectangle, ResizeMode, Size, place
-from lookonce_engines.core.pictures import Picture
+from lookonce_engines.core.geometry import Pixels, Placement, Rectangle, ResizeMode, Size, in_usual_shape, place
+from lookonce_engines.core.pictures import Picture, StillPicture
 from lookonce_engines.inference.nms import Selection
 from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.inference.preprocess import network_input
@@ -81,6 +81,10 @@ class PictureDetector:
     def _place(self, picture: Picture, canvas: Size, mode: ResizeMode) -> Placement:
         info = self.engines.model.info
         placement = place(picture.size, canvas, mode, info.stride, picture.pixel_aspect)
+        # Photos come in every shape, and an engine for each would take far longer to build than some padding costs.
+        # A network without a stride, such as DETR, was not trained on padding.
+        if mode == "fit" and isinstance(picture, StillPicture) and info.stride > 1:
+            placement = in_usual_shape(placement, canvas, info.stride)
         return placement if info.centred else replace(placement, centred=False)
 
     def _input(self, picture: Picture, placement: Placement) -> Pixels:

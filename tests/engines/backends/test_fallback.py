@@ -129,7 +129,7 @@ def gpu_engines(machine, monkeypatch):
     return failing
 
 
-@pytest.mark.parametrize("failing", [(160, 32), 2048], ids=["size", "capacity"])
+@pytest.mark.parametrize("failing", [(160, 96), 2048], ids=["size", "capacity"])
 def test_a_later_engine_that_fails_comes_from_the_cpu(spotter, gpu_engines, caplog, failing):
     gpu_engines.add(failing)
     detector = Detector(**spotter, resize="fit", size=160)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lookonce_engines.core.geometry import Size, place
+from lookonce_engines.core.geometry import Size, in_usual_shape, place
 
 pytestmark = pytest.mark.quick
 
@@ -34,6 +34,15 @@ def test_the_picture_lies_inside_a_canvas_that_the_network_can_take(picture, net
         0 < inner <= side <= full for inner, side, full in zip(placement.inner, placement.canvas, network, strict=True)
     )
     assert placement.canvas.width % 32 == placement.canvas.height % 32 == 0
+
+
+@given(st.lists(sizes, min_size=20, max_size=20), networks)
+def test_photos_share_five_canvases_and_keep_their_scale(photos, network):
+    fitted = [place(photo, network, "fit", 32) for photo in photos]
+    padded = [in_usual_shape(placement, network, 32) for placement in fitted]
+    assert len({placement.canvas for placement in padded}) <= 5
+    for before, after in zip(fitted, padded, strict=True):
+        assert after.inner == before.inner and after.left >= 0 and after.top >= 0
 
 
 @given(sizes, networks, modes, st.lists(st.floats(0, 1), min_size=4, max_size=4))
