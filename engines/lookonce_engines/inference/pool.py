@@ -53,6 +53,7 @@ class EnginePool:
             log.warning(f"{self.model.path} comes without weights, so the network is untrained and finds nothing real.")
         self.threshold = threshold
         self.truncated = 0  # how many pictures had their weakest candidates left out
+        self.concurrency = 1  # of the engine that was loaded last
         self.seconds_a_picture = 0.0  # for which one of the engines' calls was lately busy with each
         self._waits_for_builds = waits_for_builds
         self._background = BackgroundBuilder(self._build)
@@ -193,6 +194,7 @@ class EnginePool:
             capacity = self._capacity
             self._make_room_for(size)
         engine = self.backend.load(size, capacity)
+        self.concurrency = engine.concurrency
         loaded = _LoadedEngine(engine, capacity, self.backend.name, time.monotonic())
         with self._lock:
             smaller = self._loaded.get(size)

@@ -16,6 +16,7 @@ from lookonce_engines.core.geometry import Floats, Rectangle, Size, pairwise_iou
 MAX_TILES = 4096  # for one picture; the largest that can be read needs fewer at the default size
 _EDGE_SHARE = 0.015  # of a tile's side; a network's box stops about so far short of an edge that cuts its object
 _SAME_OBJECT_IOU = 0.5
+_LEAST_SCORE_RATIO = 0.25  # of a whole box to a cut one that it replaces; `eval` keeps boxes that are mere guesses
 _INSIDE_SHARE = 0.8  # of a cut box's area, for it to be a part of the object in another box
 
 
@@ -115,16 +116,27 @@ def _matches_between_parts(
             theirs = rows[second]
             low = np.tile(np.maximum(corners[first, :2], corners[second, :2]), 2)
             high = np.tile(np.minimum(corners[first, 2:], corners[second, 2:]), 2)
-            our_boxes = found.boxes[ours]
-            their_boxes = found.boxes[theirs]
-            is_same = pairwise_iou(our_boxes.clip(low, high), their_boxes.clip(low, high)) > _SAME_OBJECT_IOU
-            is_same |= np.outer(cut[ours], ~cut[theirs]) & (share_inside(our_boxes, their_boxes) > _INSIDE_SHARE)
-            is_same |= np.outer(~cut[ours], cut[theirs]) & (share_inside(their_boxes, our_boxes) > _INSIDE_SHARE).T
-            is_same &= found.classes[ours, None] == found.classes[theirs]
+            overlaps = pairwise_iou(found.boxes[ours].clip(low, high), found.boxes[theirs].clip(low, high))
+            coincide = overlaps > _SAME_OBJECT_IOU
+            is_same = coincide & (found.classes[ours, None] == found.classes[theirs]) & (cut[ours, None] == cut[theirs])
+            is_same |= np.outer(cut[ours], ~cut[theirs]) & _is_piece_of(found[ours], found[theirs], coincide)
+            is_same |= np.outer(~cut[ours], cut[theirs]) & _is_piece_of(found[theirs], found[ours], coincide.T).T
             for our_index, their_index in np.argwhere(is_same):
                 matches[ours[our_index]].append(theirs[their_index])
                 matches[theirs[their_index]].append(ours[our_index])
     return matches
+
+
+def _is_piece_of(pieces: Detections, wholes: Detections, coincide: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Say for each pair of a cut box and a whole one whether the first shows a piece of the second's object.
+
+    `coincide` says which pairs cover the same area where both are in view. A piece is often taken for another class.
+    """
+    is_inside = share_inside(pieces.boxes, wholes.boxes) > _INSIDE_SHARE
+    is_same_class = pieces.classes[:, None] == wholes.classes
+    score_ratios = wholes.scores / pieces.scores[:, None]
+    is_credible = score_ratios >= _LEAST_SCORE_RATIO
+    return np.where(is_same_class, (coincide | is_inside) & is_credible, coincide & (score_ratios > 1))
 
 
 def share_inside(inner: Floats, outer: Floats) -> Floats:

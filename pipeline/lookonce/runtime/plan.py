@@ -68,6 +68,7 @@ def plan_run(settings: RunSettings) -> RunPlan:
             settings.record, file_origins + ([] if is_a_folder(settings.record) else camera_origins)
         )
     models = CameraModels(settings)
+    models.expect(camera.model for camera in settings.cameras)
     opened = _open_models(models, specs, has_other_sources=bool(files) or not specs)
     if settings.sources:
         model_files = [file for model in opened.values() for file in model.files]

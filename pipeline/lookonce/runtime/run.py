@@ -15,7 +15,7 @@ from lookonce.media.frames import Frame, Item, LiveFrame, Notice, OutputItem
 from lookonce.media.source import Source
 from lookonce.runtime.base.channel import Aborted, Channel
 from lookonce.runtime.base.health import Component, Health
-from lookonce.runtime.base.machine import release_freed_memory
+from lookonce.runtime.base.machine import CORES, release_freed_memory
 from lookonce.runtime.base.threads import POLL_SECONDS, ThreadGroup
 from lookonce.runtime.cameras.following import REFRESH_SECONDS
 from lookonce.runtime.cameras.reader import COUNTS_BEFORE_THE_START
@@ -65,12 +65,13 @@ class Run:
         self._input = plan.first_input
         engine = plan.detector.engines.load(self._input)
         self._batch = engine.max_batch
+        concurrency = max(engine.concurrency, min(CORES, sum(pool.concurrency for pool in plan.models.pools)))
         self._threads = ThreadGroup()
         self._chores = Chores(self._threads)
         self._statistics = RunStatistics()
         self._detection_health = Component("engine", "Detection") if plan.is_live else None
         self._detection = DetectionStages(
-            self._threads, self._detector_for, self._options_of, engine, self._detection_health
+            self._threads, self._detector_for, self._options_of, concurrency, self._batch, self._detection_health
         )
         self.videos = RunVideos(settings, plan.is_live)
         self._followed = RunCameras(plan, source or SettingsSource({}))
@@ -79,7 +80,7 @@ class Run:
             plan.models,
             self._threads,
             self.health,
-            FrameScheduler(engine.concurrency, engine.max_batch),
+            FrameScheduler(concurrency, self._batch),
             self._threads.channel(1) if settings.tracks else None,
             self.videos.observer,  # type: ignore[arg-type]
         )

@@ -69,6 +69,12 @@ def test_a_large_object_keeps_the_box_of_the_whole_picture_and_other_classes_sta
     assert merged.boxes.tolist() == [large, large]
 
 
+def test_a_piece_that_is_taken_for_another_class_gives_way_to_the_surer_whole():
+    kite = [250, 100, 330, 180]
+    lists = [detections([[250, 100, 300, 180]], classes=[1], score=0.5), detections([kite])]
+    assert merge_parts(TILES[:2], lists, PICTURE).boxes.tolist() == [kite]
+
+
 def test_tiles_find_what_the_whole_picture_misses_in_pictures_and_videos(spotter, tmp_path):
     picture = np.full((384, 512, 3), 110, np.uint8)
     picture[264:272, 392:400] = (0, 0, 255)  # one of the spotter's cells in a tile, and a sixteenth in the whole

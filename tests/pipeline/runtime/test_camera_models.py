@@ -8,6 +8,7 @@ import pytest
 
 from lookonce import InputError, Pipeline
 from lookonce.runtime.base.channel import Channel
+from lookonce.runtime.base.machine import CORES
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from support.own_model import write_own_model
@@ -73,9 +74,9 @@ def test_a_slow_model_does_not_hold_back_another_cameras_results(spotter, own_mo
         return real(engine, pictures)
 
     monkeypatch.setattr(OpenVinoEngine, "run", slow_for_own_model)
-    cameras = [{"name": "slow", "url": f"replay:{footage}", "model": own_model, "rate": 1}, f"replay:{footage}"]
+    cameras = [{"name": "slow", "url": f"replay:{footage}", "model": own_model}, f"replay:{footage}"]
     with Pipeline(cameras, **spotter, duration=20) as pipeline:
-        if pipeline._run.plan.detector.engines.load((128, 128)).concurrency < 2:
+        if CORES < 2:
             pytest.skip("needs two cores")
         newest_of_other = 0
         for result in pipeline:

@@ -1,6 +1,7 @@
 """Loads the models of a run's cameras, shares each between the cameras that name it, and frees it after the last."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -68,6 +69,7 @@ class CameraModels:
         self._settings = settings
         self.runs_model = ModelVersion.of(settings.model)
         self._detectors: dict[ModelVersion, PictureDetector] = {}
+        self._cameras: Counter[ModelVersion] = Counter()  # how many name each model
         self._refusals: dict[ModelVersion, str] = {}
         self._labels: dict[tuple[str, ...], set[str]] = {}  # by the class names that they were asked for with
         self._builder = BackgroundBuilder(
@@ -99,6 +101,10 @@ class CameraModels:
         """Return the version of a camera's `model`, where None stands for the run's."""
         return self.runs_model if model is None else ModelVersion.of(model)
 
+    def expect(self, models: Iterable[Path | None]) -> None:
+        """Note the `model` of each camera that the run should have."""
+        self._cameras = Counter(map(self.version_of, models))
+
     def settings_for(self, version: ModelVersion) -> RunSettings:
         """Return the settings with which this model is opened and run."""
         if version == self.runs_model:
@@ -114,7 +120,9 @@ class CameraModels:
 
     def load(self, version: ModelVersion, model: Model | None = None) -> PictureDetector:
         """Load a camera's model and its first engine, which may take a build, and return its detector."""
-        detector = make_detector(self.settings_for(version), False, model, waits_for_builds=False)
+        # An engine holds most of its memory once for each picture that it can run at a time. One camera needs only one.
+        one_at_a_time = self._cameras[version] <= 1
+        detector = make_detector(self.settings_for(version), one_at_a_time, model, waits_for_builds=False)
         detector.engines.load(likeliest_input(detector))
         self.add(version, detector)
         return detector

@@ -123,6 +123,7 @@ class CameraRegistry:
             # A camera that was refused gets another try only if its spec has changed.
             self._refused = {name: why for name, why in self._refused.items() if wanted.get(name) == self._wanted[name]}
             self._wanted = dict(wanted)
+            self._parts.models.expect(spec.settings.model for spec in wanted.values())
             self._match_wanted()
 
     def review(self) -> None:
@@ -223,7 +224,8 @@ class CameraRegistry:
         detector = camera_detector(camera.settings, settings, shared)
         detector.engines.threshold = min(detector.engines.threshold, detector.selection.conf)
         pacer = Pacer(camera, parts.scheduler, self._send_to_analysis, settings.frames) if settings.adaptive else None
-        parts.scheduler.add(camera, None if pacer else camera.settings.rate)  # or else the pacer's gate keeps the rate
+        rate = None if pacer else camera.settings.rate  # a pacer's gate keeps the rate itself
+        parts.scheduler.add(camera, rate, detector.engines.concurrency)
         for component in camera.components:
             parts.health.add(component)
 

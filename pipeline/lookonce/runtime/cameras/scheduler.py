@@ -18,6 +18,7 @@ class _Slot(Generic[T]):
     """Holds the one item that a source has waiting, and what decides when that source gets its next turn."""
 
     interval: float  # the least seconds between two of its items
+    most_in_flight: int
     item: T | None = None
     due: float = -math.inf
     served: float = -math.inf
@@ -48,10 +49,13 @@ class FrameScheduler(Generic[T]):
         self._clock = clock
         self._changed = threading.Condition()
 
-    def add(self, source: Hashable, rate: float | None) -> None:
-        """Register a source, from which at most `rate` items a second are handed out. None means no limit."""
+    def add(self, source: Hashable, rate: float | None, concurrency: int | None = None) -> None:
+        """Register a source, from which at most `rate` items a second are handed out. None means no limit.
+
+        `concurrency` is how many calls the source's own engine runs at once. More items would only wait for it.
+        """
         with self._changed:
-            self._slots[source] = _Slot[T](1 / rate if rate else 0)
+            self._slots[source] = _Slot[T](1 / rate if rate else 0, concurrency or self._most_per_source)
 
     def remove(self, source: Hashable) -> None:
         """Forget a source. It must have no item waiting or unreleased, as `is_idle` tells."""
@@ -126,4 +130,4 @@ class FrameScheduler(Generic[T]):
         return item
 
     def _has_room_for(self, slot: _Slot[T]) -> bool:
-        return slot.item is not None and self._free > 0 and slot.in_flight < self._most_per_source
+        return slot.item is not None and self._free > 0 and slot.in_flight < slot.most_in_flight

@@ -15,7 +15,6 @@ from lookonce.runtime.base.machine import CORES
 from lookonce.runtime.base.threads import Stage, ThreadGroup
 from lookonce.runtime.stages.small_objects import SmallObjectFinder
 from lookonce.settings.camera import CameraOptions
-from lookonce_engines.backends.engine import Engine
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
@@ -49,8 +48,9 @@ class _SourceState:
 class DetectionStages:
     """Starts the preprocess, infer and NMS stages, which give frames their boxes.
 
-    `detector_for` gives a source's model, thresholds and classes, and `engine` sets the number of threads. A run with
-    cameras passes a `health`. A frame on which a stage fails is then counted there, and the run goes on.
+    `detector_for` gives a source's model, thresholds and classes, and `concurrency` calls of up to `batch` frames run
+    at once. A run with cameras passes a `health`. A frame on which a stage fails is then counted there, and the run
+    goes on.
     """
 
     def __init__(
@@ -58,14 +58,15 @@ class DetectionStages:
         threads: ThreadGroup,
         detector_for: Callable[[Source], PictureDetector],
         options_of: Callable[[Source], CameraOptions],
-        engine: Engine,
+        concurrency: int,
+        batch: int,
         health: Component | None,
     ) -> None:
         self._threads = threads
         self._detector_for = detector_for
         self._options_of = options_of
-        self._batch = engine.max_batch
-        self._concurrency = engine.concurrency
+        self._batch = batch
+        self._concurrency = concurrency
         self._health = health
         self._sources: weakref.WeakKeyDictionary[Source, _SourceState] = weakref.WeakKeyDictionary()
 
