@@ -202,7 +202,8 @@ class SourceAnalyzer:
         details.update(change.details)
         if track := change.track:
             label = self._selection.names[track.class_index]
-            details.update(describe(track.id, label, track.score, track.box, size, track.has_moved))
+            moved = track.has_moved or track.has_walked_in
+            details.update(describe(track.id, label, track.score, track.box, size, moved))
         return new_event(change.type, self._name, at, **details)
 
 

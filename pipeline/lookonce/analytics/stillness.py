@@ -83,9 +83,8 @@ class Stillness:
             is_thing = not is_living(track.class_index, names)
             is_uncovered = is_thing and any(overlap(track.box, place) > _UNCOVERED_SHARE for place in places)
             track.has_arrived = familiarity <= _FAMILIAR and not is_uncovered
-            if track.has_arrived and not is_thing:
-                # Someone close to the camera may be detected only once they stand still, but must have walked there.
-                track.has_moved = True
+            # Someone close to the camera may be detected only once they stand still, but must have walked there.
+            track.has_walked_in = track.has_arrived and not is_thing
 
     def is_at_rest(self, track: Track) -> bool:
         """Say whether the pixels show the object where it came to rest."""

@@ -37,6 +37,7 @@ class Track:
     resting_box: Box = field(init=False)  # it has stayed near this since `resting_since`
     resting_since: float = field(init=False)
     has_moved: bool = False  # since it was first seen, or last settled
+    has_walked_in: bool = False  # it is alive and has appeared, so until it settles its events say that it has moved
     is_settled: bool = False  # it has been still for long enough to be remembered
     has_arrived: bool = True  # False if it stood there all along and was only detected late, which raises no `enter`
     patch: Floats | None = None  # its pixels, once it has been still for a moment
@@ -104,6 +105,7 @@ class Track:
     def settle(self) -> None:
         """Record that the object has been still for long enough to count as settled."""
         self.is_settled = True
+        self.has_walked_in = False
         self.has_moved = False
 
     def absorb(self, successor: "Track") -> None:
