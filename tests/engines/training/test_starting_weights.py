@@ -71,4 +71,5 @@ def test_a_further_anchor_starts_from_the_nearest_one(data):
     feeder = graph.feeders[min(graph.heads)]  # of the coarse head, which now has four anchors
     ours = started(graph, [str(number) for number in range(80)], path).weights[feeder]["bias"].reshape(4, 85)
     theirs = read_weights(path, original)[feeder]["bias"].reshape(3, 85)
-    assert np.array_equal(ours[:, :5], theirs[[0, 0, 1, 2], :5])
+    assert np.array_equal(ours[:, :4], theirs[[0, 0, 1, 2], :4])
+    assert np.array_equal(ours[[0, 2, 3], 4], theirs[:, 4]) and ours[1, 4] == -4.5  # it reports nothing yet

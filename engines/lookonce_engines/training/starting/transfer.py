@@ -24,6 +24,7 @@ from lookonce_engines.training.classes import shared_classes
 log = logging.getLogger(__name__)
 
 Arrays = dict[str, Floats]
+_OBJECTNESS = 4  # its place among a box's values
 
 
 class Pretrained(NamedTuple):
@@ -167,11 +168,13 @@ def _shared_outputs(
         return classes
     if isinstance(ours, AnchoredHead) and isinstance(theirs, AnchoredHead):
         values = {value: value for value in range(5)} | {5 + number: 5 + other for number, other in classes.items()}
-        return {
-            anchor * (5 + ours.classes) + value: their_anchor * (5 + theirs.classes) + other
-            for anchor, their_anchor in enumerate(_anchor_counterparts(ours, theirs))
-            for value, other in values.items()
-        }
+        outputs = {}
+        for anchor, (their_anchor, is_further) in enumerate(_anchor_counterparts(ours, theirs)):
+            for value, other in values.items():
+                # With a copied objectness, a further anchor would report each object again, at a wrong size.
+                if not (is_further and value == _OBJECTNESS):
+                    outputs[anchor * (5 + ours.classes) + value] = their_anchor * (5 + theirs.classes) + other
+        return outputs
     # YOLOv1's head is taken whole or not at all.
     has_same_classes = all(classes.get(number) == number for number in range(len(names)))
     if theirs and has_same_classes and replace(theirs, sources=ours.sources) == ours:
@@ -179,15 +182,18 @@ def _shared_outputs(
     return {}
 
 
-def _anchor_counterparts(ours: AnchoredHead, theirs: AnchoredHead) -> list[int]:
-    """Return, for each of our anchors, the pretrained anchor whose outputs it starts from.
+def _anchor_counterparts(ours: AnchoredHead, theirs: AnchoredHead) -> list[tuple[int, bool]]:
+    """Return, for each of our anchors, the pretrained anchor that it starts from, and whether it is a further one.
 
-    Equal numbers of anchors pair up in order. Otherwise each takes the one that is nearest in size.
+    Equal numbers of anchors pair up in order. Otherwise each takes the one that is nearest in size, and is a further
+    one if another of ours is nearer to that.
     """
     if len(ours.used_anchors) == len(theirs.used_anchors):
-        return list(range(len(ours.used_anchors)))
+        return [(anchor, False) for anchor in range(len(ours.used_anchors))]
     ratios = np.array(ours.used_anchors)[:, None] / np.array(theirs.used_anchors)
-    return list(map(int, np.abs(np.log(ratios)).sum(axis=2).argmin(axis=1)))
+    distances = np.abs(np.log(ratios)).sum(axis=2)  # (ours, theirs)
+    nearest = distances.argmin(axis=1).tolist()
+    return [(other, int(distances[:, other].argmin()) != anchor) for anchor, other in enumerate(nearest)]
 
 
 def _with_norm_as(wanted: ArrayShapes, arrays: Arrays) -> Arrays:
