@@ -40,9 +40,10 @@ class SmallObjectFinder:
         self._examined_at = frame.time
 
     def _closer_look_for(self, frame: Frame, options: CameraOptions, conf: float) -> CloserLook:
-        """Return the source's closer look, which starts again when the picture's size or the masks change."""
+        """Return the source's closer look, which starts again if the picture's size, the masks or the clock change."""
         known = self._closer_look
-        if known and known.placement == frame.placement and known.masks == options.masks:
+        is_later = frame.time >= self._examined_at
+        if known and is_later and known.placement == frame.placement and known.masks == options.masks:
             return known
         self._closer_look = CloserLook(frame, options, conf)
         return self._closer_look
