@@ -22,6 +22,7 @@ from lookonce_engines.teaching.glimpses import Glimpse
 
 _TRAINING = "train"
 _HELD_OUT = "val"
+_CORRECTION = "correction"
 _LONGEST_NAME = 60  # of the footage, in a frame's name
 
 
@@ -42,7 +43,8 @@ def write_frame_set(
         glimpse = glimpses[number]
         split = _HELD_OUT if number in held_out else _TRAINING
         footage = re.sub(r"[^A-Za-z0-9]+", "-", Path(glimpse.footage).stem)[:_LONGEST_NAME]
-        picture = folder / "images" / split / f"{split}-{number:04}-{footage}-{glimpse.time * 1000:.0f}ms.jpg"
+        moment = _CORRECTION if glimpse.is_correction else f"{glimpse.time * 1000:.0f}ms"
+        picture = folder / "images" / split / f"{split}-{number:04}-{footage}-{moment}.jpg"
         picture.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(glimpse.file, picture)
         sample = Sample(picture, tuple(labels[number]), relative=True, stated_size=glimpse.size)
@@ -65,6 +67,11 @@ def read_frame_sets(
     held_out = [sample for sample in everything.samples if _is_held_out(sample)]
     training = [sample for sample in everything.samples if not _is_held_out(sample)]
     return replace(everything, samples=training), replace(everything, samples=held_out)
+
+
+def corrections_in(data: Dataset) -> list[Sample]:
+    """Return the frames that a user had marked as wrong."""
+    return [sample for sample in data.samples if sample.picture.stem.endswith(f"-{_CORRECTION}")]
 
 
 def _is_held_out(sample: Sample) -> bool:

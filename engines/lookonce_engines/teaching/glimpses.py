@@ -27,7 +27,12 @@ class Glimpse:
     footage: str  # the video, picture or camera that it comes from
     time: float  # seconds into that
     found: tuple[Truth, ...]  # by the starting model, in fractions of the picture; an unsure box is a crowd
-    is_required: bool = False  # the user has asked for this very frame
+    disputed: tuple[Truth, ...] | None = None  # in a correction: the objects that the user says are not there
+
+    @property
+    def is_correction(self) -> bool:
+        """Say whether a user has marked this very frame as wrong."""
+        return self.disputed is not None
 
 
 class Glimpses:
@@ -44,7 +49,9 @@ class Glimpses:
         """Return the starting model's detector with its threshold at `lowest_conf`."""
         return replace(start, selection=replace(start.selection, conf=self.lowest_conf))
 
-    def add(self, picture: Picture, found: Detections, footage: str, time: float, is_required: bool = False) -> None:
+    def add(
+        self, picture: Picture, found: Detections, footage: str, time: float, disputed: tuple[Truth, ...] | None = None
+    ) -> None:
         """Keep a frame, with square pixels and at a moderate size. `found` are the starting model's detections."""
         width = picture.size.width * picture.pixel_aspect
         scale = min(1, _LONGEST_SIDE / max(width, picture.size.height))
@@ -52,7 +59,7 @@ class Glimpses:
         bgr = picture.bgr() if size == picture.size else cv2.cvtColor(picture.resized_rgb(size), cv2.COLOR_RGB2BGR)
         file = self._folder / f"{len(self.all)}.jpg"
         file.write_bytes(cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))[1].tobytes())
-        self.all.append(Glimpse(file, size, footage, time, self._as_labels(found, picture.size), is_required))
+        self.all.append(Glimpse(file, size, footage, time, self._as_labels(found, picture.size), disputed))
 
     def has_news(self, found: Detections, size: Size) -> bool:
         """Say whether the model sees something, in a picture of this size, where it saw nothing in the last frame."""

@@ -13,7 +13,7 @@ from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.checks.inspection import ProgressCallback
 from lookonce_engines.datasets.dataset import Truth
 from lookonce_engines.teaching.cleaning import cleaned
-from lookonce_engines.teaching.glimpses import Glimpse, in_fractions
+from lookonce_engines.teaching.glimpses import Glimpse, count_new, in_fractions
 from lookonce_engines.teaching.picking import FramePicker
 from lookonce_engines.teaching.teacher import Teacher, completed
 
@@ -33,7 +33,7 @@ class Labelling:
 
     glimpses: Sequence[Glimpse]
     teacher: Teacher
-    frames: int  # how many to pick, besides those that are required
+    frames: int  # how many to pick, besides the corrections
     deadline: float  # by `time.monotonic`
     report: ProgressCallback
     _labels: dict[int, Sequence[Truth]] = field(default_factory=dict, init=False)  # by the number of the glimpse
@@ -45,18 +45,21 @@ class Labelling:
         gets wrong would make any other model look better.
         """
         picker = FramePicker(self.glimpses)
-        required = [index for index, glimpse in enumerate(self.glimpses) if glimpse.is_required]
-        wanted = min(len(self.glimpses), len(required) + self.frames)
-        for_variety = min(wanted, len(required) + max(LEAST_FRAMES, round(_FOR_VARIETY * self.frames)))
-        for index in required:
+        corrections = [index for index, glimpse in enumerate(self.glimpses) if glimpse.is_correction]
+        wanted = min(len(self.glimpses), len(corrections) + self.frames)
+        for_variety = min(wanted, len(corrections) + max(LEAST_FRAMES, round(_FOR_VARIETY * self.frames)))
+        for index in corrections:
             self._label(index, picker, wanted)
         self._label_picks(picker, slice(None), for_variety, wanted, favour_disagreement=False)
-        picked = {index: labels for index, labels in self._labels.items() if index not in required}
+        picked = {index: labels for index, labels in self._labels.items() if index not in corrections}
         has_time = time.monotonic() < self.deadline
-        held_out = _latest(picked, math.ceil(_HELD_OUT_FRAMES * (wanted - len(required) if has_time else len(picked))))
+        held_out = _latest(
+            picked, math.ceil(_HELD_OUT_FRAMES * (wanted - len(corrections) if has_time else len(picked)))
+        )
         if count_sure(self._labels.values()):  # or else more frames would be a waste
             self._label_picks(picker, slice(min(held_out, default=None)), wanted, wanted, favour_disagreement=True)
-        return cleaned(self.glimpses, self._labels), held_out
+        mended = cleaned(self.glimpses, self._labels)
+        return {index: _undisputed(labels, self.glimpses[index]) for index, labels in mended.items()}, held_out
 
     def _label_picks(
         self, picker: FramePicker, among: slice, until: int, wanted: int, favour_disagreement: bool
@@ -84,6 +87,15 @@ class Labelling:
 def count_sure(frames: Iterable[Sequence[Truth]]) -> int:
     """Count the labels that are not doubtful, in all the frames."""
     return sum(truth.counts for labels in frames for truth in labels)
+
+
+def _undisputed(labels: Sequence[Truth], glimpse: Glimpse) -> list[Truth]:
+    """Return a frame's labels without those that repeat a mistake which the user has marked in it."""
+    return [
+        truth
+        for truth in labels
+        if count_new([truth], [wrong for wrong in glimpse.disputed or () if wrong.class_index == truth.class_index])
+    ]
 
 
 def _latest(labels: Mapping[int, Sequence[Truth]], count: int) -> set[int]:

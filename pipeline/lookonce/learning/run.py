@@ -22,7 +22,7 @@ from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.models.model import Model, open_model
 from lookonce_engines.teaching.comparison import HeldOutTrial
-from lookonce_engines.teaching.frame_sets import read_frame_sets
+from lookonce_engines.teaching.frame_sets import corrections_in, read_frame_sets
 from lookonce_engines.teaching.glimpses import UNSURE_SCORE
 from lookonce_engines.teaching.labelling import count_sure
 
@@ -62,6 +62,7 @@ def learn(settings: LearnSettings, report: ProgressCallback) -> Outcome | None:
         job = Adaptation(
             start=start,
             training=training,
+            corrections=corrections_in(training),
             held_out=held_out,
             size=settings.size,
             steps=settings.steps,

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from lookonce.learning.disputes import disputed_objects
 from lookonce.learning.seeking import SeekableVideo, TimedPicture
 from lookonce.media.frames import Frame, Origin
 from lookonce_engines.core.errors import InputError
@@ -66,11 +67,16 @@ class FootageSearch:
             if origin in corrections or (origin in others and not self._is_late(progress)):
                 self._report("searching the pictures", progress)
                 try:
-                    picture = read_picture(origin.path)
+                    self._add_picture(origin)
                 except InputError as error:
                     log.warning(error)
-                    continue
-                self._glimpses.add(picture, self._detector.detect(picture), origin.name, 0, origin in corrections)
+
+    def _add_picture(self, origin: Origin) -> None:
+        picture = read_picture(origin.path)
+        found = self._detector.detect(picture)
+        event_file = sibling_file(origin.path, ".json")
+        disputed = disputed_objects(event_file, picture.size, found.names) if event_file else None
+        self._glimpses.add(picture, found, origin.name, 0, disputed)
 
     def add_videos(self, origins: Sequence[Origin]) -> None:
         """Look at frames that are evenly spaced through all the videos together."""

@@ -116,16 +116,18 @@ def test_corrections_are_used_and_a_model_that_is_no_better_is_not_kept(models, 
     assert "'wombat', which is not a class" in lookonce_here("learn", out=out, **models, status=2).stderr
 
 
-def test_every_picture_marked_as_wrong_is_added_once(models, video, out, tmp_path):
+def test_every_picture_marked_as_wrong_is_added_once_without_the_wrong_object(models, video, out, tmp_path):
     (marked := tmp_path / "corrections").mkdir()
     for number in range(30):  # more than --pictures, and all alike
-        cv2.imwrite(str(marked / f"{number}.jpg"), frame_with())
-        (marked / f"{number}.json").write_text("{}")
+        cv2.imwrite(str(marked / f"{number}.jpg"), frame_with((1, 1, RED), (5, 5, RED)))
+        event = {"label": "red", "box": [16, 16, 32, 32], "size": 1 / 128}  # from a stream of twice the size
+        (marked / f"{number}.json").write_text(json.dumps(event))
     first_labels = (out / "data/annotations/instances_train.json").read_bytes()
     for _ in range(2):
         assert "Skipped" not in lookonce_here("learn", video, marked, out=out, **models, **{"labels-only": True}).stderr
     assert sorted(path.name for path in out.glob("data*")) == ["data", "data-2"]
-    assert len(list((out / "data-2/images/train").iterdir())) == 30
+    added = read_dataset(out / "data-2").samples
+    assert [[truth.xyxy for truth in sample.truths] for sample in added] == [[(40, 40, 48, 48)]] * 30
     assert (out / "data/annotations/instances_train.json").read_bytes() == first_labels
 
 

@@ -1,7 +1,7 @@
 """Makes more training pictures from a fixed camera's few, by pasting the objects of one frame into another.
 
-An object is cut out where it differs from the background, and keeps its height in the picture, and so its right size.
-The model then sees objects in new places and half hidden by each other, which is where it makes most mistakes.
+An object is cut out where it differs from the background. The model then sees objects in new places, nearer and further
+away, and half hidden by each other, which is where it makes most mistakes.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,12 +19,16 @@ from lookonce_engines.datasets.dataset import Sample, Truth, corners_of
 
 _GROUP = 24  # frames in a row, which are taken to share their light and so their background
 _LEAST_GROUP = 5
-_COPIES = 2  # of each frame
-_MOST_PASTED = 5
+_COPIES = 3  # of each frame
+_MOST_PASTED = 10
 _LEAST_DIFFERENCE = 25  # of a pixel from the background, in any colour
 _OUTLINE_SHARES = (0.25, 0.9)  # of its box; with less an object has stood still, and with more the light has changed
 _MOST_OVERLAP = 0.15  # with a neighbour, part of which would be cut out too
 _MOST_HIDDEN = 0.6  # of an object that is there already
+_BESIDE_CHANCE = 0.6
+_SCALES = (0.5, 1.4)
+_LEAST_SIDE = 6  # pixels
+_BORDER = 0.005  # an object nearer to the picture's edge than this share is cut off by it
 _SHIFT = 2  # the standard deviation of a sideways move, in the object's widths
 
 
@@ -75,7 +79,8 @@ def _cutouts(sample: Sample, picture: Pixels, background: Pixels) -> Iterator[_C
     for truth, box, has_neighbours in zip(sample.truths, boxes, neighbours, strict=True):
         left, top, right, bottom = (box * (picture.shape[1::-1] * 2)).round().astype(int).tolist()
         pixels = picture[top:bottom, left:right]
-        if has_neighbours or not truth.counts or not pixels.size:
+        is_whole = box.min() > _BORDER and box.max() < 1 - _BORDER
+        if has_neighbours or not (truth.counts and is_whole and pixels.size):
             continue
         differs = cv2.absdiff(pixels, background[top:bottom, left:right]).max(axis=2) > _LEAST_DIFFERENCE
         if _OUTLINE_SHARES[0] < differs.mean() < _OUTLINE_SHARES[1]:
@@ -84,14 +89,39 @@ def _cutouts(sample: Sample, picture: Pixels, background: Pixels) -> Iterator[_C
 
 
 def _paste(cutout: _Cutout, picture: Pixels, truths: list[Truth], rng: np.random.Generator) -> None:
-    """Draw the object into the picture, moved sideways, and add its label. Leave it out if it would hide another."""
-    height, width = cutout.opacity.shape
-    left = int(np.clip(rng.normal(cutout.left, _SHIFT * width), 0, picture.shape[1] - width))
-    x1, y1, x2, y2 = np.divide((left, cutout.top, left + width, cutout.top + height), picture.shape[1::-1] * 2).tolist()
+    """Draw the object into the picture, and add its label. Leave it out if it does not fit, or would hide another."""
+    size = picture.shape[1::-1]
     others = corners_of(truths)
+    of_its_class = [truth for truth in truths if truth.counts and truth.class_index == cutout.class_index]
+    box = _new_place(cutout, corners_of(of_its_class) * (size * 2), rng)
+    left, top, right, bottom = box.round().astype(int).tolist()
+    x1, y1, x2, y2 = np.divide((left, top, right, bottom), size * 2).tolist()
+    is_inside = min(x1, y1) >= 0 and max(x2, y2) <= 1 and min(right - left, bottom - top) >= _LEAST_SIDE
     hidden_parts = others.clip((x1, y1, x1, y1), (x2, y2, x2, y2))
-    if iou(hidden_parts, others).max(initial=0) > _MOST_HIDDEN:
+    if not is_inside or iou(hidden_parts, others).max(initial=0) > _MOST_HIDDEN:
         return
-    region = picture[cutout.top : cutout.top + height, left : left + width]
-    region[:] = cv2.blendLinear(cutout.pixels, region, cutout.opacity, 1 - cutout.opacity)
+    pixels, opacity = (
+        cv2.resize(values, (right - left, bottom - top), interpolation=cv2.INTER_AREA).clip(0, most)
+        for values, most in ((cutout.pixels, 255), (cutout.opacity, 1))
+    )
+    region = picture[top:bottom, left:right]
+    region[:] = cv2.blendLinear(pixels, region, opacity, 1 - opacity)
     truths.append(Truth(cutout.class_index, (x1, y1, x2, y2)))
+
+
+def _new_place(cutout: _Cutout, neighbours: Floats, rng: np.random.Generator) -> Floats:
+    """Return the corners to paste an object at: beside one of the `neighbours` and as tall, or near its own place."""
+    height, width = cutout.opacity.shape
+    if len(neighbours) and rng.random() < _BESIDE_CHANCE:
+        x1, y1, x2, y2 = neighbours[rng.integers(len(neighbours))]
+        scale = min(_SCALES[1], (y2 - y1) / height * rng.uniform(0.85, 1.15))
+        centre_x = (x1 + x2) / 2 + rng.choice((-1, 1)) * rng.uniform(0.4, 1) * (x2 - x1)
+        centre_y = (y1 + y2) / 2 + rng.normal(0, 0.1) * (y2 - y1)
+    else:
+        scale = np.exp(rng.uniform(*np.log(_SCALES)))
+        centre_x = rng.normal(cutout.left + width / 2, _SHIFT * width)
+        centre_y = cutout.top + height / 2
+    half_width = scale * width / 2
+    half_height = scale * height / 2
+    corners = (centre_x - half_width, centre_y - half_height, centre_x + half_width, centre_y + half_height)
+    return np.array(corners, np.float32)

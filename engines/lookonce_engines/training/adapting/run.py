@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import threading
 import time
 from collections import Counter
@@ -19,7 +20,7 @@ from lookonce_engines.core.concurrency.signals import on_first_signal
 from lookonce_engines.core.files import sha256, write_atomically
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.datasets.checks.inspection import ProgressCallback
-from lookonce_engines.datasets.dataset import Dataset
+from lookonce_engines.datasets.dataset import Dataset, Sample
 from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 from lookonce_engines.inference.nms import Selection
 from lookonce_engines.models.contract import DEFAULT_IOU
@@ -50,6 +51,9 @@ _RECIPE = {
     "camera": 0.15,
 }
 _STEPS_A_BATCH = 4  # each new picture's features are used about this often
+_STEPS_A_FRAME = 2
+_CORRECTIONS_SHARE = 0.25
+_MOST_REPEATS = 10
 _FIRST_BATCHES = 8
 _STEPS_A_REPLAY_BATCH = 32  # a longer run needs more imagined examples, or it would learn them by heart
 _MOST_REPLAY_BATCHES = 64
@@ -63,6 +67,7 @@ class Adaptation:
 
     start: Model  # a Darknet detector with weights
     training: Dataset  # from `inspect_datasets`, in the model's classes and in the order of time
+    corrections: list[Sample]  # those of them that a user has marked as wrong, which are shown more often
     held_out: Dataset
     size: Size | None  # None has it chosen
     steps: int
@@ -92,7 +97,7 @@ def adapt(job: Adaptation, f1_before: float, report: ProgressCallback) -> Model:
         torch.manual_seed(recipe.seed)
         adapter = Adapter(graph, read_weights(start.weights, graph), recipe, hardware)
         rng = np.random.default_rng(recipe.seed)
-        samples = job.training.samples + pasted_samples(job.training.samples, job.scratch, rng)
+        samples = _training_samples(job, rng)
         _imagine(adapter, job, rng, report)
         batches = Batches(samples, graph, recipe, range(recipe.batch))
         _train(adapter, job, batches, Schedule(recipe, trained_at, job.steps), rng, report)
@@ -108,6 +113,15 @@ def adapt(job: Adaptation, f1_before: float, report: ProgressCallback) -> Model:
     info = replace(start.info.at_size(chosen.size), resize="fit", conf=chosen.conf)
     digest = cache.digest(start.digest, sha256(weights))
     return replace(start, path=Path(weights.name), info=info, weights=weights, digest=digest)
+
+
+def _training_samples(job: Adaptation, rng: np.random.Generator) -> list[Sample]:
+    """Return the frames, copies of them with further objects pasted in, and repeats of the corrections."""
+    most = max(1, job.steps // _STEPS_A_FRAME)  # a run sees no more, and pasting takes time
+    frames = job.training.samples
+    samples = frames + pasted_samples(frames[:: math.ceil(len(frames) / most)], job.scratch, rng)
+    repeats = min(_MOST_REPEATS, _CORRECTIONS_SHARE * len(samples) / max(1, len(job.corrections)))
+    return samples + job.corrections * round(repeats)
 
 
 def _imagine(adapter: Adapter, job: Adaptation, rng: np.random.Generator, report: ProgressCallback) -> None:
