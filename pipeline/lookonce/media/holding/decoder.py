@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -50,9 +51,17 @@ class HoldingDecoder:
     """
 
     def __init__(
-        self, stream: av.VideoStream, to_picture: Callable[[av.VideoFrame], YuvPicture], policy: HoldPolicy | None
+        self,
+        stream: av.VideoStream,
+        to_picture: Callable[[av.VideoFrame], YuvPicture],
+        policy: HoldPolicy | None,
+        turn: AbstractContextManager[object] | None = None,
     ) -> None:
-        """Make a decoder that holds nothing if there is no policy. Set the stream's options first."""
+        """Make a decoder that holds nothing if there is no policy. Set the stream's options first.
+
+        It enters `turn` for each packet that it decodes.
+        """
+        self._turn = turn or nullcontext()
         self.is_holding = False
         self._stream = stream
         self._to_picture = to_picture
@@ -88,7 +97,8 @@ class HoldingDecoder:
                 yield from self._release(packet, self._policy.delay)
                 return
         try:
-            frames = self._stream.decode(packet)
+            with self._turn:
+                frames = self._stream.decode(packet)
         except av.FFmpegError:
             self._note_fault()
             raise
@@ -100,6 +110,11 @@ class HoldingDecoder:
             yield self._held(heapq.heappop(self._awaited))
         self.is_holding = False
         self._note_fault()
+
+    def skip(self, packet: Any) -> None:
+        """Take note of a packet that is left out, after `interrupt`. The policy can still learn from its size."""
+        if self._policy:
+            self._offer(packet, self._policy)
 
     def _offer(self, packet: Any, policy: HoldPolicy) -> bool:
         """Say whether the packet can be held, and the policy wants that."""
@@ -115,7 +130,7 @@ class HoldingDecoder:
             self._setup = before.at(packet, self._reorder_depth)
             is_same_sequence = self._setup.sequence == before.sequence
         given = self._given
-        if not (self._gop and is_same_sequence):
+        if given is None or not is_same_sequence:
             policy.note_break()
         if given is None or given.pts is None:
             return False
@@ -134,7 +149,8 @@ class HoldingDecoder:
         decoder = self._keyframe_decoder or self._setup.new_decoder()
         self._keyframe_decoder = None
         try:
-            frames = decoder.decode(self._setup.with_parameter_sets(keyframe)) + decoder.decode(None)
+            with self._turn:
+                frames = decoder.decode(self._setup.with_parameter_sets(keyframe)) + decoder.decode(None)
         except av.FFmpegError:
             return None
         decoder.flush_buffers()
@@ -210,7 +226,8 @@ class HoldingDecoder:
         packets[0] = groups[0].setup.with_parameter_sets(packets[0])
         for packet in packets:
             try:
-                frames = self._stream.codec_context.decode(packet)
+                with self._turn:
+                    frames = self._stream.decode(packet)
             except av.FFmpegError:
                 # What is shown before the first keyframe refers to earlier packets, and is not needed.
                 self._has_unreported_damage |= packet.pts >= start

@@ -51,7 +51,7 @@ class HoldPolicy(Protocol):
         """Say whether to hold this packet. It is asked about every packet from a keyframe to a break, in order."""
 
     def note_break(self) -> None:
-        """Take note that the stream is damaged, irregular or new, so that the packets so far are no guide."""
+        """Take note that the stream is damaged or new, so that the packets so far are no guide."""
 
 
 class QuietPolicy:

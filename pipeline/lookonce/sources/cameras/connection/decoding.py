@@ -1,6 +1,7 @@
 """Decodes the packets of one connection, tells damaged frames from whole ones, and never falls far behind."""
 
 import math
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -31,6 +32,10 @@ _MAX_BELIEVED_RATE = 1000  # some streams state the rate of their timestamps as 
 _TICK = float(TIME_BASE)  # arithmetic with a Fraction costs as much as the rest of a held packet
 _END_OF_JPEG = b"\xff\xd9"
 
+# A machine that watches many quiet cameras is overloaded whenever all must decode, as at the start. If all their
+# threads then competed for the cores, the network would starve, and no scene could be found to be quiet.
+_DECODING_TURNS = threading.Semaphore(CORES)
+
 
 class ReceivedFrame(NamedTuple):
     """Says what became of one frame that the camera sent."""
@@ -60,7 +65,7 @@ class ConnectionDecoder:
         is_large = stream.width * stream.height > _PIXELS_FOR_ONE_CORE
         stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if is_large else 1
         stream.thread_type = "AUTO"
-        self._decoder = HoldingDecoder(stream, self._picture, policy)
+        self._decoder = HoldingDecoder(stream, self._picture, policy, _DECODING_TURNS if policy else None)
         self._keeps_packets = policy is not None
         self._copier = PacketCopier.of(container) if copies else None
         self.can_copy = self._copier is not None
@@ -136,7 +141,11 @@ class ConnectionDecoder:
         if self._is_decoding and self._backlog.is_hopeless:
             yield from self._waiting_frames()
         self._pause_or_resume(packet, now)
-        frames, is_usable = self._decode(packet, shown_at, now) if self._is_decoding else ([], False)
+        if self._is_decoding:
+            frames, is_usable = self._decode(packet, shown_at, now)
+        else:
+            self._decoder.skip(packet)
+            frames, is_usable = [], False
         if self._copier and self._stream.width:
             to_copy = duplicate(packet) if self._keeps_packets else packet  # the copier empties it
             yield from self._copier.video(to_copy, Size(self._stream.width, self._stream.height))
