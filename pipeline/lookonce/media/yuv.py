@@ -156,6 +156,11 @@ class YuvPicture:
         return cast(Pixels, cv2.transform(merged, matrix, into))
 
 
+def sharpest(picture: Picture) -> Picture:
+    """Return the best picture of the same moment as any picture."""
+    return picture.sharpest() if isinstance(picture, YuvPicture) else picture
+
+
 def resized_grey(picture: Picture, size: Size) -> Pixels:
     """Return any picture's brightness at this size. It may be the decoder's own memory."""
     if isinstance(picture, YuvPicture):

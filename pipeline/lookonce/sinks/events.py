@@ -10,6 +10,7 @@ from lookonce.events.event import Event, alerts_among, is_internal, new_event
 from lookonce.media.drawing import annotated, as_jpeg
 from lookonce.media.frames import Frame, LiveFrame, Notice, OutputItem
 from lookonce.media.source import Source
+from lookonce.media.yuv import sharpest
 from lookonce.runtime.base.health import Component
 from lookonce.settings.names import for_a_file
 from lookonce.sinks.base import Sink
@@ -94,4 +95,5 @@ class EventSink(Sink[OutputItem]):
 
 def _picture_event(frame: LiveFrame) -> Event:
     within = _ALERT_PICTURE if max(frame.picture.size) > max(_ALERT_PICTURE) else None
-    return new_event("picture", frame.origin.name, jpeg=as_jpeg(annotated(frame.picture, frame.overlay, within)))
+    picture = annotated(sharpest(frame.picture), frame.overlay, within)
+    return new_event("picture", frame.origin.name, jpeg=as_jpeg(picture))

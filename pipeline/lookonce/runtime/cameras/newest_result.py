@@ -5,6 +5,7 @@ import time
 
 from lookonce.media.drawing import annotated, as_jpeg
 from lookonce.media.frames import Frame, Overlay
+from lookonce.media.yuv import sharpest
 from lookonce_engines.core.geometry import Size
 
 _PREVIEW_SIZE = Size(640, 640)
@@ -51,4 +52,4 @@ class NewestResult:
         if frame is None:
             return b""
         overlay = frame.overlay if with_boxes else Overlay(frame.picture.size, frame.detections[:0], ())
-        return as_jpeg(annotated(frame.picture, overlay, _STILL_SIZE))
+        return as_jpeg(annotated(sharpest(frame.picture), overlay, _STILL_SIZE))

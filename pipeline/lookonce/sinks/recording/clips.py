@@ -18,6 +18,7 @@ from lookonce.runtime.base.health import Component, reason_for
 from lookonce.sinks.recording.ledger import VideoObserver
 from lookonce.sinks.recording.naming import clean_frame_of, snapshot_of
 from lookonce.sinks.recording.segment import Segment
+from lookonce_engines.core.detections import NO_TRACK
 from lookonce_engines.core.geometry import Size
 
 # Every camera holds its last seconds in memory, so they are small.
@@ -43,6 +44,12 @@ class ClipSettings:
 class _SmallFrame(NamedTuple):
     frame: Frame
     overlay: Overlay
+    is_shrunk: bool = False  # a held frame is neither decoded nor shrunk until a clip needs it
+
+    def shrunk(self) -> "_SmallFrame":
+        if not self.is_shrunk:
+            self.frame.picture = _shrink(cast(YuvPicture, self.frame.picture))
+        return self._replace(is_shrunk=True)
 
 
 @dataclass
@@ -100,15 +107,21 @@ class ClipRecorder:
 
     def _remember(self, frame: Frame) -> _SmallFrame:
         self._next_frame_due = max(self._next_frame_due, frame.time - 0.5 / _RATE) + 1 / _RATE - _ROUNDING
-        picture = _shrink(cast(YuvPicture, frame.picture))
         duration = max(frame.duration, 1 / _RATE)
-        small = _SmallFrame(
-            Frame(frame.source, frame.origin, frame.index, picture, frame.time, duration), frame.overlay
-        )
-        self._pre_roll.append(small)
+        bare = Frame(frame.source, frame.origin, frame.index, frame.picture, frame.time, duration)
+        small = _SmallFrame(bare, frame.overlay)
+        self._pre_roll.append(small.shrunk() if self._clips else small)
         while self._pre_roll[0].frame.time < frame.time - self._settings.pre_roll - _ROUNDING:
             self._pre_roll.popleft()
-        return small
+        # Decoding the pre-roll while an object is being confirmed takes that time off its alert.
+        self._shrink_pre_roll(also_held=_shows_something_new(frame))
+        return self._pre_roll[-1]
+
+    def _shrink_pre_roll(self, also_held: bool) -> None:
+        """Shrink the frames that have been decoded, by whichever reader, and perhaps the others too."""
+        for index, small in enumerate(list(self._pre_roll)):
+            if not small.is_shrunk and (also_held or not small.frame.is_held):
+                self._pre_roll[index] = small.shrunk()
 
     def _extend(self, clip: _Clip, small: _SmallFrame, has_events: bool) -> None:
         now = small.frame.time
@@ -116,7 +129,7 @@ class ClipRecorder:
         if has_moved or now - clip.video.start > _MAX_SECONDS + self._settings.post_roll:
             self._finish(clip)
             return
-        clip.video.write_frame(*small)
+        clip.video.write_frame(small.frame, small.overlay)
         goes_on = has_events and clip is self._clip_with_room_for(small.frame)
         if now >= clip.until - _ROUNDING and not goes_on:
             self._finish(clip)
@@ -128,6 +141,7 @@ class ClipRecorder:
         return None
 
     def _start_clip(self, frame: Frame) -> _Clip:
+        self._shrink_pre_roll(also_held=True)
         first = self._pre_roll[0].frame
         video = Segment(
             self._folder,
@@ -142,9 +156,9 @@ class ClipRecorder:
         self._clips.append(clip)
         try:
             for small in self._pre_roll:
-                video.write_frame(*small)
+                video.write_frame(small.frame, small.overlay)
             if not video.is_on_disk:  # the muxer writes a frame only when it gets the next
-                video.write_frame(*self._pre_roll[-1])
+                video.write_frame(small.frame, small.overlay)
         except Exception:
             self._finish(clip)
             raise
@@ -182,6 +196,12 @@ class ClipRecorder:
             clip.video.close()
         except Exception as error:
             self._health.fail(reason_for(error))
+
+
+def _shows_something_new(frame: Frame) -> bool:
+    """Say whether the network has found, in a picture that has changed, an object that has no id yet."""
+    tracks = frame.detections.tracks
+    return frame.measured and frame.has_changed and tracks is not None and NO_TRACK in tracks
 
 
 def _log_lines(frame: Frame, events: Sequence[Event]) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ class FileClock:
 
     def __init__(self, time_base: Fraction, start: float) -> None:
         """Take the seconds in one tick of a timestamp, and the seconds at which the file says that it starts."""
-        self._time_base = time_base
+        self._time_base = time_base.as_integer_ratio()  # arithmetic with a Fraction is slow
         self.offset = -start  # add it to a timestamp of any stream in the file
         self.gap = USUAL_GAP  # how long the latest frame lasts
         self._time: float | None = None
@@ -20,15 +20,19 @@ class FileClock:
     def time_of(self, stamp: int | None, duration: int | None) -> float:
         """Return the time of the next frame, from its timestamp and duration in ticks. Either may be missing."""
         expected = 0.0 if self._time is None else self._time + self.gap
-        time = expected if stamp is None else float(stamp * self._time_base) + self.offset
+        time = expected if stamp is None else self._seconds(stamp) + self.offset
         if self._time is not None and time < self._time - _RESET_SECONDS:
             self.offset += expected - time
             time = expected
         elif self._time is not None and time <= self._time:
             time = self._time + LEAST_GAP
         if duration:
-            self.gap = float(duration * self._time_base)
+            self.gap = self._seconds(duration)
         elif self._time is not None:
             self.gap = time - self._time
         self._time = max(time, 0.0)
         return self._time
+
+    def _seconds(self, ticks: int) -> float:
+        numerator, denominator = self._time_base
+        return ticks * numerator / denominator

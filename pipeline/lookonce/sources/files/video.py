@@ -124,13 +124,14 @@ class _TolerantReading:
     def demux(self, container: InputContainer) -> Iterator[Any]:
         """Yield the container's packets. After an error that ends the reading, the last is None."""
         ends_early = False
+        ticks = [float(stream.time_base or 0) for stream in container.streams]
         try:
             for packet in container.demux():
                 if packet.size:
                     # Only the last one counts: files that were joined together have a flagged packet at the seam.
                     ends_early = packet.is_corrupt
                     stamp = packet.pts or packet.dts or 0
-                    self.end = max(self.end, (stamp + (packet.duration or 0)) * float(packet.time_base or 0))
+                    self.end = max(self.end, (stamp + (packet.duration or 0)) * ticks[packet.stream_index])
                 yield packet
         except av.FFmpegError:
             ends_early = True
