@@ -135,8 +135,9 @@ class HoldingDecoder:
         if given is None or given.pts is None:
             return False
         is_regular = self._gop and is_same_sequence and self._regular_frames >= _LEAST_REGULAR_FRAMES
-        # Between keyframes, holding begins only once the last one has come out, and has shown that it stands alone.
-        can_begin = self.is_holding or packet.is_keyframe or (self._gop and given.pts >= self._gop.start)
+        # Holding begins only once the last keyframe has come out. That shows that it stands alone, and that no frame of
+        # an earlier group is still inside the decoder.
+        can_begin = self.is_holding or (self._gop and given.pts >= self._gop.start)
         can_be_held = bool(is_regular and can_begin and packet.pts > given.pts)
         seconds_ahead = (packet.pts - given.pts) * self._tick
         candidate = Candidate(

@@ -40,10 +40,12 @@ def moving(count, width=96):
     return [np.roll(scene(width, 64), 3 * step, axis=1) for step in range(count)]
 
 
-def frames_of(path, policy=None, change=lambda packets: packets):
+def frames_of(path, policy=None, change=lambda packets: packets, threads=1):
     """Return all frames, after the file has been closed. `change` may alter the list of packets."""
     frames = []
     with av.open(path) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].thread_count = threads
         decoder = HoldingDecoder(container.streams.video[0], FrameReader(1).picture, policy)
         for packet in change(list(container.demux(video=0))):
             try:
@@ -73,7 +75,8 @@ def test_held_and_caught_up_frames_are_exact_and_in_order(tmp_path, structure, s
     held = 0
     for delay in (0, 0.3, math.inf) * 4:
         wakes = chance.choice((0.03, 0.2))
-        frames = frames_of(video, Scripted(lambda _, wakes=wakes: chance.random() > wakes, delay))
+        policy = Scripted(lambda _, wakes=wakes: chance.random() > wakes, delay)
+        frames = frames_of(video, policy, threads=chance.choice((1, 1, 4, 8)))
         held += held_in(frames)
         for frame in chance.sample(frames, 5):  # readers come in any order
             frame.picture.bgr()
