@@ -27,6 +27,8 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno lint --quiet
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno fmt --quiet --check
 
 benchmark: .venv/torch.stamp .venv-opencv4/stamp
 	$(BIN)/python benchmarks/compare.py --opencv4-python .venv-opencv4/bin/python $(ARGS)

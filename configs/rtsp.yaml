@@ -9,7 +9,7 @@ sources:
     password: ${CAMERA_PASSWORD} # from the environment; or the password itself, in single quotes
     rate: 10 # a camera's own settings override those below
     classes: [person]
-    zones: # the page's editor draws these
+    zones: # the page's editor draws and saves these
       - name: entrance
         points: [[0.3, 0.4], [0.7, 0.4], [0.8, 1], [0.2, 1]]
         dwell: 20 # seconds until a `dwell` event
@@ -37,3 +37,4 @@ web: 8080 # http://localhost:8080
 
 # keep_days: 14 # nothing is deleted unless one of these is set
 # keep_gb: 500
+# keep_clips_days: 90 # clips and snapshots outlive the continuous video

@@ -15,6 +15,8 @@ LEFT_HALF = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]
 
 
 class Served(Watch):
+    token = None  # to send with each request
+
     def __enter__(self):
         super().__enter__()
         self.url = wait_until(lambda: self.pipeline.web_url or self.error)
@@ -28,6 +30,8 @@ class Served(Watch):
 
     def send(self, method, path, body, headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)
+        if self.token:
+            headers = {"Authorization": f"Bearer {self.token}", **headers}
         connection.request(method, path, body, headers)
         return connection.getresponse()
 

@@ -97,7 +97,7 @@ class _SegmentFinder:
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
             raise InputError(f"{root} is not a folder. Give the folder of --record.")
-        store = LocalVideos({"record": root}, VideoLedger(None), copies=False)
+        store = LocalVideos({"record": root}, VideoLedger(None))
         self._describe = functools.lru_cache(lambda file: store.describe([file]))
         self._segments: dict[str, list[tuple[float, StoredFile]]] = {}  # by source, with their times, oldest first
         for folder in store.folders("record"):

@@ -75,8 +75,13 @@ class Canvas:
 def _rendered_label(text: str, colour: Rgb, font_scale: float, colours: ColourSpace | None) -> list[Pixels]:
     """Return a label's pixels in each plane. They are kept, since writing text takes far longer than copying it."""
     thickness = max(1, round(2 * font_scale))
-    (text_width, _), _ = cv2.getTextSize(text, _FONT, font_scale, thickness)
     height = 2 * round(_LABEL_HEIGHT / 2 * font_scale)
+    coverage = None
+    if not text.isascii():
+        from lookonce.media.fonts import text_coverage  # most runs start sooner without Pillow
+
+        coverage = text_coverage(text, height)
+    text_width = cv2.getTextSize(text, _FONT, font_scale, thickness)[0][0] if coverage is None else coverage.shape[1]
     width = (text_width + height // 3 + 1) // 2 * 2
     channels = (3,) if colours is None else ()
     planes = [
@@ -84,7 +89,12 @@ def _rendered_label(text: str, colour: Rgb, font_scale: float, colours: ColourSp
         for value, shift in zip(_plane_values(colour, colours), _PLANE_SHIFTS, strict=False)
     ]
     ink = _plane_values(_BLACK if _is_light(colour) else _WHITE, colours)[0]
-    cv2.putText(planes[0], text, (height // 6, height * 3 // 4), _FONT, font_scale, ink, thickness, cv2.LINE_AA)
+    margin = height // 6
+    if coverage is None:
+        cv2.putText(planes[0], text, (margin, height * 3 // 4), _FONT, font_scale, ink, thickness, cv2.LINE_AA)
+    else:
+        ground = np.atleast_3d(planes[0])[:, margin : margin + text_width]
+        ground[:] = ground + (np.array(ink) - ground) * (coverage[..., None] / 255)
     return planes
 
 

@@ -82,7 +82,7 @@ class Run:
             self.health,
             FrameScheduler(concurrency, self._batch),
             self._threads.channel(1) if settings.tracks else None,
-            self.videos.observer,  # type: ignore[arg-type]
+            self.videos.observer,
         )
         self.cameras = CameraRegistry(self._parts)
         self.outputs = RunOutputs(self._parts, self.cameras, self.videos, plan.is_live, self._batch)

@@ -42,7 +42,7 @@ class RunVideos:
         """Return the history's access to the videos."""
         from lookonce.history.videos.store import LocalVideos  # a run without a history starts sooner
 
-        return LocalVideos(video_roots(self._settings), self._ledger, copies=self._settings.record_mode == "copy")
+        return LocalVideos(video_roots(self._settings), self._ledger)
 
     def retain(self, file_names: Collection[str]) -> None:
         """Apply retention to the recordings and clips of the cameras with these folder names.

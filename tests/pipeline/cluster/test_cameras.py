@@ -7,6 +7,8 @@ import urllib.request
 import numpy as np
 import pytest
 
+from lookonce.history.filters import EventFilter
+from lookonce.history.searching import find_events
 from support.command import command_line
 from support.nodes import family, signal_all, sources_at, working_cameras
 from support.own_model import write_own_model
@@ -41,6 +43,10 @@ def wait_for_previews(port, names):
                 seen.add(line)
 
 
+def fetch(port, path):
+    return urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}", timeout=60).read()
+
+
 def capture_times(folder):
     """Return the capture times of the results in each of a camera's segments, in order."""
     logs = [path.read_text().splitlines() for path in folder.glob("*.jsonl")]
@@ -58,7 +64,13 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
         cameras = [{"name": name, "url": server.url(login=f"admin:{PASSWORD}@")} for name in names]
         if "e" in names:
             cameras[-1] |= {"model": str(write_own_model(spotter, tmp_path)), "classes": "rust"}
-        outputs = {"record": "video", "record_mode": "copy", "events": "events.jsonl", "web": port}
+        outputs = {
+            "record": "video",
+            "record_mode": "copy",
+            "events": "events.jsonl",
+            "web": port,
+            "history": "history",
+        }
         config.write_text(json.dumps({"sources": cameras, "rate": 10, "classes": "red", **outputs}))
 
     def wait_until_all_are_on_the_head(fault):
@@ -83,6 +95,11 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
     assert "Building the" not in log.read_text()
     wait_for_previews(port, "abcd")
     assert urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().count(b"lookonce_up{") == 4
+    moved = min(on_second)
+    assert fetch(port, f"api/still?source={moved}")[:2] == b"\xff\xd8"
+    segment = wait_until(lambda: json.loads(fetch(port, f"api/video?source={moved}&at={time.time() - 1}")))
+    assert fetch(port, segment["url"])[4:8] == b"ftyp"
+    assert b"moof" in fetch(port, f"api/download?source={moved}&since={began - 2}&until={began}")
     signal_all(family(second))
     wait_until_all_are_on_the_head("kill")
     undisturbed = [(name, began, time.time()) for name in set("abcd") - on_second]
@@ -115,6 +132,7 @@ def test_cameras_follow_the_nodes_and_the_config(cluster, spotter, new_server, f
     events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     assert {event["source"] for event in events if event["type"] == "enter"} == set("abcde")
     assert {event["source"] for event in events if event.get("label") == "rust"} == {"e"}
+    assert {hit["id"] for hit in find_events(tmp_path / "history", EventFilter())} == {event["id"] for event in events}
     lost = [event for event in events if event.get("reason") == "its worker is lost"]
     down = [event["source"] for event in lost if event["type"] == "camera_down"]
     assert sorted(down) == sorted([*on_second, *on_third])

@@ -46,7 +46,7 @@ LAYOUTS = {
     "in brackets": "sources: [rtsp://a/b, # first\n  rtsp://c/d]\n",
     "not indented": f"sources:\n- url: rtsp://a/b\n  zones:\n  - {{name: door, points: {TRIANGLE}}} # flow\n",
     "inherited": f"zones: [{{name: door, points: {TRIANGLE}}}]\nsources:\n  - rtsp://a/b\n  - rtsp://c/d\n",
-    "alias": f"x-z: &z [{{name: door, points: {TRIANGLE}}}]\nx-c: &c {{url: 'rtsp://a/b', zones: *z}}\nsources:\n - *c\n",
+    "alias": f"x-z: &z [{{name: door, points: {TRIANGLE}}}]\nx-c: &c {{url: 'rtsp://a', zones: *z}}\nsources:\n - *c",
 }
 NAMES = st.sampled_from(["door", "path", "no", "null", "1", "a: #b", "入口", "'\"\\", "[x]", "${A}", "a\u00a0b", "😀"])
 SHAPES = st.sampled_from(

@@ -1,6 +1,7 @@
 """Works out what a segment or a clip shows, from the file itself and the log beside it."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -21,6 +22,8 @@ _HEADER_ONLY = {
 }  # FFmpeg would decode frames to learn more, at 50 times the cost
 _CLOCKS_AGREE_SECONDS = 5
 _LAST_FRAME_SECONDS = 1  # after its end, since an outage is noticed only after the last frame
+_OWN_X264_OPTIONS = re.compile(rb"x264 - core .* rc=cqp mbtree=0 qp=24 ")
+_HEADER_BYTES = 16384
 _LINES_TRIED = 3  # for a first line that is whole
 
 
@@ -80,11 +83,8 @@ class Video(NamedTuple):
         return round(by_wall_clock, 3)
 
 
-def describe(root: Path, file: StoredFile, is_open: bool, copies: bool) -> Video | None:
-    """Describe a video that lookonce wrote in this role. Return None for any other file, or a missing one.
-
-    `copies` says whether the run records in copy mode. That decides for a segment which does not state its mode.
-    """
+def describe(root: Path, file: StoredFile, is_open: bool) -> Video | None:
+    """Describe a video that lookonce wrote in this role. Return None for any other file, or a missing one."""
     path = root / file.folder / file.name
     if not is_segment(path):
         return None
@@ -96,7 +96,7 @@ def describe(root: Path, file: StoredFile, is_open: bool, copies: bool) -> Video
         status = path.stat()
         with av.open(f"file:{path}", format="mp4", options=_HEADER_ONLY, metadata_errors="replace") as container:
             seconds = (container.duration or 0) / av.time_base
-            mode = container.metadata.get("description", "copy" if copies else "annotated")
+            mode = container.metadata.get("description") or _mode_of_old_segment(path)
     except (OSError, av.FFmpegError):
         return None
     start = time_in_name(file.name) or status.st_mtime - seconds
@@ -125,6 +125,12 @@ def events_beside(video: Path) -> Iterator[Event]:
                 yield line
             if isinstance(listed, list):
                 yield from filter(is_event, listed)
+
+
+def _mode_of_old_segment(path: Path) -> str:
+    """Say how release 0.1.0 recorded a segment, which does not state that. x264 writes its options into the video."""
+    with path.open("rb") as file:
+        return "annotated" if _OWN_X264_OPTIONS.search(file.read(_HEADER_BYTES)) else "copy"
 
 
 def _first_line(log: Path) -> dict[str, Any]:

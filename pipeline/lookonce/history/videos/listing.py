@@ -43,14 +43,14 @@ class VideoListing:
         values = (time.time(), storable(source), role, self._start_before(source, role, since), until)
         return [span for span in self._database.execute(query, values) if span[1] > since]
 
-    def totals(self, source: str, role: Role, since: float = -math.inf) -> tuple[int, float | None, float | None]:
-        """Return the bytes of the source's finished videos that began after `since`, their first start and last end."""
+    def totals(self, source: str, role: Role, since: float = -math.inf) -> tuple[int, float, float | None]:
+        """Return the bytes, the seconds and the first start of the source's finished videos from `since` on."""
         query = (
-            "SELECT total(size), min(start), max(end) FROM videos"
+            "SELECT total(size), total(end - start), min(start) FROM videos"
             " WHERE source = ? AND role = ? AND start >= ? AND NOT is_open"
         )
-        size, start, end = self._database.execute(query, (storable(source), role, since)).fetchone()
-        return int(size), start, end
+        size, seconds, start = self._database.execute(query, (storable(source), role, since)).fetchone()
+        return int(size), seconds, start
 
     def sources(self) -> list[str]:
         """Return the names of the sources that have videos."""

@@ -72,12 +72,11 @@ class LocalVideos:
 
     version = 1
 
-    def __init__(self, roots: Mapping[Role, Path], ledger: VideoLedger, copies: bool) -> None:
-        """Take the root folders as the recorders have them. `copies` says whether they record in copy mode."""
+    def __init__(self, roots: Mapping[Role, Path], ledger: VideoLedger) -> None:
+        """Take the root folders as the recorders have them."""
         self.roots = {role: root.absolute() for role, root in roots.items()}
         self._recorders_roots = roots
         self._ledger = ledger
-        self._copies = copies
 
     def listed_roots(self, role: Role) -> set[str]:
         """Return the role's root folder, as a `Video` has it."""
@@ -103,7 +102,7 @@ class LocalVideos:
         videos = []
         for file in files:
             is_open = self._ledger.is_open(self._recorders_roots[file.role] / file.folder / file.name)
-            if video := describe(self.roots[file.role], file, is_open, self._copies):
+            if video := describe(self.roots[file.role], file, is_open):
                 videos.append(video)
         return videos
 

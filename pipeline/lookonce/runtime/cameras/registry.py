@@ -22,7 +22,7 @@ from lookonce.settings.areas import Areas
 from lookonce.settings.camera import CameraOptions, CameraSettings
 from lookonce.settings.schema import RunSettings
 from lookonce.sinks.recording.camera import recorder_for
-from lookonce.sinks.recording.retention import Retention
+from lookonce.sinks.recording.ledger import VideoObserver
 from lookonce.sources.cameras.camera import Camera
 from lookonce.sources.cameras.naming import camera_names
 from lookonce.sources.cameras.two_streams import camera_for
@@ -81,7 +81,7 @@ class RunParts:
     health: Health
     scheduler: FrameScheduler[Item]
     analysis: Channel[Item | CameraChange] | None  # if the run tracks
-    retention: Retention | None
+    videos: VideoObserver | None  # to be told of each segment
 
 
 class CameraRegistry:
@@ -229,7 +229,7 @@ class CameraRegistry:
         for component in camera.components:
             parts.health.add(component)
 
-        recorder = recorder_for(camera.origin, settings, parts.retention)
+        recorder = recorder_for(camera.origin, settings, parts.videos)
         recording = None
         if recorder:
             parts.health.add(recorder.health)

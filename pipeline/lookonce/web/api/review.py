@@ -109,7 +109,6 @@ class ReviewApi:
         """Return what a visit's card shows, and the visit's events. `at` is the time that the card stands at."""
         hits = [reader.located(event) for event in reader.events_of(visit)]
         first = hits[0]
-        last = hits[-1]
         best = max(hits, key=_worth_as_a_picture)
         has_picture = "snapshot" in best or "recording" in best
         corrected = next((hit["id"] for hit in hits if self._is_corrected(hit)), None)
@@ -122,7 +121,7 @@ class ReviewApi:
             "reason": first.get("reason"),
             "at": first["at"] if at is None else at,
             "start": min(hit["at"] - hit.get("seconds", 0) for hit in hits),
-            "end": last["at"],
+            "end": _last_seen(hits),
             "is_going_on": reader.is_going_on(visit),
             "zones": _distinct(hits, "zone"),
             "crossings": list(dict.fromkeys((hit["line"], hit.get("direction")) for hit in hits if "line" in hit)),
@@ -142,6 +141,19 @@ def _worth_as_a_picture(hit: Hit) -> tuple[bool, bool, bool, float]:
     has_picture = "snapshot" in hit or "recording" in hit
     merit = hit.get("score", 0) * math.sqrt(max(0, hit.get("size", 1)))
     return has_picture, hit["type"] != "leave", "snapshot" in hit, merit
+
+
+def _last_seen(hits: Sequence[Hit]) -> float:
+    """Return the time of a visit's end. A `leave` comes only when the object has been missed for some seconds."""
+    entered: dict[str | None, float] = {}
+    times = []
+    for hit in hits:
+        zone = hit.get("zone")
+        if hit["type"] == "enter":
+            entered[zone] = hit["at"]
+        has_left = hit["type"] == "leave" and zone in entered
+        times.append(min(hit["at"], entered.pop(zone) + hit.get("seconds", 0)) if has_left else hit["at"])
+    return max(times)
 
 
 def _distinct(hits: Sequence[Hit], key: str) -> list[str]:

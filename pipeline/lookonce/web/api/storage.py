@@ -54,13 +54,11 @@ class StorageApi:
     def _use(self, videos: VideoListing, source: str, role: Role) -> dict[str, Any]:
         """Return the size and the age of one camera's segments or clips, and how fast they grew in the last day."""
         now = time.time()
-        size, oldest, _ = videos.totals(source, role)
-        recent_size, first, last = videos.totals(source, role, now - _DAY)
-        rate = 0.0
-        if first and last:
-            # Segments follow one another. Clips do not, so the quiet time around them counts too.
-            seconds = last - first if role == "record" else now - min(first, max(self._began_at, now - _DAY))
-            rate = recent_size / max(1, seconds)
+        size, _, oldest = videos.totals(source, role)
+        recent_size, seconds, first = videos.totals(source, role, now - _DAY)
+        if role == "clips" and first:  # unlike segments they do not follow one another, so the quiet time counts too
+            seconds = max(seconds, now - min(first, max(self._began_at, now - _DAY)))
+        rate = recent_size / max(1, seconds)
         return {"source": source, "role": role, "size": size, "oldest": oldest, "size_a_day": rate * _DAY}
 
     def _forecast(self, disk: DiskSpace, uses: list[dict[str, Any]], disks_of_role: Counter[Role]) -> dict[str, Any]:

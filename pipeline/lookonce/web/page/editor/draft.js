@@ -44,7 +44,9 @@ export class Draft {
   /** Return the areas as the config has them. One that has no point yet is left out. */
   byKind() {
     const ofKind = (wanted) => this.areas.filter((area) => area.kind === wanted && area.points.length);
-    return Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, ofKind(kind).map(({ kind: _, ...rest }) => rest)]));
+    return Object.fromEntries(
+      Object.keys(KINDS).map((kind) => [kind, ofKind(kind).map(({ kind: _, ...rest }) => rest)]),
+    );
   }
 
   /** Note that the server has the present areas. The steps stay, so that even a save can be undone. */

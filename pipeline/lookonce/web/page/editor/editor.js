@@ -57,7 +57,9 @@ function show(replacesTyping = false) {
   find("#save").hidden = !isCamera;
   find("#save").disabled = !draft.isChanged || !isFinished() || Boolean(problem.textContent);
   find("#offer").hidden = Boolean(file) || !isCamera;
-  let where = file ? `Saved in ${file}, and in effect at once.` : "No config has this camera, so these last until a restart.";
+  let where = file
+    ? `Saving changes ${file}, and takes effect at once.`
+    : "No config has this camera, so these last until a restart.";
   if (!isCamera) where = "A video's zones cannot change while it runs. Copy the YAML into a config.";
   find("#saved-where").textContent = where;
   if (JSON.stringify(draft.byKind()) !== checkedAreas) {

@@ -59,6 +59,8 @@ function guideFor(draft) {
     return draft.isDrawing ? "Click the line's two ends." : "Drag an end to move it. Crossings are counted each way.";
   }
   if (draft.isDrawing) return isWhole(area) ? "Click more corners, or the first one to finish." : "Click its corners.";
-  const meaning = area.kind === "masks" ? "Objects that stand in it are ignored." : "An object counts where its feet are.";
+  const meaning = area.kind === "masks"
+    ? "Objects that stand in it are ignored."
+    : "An object counts where its feet are.";
   return `Drag a corner to move it, or a small dot to add one. ${meaning}`;
 }

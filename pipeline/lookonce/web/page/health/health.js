@@ -74,7 +74,11 @@ function partRow(part) {
 }
 
 function state(level, title, detail) {
-  return element("span.state", element(`span.dot.${level}`), element("span", title, detail && element("small", detail)));
+  return element(
+    "span.state",
+    element(`span.dot.${level}`),
+    element("span", title, detail && element("small", detail)),
+  );
 }
 
 function table(headings, rows) {

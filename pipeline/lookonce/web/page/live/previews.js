@@ -45,7 +45,7 @@ function concatenate(first, second) {
 /** Pass on each picture that has fully arrived, and return the bytes that are left. */
 function takeWholeParts(bytes, onPicture) {
   while (true) {
-    const text = new TextDecoder("latin1").decode(bytes.subarray(0, MAX_HEADER_BYTES));  // one character a byte
+    const text = new TextDecoder("latin1").decode(bytes.subarray(0, MAX_HEADER_BYTES)); // one character a byte
     const match = PART_HEADERS.exec(text);
     if (!match) return bytes;
     const [headers, length, name] = match;

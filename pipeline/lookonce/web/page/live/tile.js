@@ -55,14 +55,16 @@ export class Tile {
     this.element.classList.toggle("stale", !condition.hasPicture); // an old picture would pass for a quiet scene
     setChildren(this.#notice, !condition.hasPicture && emptyState("offline", condition.title, condition.detail));
     this.#zones.disabled = !source.results;
-    this.#readings = this.#readings.filter((reading) => status.at - reading.at < RATE_SECONDS && reading.at < status.at);
+    this.#readings = this.#readings.filter((reading) =>
+      status.at - reading.at < RATE_SECONDS && reading.at < status.at
+    );
     this.#readings.push({ ...source, at: status.at });
     setChildren(this.#facts, this.#factsOf(source, condition).join(" · "));
     const warning = condition.hasPicture && condition.level !== "good";
     setChildren(
       this.#counts,
       warning && element("li.chip.warn", icon("warning"), `${condition.title}: ${condition.detail}`),
-      ...countChips(source),
+      ...(source.state === "up" ? countChips(source) : []),
     );
   }
 

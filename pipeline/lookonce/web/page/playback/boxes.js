@@ -4,10 +4,12 @@ import { getJson } from "../lib/server.js";
 
 const HELD_SECONDS = 10; // for which a result is shown at most, if no other follows
 const AHEAD_SECONDS = 5; // before the end of what is loaded, more is fetched
+const GLIDE_SECONDS = 2; // between results that are closer, a box moves evenly
 const ROUNDING = 0.002;
 const GOLDEN_RATIO = 0.618034; // the colours are those of annotated video
 const MARK_COLOUR = "#ffd84d";
 const LABEL_HEIGHT = 17;
+const LEAST_WIDTH_FOR_LABELS = 400; // on a smaller picture they would hide the objects
 
 export class BoxLayer {
   #canvas;
@@ -33,7 +35,9 @@ export class BoxLayer {
     if (!this.#path || !video.videoWidth) return;
     const position = video.currentTime;
     this.#loadAround(position, () => this.draw(video, track));
-    const result = this.#loaded?.results.findLast((each) => each.position <= position + ROUNDING);
+    const results = this.#loaded?.results ?? [];
+    const latest = results.findLastIndex((each) => each.position <= position + ROUNDING);
+    const result = results[latest];
     if (!result || position - result.position > HELD_SECONDS) return;
     const context = canvas.getContext("2d");
     context.scale(devicePixelRatio, devicePixelRatio);
@@ -42,8 +46,10 @@ export class BoxLayer {
     const height = fit * video.videoHeight;
     context.translate((canvas.clientWidth - width) / 2, (canvas.clientHeight - height) / 2);
     for (const found of result.detections.toReversed()) {
-      const box = found.box.map((side, index) => side * (index % 2 ? height / result.height : width / result.width));
-      drawBox(context, box, found, Boolean(track) && found.track === track);
+      const moved = boxAt(position, found, result, results[latest + 1]);
+      const box = moved.map((side, index) => side * (index % 2 ? height / result.height : width / result.width));
+      const isMarked = Boolean(track) && found.track === track;
+      drawBox(context, box, found, isMarked, isMarked || width > LEAST_WIDTH_FOR_LABELS);
     }
   }
 
@@ -60,7 +66,16 @@ export class BoxLayer {
   }
 }
 
-function drawBox(context, [left, top, right, bottom], found, isMarked) {
+/** Return where an object's box is between two results. A camera has more frames than results. */
+function boxAt(position, found, result, next) {
+  const isNear = found.track && next?.position - result.position < GLIDE_SECONDS;
+  const later = isNear && next.detections.find((each) => each.track === found.track);
+  if (!later) return found.box;
+  const share = (position - result.position) / (next.position - result.position);
+  return found.box.map((side, index) => side + share * (later.box[index] - side));
+}
+
+function drawBox(context, [left, top, right, bottom], found, isMarked, hasLabel) {
   const colour = isMarked ? MARK_COLOUR : `hwb(${360 * ((0.3 + found.class * GOLDEN_RATIO) % 1)} 20% 0%)`;
   const text = found.track ? `${found.label} #${found.track}` : `${found.label} ${found.score.toFixed(2)}`;
   const labelTop = Math.max(0, top - LABEL_HEIGHT);
@@ -68,6 +83,7 @@ function drawBox(context, [left, top, right, bottom], found, isMarked) {
   context.lineWidth = isMarked ? 3 : 2;
   context.strokeStyle = colour;
   context.strokeRect(left, top, right - left, bottom - top);
+  if (!hasLabel) return;
   context.fillStyle = colour;
   context.fillRect(left - 1, labelTop, context.measureText(text).width + 10, LABEL_HEIGHT);
   context.fillStyle = "#000";

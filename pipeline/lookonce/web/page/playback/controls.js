@@ -29,7 +29,8 @@ export class Controls {
       video.defaultPlaybackRate = Number(speed.value); // which the next segment begins with
       video.playbackRate = Number(speed.value);
     };
-    const fullScreen = () => document.fullscreenElement ? document.exitFullscreen() : player.element.requestFullscreen();
+    const fullScreen = () =>
+      document.fullscreenElement ? document.exitFullscreen() : player.element.requestFullscreen();
     Object.assign(this.#scrubber, { type: "range", step: "any", ariaLabel: "Position" });
     this.#scrubber.oninput = () => player.moveTo(player.range[0] + this.#scrubber.valueAsNumber);
     const buttons = element(

@@ -22,6 +22,7 @@ export class Player {
   #source = null;
   #file = null; // as api/video describes it
   #turn = 0; // counts the user's jumps, so that the answer to an earlier one is dropped
+  #isPositioned = false; // the video has been told where to begin, so its time can be believed
   #video = element("video");
   #canvas = element("canvas");
   #notice = element("div.notice");
@@ -112,12 +113,15 @@ export class Player {
       return this.#load(file, query.after && file.start > this.time - SEAM_SECONDS ? file.start : this.time);
     }
     if (query.after) return this.#halt(); // the last frame stays
-    const hint = isReachable ? `The next video begins: ${dayAndTime(file.start)}` : "Video comes from --record or --clips.";
+    const hint = isReachable
+      ? `The next video begins: ${dayAndTime(file.start)}`
+      : "Video comes from --record or --clips.";
     this.stop(emptyState("offline", "Nothing was recorded at this time", hint));
   }
 
   #load(file, at) {
     this.#file = file;
+    this.#isPositioned = false;
     this.#boxes.follow(file.has_boxes || file.isConverted ? null : file.path);
     // A file that grows must not come from the player's memory of an earlier load.
     this.#video.src = file.isConverted ? file.url : `${file.url}?t=${Date.now()}`;
@@ -127,7 +131,7 @@ export class Player {
 
   #start(at) {
     this.time = Math.max(at, this.#file.start);
-    if (this.#video.readyState && !this.#file.isConverted) this.#video.currentTime = this.time - this.#file.start;
+    if (this.#isPositioned && !this.#file.isConverted) this.#video.currentTime = this.time - this.#file.start;
     if (this.isPlaying) this.#video.play().catch(() => {}); // `onerror` reports a failure
     else this.#video.pause();
     this.#render();
@@ -136,7 +140,10 @@ export class Player {
   #onLoaded() {
     const { start, end } = this.#file;
     if (!this.#video.videoWidth) return this.#recover(); // the browser can play only the sound
-    if (this.isOnOneClip) this.range = [start, Number.isFinite(this.#video.duration) ? start + this.#video.duration : end];
+    if (this.isOnOneClip) {
+      this.range = [start, Number.isFinite(this.#video.duration) ? start + this.#video.duration : end];
+    }
+    this.#isPositioned = true;
     this.#start(this.time);
   }
 
@@ -159,7 +166,9 @@ export class Player {
     const file = this.#file;
     const turn = this.#turn;
     if (!file) return;
-    if (file.isConverted) return this.stop(emptyState("warning", "This video cannot be played", "It may have been deleted."));
+    if (file.isConverted) {
+      return this.stop(emptyState("warning", "This video cannot be played", "It may have been deleted."));
+    }
     if (file.is_open && this.#video.videoWidth) {
       await pause(GROWTH_MS);
       const query = this.isOnOneClip ? { clip: file.path } : { at: this.time };
@@ -185,7 +194,7 @@ export class Player {
 
   #render() {
     const video = this.#video;
-    if (this.#file && this.isPlaying && video.readyState > 1 && !video.seeking && !video.paused) {
+    if (this.#file && this.isPlaying && this.#isPositioned && !video.seeking && !video.paused) {
       this.time = this.#file.start + video.currentTime;
       if (this.range && !this.isOnOneClip && this.time >= this.range[1]) return this.#halt();
     }

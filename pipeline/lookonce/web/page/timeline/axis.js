@@ -18,7 +18,7 @@ export function drawAxis(axis, [since, until]) {
   for (let seconds = 0; date / 1000 <= until; seconds += step) {
     date.setTime(new Date(since * 1000).setHours(0, 0, seconds, 0));
     const at = date / 1000;
-    if (at < since || at > until) continue;
+    if (at < since || at > until - least / 2) continue; // a later label would be cut off
     const label = element("span", seconds % DAY === 0 ? dayName(at) : step < 60 ? clockTime(at) : shortTime(at));
     label.style.left = `${(100 * (at - since)) / (until - since)}%`;
     labels.push(label);

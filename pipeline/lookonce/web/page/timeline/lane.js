@@ -69,7 +69,9 @@ export class Lane {
       clips: stretches(lane.clips, BAND_TOP + 5),
       activity: bars,
     };
-    const paths = Object.entries(parts).map(([name, shapes]) => svgElement("path", { class: name, d: shapes.join("") }));
+    const paths = Object.entries(parts).map(([name, shapes]) =>
+      svgElement("path", { class: name, d: shapes.join("") })
+    );
     this.#svg.replaceChildren(...paths);
   }
 

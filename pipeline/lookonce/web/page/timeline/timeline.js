@@ -131,6 +131,10 @@ find("#later").onclick = () => shift(1);
 find("#now").onclick = () => jumpTo(now - BEHIND_NOW_SECONDS, true);
 find("#go-to").onchange = ({ target }) => timeInField(target) && jumpTo(timeInField(target), false);
 find("#download-span").onclick = () => {
-  openDownload(source, [player.time - DOWNLOAD_SECONDS, Math.min(now, player.time + DOWNLOAD_SECONDS)], player.hasBoxes);
+  openDownload(
+    source,
+    [player.time - DOWNLOAD_SECONDS, Math.min(now, player.time + DOWNLOAD_SECONDS)],
+    player.hasBoxes,
+  );
 };
 addEventListener("resize", () => address && drawAxis(find("#axis"), span));
