@@ -117,7 +117,7 @@ def visitors(folder, _):
 
 def gil(folder, counts):
     """Print for how long each frame of the quiet cameras holds the GIL, and the ceiling that sets. It needs py-spy."""
-    (count,) = counts or [30]
+    (count,) = counts or [50]
     samples = folder / "gil.txt"
     options = f"--gil --nonblocking --format raw --rate {_SAMPLES_A_SECOND} --duration {_SAMPLED_SECONDS}"
     command = ["py-spy", "record", *options.split(), "--pid", str(os.getpid()), "--output", samples]
