@@ -1,6 +1,6 @@
-"""What a quiet 1080p camera costs under --adaptive, and what resting its decoder misses.
+"""What a quiet 1080p camera costs under --adaptive.
 
-python benchmarks/quiet.py FOLDER file|visitors|gil|cameras|sub-streams [CAMERAS...]
+python benchmarks/quiet.py FOLDER file|gil|cameras|sub-streams [CAMERAS...]
 
 The clips are made in FOLDER, once. Each is an empty room with sensor noise, at 25 FPS with a keyframe every 2 s.
 `cameras` and `sub-streams` try the given numbers of cameras, or else search as `bench --cameras` does.
@@ -15,14 +15,10 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from unittest import mock
 
 import av
-import cv2
-import numpy as np
 
 from lookonce import Pipeline
-from lookonce.analytics.quiet_spells import QuietSpells
 from lookonce.cli.capacity.footage import footage_of
 from lookonce.cli.capacity.search import find_capacity, playing
 from lookonce.cli.capacity.trial import run_trial
@@ -39,8 +35,6 @@ _ONE_VISIT = "tpad=start_duration=59:start_mode=clone:stop_duration=45:stop_mode
 _SAMPLING_STARTS = 12  # seconds; by then the cameras have learnt that their scenes are quiet
 _SAMPLED_SECONDS = 7
 _SAMPLES_A_SECOND = 211  # no multiple of the frame rate
-# The height in pixels, the place and the first and last second of a figure that walks through the room.
-VISITORS = [(40, 500, 300, 14.3, 17.3), (40, 500, 800, 30.5, 31.5), (400, 500, 500, 44.5, 45.5)]
 
 
 def ffmpeg(path, inputs, filters, options):
@@ -65,22 +59,6 @@ def quiet_clip(folder, width=1920, is_constant=False, seconds=120):
     )
 
 
-def visitors_clip(folder):
-    """Return a clip through which the `VISITORS` glide. A rigid figure adds fewer bytes than a real walker does."""
-    with av.open(ROOM) as container:
-        room, visited = (each.to_ndarray(format="bgr24") for each in container.decode() if each.time in (4, 10))
-    is_person = cv2.absdiff(room, visited).max(axis=2) > 40
-    alpha = cv2.morphologyEx(255 * is_person.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((9, 9)))
-    cv2.imwrite(str(folder / "room.png"), room)
-    cv2.imwrite(str(folder / "person.png"), np.dstack([visited, alpha])[12:395, 380:515])
-    filters = "[0]scale=1920:1080,format=yuv420p,loop=-1:1,setpts=N/25/TB"
-    for height, x, y, start, end in VISITORS:
-        filters += f"[room];[1]scale=-1:{height}[figure];[room][figure]"
-        filters += f"overlay=x='{x}+{height * 0.625}*(t-{start})':y={y}:enable='between(t,{start},{end})'"
-    inputs = ["-i", folder / "room.png", "-i", folder / "person.png"]
-    return ffmpeg(folder / "visitors.mp4", inputs, f"{filters},{_NOISE}", "-r 25 -t 48 -crf 23")
-
-
 def file(folder, _):
     """Print the CPU time of the quiet clip with events, over that of a loop which only decodes it."""
     clip = quiet_clip(folder)
@@ -97,22 +75,6 @@ def file(folder, _):
         ratios.append(spent / decoding)
         print(f"{1000 * spent / frames:.2f} ms a frame, and {1000 * decoding / frames:.2f} to decode; {events}")
     print(f"{statistics.median(ratios):.2f}x the decoding")
-
-
-def visitors(folder, _):
-    """Print when each visitor's `enter` comes, from a file and from a camera, with and without resting."""
-    clip = visitors_clip(folder)
-    print("Visitors at", [start for *_, start, _ in VISITORS])
-
-    def entries(source, **settings):
-        results = Pipeline(source, classes="person", track=True, duration=48, **settings)
-        return [round(result.time, 2) for result in results for event in result.events if event["type"] == "enter"]
-
-    print("file, every frame:", entries(clip))
-    for name, source in (("file", clip), ("camera", f"replay:{clip}")):
-        print(f"{name}, --adaptive:", entries(source, adaptive=True))
-        with mock.patch.object(QuietSpells, "has_settled", lambda *_: False):
-            print(f"{name}, --adaptive without resting:", entries(source, adaptive=True))
 
 
 def gil(folder, counts):
@@ -157,7 +119,7 @@ def sub_streams(folder, counts):
 
 
 if __name__ == "__main__":
-    trials = {"file": file, "visitors": visitors, "gil": gil, "cameras": cameras, "sub-streams": sub_streams}
+    trials = {"file": file, "gil": gil, "cameras": cameras, "sub-streams": sub_streams}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("trial", choices=trials)

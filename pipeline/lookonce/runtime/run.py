@@ -127,7 +127,7 @@ class Run:
 
     def may_be_last(self, frame: Frame) -> bool:
         """Say whether the events of its source's end may be the next thing to follow this frame."""
-        if not (self.plan.settings.tracks and frame.origin.is_video):
+        if self._parts.analysis is None or not frame.origin.is_video:
             return False
         return not isinstance(frame, LiveFrame) or self._scheduling.is_ending(frame.source)
 

@@ -16,6 +16,8 @@ import av.container.core
 
 # The `timeout` to give `av.open`. PyAV listens only if it has one, and this one never runs out by itself.
 PYAV_TIMEOUT = 1e6
+# FFmpeg also asks several times for each network packet. Only one question in this time is passed on.
+_QUESTION_SECONDS = 0.05
 
 
 class _LeapingClock(threading.local):
@@ -23,13 +25,18 @@ class _LeapingClock(threading.local):
 
     should_give_up: Callable[[], bool] | None = None
     leapt_seconds = 0.0
+    next_question = 0.0
 
     def monotonic(self) -> float:
         """Return the real time, moved past any timeout if this thread should give up."""
-        # It leaps at every call, because PyAV starts its timeout anew for each read.
-        if is_interrupted():
-            self.leapt_seconds += 2 * PYAV_TIMEOUT
-        return time.monotonic() + self.leapt_seconds
+        now = time.monotonic()
+        if now >= self.next_question:
+            if is_interrupted():
+                # It leaps at every call, because PyAV starts its timeout anew for each read.
+                self.leapt_seconds += 2 * PYAV_TIMEOUT
+            else:
+                self.next_question = now + _QUESTION_SECONDS
+        return now + self.leapt_seconds
 
 
 _clock = _LeapingClock()
@@ -40,6 +47,7 @@ av.container.core.time = _clock  # type: ignore[attr-defined]
 def interrupted_when(should_give_up: Callable[[], bool]) -> Iterator[None]:
     """Make this thread's opens and reads end as soon as `should_give_up()` is true. It must not raise."""
     _clock.should_give_up = should_give_up
+    _clock.next_question = 0.0
     try:
         yield
     finally:
