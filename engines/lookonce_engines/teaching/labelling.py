@@ -53,9 +53,7 @@ class Labelling:
         self._label_picks(picker, slice(None), for_variety, wanted, favour_disagreement=False)
         picked = {index: labels for index, labels in self._labels.items() if index not in corrections}
         has_time = time.monotonic() < self.deadline
-        held_out = _latest(
-            picked, math.ceil(_HELD_OUT_FRAMES * (wanted - len(corrections) if has_time else len(picked)))
-        )
+        held_out = latest_share(picked, wanted - len(corrections) if has_time else None)
         if count_sure(self._labels.values()):  # or else more frames would be a waste
             self._label_picks(picker, slice(min(held_out, default=None)), wanted, wanted, favour_disagreement=True)
         mended = cleaned(self.glimpses, self._labels)
@@ -98,8 +96,12 @@ def _undisputed(labels: Sequence[Truth], glimpse: Glimpse) -> list[Truth]:
     ]
 
 
-def _latest(labels: Mapping[int, Sequence[Truth]], count: int) -> set[int]:
-    """Return the numbers of the last `count` frames, and of more if those show too few objects to judge by."""
+def latest_share(labels: Mapping[int, Sequence[Truth]], frames: int | None = None) -> set[int]:
+    """Return the numbers of the frames to hold out: the last few, and more if those show too few objects to judge by.
+
+    `frames` is how many will be labelled in all, if more are to come.
+    """
+    count = math.ceil(_HELD_OUT_FRAMES * (frames or len(labels)))
     latest_first = sorted(labels, reverse=True)
     needed = _HELD_OUT_OBJECTS * count_sure(labels.values())
     while count < len(labels) // 2 and count_sure(labels[index] for index in latest_first[:count]) < needed:

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -95,6 +96,14 @@ class LearningFolder:
         """Return the folders data, data-2 and so on, oldest first."""
         matches = ((_DATA_NAME.fullmatch(path.name), path) for path in self.path.glob("data*/"))
         return [path for _, path in sorted((int(match[1] or 1), path) for match, path in matches if match)]
+
+    def owns(self, path: Path) -> bool:
+        """Say whether a picture is one that `learn` has written, as in a folder that also holds the footage."""
+        return any(path.resolve().is_relative_to(own) for own in self._own_paths)
+
+    @cached_property
+    def _own_paths(self) -> list[Path]:
+        return [path.resolve() for path in (self.changes, *self.data_sets())]
 
     def searched_files(self) -> set[str]:
         """Return the files that the data sets were made from. Deleting a data set has its files searched again."""

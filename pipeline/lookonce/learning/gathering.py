@@ -21,7 +21,7 @@ from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.models.model import open_model
 from lookonce_engines.teaching.frame_sets import write_frame_set
 from lookonce_engines.teaching.glimpses import Glimpse, Glimpses
-from lookonce_engines.teaching.labelling import LEAST_FRAMES, Labelling, count_sure
+from lookonce_engines.teaching.labelling import LEAST_FRAMES, Labelling, count_sure, latest_share
 from lookonce_engines.teaching.teacher import Teacher
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,8 @@ class Gathering:
             log.info(f"Looked at {len(glimpses)} frames. {self.settings.teacher} labels the best of them.")
             deadline = time.monotonic() + self.limit.share(1 if self.settings.labels_only else _LABELLING_SHARE)
             labels, held_out = Labelling(glimpses, teacher, self.settings.pictures, deadline, self.report).run()
+        if is_first and not held_out:  # there are only corrections
+            held_out = latest_share(labels)
         objects = count_sure(labels.values())
         if is_first and not objects:
             self.folder.forget_search()
@@ -92,7 +94,7 @@ class Gathering:
         if any(origin.path == NO_FILE for origin in origins):
             raise InputError("The demo is not a camera's footage. Give a video, a folder of recordings or a camera.")
         searched = self.folder.searched_files()
-        by_name = {origin.path.resolve().as_uri(): origin for origin in origins}
+        by_name = {origin.path.resolve().as_uri(): origin for origin in origins if not self.folder.owns(origin.path)}
         return {name: origin for name, origin in by_name.items() if name not in searched}
 
     def _open_teacher(self) -> Teacher:

@@ -132,7 +132,7 @@ class FootageSearch:
 
     def _is_late(self, progress: float) -> bool:
         """Say whether more than this share of the time limit has gone, and there are enough frames to skip some."""
-        has_enough = len(self._glimpses.all) >= 4 * LEAST_FRAMES * progress
+        has_enough = len(self._glimpses.all) > 4 * LEAST_FRAMES * progress
         return has_enough and time.monotonic() - self._began > progress * self._time_limit
 
 

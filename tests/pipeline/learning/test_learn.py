@@ -131,6 +131,13 @@ def test_every_picture_marked_as_wrong_is_added_once_without_the_wrong_object(mo
     assert (out / "data/annotations/instances_train.json").read_bytes() == first_labels
 
 
+def test_its_own_frames_are_not_footage(models, video, out):
+    shutil.copy(video, out)
+    lookonce_here("learn", out, out=out, **models, **{"labels-only": True})
+    footage = json.loads((out / "learn.json").read_text())["footage"]
+    assert footage["data-2"] == [(out / video.name).as_uri()]
+
+
 def test_interrupted_labelling_loses_no_labels(models, video, tmp_path, monkeypatch):
     calls = interrupt_at_call(monkeypatch, Teacher, "label", 10)
     flags = {"out": tmp_path, "labels-only": True, **models}

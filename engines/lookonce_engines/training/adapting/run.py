@@ -30,6 +30,7 @@ from lookonce_engines.nn.network import Network
 from lookonce_engines.training.adapting import sizes
 from lookonce_engines.training.adapting.adapter import Adapter
 from lookonce_engines.training.adapting.pasting import pasted_samples
+from lookonce_engines.training.adapting.replay import class_chances
 from lookonce_engines.training.feeding.batches import Batches
 from lookonce_engines.training.hardware import training_hardware
 from lookonce_engines.training.recipe import Recipe
@@ -55,7 +56,7 @@ _STEPS_A_FRAME = 2
 _CORRECTIONS_SHARE = 0.25
 _MOST_REPEATS = 10
 _FIRST_BATCHES = 8
-_STEPS_A_REPLAY_BATCH = 32  # a longer run needs more imagined examples, or it would learn them by heart
+_STEPS_A_REPLAY_BATCH = 20  # a longer run needs more imagined examples, or it would learn them by heart
 _MOST_REPLAY_BATCHES = 64
 _REPLAY_SHARE = 0.25  # the most that imagining them may take, of the time that is left
 _CHECKPOINT_SECONDS = 20
@@ -128,9 +129,10 @@ def _imagine(adapter: Adapter, job: Adaptation, rng: np.random.Generator, report
     """Fill the replay with examples, or with as many as there is time for."""
     deadline = time.monotonic() + _REPLAY_SHARE * (job.deadline - time.monotonic())
     batches = min(_MOST_REPLAY_BATCHES, 1 + job.steps // _STEPS_A_REPLAY_BATCH)
+    chances = class_chances(job.training)
     for number in range(batches):
         report("imagining what the footage does not show", number / batches)
-        adapter.replay.imagine(rng)
+        adapter.replay.imagine(chances, rng)
         if time.monotonic() > deadline:
             break
 

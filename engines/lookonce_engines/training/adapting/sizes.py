@@ -22,8 +22,9 @@ _OBJECTS_FOR_A_SMALLER_INPUT = 100
 _NEGLIGIBLE = 0.005
 _WORTH_A_SMALLER_INPUT = 0.01
 _WORTH_A_LARGER_INPUT = 0.04
-# A threshold stays near the starting model's, which suits the objects that the footage does not show.
-_THRESHOLD_STEPS = (0, -0.05, 0.05, -0.1, 0.1)
+# Shares of the starting model's threshold, the preferred ones first. Objects that the footage does not show score a
+# little less after training, and a threshold above the starting model's would lose them.
+_THRESHOLD_SHARES = (0.85, 0.7, 1, 0.55)
 
 
 class OperatingPoint(NamedTuple):
@@ -63,8 +64,8 @@ def sizes_to_try(sizes: Sequence[Size], trained_at: Size, held_out: Dataset) -> 
 
 
 def thresholds_near(conf: float) -> list[float]:
-    """Return the thresholds that an adapted model may get, the nearest to the starting model's `conf` first."""
-    return [round(conf + step, 3) for step in _THRESHOLD_STEPS if 0 < conf + step < 1]
+    """Return the thresholds that an adapted model may get, best first, given the starting model's `conf`."""
+    return [round(share * conf, 2) for share in _THRESHOLD_SHARES]
 
 
 def best_threshold(size: Size, pictures: Sequence[EvaluatedPicture], thresholds: Sequence[float]) -> OperatingPoint:

@@ -55,7 +55,7 @@ def test_the_starting_model_sees_many_classes_in_what_it_imagines(builtin, monke
     start = SplitNetwork(builtin, CPU)
     replay = Replay(start, builtin.graph)
     rng = np.random.default_rng(0)
-    replay.imagine(rng)
+    replay.imagine(np.full(builtin.graph.classes, 1 / builtin.graph.classes), rng)
     rows = torch.cat([start.predict(example).rows[0] for example in replay._examples]).sigmoid()
     is_seen = (rows[:, 4:5] * rows[:, 5:] > 0.25).any(dim=0)
     assert is_seen.sum() >= 8
