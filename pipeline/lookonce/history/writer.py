@@ -25,6 +25,7 @@ _RETRY_SECONDS = 1.0
 _FOLLOW_SECONDS = 0.25  # between looks at which videos the run has changed
 # Old logs and videos are taken in for a moment after each such look, which is a quarter of the time at most.
 _CATCH_UP_SECONDS = 0.08
+_HEAD_START_SECONDS = 0.5  # that the run gets for its first frames
 _COMPARE_SECONDS = 30  # at least, between two comparisons with the folders
 _COMPARE_SHARE = 1 / 200  # of the time, at most
 _LONGEST_COMPARE_SECONDS = 600
@@ -115,6 +116,7 @@ class HistoryWriter:
                 return
 
     def _index(self) -> None:
+        self._closing.wait(_HEAD_START_SECONDS)
         while True:
             is_last_round = self._closing.is_set()
             try:

@@ -55,6 +55,11 @@ def writing(**given):
         yield writer, health
 
 
+@pytest.fixture(autouse=True)
+def no_head_start(monkeypatch):
+    monkeypatch.setattr("lookonce.history.writer._HEAD_START_SECONDS", 0)
+
+
 @pytest.fixture
 def outputs(tmp_path):
     return {"history": tmp_path / "history.sqlite", "record": tmp_path / "video", "clips": tmp_path / "clips"}
