@@ -37,10 +37,8 @@ class AccessControl:
         """Answer one request, here or through the application."""
         request = Request(scope)
         headers = dict(_HEADERS)
-        if scope["path"] == "/previews":
-            # A page on another port may show them. One of another site must know the token: a cookie will not do.
-            has_token = self._token_digest and "token" in request.query_params
-            headers["Cross-Origin-Resource-Policy"] = "cross-origin" if has_token else "same-site"
+        if scope["path"] == "/previews" and self._may_embed(request):
+            headers["Cross-Origin-Resource-Policy"] = "cross-origin"
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -50,6 +48,14 @@ class AccessControl:
 
         responder = self._own_response(request) or self._app
         await responder(scope, receive, send_with_headers)
+
+    def _may_embed(self, request: Request) -> bool:
+        """Say whether another origin's page may show the previews: one on loopback, or one that knows the token.
+
+        The policy `same-site` would not do, since Chromium never takes two IP addresses for one site.
+        """
+        page_host = request.headers.get("referer", "").partition("://")[2].partition("/")[0]
+        return bool(_LOOPBACK_HOST.fullmatch(page_host) or (self._token_digest and "token" in request.query_params))
 
     def _own_response(self, request: Request) -> Response | None:
         """Return a refusal or a redirection, or None if the application is to answer."""
