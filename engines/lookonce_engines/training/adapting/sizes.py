@@ -13,9 +13,11 @@ from lookonce_engines.datasets.dataset import Dataset
 from lookonce_engines.evaluation.counting import count_by_threshold
 from lookonce_engines.evaluation.evaluated_picture import EvaluatedPicture
 
-# These two are shares of the starting model's input area.
+# These three are shares of the starting model's input area.
 _LEAST_AREA = 0.4  # with less, the model would lose objects further away than those that the footage happens to show
 _TRAINING_AREA = 0.55
+_HARD_SCENE_AREA = 0.75
+_HARD_SCENE_F1 = 0.9  # a scene is hard if the model stays below this at every size
 _SMALL_OBJECT_SIDE = 16  # input pixels; if a quarter of the objects are smaller than this, the input is too small
 _OBJECTS_FOR_A_SMALLER_INPUT = 100
 # These three are differences in F1.
@@ -24,7 +26,7 @@ _WORTH_A_SMALLER_INPUT = 0.01
 _WORTH_A_LARGER_INPUT = 0.04
 # Shares of the starting model's threshold, the preferred ones first. Objects that the footage does not show score a
 # little less after training, and a threshold above the starting model's would lose them.
-_THRESHOLD_SHARES = (0.85, 0.7, 1, 0.55)
+_THRESHOLD_SHARES = (0.85, 0.7, 1)
 
 
 class OperatingPoint(NamedTuple):
@@ -80,8 +82,14 @@ def smallest_accurate(points: Mapping[Size, OperatingPoint], trained_at: Size, f
 
     That is the accuracy at the size of training, and at least the starting model's. A few held-out pictures give noisy
     scores, so a larger input has to be clearly better. If no point is accurate enough, return the best.
+
+    A hard scene has no accuracy to trade for speed, and gets the best of the large inputs. Its next crowd may need
+    detail that the held-out pictures did not.
     """
     best = max(points.values(), key=lambda point: point.f1)
+    if best.f1 < _HARD_SCENE_F1:
+        least_area = _HARD_SCENE_AREA * max(map(math.prod, points))
+        return max((point for size, point in points.items() if math.prod(size) >= least_area), key=lambda p: p.f1)
     needed = max(points[trained_at].f1 - _WORTH_A_SMALLER_INPUT, best.f1 - _WORTH_A_LARGER_INPUT, f1_before)
     accurate = [point for point in points.values() if point.f1 >= needed]
     return min(accurate, key=lambda point: math.prod(point.size), default=best)

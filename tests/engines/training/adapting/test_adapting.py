@@ -95,7 +95,8 @@ def test_input_sizes_suit_the_network_and_never_cost_more_than_at_the_start(widt
         ((0.87, 0.90, 0.92), 0.8, 384),
         ((0.80, 0.82, 0.92), 0.8, 512),  # clearly better
         ((0.895, 0.90, 0.92), 0.91, 512),  # only that beats the starting model
-        ((0.70, 0.75, 0.72), 0.8, 384),
+        ((0.91, 0.95, 0.92), 0.98, 384),  # none does
+        ((0.83, 0.83, 0.82), 0.7, 512),  # a hard scene
     ],
 )
 def test_the_smallest_input_that_keeps_the_accuracy_is_chosen(f1s, before, width):
