@@ -41,7 +41,8 @@ def class_chances(footage: Dataset) -> NDArray[np.float64]:
     """Return how likely each class is to be imagined. What cameras are there for is likelier, unless it is common."""
     weights = np.array([_WATCHED_CLASSES.get(plain_name(name), 1) for name in footage.names], np.float64)
     weights[[index for index, count in counted_objects(footage).items() if count >= len(footage.samples)]] = 1
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights
 
 
 class Replay:
