@@ -1,15 +1,15 @@
-# The run that makes the built-in model. docs/builtin.md has the remaining step.
-#   lookonce train --config configs/train/builtin.yaml --data VOC2007 --out runs/builtin
+# The run that makes the built-in model. docs/builtin.md has the steps before and after it.
+#   lookonce train --config configs/train/builtin.yaml --init first.weights --data taught --out runs/builtin
 model: yolov3-mobilenetv3
-split: trainval
-hold_out: 200
-difficult: true  # most are small, and small objects are what a camera sees
-epochs: 36
-batch: 48
-size: 512x448
+anchors: model
+epochs: 12
+batch: 16
+start_size: 416x320
+size: 512x384
 resize: letterbox
-learning_rate: 0.0013
-freeze: 4
+learning_rate: 0.0008
+freeze: 8
 mosaic: 0.75
-zoom: 1.7
-colour: 1.6
+zoom: 1.6
+colour: 1.5
+camera: 0.4

@@ -1,6 +1,6 @@
 """Makes a trained model the built-in one, or renews the files derived from it after a change to the export.
 
-python tools/builtin/bundle.py VOC2007 [runs/builtin/best.weights]
+python tools/builtin/bundle.py taught [blended.weights]
 """
 
 import argparse
@@ -20,9 +20,9 @@ from lookonce_engines.export.skeleton import filled, skeleton_of
 from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo import builtin
 
-# The held-out pictures score alike at every size from 448x448 up, but their small objects score twice as high from
-# this size on.
-DEFAULT_INPUT = Size(512, 448)
+# 16:9 video then takes 512x288, which is a little faster than yolov4-tiny.
+DEFAULT_INPUT = Size(512, 512)
+DEFAULT_CONF = 0.35  # F1 is best at 0.3 on the held-out pictures, and at 0.4 on PETS
 CALIBRATION_PICTURES = 100
 
 
@@ -32,19 +32,20 @@ def bundle(data: Path, trained: Path | None) -> None:
         shutil.copyfile(trained, builtin.WEIGHTS)
         shutil.copyfile(trained.with_suffix(".cfg"), builtin.CFG)
     model = open_model(builtin.WEIGHTS)
-    dataset = read_dataset(data, "trainval")
+    dataset = read_dataset(data, "train")
     builtin.SKELETON.write_bytes(skeleton_of(export_onnx(model.graph, model.weights)))
-    step = len(dataset.samples) // CALIBRATION_PICTURES
-    pictures = [read_picture(sample.picture) for sample in dataset.samples[::step]]
+    pictures = [read_picture(sample.picture) for sample in dataset.spread_samples(CALIBRATION_PICTURES)]
     inputs = [stretched(picture, model.info.size, 3) for picture in pictures]
     whole = onnx.load_from_string(filled(builtin.SKELETON, model.graph, model.weights))
     ranges = calibrate(whole, inputs, generated=False)
-    info = replace(model.info.at_size(DEFAULT_INPUT), names=dataset.names, calibration=ranges)
+    info = replace(
+        model.info.at_size(DEFAULT_INPUT), names=dataset.names, resize="fit", conf=DEFAULT_CONF, calibration=ranges
+    )
     builtin.INFO.write_text(info.to_json() + "\n")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="VOC 2007, whose trainval pictures calibrate int8")
+    parser.add_argument("data", type=Path, help="what label.py wrote, whose pictures calibrate int8")
     parser.add_argument("trained", type=Path, nargs="?", help="default: the weights that are built in now")
     bundle(**vars(parser.parse_args()))

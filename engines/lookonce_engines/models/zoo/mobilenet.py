@@ -5,7 +5,6 @@ from typing import NamedTuple
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.heads import Softmax, Yolo
 from lookonce_engines.models.darknet.layers import Activation, AvgPool, Gate, Shortcut
-from lookonce_engines.models.zoo import v3
 from lookonce_engines.models.zoo.builder import GraphBuilder
 
 
@@ -28,6 +27,13 @@ _STAGES: tuple[tuple[Activation, list[_Block]], ...] = (
         [*(_Block(wide, 80, 3) for wide in (240, 200, 184, 184)), _Block(480, 112, 3, 120), _Block(672, 112, 3, 168)],
     ),
     ("hard_swish", [_Block(672, 160, 5, 168), *[_Block(960, 160, 5, 240)] * 2]),
+)
+
+# The first two are for a camera's distant cars and people. The others are k-means clusters of VOC's boxes.
+_ANCHORS = (
+    *((14, 15), (16, 44), (29, 39), (82, 60), (52, 114)),
+    *((160, 113), (99, 197), (171, 262)),
+    *((335, 166), (276, 329), (448, 305)),
 )
 
 
@@ -53,14 +59,14 @@ def yolov3_mobilenetv3(classes: int) -> Graph:
     def add_head(narrow: int, wide: int, mask: tuple[int, ...]) -> int:
         net.conv(narrow, 1)
         branch = net.conv(wide)
-        net.anchored_head(Yolo, classes=classes, anchors=v3.ANCHORS, mask=mask)
+        net.anchored_head(Yolo, classes=classes, anchors=_ANCHORS, mask=mask)
         return branch
 
-    branch = add_head(192, 256, mask=(6, 7, 8))
+    branch = add_head(192, 256, mask=(8, 9, 10))
     net.join_finer(branch, 128, at_stride_16)
-    branch = add_head(128, 160, mask=(3, 4, 5))
+    branch = add_head(128, 160, mask=(5, 6, 7))
     net.join_finer(branch, 64, at_stride_8)
-    add_head(64, 96, mask=(0, 1, 2))
+    add_head(64, 96, mask=(0, 1, 2, 3, 4))
     return net.graph()
 
 

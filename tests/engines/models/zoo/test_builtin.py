@@ -31,14 +31,14 @@ def test_the_shipped_skeleton_is_what_torch_exports_today(data):
         for source in (onnx_path(model), export_onnx(model.graph, model.weights))
     )
     np.testing.assert_allclose(shipped, exported, atol=0.02)
-    assert model.graph.arrays == ZOO["yolov3-mobilenetv3"].build(20).arrays
+    assert model.graph.arrays == ZOO["yolov3-mobilenetv3"].build(21).arrays
 
 
 @pytest.mark.parametrize("settings", [{"precision": "fp32"}, {"precision": "int8", "size": "384x288"}], ids=str)
 def test_it_finds_what_yolov4_tiny_does_in_the_dog_picture(data, settings, caplog):
     found = Detector(**settings)(data / "images/dog.jpg")
     reference = json.loads((data / "models/yolov4-tiny.expected.json").read_text())["dog.jpg"]
-    for label, in_coco in (("dog", 16), ("car", 7)):  # VOC has no trucks
+    for label, in_coco in (("dog", 16), ("car", 7)):  # the reference calls it a truck
         expected = np.array([next(entry["box"] for entry in reference if entry["class"] == in_coco)], np.float32)
         assert pairwise_iou(expected, found.boxes[np.array(found.labels) == label]).max() > 0.6
     assert "disagrees" not in caplog.text
