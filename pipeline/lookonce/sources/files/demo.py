@@ -25,14 +25,15 @@ class _Photo(NamedTuple):
     file_name: str  # in scikit-image's data
     centre: tuple[int, int]  # of the circle on which it moves
     height: int
+    columns: int | None = None  # how many are shown, from the left
 
 
 _SIZE = Size(960, 540)
 _RATE = 25  # frames a second
 _SECONDS = 6
-_BACKGROUND = (46, 38, 34)  # BGR
+_BACKGROUND = (140, 130, 124)  # BGR
 _PHOTOS = (
-    _Photo("astronaut.png", (195, 270), 310),
+    _Photo("astronaut.png", (195, 270), 420, columns=360),
     _Photo("motorcycle_left.png", (600, 165), 260),
     _Photo("chelsea.png", (745, 415), 190),
 )
@@ -54,7 +55,7 @@ class Demo(FileSource):
     ) -> Generator[Item]:
         # Importing scikit-image would take longer than the whole clip does.
         folder = Path(str(importlib.metadata.distribution("scikit-image").locate_file("skimage/data")))
-        pictures = [read_picture(folder / photo.file_name).bgr() for photo in _PHOTOS]
+        pictures = [read_picture(folder / photo.file_name).bgr()[:, : photo.columns] for photo in _PHOTOS]
         reader = FrameReader(pixel_aspect=1)
         due = 0.0
         for index in range(_RATE * _SECONDS):
