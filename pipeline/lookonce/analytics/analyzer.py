@@ -63,7 +63,7 @@ class SourceAnalyzer:
         self._keeper = SceneKeeper(store, path, self._tracker, self._monitors, self._selection)
 
     def follow(self, frame: Frame) -> None:
-        """Fill in the frame's tracks, events and strokes, and its boxes if the network did not see it."""
+        """Fill in the frame's tracks, events and lines to draw, and its boxes if the network did not see it."""
         events = self._fit_to(frame)
         if not frame.origin.is_video:
             found = self._monitors.unmasked(frame.detections)

@@ -17,7 +17,7 @@ _SMALL_SIDE = 1000
 
 
 def small_copies(folder: Path, input_size: Size) -> PictureProbe:
-    """Return the means for `inspect_datasets` to measure each picture, and to replace a large one with a small copy.
+    """Return a callback with which `inspect_datasets` measures each picture, and swaps a large one for a small copy.
 
     The copies are written into `folder`, and their size follows the network's `input_size`.
     """

@@ -35,7 +35,7 @@ class VideoListing:
         return (video for video in videos if video.end > since)
 
     def spans(self, source: str, role: Role, since: float, until: float) -> list[tuple[float, float]]:
-        """Return the start and end of each video that `between` would yield. It is several times faster."""
+        """Return only the start and end of a source's videos of one kind in a period, faster than `between` does."""
         query = (
             "SELECT start, CASE WHEN is_open THEN max(end, ?) ELSE end END FROM videos"
             " WHERE source = ? AND role = ? AND start >= ? AND start < ? ORDER BY start"

@@ -13,7 +13,7 @@ from av.video.frame import PictureType
 from lookonce.media.frame_reader import FrameReader
 from lookonce.media.holding.decoder_setup import DecoderSetup
 from lookonce.media.holding.gop import Gop
-from lookonce.media.holding.policy import Candidate, HoldPolicy
+from lookonce.media.holding.policy import HoldPolicy, PacketFacts
 from lookonce.media.yuv import YuvPicture
 from lookonce_engines.core.geometry import Size
 
@@ -140,7 +140,7 @@ class HoldingDecoder:
         can_begin = self.is_holding or (self._gop and given.pts >= self._gop.start)
         can_be_held = bool(is_regular and can_begin and packet.pts > given.pts)
         seconds_ahead = (packet.pts - given.pts) * self._tick
-        candidate = Candidate(
+        candidate = PacketFacts(
             packet, seconds_ahead, given.picture.size, can_be_held, lambda: self._decode_alone(packet)
         )
         return policy.holds(candidate) and can_be_held

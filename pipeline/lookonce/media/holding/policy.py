@@ -30,8 +30,8 @@ class SceneWatch(Protocol):
         """Say how much a keyframe, which follows frames that nobody has seen, differs from the last examined frame."""
 
 
-class Candidate(NamedTuple):
-    """Describes a packet that could be held."""
+class PacketFacts(NamedTuple):
+    """Describes a packet whose decoding could be put off, which is called holding it."""
 
     packet: Any
     seconds_ahead: float  # of the latest frame that the decoder has given
@@ -47,7 +47,7 @@ class HoldPolicy(Protocol):
     def delay(self) -> float:
         """Return for how many seconds of video a held frame may wait, in case it has to be decoded after all."""
 
-    def holds(self, candidate: Candidate) -> bool:
+    def holds(self, candidate: PacketFacts) -> bool:
         """Say whether to hold this packet. It is asked about every packet from a keyframe to a break, in order."""
 
     def note_break(self) -> None:
@@ -73,7 +73,7 @@ class QuietPolicy:
         """Hold nothing and learn nothing until the next keyframe."""
         self._sizes = None
 
-    def holds(self, candidate: Candidate) -> bool:
+    def holds(self, candidate: PacketFacts) -> bool:
         """Say whether to hold this packet. After a sign of change, none is held until the next keyframe."""
         packet = candidate.packet
         if packet.is_keyframe:

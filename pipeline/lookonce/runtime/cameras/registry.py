@@ -137,7 +137,7 @@ class CameraRegistry:
             self._parts.models.free_unused(in_use, [self._wanted[name].settings.model for name in starting])
 
     def note_result(self, item: Item) -> None:
-        """Pass a camera's frame that has been through the stages to its reader, for the recording and the preview."""
+        """Hand a finished frame back to its `CameraReader`, which draws its boxes on the recording and preview."""
         if isinstance(item, LiveFrame):
             self._readers[item.source].note_result(item)
 

@@ -19,7 +19,7 @@ WRITABLE_PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 
 class FileRecorder(Sink[OutputItem]):
-    """Writes the `--record` output of files. A video that fails keeps what it has, and the next one is tried."""
+    """Writes `--record` for sources that are files. If writing fails, that output is kept and the next is tried."""
 
     def __init__(self, targets: Mapping[Origin, Path], may_use_gpu: bool) -> None:
         super().__init__("--record")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing_extensions import override
 
 from lookonce.media.frames import CameraChange, SourceEnd
-from lookonce.media.holding.policy import Candidate, HoldPolicy
+from lookonce.media.holding.policy import HoldPolicy, PacketFacts
 from lookonce.media.sub_stream import PicturePairing
 from lookonce.runtime.base.health import UP, Component
 from lookonce.settings.camera import CameraSettings
@@ -133,7 +133,7 @@ class _Standby:
     def delay(self) -> float:
         return self._usual.delay if self._usual and self._is_examined() else 0
 
-    def holds(self, candidate: Candidate) -> bool:
+    def holds(self, candidate: PacketFacts) -> bool:
         if self._is_examined():
             return self._usual is not None and self._usual.holds(candidate)
         self.note_break()

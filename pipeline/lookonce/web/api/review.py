@@ -29,7 +29,7 @@ _NO_CLEAN_FRAME = (
 
 
 class ReviewApi:
-    """Gives the page its cards, one for each visit. `routes` are its paths."""
+    """Answers the review page, which shows a card for each stay of an object in a zone. `routes` are its paths."""
 
     def __init__(self, history: HistoryWriter, corrections: Corrections) -> None:
         self._history = history
