@@ -7,7 +7,7 @@ sources:
 model: builtin # or a zoo name, or a .weights file with its .cfg and .names beside it
 
 conf: 0.3
-classes: [person, bicycle, car]
+classes: [person, bicycle, car, truck]
 
 record: ../out/annotated # a folder gets one file for each source; annotated.mp4 would suit a single video
 jsonl: ../out/annotated/detections.jsonl

@@ -20,7 +20,7 @@ sources:
 
 adaptive: true # the network runs when something moves, and once a second anyway
 rate: 5 # the most runs a second for each camera; recordings still get every frame
-classes: [person, bicycle, car, motorbike]
+classes: [person, bicycle, car, truck, motorbike]
 conf: 0.35
 transport: tcp
 

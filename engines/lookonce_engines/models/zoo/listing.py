@@ -37,7 +37,7 @@ _MAKERS_ACCURACY = {
 }
 # By `lookonce eval`: mAP on VOC 2007 test, and AP on 206 pictures of COCO val2017.
 _MEASURED_ACCURACY = {
-    builtin.NAME: "66.6 mAP",
+    builtin.NAME: "66.0 mAP",
     "yolox-nano": "28.3 AP",
     "detr-resnet50": "41.3 AP",
     "yolov3-tiny": "19.2 AP",
