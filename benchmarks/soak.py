@@ -276,7 +276,8 @@ def waiting_in(folder, receiver):
     ids = set()
     for path in folder.glob(f"state/queue/{receiver}-*.sqlite"):
         with contextlib.closing(QueueFile(path)) as queue:
-            ids |= {json.loads(body)["id"] for body, _ in queue.rows.values()}
+            events = [json.loads(body) for body, _ in queue.rows.values()]
+        ids |= {event["id"] for event in events if event["type"] != "alert"}  # the audit counts raw events
     return ids
 
 
