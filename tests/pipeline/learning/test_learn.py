@@ -54,6 +54,7 @@ def interrupt_at_call(monkeypatch, owner, name, number):
     """Press Ctrl-C in that call of a method. Return a list that grows by one at each call."""
     real = getattr(owner, name)
     calls = []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore Ctrl-C
 
     def counted(*arguments):
         calls.append(arguments)
