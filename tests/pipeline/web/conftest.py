@@ -13,11 +13,14 @@ from support.web import CAMERA, LABEL, LEFT_HALF, TOKEN, ZONE, Served
 def house(spotter, tmp_path_factory):
     """A run with a token, a live camera, one that is down, and a night of the earlier camera `gate`.
 
-    That night has two segments of 3 s, a gap, a third from second 20, and 30 visits, one a second.
+    That night has two segments of 3 s, a gap, a third from second 20, and 30 visits, one a second. Long before them
+    lies a segment in H.265.
     """
     folder = tmp_path_factory.mktemp("house")
     for start in (0, 3, 20):
         write_old_segment(folder / "video", "gate", NIGHT + start, seconds=3, sound="aac")
+    hevc = {"codec": "libx265", "codec_options": {"preset": "ultrafast", "x265-params": "log-level=none"}}
+    write_old_segment(folder / "video", "gate", NIGHT - 1000, seconds=2, **hevc)
     stays = [
         visit("gate", track, track, seconds=0.5, label="dog" if track == 4 else "person") for track in range(1, 31)
     ]

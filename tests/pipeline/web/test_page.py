@@ -132,6 +132,13 @@ def test_the_timeline_scrubs_across_segments_and_downloads(page, house):
     assert len(decoded(download.value.path())) == 90
 
 
+def test_video_that_the_browser_cannot_decode_is_converted(page, house):
+    page.goto(f"{house.url}#/timeline?source=gate&at={NIGHT - 1000}&span=120")
+    video = page.locator("#timeline video")
+    expect(video).to_have_attribute("src", re.compile("api/download"))
+    expect(video).to_have_js_property("videoWidth", 320)
+
+
 @on_both
 def test_zones_are_drawn_checked_undone_and_saved(page, house):
     config = house.folder / "run.yaml"
