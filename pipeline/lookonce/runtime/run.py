@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 
 _REVIEW_SECONDS = 1
 _DISK_SECONDS = 2
-_TIDY_SECONDS = 10
+_TIDY_SECONDS = 30
 
 
 class IncompleteRun(RunError):
