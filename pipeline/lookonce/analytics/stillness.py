@@ -54,6 +54,8 @@ class Stillness:
             if distance < _MOVED:
                 if not track.is_settled:
                     self._stay(track, box, time)
+                if distance >= _SHUFFLED and _may_have_walked_in(track, names, time) and track.claim_pixel_check(time):
+                    suspects.append((track, box))
             elif self._stays_behind(track, box) or (distance >= _FAR and self._has_hopped(track, box, names)):
                 mismatched.add(track)
             elif track.has_moved or distance >= _FAR:
@@ -166,6 +168,15 @@ class Stillness:
 
     def _distances(self, before: Sequence[Box], after: Sequence[Box]) -> list[float]:
         return list(distances(before, after, self._background.size).tolist())
+
+
+def _may_have_walked_in(track: Track, names: Sequence[str], time: float) -> bool:
+    """Say whether this is a person or animal that was only just found, and was judged to have been there all along.
+
+    That rested on one frame. Close to the camera, a loose box holds mostly background and hardly moves for its size.
+    """
+    is_new = time - track.first_seen < SETTLE_SECONDS
+    return is_new and not track.has_arrived and is_living(track.class_index, names)
 
 
 def _is_covered(track: Track, others: Collection[Track]) -> bool:
