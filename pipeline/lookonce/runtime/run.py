@@ -208,7 +208,7 @@ class Run:
         builds = Component("engine", "Building engines")
         self.health.add(builds)
         self._chores.repeat(lambda: self._review(builds), _REVIEW_SECONDS)
-        self._chores.repeat(release_freed_memory, _TIDY_SECONDS)
+        self._chores.repeat(release_freed_memory, _TIDY_SECONDS, waits_first=True)  # it pauses every thread
         written = [
             settings.record,
             settings.clips,

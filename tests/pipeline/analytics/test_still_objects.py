@@ -10,7 +10,7 @@ from lookonce import Pipeline
 from lookonce.analytics.memory_store import MemoryStore
 from lookonce.events.visits import OpenVisits
 from support.receivers import visits
-from support.scripted_objects import CAR, PERSON, RIGHT_HALF, SELECTION, TRUCK, Prop, ScriptedCamera
+from support.scripted_objects import CAR, GROUND, PERSON, RIGHT_HALF, SELECTION, TRUCK, Prop, ScriptedCamera
 
 PARKED = [Prop(200)]
 MISSED = [Prop(200, score=0)]
@@ -257,3 +257,15 @@ def test_two_runs_of_a_camera_log_one_enter_and_no_leave(spotter, tmp_path):
         assert "The memory of still objects" in [part["name"] for part in pipeline.stats["health"]]
     events = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
     assert [event["type"] for event in events if "track" in event] == ["enter"]
+
+
+def test_someone_whose_first_boxes_held_mostly_background_still_enters():
+    unseen = Prop(100, label=PERSON, size=(60, 90))
+    left, top, right, bottom = unseen.box
+    unseen.pixels = GROUND[top:bottom, left:right]
+    camera = ScriptedCamera()
+    camera.show(8)
+    camera.show(0.6, [unseen])
+    assert camera.story == []
+    camera.show(2, [Prop(120, label=PERSON, size=(60, 90))])
+    assert camera.story == [("enter", 1)]

@@ -80,7 +80,7 @@ def test_a_keyword_that_does_not_apply_is_refused(spotter):
 def test_the_shipped_configs_are_valid(name, monkeypatch):
     monkeypatch.setenv("CAMERA_PASSWORD", "p@ss")
     settings = RunSettings.combine({}, ROOT / "configs" / f"{name}.yaml")
-    assert settings.sources and class_numbers(settings.classes or ["person"], VOC)
+    assert settings.sources and class_numbers(settings.classes or ["person"], (*VOC, "truck"))
 
 
 def test_cameras_take_the_top_levels_settings_unless_they_have_their_own(tmp_path, footage):
