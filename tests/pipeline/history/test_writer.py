@@ -127,6 +127,8 @@ def test_it_agrees_with_retention(spotter, gate, outputs, tmp_path, caplog, monk
     caplog.set_level("INFO")
     with Watch(Pipeline(gate, **spotter, **outputs, segment=1, post_roll=0, keep_gb=1e-6)):
         wait_until(lambda: all(f"Deleted {outputs[role]}" in caplog.text for role in ("record", "clips")))
+        # The first segment to go may be from before the event.
+        wait_until(lambda: caplog.text.count(f"Deleted {outputs['record']}") >= 3)
     assert_matches_the_files(outputs["history"], tmp_path)
     assert events_in(outputs["history"], types=["enter"])[0].keys().isdisjoint({"clip", "snapshot", "recording"})
 

@@ -8,6 +8,8 @@ import tempfile
 from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 
+import psutil
+
 from lookonce.cluster.nodes.ray_setup import TOKEN_VARIABLE, HeadAddress, configure_ray, no_head_error, resolve_address
 from lookonce.runtime.base.machine import CORES
 from lookonce_engines.core.concurrency.signals import on_first_signal
@@ -34,13 +36,22 @@ def run_node(address: str, is_head: bool) -> None:
         raise InputError(f"Something listens at {address} already.")
     if not is_head and not head.is_listening():
         raise no_head_error(address)
+    descendants: list[psutil.Process] = []
+    atexit.register(_kill, descendants)  # after Ray's own hook, which misses those that were still starting
+
+    def interrupt() -> None:
+        descendants.extend(psutil.Process().children(recursive=True))
+        raise KeyboardInterrupt
+
     # Only an exception leaves Ray's loop. Ray then ends its processes as this one exits.
-    with suppress(KeyboardInterrupt), on_first_signal(_interrupt):
+    with suppress(KeyboardInterrupt), on_first_signal(interrupt):
         _run_ray(head, is_head)
 
 
-def _interrupt() -> None:
-    raise KeyboardInterrupt
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def _run_ray(head: HeadAddress, is_head: bool) -> None:
