@@ -142,7 +142,8 @@ def test_events_and_their_log_outlast_a_full_disk(spotter, disk, tmp_path):
     assert 'lookonce_lost_total{kind="output",name="--clips",what="snapshots"} 1.0' in metrics
     events = lines_in(paths["events"])
     assert [event["type"] for event in events] == ["camera_up", "enter", "leave"] and "clip" not in events[1]
-    assert len(lines_in(paths["jsonl"])) + health_of(pipeline, "--jsonl")["lost"]["results"] == len(watch.results)
+    frames = [result for result in watch.results if not result.is_repeat]  # the last `leave` may come on a repeat
+    assert len(lines_in(paths["jsonl"])) + health_of(pipeline, "--jsonl")["lost"]["results"] == len(frames)
     assert not list(paths["clips"].glob("*/*"))
 
 

@@ -3,8 +3,10 @@
 import atexit
 import os
 import shutil
+import signal
 import sys
 import tempfile
+import threading
 from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from lookonce.runtime.base.machine import CORES
 from lookonce_engines.core.concurrency.signals import on_first_signal
 from lookonce_engines.core.errors import InputError, RunError
 
+_REMINDER_SECONDS = 15
 _COMMON_FLAGS = (
     f"--object-store-memory={1 << 30}",  # only models and engines pass through it; its default is a third of the memory
     # 0 stands for any free port.
@@ -38,14 +41,19 @@ def run_node(address: str, is_head: bool) -> None:
         raise no_head_error(address)
     descendants: list[psutil.Process] = []
     atexit.register(_kill, descendants)  # after Ray's own hook, which misses those that were still starting
+    # Ray's start can swallow an exception, so the signal is repeated if the node is still running.
+    reminder = threading.Timer(_REMINDER_SECONDS, os.kill, (os.getpid(), signal.SIGINT))
+    reminder.daemon = True
 
     def interrupt() -> None:
+        reminder.start()
         descendants.extend(psutil.Process().children(recursive=True))
         raise KeyboardInterrupt
 
     # Only an exception leaves Ray's loop. Ray then ends its processes as this one exits.
     with suppress(KeyboardInterrupt), on_first_signal(interrupt):
         _run_ray(head, is_head)
+    reminder.cancel()
 
 
 def _kill(processes: list[psutil.Process]) -> None:
