@@ -12,6 +12,7 @@ from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.geometry import Floats, Placement, pairwise_iou
 from lookonce_engines.core.text.spelling import fold_case
 from lookonce_engines.core.tree import Tree
+from lookonce_engines.models.class_matching import plain_name
 
 # The columns of a candidate, as `models.contract` defines them. Only a model with a tree has the last three.
 BOX = slice(0, 4)
@@ -96,8 +97,8 @@ def suppress(xyxy: Floats, scores: Floats, classes: Floats, iou: float) -> NDArr
 def class_numbers(wanted: Sequence[str], names: Sequence[str], tree: Tree | None = None) -> tuple[int, ...]:
     """Return the numbers of the `wanted` classes, which the user gave by name, in any letter case, or by number.
 
-    `names` lists all the model's classes. With a `tree`, a class may also be given by its id, and all the classes below
-    it come with it.
+    `names` lists all the model's classes. Another spelling will do, such as motorcycle for motorbike. With a `tree`, a
+    class may also be given by its id, and all the classes below it come with it.
     """
     known = [fold_case(name) for name in names]
     numbers: list[int] = []
@@ -107,6 +108,8 @@ def class_numbers(wanted: Sequence[str], names: Sequence[str], tree: Tree | None
             matches = [tree.ids.index(word)]
         if not matches and word.isdecimal() and int(word) < len(names):
             matches = [int(word)]
+        if not matches:
+            matches = [index for index, name in enumerate(names) if plain_name(name) == plain_name(word)]
         if not matches:
             hint = did_you_mean(word, known) or " `lookonce info` lists its classes."
             raise InputError(f"The model has no class '{word}'.{hint}")

@@ -1,11 +1,13 @@
 """Defines the settings of a training run. Checkpoints store them, so their names are part of that format."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, NonNegativeFloat
 
 from lookonce_engines.core.settings.setting_types import AnyCase, Device, Schema, SizeSetting, UserPath, setting
+from lookonce_engines.models.zoo import builtin
 
 _Numbers = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 DATA_HELP = "A folder with VOC, COCO or YOLO labels, or its .json, .data or data.yaml file."
@@ -27,7 +29,7 @@ def _share(default: float | None, description: str) -> Any:
 class Recipe(Schema):
     """Holds every setting of a training run. Each is a flag of `lookonce train` and a key of its config file."""
 
-    model: UserPath | None = setting(None, "NAME|FILE", "The network: a zoo name, or a .cfg or .weights file.")
+    model: UserPath = setting(Path(builtin.NAME), "NAME|FILE", "The network: a zoo name, or a .cfg or .weights file.")
     cfg: UserPath | None = setting(None, "FILE", "The network of a .weights file, if it is not beside it.")
     data: UserPath | None = setting(None, "PATH", f"{DATA_HELP} For a classifier, a folder of class folders.")
     out: UserPath = setting(..., "FOLDER", "Where the model, the checkpoint and the plots go.")

@@ -62,8 +62,8 @@ def train(recipe: Recipe, guard: OutputGuard, report: ProgressCallback) -> RunSt
         elif recipe.resume:
             log.info(f"{folder.path} has no checkpoint, so training starts from the beginning.")
         recipe = resumed.recipe if resumed else with_absolute_paths(recipe)
-        if recipe.model is None or recipe.data is None:
-            raise InputError("--model and --data are needed, unless --resume finds a checkpoint in --out.")
+        if recipe.data is None:
+            raise InputError("--data is needed, unless --resume finds a checkpoint in --out.")
         hardware = resources.enter_context(training_hardware(recipe.device, recipe.precision))
         _check_batch(recipe, hardware)
 
@@ -119,7 +119,6 @@ def _read_new_run(
     recipe: Recipe, folder: RunFolder, guard: OutputGuard, problems: Problems
 ) -> tuple[RunData, Graph, Pretrained | None]:
     """Read the labels and the pretrained model, and design the network for them."""
-    assert recipe.model
     entry = zoo_entry(recipe.model)
     needs_downloaded_tree = bool(entry and entry.tree and not recipe.tree)
     model = open_model(recipe.model, recipe.cfg, download=needs_downloaded_tree)

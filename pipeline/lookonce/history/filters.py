@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from lookonce.events.event import Event, PublicType
+from lookonce_engines.models.class_matching import plain_name
 
 EVENT_TYPES = (*get_args(PublicType), "alert")
 
@@ -16,7 +17,7 @@ class EventFilter:
     """Chooses events by their keys and their time. An empty collection allows any value, and letter case is ignored."""
 
     sources: Collection[str] = ()
-    labels: Collection[str] = ()
+    labels: Collection[str] = ()  # in any spelling, such as motorcycle for motorbike
     areas: Collection[str] = ()  # zones and lines
     types: Collection[str] = ()
     since: float = -math.inf  # Unix seconds
@@ -24,7 +25,9 @@ class EventFilter:
 
     def allows(self, source: str, kind: str, label: str, area: str) -> bool:
         """Say whether events with these keys are wanted, whatever their time."""
-        choices = ((self.sources, source), (self.types, kind), (self.labels, label), (self.areas, area))
+        if self.labels and plain_name(label) not in map(plain_name, self.labels):
+            return False
+        choices = ((self.sources, source), (self.types, kind), (self.areas, area))
         return all(not wanted or _folded(value) in map(_folded, wanted) for wanted, value in choices)
 
     def matches(self, event: Event) -> bool:

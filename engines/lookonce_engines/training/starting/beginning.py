@@ -99,7 +99,6 @@ def _score_pretrained(state: RunState, pretrained: Pretrained, graph: Graph, kee
 
 def _score_pretrained_again(state: RunState, graph: Graph, keeper: BestModelKeeper) -> None:
     recipe = state.recipe
-    assert recipe.model
     try:
         if pretrained := find_pretrained(open_model(recipe.model, recipe.cfg, download=False), recipe.init):
             _score_pretrained(state, pretrained, graph, keeper)
