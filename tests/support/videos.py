@@ -19,6 +19,15 @@ def scene(width=320, height=240):
     return picture
 
 
+def walking_patch(frames=12):
+    """Return BGR pictures in which one red cell of the spotter goes from the left to the right, through the middle."""
+    pictures = np.full((frames, 128, 128, 3), 110, np.uint8)
+    for index, picture in enumerate(pictures):
+        left = 8 * (2 + index % 12)
+        picture[64:72, left : left + 8] = (0, 0, 255)
+    return list(pictures)
+
+
 def assert_scene(detections, width, height, tolerance=0.01):
     """Check that the boxes of each colour together cover its patch, in a picture of this size."""
     for label, expected in PATCHES.items():

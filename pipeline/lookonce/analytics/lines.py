@@ -17,7 +17,10 @@ from lookonce_engines.core.geometry import Size
 
 _CROSS_SECONDS = 0.4  # clearly beyond the line, without being seen back
 _COLOUR = (255, 220, 0)
-_TICK_LENGTH = 0.08  # of the line's
+_ARROW_LENGTH = 0.08  # of the picture's shorter side
+# An arrow's points, along the line and to its right: the foot, the tip, one barb, the tip again, and the other barb.
+_ARROW = np.array(((0, 0), (0, 1), (-0.25, 0.65), (0, 1), (0.25, 0.65)))
+_BEYOND_THE_TIP = np.array([(0, 1.55)])  # where the direction's name stands
 
 
 @dataclass(slots=True)
@@ -68,11 +71,16 @@ class LineCounter(PixelArea):
             del self._passages[track_id]
 
     def strokes(self) -> list[Stroke]:
-        """Return the line with its counts, and a tick that points in the first direction."""
+        """Return the line with its counts, and an arrow that points in the first direction and bears its name."""
         label = ", ".join(f"{direction} {count}" for direction, count in self.counts.items())
+        along_x, along_y = self._direction
+        axes = _ARROW_LENGTH * min(self._size) * np.array(((along_x, along_y), (-along_y, along_x)))
         middle = self.points.mean(axis=0)
-        tip = middle + _TICK_LENGTH * self._length * np.array((-self._direction[1], self._direction[0]))
-        return [Stroke(self.points, _COLOUR, f"{self.line.name}: {label}"), Stroke((middle, tip), _COLOUR)]
+        return [
+            Stroke(self.points, _COLOUR, f"{self.line.name}: {label}"),
+            Stroke(middle + _ARROW @ axes, _COLOUR),
+            Stroke(middle + _BEYOND_THE_TIP @ axes, _COLOUR, self.line.directions[0]),
+        ]
 
     def _follow(self, track: Track, time: float) -> None:
         """Update which side of the line the track is on, and note when it changed sides."""

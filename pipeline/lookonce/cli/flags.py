@@ -9,7 +9,6 @@ import typer
 from pydantic.fields import FieldInfo
 
 from lookonce.cli.registry import Command
-from lookonce.settings.areas import Areas
 from lookonce.settings.schema import Settings
 from lookonce.settings.settings_source import SettingsSource
 from lookonce_engines.core.settings.setting_types import flag_for
@@ -20,7 +19,8 @@ TrainingSplitFlag = Annotated[str | None, typer.Option("--split", metavar="NAME"
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 
-_ONLY_IN_A_CONFIG = (*Areas.model_fields, "alerts")
+_ONLY_IN_A_CONFIG = ("masks", "alerts")
+_REPEATED_FLAGS = {"zones": "--zone", "lines": "--line"}  # each use adds one entry to its setting
 _ConfigFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings. Flags override it.")]
 
 
@@ -71,6 +71,9 @@ def _argument_for(name: str, field: FieldInfo) -> Any:
 
 def _option_for(name: str, field: FieldInfo) -> Any:
     """Return the annotation of a field's flag. Values stay text, and the schema converts them as it does a config's."""
+    if name in _REPEATED_FLAGS:
+        option = typer.Option(_REPEATED_FLAGS[name], metavar=field.title, help=field.description, show_default=False)
+        return Annotated[list[str] | None, option]
     flag = flag_for(name)
     if field.annotation in (bool, bool | None):
         on_and_off = f"{flag}/--no-{flag.removeprefix('--')}"

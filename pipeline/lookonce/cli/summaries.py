@@ -1,7 +1,7 @@
 """Puts the figures of a finished run into words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
@@ -9,6 +9,8 @@ from rich.console import Console
 from lookonce.cli.console import plural
 from lookonce.events.counts import CountRow
 from lookonce.runtime.base.health import OK, HealthReport, describe_counts
+from lookonce.settings.areas import Line
+from lookonce.settings.schema import RunSettings
 
 _UNUSUAL_COUNTS = ("postponed", "damaged", "undecoded", "unrecorded", "outages")
 _MOST_SOURCES_NAMED = 10  # the counts of more are added up
@@ -44,20 +46,40 @@ def print_health(reports: Sequence[HealthReport], console: Console) -> None:
             console.print(f"{report['name']} {', and '.join(facts)}")
 
 
-def print_counts(rows: Sequence[CountRow], console: Console) -> None:
+def print_directions(settings: RunSettings, console: Console) -> None:
+    """Print a line for each counting line, which says which way each of its directions goes."""
+    for line in _lines_of(settings):
+        console.print(f"{line.name}: {', '.join(f'{direction} = {way}' for direction, way in line.ways.items())}")
+
+
+def print_counts(rows: Sequence[CountRow], settings: RunSettings, console: Console) -> None:
     """Print a line for each zone, each direction of each line and each alert rule, with its counts by class."""
+    ways = {(line.name, direction): way for line in _lines_of(settings) for direction, way in line.ways.items()}
     names_sources = 1 < len({row["source"] for row in rows}) <= _MOST_SOURCES_NAMED
     totals: dict[str, Counter[str]] = defaultdict(Counter)
+    if not names_sources:  # so that whatever has counted nothing says so
+        totals |= {_heading_of("cross", name, direction, ways): Counter() for name, direction in ways}
+        totals |= {_heading_of("enter", zone.name, "", ways): Counter() for zone in settings.zones}
     for row in sorted(rows, key=lambda row: (row["source"], row["type"] == "alert")):
-        heading = f"{row['source']}: {_heading_of(row)}" if names_sources else _heading_of(row)
-        totals[heading][row["label"] or "camera"] += row["count"]
+        heading = _heading_of(row["type"], row["area"], row["direction"], ways)
+        totals[f"{row['source']}: {heading}" if names_sources else heading][row["label"] or "camera"] += row["count"]
     for heading, by_label in totals.items():
-        console.print(f"{heading}: {', '.join(f'{count} {label}' for label, count in by_label.most_common())}")
+        console.print(f"{heading}: {', '.join(f'{count} {label}' for label, count in by_label.most_common()) or 0}")
 
 
-def _heading_of(row: CountRow) -> str:
-    if row["type"] == "enter":
-        return f"Entered {row['area']}"
-    if row["type"] == "cross":
-        return f"Crossed {row['area']}, {row['direction']}"
-    return f"Alerts of the rule '{row['area']}'"
+def _heading_of(kind: str, area: str, direction: str, ways: Mapping[tuple[str, str], str]) -> str:
+    if kind == "enter":
+        return f"Entered {area}"
+    if kind == "cross":
+        way = ways.get((area, direction))
+        return f"Crossed {area}, {direction} ({way})" if way else f"Crossed {area}, {direction}"
+    return f"Alerts of the rule '{area}'"
+
+
+def _lines_of(settings: RunSettings) -> list[Line]:
+    """Return the lines of all sources, one for each name. A name is left out if its lines go different ways."""
+    by_name = defaultdict(list)
+    for owner in (settings, *settings.cameras):
+        for line in owner.lines:
+            by_name[line.name].append(line)
+    return [first for first, *others in by_name.values() if all(other.ways == first.ways for other in others)]

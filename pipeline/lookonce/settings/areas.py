@@ -1,6 +1,8 @@
-"""Zones, lines and masks. Points are shares of the picture's width and height, from its top left."""
+"""Defines zones, lines and masks. Points are fractions of the picture's width and height, from its top left."""
 
 from collections import Counter
+from functools import partial
+from numbers import Real
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -11,12 +13,13 @@ from lookonce_engines.core.settings.setting_types import ClassNames, Schema
 
 MAX_AREAS = 100
 MAX_POINTS = 200
+_SLANT = 0.3  # a line that rises by less than this for its width is called level, and likewise upright
 
 Point = tuple[float, float]
 
 
 def _point(pair: Any) -> Point:
-    if not isinstance(pair, list | tuple):  # a text of two digits would unpack too
+    if not isinstance(pair, list | tuple | np.ndarray):  # a text of two digits would unpack too
         raise TypeError
     x, y = pair
     return float(x), float(y)
@@ -32,8 +35,36 @@ def _points(value: Any) -> list[Point]:
     return points
 
 
+def _with_keys(kind: str, given: Any) -> Any:
+    """Return a setting's zones or lines as a list, with each that is only its points turned into a name and points."""
+    is_a_list = isinstance(given, list | tuple | np.ndarray)
+    is_only_one = isinstance(given, str) or (is_a_list and len(given) > 0 and _is_coordinate_or_point(given[0]))
+    if not (is_a_list or is_only_one):
+        return given
+    entries = [given] if is_only_one else given
+    return [_named_points(entry, f"{kind}{number}") for number, entry in enumerate(entries, start=1)]
+
+
+def _is_coordinate_or_point(value: Any) -> bool:
+    is_a_pair = isinstance(value, list | tuple | np.ndarray) and len(value) == 2
+    return isinstance(value[0] if is_a_pair else value, Real)
+
+
+def _named_points(entry: Any, name: str) -> Any:
+    """Read `[NAME=]X,Y,X,Y,...`, or such numbers in a list, flat or in pairs. Leave anything else to the schema."""
+    numbers = entry
+    if isinstance(entry, str):
+        own_name, _, text = entry.rpartition("=")
+        name = own_name or name
+        numbers = text.replace(",", " ").split()
+    try:
+        return {"name": name, "points": np.array(numbers, float).reshape(-1, 2).tolist()}
+    except (TypeError, ValueError):
+        return entry
+
+
 class Area(Schema):
-    """A part of the picture, and the classes that it concerns. By itself it is a mask."""
+    """Marks a part of the picture, and the classes that it concerns. By itself it is a mask."""
 
     points: Annotated[tuple[Point, ...], BeforeValidator(_points)] = Field(description="Give its corners.")
     classes: ClassNames | None = None
@@ -47,14 +78,14 @@ class Area(Schema):
 
 
 class Zone(Area):
-    """An area that objects enter and leave."""
+    """Marks an area that objects enter and leave."""
 
     name: Name = Field(description="Events are named after it.")
     dwell: float | None = Field(None, gt=0)
 
 
 class Line(Area):
-    """A line whose crossings are counted."""
+    """Marks a line whose crossings are counted."""
 
     name: Name = Field(description="Events are named after it.")
     # Looking from the first point to the second: a crossing from left to right, and one from right to left.
@@ -67,6 +98,15 @@ class Line(Area):
             raise ValueError("should be the line's two ends")
         return points
 
+    @property
+    def ways(self) -> dict[str, str]:
+        """Return which way each of the `directions` goes in the picture, such as "downwards"."""
+        (start_x, start_y), (end_x, end_y) = self.points
+        return {
+            self.directions[0]: _way_of(start_y - end_y, end_x - start_x),
+            self.directions[1]: _way_of(end_y - start_y, start_x - end_x),
+        }
+
     @model_validator(mode="after")
     def _tell_directions_apart(self) -> Self:
         if self.directions[0] == self.directions[1]:
@@ -74,11 +114,32 @@ class Line(Area):
         return self
 
 
-class Areas(Schema):
-    """The zones, lines and masks of one source."""
+def _way_of(x: float, y: float) -> str:
+    """Put a step of `x` to the right and `y` down into words."""
+    across = "to the right" if x > 0 else "to the left"
+    along = "downwards" if y > 0 else "upwards"
+    if abs(x) < _SLANT * abs(y):
+        return along
+    return across if abs(y) < _SLANT * abs(x) else f"{along} and {across}"
 
-    zones: tuple[Zone, ...] = Field(default=(), max_length=MAX_AREAS)
-    lines: tuple[Line, ...] = Field(default=(), max_length=MAX_AREAS)
+
+class Areas(Schema):
+    """Holds the zones, lines and masks of one source."""
+
+    zones: Annotated[tuple[Zone, ...], BeforeValidator(partial(_with_keys, "zone"))] = Field(
+        default=(),
+        max_length=MAX_AREAS,
+        title="[NAME=]X,Y,X,Y,...",
+        description="Count what enters these corners: fractions of the width and height, from the top left. "
+        "Repeat it for more zones.",
+    )
+    lines: Annotated[tuple[Line, ...], BeforeValidator(partial(_with_keys, "line"))] = Field(
+        default=(),
+        max_length=MAX_AREAS,
+        title="[NAME=]X1,Y1,X2,Y2",
+        description="Count what crosses this line, in fractions as for --zone. From left to right, as in 0,0.5,1,0.5, "
+        "`in` is downwards. From top to bottom, it is to the left. Repeat it for more lines.",
+    )
     masks: tuple[Area, ...] = Field(default=(), max_length=MAX_AREAS)
 
     @field_validator("zones", "lines")

@@ -22,6 +22,7 @@ _ENTRY_SCHEMAS: dict[str, type[Schema]] = {
     "masks": Area,
     "alerts": AlertRule,
 }
+_BARE_POINTS = {"lines": "four numbers, as in 0,0.5,1,0.5", "zones": "pairs of numbers, as in 0,0,0.5,0,0.5,1"}
 _PYDANTIC_WORDS = re.compile(r"^(Input|Value error,) |, unable to .*| for <class.*|[.]$")
 _CAMERA_KEYS = re.compile(r"(?i)://|(pass|pw|token|secret)\w*'?[:=]")
 
@@ -66,7 +67,7 @@ def _locate(path: tuple[Any, ...], schema: type[Schema]) -> _Location:
 
 def _name_of(location: _Location, as_flag: bool) -> str:
     if as_flag and not location.entries:
-        return flag_for(location.key)
+        return flag_for(location.key.removesuffix("s") if location.key in _BARE_POINTS else location.key)
     parts = [f"`{location.key}`", *location.entries] if location.key or not location.entries else location.entries
     name = " of ".join(parts)
     return name[0].upper() + name[1:]
@@ -75,6 +76,8 @@ def _name_of(location: _Location, as_flag: bool) -> str:
 def _problem_in(error: Mapping[str, Any]) -> str:
     if error["type"] == "tuple_type":
         return "should be a list"
+    if error["type"] == "model_type" and error["loc"][-2] in _BARE_POINTS:
+        return f"should be {_BARE_POINTS[error['loc'][-2]]}, in fractions of the picture's width and height"
     if error["type"] == "model_type":
         return f"should have keys such as `{'classes' if error['loc'][0] == 'alerts' else 'points'}`"
     return _PYDANTIC_WORDS.sub("", error["msg"])

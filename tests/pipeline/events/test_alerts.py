@@ -154,7 +154,8 @@ def test_a_videos_alerts_counts_and_last_events_reach_every_output(spotter, walk
 def test_counts_are_in_the_closing_summary_and_the_metrics(spotter, walk, tmp_path):
     (tmp_path / "c.yaml").write_text(json.dumps({"lines": [MIDDLE]}))
     summary = lookonce_here("run", walk, **spotter, config=tmp_path / "c.yaml").stderr
-    assert summary.endswith("Crossed middle, east: 1 red\nAlerts of the rule 'visit': 1 red\n")
+    assert "Crossed middle, east (to the right): 1 red\n" in summary
+    assert summary.endswith("Alerts of the rule 'visit': 1 red\n")
     pipeline = Pipeline({"url": f"replay:{walk}", "name": "gate"}, **spotter, lines=[MIDDLE], web=0)
     metric = b'lookonce_counted_total{area="middle",direction="east",label="red",source="gate",type="cross"}'
     with Watch(pipeline):
