@@ -1,5 +1,6 @@
 """What a pipeline gives for each frame."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -85,4 +86,7 @@ def _as_dicts(found: Detections) -> list[dict[str, Any]]:
     if found.tracks is not None:
         for entry, track in zip(entries, found.tracks.tolist(), strict=True):
             entry["track"] = None if track == NO_TRACK else track
+    if found.speeds is not None:
+        for entry, speed in zip(entries, found.speeds.tolist(), strict=True):
+            entry["speed"] = None if math.isnan(speed) else round(speed, 1)
     return entries

@@ -39,6 +39,7 @@ class Detections:
     names: tuple[str, ...] = field(repr=False)  # of all the model's classes
     tree: Tree | None = field(default=None, repr=False)
     tracks: NDArray[np.int64] | None = None  # (n,), with tracking: an id, or NO_TRACK
+    speeds: Floats | None = None  # (n,), with ground points: km/h, or NaN where that is not known
 
     @property
     def labels(self) -> Labels:
@@ -59,4 +60,6 @@ class Detections:
         if chosen is None or chosen.ndim > 1:  # NumPy takes a lone True, False or None for a new axis
             raise TypeError(f"{_HOW_TO_INDEX}; this is {rows!r:.60}.")
         tracks = None if self.tracks is None else self.tracks[chosen]
-        return Detections(self.boxes[chosen], self.scores[chosen], self.classes[chosen], self.names, self.tree, tracks)
+        speeds = None if self.speeds is None else self.speeds[chosen]
+        columns = (self.boxes[chosen], self.scores[chosen], self.classes[chosen])
+        return Detections(*columns, self.names, self.tree, tracks, speeds)

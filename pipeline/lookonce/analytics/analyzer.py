@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lookonce.analytics.areas import AreaEvent, describe
+from lookonce.analytics.ground_speed import SpeedMeter
 from lookonce.analytics.memory_store import MemoryStore
 from lookonce.analytics.monitors import Monitors
 from lookonce.analytics.optical_flow import move_with_flow
@@ -17,6 +18,7 @@ from lookonce.analytics.trails import Trails
 from lookonce.events.event import Event, EventDetails, new_event
 from lookonce.media.frames import Frame, LiveFrame, Stroke
 from lookonce.settings.areas import Areas
+from lookonce.settings.ground import Ground
 from lookonce_engines.core.detections import NO_TRACK, Detections
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.inference.nms import Selection
@@ -49,6 +51,7 @@ class SourceAnalyzer:
         self._monitors = Monitors(areas, selection)
         self._trails = Trails()
         self._keeper: SceneKeeper | None = None
+        self._meter: SpeedMeter | None = None
         self._outlines: list[Stroke] = []
         self._found = _no_detections(selection)  # in the last frame
         self._thumbnail: Pixels | None = None  # of the last frame, with --adaptive
@@ -61,6 +64,10 @@ class SourceAnalyzer:
     def remember_in(self, store: MemoryStore, path: Path) -> None:
         """Save settled objects to this file, and start with those that it holds. Call this before the first frame."""
         self._keeper = SceneKeeper(store, path, self._tracker, self._monitors, self._selection)
+
+    def measure_speeds_on(self, ground: Ground) -> None:
+        """Give detections and crossings their speeds over this ground. Call this before the first frame."""
+        self._meter = SpeedMeter(ground)
 
     def follow(self, frame: Frame) -> None:
         """Fill in the frame's tracks, events and lines to draw, and its boxes if the network did not see it."""
@@ -163,6 +170,8 @@ class SourceAnalyzer:
             events += self._update_areas(late, late, self._measured_time)
         self._measured_time = frame.time
         self._found = tracker.update(self._monitors.unmasked(frame.detections), frame.time, frame.picture)
+        if self._meter:
+            self._found = self._meter.update(self._found, frame.time, frame.picture.size)
         if self._is_paused:
             return events
         unseen = [track for track in tracker.alive.values() if track.is_settled and track.misses]
@@ -204,6 +213,8 @@ class SourceAnalyzer:
             label = self._selection.names[track.class_index]
             moved = track.has_moved or track.has_walked_in
             details.update(describe(track.id, label, track.score, track.box, size, moved))
+            if self._meter and change.type == "cross":
+                details["speed"] = self._meter.speed_at(track.id, change.time)
         return new_event(change.type, self._name, at, **details)
 
 

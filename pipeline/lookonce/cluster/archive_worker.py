@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lookonce.cluster.worker import LogMessage, Worker
+from lookonce.events.periods import periods_beside
 from lookonce.pipeline import Pipeline
 from lookonce_engines.core.errors import LookonceError
 
@@ -48,7 +49,7 @@ class ArchiveWorker(Worker):
             except (LookonceError, OSError) as error:
                 return VideoOutcome(0, str(error), self._take_warnings())
             finally:
-                for draft in filter(os.path.isfile, drafts.values()):
+                for draft in filter(os.path.isfile, (*drafts.values(), *map(periods_beside, drafts.values()))):
                     draft.unlink()
 
     def _write_drafts(self, video: str, drafts: dict[str, Path]) -> int:

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterable
-from typing import Literal, Required, TypedDict, Unpack, get_args
+from typing import Any, Literal, Required, TypedDict, Unpack, get_args
 
 # What happened, as users get it.
 PublicType = Literal["enter", "dwell", "leave", "cross", "camera_up", "camera_down"]
@@ -13,8 +13,11 @@ InternalType = Literal[
     "move",  # an object in a zone starts to move, or moves and has twice the `size` that its last event stated
     "settle",  # an open visit is now remembered with its scene, and so outlasts a kill
     "picture",  # the `jpeg` of a camera's latest alert
+    "period",  # a stretch of time for which the source was watched has ended
 ]
 EventType = PublicType | InternalType | Literal["alert"]
+
+LATEST_TIME = 2**37  # Unix seconds; some 4000 years from now, which `datetime` can still show
 
 _PUBLIC_TYPES = frozenset(get_args(PublicType))
 
@@ -31,6 +34,7 @@ class EventDetails(TypedDict, total=False):
     line: str
     direction: str
     counts: dict[str, int]
+    speed: float | None  # km/h, with ground points
     # The object's:
     track: int
     label: str
@@ -44,6 +48,8 @@ class EventDetails(TypedDict, total=False):
     rule: str
     cause: str  # the type of the event that raised it
     jpeg: bytes
+    # What `periods.WatchedPeriod` describes:
+    period: dict[str, Any]
     # From --clips:
     snapshot: str
     clip: str

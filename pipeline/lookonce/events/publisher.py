@@ -10,6 +10,7 @@ from typing import Protocol
 from lookonce.events.delivery import Delivery, receiver_digest
 from lookonce.events.event import Event, alerts_among, is_internal, public_events
 from lookonce.events.log import EventLog
+from lookonce.events.periods import PeriodLog
 from lookonce.events.receivers import RECEIVERS
 from lookonce.events.receivers.base import Receiver
 from lookonce.events.summary import EventSummary
@@ -42,6 +43,7 @@ class EventPublisher:
     ) -> None:
         self._history = history
         self._log = EventLog(settings.events) if settings.events else None
+        self._periods = PeriodLog(settings.events) if settings.events and settings.events != STANDARD_OUTPUT else None
         self.summary = EventSummary(self._log.earlier() if self._log else ())
         self.summary.set_cameras(cameras)
         self._last_seconds = _LAST_SECONDS_OF_CAMERAS if cameras else _LAST_SECONDS_OF_FILES
@@ -109,6 +111,8 @@ class EventPublisher:
             delivery.add([event for event in events if not is_internal(event)])
         if self._log:
             self._log.add(public_events(events))
+        if self._periods:
+            self._periods.add(events)
         if self._alert_log:
             self._alert_log.add(alerts_among(events))
         if self._history:

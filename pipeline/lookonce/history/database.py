@@ -42,6 +42,10 @@ CREATE TABLE IF NOT EXISTS videos (
     start REAL NOT NULL, end REAL NOT NULL, clock_start REAL, size INTEGER NOT NULL, is_open INTEGER NOT NULL,
     has_boxes INTEGER NOT NULL, PRIMARY KEY (role, folder, name)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS videos_by_time ON videos (source, role, start, end, is_open, size);
+-- The times for which each source was watched. `body` is the JSON that `events/periods.py` describes.
+CREATE TABLE IF NOT EXISTS periods (
+    source TEXT NOT NULL, run TEXT NOT NULL, start REAL NOT NULL, at REAL NOT NULL, body TEXT NOT NULL,
+    UNIQUE (source, at, start, run));
 -- How much of each log of events has been taken in. A log is known by a digest of its first line.
 CREATE TABLE IF NOT EXISTS logs (digest TEXT PRIMARY KEY, bytes_read INTEGER NOT NULL);
 PRAGMA application_id = {_APPLICATION_ID};
@@ -137,10 +141,10 @@ class HistoryFile:
             remove(self.path)  # the journal of a file that was deleted must not be applied to the new one
         database = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
-            is_new = _stored_format(database, self.path) == 0
+            is_complete = _stored_format(database, self.path) > 0 and has_periods(database)
             # A power cut can lose the last moments, which the logs then bring back. It cannot damage the file.
             database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-            if is_new:
+            if not is_complete:
                 database.executescript(_SCHEMA)
         except BaseException:
             database.close()
@@ -153,6 +157,11 @@ class HistoryFile:
                 self._database.close()
         self._database = None
         self._status = None
+
+
+def has_periods(database: sqlite3.Connection) -> bool:
+    """Say whether the history has its table of watched periods, which the earliest ones lack."""
+    return database.execute("SELECT 1 FROM sqlite_master WHERE name = 'periods'").fetchone() is not None
 
 
 def _stored_format(database: sqlite3.Connection, path: Path) -> int:

@@ -30,6 +30,10 @@ class EventFilter:
         choices = ((self.sources, source), (self.types, kind), (self.areas, area))
         return all(not wanted or _folded(value) in map(_folded, wanted) for wanted, value in choices)
 
+    def allows_source(self, source: str) -> bool:
+        """Say whether any events of this source are wanted."""
+        return EventFilter(self.sources).allows(source, "", "", "")
+
     def matches(self, event: Event) -> bool:
         """Say whether the event is wanted."""
         if not self.since <= event["at"] < self.until:

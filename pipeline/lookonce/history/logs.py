@@ -6,22 +6,48 @@ import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, TypeGuard, cast
+from typing import IO, Annotated, Any, Literal, Required, TypeGuard, cast
 
-from lookonce.events.event import Event, is_internal
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from lookonce.events.event import LATEST_TIME, Event, PublicType
+from lookonce.events.periods import PERIOD_FORMAT, WatchedPeriod
+from lookonce_engines.core.errors import InputError
 
 LONGEST_LINE = 1_000_000
 _GZIP_MARK = b"\x1f\x8b"
-_LATEST_TIME = 2**37  # Unix seconds; some 4000 years from now, which `datetime` can still show
-_NUMBER = (int, float)
-# The types of the keys that the history relies on.
-_REQUIRED = {"id": str, "type": str, "source": str, "at": _NUMBER}
-_OPTIONAL = {
-    **dict.fromkeys(("zone", "line", "label", "clip", "snapshot", "cause"), str),
-    **dict.fromkeys(("time", "seconds", "position", "score", "size"), _NUMBER),
-    "track": int,
-    "box": list,
-}
+_IN_RANGE = Field(gt=-LATEST_TIME, lt=LATEST_TIME)
+
+
+@with_config(ConfigDict(strict=True, allow_inf_nan=False))
+class _CheckedKeys(TypedDict, total=False):
+    """Gives the types of the keys that the history and reports rely on."""
+
+    id: Required[Annotated[str, Field(pattern=r"^[\x00-\x7f]*$")]]
+    type: Required[Literal[PublicType, "alert"]]
+    source: Required[str]
+    at: Required[Annotated[float, Field(ge=0, lt=LATEST_TIME)]]
+    time: Annotated[float, _IN_RANGE]
+    zone: str
+    inside: Annotated[int, _IN_RANGE]
+    seconds: Annotated[float, _IN_RANGE]
+    line: str
+    direction: str
+    speed: Annotated[float, _IN_RANGE] | None
+    track: Annotated[int, _IN_RANGE]
+    label: str
+    score: float
+    box: list[Any]
+    size: float
+    reason: str
+    cause: str
+    snapshot: str
+    clip: str
+    position: float
+
+
+_CHECKER = TypeAdapter(_CheckedKeys).validator
 
 
 def parse_line(line: bytes | str) -> dict[str, Any] | None:
@@ -35,14 +61,27 @@ def parse_line(line: bytes | str) -> dict[str, Any] | None:
 
 def is_event(value: Any) -> TypeGuard[Event]:
     """Say whether a value from a log is an event or an alert, with keys of the right types."""
-    if not isinstance(value, dict):
-        return False
-    if not all(isinstance(value.get(key), kind) for key, kind in _REQUIRED.items()):  # type: ignore[arg-type]
-        return False
-    if not all(isinstance(value[key], kind) for key, kind in _OPTIONAL.items() if key in value):  # type: ignore[arg-type]
-        return False
-    are_in_range = all(abs(value.get(key, 0)) < _LATEST_TIME for key in ("at", "time", "seconds", "track"))
-    return are_in_range and value["at"] >= 0 and value["id"].isascii() and not is_internal(cast(Event, value))
+    return _CHECKER.isinstance_python(value)
+
+
+def parse_event(line: str) -> Event | None:
+    """Return the event on a line, or None if there is none. For speed, it may lack the keys that are not checked."""
+    try:
+        return cast(Event, _CHECKER.validate_json(line))
+    except ValidationError:  # only Python's parser takes a file's name that is not valid text
+        value = parse_line(line)
+        return value if is_event(value) else None
+
+
+def parse_period(line: bytes | str) -> WatchedPeriod | None:
+    """Return the watched period on a line, or None if it is damaged. Raise `InputError` for a later format."""
+    value = parse_line(line) or {}
+    if isinstance(version := value.get("format"), int) and version > PERIOD_FORMAT:
+        raise InputError(f"A period has format {version}, and this version knows {PERIOD_FORMAT}. Upgrade lookonce.")
+    try:
+        return WatchedPeriod.model_validate(value)
+    except ValidationError:
+        return None
 
 
 def text_lines(path: Path) -> Iterator[str]:

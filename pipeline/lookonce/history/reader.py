@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypedDict, cast
 
 from lookonce.events.event import Event
-from lookonce.history.database import open_for_reading
+from lookonce.history.database import has_periods, open_for_reading
 from lookonce.history.filters import EventFilter
 from lookonce.history.storing import storable
 from lookonce.history.videos.description import StoredFile
@@ -18,6 +18,8 @@ _EVENTS_A_READ = 200
 _MAX_EVENTS_OF_A_VISIT = 200  # half from its start and half from its end
 _LATEST_FIRST = "ORDER BY at DESC, number DESC"
 _AMONG = "IN (SELECT value FROM json_each(?))"
+
+_CAMERAS = "(SELECT source FROM kinds WHERE type = 'camera_up')"
 
 
 class RecordingPlace(TypedDict, total=False):
@@ -75,6 +77,25 @@ class HistoryReader:
         for (number,) in self._database.execute(matching, (json.dumps(kinds), wanted.since, wanted.until)):
             (body,) = self._database.execute("SELECT body FROM events WHERE number = ?", (number,)).fetchone()
             yield self.located(json.loads(body))
+
+    def bodies_around(self, wanted: EventFilter) -> Iterator[str]:
+        """Yield the JSON of the wanted sources' events in the order of storing, whatever their class, area and type.
+
+        Of a camera's objects, they are those of the wanted time, widened to take in each visit that reaches into it.
+        """
+        limited = f"SELECT kind FROM kinds WHERE area != '' AND source IN {_CAMERAS}"
+        kinds = set(self._kinds_for(EventFilter(wanted.sources)))
+        limited_kinds = kinds.intersection(kind for (kind,) in self._database.execute(limited))
+        numbers = f"SELECT number FROM events WHERE kind {_AMONG}"
+        query = f"SELECT body FROM events WHERE number IN ({numbers} UNION ALL {numbers} AND at BETWEEN ? AND ?)"
+        values = (json.dumps([*kinds - limited_kinds]), json.dumps([*limited_kinds]), *self._widened(wanted))
+        return (body for (body,) in self._database.execute(f"{query} ORDER BY number", values))
+
+    def period_bodies(self, wanted: EventFilter) -> Iterator[str]:
+        """Yield the JSON of the watched periods, but for those of cameras that end before the wanted time."""
+        if has_periods(self._database):
+            query = f"SELECT body FROM periods WHERE at >= ? OR source NOT IN {_CAMERAS} ORDER BY rowid"
+            yield from (body for (body,) in self._database.execute(query, (wanted.since,)))
 
     def visits(self, wanted: EventFilter, count: int, after: Cursor | None = None) -> list[tuple[int, Cursor]]:
         """Return the numbers of up to `count` visits with an event that matches, newest first, each with its cursor.
@@ -145,6 +166,15 @@ class HistoryReader:
             hit["recording"] = str(segment.file)
             hit["recording_position"] = segment.position_of(event)
         return hit
+
+    def _widened(self, wanted: EventFilter) -> tuple[float, float]:
+        """Return the wanted time, from the start of the first visit that reaches into it to the end of the last."""
+        query = (
+            "SELECT min(:since, ifnull(min(start), :since)), max(:until, ifnull(max(end), :until)) FROM visits"
+            " WHERE track >= 0 AND start < :until AND (end >= :since OR zones != '[]')"
+        )
+        since, until = self._database.execute(query, {"since": wanted.since, "until": wanted.until}).fetchone()
+        return since, until
 
     def _kinds_for(self, wanted: EventFilter) -> list[int]:
         return [row[0] for row in self._database.execute("SELECT * FROM kinds") if wanted.allows(*row[1:])]

@@ -1,19 +1,22 @@
 """Finds events in a file that may be a history or a log, for the commands that take either."""
 
 import bisect
+import contextlib
 import functools
 import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+from lookonce.events.event import Event
+from lookonce.events.periods import WatchedPeriod, periods_beside
 from lookonce.history.database import is_sqlite
 from lookonce.history.filters import EVENT_TYPES, EventFilter
-from lookonce.history.logs import is_event, parse_line, text_lines
+from lookonce.history.logs import parse_event, parse_period, text_lines
 from lookonce.history.reader import HistoryReader, Hit, drop_clip
 from lookonce.history.videos.description import ON_A_NODE, Role, StoredFile
 from lookonce.history.videos.store import LocalVideos
@@ -31,8 +34,8 @@ def find_events(path: Path, wanted: EventFilter, recordings: Path | None = None)
     A history's alerts come only if their type is asked for, since each repeats an event. A log does not know the
     continuous recording, so its events get their place in that from the folder `recordings`, if one is given.
     """
-    try:
-        if path.is_file() and is_sqlite(path):
+    with _explaining_errors(path):
+        if is_history(path):
             hits = _in_history(path, wanted)
         elif recordings:
             hits = map(_SegmentFinder(recordings).located, _in_log(path, wanted))
@@ -44,6 +47,43 @@ def find_events(path: Path, wanted: EventFilter, recordings: Path | None = None)
                 hit["recording"] = hit["source"]
                 hit["recording_position"] = hit["time"]
             yield hit
+
+
+def scan_events(path: Path, wanted: EventFilter) -> Iterator[Event]:
+    """Yield all kinds of events of the wanted sources in the order of storing, for summing up in little memory.
+
+    Events outside the wanted time may come too, and do if their visit reaches into it. One that a log repeats comes
+    twice.
+    """
+    with _explaining_errors(path):
+        if is_history(path):
+            with HistoryReader(path) as reader:
+                yield from filter(None, map(parse_event, reader.bodies_around(wanted)))
+        else:
+            is_wanted = functools.cache(wanted.allows_source)
+            yield from (event for event, _ in _logged_events(path) if is_wanted(event["source"]))
+
+
+def scan_periods(path: Path, wanted: EventFilter) -> Iterator[WatchedPeriod]:
+    """Yield the watched periods of the wanted sources, from a history or from the file beside a log."""
+    with _explaining_errors(path), contextlib.ExitStack() as stack:
+        lines: Iterable[str] = ()
+        if is_history(path):
+            lines = stack.enter_context(HistoryReader(path)).period_bodies(wanted)
+        elif periods_beside(path).is_file():
+            lines = text_lines(periods_beside(path))
+        yield from (period for period in map(parse_period, lines) if period and wanted.allows_source(period.source))
+
+
+def is_history(path: Path) -> bool:
+    """Say whether the file is to be read as a history, and not as a log."""
+    return path.is_file() and is_sqlite(path)
+
+
+@contextlib.contextmanager
+def _explaining_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
     except (OSError, EOFError, zlib.error, sqlite3.Error) as error:
@@ -73,22 +113,27 @@ def _has_gone(reader: HistoryReader, role: Role, path: str) -> bool:
 def _in_log(path: Path, wanted: EventFilter) -> Iterator[Hit]:
     """Yield a log's events that match, each once. They are held as text until sorted, which takes far less memory."""
     found: dict[str, tuple[float, str]] = {}
+    for event, line in _logged_events(path):
+        if wanted.matches(event):
+            found.setdefault(event["id"], (event["at"], line.strip("\0")))
+    for _, line in sorted(found.values(), key=lambda entry: entry[0]):
+        yield cast(Hit, json.loads(line))
+
+
+def _logged_events(path: Path) -> Iterator[tuple[Event, str]]:
+    """Yield each event of a log with its line. Raise `InputError` if the file has only other lines."""
     has_events = False
     other_lines = 0
     for line in text_lines(path):
-        event = parse_line(line)
-        if is_event(event):
+        if event := parse_event(line):
             has_events = True
-            if wanted.matches(event):
-                found.setdefault(event["id"], (event["at"], line.strip("\0")))
+            yield event, line
         elif line.strip("\0\n "):
             other_lines += 1
             if not has_events and other_lines > _LINES_WITHOUT_AN_EVENT:
                 break
     if other_lines and not has_events:
         raise InputError(f"{path} is neither a history nor a log of events. Give the file of --history or --events.")
-    for _, line in sorted(found.values(), key=lambda entry: entry[0]):
-        yield cast(Hit, json.loads(line))
 
 
 class _SegmentFinder:

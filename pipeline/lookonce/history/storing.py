@@ -3,8 +3,10 @@
 import json
 import sqlite3
 from collections.abc import Iterable
+from typing import Any
 
 from lookonce.events.event import Event
+from lookonce.events.periods import LONGEST_PERIOD_SECONDS
 from lookonce.history.visits import visit_for
 
 
@@ -19,6 +21,9 @@ def store_events(database: sqlite3.Connection, events: Iterable[Event]) -> None:
     One event can come from the run, from a clip's log and from a segment's. The form that names the clip is kept.
     """
     for event in events:
+        if event["type"] == "period":
+            store_period(database, event["period"])
+            continue
         stored = database.execute("SELECT body FROM events WHERE id = ?", (event["id"],)).fetchone()
         if stored is None:
             source = storable(event["source"])
@@ -28,10 +33,17 @@ def store_events(database: sqlite3.Connection, events: Iterable[Event]) -> None:
             database.execute("UPDATE events SET body = ? WHERE id = ?", (json.dumps(event), event["id"]))
 
 
+def store_period(database: sqlite3.Connection, period: dict[str, Any]) -> None:
+    """Add a watched period, unless the history has it. It is dated as the events of its end are."""
+    at = period["written_at"] if period["kind"] == "video" else period["end"]
+    row = (storable(period["source"]), period["run"], period["start"], at, json.dumps(period))
+    database.execute("INSERT OR IGNORE INTO periods VALUES (?, ?, ?, ?, ?)", row)
+
+
 def remove_events(database: sqlite3.Connection, source: str, before: float, limit: int) -> bool:
     """Remove up to `limit` of a source's events from before a Unix time, and the visits that have none left.
 
-    Say whether there may be more.
+    A watched period goes as soon as any of its events may have. Say whether there may be more events.
     """
     rows = database.execute(
         "SELECT number, visit FROM events WHERE kind IN (SELECT kind FROM kinds WHERE source = ?) AND at < ? LIMIT ?",
@@ -41,6 +53,10 @@ def remove_events(database: sqlite3.Connection, source: str, before: float, limi
     database.executemany(
         "DELETE FROM visits WHERE visit = :visit AND NOT EXISTS (SELECT 1 FROM events WHERE visit = :visit)",
         [{"visit": visit} for _, visit in rows],
+    )
+    database.execute(
+        "DELETE FROM periods WHERE source = :source AND at < :before + :longest AND start < :before",
+        {"source": source, "before": before, "longest": LONGEST_PERIOD_SECONDS},
     )
     return len(rows) == limit
 

@@ -6,12 +6,12 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from lookonce.events.event import Event, is_internal
 from lookonce.events.log import MAX_UNWRITTEN
 from lookonce.history.database import HistoryFile
-from lookonce.history.importing import import_log
+from lookonce.history.importing import import_log, import_periods
 from lookonce.history.storing import store_events
 from lookonce.history.videos.indexer import VideoIndexer, list_clips_of
 from lookonce.history.videos.store import VideoStore
@@ -70,13 +70,13 @@ class HistoryWriter:
             thread.start()
 
     def add(self, events: Sequence[Event]) -> None:
-        """Queue events and alerts for the history, without waiting."""
-        wanted = list(itertools.filterfalse(is_internal, events))
+        """Queue events, alerts and watched periods for the history, without waiting."""
+        wanted = [event for event in events if event["type"] == "period" or not is_internal(event)]
         if len(self._waiting) < MAX_UNWRITTEN:
             self._waiting.extend(wanted)
         else:
             self._health.fall_behind(f"{MAX_UNWRITTEN:,} events wait, which is the limit")
-            self._health.lose(self._lost_things, len(wanted))
+            self._count_lost(wanted)
         if wanted:
             self._has_news.set()
 
@@ -88,9 +88,12 @@ class HistoryWriter:
         for thread in self._threads:
             while thread.is_alive() and time.monotonic() - self._progress_at < _STUCK_SECONDS:
                 thread.join(_FOLLOW_SECONDS)
-        self._health.lose(self._lost_things, len(self._waiting))
+        self._count_lost(self._waiting.copy())
         if not any(thread.is_alive() for thread in self._threads):
             self._file.close()
+
+    def _count_lost(self, events: Iterable[Event]) -> None:
+        self._health.lose(self._lost_things, sum(not is_internal(event) for event in events))
 
     def _write(self) -> None:
         while True:
@@ -147,7 +150,7 @@ class HistoryWriter:
         if self._steps is None:
             if began < self._compare_at:
                 return
-            imports = (import_log(self._file, log) for log in self._logs)
+            imports = (take_in(self._file, log) for log in self._logs for take_in in (import_log, import_periods))
             self._steps = itertools.chain(*imports, self._indexer.compare())
             self._steps_seconds = 0.0
         for _ in self._steps:

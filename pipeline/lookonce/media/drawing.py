@@ -3,6 +3,7 @@
 import colorsys
 import functools
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,9 +67,12 @@ def _draw_detections(canvas: Canvas, found: Detections, placement: Placement, li
     for index in np.unique(found.classes).tolist():
         canvas.outline(corners[found.classes == index], class_colour(index), line_width)
     tracks = [NO_TRACK] * len(found) if found.tracks is None else found.tracks.tolist()
-    labels = zip(corners.tolist(), found.classes.tolist(), found.scores.tolist(), tracks, strict=True)
-    for corner, index, score, track in reversed(list(labels)):  # the surest ends up on top
+    speeds = [math.nan] * len(found) if found.speeds is None else found.speeds.tolist()
+    labels = zip(corners.tolist(), found.classes.tolist(), found.scores.tolist(), tracks, speeds, strict=True)
+    for corner, index, score, track, speed in reversed(list(labels)):  # the surest ends up on top
         text = f"{found.names[index]} {score:.2f}" if track == NO_TRACK else f"{found.names[index]} #{track}"
+        if not math.isnan(speed):
+            text += f" {speed:.0f} km/h"
         canvas.label(text, corner, class_colour(index))
 
 

@@ -63,10 +63,13 @@ def _named_points(entry: Any, name: str) -> Any:
         return entry
 
 
+Points = Annotated[tuple[Point, ...], BeforeValidator(_points)]
+
+
 class Area(Schema):
     """Marks a part of the picture, and the classes that it concerns. By itself it is a mask."""
 
-    points: Annotated[tuple[Point, ...], BeforeValidator(_points)] = Field(description="Give its corners.")
+    points: Points = Field(description="Give its corners.")
     classes: ClassNames | None = None
 
     @field_validator("points")

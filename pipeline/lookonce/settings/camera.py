@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from lookonce.settings.addresses import Address, parse_address
 from lookonce.settings.areas import Areas
+from lookonce.settings.ground import GroundSetting
 from lookonce.settings.names import Name
 from lookonce_engines.core.settings.setting_types import (
     AnyCase,
@@ -38,6 +39,9 @@ class CameraOptions(Areas):
     rate: float | None = setting(None, "N", "The most detections a second for each camera. Default: no limit.", gt=0)
     look_closer: bool = setting(
         True, "", "In large video, also run the network on crops where something small moves. Default: on."
+    )
+    ground: GroundSetting | None = setting(
+        None, "X,Y,...:WxL", "Measure km/h: four corners of a rectangle on the ground, and its sides in metres."
     )
     transport: Annotated[Literal["tcp", "udp"], AnyCase] = setting("tcp", "tcp|udp", "How RTSP video travels.")
     verify: bool = setting(True, "", "Check the certificates of rtsps, rtmps and https cameras. Default: on.")

@@ -10,6 +10,7 @@ from lookonce.settings.addresses import may_hold_a_secret
 from lookonce.settings.alerts import AlertRule
 from lookonce.settings.areas import Area, Line, Zone
 from lookonce.settings.camera import CameraSettings
+from lookonce.settings.ground import Ground
 from lookonce.settings.secrets import is_secret
 from lookonce_engines.core.errors import did_you_mean
 from lookonce_engines.core.settings.setting_types import Schema, flag_for
@@ -60,6 +61,10 @@ def _locate(path: tuple[Any, ...], schema: type[Schema]) -> _Location:
         entries.insert(0, f"{path[0].removesuffix('s')} {path[1] + 1}")
         schema = _ENTRY_SCHEMAS[path[0]]
         path = path[2:]
+    if len(path) > 1 and path[0] == "ground":
+        entries.insert(0, "the ground")
+        schema = Ground
+        path = path[1:]
     # A slip of the keyboard can run a key and its value together, so only the key's first word is repeated.
     key = re.split(r"[^\w-]", str(path[0]))[0] if path else ""
     return _Location(key, entries, schema.model_fields, is_inside_the_value=len(path) > 1)

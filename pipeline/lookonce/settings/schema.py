@@ -283,7 +283,7 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
     @property
     def tracks(self) -> bool:
         """Say whether anything that is asked for needs objects to be tracked."""
-        has_areas = any(owner.has_areas for owner in (self, *self.cameras))
+        has_areas = any(owner.has_areas or owner.ground for owner in (self, *self.cameras))
         has_own_rules = bool(self.alerts) and "alerts" in self.model_fields_set
         return self.track or self.adaptive or self.publishes_events or has_areas or has_own_rules
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from lookonce.analytics.analyzer import SourceAnalyzer
 from lookonce.analytics.memory_store import MemoryStore
 from lookonce.events.event import new_event
+from lookonce.events.periods import PeriodRecorder
 from lookonce.events.receivers import RECEIVERS
 from lookonce.media.frames import CameraChange, Frame, Item, LiveFrame, Notice, OutputItem, SourceEnd
 from lookonce.media.source import Source
@@ -16,7 +17,7 @@ from lookonce.runtime.base.health import Component
 from lookonce.runtime.base.threads import Stage, ThreadGroup
 from lookonce.runtime.stages.detect import fail_frames
 from lookonce.runtime.stages.dispatch import Dispatcher
-from lookonce.settings.areas import Areas
+from lookonce.settings.camera import CameraOptions
 from lookonce.settings.output_paths import history_path, state_folder
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.cameras.camera import Camera
@@ -40,6 +41,7 @@ def memory_store_for(settings: RunSettings) -> MemoryStore | None:
 @dataclass
 class _SourceState:
     analyzer: SourceAnalyzer
+    periods: PeriodRecorder
     early_frames: dict[int, LiveFrame] = field(default_factory=dict)  # by their turn
     next_turn: int = 0
 
@@ -62,15 +64,17 @@ class Analysis:
 
     def __init__(
         self,
-        areas_of: Callable[[Source], Areas],
+        options_of: Callable[[Source], CameraOptions],
         selection_for: Callable[[Source], Selection],
         health: Component | None,
         store: MemoryStore | None,
+        is_blurred: bool = False,
     ) -> None:
-        self._areas_of = areas_of
+        self._options_of = options_of
         self._selection_for = selection_for
         self._health = health
         self._store = store
+        self._is_blurred = is_blurred
         self._stage = Stage("analyze")
         self._sources: dict[Source, _SourceState] = {}
 
@@ -88,7 +92,8 @@ class Analysis:
                 if self._store:
                     self._store.close()
             for source, state in self._sources.items():
-                dispatcher.send([Notice(source, last_events[source] + state.analyzer.close())])
+                events = last_events[source] + state.analyzer.close()
+                dispatcher.send([Notice(source, state.periods.end_period(events))])
             dispatcher.finish()
 
         threads.start_stage(self._stage, run)
@@ -97,7 +102,7 @@ class Analysis:
         if isinstance(item, Frame):
             state = self._state_of(item.source)
             for frame in state.frames_in_order(item):
-                yield from self._follow(frame, state.analyzer)
+                yield from self._follow(frame, state)
         elif isinstance(item, SourceEnd):
             yield from self._end(item.source, "the source has ended")
             yield item
@@ -108,22 +113,27 @@ class Analysis:
 
     def _state_of(self, source: Source) -> _SourceState:
         if source not in self._sources:
-            analyzer = SourceAnalyzer(
-                source.name, self._areas_of(source), self._selection_for(source), source.started_at
-            )
+            options = self._options_of(source)
+            analyzer = SourceAnalyzer(source.name, options, self._selection_for(source), source.started_at)
+            if options.ground:
+                analyzer.measure_speeds_on(options.ground)
             if self._store and isinstance(source, Camera):
                 analyzer.remember_in(self._store, self._store.path_for(source.name, source.settings.address.shown))
-            self._sources[source] = _SourceState(analyzer)
+            periods = PeriodRecorder(source.name, source.started_at, self._is_blurred)
+            self._sources[source] = _SourceState(analyzer, periods)
         return self._sources[source]
 
-    def _follow(self, frame: Frame, analyzer: SourceAnalyzer) -> Iterator[OutputItem]:
+    def _follow(self, frame: Frame, state: _SourceState) -> Iterator[OutputItem]:
+        analyzer = state.analyzer
         events = []
         try:
             with self._stage.working(on=frame, clock=time.thread_time):  # it is short, and mostly waits for a core
                 if not frame.has_failed:
-                    events = analyzer.change_areas(self._areas_of(frame.source))
+                    areas = self._options_of(frame.source)
+                    events = analyzer.change_areas(areas)
                     analyzer.follow(frame)
                     frame.events = [*events, *frame.events]
+                    state.periods.follow(frame, areas)
         except RunError as error:
             fail_frames([frame], error, self._stage, self._health)
             yield Notice(frame.source, events + analyzer.end("the analysis failed"))  # the tracks may be the cause
@@ -133,11 +143,13 @@ class Analysis:
 
     def _end(self, source: Source, reason: str) -> Iterator[Notice]:
         if state := self._sources.pop(source, None):
-            yield Notice(source, state.analyzer.end(reason))
+            yield Notice(source, state.periods.end_period(state.analyzer.end(reason)))
 
     def _announce(self, change: CameraChange) -> Notice:
         source = change.source
-        analyzer = self._state_of(source).analyzer
+        state = self._state_of(source)
         if change.reason is None:
-            return Notice(source, [*analyzer.resume(), new_event("camera_up", source.name)], is_a_break=False)
-        return Notice(source, [*analyzer.pause(), new_event("camera_down", source.name, reason=change.reason)])
+            events = [*state.analyzer.resume(), new_event("camera_up", source.name)]
+        else:
+            events = [*state.analyzer.pause(), new_event("camera_down", source.name, reason=change.reason)]
+        return Notice(source, state.periods.end_period(events), is_a_break=change.reason is not None)
