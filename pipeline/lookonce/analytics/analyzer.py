@@ -61,9 +61,12 @@ class SourceAnalyzer:
         self._has_begun = False
         self._is_paused = False  # the camera is down, and frames that are still under way must not start a visit
 
-    def remember_in(self, store: MemoryStore, path: Path) -> None:
-        """Save settled objects to this file, and start with those that it holds. Call this before the first frame."""
-        self._keeper = SceneKeeper(store, path, self._tracker, self._monitors, self._selection)
+    def remember_in(self, store: MemoryStore, path: Path, saves_picture: bool = True) -> None:
+        """Save settled objects to this file, and start with those that it holds. Call this before the first frame.
+
+        With `saves_picture`, the file also has a small grey picture of the scene, which is not blurred.
+        """
+        self._keeper = SceneKeeper(store, path, self._tracker, self._monitors, self._selection, saves_picture)
 
     def measure_speeds_on(self, ground: Ground) -> None:
         """Give detections and crossings their speeds over this ground. Call this before the first frame."""

@@ -25,7 +25,16 @@ _RESTORED_VOTES = 20.0  # the weight of a remembered label: that of a few second
 class SceneKeeper:
     """Keeps one camera's scene memory in step with its tracker and zones. `now` is always on the source's clock."""
 
-    def __init__(self, store: MemoryStore, path: Path, tracker: Tracker, monitors: Monitors, selection: Selection):
+    def __init__(
+        self,
+        store: MemoryStore,
+        path: Path,
+        tracker: Tracker,
+        monitors: Monitors,
+        selection: Selection,
+        saves_picture: bool,
+    ) -> None:
+        self._saves_picture = saves_picture
         self._store = store
         self._path = path
         self._tracker = tracker
@@ -104,7 +113,7 @@ class SceneKeeper:
             height=self._monitors.size.height,
             next_id=tracker.next_id if is_final else tracker.next_id + _SPARE_IDS,
             objects=tuple(self._record_of(track, self._clock_offset) for track in settled),
-            background=None if tracker.is_opening else tracker.background.snapshots[-1],
+            background=tracker.background.snapshots[-1] if self._saves_picture and not tracker.is_opening else None,
         )
         self._store.save(self._path, self._saved)
 

@@ -76,7 +76,7 @@ def process_archive(
     _refuse(settings, _NOT_FOR_VIDEOS, "videos")
     archive = Archive(settings)
     model = model_for(settings)
-    named_classes = (*(settings.classes or ()), *settings.area_classes)
+    named_classes = (*(settings.classes or ()), *settings.named_classes)
     class_numbers(named_classes, model.info.names, model.info.tree)  # raises for an unknown class
     if archive.counts.left:
         with connected(address):
@@ -90,8 +90,8 @@ def process_archive(
 def _for_camera_workers(settings: RunSettings) -> RunSettings:
     """Return the settings of a worker's run, which starts without cameras and leaves events to the coordinator."""
     folders = {key: getattr(settings, key).absolute() for key in ("record", "clips") if getattr(settings, key)}
-    # Each camera brings its classes and areas with it, since only its own model may know those names.
-    of_cameras = {"sources": (), "classes": None, **dict.fromkeys(Areas.model_fields, ())}
+    # Each camera brings its classes, areas and `blur` with it, since only its own model may know those names.
+    of_cameras = {"sources": (), "classes": None, "blur": None, **dict.fromkeys(Areas.model_fields, ())}
     changes = {**dict.fromkeys(_COORDINATORS_SETTINGS), **folders, **of_cameras, "track": True}
     if settings.web:
         changes["corrections"] = Path("corrections")  # a worker writes none, but then keeps clean frames for them

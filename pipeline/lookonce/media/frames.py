@@ -38,6 +38,15 @@ class Overlay(NamedTuple):
     strokes: Sequence[Stroke]
 
 
+class Sighting(NamedTuple):
+    """Holds what `--blur` has found in one examined frame."""
+
+    boxes: Floats  # (n, 4), in the picture's pixels
+    sureness: Floats  # (n,): each score over the model's threshold
+    thumbnail: Pixels | None  # to compare with frames that the network does not see, if there can be any
+    is_of_sub_stream: bool = False  # so the main stream's picture of this frame has not been examined
+
+
 @dataclass(frozen=True, slots=True)
 class Origin:
     """Names the file or the camera that a frame comes from. A folder of pictures is one source with many origins."""
@@ -55,7 +64,7 @@ class Frame:
     source: Source
     origin: Origin
     index: int
-    picture: Picture
+    picture: Picture  # under --blur, the blurred one from the dispatcher on
     time: float = 0.0  # seconds on the source's clock
     duration: float = 0.0
     audio_track: AudioTrack | None = None
@@ -65,7 +74,9 @@ class Frame:
     pixels: Pixels = field(init=False)
     placement: Placement = field(init=False)
     candidates: Floats = field(init=False)
+    cutoff: float = 0.0  # no candidate that the engine left out scores more
     detections: Detections = field(init=False)
+    sighting: Sighting | None = None  # with --blur
     crops: int = 0  # how many tiles or closer looks the network saw, besides the whole picture
     has_small_movers: bool = False  # a closer look follows something that moves
     has_failed: bool = False  # a stage failed on it, so it has no result

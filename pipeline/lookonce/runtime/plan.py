@@ -109,7 +109,7 @@ def _load_models(
     detectors = []
     for version, model in opened.items():
         if version == models.runs_model:
-            class_numbers(settings.area_classes, model.info.names, model.info.tree)
+            class_numbers(settings.named_classes, model.info.names, model.info.tree)
             lowest_conf = min((camera.conf for camera in settings.cameras if camera.conf is not None), default=1)
             detectors.append(make_detector(settings, False, model, lowest_conf, waits_for_builds))
             models.add(version, detectors[-1])

@@ -17,6 +17,7 @@ from lookonce.runtime.base.channel import Aborted, Channel
 from lookonce.runtime.base.health import Component, Health
 from lookonce.runtime.base.machine import CORES, release_freed_memory
 from lookonce.runtime.base.threads import POLL_SECONDS, ThreadGroup
+from lookonce.runtime.blur.gate import BlurGate
 from lookonce.runtime.cameras.following import REFRESH_SECONDS
 from lookonce.runtime.cameras.reader import COUNTS_BEFORE_THE_START
 from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
@@ -83,6 +84,7 @@ class Run:
             FrameScheduler(concurrency, self._batch),
             self._threads.channel(1) if settings.tracks else None,
             self.videos.observer,
+            BlurGate(self._options_of, plan.is_live),
         )
         self.cameras = CameraRegistry(self._parts)
         self.outputs = RunOutputs(self._parts, self.cameras, self.videos, plan.is_live, self._batch)
@@ -182,7 +184,7 @@ class Run:
         frames = self._detection.start_inference(frames, has_passing_frames=plan.settings.adaptive and not plan.is_live)
         alerter = Alerter(plan.settings.alerts, plan.models.labels_for)
         counts = self._counts if plan.settings.sources else None  # a cluster counts at its coordinator
-        dispatcher = Dispatcher(observers, self.outputs.threads, self._results, alerter, counts)
+        dispatcher = Dispatcher(observers, self.outputs.threads, self._results, alerter, counts, self._parts.blur)
         tracked = self._parts.analysis
         sources = None if plan.is_live else len(plan.files)
         if tracked is None:

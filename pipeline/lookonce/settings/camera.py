@@ -36,6 +36,9 @@ def _not_withdrawn(decoder: object) -> object:
 class CameraOptions(Areas):
     """The settings that one camera can have, and that the top level can give to all."""
 
+    blur: ClassNames | None = setting(
+        None, "person,car", "Blur these classes in every picture and video that is put out."
+    )
     rate: float | None = setting(None, "N", "The most detections a second for each camera. Default: no limit.", gt=0)
     look_closer: bool = setting(
         True, "", "In large video, also run the network on crops where something small moves. Default: on."
@@ -50,6 +53,11 @@ class CameraOptions(Areas):
     decoder: Annotated[Decoder, BeforeValidator(_not_withdrawn), AnyCase] = setting(
         "cpu", "cpu|auto|cuda|...", "What decodes video. `auto` takes hardware if there is some."
     )
+
+    @property
+    def named_classes(self) -> list[str]:
+        """Return the classes that the areas and `blur` name, which the source's model must have."""
+        return [*self.area_classes, *(self.blur or ())]
 
 
 class CameraSettings(CameraOptions):

@@ -256,10 +256,15 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
     )
 
     def check(self) -> None:
-        """Refuse a web view that is open to all, and alert rules that name what the run does not have."""
+        """Refuse a web view that is open to all, a copy that would not be blurred, and alert rules that cannot work."""
         if self.web and not (self.web.is_private or self.web_token):
             raise InputError(f"Other machines can reach --web on {self.web.host}, so it needs a --web-token.")
         watched = [camera.with_defaults(self) for camera in self.cameras]
+        if self.record and self.record_mode == "copy" and any(camera.blur for camera in watched):
+            raise InputError(
+                "--record-mode copy keeps the camera's own video, which --blur cannot change. "
+                "Leave --record-mode out, and the recording is blurred and encoded again."
+            )
         has_only_named_cameras = len(watched) == len(self.sources) and all(camera.name for camera in watched)
         names = [camera.name or "" for camera in watched] if has_only_named_cameras else None
         check_rules(self.alerts, [*watched, self], names)

@@ -19,7 +19,7 @@ _SAMPLE_SECONDS = 10
 _SLOWEST_START_SECONDS = 60
 _USUAL_FRAME_RATE = 25  # for a video that states none
 # Those of a camera that change what it costs.
-_KEPT_SETTINGS = {"model", "rate", "conf", "iou", "classes", "look_closer", *Areas.model_fields}
+_KEPT_SETTINGS = {"model", "rate", "conf", "iou", "classes", "look_closer", "blur", *Areas.model_fields}
 
 
 class Footage(NamedTuple):
@@ -74,7 +74,7 @@ def _sample(camera: CameraSettings, settings: RunSettings, folder: Path) -> File
     if camera.address.kind == "replay":
         return _find_video(str(Path(camera.address.target).expanduser()))
     changes = {
-        "sources": (camera,),
+        "sources": (camera.model_copy(update={"blur": None}),),  # the trials must decode the camera's own video
         "record": folder,
         "record_mode": "copy",
         "duration": _SAMPLE_SECONDS + _SLOWEST_START_SECONDS,

@@ -52,7 +52,10 @@ def find_capacity(settings: RunSettings, on_trial: Callable[[int], object]) -> C
             cameras = largest_passing(keeps_up, MAX_CAMERAS)
     recording = None
     if settings.record:
-        is_copied = all(copies_packets(settings, "detect_url" in each.videos) for each in footage)
+        is_copied = all(
+            copies_packets(settings, "detect_url" in each.videos, bool(each.camera_settings.get("blur", settings.blur)))
+            for each in footage
+        )
         recording = "copy" if is_copied else settings.record_mode
     return CameraCapacity(cameras, min(video.rate for video in footage), recording, sorted(trials))
 

@@ -27,11 +27,14 @@ log = logging.getLogger(__name__)
 QUEUED_PACKETS = 1000
 _QUEUED_FRAMES = 30
 _TOO_SLOW = "it leaves frames out. --record-mode copy is far lighter"
+_TOO_SLOW_TO_BLUR = "it leaves frames out. Give the camera a smaller picture or fewer frames a second"
 _RESTART_SECONDS = 1.0
 
 
-def copies_packets(settings: RunSettings, has_sub_stream: bool) -> bool:
+def copies_packets(settings: RunSettings, has_sub_stream: bool, is_blurred: bool) -> bool:
     """Say whether a camera is recorded by copying. With a sub-stream, that is the default for a folder."""
+    if is_blurred:
+        return False
     if has_sub_stream and settings.record and "record_mode" not in settings.model_fields_set:
         return is_a_folder(settings.record)
     return settings.record_mode == "copy"
@@ -179,7 +182,7 @@ class CameraReader:
         """
         if self.recording is None or self.recording.offer(item, capacity):
             return True
-        self.recording.count_missed(item, _TOO_SLOW)
+        self.recording.count_missed(item, _TOO_SLOW_TO_BLUR if self.camera.settings.blur else _TOO_SLOW)
         return False
 
     def _schedule(self, frame: LiveFrame | None) -> None:

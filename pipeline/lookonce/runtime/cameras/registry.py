@@ -13,6 +13,7 @@ from lookonce.media.source import Source
 from lookonce.runtime.base.channel import Channel
 from lookonce.runtime.base.health import Health
 from lookonce.runtime.base.threads import POLL_SECONDS, Stage, ThreadGroup
+from lookonce.runtime.blur.gate import BlurGate
 from lookonce.runtime.cameras.models import CameraModels
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.reader import QUEUED_PACKETS, CameraReader, copies_packets
@@ -21,6 +22,7 @@ from lookonce.runtime.outputs.thread import OutputThread
 from lookonce.settings.areas import Areas
 from lookonce.settings.camera import CameraOptions, CameraSettings
 from lookonce.settings.schema import RunSettings
+from lookonce.sinks.recording.blurred import BlurredRecorder
 from lookonce.sinks.recording.camera import recorder_for
 from lookonce.sinks.recording.ledger import VideoObserver
 from lookonce.sources.cameras.camera import Camera
@@ -52,11 +54,11 @@ def camera_specs(entries: Sequence[CameraSettings], defaults: CameraOptions) -> 
 def camera_classes(camera: CameraSettings, run: RunSettings, info: ModelInfo) -> tuple[int, ...] | None:
     """Return the numbers, in the camera's model, of the classes that it keeps. None means all.
 
-    Raises `InputError` if those classes or the camera's areas name one that the model lacks.
+    Raises `InputError` if those classes, the camera's areas or its `blur` name one that the model lacks.
     """
     classes = camera.classes or run.classes
     try:
-        class_numbers(camera.area_classes, info.names, info.tree)
+        class_numbers(camera.named_classes, info.names, info.tree)
         return class_numbers(classes, info.names, info.tree) if classes else None
     except InputError as error:
         if camera.model is None:
@@ -82,6 +84,7 @@ class RunParts:
     scheduler: FrameScheduler[Item]
     analysis: Channel[Item | CameraChange] | None  # if the run tracks
     videos: VideoObserver | None  # to be told of each segment
+    blur: BlurGate
 
 
 class CameraRegistry:
@@ -234,11 +237,12 @@ class CameraRegistry:
         if recorder:
             parts.health.add(recorder.health)
             self._recording.threads += 1
+            sink = BlurredRecorder(recorder, parts.blur.for_recording) if camera.settings.blur else recorder
             # It is timed in CPU time, since it also waits for boxes.
             recording = OutputThread(
-                recorder, parts.threads, self._recording, QUEUED_PACKETS, is_live=True, clock=time.thread_time
+                sink, parts.threads, self._recording, QUEUED_PACKETS, is_live=True, clock=time.thread_time
             )
-        copies = copies_packets(settings, has_sub_stream=len(camera.streams) > 1)
+        copies = copies_packets(settings, has_sub_stream=len(camera.streams) > 1, is_blurred=bool(camera.settings.blur))
         needs_all_pixels = settings.show or (recorder is not None and not copies)
         reader = CameraReader(camera, detector, parts.scheduler, pacer, recorder, recording, copies, needs_all_pixels)
         self._readers = self._readers | {camera: reader}

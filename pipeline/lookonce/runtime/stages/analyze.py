@@ -118,7 +118,8 @@ class Analysis:
             if options.ground:
                 analyzer.measure_speeds_on(options.ground)
             if self._store and isinstance(source, Camera):
-                analyzer.remember_in(self._store, self._store.path_for(source.name, source.settings.address.shown))
+                path = self._store.path_for(source.name, source.settings.address.shown)
+                analyzer.remember_in(self._store, path, saves_picture=not source.settings.blur)
             periods = PeriodRecorder(source.name, source.started_at, self._is_blurred)
             self._sources[source] = _SourceState(analyzer, periods)
         return self._sources[source]

@@ -13,6 +13,7 @@ from lookonce.runtime.base.channel import Channel
 from lookonce.runtime.base.health import Component, reason_for
 from lookonce.runtime.base.machine import CORES
 from lookonce.runtime.base.threads import Stage, ThreadGroup
+from lookonce.runtime.blur.finder import BlurFinder
 from lookonce.runtime.stages.small_objects import SmallObjectFinder
 from lookonce.settings.camera import CameraOptions
 from lookonce_engines.core.errors import RunError
@@ -42,6 +43,7 @@ class _SourceState:
     """Holds what the NMS stage keeps between one source's frames."""
 
     small_objects: SmallObjectFinder = field(default_factory=SmallObjectFinder)
+    to_blur: BlurFinder | None = None
     newest_sent: threading.Event | None = None  # is set when its newest frame in the stage has been passed on
 
 
@@ -138,6 +140,8 @@ class DetectionStages:
 
         def work(frame: Frame) -> None:
             steps = [(stage, select), (crops_stage, add_small_objects)]
+            if self._options_of(frame.source).blur:
+                steps.append((stage, self._find_what_to_blur))
             if not frame.measured and self._sources[frame.source].small_objects.wants(frame):
                 frame.measured = True
                 steps = [(crops_stage, self._prepare), (crops_stage, self._infer), *steps]
@@ -158,6 +162,7 @@ class DetectionStages:
                     for item in items:
                         if isinstance(item, SourceEnd):
                             self._sources[item.source].small_objects = SmallObjectFinder()  # frees its snapshots
+                            self._sources[item.source].to_blur = None
                         else:
                             work(item)
                     with sending:
@@ -188,7 +193,15 @@ class DetectionStages:
         answers = self._detector_for(frames[0].source).engines.run([frame.pixels for frame in frames])
         for frame, answer in zip(frames, answers, strict=True):
             frame.candidates = answer.rows
+            frame.cutoff = answer.cutoff
             del frame.pixels
+
+    def _find_what_to_blur(self, frames: Sequence[Frame]) -> None:
+        for frame in frames:
+            state = self._sources[frame.source]
+            if state.to_blur is None:
+                state.to_blur = BlurFinder(self._detector_for(frame.source), self._options_of(frame.source))
+            state.to_blur.examine(frame)
 
     def _attempt(self, stage: Stage, step: Callable[[Sequence[Frame]], None], frames: Sequence[Frame]) -> None:
         try:

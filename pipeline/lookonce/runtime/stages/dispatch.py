@@ -6,6 +6,7 @@ from lookonce.events.alerts import Alerter
 from lookonce.events.counts import EventCounts
 from lookonce.media.frames import Frame, Item, LiveFrame, Notice, OutputItem
 from lookonce.runtime.base.channel import Channel
+from lookonce.runtime.blur.gate import BlurGate
 from lookonce.runtime.outputs.thread import OutputThread
 
 _QUEUED_EVENTS = 10_000  # without its frame, an event takes so little memory that there is room for hours of them
@@ -15,7 +16,7 @@ class Dispatcher:
     """Adds alerts to each result's events, and gives the result to the observers, the outputs and the caller's loop.
 
     Observers are quick functions that are called on this thread. A run of files waits for a slow output. Cameras do
-    not: what the output misses is counted in its health.
+    not: what the output misses is counted in its health. Everything passes the `blur` gate first.
     """
 
     def __init__(
@@ -25,15 +26,27 @@ class Dispatcher:
         results: Channel[OutputItem],
         alerter: Alerter,
         counts: EventCounts | None,
+        blur: BlurGate,
     ) -> None:
         self._observers = observers
         self._outputs = outputs
         self._results = results
         self._alerter = alerter
         self._counts = counts
+        self._blur = blur
 
     def send(self, items: Sequence[OutputItem]) -> None:
         """Give finished frames, and events that have no frame, to the observers, the outputs and the caller's loop."""
+        self._hand_out(self._blur.pass_on(items))
+
+    def finish(self) -> None:
+        """Tell the outputs and the caller that no more will come."""
+        self._hand_out(self._blur.flush())
+        for output in self._outputs:
+            output.close()
+        self._results.close()
+
+    def _hand_out(self, items: Sequence[OutputItem]) -> None:
         items = [self._with_alerts(item) if item.events else item for item in items]
         for item in items:
             if not isinstance(item, Notice):
@@ -44,12 +57,6 @@ class Dispatcher:
             self._send_to(output, [item for item in usable if output.sink.wants(item)])
         if items:
             self._results.put(*items)
-
-    def finish(self) -> None:
-        """Tell the outputs and the caller that no more will come."""
-        for output in self._outputs:
-            output.close()
-        self._results.close()
 
     def _with_alerts(self, item: OutputItem) -> OutputItem:
         events = [*item.events, *self._alerter.alerts_for(item.events)]

@@ -1,0 +1,1 @@
+"""Decides which parts of each frame `--blur` hides."""

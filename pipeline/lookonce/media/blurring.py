@@ -1,0 +1,147 @@
+"""Pictures of which parts are blurred. Only those parts' blurred pixels can be read from them.
+
+The work is done on a grid of cells over the picture, so it costs the same for any number of objects. Each blurred cell
+has a level: level n keeps one value for every 2^n cells along each side.
+"""
+
+import functools
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import override
+
+from lookonce.media.yuv import Orientation, YuvPicture
+from lookonce_engines.core.geometry import Floats, Pixels, Rectangle, Size, place
+from lookonce_engines.core.pictures import Picture, StillPicture
+
+# Returns the (n, 4) boxes to blur, as shares of the picture's width and height. It is given the picture, unblurred.
+RegionFinder = Callable[[Picture], Floats]
+
+WHOLE_PICTURE = np.array([[0, 0, 1, 1]], np.float32)
+LOOK_AHEAD_SECONDS = 0.5  # an object is blurred for so long before it is first found, where frames can wait for that
+
+_LARGEST_GRID = Size(240, 240)
+_LEAST_LEVEL = 2
+_MOST_VALUES_ACROSS = 9  # that are left of a box; a face that fills its box needs about 16 to be recognised
+
+
+def blurred(picture: Picture, find_regions: RegionFinder) -> Picture:
+    """Return the picture with the regions blurred. Nothing is found, decoded or blurred until its pixels are read.
+
+    If the picture is blurred already, these regions take the place of its own.
+    """
+    if isinstance(picture, _BlurredYuv | _BlurredStill):
+        picture = picture.original
+    if isinstance(picture, YuvPicture):
+        return _BlurredYuv(picture, find_regions)
+    return _BlurredStill(picture, find_regions)
+
+
+class _BlurredYuv(YuvPicture):
+    """Stands for a video frame, and has upright, blurred copies of its planes."""
+
+    def __init__(self, original: YuvPicture, find_regions: RegionFinder) -> None:
+        self._take_form_of(original)
+        self.orientation = Orientation()
+        self.original = original
+        self._find_regions = find_regions
+        self._blurred_planes: tuple[Pixels, ...] | None = None
+        self._sharpest: YuvPicture | None = None
+
+    @property
+    @override
+    def planes(self) -> tuple[Pixels, ...]:
+        if self._blurred_planes is None:
+            original = self.original
+            upright = [original.orientation.upright(plane) for plane in original.planes]
+            levels = _levels_for(self._find_regions(original), self.size)
+            self._blurred_planes = tuple(_blurred_plane(plane, levels) for plane in upright)
+        return self._blurred_planes
+
+    @property
+    @override
+    def is_held(self) -> bool:
+        return self.original.is_held
+
+    @override
+    def sharpest(self) -> YuvPicture:
+        if self._sharpest is None:
+            sharpest = self.original.sharpest()
+            if sharpest is self.original:
+                return self
+            self._sharpest = _BlurredYuv(sharpest, self._find_regions)
+        return self._sharpest
+
+    @override
+    def bgr(self) -> Pixels:
+        return self.sharpest()._converted(self.size, self.sharpest().colours.to_rgb[::-1])
+
+
+class _BlurredStill:
+    """Stands for a BGR picture, and has a blurred copy of its pixels."""
+
+    def __init__(self, original: Picture, find_regions: RegionFinder) -> None:
+        self.original = original
+        self.size = original.size
+        self.pixel_aspect = original.pixel_aspect
+        self._find_regions = find_regions
+
+    @functools.cached_property
+    def _blurred(self) -> StillPicture:
+        levels = _levels_for(self._find_regions(self.original), self.size)
+        return StillPicture(_blurred_plane(self.original.bgr(), levels))
+
+    def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
+        return self._blurred.resized_rgb(size, into)
+
+    def bgr(self) -> Pixels:
+        return self._blurred.bgr()
+
+    def cropped(self, part: Rectangle) -> Picture:
+        return self._blurred.cropped(part)
+
+
+def covered_cells(regions: Floats, grid: Size) -> NDArray[np.bool_]:
+    """Say for each cell of a grid over the picture whether any of the regions, given in shares, touches it."""
+    corners = (regions * (grid * 2)).clip(0, grid * 2)
+    left, top = np.floor(corners[:, :2]).astype(np.intp).T
+    right, bottom = np.ceil(corners[:, 2:]).astype(np.intp).T
+    # Each box marks only its four corners. Summing the marks from the top left then counts the boxes over each cell.
+    marks = np.zeros((grid.height + 1, grid.width + 1), np.float32)
+    for rows, columns, sign in ((top, left, 1), (top, right, -1), (bottom, left, -1), (bottom, right, 1)):
+        np.add.at(marks, (rows, columns), np.float32(sign))
+    return np.asarray(cv2.integral(marks)[1:-1, 1:-1] > 0)
+
+
+def _levels_for(regions: Floats, picture: Size) -> Pixels:
+    """Return each cell's level, which is 0 outside the regions. The larger a region is, the higher is its level."""
+    grid = place(picture, _LARGEST_GRID, "fit").inner
+    sides = (regions[:, 2:] - regions[:, :2]).clip(0, 1) * grid
+    cells_a_value = np.sqrt(sides.prod(axis=1)) / _MOST_VALUES_ACROSS
+    region_levels = np.ceil(np.log2(cells_a_value.clip(2**_LEAST_LEVEL)))
+    levels = np.zeros((grid.height, grid.width), np.uint8)
+    for level in np.unique(region_levels):  # rising, so that the strongest blur wins where regions overlap
+        levels[covered_cells(regions[region_levels == level], grid)] = level
+    return levels
+
+
+def _blurred_plane(plane: Pixels, levels: Pixels) -> Pixels:
+    """Return a copy of a plane, or of BGR pixels, that is blurred as `levels` says. With no level, it is not copied."""
+    highest = int(levels.max())
+    if not highest:
+        return plane
+    grid = levels.shape[::-1]
+    size = plane.shape[1::-1]
+    shrunk = cv2.pyrDown(cv2.resize(plane, (2 * grid[0], 2 * grid[1])))
+    cells = np.empty_like(shrunk)
+    for level in range(1, highest + 1):
+        shrunk = cv2.pyrDown(shrunk)
+        if level >= _LEAST_LEVEL:
+            # The least level fills every cell, since enlarging mixes each cell with its neighbours.
+            mask = None if level == _LEAST_LEVEL else (levels == level).view(np.uint8)
+            cv2.copyTo(cv2.resize(shrunk, grid), mask, cells)  # type: ignore[arg-type]
+    result = plane.copy()
+    cv2.copyTo(cv2.resize(cells, size), cv2.resize(levels, size, interpolation=cv2.INTER_NEAREST_EXACT), result)
+    return result

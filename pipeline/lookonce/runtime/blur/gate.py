@@ -1,0 +1,91 @@
+"""The one place where frames are blurred. No output and no caller gets a frame that has not passed it."""
+
+import math
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from typing import TYPE_CHECKING
+
+from lookonce.media.blurring import LOOK_AHEAD_SECONDS
+from lookonce.media.frames import NO_FILE, Frame, LiveFrame, OutputItem
+from lookonce.media.source import Source
+from lookonce.settings.camera import CameraOptions
+
+if TYPE_CHECKING:
+    from lookonce.analytics.blur.timeline import BlurTimeline
+
+# A file's frames that may wait for a look ahead. Their pixels are about 200 MB.
+_MOST_WAITING_FRAMES = 30
+_MOST_WAITING_PIXELS = 130_000_000
+_MOST_DELAYED_FRAMES = 18  # of a camera; its recorder has room for 30
+
+
+class BlurGate:
+    """Replaces the picture of each frame with a blurred one, if its source has `blur`. Others pass untouched."""
+
+    def __init__(self, options_of: Callable[[Source], CameraOptions], is_live: bool) -> None:
+        """Make the gate of a run. In one with cameras (`is_live`) no frame waits, as each holds an engine's turn."""
+        self._options_of = options_of
+        self._is_live = is_live
+        self._timelines: weakref.WeakKeyDictionary[Source, BlurTimeline] = weakref.WeakKeyDictionary()
+        self._waiting: dict[Source, deque[Frame]] = {}
+        self._lock = threading.Lock()  # over `_timelines`
+
+    def pass_on(self, items: Sequence[OutputItem]) -> list[OutputItem]:
+        """Take the next items, and return those that may leave now. A video's frames wait for those that follow."""
+        ready: list[OutputItem] = []
+        for item in items:
+            if isinstance(item, Frame) and self._options_of(item.source).blur:
+                ready += self._take(item)
+            else:
+                ready += self._release_all_of(item.source)
+                ready.append(item)
+        return ready
+
+    def flush(self) -> list[OutputItem]:
+        """Return the frames that still wait, since no more will come."""
+        return [frame for source in list(self._waiting) for frame in self._release_all_of(source)]
+
+    def for_recording(self, frame: LiveFrame) -> LiveFrame:
+        """Return a blurred copy of a frame that comes straight from its camera. Any thread may call this.
+
+        It first waits for the results of the frames that follow.
+        """
+        delay = min(LOOK_AHEAD_SECONDS, _MOST_DELAYED_FRAMES * (frame.duration or math.inf))
+        time.sleep(max(0, frame.read_at + delay - time.perf_counter()))
+        has_result = frame.has_result  # read first, since a result may come in the middle of the copying
+        blurred = copy(frame)
+        blurred.has_result = has_result
+        blurred.picture = self._timeline_of(frame.source).picture_of(blurred)
+        return blurred
+
+    def _take(self, frame: Frame) -> Iterator[Frame]:
+        if frame.sighting:
+            self._timeline_of(frame.source).add(frame, frame.sighting)
+        is_of_a_video_file = frame.origin.is_video and frame.origin.path != NO_FILE
+        if self._is_live or not is_of_a_video_file:
+            yield self._blurred(frame)
+            return
+        waiting = self._waiting.setdefault(frame.source, deque())
+        waiting.append(frame)
+        most = min(_MOST_WAITING_FRAMES, _MOST_WAITING_PIXELS // math.prod(frame.picture.size))
+        while waiting and (len(waiting) > most or frame.time - waiting[0].time >= LOOK_AHEAD_SECONDS):
+            yield self._blurred(waiting.popleft())
+
+    def _release_all_of(self, source: Source) -> list[Frame]:
+        return [self._blurred(frame) for frame in self._waiting.pop(source, ())]
+
+    def _blurred(self, frame: Frame) -> Frame:
+        frame.picture = self._timeline_of(frame.source).picture_of(frame)
+        return frame
+
+    def _timeline_of(self, source: Source) -> "BlurTimeline":
+        from lookonce.analytics.blur.timeline import BlurTimeline  # a run without --blur starts sooner without SciPy
+
+        with self._lock:
+            if source not in self._timelines:
+                self._timelines[source] = BlurTimeline()
+            return self._timelines[source]
