@@ -3,6 +3,7 @@
 python benchmarks/blur.py [heads] [camera] [speed] [crowd] [KEY=VALUE]... [--model NAME] [--keep FOLDER]
 
 If no trial is named, it runs `heads`. KEY=VALUE is a keyword of `Pipeline`, such as adaptive=true.
+With blur=null, it shows that the encoder alone covers nothing.
 
 Coverage is read from the pixels of the recorded video, beside those of the source. Each scene is recorded with nothing
 reported, so that nothing is drawn. A place counts as blurred if it has lost most of its detail. Places that have none
@@ -35,7 +36,7 @@ from support.scoring import CAMPUS, PETS, SHOP, true_people
 SCENES = {"PETS": PETS, "shop": SHOP, "campus": CAMPUS}
 NOTHING_REPORTED = {"conf": 1}
 _WIDTH = 768  # at most, at which detail is measured
-_LEAST_DETAIL = 2.0  # levels of grey; the encoder's noise stays below it
+_LEAST_DETAIL = 5.0  # levels of grey; the encoder's own noise of up to 1.7 would pass for the rest of any less
 _DETAIL_LEFT = 0.35  # at most, in a blurred place
 _COVERED_SHARE = 0.9
 

@@ -23,7 +23,7 @@ WHOLE_PICTURE = np.array([[0, 0, 1, 1]], np.float32)
 LOOK_AHEAD_SECONDS = 0.5  # an object is blurred for so long before it is first found, where frames can wait for that
 
 _LARGEST_GRID = Size(240, 240)
-_LEAST_LEVEL = 2
+_LEAST_LEVEL = 3  # for a box that shows only a part of its object
 _MOST_VALUES_ACROSS = 9  # that are left of a box; a face that fills its box needs about 16 to be recognised
 
 
@@ -135,13 +135,12 @@ def _blurred_plane(plane: Pixels, levels: Pixels) -> Pixels:
     grid = levels.shape[::-1]
     size = plane.shape[1::-1]
     shrunk = cv2.pyrDown(cv2.resize(plane, (2 * grid[0], 2 * grid[1])))
-    cells = np.empty_like(shrunk)
-    for level in range(1, highest + 1):
+    for _ in range(_LEAST_LEVEL):
         shrunk = cv2.pyrDown(shrunk)
-        if level >= _LEAST_LEVEL:
-            # The least level fills every cell, since enlarging mixes each cell with its neighbours.
-            mask = None if level == _LEAST_LEVEL else (levels == level).view(np.uint8)
-            cv2.copyTo(cv2.resize(shrunk, grid), mask, cells)  # type: ignore[arg-type]
+    cells = cv2.resize(shrunk, grid)  # also outside the regions, since enlarging mixes each cell with its neighbours
+    for level in range(_LEAST_LEVEL + 1, highest + 1):
+        shrunk = cv2.pyrDown(shrunk)
+        cv2.copyTo(cv2.resize(shrunk, grid), (levels == level).view(np.uint8), cells)
     result = plane.copy()
     cv2.copyTo(cv2.resize(cells, size), cv2.resize(levels, size, interpolation=cv2.INTER_NEAREST_EXACT), result)
     return result

@@ -29,7 +29,7 @@ def changed_regions(picture: Picture, thumbnail: Pixels, within: Floats) -> Floa
     """
     grid = Size(*thumbnail.shape[1::-1])
     own = cv2.resize(thumbnail_of(picture), grid)  # a camera's two streams may differ in shape
-    is_same = cv2.inRange(cv2.absdiff(own, thumbnail), np.zeros(3), np.full(3, _LEAST_CHANGE))
+    is_same = cv2.inRange(cv2.absdiff(own, thumbnail), (0,) * 3, (_LEAST_CHANGE,) * 3)
     has_changed = (is_same == 0) & covered_cells(within, grid)
     outlines, _ = cv2.findContours(
         cv2.dilate(has_changed.view(np.uint8), _REACH), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE

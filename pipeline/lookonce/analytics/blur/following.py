@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lookonce.analytics.pairing import near_pairs
 from lookonce_engines.core.geometry import Floats, iou
 
-_SAME_OBJECT_IOU = 0.5
+_SAME_OBJECT_IOU = 0.4
 _VELOCITY_SECONDS = 0.4  # over which a velocity is averaged
 _SCORE_HALF_LIFE = 1.0  # seconds
 
@@ -25,12 +25,11 @@ _LONGEST_MISS = 0.3  # one miss counts for no more, however seldom the network r
 _STILL_SPEED = 0.15  # heights a second
 
 # A box is widened by these shares of its height, or sideways, of the mean of its sides. Boxes often cut off the head.
-_SIDE_MARGIN = 0.14
+_SIDE_MARGIN = 0.12
 _TOP_MARGIN = 0.18
 _BOTTOM_MARGIN = 0.04
-_DRIFT = np.array((-0.3, -0.15, 0.3, 0), np.float32)  # heights a second, by which each edge of an unseen box moves out
-_LONGEST_DRIFT = 0.5  # seconds
-_LONGEST_PREDICTION = 1.0  # seconds
+_DRIFT = np.array((-0.25, -0.15, 0.25, 0), np.float32)  # heights a second, by which an unseen box's edges move out
+_LONGEST_PREDICTION = 0.5  # seconds, after which an unseen box neither moves nor grows
 
 
 @dataclass(frozen=True)
@@ -78,14 +77,14 @@ class Followed:
         width, height = np.hsplit(self.boxes[:, 2:] - self.boxes[:, :2], 2)
         side = _SIDE_MARGIN * np.sqrt(width * height)
         margins = np.hstack((-side, -_TOP_MARGIN * height, side, _BOTTOM_MARGIN * height))
-        drift = _DRIFT * height * np.abs(unseen_for).clip(max=_LONGEST_DRIFT)
+        drift = _DRIFT * height * np.abs(unseen_for).clip(max=_LONGEST_PREDICTION)
         # It may have gone on or stopped, so the box covers the whole way.
         way = self.velocities * unseen_for.clip(0, _LONGEST_PREDICTION)
         return np.asarray(self.boxes + margins + drift + np.hstack((way.clip(max=0), way.clip(min=0))), np.float32)
 
     def _matches(self, found: "Followed", seconds: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Return the pairs of a row of `found` and one of these that show the same object, closest first."""
-        unseen_for = (self.missed_for + seconds).clip(max=_LONGEST_DRIFT)
+        unseen_for = (self.missed_for + seconds).clip(max=_LONGEST_PREDICTION)
         expected = self.boxes + np.tile(self.velocities * unseen_for[:, None], 2)
         reaches = (found.boxes[:, 2:] - found.boxes[:, :2]).max(axis=1) / 2
         rows, earlier_rows = near_pairs(_centres(found.boxes), reaches, _centres(expected))

@@ -14,7 +14,8 @@ from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.core.pictures import Picture
 
 _KEPT_FRAMES = 64  # that were examined; more than can wait for a look ahead or for a camera's recorder
-_NEARBY_SECONDS = 0.2  # every box from this near in time is blurred, which evens out the boxes' errors
+_NEARBY_SECONDS = 0.12  # every box from this near in time is blurred, which evens out the boxes' errors
+_CAUTION_SECONDS = 0.25  # without a look ahead, each box grows as if it were so much older
 _STALE_SECONDS = 30.0  # after which an examined frame says nothing; a quiet camera is examined every 20 s
 _SHORT_GAP_SECONDS = 0.35  # between two examined frames; nothing comes and goes unseen within it
 _REACH = 1.0  # how far an object can move in such a gap, in lengths of its region's longer side
@@ -84,6 +85,6 @@ def _regions_of_objects(time: float, before: Sequence[_Examined], after: Sequenc
         is_nearby = index == 0 or each.time <= time + _NEARBY_SECONDS
         parts.append(each.objects if is_nearby else each.new_objects)
     seconds = np.repeat([time - each.time for each in (*before, *after)], list(map(len, parts)))
-    if not after:  # with no look ahead to even out the boxes' errors, each is treated as a little older
-        seconds += _NEARBY_SECONDS
+    if not after:
+        seconds = seconds + _CAUTION_SECONDS
     return np.asarray(Followed.joined(parts).regions(seconds) / (before[-1].size * 2), np.float32)

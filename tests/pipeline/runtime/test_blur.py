@@ -1,0 +1,198 @@
+"""With `blur`, no picture that leaves a run shows the class, and nothing that is reported changes."""
+
+import io
+import itertools
+import json
+from urllib.parse import urlencode
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from lookonce import InputError, Pipeline, RunError
+from lookonce.runtime.blur import gate
+from lookonce_engines.backends.engine import Candidates
+from lookonce_engines.backends.openvino.engine import OpenVinoEngine
+from support.blurring import patterned_scene, shows_ground, shows_red, walk
+from support.quiet import write_camera_video
+from support.rig import Watch, camera_clip, wait_until
+from support.videos import decoded
+from support.web import Served
+
+# Boxes and labels on the red patch would hide it as well as a blur does.
+ONLY_GREEN = {"classes": "green"}
+EVERYWHERE = [[0, 0], [1, 0], [1, 1], [0, 1]]
+
+
+@pytest.fixture(scope="module")
+def walker(tmp_path_factory):
+    """A second and a half, in which the red patch comes at the fifth frame."""
+    return camera_clip(tmp_path_factory.mktemp("walker") / "walker.mp4", walk(30, start=4))
+
+
+def pictures_in(video):
+    return [frame.to_ndarray(format="bgr24") for frame in decoded(video)]
+
+
+def assert_blurred(pictures):
+    """Check that none shows the red patch, and that this is not because all of them are blurred whole."""
+    assert not any(map(shows_red, pictures))
+    assert any(map(shows_ground, pictures))
+
+
+def change_answers(monkeypatch, change):
+    """Pass each answer of the engine through `change`, with its number."""
+    real = OpenVinoEngine.run
+    numbers = itertools.count()
+    monkeypatch.setattr(OpenVinoEngine, "run", lambda *given: [change(next(numbers), each) for each in real(*given)])
+
+
+def test_without_blur_the_patch_shows(spotter, walker, tmp_path):
+    list(Pipeline(walker, **spotter, **ONLY_GREEN, record=tmp_path / "out.mp4"))
+    assert list(map(shows_red, pictures_in(tmp_path / "out.mp4"))) == [False] * 4 + [True] * 26
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ONLY_GREEN,
+        {"conf": 1},
+        {"masks": [{"points": EVERYWHERE}]},
+        {"masks": [{"points": EVERYWHERE}], "adaptive": True},
+        {**ONLY_GREEN, "adaptive": True},
+    ],
+    ids=["classes", "conf", "mask", "motion under a mask", "adaptive"],
+)
+def test_what_is_not_reported_is_blurred_all_the_same(spotter, walker, tmp_path, settings):
+    results = list(Pipeline(walker, **spotter, **settings, blur="red", record=tmp_path / "out.mp4"))
+    recorded = pictures_in(tmp_path / "out.mp4")
+    assert [result.frame for result in results] == list(range(30)) and len(recorded) == 30
+    assert not any("red" in result.detections.labels for result in results)
+    assert_blurred(recorded)
+    assert_blurred([picture for result in results for picture in (result.image, result.annotated())])
+
+
+def test_detections_tracks_and_events_stay_the_same(spotter, walker):
+    def outcome(**blur):
+        results = list(Pipeline(walker, **spotter, track=True, start_time="2027-01-01T00:00", **blur))
+        events = [{**event, "id": None} for result in results for event in result.events]
+        return [result.to_dict() for result in results], events
+
+    lines, events = outcome()
+    assert events and outcome(blur="red") == (lines, events)
+
+
+def test_weak_and_missed_detections_are_blurred(spotter, walker, monkeypatch, tmp_path):
+    def weaken(number, answer):
+        rows = answer.rows.copy()
+        rows[:, 4] *= 0.1 if number % 4 == 3 else 0
+        return Candidates(rows, 0)
+
+    change_answers(monkeypatch, weaken)
+    results = list(Pipeline(walker, **spotter, blur="red", record=tmp_path / "out.mp4", frames=28))
+    assert not any(len(result.detections) for result in results)
+    assert_blurred(pictures_in(tmp_path / "out.mp4"))
+
+
+def test_a_frame_with_more_candidates_than_the_engine_returns_is_blurred_whole(spotter, walker, monkeypatch):
+    change_answers(monkeypatch, lambda number, answer: Candidates(answer.rows[:0], 0.9))
+    monkeypatch.setattr("lookonce_engines.inference.pool.EnginePool._grow_past", lambda *_: False)
+    (result,) = Pipeline(walker, **spotter, blur="red", frames=1)
+    assert not shows_ground(result.image)
+
+
+def test_a_video_s_waiting_frames_are_bounded(spotter, walker, monkeypatch):
+    monkeypatch.setattr(gate, "_MOST_WAITING_PIXELS", 3 * 320 * 240)
+    real = gate.BlurGate.pass_on
+    waiting = []
+
+    def counting(self, items):
+        ready = real(self, items)
+        waiting.append(len(items) - len(ready))
+        return ready
+
+    monkeypatch.setattr(gate.BlurGate, "pass_on", counting)
+    list(Pipeline(walker, **spotter, blur="red"))
+    assert max(np.cumsum(waiting)) == 3 and sum(waiting) == 0
+
+
+@pytest.mark.parametrize("tiles", [False, True])
+def test_pictures_are_blurred(spotter, tmp_path, tiles):
+    cv2.imwrite(tmp_path / "in.png", patterned_scene((100, 60)))
+    list(Pipeline(tmp_path / "in.png", **spotter, **ONLY_GREEN, blur="red", tiles=tiles, record=tmp_path / "out.png"))
+    assert_blurred([cv2.imread(tmp_path / "out.png")])
+
+
+def test_held_frames_stay_held_and_are_blurred_when_they_are_read(spotter, tmp_path):
+    video = write_camera_video(tmp_path / "quiet.mp4", [patterned_scene((100, 60))] * 150)
+    results = list(Pipeline(video, **spotter, **ONLY_GREEN, blur="red", adaptive=True))
+    held = [result for result in results if result._picture.is_held]
+    assert len(held) > 10
+    assert_blurred([result.image for result in held[::5]])
+
+
+def test_a_camera_s_recording_is_blurred_while_the_engine_fails(spotter, walker, monkeypatch, tmp_path):
+    def fail_after_the_first(number, answer):
+        if number:
+            raise OSError("planted")
+        return answer
+
+    pipeline = Pipeline(f"replay:{walker}", **spotter, **ONLY_GREEN, blur="red", record=tmp_path / "out.mp4")
+    change_answers(monkeypatch, fail_after_the_first)
+    with pytest.raises(RunError, match="planted"), Watch(pipeline):
+        wait_until(lambda: pipeline.stats["cameras"][f"replay:{walker}"]["captured"] >= 20)
+    recorded = pictures_in(tmp_path / "out.mp4")
+    assert len(recorded) >= 20
+    assert_blurred(recorded)
+
+
+def test_every_output_of_a_camera_with_a_sub_stream_is_blurred(spotter, tmp_path, monkeypatch):
+    """It is examined a few times a second, and would by default be recorded as a copy. The other camera has no blur."""
+    main = camera_clip(tmp_path / "main.mp4", walk(30, width=640, height=480))
+    small = camera_clip(tmp_path / "small.mp4", walk(30))
+    cameras = [
+        {"name": "gate", "url": f"replay:{main}", "detect_url": f"replay:{small}", "blur": "red", "rate": 5},
+        {"name": "yard", "url": f"replay:{small}", "rate": 2},
+    ]
+    for_receivers = []
+    monkeypatch.setattr("lookonce.sinks.events.as_jpeg", lambda bgr: for_receivers.append(bgr) or b"")
+    outputs = {key: tmp_path / key for key in ("record", "clips", "corrections", "queue", "events")}
+    alerts = [{"name": "any", "sources": ["gate"], "moving": False}]
+    pipeline = Pipeline(cameras, **spotter, **ONLY_GREEN, **outputs, alerts=alerts, web=0, segment=1, post_roll=0)
+    with Served(pipeline) as served:
+        card = wait_until(lambda: served.api("visits", source="gate", type="enter")["visits"])[0]
+        assert served.post("corrections", {"id": card["picture"]})[0] == 200
+        stretch = {"source": "gate", "since": card["at"] - 5, "until": card["at"] + 5}
+        wait_until(lambda: len(list(tmp_path.glob("record/gate/*.mp4"))) > 1 and for_receivers)
+        download = served.get(f"/api/download?{urlencode(stretch)}").read()
+        jpegs = [served.get(f"/api/still?source=gate&boxes={boxes}").read() for boxes in (0, 1)]
+        jpegs.append(wait_until(lambda: pipeline._run.outputs.view.previews(["gate"]))["gate"])
+    with av.open(io.BytesIO(download)) as container:
+        assert_blurred([frame.to_ndarray(format="bgr24") for frame in container.decode(video=0)])
+    for role in ("record", "clips"):
+        assert_blurred([picture for path in tmp_path.glob(f"{role}/gate/*.mp4") for picture in pictures_in(path)])
+    stored = [*tmp_path.glob("clips/gate/*.jpg"), *tmp_path.glob("corrections/gate/*.jpg")]
+    assert len(stored) >= 3
+    jpegs += [path.read_bytes() for path in stored]
+    assert_blurred([cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) for jpeg in jpegs] + for_receivers)
+    assert_blurred([result.image for result in served.of("gate")])
+    assert all(shows_red(result.image) for result in served.of("yard"))
+
+
+def test_the_scene_memory_of_a_blurred_camera_has_no_picture(spotter, walker, tmp_path, monkeypatch):
+    monkeypatch.setattr("lookonce.analytics.tracker.Tracker.is_opening", False)
+    cameras = [{"name": "gate", "url": f"replay:{walker}"}, {"name": "yard", "url": f"replay:{walker}", "blur": False}]
+    list(Pipeline(cameras, **spotter, blur="red", events=tmp_path / "events", queue=tmp_path / "state", frames=2))
+    memories = [json.loads(path.read_text()) for path in tmp_path.glob("state/**/scene*.json")]
+    assert sorted(memory["background"] is None for memory in memories) == [False, True]
+
+
+def test_a_copy_and_an_unknown_class_are_refused(spotter, walker, tmp_path):
+    blurred_camera = {"url": f"replay:{walker}", "blur": "red"}
+    for source, settings in ((f"replay:{walker}", {"blur": "red"}), (blurred_camera, {})):
+        with pytest.raises(InputError, match="Leave --record-mode out"):
+            Pipeline(source, **spotter, **settings, record=tmp_path, record_mode="copy")
+    for source, settings in ((walker, {"blur": "redd"}), ({**blurred_camera, "blur": "redd"}, {})):
+        with pytest.raises(InputError, match="no class 'redd'"):
+            Pipeline(source, **spotter, **settings)
