@@ -4,6 +4,7 @@ Each object's feet are mapped from the picture to the ground, and a straight lin
 speed is given only when the fit is sure of it.
 """
 
+import itertools
 import math
 from collections import deque
 from dataclasses import dataclass, field, replace
@@ -19,18 +20,20 @@ from lookonce_engines.core.detections import NO_TRACK, Detections
 
 _KMH = 3.6  # in one metre a second
 _EDGE_SHARE = 0.012  # of the picture's side: a box that ends so near the edge may be cut by it
+_RECOVERY_SECONDS = 0.25  # for which a tracker's steadied box still shows that it was cut
 _FARTHEST = 3  # times as far from the camera as the farthest ground point; errors in the points grow with the distance
 # How far a box's foot is taken to be from the truth, at least.
 _JITTER_PIXELS = 0.3
-_JITTER_SHARE = 0.01  # of the box's size
+_JITTER_SHARE = 0.03  # of the box's size
 
 _WINDOWS_SECONDS = (1.0, 2.0, 4.0)  # the shortest that gives a precise speed is used, so that changes show soon
 _LEAST_SECONDS = 0.3
 _LEAST_POSITIONS = 3
 _OUTLIER_MEDIANS = 3.5  # a position that misses the line by so many times the median miss is left out
-# The standard error of a speed that is precise, and of one that is still given: as a share, or for slow ones in km/h.
-_PRECISE = (0.015, 0.1)
-_USABLE = (0.04, 0.5)
+# The standard error of a speed that is precise, and of one that is still given, as shares of it.
+_PRECISE_SHARE = 0.015
+_USABLE_SHARE = 0.035
+_STANDING_KMH = 2  # a speed that is surely below this is given, however large a share of it the error is
 
 _REFIT_SECONDS = 0.19  # between two fits for one object, which also keeps its label readable
 _KEPT_SECONDS = 12  # a crossing can be confirmed as late as when its track ends, 6 s after it was last seen
@@ -70,6 +73,7 @@ class SpeedMeter:
         nearness = np.column_stack((points, np.ones(4))) @ to_ground[2]
         self._to_ground = to_ground / nearness[np.abs(nearness).argmin()]
         self._paths: dict[int, _Path] = {}
+        self._cut_at: dict[int, float] = {}  # when each of the recent tracks last had a box at the picture's edge
         self._time = -math.inf
 
     def update(self, found: Detections, time: float, size: tuple[int, int]) -> Detections:
@@ -81,6 +85,7 @@ class SpeedMeter:
             raise ValueError("Speeds need tracks. Give these detections to a Tracker first.")
         if time < self._time:  # another video has begun
             self._paths.clear()
+            self._cut_at.clear()
         self._time = time
         tracks = found.tracks.tolist()
         self._add_positions(tracks, found.boxes.astype(np.float64), size)
@@ -94,10 +99,13 @@ class SpeedMeter:
     def _add_positions(self, tracks: list[int], boxes: Doubles, size: tuple[int, int]) -> None:
         """Add the foot of each whole box that stands on the known ground to its path, and forget old positions."""
         shares = boxes / (*size, *size)
-        is_whole = ((shares > _EDGE_SHARE) & (shares < 1 - _EDGE_SHARE)).all(axis=1)
+        is_at_edge = ((shares < _EDGE_SHARE) | (shares > 1 - _EDGE_SHARE)).any(axis=1)
+        self._cut_at = {track: time for track, time in self._cut_at.items() if self._time - time < _RECOVERY_SECONDS}
+        self._cut_at |= dict.fromkeys(itertools.compress(tracks, is_at_edge), self._time)
+        is_whole = np.array([track != NO_TRACK and track not in self._cut_at for track in tracks], bool)
         feet = np.column_stack(((shares[:, 0] + shares[:, 2]) / 2, shares[:, 3], np.ones(len(boxes))))
         mapped = feet @ self._to_ground.T
-        rows = np.flatnonzero(is_whole & (mapped[:, 2] > 1 / _FARTHEST) & np.not_equal(tracks, NO_TRACK))
+        rows = np.flatnonzero(is_whole & (mapped[:, 2] > 1 / _FARTHEST))
         nearness = mapped[rows, 2:]
         metres = mapped[rows, :2] / nearness
         box_sizes = np.sqrt(np.abs(np.prod(boxes[rows, 2:] - boxes[rows, :2], axis=1, keepdims=True)))
@@ -140,16 +148,11 @@ def _speed_around(path: _Path, time: float) -> float:
         if len(window) < _LEAST_POSITIONS or window[-1, 0] - window[0, 0] < _LEAST_SECONDS:
             continue
         speed, error = _fit_speed(window)
-        if _is_within(_PRECISE, speed, error):
+        if error <= _PRECISE_SHARE * speed:
             return speed
         fits.append((error, speed))
     error, speed = min(fits, default=(math.inf, math.nan))
-    return speed if _is_within(_USABLE, speed, error) else math.nan
-
-
-def _is_within(limits: tuple[float, float], speed: float, error: float) -> bool:
-    share, kmh = limits
-    return error <= max(share * speed, kmh)
+    return speed if error <= _USABLE_SHARE * speed or speed + 2 * error <= _STANDING_KMH else math.nan
 
 
 def _fit_speed(positions: Doubles) -> tuple[float, float]:

@@ -39,6 +39,13 @@ def _events() -> Command:
     return events
 
 
+@_command("report", "Sum up a history or a log of events: counts, stays and speeds, as tables, CSV or a page.")
+def _report() -> Command:
+    from lookonce.cli.commands.report import report
+
+    return report
+
+
 @_command("bench", "Time the whole pipeline and each stage, and name the bottleneck.")
 def _bench() -> Command:
     from lookonce.cli.commands.bench import bench

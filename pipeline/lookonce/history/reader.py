@@ -97,6 +97,11 @@ class HistoryReader:
             query = f"SELECT body FROM periods WHERE at >= ? OR source NOT IN {_CAMERAS} ORDER BY rowid"
             yield from (body for (body,) in self._database.execute(query, (wanted.since,)))
 
+    def start_of_run(self, source: str, run: str) -> float:
+        """Return when one run began to watch a source, given the `run` of one of its periods."""
+        query = "SELECT min(start) FROM periods WHERE source = ? AND run = ?"
+        return float(self._database.execute(query, (storable(source), run)).fetchone()[0])
+
     def visits(self, wanted: EventFilter, count: int, after: Cursor | None = None) -> list[tuple[int, Cursor]]:
         """Return the numbers of up to `count` visits with an event that matches, newest first, each with its cursor.
 

@@ -28,7 +28,8 @@ def parse_span(since: str | None, until: str | None, now: datetime | None = None
     """Return the Unix times at which a span begins and ends. A missing end is infinite.
 
     As `since`, a time of day is the last time that the clock showed it. As `until`, it is the first such time after
-    `since`, or today's if `since` is an age or missing. Raises `ValueError` for a text that is no time.
+    `since`, or today's if `since` is an age or missing. Times are in the zone of `now`. Raises `ValueError` for a text
+    that is no time.
     """
     now = now or datetime.now()
     start = -math.inf
@@ -40,10 +41,18 @@ def parse_span(since: str | None, until: str | None, now: datetime | None = None
         if clock is None:
             end = _parse_moment(until, now)
         elif since is None or _AGE.fullmatch(since.strip().lower()):
-            end = datetime.combine(now, clock).timestamp()
+            end = datetime.combine(now, clock, now.tzinfo).timestamp()
         else:
-            end = _last_at(clock, datetime.fromtimestamp(start) + timedelta(days=1))
+            end = _last_at(clock, datetime.fromtimestamp(start, now.tzinfo) + timedelta(days=1))
     return start, end
+
+
+def parse_seconds(text: str) -> float | None:
+    """Return a length of time that is given in seconds, or with units as in `15min`. Return None for any other text."""
+    word = text.strip().lower()
+    with contextlib.suppress(ValueError):
+        return _seconds_in(word) if _AGE.fullmatch(word) else float(word)
+    return None
 
 
 def time_in_name(file_name: str) -> float | None:
@@ -62,6 +71,10 @@ def start_of(video: str, start_time: datetime | Literal["name"]) -> float:
     return started_at
 
 
+def _seconds_in(age: str) -> float:
+    return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _AGE_PART.findall(age))
+
+
 def _time_of_day(text: str) -> time | None:
     match = _TIME_OF_DAY.fullmatch(text.strip())
     return time(int(match[1]), int(match[2]), int(match[3] or 0)) if match else None
@@ -69,18 +82,19 @@ def _time_of_day(text: str) -> time | None:
 
 def _last_at(clock: time, limit: datetime) -> float:
     """Return the last moment up to `limit` at which the local time of day is `clock`."""
-    moment = datetime.combine(limit, clock)
+    moment = datetime.combine(limit, clock, limit.tzinfo)
     return (moment if moment <= limit else moment - timedelta(days=1)).timestamp()
 
 
 def _parse_moment(text: str, now: datetime) -> float:
     word = text.strip().lower()
     if _AGE.fullmatch(word):
-        return now.timestamp() - sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _AGE_PART.findall(word))
+        return now.timestamp() - _seconds_in(word)
     if _UNIX_SECONDS.fullmatch(word):
         return float(word)
     try:
-        return datetime.fromisoformat(word.upper()).timestamp()
+        moment = datetime.fromisoformat(word.upper())
+        return moment.replace(tzinfo=moment.tzinfo or now.tzinfo).timestamp()
     except (ValueError, OverflowError):
         raise ValueError(f"'{text:.60}' is not a time. {_ADVICE}") from None
 

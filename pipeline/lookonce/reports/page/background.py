@@ -1,0 +1,120 @@
+"""Finds the picture of the scene that a heat map is painted on. Runs keep none for this, so it is from a video."""
+
+import contextlib
+import itertools
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import av
+import cv2
+import numpy as np
+
+from lookonce.events.periods import WatchedPeriod
+from lookonce.history.reader import HistoryReader
+from lookonce.history.searching import is_history
+from lookonce.history.videos.description import ON_A_NODE, Role
+from lookonce.media.frame_reader import FrameReader
+from lookonce.media.frames import Origin
+from lookonce.reports.page.heat import SceneHeat
+from lookonce.sinks.recording.naming import clean_frame_of, snapshot_of
+from lookonce.sources.files.video import MAX_PIXELS, open_video
+from lookonce_engines.core.errors import InputError
+from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.core.pictures import PICTURE_SUFFIXES, read_picture
+
+_LONGEST_SIDE = 1280
+_FRAMES = 7  # of a video, whose median shows the scene without what passes through it
+_UNRECOGNISABLE_SIDE = 32  # pixels of the whole picture
+_PLAIN_GREY = 215
+_FILES_TRIED = 3
+
+
+class ScenePicture(NamedTuple):
+    """Holds the picture under a heat map, and what a reader should know about it."""
+
+    bgr: Pixels
+    note: str = ""
+
+
+def scene_picture(heat: SceneHeat, events_file: Path, given: Path | None) -> ScenePicture:
+    """Return the `given` picture or video's scene, or else the source video's, or else that of the run's recordings.
+
+    If the run blurred anything, its source video is blurred all over, since only a detector could tell where to.
+    """
+    period = heat.latest
+    size = _fitted(Size(*period.size))
+    source = Path(period.video) if period.video and period.kind != "camera" else None
+    if given and not _is_same_file(given, period.video):
+        return ScenePicture(_scene_in(given, size))
+    recorded = _recorded_files(events_file, period) if is_history(events_file) else []
+    files = [*recorded, source] if heat.is_blurred else [source, *recorded]
+    for file in filter(None, files):
+        with contextlib.suppress(InputError):
+            bgr = _scene_in(file, size)
+            if heat.is_blurred and (file == source or not period.is_blurred):
+                return ScenePicture(_unrecognisable(bgr), "The whole picture is blurred, for privacy.")
+            return ScenePicture(bgr)
+    return ScenePicture(np.full((size.height, size.width, 3), _PLAIN_GREY, np.uint8), NO_PICTURE)
+
+
+NO_PICTURE = "No picture of the scene was at hand."
+
+
+def _is_same_file(path: Path, other: str | None) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        return other is not None and path.samefile(other)
+    return False
+
+
+def _recorded_files(history: Path, period: WatchedPeriod) -> list[Path]:
+    """Return a few of the segments and snapshots on this machine that the period's own run wrote, the best first.
+
+    Another run's may lack the blur, or show another view.
+    """
+    with HistoryReader(history) as reader:
+        start = reader.start_of_run(period.source, period.run)
+
+        def videos(role: Role) -> list[Path]:
+            found = reader.videos.between(period.source, role, start, period.end)
+            own = (video for video in found if video.start >= start - 1 and not video.root.startswith(ON_A_NODE))
+            return [Path(video.root, str(video.file)) for video in own][: -_FILES_TRIED - 1 : -1]
+
+        if period.kind != "camera":  # a video's clips have the same times in every run over it
+            return []
+        snapshots = [snapshot_of(clip, 1) for clip in videos("clips")]
+        return [*videos("record"), *map(clean_frame_of, snapshots), *snapshots]
+
+
+def _scene_in(path: Path, size: Size) -> Pixels:
+    """Return a picture at this size, or the median of a video's keyframes. Raise `InputError` if it cannot be read."""
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return _resized(read_picture(path).bgr(), size)
+    frames = []
+    with open_video(Origin(str(path), path, path, is_video=True)) as container:
+        reader = FrameReader(pixel_aspect=1)
+        for stream in container.streams.video[:1]:
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        for number in range(_FRAMES):
+            with contextlib.suppress(av.FFmpegError, IndexError):
+                if number:
+                    container.seek((container.start_time or 0) + (container.duration or 0) * number // (_FRAMES - 1))
+                for frame in itertools.islice(container.decode(video=0), 1):
+                    frames.append(_resized(reader.picture(frame).bgr(), size))
+    if not frames:
+        raise InputError(f"{path} has no frame that can be decoded.")
+    return cast(Pixels, np.sort(frames, axis=0)[len(frames) // 2])
+
+
+def _fitted(size: Size, longest_side: int = _LONGEST_SIDE) -> Size:
+    scale = min(1, longest_side / max(size))
+    return Size(max(1, round(scale * size.width)), max(1, round(scale * size.height)))
+
+
+def _resized(bgr: Pixels, size: Size) -> Pixels:
+    return cast(Pixels, cv2.resize(bgr, size, interpolation=cv2.INTER_AREA))
+
+
+def _unrecognisable(bgr: Pixels) -> Pixels:
+    size = Size(*bgr.shape[1::-1])
+    small = _resized(bgr, _fitted(size, _UNRECOGNISABLE_SIDE))
+    return cast(Pixels, cv2.resize(cv2.GaussianBlur(small, (0, 0), 0.7), size, interpolation=cv2.INTER_CUBIC))
