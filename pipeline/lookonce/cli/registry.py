@@ -46,7 +46,7 @@ def _report() -> Command:
     return report
 
 
-@_command("bench", "Time the whole pipeline and each stage, and name the bottleneck.")
+@_command("bench", "Time the whole pipeline and each stage, and name the bottleneck, or compare models.")
 def _bench() -> Command:
     from lookonce.cli.commands.bench import bench
 

@@ -13,7 +13,7 @@ HOUR = 3600
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 
-_ROUND_LENGTHS = (1, 2, 5, 10, 15, 30, *(MINUTE * n for n in (1, 2, 5, 15, 30)), HOUR, 3 * HOUR, 6 * HOUR, DAY, WEEK)
+_ROUND_LENGTHS = (1, 5, 10, 30, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, WEEK)
 _USUAL_INTERVALS = 32  # at most, which shows a day by the hour and a month by the day
 
 

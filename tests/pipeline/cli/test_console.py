@@ -118,7 +118,7 @@ def test_escape_codes_stay_text_in_a_tree_and_in_a_usage_error(tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("bench demo --model a --model=b", "--model is given more than once"),
+        ("run demo --model a --model=b", "--model is given more than once"),
         ("run demo --classes a --classes b", "with commas"),
         ("run demo --show --no-show", "are both given"),
         ("tree --levels 1 --levels 2", "--levels is given more than once"),

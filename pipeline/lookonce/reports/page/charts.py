@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookonce.reports.intervals import DAY
+from lookonce.reports.intervals import DAY, HOUR, MINUTE
 from lookonce.reports.spans import Numbers
 from lookonce.reports.summing import AreaSeries, SourceReport
 from lookonce.reports.tables import WHOLE_SHARE, interval_names, main_areas, shown_name, title_of
@@ -50,8 +50,14 @@ def time_ticks(report: SourceReport) -> list[tuple[float, list[str]]]:
     """Return the labels under a plot: each with its share of the width, and its lines of text."""
     names = interval_names(report)
     least_step = math.ceil(len(names) / _MOST_TICKS)
-    step = next((step for step in range(least_step, 2 * least_step) if DAY % (step * report.length) == 0), least_step)
+    step = next((step for step in range(least_step, 2 * least_step) if _is_round(step * report.length)), least_step)
     return [(index / len(names), names[index].split(" ", 1)[::-1]) for index in range(0, len(names), step)]
+
+
+def _is_round(seconds: float) -> bool:
+    """Say whether steps of this length keep to round times on a clock."""
+    units = ((1, MINUTE), (MINUTE, HOUR), (HOUR, DAY))
+    return seconds % DAY == 0 or any(seconds % part == 0 and whole % seconds == 0 for part, whole in units)
 
 
 def charts_of(report: SourceReport, colours: Mapping[str, str]) -> Iterator[Chart]:

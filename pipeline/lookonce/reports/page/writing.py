@@ -45,9 +45,10 @@ def report_page(
     if len(heats) > _MOST_HEAT_MAPS:
         log.warning(f"Only the first {_MOST_HEAT_MAPS} sources get a heat map. Choose others with --source.")
     colours = charts.class_colours(reports)
+    names = _headings(reports)
     sections = [
         {
-            "name": tables.shown_name(report.timeline.name),
+            "name": names[number],
             "span": tables.span_sentence(report),
             "tables": tables.summary_tables(report),
             "scene": _scene(heat, file, picture) if heat and number < _MOST_HEAT_MAPS else None,
@@ -65,6 +66,15 @@ def report_page(
     classes = ", ".join(map(tables.shown_name, wanted.labels))
     page = templates.get_template("template.html")
     return page.render(title=tables.shown_name(title), classes=classes, sections=sections, scale=scale_colours())
+
+
+def _headings(reports: Sequence[SourceReport]) -> list[str]:
+    """Return the sources' names. Videos lose their folders, which mean nothing to a client, if they still differ."""
+    names = [report.timeline.name for report in reports]
+    short = [
+        name if report.timeline.is_camera else Path(name).name for name, report in zip(names, reports, strict=True)
+    ]
+    return [tables.shown_name(name) for name in (short if len(set(short)) == len(short) else names)]
 
 
 def _scene(heat: SceneHeat, file: Path, picture: Path | None) -> dict[str, Any]:
