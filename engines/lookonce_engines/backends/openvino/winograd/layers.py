@@ -1,6 +1,7 @@
 """Decides which convolutions Winograd's method applies to, for both an ONNX graph and OpenVINO's."""
 
 from collections.abc import Sequence
+from typing import Any
 
 # With this many input channels and filters, a layer is as fast by Winograd's method in fp32 as it is directly in int8.
 LEAST_CHANNELS_AMONG_INT8 = 64
@@ -16,6 +17,15 @@ def is_plain_3x3(
     `kernel_shape` is (filters, inputs, height, width), and `pads` has all four sides.
     """
     return list(kernel_shape[2:]) == [3, 3] and all(value == 1 for value in (*strides, *dilations, *pads, groups))
+
+
+def is_plain_3x3_node(node: Any) -> bool:
+    """Say whether a node of an OpenVINO graph is such a convolution."""
+    if node.get_type_name() != "Convolution":  # one with groups is a node of another type
+        return False
+    settings = node.get_attributes()
+    pads = [*settings["pads_begin"], *settings["pads_end"]]
+    return is_plain_3x3(list(node.input_value(1).shape), settings["strides"], settings["dilations"], pads, groups=1)
 
 
 def narrower_side(kernel_shape: Sequence[int]) -> int:

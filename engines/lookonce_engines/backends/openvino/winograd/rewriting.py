@@ -6,10 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce_engines.backends.openvino.library import ops, ov
+from lookonce_engines.backends.openvino.graphs import (
+    channels_first,
+    channels_last,
+    floats,
+    fold_float_constants,
+    integers,
+    is_2x2_pool,
+    only_reader,
+    readers,
+    reading,
+    reshape,
+)
+from lookonce_engines.backends.openvino.library import ops
 from lookonce_engines.backends.openvino.winograd.layers import (
     LEAST_CHANNELS_FOR_INT8_PRODUCTS,
-    is_plain_3x3,
+    is_plain_3x3_node,
     narrower_side,
 )
 from lookonce_engines.backends.openvino.winograd.tiles import FP32_COSTS, INT8_COSTS, WinogradTile, best_tile, tiling
@@ -25,7 +37,7 @@ def apply_winograd(model: Any, int8: bool = False) -> None:
 
     `int8` says that the rest of the network is quantised. Layers with many channels then multiply in int8 too.
     """
-    _fold_float_constants(model)
+    fold_float_constants(model)
     kernel_bytes = 0
     for node in model.get_ordered_ops():
         if not _can_rewrite(node):
@@ -43,25 +55,8 @@ def apply_winograd(model: Any, int8: bool = False) -> None:
     model.validate_nodes_and_infer_types()
 
 
-def _fold_float_constants(model: Any) -> None:
-    """Turn each float kernel into one Constant node, and leave int8 kernels as they are."""
-    for node in model.get_ops():
-        if node.get_type_name() == "Convert" and node.input_value(0).element_type == ov.Type.i8:
-            # OpenVINO's own mark, which Python has no function for. A test counts the layers that stay in int8.
-            node.get_rt_info()["DisableConstantFolding_0"] = True
-    folding = ov.passes.Manager()
-    folding.register_pass(ov.passes.ConstantFolding())
-    folding.run_passes(model)
-
-
 def _can_rewrite(node: Any) -> bool:
-    if node.get_type_name() != "Convolution" or node.input_value(1).node.get_type_name() != "Constant":
-        return False
-    settings = node.get_attributes()
-    kernel_shape = list(node.input_value(1).shape)
-    pads = [*settings["pads_begin"], *settings["pads_end"]]
-    # A convolution with groups is a node of another type.
-    return is_plain_3x3(kernel_shape, settings["strides"], settings["dilations"], pads, groups=1)
+    return is_plain_3x3_node(node) and node.input_value(1).node.get_type_name() == "Constant"
 
 
 def _convolve_in_tiles(
@@ -80,20 +75,20 @@ def _convolve_in_tiles(
     )
     input_pixels, output_rows = tiling(batch, height, width, tile)
 
-    pixels = _reshape(_channels_last(convolution.input_value(0)), -1, inputs)
+    pixels = reshape(channels_last(convolution.input_value(0)), -1, inputs)
     if is_network_int8:
         # This changes no value, but keeps OpenVINO from looking pixels up as quantised bytes. The lookup pads with 0,
         # and the byte 0 need not stand for the value 0.
-        pixels = ops.maximum(pixels, _floats(-1e30))
-    values = ops.matmul(_floats(input_transform[None]), _lookup(pixels, input_pixels), False, False)
+        pixels = ops.maximum(pixels, floats(-1e30))
+    values = ops.matmul(floats(input_transform[None]), _lookup(pixels, input_pixels), False, False)
     weights = kernel_transform.astype(np.float32) @ kernel.reshape(-1, 9).T
     weights = weights.reshape(tile.points, len(kernel), inputs, 1, 1)
-    transform_back = _floats(output_transform[None])
+    transform_back = floats(output_transform[None])
     if int8_products:
         values, steps = _products_in_int8(values, weights)
-        transform_back = ops.multiply(transform_back, _reshape(steps, len(input_pixels), 1, tile.points))
+        transform_back = ops.multiply(transform_back, reshape(steps, len(input_pixels), 1, tile.points))
     else:
-        values = _products(values, _floats(weights))
+        values = _products(values, floats(weights))
     return ops.matmul(transform_back, values, False, False), output_rows
 
 
@@ -107,14 +102,14 @@ def _replace_with_followers(convolution: Any, values: Any, output_rows: NDArray[
     last = convolution
     bias = _bias_after(convolution)
     if bias is not None:
-        last = _only_reader(convolution)
-        values = ops.add(values, _floats(bias))
-    reader = _only_reader(last)
+        last = only_reader(convolution)
+        values = ops.add(values, floats(bias))
+    reader = only_reader(last)
     if reader is not None and reader.get_type_name() in _ELEMENTWISE:
         last = reader
-        values = _activated(values, activation=reader)
-    values = _reshape(values, -1, filters)
-    for pool in filter(_is_2x2_pool, _readers(last)):
+        values = reading(values, reader)
+    values = reshape(values, -1, filters)
+    for pool in filter(is_2x2_pool, readers(last)):
         _replace(pool, _pooled(values, output_rows, pool))
     _replace(last, _lookup(values, output_rows))
 
@@ -142,11 +137,11 @@ def _products(values: Any, weights: Any, biases: NDArray[Any] | None = None) -> 
     convolution, since OpenVINO then packs the weights only once.
     """
     tiles, points, _ = values.shape
-    values = _channels_first(_reshape(values, 1, 1, tiles, -1))
+    values = channels_first(reshape(values, 1, 1, tiles, -1))
     values = ops.group_convolution(values, weights, [1, 1], [0, 0], [0, 0], [1, 1])
     if biases is not None:
-        values = ops.add(values, _floats(biases.reshape(1, -1, 1, 1)))
-    return _reshape(_channels_last(values), tiles, points, -1)
+        values = ops.add(values, floats(biases.reshape(1, -1, 1, 1)))
+    return reshape(channels_last(values), tiles, points, -1)
 
 
 def _products_in_int8(values: Any, weights: NDArray[Any]) -> tuple[Any, Any]:
@@ -155,28 +150,18 @@ def _products_in_int8(values: Any, weights: NDArray[Any]) -> tuple[Any, Any]:
     `values` is (tiles, points, channels). The products must still be multiplied by the steps. The output transform
     magnifies rounding errors, so each point of each tile has its own step, as fine as its channels' values allow.
     """
-    peaks = ops.maximum(ops.reduce_max(ops.absolute(values), _integers([2]), True), _floats(1e-12))
-    steps = ops.multiply(peaks, _floats(1 / 127))
-    signed = ops.multiply(values, ops.divide(_floats(1), steps))
-    unsigned = ops.fake_quantize(signed, _floats(-128), _floats(127), _floats(0), _floats(255), 256)
+    peaks = ops.maximum(ops.reduce_max(ops.absolute(values), integers([2]), True), floats(1e-12))
+    steps = ops.multiply(peaks, floats(1 / 127))
+    signed = ops.multiply(values, ops.divide(floats(1), steps))
+    unsigned = ops.fake_quantize(signed, floats(-128), floats(127), floats(0), floats(255), 256)
     whole, scale = quantised_kernel(weights.reshape(-1, *weights.shape[2:]))
-    kernel = ops.multiply(ops.convert(ops.constant(whole), "f32"), _floats(scale[:, None, None, None]))
+    kernel = ops.multiply(ops.convert(ops.constant(whole), "f32"), floats(scale[:, None, None, None]))
     biases = -128 * scale * whole.sum(axis=(1, 2, 3))  # they take off the 128 that made the values unsigned
-    return _products(unsigned, _reshape(kernel, *weights.shape), biases), steps
-
-
-def _readers(node: Any) -> list[Any]:
-    return [target.get_node() for target in node.output(0).get_target_inputs()]
-
-
-def _only_reader(node: Any) -> Any:
-    """Return the one node that reads the output of `node`, or None if there are several or none."""
-    readers = _readers(node)
-    return readers[0] if len(readers) == 1 else None
+    return _products(unsigned, reshape(kernel, *weights.shape), biases), steps
 
 
 def _bias_after(convolution: Any) -> NDArray[Any] | None:
-    reader = _only_reader(convolution)
+    reader = only_reader(convolution)
     if reader is None or reader.get_type_name() != "Add":
         return None
     addend = reader.input_value(1)
@@ -184,48 +169,9 @@ def _bias_after(convolution: Any) -> NDArray[Any] | None:
     return addend.node.data.ravel() if is_bias else None
 
 
-def _activated(values: Any, activation: Any) -> Any:
-    """Return a copy of the activation's node that reads `values` instead."""
-    settings = [source.node for source in activation.input_values()[1:]]
-    factory = ov.utils.node_factory.NodeFactory("opset13")
-    return factory.create(activation.get_type_name(), [values, *settings], activation.get_attributes())
-
-
-def _is_2x2_pool(node: Any) -> bool:
-    if node.get_type_name() != "MaxPool":
-        return False
-    settings = node.get_attributes()
-    return (
-        list(settings["kernel"]) == [2, 2]
-        and list(settings["strides"]) in ([1, 1], [2, 2])
-        and list(settings["pads_begin"]) == [0, 0]
-        and max(settings["pads_end"]) < 2
-    )
-
-
-def _replace(node: Any, channels_last: Any) -> None:
-    node.output(0).replace(_channels_first(channels_last).output(0))
-
-
-def _channels_first(tensor: Any) -> Any:
-    return ops.transpose(tensor, _integers([0, 3, 1, 2]))
-
-
-def _channels_last(tensor: Any) -> Any:
-    return ops.transpose(tensor, _integers([0, 2, 3, 1]))
+def _replace(node: Any, with_channels_last: Any) -> None:
+    node.output(0).replace(channels_first(with_channels_last).output(0))
 
 
 def _lookup(table: Any, rows: NDArray[Any]) -> Any:
-    return ops.gather(table, _integers(rows), _integers(0))
-
-
-def _reshape(tensor: Any, *shape: int) -> Any:
-    return ops.reshape(tensor, _integers(shape), False)
-
-
-def _floats(values: Any) -> Any:
-    return ops.constant(np.ascontiguousarray(values, np.float32))
-
-
-def _integers(values: Any) -> Any:
-    return ops.constant(np.array(values, np.int32, order="C"))
+    return ops.gather(table, integers(rows), integers(0))
