@@ -47,24 +47,24 @@ class Rectangle(NamedTuple):
 class Placement:
     """Says where a picture lies in the network's input, which is called the canvas.
 
-    A picture of size `picture` is scaled to `inner`. It lies in the middle of the `canvas` if `centred`, and otherwise
-    at the top left.
+    A picture of size `picture` is scaled to `inner`. Its top left corner lies at the x and y of `corner`, or else the
+    picture lies in the middle of the `canvas`.
     """
 
     picture: Size
     inner: Size
     canvas: Size
-    centred: bool = True
+    corner: tuple[int, int] | None = None
 
     @property
     def left(self) -> int:
         """Return the width of the padding to the left of the picture."""
-        return (self.canvas.width - self.inner.width) // 2 if self.centred else 0
+        return self.corner[0] if self.corner else (self.canvas.width - self.inner.width) // 2
 
     @property
     def top(self) -> int:
         """Return the height of the padding above the picture."""
-        return (self.canvas.height - self.inner.height) // 2 if self.centred else 0
+        return self.corner[1] if self.corner else (self.canvas.height - self.inner.height) // 2
 
     def region_of(self, canvas: Pixels) -> Pixels:
         """Return a view of the part of `canvas`, the network's input, that the picture covers."""
@@ -111,7 +111,19 @@ def in_usual_shape(placement: Placement, largest: Size, stride: int) -> Placemen
     canvases = [place(shape, largest, "fit", stride).canvas for shape in _USUAL_SHAPES]
     roomy = [canvas for canvas in canvases if canvas.width >= inner.width and canvas.height >= inner.height]
     canvas = min(roomy, key=math.prod, default=largest)
-    return placement if canvas == placement.canvas else replace(placement, canvas=canvas, centred=False)
+    return placement if canvas == placement.canvas else replace(placement, canvas=canvas, corner=(0, 0))
+
+
+def trimmed(placement: Placement, stride: int) -> Placement:
+    """Return the placement without the rows and columns of cells, each `stride` pixels wide, that hold only padding.
+
+    The picture keeps its place within the cells, so the network's answers change as little as they can.
+    """
+    left = placement.left % stride
+    top = placement.top % stride
+    width = min(placement.canvas.width, math.ceil((left + placement.inner.width) / stride) * stride)
+    height = min(placement.canvas.height, math.ceil((top + placement.inner.height) / stride) * stride)
+    return replace(placement, canvas=Size(width, height), corner=(left, top))
 
 
 def pairwise_iou(first: Floats, second: Floats) -> Floats:

@@ -42,6 +42,7 @@ class Model:
     skeleton: Path | None = None  # an ONNX file without weights, which spares converting with torch
     engine_file: EngineFile | None = None
     layout: OutputLayout | None = None  # only another tool's network has one
+    is_resize_given: bool = False  # by the user, in place of the model's own way
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -53,6 +54,11 @@ class Model:
         """Say whether this is a network without weights, which gets random ones."""
         return self.graph is not None and self.weights is None
 
+    @property
+    def trims_padding(self) -> bool:
+        """Say whether video is letterboxed into a smaller input, without the parts that would hold only padding."""
+        return self.info.resize == "letterbox" and not self.info.fixed_size and not self.is_resize_given
+
     def with_input(self, size: Size | None, resize: ResizeMode | None) -> "Model":
         """Return the model with another input size or resize mode. None keeps the model's own."""
         info = self.info.at_size(size or self.info.size)
@@ -60,7 +66,7 @@ class Model:
             replace(self.graph, size=info.size)  # creating a graph refuses a size that needs too much memory
         if resize == "fit" and info.fixed_size:
             raise InputError(f"{self.path} takes only {info.size}, so it cannot shrink to fit. Use --resize letterbox.")
-        return replace(self, info=replace(info, resize=resize or info.resize))
+        return replace(self, info=replace(info, resize=resize or info.resize), is_resize_given=bool(resize))
 
     def precision_for(self, asked: PrecisionChoice) -> PrecisionChoice:
         """Return the precision to run in when this one is asked for. Refuse one that the file cannot run in."""

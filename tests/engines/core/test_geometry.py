@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lookonce_engines.core.geometry import Size, in_usual_shape, place
+from lookonce_engines.core.geometry import Size, in_usual_shape, place, trimmed
 
 pytestmark = pytest.mark.quick
 
@@ -50,3 +50,12 @@ def test_boxes_come_back_where_they_were(picture, network, mode, fractions):
     placement = place(picture, network, mode, 32)
     box = np.array([fractions], np.float32) * np.array(picture * 2, np.float32)
     np.testing.assert_allclose(placement.to_picture(placement.to_canvas(box)), box, atol=0.2)
+
+
+@given(sizes, networks)
+def test_trimming_keeps_the_picture_whole_and_in_its_place_within_the_cells(picture, network):
+    whole = place(picture, network, "letterbox")
+    small = trimmed(whole, 32)
+    assert (small.left % 32, small.top % 32, small.inner) == (whole.left % 32, whole.top % 32, whole.inner)
+    for start, inner, side in zip((small.left, small.top), small.inner, small.canvas, strict=True):
+        assert side % 32 == 0 and start < 32 and 0 <= side - start - inner < 32

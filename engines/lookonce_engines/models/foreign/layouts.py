@@ -44,7 +44,7 @@ def recognise(network: ForeignNetwork, given: OutputLayout | None) -> Recognised
     layout = given or _only_layout(network)
     rows, columns = _rows(network, layout).shape
     names = network.names
-    strides = _strides_for(rows, network.size)
+    strides = strides_for(rows, network.size)
     # Mask weights or keypoints then follow the classes.
     has_more = len(network.model.graph.output) > 1 or network.metadata.get("task") in ("segment", "pose")
     if layout == "end-to-end":
@@ -71,7 +71,7 @@ def _rows(network: ForeignNetwork, layout: OutputLayout) -> Floats:
 
 def _has_rows_for_anchors(rows: int, size: Size) -> bool:
     """Say whether this many rows are three, one for each anchor, for every cell of a known set of heads."""
-    return rows % _ANCHORS == 0 and bool(_strides_for(rows // _ANCHORS, size))
+    return rows % _ANCHORS == 0 and bool(strides_for(rows // _ANCHORS, size))
 
 
 def _contradiction(network: ForeignNetwork, layout: OutputLayout) -> str | None:
@@ -84,7 +84,7 @@ def _contradiction(network: ForeignNetwork, layout: OutputLayout) -> str | None:
         if _in_pixels(network, boxes):
             return "its boxes are in pixels, not in cells. Try --layout yolox-decoded"
         return None
-    if _strides_for(len(rows), network.size) and not _in_pixels(network, boxes) and layout != "yolov8":
+    if strides_for(len(rows), network.size) and not _in_pixels(network, boxes) and layout != "yolov8":
         return "its boxes are not in pixels. If they are in cells, try --layout yolox; fractions cannot be used"
     if np.abs(boxes).max() < _LARGEST_FRACTION:
         return "its boxes are fractions of the picture, not pixels. Export it with boxes in pixels"
@@ -128,11 +128,11 @@ def _only_layout(network: ForeignNetwork) -> OutputLayout:
     answer = network.answers[0]
     size = network.size
     rows, columns = answer.shape
-    if _strides_for(columns, size):
+    if strides_for(columns, size):
         return "yolov8"
     if _has_rows_for_anchors(rows, size):
         return "yolov5"
-    if _strides_for(rows, size):
+    if strides_for(rows, size):
         if not _in_pixels(network, answer):
             return "yolox"
         raise InputError(
@@ -153,7 +153,7 @@ def _has_scores(network: ForeignNetwork, layout: OutputLayout, classes: int | No
     return has_classes and bool(((scores >= 0) & (scores <= 1)).all())
 
 
-def _strides_for(cells: int, size: Size) -> tuple[int, ...]:
+def strides_for(cells: int, size: Size) -> tuple[int, ...]:
     """Return the strides of the known set of heads that has this many cells at this input size, or () if none has."""
     for strides in _PYRAMIDS:
         if cells == sum(math.prod(grid_size(size, stride)) for stride in strides):

@@ -6,14 +6,16 @@ Both are slow, and run in the child process that builds cache entries.
 import json
 from pathlib import Path
 
+import onnx
 from onnx import numpy_helper
 
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import DEFAULT_CONF, DETR_CONF, METADATA_KEY, ModelInfo, OutputLayout
 from lookonce_engines.models.foreign.batch import with_free_batch
-from lookonce_engines.models.foreign.layouts import recognise
+from lookonce_engines.models.foreign.layouts import Recognised, recognise
 from lookonce_engines.models.foreign.network import ForeignNetwork, read_network
+from lookonce_engines.models.foreign.resizing import with_free_size
 from lookonce_engines.models.foreign.wrapping import wrap_network
 from lookonce_engines.models.zoo.class_names import COCO_AS_PUBLISHED, COCO_BY_ID
 
@@ -30,9 +32,10 @@ def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
         return json.dumps({"info": own[0]}).encode()
     network = read_network(path, model)
     found = recognise(network, given)
-    free_batch = with_free_batch(network) is not None
-    if not free_batch and network.input_shape[0] > 1:
+    free_batch = with_free_batch(network)
+    if free_batch is None and network.input_shape[0] > 1:
         raise InputError(f"{path} takes only batches of {network.input_shape[0]}. Export it for one picture, or any.")
+    _, fixed_size = _wrapped(network, found, free_batch)
     count = found.classes or (len(network.names) if network.names else _classes_before_choosing(network))
     is_detr = found.rows is not None
     coco = COCO_BY_ID if is_detr and count == len(COCO_BY_ID) else COCO_AS_PUBLISHED
@@ -41,13 +44,13 @@ def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
     info = ModelInfo(
         size=network.size,
         channels=network.channels,
-        stride=network.stride,
+        stride=_stride(network, found),
         resize="stretch" if is_detr else "letterbox",
         names=network.names or assumed,
         bflops=network.bflops,
         weights=network.weights,
-        fixed_size=any(network.input_shape[2:]) or found.layout == "yolox",
-        fixed_batch=not free_batch,
+        fixed_size=fixed_size,
+        fixed_batch=free_batch is None,
         padding=_PADDING,
         centred=not found.layout.startswith("yolox"),
         needs_nms=not is_detr and found.layout != "end-to-end",
@@ -60,9 +63,28 @@ def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
 def wrap_onnx(path: Path, layout: OutputLayout) -> bytes:
     """Return another tool's ONNX file with nodes added at both ends, so that it follows lookonce's contract."""
     network = read_network(path, onnx_file.load(path))
-    free = with_free_batch(network)
-    model = wrap_network(free or network.model, recognise(network, layout), network.size, network.channels, bool(free))
+    model, _ = _wrapped(network, recognise(network, layout), with_free_batch(network))
     return bytes(model.SerializeToString())
+
+
+def _wrapped(
+    network: ForeignNetwork, found: Recognised, free_batch: onnx.ModelProto | None
+) -> tuple[onnx.ModelProto, bool]:
+    """Return the network in lookonce's contract, and whether it takes only one input size.
+
+    `free_batch` is its form for any batch size, if it has one.
+    """
+    model = wrap_network(free_batch or network.model, found, network.size, network.channels, bool(free_batch))
+    has_one_size = any(network.input_shape[2:]) or found.layout == "yolox"  # whose grid the wrapping has added
+    is_detr = found.rows is not None  # it is stretched, and so has no padding to save
+    if has_one_size and not is_detr and (resizable := with_free_size(model, network.size, _stride(network, found))):
+        return resizable, False
+    return model, has_one_size
+
+
+def _stride(network: ForeignNetwork, found: Recognised) -> int:
+    """Return the number that the input's sides must be multiples of."""
+    return max((network.stride, *found.strides))
 
 
 def _classes_before_choosing(network: ForeignNetwork) -> int:

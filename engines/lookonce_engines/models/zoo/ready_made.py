@@ -20,7 +20,7 @@ class ReadyMade(NamedTuple):
 def _yolox(file: str, megabytes: int, side: int, bflops: float, weights: int) -> ReadyMade:
     """Describe a file of YOLOX's release, with the figures in that project's demo/ONNXRuntime/README.md."""
     url = f"https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/{file}"
-    info = ModelInfo(Size(side, side), 3, 32, "letterbox", COCO_AS_PUBLISHED, bflops, weights, fixed_size=True)
+    info = ModelInfo(Size(side, side), 3, 32, "letterbox", COCO_AS_PUBLISHED, bflops, weights)
     return ReadyMade(url, megabytes, "yolox", info)
 
 

@@ -108,8 +108,7 @@ def test_winograd_in_int8_is_as_close_to_fp32_as_the_direct_way_also_at_the_bord
     assert np.abs(transformed - exact).mean() < 1.2 * np.abs(direct - exact).mean()
     layers = [node.get_rt_info() for node in engines[2]._compiled.get_runtime_model().get_ops()]
     kinds = Counter((layer["layerType"].astype(str), layer["runtimePrecision"].astype(str)) for layer in layers)
-    assert (kinds["Convolution", "u8"], kinds["Convolution", "f32"], kinds["MatMul", "f32"]) == (5, 2, 4)
-    assert kinds["Pooling", "f32"] == 1
+    assert (kinds["Convolution", "u8"], kinds["Convolution", "f32"], kinds["MatMul", "f32"]) == (6, 2, 4)
 
 
 def test_fp32_computes_every_layer_in_fp32(spotter):
@@ -125,3 +124,19 @@ def test_a_precision_that_the_device_lacks_is_refused(spotter, monkeypatch):
     monkeypatch.setattr("lookonce_engines.backends.openvino.cpu.cpu_plans", lambda: [Plan("fp32"), Plan("int8")])
     with pytest.raises(InputError, match=r"cannot compute in fp16 on this device\. Use fp32 or int8"):
         Detector(spotter["model"], precision="fp16")
+
+
+@pytest.mark.parametrize("size", [Size(64, 64), Size(104, 56)], ids=str)
+def test_pooling_whole_rows_changes_no_value_and_keeps_every_layer_in_int8(tmp_path, size):
+    pool = section("maxpool", size=2, stride=2)
+    cfg = detector_cfg(conv(16), pool, conv(24), pool, conv(64), pool)
+    model = onnx_file.load(onnx_path(open_model(write_random(tmp_path, cfg))))
+    pictures = generated_inputs(size, 3, range(2))
+    quantised = quantise(model, calibrate(model, pictures, generated=False))
+    network = onnx_file.specialised(quantised, size, 256).SerializeToString()
+    plain, by_rows = (compile_onnx(network, Plan(precision)) for precision in ("fp32", "int8"))
+    for picture in pictures:
+        np.testing.assert_array_equal(by_rows(picture[None])[0], plain(picture[None])[0])
+    layers = [node.get_rt_info() for node in by_rows.get_runtime_model().get_ops()]
+    kinds = Counter((layer["layerType"].astype(str), layer["runtimePrecision"].astype(str)) for layer in layers)
+    assert (kinds["Convolution", "u8"], kinds["Pooling", "u8"]) == (6, 3)  # the two narrow layers are split
