@@ -8,8 +8,17 @@ from functools import partial
 import numpy as np
 
 from lookonce_engines.core.detections import Detections
-from lookonce_engines.core.geometry import Pixels, Placement, Rectangle, ResizeMode, Size, in_usual_shape, place
-from lookonce_engines.core.pictures import Picture, StillPicture
+from lookonce_engines.core.geometry import (
+    Pixels,
+    Placement,
+    Rectangle,
+    ResizeMode,
+    Size,
+    in_usual_shape,
+    place,
+    trimmed,
+)
+from lookonce_engines.core.pictures import USUAL_PICTURE, Picture, StillPicture
 from lookonce_engines.inference.nms import Selection
 from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.inference.preprocess import network_input
@@ -34,7 +43,16 @@ class PictureDetector:
 
     def place(self, picture: Picture) -> Placement:
         """Return the size of this picture's network input, and where the picture lies in it."""
-        return self._place(picture, self.engines.size, self.resize)
+        model = self.engines.model
+        placement = self._place(picture, self.engines.size, self.resize)
+        # Photos come in every shape, and an engine for each would take far longer to build than some padding costs.
+        is_photo = isinstance(picture, StillPicture) and picture is not USUAL_PICTURE
+        if not is_photo:
+            return trimmed(placement, model.info.stride) if model.trims_padding else placement
+        # A network without a stride, such as DETR, was not trained on padding.
+        if self.resize == "fit" and model.info.stride > 1:
+            return in_usual_shape(placement, self.engines.size, model.info.stride)
+        return placement
 
     def prepare(self, picture: Picture) -> tuple[Pixels, Placement]:
         """Return the network's input for this picture, and the placement that maps boxes back to the picture."""
@@ -81,11 +99,7 @@ class PictureDetector:
     def _place(self, picture: Picture, canvas: Size, mode: ResizeMode) -> Placement:
         info = self.engines.model.info
         placement = place(picture.size, canvas, mode, info.stride, picture.pixel_aspect)
-        # Photos come in every shape, and an engine for each would take far longer to build than some padding costs.
-        # A network without a stride, such as DETR, was not trained on padding.
-        if mode == "fit" and isinstance(picture, StillPicture) and info.stride > 1:
-            placement = in_usual_shape(placement, canvas, info.stride)
-        return placement if info.centred else replace(placement, centred=False)
+        return placement if info.centred else replace(placement, corner=(0, 0))
 
     def _input(self, picture: Picture, placement: Placement) -> Pixels:
         info = self.engines.model.info

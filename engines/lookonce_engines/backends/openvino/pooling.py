@@ -42,7 +42,7 @@ def pool_whole_rows(model: Any) -> None:
 
 def _followers_up_to_pool(convolution: Any) -> list[Any] | None:
     """Return a layer's bias, activation, rounding and 2x2 pool, or None unless those alone read it, in that order."""
-    followers = []
+    followers: list[Any] = []
     node = only_reader(convolution)
     while node is not None and not is_2x2_pool(node) and len(followers) < 2 + len(_ROUNDINGS[0]):
         followers.append(node)

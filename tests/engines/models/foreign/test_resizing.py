@@ -61,7 +61,7 @@ def test_a_learned_table_or_a_shape_that_cannot_follow_keeps_the_size_fixed(tmp_
             model.with_input(Size(128, 128), None)
 
 
-@pytest.mark.parametrize(("resize", "canvas"), [(None, "160x96"), ("letterbox", "160x160")])
+@pytest.mark.parametrize(("resize", "canvas"), [(None, [160, 96]), ("letterbox", [160, 160])])
 def test_video_skips_the_padding_and_gets_the_same_boxes(tmp_path, resize, canvas):
     frame = np.full((64, 160, 3), 30, np.uint8)
     frame[16:48, 128:] = (0, 0, 255)  # one whole cell, but only if the picture keeps its place in the grid
@@ -73,4 +73,4 @@ def test_video_skips_the_padding_and_gets_the_same_boxes(tmp_path, resize, canva
     with Pipeline(video, model=model, size=160, resize=resize, precision="fp32") as pipeline:
         (result,) = pipeline
     np.testing.assert_allclose(result.detections.boxes, [[128, 16, 160, 48]], atol=0.01)
-    assert pipeline.stats["size"] == canvas
+    assert pipeline.stats["input"] == canvas
