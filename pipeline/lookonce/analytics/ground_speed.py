@@ -23,7 +23,7 @@ _EDGE_SHARE = 0.012  # of the picture's side: a box that ends so near the edge m
 _RECOVERY_SECONDS = 0.25  # for which a tracker's steadied box still shows that it was cut
 _FARTHEST = 3  # times as far from the camera as the farthest ground point; errors in the points grow with the distance
 # How far a box's foot is taken to be from the truth, at least.
-_JITTER_PIXELS = 0.3
+_JITTER_PIXELS = 0.7
 _JITTER_SHARE = 0.03  # of the box's size
 
 _WINDOWS_SECONDS = (1.0, 2.0, 4.0)  # the shortest that gives a precise speed is used, so that changes show soon

@@ -14,6 +14,7 @@ from lookonce.pipeline import Pipeline
 from lookonce.runtime.models import make_detector
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.errors import LookonceError
+from lookonce_engines.core.pictures import PICTURE_SUFFIXES
 from lookonce_engines.core.settings.setting_types import flag_for
 from lookonce_engines.models.contract import DEFAULT_SCORING_CONF
 
@@ -92,9 +93,9 @@ def _for_timing(settings: RunSettings) -> RunSettings:
 
 
 def _for_warming_up(settings: RunSettings) -> RunSettings:
-    """Return the settings of a run that builds every engine. In a folder or a pattern, any picture may need its own."""
-    files = [source for source in settings.sources if isinstance(source, str) and source != "demo"]
-    if all(Path(source).is_file() for source in files):
+    """Return the settings of a run that builds every engine. Among pictures, any may need one for its shape."""
+    files = [Path(source) for source in settings.sources if isinstance(source, str) and source != "demo"]
+    if all(file.is_file() and file.suffix.lower() not in PICTURE_SUFFIXES for file in files):
         return settings.model_copy(update={"frames": _WARM_UP_FRAMES})
     return settings
 

@@ -20,7 +20,8 @@ from lookonce.events.event import LATEST_TIME, Event, new_event, public_events
 from lookonce.media.frames import NO_FILE, Frame, LiveFrame
 from lookonce.runtime.base.health import reason_for
 from lookonce.runtime.base.line_file import LineFile
-from lookonce.settings.areas import Areas, Line, Zone
+from lookonce.settings.areas import Line, Zone
+from lookonce.settings.camera import CameraOptions
 from lookonce_engines.core.detections import NO_TRACK
 from lookonce_engines.core.geometry import Size
 
@@ -76,22 +77,22 @@ class PeriodRecorder:
         self._first_event: str | None = None
         self._last_event: str | None = None
         self._period: WatchedPeriod | None = None  # as it was at its start
-        self._areas: Areas | None = None
+        self._options: CameraOptions | None = None
         self._end = 0.0
         self._due = 0.0
         self._length = _FIRST_PERIOD_SECONDS
         self._heat = defaultdict[tuple[str, int], float](float)  # seconds, by class and cell
 
-    def follow(self, frame: Frame, areas: Areas) -> None:
+    def follow(self, frame: Frame, options: CameraOptions) -> None:
         """Take a frame that has its tracks and events. If a period ends before it, add that to the frame's events."""
         if not frame.origin.is_video:
             return
         now = frame.captured_at if isinstance(frame, LiveFrame) else frame.time + (self._started_at or 0)
         start = self._end if self._period else now
-        is_same_view = self._period and self._period.size == frame.picture.size and areas is self._areas
+        is_same_view = self._period and self._period.size == frame.picture.size and options is self._options
         if now >= self._due or not is_same_view:
             frame.events = [*self.end_period(), *frame.events]
-            self._begin_period(frame, areas, start, now)
+            self._begin_period(frame, options, start, now)
         self._note(frame.events)
         end = max(self._end, now + frame.duration)
         self._add_heat(frame, end - self._end)
@@ -117,7 +118,7 @@ class PeriodRecorder:
             self._first_event = self._first_event or event["id"]
             self._last_event = event["id"]
 
-    def _begin_period(self, frame: Frame, areas: Areas, start: float, now: float) -> None:
+    def _begin_period(self, frame: Frame, options: CameraOptions, start: float, now: float) -> None:
         kind: SourceKind = "video" if self._started_at is None else "dated video"
         self._period = WatchedPeriod.model_construct(
             source=self._source,
@@ -125,12 +126,12 @@ class PeriodRecorder:
             kind="camera" if isinstance(frame, LiveFrame) else kind,
             start=round(start, 3),
             size=frame.picture.size,
-            zones=areas.watched_zones,
-            lines=areas.lines,
+            zones=options.watched_zones,
+            lines=options.lines,
             video=None if frame.origin.path == NO_FILE else str(frame.origin.path.absolute()),
-            is_blurred=self._is_blurred,
+            is_blurred=self._is_blurred or bool(options.blur),
         )
-        self._areas = areas
+        self._options = options
         self._end = start
         self._due = (now // self._length + 1) * self._length  # on the clock's round times, as a report's intervals are
         self._length = min(2 * self._length, LONGEST_PERIOD_SECONDS)

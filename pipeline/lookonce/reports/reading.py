@@ -22,7 +22,8 @@ from lookonce_engines.core.errors import InputError
 _PACKED_ROW = struct.Struct("=qiddqd??")  # as EVENT_ROW
 _VIDEO_NAME = re.compile(r"(?i)demo|(?!\w{2,}:).*\.(mp4|m4v|mov|mkv|avi|webm|mpe?g|m?ts|wmv|flv|h?26[45]|dav)")
 _ROUNDING_SECONDS = 0.002  # of an event's `at`
-_BACKDATED_SECONDS = 5  # a few events in a row are never dated so far before the one ahead of them
+_BACKDATED_SECONDS = 2  # an event is seldom dated further before the one ahead of it
+_RESTART_SECONDS = 5  # by which a video's clock must go back, to count as starting again
 _SEAM_SECONDS = 5  # by which a recorder's files overlap, or seem to since their names have whole seconds
 
 
@@ -151,8 +152,9 @@ def _passes(
 def _restarts(events: EventRows) -> list[int]:
     """Return the rows at which a video's clock starts again. One crossing by itself may only be dated far back."""
     times = events["time"]
-    later_of_two = np.maximum(times[1:-1], times[2:])
-    return [int(row) + 1 for row in np.flatnonzero(later_of_two < times[:-2] - _BACKDATED_SECONDS)]
+    goes_back = times[1:-1] < times[:-2] - _RESTART_SECONDS
+    stays_back = times[2:] < times[:-2] - _BACKDATED_SECONDS
+    return [int(row) + 1 for row in np.flatnonzero(goes_back & stays_back)]
 
 
 def _seems_undated(source: str, events: EventRows) -> bool:

@@ -27,7 +27,7 @@ _INTERVALS_AT_ONCE = 1000
 
 # Where a formula would begin. A spreadsheet that expects semicolons starts a new cell at each, even inside quotes.
 _FORMULA = re.compile(r"""(?:^|(?<=;))(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])""")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _VALUE = re.compile(
     rf"(?i)true|false|#[\w/]+[!?]?|(?=.*\d)(?:[\d\W]|(?<=\d)[et](?=[-+\d])|\b{_MONTH}(?![a-z])|[ap]m$)+"
 )

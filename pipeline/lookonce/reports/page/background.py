@@ -1,13 +1,13 @@
 """Finds the picture of the scene that a heat map is painted on. Runs keep none for this, so it is from a video."""
 
 import contextlib
-import itertools
 from pathlib import Path
 from typing import NamedTuple, cast
 
 import av
 import cv2
 import numpy as np
+from av.container import InputContainer
 
 from lookonce.events.periods import WatchedPeriod
 from lookonce.history.reader import HistoryReader
@@ -22,8 +22,11 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.pictures import PICTURE_SUFFIXES, read_picture
 
+NO_PICTURE = "No picture of the scene was at hand."
+
 _LONGEST_SIDE = 1280
 _FRAMES = 7  # of a video, whose median shows the scene without what passes through it
+_MOST_PIXELS_DECODED = 40_000_000  # for each of those
 _UNRECOGNISABLE_SIDE = 32  # pixels of the whole picture
 _PLAIN_GREY = 215
 _FILES_TRIED = 3
@@ -37,27 +40,25 @@ class ScenePicture(NamedTuple):
 
 
 def scene_picture(heat: SceneHeat, events_file: Path, given: Path | None) -> ScenePicture:
-    """Return the `given` picture or video's scene, or else the source video's, or else that of the run's recordings.
+    """Return the scene of the `given` picture or video, or else of the source video, or of a camera's recordings.
 
-    If the run blurred anything, its source video is blurred all over, since only a detector could tell where to.
+    If anything was to be blurred, a picture that has not been is blurred all over, since only a detector knows where.
     """
     period = heat.latest
     size = _fitted(Size(*period.size))
-    source = Path(period.video) if period.video and period.kind != "camera" else None
     if given and not _is_same_file(given, period.video):
         return ScenePicture(_scene_in(given, size))
-    recorded = _recorded_files(events_file, period) if is_history(events_file) else []
-    files = [*recorded, source] if heat.is_blurred else [source, *recorded]
-    for file in filter(None, files):
+    if period.kind == "camera":
+        files = _recorded_files(events_file, period) if is_history(events_file) else []
+    else:
+        files = [Path(period.video)] if period.video else []
+    for file in files:
         with contextlib.suppress(InputError):
             bgr = _scene_in(file, size)
-            if heat.is_blurred and (file == source or not period.is_blurred):
+            if heat.is_blurred and not (period.kind == "camera" and period.is_blurred):
                 return ScenePicture(_unrecognisable(bgr), "The whole picture is blurred, for privacy.")
             return ScenePicture(bgr)
     return ScenePicture(np.full((size.height, size.width, 3), _PLAIN_GREY, np.uint8), NO_PICTURE)
-
-
-NO_PICTURE = "No picture of the scene was at hand."
 
 
 def _is_same_file(path: Path, other: str | None) -> bool:
@@ -67,7 +68,7 @@ def _is_same_file(path: Path, other: str | None) -> bool:
 
 
 def _recorded_files(history: Path, period: WatchedPeriod) -> list[Path]:
-    """Return a few of the segments and snapshots on this machine that the period's own run wrote, the best first.
+    """Return a few of the segments and snapshots on this machine that a camera's own run wrote, the best first.
 
     Another run's may lack the blur, or show another view.
     """
@@ -79,14 +80,12 @@ def _recorded_files(history: Path, period: WatchedPeriod) -> list[Path]:
             own = (video for video in found if video.start >= start - 1 and not video.root.startswith(ON_A_NODE))
             return [Path(video.root, str(video.file)) for video in own][: -_FILES_TRIED - 1 : -1]
 
-        if period.kind != "camera":  # a video's clips have the same times in every run over it
-            return []
         snapshots = [snapshot_of(clip, 1) for clip in videos("clips")]
         return [*videos("record"), *map(clean_frame_of, snapshots), *snapshots]
 
 
 def _scene_in(path: Path, size: Size) -> Pixels:
-    """Return a picture at this size, or the median of a video's keyframes. Raise `InputError` if it cannot be read."""
+    """Return a picture at this size, or the median of some of a video's frames. Raise `InputError` if it cannot be read."""
     if path.suffix.lower() in PICTURE_SUFFIXES:
         return _resized(read_picture(path).bgr(), size)
     frames = []
@@ -95,14 +94,25 @@ def _scene_in(path: Path, size: Size) -> Pixels:
         for stream in container.streams.video[:1]:
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         for number in range(_FRAMES):
+            offset = (container.duration or 0) * number // _FRAMES
             with contextlib.suppress(av.FFmpegError, IndexError):
-                if number:
-                    container.seek((container.start_time or 0) + (container.duration or 0) * number // (_FRAMES - 1))
-                for frame in itertools.islice(container.decode(video=0), 1):
+                if frame := _frame_near(container, offset):
                     frames.append(_resized(reader.picture(frame).bgr(), size))
     if not frames:
         raise InputError(f"{path} has no frame that can be decoded.")
     return cast(Pixels, np.sort(frames, axis=0)[len(frames) // 2])
+
+
+def _frame_near(container: InputContainer, offset: int) -> av.VideoFrame | None:
+    """Return the frame so many microseconds into a video, or an earlier one if that is long after its keyframe."""
+    moment = (container.start_time or 0) + offset
+    if offset:
+        container.seek(moment)
+    frame = None
+    for count, frame in enumerate(container.decode(video=0)):
+        if (frame.time or 0) >= moment / av.time_base or count * frame.width * frame.height > _MOST_PIXELS_DECODED:
+            break
+    return frame
 
 
 def _fitted(size: Size, longest_side: int = _LONGEST_SIDE) -> Size:
