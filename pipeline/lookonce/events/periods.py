@@ -7,6 +7,7 @@ in the history and in a file beside the log of events. No picture is kept.
 import contextlib
 import json
 import logging
+import os
 import time
 import uuid
 from collections import defaultdict
@@ -153,8 +154,7 @@ class PeriodRecorder:
 
 def periods_beside(events_log: Path) -> Path:
     """Return the file that holds the periods of a log of events."""
-    real = events_log.resolve()
-    return real.with_name(f"{real.name}.periods")
+    return Path(f"{os.path.realpath(events_log)}.periods")
 
 
 class PeriodLog:

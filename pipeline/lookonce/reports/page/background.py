@@ -27,7 +27,7 @@ NO_PICTURE = "No picture of the scene was at hand."
 _LONGEST_SIDE = 1280
 _FRAMES = 7  # of a video, whose median shows the scene without what passes through it
 _MOST_PIXELS_DECODED = 40_000_000  # for each of those
-_UNRECOGNISABLE_SIDE = 32  # pixels of the whole picture
+_UNRECOGNISABLE_SIDE = 20  # pixels of the whole picture, so that even a face close to the camera has only a few
 _PLAIN_GREY = 215
 _FILES_TRIED = 3
 
