@@ -30,7 +30,7 @@ import trackers
 
 from lookonce import Pipeline
 from lookonce.analytics.analyzer import SourceAnalyzer
-from lookonce.analytics.tracker import Tracker
+from lookonce.analytics.tracker import MultiTracker
 from lookonce.media.frames import Frame
 from lookonce.settings.areas import Areas
 from lookonce_engines.core.pictures import StillPicture
@@ -82,7 +82,7 @@ def run(video, model, adaptive, **settings):
     """Track a video with default settings, and record what the tracker is given."""
     inputs = []
     thresholds = set()
-    update = Tracker.update
+    update = MultiTracker.update
 
     def listening(tracker, found, seconds, picture):
         inputs.append((seconds, found))
@@ -93,7 +93,7 @@ def run(video, model, adaptive, **settings):
     events = []
     alerts = []
     pipeline = Pipeline(video, model=model, track=True, adaptive=adaptive, **settings)
-    with mock.patch.object(Tracker, "update", listening):
+    with mock.patch.object(MultiTracker, "update", listening):
         for result in pipeline:
             lines.append(result.to_dict())
             events += result.events

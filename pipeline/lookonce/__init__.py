@@ -1,35 +1,47 @@
 """Detects objects in video in real time, with the YOLO family."""
 
-from typing import TYPE_CHECKING, Any
+import importlib
+from typing import TYPE_CHECKING
 
 from lookonce_engines.core.errors import InputError, LookonceError, RunError
 
+__all__ = [
+    "Detections",
+    "Detector",
+    "InputError",
+    "LookonceError",
+    "Pipeline",
+    "Result",
+    "RunError",
+    "Tracker",
+    "annotate",
+]
+
+_MODULE_OF = {
+    "Detections": "lookonce_engines.core.detections",
+    "Detector": "lookonce.detector",
+    "Pipeline": "lookonce.pipeline",
+    "Result": "lookonce.result",
+    "Tracker": "lookonce.tracker",
+    "annotate": "lookonce.drawing",
+}
+
 if TYPE_CHECKING:
     from lookonce.detector import Detector
+    from lookonce.drawing import annotate
     from lookonce.pipeline import Pipeline
     from lookonce.result import Result
+    from lookonce.tracker import Tracker
     from lookonce_engines.core.detections import Detections
+else:  # hidden from type checkers, which would otherwise accept any mistyped name
 
-__all__ = ["Detections", "Detector", "InputError", "LookonceError", "Pipeline", "Result", "RunError"]
+    def __getattr__(name: str) -> object:
+        """Import a public name on its first use, so that `--help` does not wait for NumPy and the video libraries."""
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'lookonce' has no attribute '{name}'")
+        return getattr(importlib.import_module(_MODULE_OF[name]), name)
 
 
-def __getattr__(name: str) -> Any:
-    """Import a public class on its first use, so that `--help` does not wait for NumPy and the video libraries."""
-    match name:
-        case "Detections":
-            from lookonce_engines.core.detections import Detections
-
-            return Detections
-        case "Detector":
-            from lookonce.detector import Detector
-
-            return Detector
-        case "Pipeline":
-            from lookonce.pipeline import Pipeline
-
-            return Pipeline
-        case "Result":
-            from lookonce.result import Result
-
-            return Result
-    raise AttributeError(f"module 'lookonce' has no attribute '{name}'")
+def __dir__() -> list[str]:
+    """List the public names, whether or not they have been imported yet."""
+    return list(__all__)

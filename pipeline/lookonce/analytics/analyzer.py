@@ -13,9 +13,10 @@ from lookonce.analytics.monitors import Monitors
 from lookonce.analytics.optical_flow import move_with_flow
 from lookonce.analytics.scene_keeper import SceneKeeper
 from lookonce.analytics.track import Track
-from lookonce.analytics.tracker import Tracker
+from lookonce.analytics.tracker import MultiTracker
 from lookonce.analytics.trails import Trails
 from lookonce.events.event import Event, EventDetails, new_event
+from lookonce.media.arrays import AbsentPicture
 from lookonce.media.frames import Frame, LiveFrame, Stroke
 from lookonce.settings.areas import Areas
 from lookonce.settings.ground import Ground
@@ -41,13 +42,12 @@ class SourceAnalyzer:
     """Adds track ids, events and the lines to draw (strokes) to one source's frames, which must come in order."""
 
     def __init__(self, name: str, areas: Areas, selection: Selection, started_at: float | None = None) -> None:
-        """Make the analyzer of the source `name`. Raise `InputError` if an area names a class that the model lacks.
+        """Make the analyzer of the source `name`.
 
         `started_at` is the Unix time of a video's first frame. Without it, a video's events get the present time.
         """
         self._name = name
-        self._selection = selection
-        self._tracker = Tracker(selection.conf)
+        self._tracker = MultiTracker(selection.conf)
         self._monitors = Monitors(areas, selection)
         self._trails = Trails()
         self._keeper: SceneKeeper | None = None
@@ -61,12 +61,17 @@ class SourceAnalyzer:
         self._has_begun = False
         self._is_paused = False  # the camera is down, and frames that are still under way must not start a visit
 
+    @property
+    def monitors(self) -> Monitors:
+        """Return the zones and lines, with their visits and counts."""
+        return self._monitors
+
     def remember_in(self, store: MemoryStore, path: Path, saves_picture: bool = True) -> None:
         """Save settled objects to this file, and start with those that it holds. Call this before the first frame.
 
         With `saves_picture`, the file also has a small grey picture of the scene, which is not blurred.
         """
-        self._keeper = SceneKeeper(store, path, self._tracker, self._monitors, self._selection, saves_picture)
+        self._keeper = SceneKeeper(store, path, self._tracker, self._monitors, saves_picture)
 
     def measure_speeds_on(self, ground: Ground) -> None:
         """Give detections and crossings their speeds over this ground. Call this before the first frame."""
@@ -77,7 +82,7 @@ class SourceAnalyzer:
         events = self._fit_to(frame)
         if not frame.origin.is_video:
             found = self._monitors.unmasked(frame.detections)
-            found = found[found.scores > self._selection.conf]
+            found = found[found.scores > self._tracker.conf]
             frame.detections = replace(found, tracks=np.full(len(found), NO_TRACK))
             return
         if frame.follows_quiet and self._tracker.prolong_last_result(frame.time):
@@ -148,7 +153,7 @@ class SourceAnalyzer:
         return self._events_for(changes)
 
     def _fit_to(self, frame: Frame) -> list[Event]:
-        """Adopt the frame's time and size, restore the scene memory at the first frame, and return any events."""
+        """Adopt the frame's time, size and classes, restore the scene memory at first, and return any events."""
         events = []
         size = frame.picture.size
         if size != self._monitors.size:
@@ -156,6 +161,9 @@ class SourceAnalyzer:
                 events += self.end("the picture's size has changed")
             self._monitors.rearrange(self._monitors.areas, size, frame.time)
             self._outlines = self._monitors.strokes()
+            self._tracker.background.size = size
+        if frame.measured and frame.detections.names is not self._monitors.selection.names:
+            self._monitors.set_names(frame.detections.names)
         self._time = frame.time
         if isinstance(frame, LiveFrame):
             self._clock_offset = frame.captured_at - frame.time
@@ -172,7 +180,8 @@ class SourceAnalyzer:
         if late and not self._is_paused:
             events += self._update_areas(late, late, self._measured_time)
         self._measured_time = frame.time
-        self._found = tracker.update(self._monitors.unmasked(frame.detections), frame.time, frame.picture)
+        picture = None if isinstance(frame.picture, AbsentPicture) else frame.picture
+        self._found = tracker.update(self._monitors.unmasked(frame.detections), frame.time, picture)
         if self._meter:
             self._found = self._meter.update(self._found, frame.time, frame.picture.size)
         if self._is_paused:
@@ -199,7 +208,7 @@ class SourceAnalyzer:
 
     def _cut_off(self, reason: str) -> list[Event]:
         """End the visits of the objects that the tracker no longer has, and return their events."""
-        self._found = _no_detections(self._selection)
+        self._found = _no_detections(self._monitors.selection)
         return self._events_for(self._monitors.cut_off(self._tracker.alive, self._time, reason))
 
     def _events_for(self, changes: Iterable[AreaEvent]) -> list[Event]:
@@ -213,7 +222,7 @@ class SourceAnalyzer:
         details: EventDetails = {"time": round(change.time, 6)}
         details.update(change.details)
         if track := change.track:
-            label = self._selection.names[track.class_index]
+            label = self._monitors.selection.names[track.class_index]
             moved = track.has_moved or track.has_walked_in
             details.update(describe(track.id, label, track.score, track.box, size, moved))
             if self._meter and change.type == "cross":

@@ -1,9 +1,9 @@
 """Describes objects by their colours, so that the tracker can tell neighbours apart and recognise who comes back."""
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lookonce.media.arrays import ArrayPicture, to_planes
 from lookonce.media.yuv import YuvPicture
 from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.core.pictures import Picture
@@ -60,9 +60,8 @@ def _sample_yuv(picture: Picture, xs: Floats, ys: Floats) -> list[NDArray[np.uin
     """Return Y, U and V at these points. A video's frame is sampled in its decoder's planes, without a conversion."""
     xs = xs.clip(_NEAR_THE_EDGE, 1 - _NEAR_THE_EDGE)
     ys = ys.clip(_NEAR_THE_EDGE, 1 - _NEAR_THE_EDGE)
-    if not isinstance(picture, YuvPicture):
-        samples = np.asarray(cv2.cvtColor(_sample(picture.bgr(), xs, ys), cv2.COLOR_BGR2YCrCb), np.uint8)
-        return [samples[..., channel] for channel in (0, 2, 1)]  # OpenCV puts V, which is Cr, before U
+    if isinstance(picture, ArrayPicture) or not isinstance(picture, YuvPicture):
+        return list(to_planes(_sample(picture.bgr(), xs, ys)))
     if picture.orientation.mirror:
         xs = 1 - xs
     if picture.orientation.flip:

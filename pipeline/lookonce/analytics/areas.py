@@ -45,12 +45,13 @@ class PixelArea:
 
     def __init__(self, area: Area, classes: Collection[int] | None, size: Size) -> None:
         self.points = np.array(area.points, np.float32) * np.array(size, np.float32)
-        self._classes = None if classes is None else set(classes)
+        self.area = area
+        self.classes = classes  # the numbers of those that it concerns, or None for all
         self._size = size
 
     def concerns(self, class_index: int) -> bool:
         """Say whether this area applies to objects of this class."""
-        return self._classes is None or class_index in self._classes
+        return self.classes is None or class_index in self.classes
 
     def foot(self, box: Box, inset: float = 1.0) -> Point:
         """Return the middle of the box's lower edge, which is where the object stands.

@@ -1,10 +1,12 @@
 """Holds all the zones, lines and masks of one source, and replaces them when they change."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
 from lookonce.analytics.areas import AreaEvent, PixelArea
+from lookonce.analytics.labels import known_classes
 from lookonce.analytics.lines import LineCounter
 from lookonce.analytics.track import Box
 from lookonce.analytics.zones import ZoneMonitor
@@ -12,7 +14,7 @@ from lookonce.media.frames import Stroke
 from lookonce.settings.areas import WHOLE_PICTURE, Area, Areas
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.inference.nms import Selection, class_numbers
+from lookonce_engines.inference.nms import Selection
 
 ZONE_CHANGED = "the zone was changed"
 
@@ -21,13 +23,13 @@ class Monitors:
     """Holds a source's `ZoneMonitor`s, `LineCounter`s and masks, scaled to the size of its pictures."""
 
     def __init__(self, areas: Areas, selection: Selection) -> None:
-        """Make a monitor for each area. Raise `InputError` if one names a class that the model lacks."""
+        """Make a monitor for each area. A class that an area names and `selection` lacks may come with `set_names`."""
         self.areas = areas
         self.size = Size(1, 1)  # until the first picture
         self.zones: list[ZoneMonitor] = []
         self.lines: list[LineCounter] = []
         self._masks: list[PixelArea] = []
-        self._selection = selection
+        self.selection = selection
         self.rearrange(areas, self.size, -np.inf)
 
     def rearrange(self, areas: Areas, size: Size, time: float) -> list[AreaEvent]:
@@ -59,6 +61,12 @@ class Monitors:
         self.size = size
         return [event for monitor in old_zones.values() for event in monitor.cut_off((), time, ZONE_CHANGED)]
 
+    def set_names(self, names: tuple[str, ...]) -> None:
+        """Take a longer list of the classes' names, as when a program gives labels of its own."""
+        self.selection = replace(self.selection, names=names)
+        for monitor in (*self.zones, *self.lines, *self._masks):
+            monitor.classes = self._classes_of(monitor.area)
+
     def cut_off(self, kept: Collection[int], time: float, reason: str) -> list[AreaEvent]:
         """End the visits and pending crossings of all tracks whose ids are not in `kept`, and return the events."""
         crossings = [event for counter in self.lines for event in counter.cut_off(kept)]
@@ -82,5 +90,5 @@ class Monitors:
         ]
         return outlines + [stroke for counter in self.lines for stroke in counter.strokes()]
 
-    def _classes_of(self, area: Area) -> tuple[int, ...] | None:
-        return class_numbers(area.classes, self._selection.names, self._selection.tree) if area.classes else None
+    def _classes_of(self, area: Area) -> set[int] | None:
+        return known_classes(area.classes, self.selection.names, self.selection.tree) if area.classes else None

@@ -55,10 +55,13 @@ def _twins(found: Detections) -> dict[int, int]:
     classes = found.classes
     if len(set(classes.tolist())) < 2:
         return {}
-    corners = found.boxes[:, :2]
-    reaches = (1 / _VEHICLE_TWIN_IOU - 1) * (found.boxes[:, 2:] - corners).max(axis=1)
-    better, worse = near_pairs(corners, reaches, corners)
-    is_candidate = (better < worse) & (classes[better] != classes[worse])  # detections come best first
+    ranked = np.argsort(-found.scores, kind="stable")  # another detector's boxes may come in any order
+    corners = found.boxes[ranked, :2]
+    reaches = (1 / _VEHICLE_TWIN_IOU - 1) * (found.boxes[ranked, 2:] - corners).max(axis=1)
+    better_ranks, worse_ranks = near_pairs(corners, reaches, corners)
+    better = ranked[better_ranks]
+    worse = ranked[worse_ranks]
+    is_candidate = (better_ranks < worse_ranks) & (classes[better] != classes[worse])
     if not is_candidate.any():
         return {}
     better = better[is_candidate]

@@ -11,10 +11,9 @@ from lookonce.analytics.memory import RememberedObject, RememberedVisit, SceneMe
 from lookonce.analytics.memory_store import MemoryStore
 from lookonce.analytics.monitors import ZONE_CHANGED, Monitors
 from lookonce.analytics.track import Track
-from lookonce.analytics.tracker import Tracker
+from lookonce.analytics.tracker import MultiTracker
 from lookonce.analytics.zones import Visit, ZoneMonitor
 from lookonce_engines.core.geometry import Size
-from lookonce_engines.inference.nms import Selection
 
 _CHECK_SECONDS = 0.5
 _REFRESH_SECONDS = 60.0  # the pixels in the memory follow the light this often
@@ -26,20 +25,13 @@ class SceneKeeper:
     """Keeps one camera's scene memory in step with its tracker and zones. `now` is always on the source's clock."""
 
     def __init__(
-        self,
-        store: MemoryStore,
-        path: Path,
-        tracker: Tracker,
-        monitors: Monitors,
-        selection: Selection,
-        saves_picture: bool,
+        self, store: MemoryStore, path: Path, tracker: MultiTracker, monitors: Monitors, saves_picture: bool
     ) -> None:
         self._saves_picture = saves_picture
         self._store = store
         self._path = path
         self._tracker = tracker
         self._monitors = monitors
-        self._selection = selection
         self._clock_offset: float | None = None  # Unix time less the source's; None before the first frame
         self._saved: SceneMemory | None = None
         self._saved_state: object = None
@@ -163,7 +155,7 @@ class SceneKeeper:
         left, top, right, bottom = track.patch_box
         return RememberedObject(
             id=track.id,
-            label=self._selection.names[track.class_index],
+            label=self._monitors.selection.names[track.class_index],
             score=track.score,
             box=(left, top, right, bottom),
             has_arrived=track.has_arrived,
@@ -173,7 +165,7 @@ class SceneKeeper:
 
     def _track_for(self, thing: RememberedObject, now: float) -> Track | None:
         """Return a settled track for a remembered object, or None if this run does not look for it."""
-        selection = self._selection
+        selection = self._monitors.selection
         if thing.label not in selection.names:
             return None
         class_index = selection.names.index(thing.label)

@@ -38,7 +38,7 @@ _OPENING_SECONDS = 4.5
 _OPENING_RESULTS = 3
 
 
-class Tracker:
+class MultiTracker:
     """Follows objects by their place, speed, size, class and colours.
 
     Pictures are optional. Without them, colours play no part and a still object lasts only while it is detected.
@@ -85,7 +85,7 @@ class Tracker:
         association = Association(self._table, time, self.is_sparse)
         rows, columns = association.pairs(seen)
         self._table.correct(rows, seen, columns, seconds)
-        boxes = self._steadied_boxes(rows, columns, seen, picture)
+        boxes = self._steadied_boxes(rows, columns, seen)
         owners = self._continue_tracks(rows, columns, seen, boxes, time)
         self._start_tracks(owners, seen, time)
         for column, class_index, score in seen.other_classes:
@@ -179,11 +179,12 @@ class Tracker:
         self._is_interrupted = False
         return seconds
 
-    def _steadied_boxes(self, rows: Rows, columns: Rows, seen: Observations, picture: Picture | None) -> Floats:
+    def _steadied_boxes(self, rows: Rows, columns: Rows, seen: Observations) -> Floats:
         """Return the detections' boxes, each replaced by its Kalman filter's estimate if it has a track."""
         boxes = seen.found.boxes.copy()
         boxes[columns] = to_boxes(self._table.filters.values[rows])
-        boxes = boxes.clip(0, np.array(picture.size * 2, np.float32) if picture else None)
+        size = self.background.size
+        boxes = boxes.clip(0, np.array(size * 2, np.float32) if size else None)
         is_empty = (boxes[:, 2:] <= boxes[:, :2]).any(axis=1, keepdims=True)
         return np.where(is_empty, seen.found.boxes, boxes)
 

@@ -29,9 +29,14 @@ def annotated(picture: Picture, overlay: Overlay, within: Size | None = None) ->
         bgr = cast(Pixels, cv2.cvtColor(picture.resized_rgb(size), cv2.COLOR_RGB2BGR))
     else:
         bgr = picture.bgr().copy()
-    canvas = Canvas([bgr])
-    draw(canvas, overlay, Placement(picture.size, canvas.size, canvas.size))
+    draw_on_array(bgr, overlay)
     return bgr
+
+
+def draw_on_array(bgr: Pixels, overlay: Overlay) -> None:
+    """Draw the overlay on a BGR array, in place. It is scaled if the array has another size than the overlay."""
+    canvas = Canvas([bgr])
+    draw(canvas, overlay, Placement(overlay.size, canvas.size, canvas.size))
 
 
 def as_jpeg(bgr: Pixels, quality: int = 85) -> bytes:

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookonce import InputError
 from lookonce.settings.areas import Areas
 from support.scripted_objects import CAR, DOWNWARDS, RIGHT_HALF, Prop, ScriptedCamera, followed, thing
 
@@ -96,8 +95,6 @@ def test_classes_and_masks_choose_what_counts():
     assert frames[-1].detections.labels == ["person", "car", "car"]
     assert [(event["type"], event["box"][3]) for event in events] == [("enter", 1000), ("leave", 1000)]
     assert events[-1]["reason"] == "the source has ended"
-    with pytest.raises(InputError, match="no class 'persn'"):
-        followed([], zones=[{**RIGHT_HALF, "classes": "persn"}])
 
 
 @pytest.mark.quick

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from lookonce.analytics.analyzer import with_weak_detections
 from lookonce.analytics.appearance import colour_histograms
 from lookonce.analytics.pairing import cheapest_pairs, near_pairs
-from lookonce.analytics.tracker import Tracker
+from lookonce.analytics.tracker import MultiTracker
 from lookonce.media.yuv import ColourSpace, Orientation, YuvPicture
 from lookonce_engines.inference.nms import Selection
 from support.scripted_objects import CAR, NAMES, PERSON, TRUCK, Prop, ScriptedCamera, detections_of, texture, thing
@@ -20,7 +20,7 @@ BLUE = (1, 0.2, 0.2)
 
 def tracked(scenes, times=None):
     """Return each frame's detections from a tracker that gets no pictures."""
-    tracker = Tracker(conf=0.25)
+    tracker = MultiTracker(conf=0.25)
     times = times or [index / 10 for index in range(len(scenes))]
     return [tracker.update(detections_of(things), time) for things, time in zip(scenes, times, strict=True)]
 

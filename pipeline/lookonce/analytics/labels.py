@@ -1,0 +1,84 @@
+"""Keeps track of class names that a model does not fix: those of another detector, or of a program's own step."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from lookonce_engines.core.conversions import as_names
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.errors import InputError, did_you_mean
+from lookonce_engines.core.tree import Tree
+from lookonce_engines.inference.nms import class_numbers
+
+log = logging.getLogger(__name__)
+
+
+class ClassNumbering:
+    """Gives each label one class number in all frames of a source, which a track's vote for its label needs.
+
+    A label keeps the number with which it first came, unless another label has that already.
+    """
+
+    def __init__(self, names: tuple[str, ...] = ()) -> None:
+        self.names = names  # a new tuple whenever a label is added
+        self._label_of = dict(enumerate(names))
+        self._number_of = {label: number for number, label in self._label_of.items()}
+
+    def adopt(self, found: Detections) -> Detections:
+        """Return a program's detections with these numbers and names. Raise `InputError` if they cannot be used."""
+        check_detections(found)
+        given = set(found.classes.tolist())
+        numbers = {number: self._number_for(found.names[number], number) for number in sorted(given)}
+        classes = found.classes
+        if any(old != new for old, new in numbers.items()):
+            classes = np.array([numbers[number] for number in classes.tolist()], np.int32)
+        return replace(found, classes=classes, names=self.names)
+
+    def _number_for(self, label: str, given_number: int) -> int:
+        if self._label_of.get(given_number) == label:
+            return given_number
+        if label not in self._number_of:
+            number = len(self.names) if given_number in self._label_of else given_number
+            self._label_of[number] = label
+            self._number_of[label] = number
+            self.names = as_names(self._label_of)
+        return self._number_of[label]
+
+
+def check_detections(found: object) -> None:
+    """Raise `InputError` unless a program has given `Detections` that can be tracked and drawn."""
+    if not isinstance(found, Detections):
+        kind = f"{type(found).__module__.partition('.')[0]}.{type(found).__name__}".removeprefix("builtins.")
+        hint = " Convert it with `Detections.from_supervision`." if kind.startswith("supervision.") else ""
+        raise InputError(f"lookonce's `Detections` are needed here, and this is {kind}.{hint}")
+    if not len(found):
+        return
+    sides = found.boxes[:, 2:] - found.boxes[:, :2]
+    if not 0 <= sides.min() <= sides.max() < np.inf:  # which is false for NaN too
+        raise InputError("Each box must be finite, as left, top, right and bottom. Is one x, y, width and height?")
+    if not 0 <= found.scores.min() <= found.scores.max() <= 1:
+        raise InputError("Each score must lie between 0 and 1.")
+    if not 0 <= found.classes.min() <= found.classes.max() < len(found.names):
+        raise InputError(f"Each class must be a number from 0 to {len(found.names) - 1}, since it needs a name.")
+
+
+def known_classes(wanted: Iterable[str], names: Sequence[str], tree: Tree | None) -> set[int]:
+    """Return the numbers of those `wanted` classes that are among the `names`, as `class_numbers` finds them."""
+    numbers: set[int] = set()
+    for word in wanted:
+        with suppress(InputError):
+            numbers.update(class_numbers([word], names))
+        if tree:  # it adds the classes below, but has no nodes for labels that came later
+            with suppress(InputError):
+                numbers.update(class_numbers([word], names[: len(tree)], tree))
+    return numbers
+
+
+def warn_of_mistyped_classes(wanted: Iterable[str], names: Sequence[str]) -> None:
+    """Warn of each class that is nearly one of the `names`. Any other may be a label that the program gives later."""
+    for word in dict.fromkeys(wanted):
+        if not known_classes([word], names, None) and (hint := did_you_mean(word, names)):
+            log.warning(f"There is no class '{word}' so far.{hint}")

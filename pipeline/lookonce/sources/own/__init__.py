@@ -1,0 +1,1 @@
+"""Reads the frames that a Python program gives, from a list, a generator or an async iterable."""

@@ -1,0 +1,108 @@
+"""Tracks, counts and draws the detections of a program that has its own loop."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce.analytics.analyzer import SourceAnalyzer
+from lookonce.analytics.labels import ClassNumbering, warn_of_mistyped_classes
+from lookonce.drawing import draw_in_place
+from lookonce.events.event import Event, public_events
+from lookonce.media.arrays import AbsentPicture, ArrayPicture, as_bgr
+from lookonce.media.frames import NO_FILE, Frame, Origin, Overlay
+from lookonce.media.source import Source
+from lookonce.settings.own_frames import TrackerSettings
+from lookonce.sources.own.clock import FrameClock
+from lookonce_engines.core.detections import Detections
+from lookonce_engines.core.errors import InputError, did_you_mean
+from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.core.pictures import Picture
+from lookonce_engines.inference.nms import Selection
+
+_BOUNDLESS = Size(2**20, 2**20)  # stands for the picture's size while that is unknown
+
+
+class Tracker:
+    """Gives the detections of one video lasting ids, and follows them through zones and across lines.
+
+    It is the tracker of `Pipeline`, for detections from anywhere. The keywords are `zones`, `lines`, `masks` and
+    `ground` as there, `fps` for frames without a time, `size` for frames without an image, `conf` and `name`.
+
+        tracker = Tracker(lines=[(0, 0.5, 1, 0.5)], fps=30)
+        for image in frames:
+            found = tracker.update(detector(image), image)
+            tracker.annotate(image)
+        print(tracker.line_counts)
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        self._settings = TrackerSettings.combine(settings)
+        name = self._settings.name
+        self._source = Source(name)
+        self._origin = Origin(name, NO_FILE, Path(), is_video=True)
+        self._clock = FrameClock(self._settings.fps)
+        self._numbering = ClassNumbering()
+        self._analyzer = SourceAnalyzer(name, self._settings, Selection((), self._settings.conf, iou=1))
+        if self._settings.ground:
+            self._analyzer.measure_speeds_on(self._settings.ground)
+        self._size = self._settings.size
+        self._overlay = Overlay(_BOUNDLESS, Detections([], tracks=[]), ())
+        self.events: list[Event] = []  # of the last `update` or `finish`
+
+    def update(self, detections: Detections, image: Pixels | None = None, time: float | None = None) -> Detections:
+        """Take the next frame's detections, and return them with ids in `tracks`. Call it for empty frames too.
+
+        With the `image`, colours tell neighbours apart, and a still object lasts while its pixels show it. `time` is
+        in seconds; without it, frames are 1 / `fps` apart.
+        """
+        found = self._numbering.adopt(detections)
+        picture = self._picture_for(image)
+        self._clock.advance(time)
+        if self._clock.index == 0:
+            warn_of_mistyped_classes(self._settings.area_classes, detections.names)
+        frame = Frame(self._source, self._origin, self._clock.index, picture, self._clock.time)
+        frame.detections = found
+        self._analyzer.follow(frame)
+        self._overlay = frame.overlay
+        self.events = public_events(frame.events)
+        return frame.detections
+
+    def finish(self) -> list[Event]:
+        """End every track, as at the end of a video, and return the last crossings and a `leave` for each visit."""
+        self.events = public_events(self._analyzer.end("the source has ended"))
+        return self.events
+
+    def annotate(self, image: Pixels) -> Pixels:
+        """Draw the last update's boxes, labels, trails, zones and lines on a BGR image, in place, and return it."""
+        overlay = self._overlay
+        return draw_in_place(image, overlay.detections, overlay.strokes, self._size)
+
+    @property
+    def line_counts(self) -> dict[str, dict[str, int]]:
+        """Return the crossings so far by line and direction, as in `{"line1": {"in": 3, "out": 1}}`."""
+        return {counter.line.name: dict(counter.counts) for counter in self._analyzer.monitors.lines}
+
+    @property
+    def zone_counts(self) -> dict[str, int]:
+        """Return how many objects are in each zone now, those that are hidden for a moment included."""
+        return {monitor.zone.name: len(monitor.visits) for monitor in self._analyzer.monitors.zones}
+
+    def in_zone(self, name: str) -> NDArray[np.bool_]:
+        """Say for each detection that the last update returned whether its object is in the zone of this name."""
+        visits = {monitor.zone.name: monitor.visits for monitor in self._analyzer.monitors.zones}
+        if name not in visits:
+            raise InputError(f"There is no zone '{name}'.{did_you_mean(name, visits)}")
+        tracks = self._overlay.detections.tracks
+        assert tracks is not None
+        return np.isin(tracks, list(visits[name]))
+
+    def _picture_for(self, image: Pixels | None) -> Picture:
+        if image is not None:
+            picture = ArrayPicture(as_bgr(image, "The image"))
+            self._size = picture.size
+            return picture
+        if self._size is None and (self._settings.has_areas or self._settings.ground):
+            raise InputError("Areas and speeds need the picture's size. Pass the image, or give size=(width, height).")
+        return AbsentPicture(self._size or _BOUNDLESS)
