@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lookonce.analytics.labels import check_detections
+from lookonce.analytics.labels import require_detections
 from lookonce.media.arrays import as_bgr
 from lookonce.media.drawing import draw_on_array
 from lookonce.media.frames import Overlay, Stroke
@@ -18,7 +18,7 @@ def annotate(image: Pixels, detections: Detections) -> Pixels:
 
     cv2.imwrite("boxes.jpg", annotate(image.copy(), detector(image)))
     """
-    check_detections(detections)
+    require_detections(detections)
     return draw_in_place(image, detections)
 
 

@@ -41,12 +41,13 @@ def as_classes(classes: Any, names: Names | None, rows: int) -> tuple[NDArray[np
     `classes` are numbers, or else labels, of which those that `names` lacks are added to it. A class without a name is
     called by its number.
     """
-    if np.asarray(classes).dtype.kind in "UO" and all(isinstance(label, str) for label in np.ravel(classes)):
+    classes = np.asarray(classes)
+    if classes.dtype.kind in "UO" and all(isinstance(label, str) for label in classes.flat):
         return _numbered(as_column(classes, np.str_, rows, "classes").tolist(), as_names(names or ()))
     numbers = as_column(classes, np.int32, rows, "classes")
-    if names is None or isinstance(names, Mapping):
-        return numbers, as_names(names or {}, at_least=int(numbers.max(initial=-1)) + 1)
-    return numbers, as_names(names)
+    if isinstance(names, tuple):
+        return numbers, names
+    return numbers, as_names({} if names is None else names, at_least=int(numbers.max(initial=-1)) + 1)
 
 
 def as_names(names: Names, at_least: int = 0) -> tuple[str, ...]:

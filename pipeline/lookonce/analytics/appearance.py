@@ -23,6 +23,7 @@ _FIRST_BIN = np.where(_GRID_Y < 0.5, 0, _BINS_OF_A_HALF)  # a shirt is counted a
 _BIN_STEPS = (_LUMA_BIN * _CHROMA_BINS**2, _CHROMA_BIN * _CHROMA_BINS, _CHROMA_BIN)
 
 HISTOGRAM_LENGTH = 2 * _BINS_OF_A_HALF
+_ROOT_OF_SHARE = np.sqrt(np.arange(len(_GRID_X) + 1, dtype=np.float32) / np.float32(len(_GRID_X)))  # by count
 _NEAR_THE_EDGE = 1e-4  # as a share of a side: no sample lies further out
 
 
@@ -34,14 +35,15 @@ def colour_histograms(picture: Picture, boxes: Floats) -> Floats:
     bins = _FIRST_BIN + HISTOGRAM_LENGTH * np.arange(len(boxes))[:, None]
     for steps, levels in zip(_BIN_STEPS, _sample_yuv(picture, xs, ys), strict=True):
         bins += steps.take(levels)
-    counts = np.bincount(bins.ravel(), minlength=len(boxes) * HISTOGRAM_LENGTH).astype(np.float32)
-    return np.asarray(np.sqrt(counts.reshape(len(boxes), -1) / np.float32(len(_GRID_X))))
+    counts = np.bincount(bins.ravel(), minlength=len(boxes) * HISTOGRAM_LENGTH)
+    return _ROOT_OF_SHARE.take(counts).reshape(len(boxes), -1)
 
 
 def colour_distances(first: Floats, second: Floats) -> Floats:
     """Return 1 minus the Bhattacharyya coefficient of each pair of rows: 0 for the same colours, NaN if unknown."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", first, first) * np.einsum("ij,ij->i", second, second))
-    return np.asarray(1 - np.einsum("ij,ij->i", first, second) / np.where(lengths > 0, lengths, np.nan))
+    lengths = np.sqrt(np.vecdot(first, first) * np.vecdot(second, second))
+    lengths[lengths == 0] = np.nan
+    return np.asarray(1 - np.vecdot(first, second) / lengths)
 
 
 def grid_points(boxes: ArrayLike, size: Size, grid_x: Floats, grid_y: Floats) -> tuple[Floats, Floats]:
@@ -53,13 +55,17 @@ def grid_points(boxes: ArrayLike, size: Size, grid_x: Floats, grid_y: Floats) ->
 def _sample(pixels: Pixels, xs: Floats, ys: Floats) -> Pixels:
     """Return the pixels at these points, which are (n, points) shares of the width and of the height."""
     height, width = pixels.shape[:2]
-    return np.asarray(pixels[(ys * height).astype(np.intp), (xs * width).astype(np.intp)])
+    rows = (ys * height).astype(np.intp)
+    columns = (xs * width).astype(np.intp)
+    if pixels.flags.c_contiguous:  # then one index will do, which is three times as quick
+        return pixels.reshape(height * width, *pixels.shape[2:]).take(rows * width + columns, axis=0)
+    return np.asarray(pixels[rows, columns])
 
 
 def _sample_yuv(picture: Picture, xs: Floats, ys: Floats) -> list[NDArray[np.uint8]]:
     """Return Y, U and V at these points. A video's frame is sampled in its decoder's planes, without a conversion."""
-    xs = xs.clip(_NEAR_THE_EDGE, 1 - _NEAR_THE_EDGE)
-    ys = ys.clip(_NEAR_THE_EDGE, 1 - _NEAR_THE_EDGE)
+    xs = np.minimum(np.maximum(xs, _NEAR_THE_EDGE), 1 - _NEAR_THE_EDGE)
+    ys = np.minimum(np.maximum(ys, _NEAR_THE_EDGE), 1 - _NEAR_THE_EDGE)
     if isinstance(picture, ArrayPicture) or not isinstance(picture, YuvPicture):
         return list(to_planes(_sample(picture.bgr(), xs, ys)))
     if picture.orientation.mirror:

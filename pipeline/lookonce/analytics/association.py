@@ -6,6 +6,7 @@ from lookonce.analytics.appearance import colour_distances
 from lookonce.analytics.kalman import Doubles, Mask, Rows
 from lookonce.analytics.observations import Observations
 from lookonce.analytics.pairing import Pairs, cheapest_pairs, near_pairs
+from lookonce.analytics.track import Track
 from lookonce.analytics.track_table import TrackTable
 from lookonce_engines.core.detections import NO_TRACK
 from lookonce_engines.core.geometry import Floats
@@ -36,68 +37,100 @@ _RECOLOURED = 12.0  # the most that colours cost an object that is not lost, sin
 _SPARSE_MISS = 3.0  # for each result that lacked the object
 _TURNED = 14.0  # for having gone another way at about the same speed
 
+# A product with one of these adds up two of a measurement's four columns.
+_PLACE = np.array((1.0, 1, 0, 0))
+_SIZE = np.array((0.0, 0, 1, 1))
+
 
 class Association:
     """Pairs the table's tracks with the detections of the result at `time`, by their motion, class and colours."""
 
     def __init__(self, table: TrackTable, time: float, is_sparse: bool) -> None:
-        tracks = table.tracks
         filters = table.filters
         self._filters = filters
         self._colours = table.colours
         self._is_sparse = is_sparse
-        facts = [(*t.box, t.class_index, t.misses, t.id, t.last_seen, t.last_hit, t.is_in_place) for t in tracks]
-        columns = np.array(facts).reshape(len(tracks), 10)
-        self._classes, self._misses, ids, last_seen, last_hit, is_in_place = columns[:, 4:].T
-        self._last_centres = (columns[:, :2] + columns[:, 2:4]) / 2
-        self._is_unconfirmed = ids == NO_TRACK
-        self._is_lost = (self._misses > 0) & (time - last_seen > _RECENT_SECONDS) & (is_in_place == 0)
-        was_just_hit = (self._misses == 0) & (last_hit == last_seen) & (not is_sparse)
-        self._takes_weak = was_just_hit | (time - last_hit <= _WEAK_SECONDS)
-        self._areas = np.exp(filters.values[:, 2] + filters.values[:, 3])
-        self._travelled = np.abs(filters.values[:, :2] - self._last_centres).max(axis=1)  # as predicted
+        facts = np.array([_facts_of(track, time, is_sparse) for track in table.tracks], float).reshape(-1, 6)
+        self._last_centres = facts[:, :2]
+        self._classes = facts[:, 2]
+        self._handicaps = facts[:, 3]
+        self._is_lost = facts[:, 4] > 0
+        self._refuses_weak = facts[:, 5] > 0
+        values = filters.values
+        self._areas = np.exp(values[:, 2] + values[:, 3])
+        self._travelled = _larger(np.abs(values[:, :2] - self._last_centres))  # as predicted
         self._spreads = filters.variances[:, :2]
         if not is_sparse:
             self._spreads = np.minimum(self._spreads, _WIDEST_SPREAD**2 * self._areas[:, None])
 
     def pairs(self, seen: Observations) -> Pairs:
         """Return the likeliest set of pairs, as two arrays: the tracks' rows, and their detections' indices."""
-        reaches = np.sqrt(_NO_MATCH * (self._spreads.max(axis=1) + _LEAST_SPREAD**2 * self._areas))
+        reaches = np.sqrt(_NO_MATCH * (_larger(self._spreads) + _LEAST_SPREAD**2 * self._areas))
         reaches += 2 * self._travelled if self._is_sparse else self._travelled  # it may have stopped, or turned back
         rows, columns = near_pairs(self._filters.values[:, :2], reaches, seen.measurements[:, :2])
         is_other_class = self._classes[rows] != seen.found.classes[columns]
-        costs = self._motion_costs(rows, seen.measurements[columns], seen.variances[columns], is_other_class)
+        is_lost = self._is_lost[rows]
+        measurements = seen.measurements.take(columns, axis=0)
+        costs = self._motion_costs(rows, measurements, seen.variances.take(columns, axis=0), is_other_class)
         costs += _LOW_SCORE * (1 - seen.found.scores[columns])
-        costs[is_other_class] += _OTHER_CLASS
-        costs[is_other_class & self._is_lost[rows]] = np.inf
-        costs[seen.is_weak[columns] & ~self._takes_weak[rows]] = np.inf
-        hopeful = np.flatnonzero(costs < _NO_MATCH + _COLOUR_WEIGHT * _NEUTRAL_COLOUR_DISTANCE)
-        costs[hopeful] += self._colour_costs(rows[hopeful], seen.colours[columns[hopeful]])
+        costs += _OTHER_CLASS * is_other_class
+        costs[(is_other_class & is_lost) | (seen.is_weak[columns] & self._refuses_weak[rows])] = np.inf
+        if seen.colours is not None:
+            (hopeful,) = (costs < _NO_MATCH + _COLOUR_WEIGHT * _NEUTRAL_COLOUR_DISTANCE).nonzero()
+            costs[hopeful] += self._colour_costs(rows[hopeful], seen.colours.take(columns[hopeful], axis=0))
         is_possible = costs < _NO_MATCH
         return cheapest_pairs(rows[is_possible], columns[is_possible], costs[is_possible], _NO_MATCH)
 
     def _motion_costs(self, rows: Rows, measurements: Doubles, noise: Doubles, is_other_class: Mask) -> Doubles:
         """Return the cost of each pair's change of place and of size."""
-        errors = np.square(measurements - self._filters.values[rows])
-        spreads = self._spreads[rows] + noise[:, :2]
-        uncertainty = np.log(spreads / noise[:, :2]).sum(axis=1)
-        costs = (errors[:, :2] / spreads).sum(axis=1) + np.minimum(uncertainty, _UNCERTAIN)
-        steps = np.square(measurements[:, :2] - self._last_centres[rows]).sum(axis=1)
-        was_moving = np.square(self._filters.velocities[:, :2]).sum(axis=1) > _MOVING_SPEED**2 * self._areas
-        staying = steps / (2 * noise[:, 0]) + np.where(was_moving[rows], _STOPPED, 0)
+        size_variances = np.minimum(self._filters.variances[:, 2:], _WIDEST_SIZE_VARIANCE)
+        variances = np.concatenate((self._spreads, size_variances), axis=1).take(rows, axis=0) + noise
+        surprises = np.square(measurements - self._filters.values.take(rows, axis=0)) / variances
+        uncertainty = np.log(variances / noise).dot(_PLACE)
+        costs = surprises.dot(_PLACE) + np.minimum(uncertainty, _UNCERTAIN)
         if self._is_sparse:
+            steps = self._squared_steps(rows, measurements)
             turning = _TURNED + steps / (np.square(self._travelled[rows]) + noise[:, 0])
-            moving = np.minimum(costs, turning) + _SPARSE_MISS * self._misses[rows]
-            costs = np.minimum(staying, np.where(is_other_class, np.inf, moving))
+            moving = np.minimum(costs, turning) + self._handicaps[rows]
+            costs = np.minimum(self._staying_costs(rows, measurements, noise), np.where(is_other_class, np.inf, moving))
         else:
-            costs = np.where(self._is_lost[rows], np.minimum(costs, staying), costs)
-            costs[self._is_unconfirmed[rows]] += _UNCONFIRMED
-        size_variances = np.minimum(self._filters.variances[rows, 2:], _WIDEST_SIZE_VARIANCE) + noise[:, 2:]
-        resizing = (_SIZE_TAIL + 1) * np.log1p(errors[:, 2:] / size_variances / _SIZE_TAIL).sum(axis=1)
+            if np.count_nonzero(self._is_lost):
+                np.minimum(costs, self._staying_costs(rows, measurements, noise), out=costs, where=self._is_lost[rows])
+            costs += self._handicaps[rows]
+        resizing = (_SIZE_TAIL + 1) * np.log1p(surprises / _SIZE_TAIL).dot(_SIZE)
         return np.asarray(costs + resizing)
+
+    def _staying_costs(self, rows: Rows, measurements: Doubles, noise: Doubles) -> Doubles:
+        """Return the cost of each pair's change of place, if the object has stood where it was last seen."""
+        was_moving = self._filters.speeds > _MOVING_SPEED
+        return np.asarray(self._squared_steps(rows, measurements) / (2 * noise[:, 0]) + _STOPPED * was_moving[rows])
+
+    def _squared_steps(self, rows: Rows, measurements: Doubles) -> Doubles:
+        """Return the square of each detection's distance from where its track was last seen."""
+        steps = measurements[:, :2] - self._last_centres[rows]
+        return np.asarray(np.vecdot(steps, steps))
 
     def _colour_costs(self, rows: Rows, colours: Floats) -> Floats:
         """Return each pair's colour cost, which is negative for similar colours and zero if either's are unknown."""
-        costs = _COLOUR_WEIGHT * (colour_distances(self._colours[rows], colours) - _NEUTRAL_COLOUR_DISTANCE)
+        distances = colour_distances(self._colours.take(rows, axis=0), colours)
+        costs = _COLOUR_WEIGHT * (distances - _NEUTRAL_COLOUR_DISTANCE)
         costs[np.isnan(costs)] = 0
-        return np.where(self._is_lost[rows], costs, np.minimum(costs, _RECOLOURED))
+        return np.asarray(np.minimum(costs, _RECOLOURED, out=costs, where=~self._is_lost[rows]))
+
+
+def _facts_of(track: Track, time: float, is_sparse: bool) -> tuple[float, ...]:
+    """Return the track's last centre, its class, its handicap, whether it is lost, and whether it refuses weak boxes.
+
+    The handicap is a cost that the track pays for any move, whatever the detection.
+    """
+    left, top, right, bottom = track.box
+    handicap = _SPARSE_MISS * track.misses if is_sparse else _UNCONFIRMED * (track.id == NO_TRACK)
+    is_lost = track.misses > 0 and time - track.last_seen > _RECENT_SECONDS and not track.is_in_place
+    was_just_hit = track.misses == 0 and track.last_hit == track.last_seen and not is_sparse
+    refuses_weak = not was_just_hit and time - track.last_hit > _WEAK_SECONDS
+    return (left + right) / 2, (top + bottom) / 2, track.class_index, handicap, is_lost, refuses_weak
+
+
+def _larger(pairs: Doubles) -> Doubles:
+    """Return the larger number in each row of an (n, 2) array, several times sooner than `max(axis=1)` does."""
+    return np.maximum(pairs[:, 0], pairs[:, 1])

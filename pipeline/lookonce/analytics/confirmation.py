@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from lookonce.analytics.background import Background
-from lookonce.analytics.box_motion import distances
+from lookonce.analytics.box_motion import distance_moved
 from lookonce.analytics.kinds import is_living, is_same_kind
 from lookonce.analytics.pairing import near_pairs
 from lookonce.analytics.track import Track, box_size, centre, overlap
@@ -49,7 +49,7 @@ def has_enough_evidence(track: Track, names: Sequence[str], background: Backgrou
     if track.hits < _HITS:
         return False
     if track.has_moved:
-        return not is_faint or bool(distances(track.first_box, track.box, None)[0] >= _FAINT_TRAVEL)
+        return not is_faint or distance_moved(track.first_box, track.box, None) >= _FAINT_TRAVEL
     if track.last_seen - track.first_seen < _PERSISTENT_SECONDS or track.hits < _PERSISTENT_SHARE * track.results:
         return False
     if is_living(track.class_index, names):

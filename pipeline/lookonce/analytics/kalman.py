@@ -18,27 +18,34 @@ _FIRST_VELOCITY = np.array((3.0, 3.0, 0.2, 0.2))  # in a second
 _DRIFT = np.array((0.05, 0.05, 0.15, 0.08))  # what a second adds to the value itself, as when a leg swings
 _SWERVE = 0.8  # of the speed, added to the velocity in a second: what comes closer fast also speeds up fast
 
+_ACCELERATION_VARIANCE = np.square(_ACCELERATION)
+_DRIFT_VARIANCE = np.square(_DRIFT)
+
+# On a few rows, one product with a matrix is several times quicker than slicing columns and joining them again.
+_CORNERS_TO_CENTRE_AND_SIDES = np.array(((0.5, 0, -1, 0), (0, 0.5, 0, -1), (0.5, 0, 1, 0), (0, 0.5, 0, 1)))
+_CENTRE_AND_SIDES_TO_CORNERS = np.linalg.inv(_CORNERS_TO_CENTRE_AND_SIDES)
+_TO_LOG_UNITS = np.array(((0.0, 0, 0, 0), (0, 0, 0, 0), (1, 1, 0, 0), (1, 1, 0, 0)))  # the log area twice, then zeros
+
 _VALUE, _VELOCITY, _VARIANCE, _COVARIANCE, _VELOCITY_VARIANCE = range(5)
 
 
 def to_measurements(boxes: Floats) -> Doubles:
     """Turn (n, 4) corners into (n, 4) rows of centre x, centre y, log width and log height."""
-    corners = boxes.astype(np.float64)
-    sides = np.maximum(corners[:, 2:] - corners[:, :2], 1)
-    return np.concatenate(((corners[:, :2] + corners[:, 2:]) / 2, np.log(sides)), axis=1)
+    measurements: Doubles = boxes.dot(_CORNERS_TO_CENTRE_AND_SIDES)
+    measurements[:, 2:] = np.log(np.maximum(measurements[:, 2:], 1))
+    return measurements
 
 
 def to_boxes(measurements: Doubles) -> Doubles:
     """Turn what `to_measurements` returns back into corners."""
-    halves = np.exp(measurements[:, 2:]) / 2
-    return np.concatenate((measurements[:, :2] - halves, measurements[:, :2] + halves), axis=1)
+    centres_and_sides = measurements.copy()
+    centres_and_sides[:, 2:] = np.exp(measurements[:, 2:])
+    return np.asarray(centres_and_sides.dot(_CENTRE_AND_SIDES_TO_CORNERS))
 
 
 def squared_units(measurements: Doubles) -> Doubles:
     """Return (n, 4) factors that turn variances in an object's own size into those of its measurement."""
-    units = np.ones_like(measurements)
-    units[:, :2] = np.exp(measurements[:, 2:3] + measurements[:, 3:4])
-    return units
+    return np.asarray(np.exp(measurements.dot(_TO_LOG_UNITS)))
 
 
 def jitter(measurements: Doubles, scores: Floats) -> Doubles:
@@ -68,11 +75,12 @@ class KalmanFilters:
         """Return how uncertain each estimate is."""
         return np.asarray(self._state[_VARIANCE])
 
-    def speeds(self, rows: Rows) -> Doubles:
-        """Return how fast these objects move, in their own sizes a second."""
-        x, y, _, _ = self.velocities[rows].T
-        _, _, log_width, log_height = self.values[rows].T
-        return np.asarray(np.hypot(x, y) * np.exp(-(log_width + log_height) / 2))
+    @property
+    def speeds(self) -> Doubles:
+        """Return how fast each object moves, in its own sizes a second."""
+        values = self.values
+        velocities = self.velocities
+        return np.asarray(np.hypot(velocities[:, 0], velocities[:, 1]) * np.exp(-0.5 * (values[:, 2] + values[:, 3])))
 
     def add(self, measurements: Doubles, variances: Doubles) -> None:
         """Append filters for objects that were seen for the first time."""
@@ -90,25 +98,30 @@ class KalmanFilters:
         """Advance every estimate by this many seconds."""
         value, velocity, variance, covariance, velocity_variance = self._state
         units = squared_units(value)
-        acceleration = np.square(_ACCELERATION) * units + np.square(_SWERVE * velocity)
-        value[:, :2] += velocity[:, :2] * seconds
-        value[:, 2:] += velocity[:, 2:] * min(seconds, 1)  # nothing grows at one rate for long
-        variance += seconds * (2 * covariance + seconds * (velocity_variance + seconds / 3 * acceleration))
-        variance += seconds * np.square(_DRIFT) * units
-        covariance += seconds * (velocity_variance + seconds / 2 * acceleration)
-        velocity_variance += seconds * acceleration
+        acceleration = _ACCELERATION_VARIANCE * units + np.square(_SWERVE * velocity)
+        value += velocity * (
+            seconds if seconds <= 1 else (seconds, seconds, 1, 1)
+        )  # nothing grows at one rate for long
+        terms = np.array((variance, covariance, velocity_variance, acceleration, _DRIFT_VARIANCE * units))
+        weights = np.array(
+            (
+                (1, 2 * seconds, seconds**2, seconds**3 / 3, seconds),  # of the terms, in the new variance
+                (0, 1, seconds, seconds**2 / 2, 0),  # in the covariance
+                (0, 0, 1, seconds, 0),  # in the velocity's variance
+            )
+        )
+        self._state[_VARIANCE:] = weights.dot(terms.reshape(5, value.size)).reshape(3, *value.shape)
 
     def correct(self, rows: Rows, measurements: Doubles, variances: Doubles) -> None:
         """Update these rows with their detections."""
-        state = self._state[:, rows]
+        state = self._state.take(rows, axis=1)
         value, velocity, variance, covariance, velocity_variance = state
         total = variance + variances
         surprise = (measurements - value) / total
         value += variance * surprise
         velocity += covariance * surprise
         velocity_variance -= np.square(covariance) / total
-        covariance *= variances / total
-        variance *= variances / total
+        state[_VARIANCE:_VELOCITY_VARIANCE] *= variances / total  # the variance and the covariance
         self._state[:, rows] = state
 
     def stop_growing(self, rows: Rows) -> None:
@@ -121,5 +134,5 @@ class KalmanFilters:
         state = np.zeros((5, len(rows), 4))
         state[_VALUE] = measurements
         state[_VARIANCE] = np.square(_JITTER) * units
-        state[_VELOCITY_VARIANCE] = np.square(_ACCELERATION) * units
+        state[_VELOCITY_VARIANCE] = _ACCELERATION_VARIANCE * units
         self._state[:, rows] = state

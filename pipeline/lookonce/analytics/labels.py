@@ -1,9 +1,9 @@
 """Keeps track of class names that a model does not fix: those of another detector, or of a program's own step."""
 
 import logging
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -27,15 +27,21 @@ class ClassNumbering:
         self._label_of = dict(enumerate(names))
         self._number_of = {label: number for number, label in self._label_of.items()}
 
-    def adopt(self, found: Detections) -> Detections:
-        """Return a program's detections with these numbers and names. Raise `InputError` if they cannot be used."""
-        check_detections(found)
-        given = set(found.classes.tolist())
-        numbers = {number: self._number_for(found.names[number], number) for number in sorted(given)}
+    def adopt(self, found: Detections, tree: Tree | None = None) -> Detections:
+        """Return a program's detections with these numbers and names, and without ids.
+
+        Raise `InputError` if they cannot be tracked.
+        """
+        require_detections(found)
+        _check_values(found)
+        given = sorted(set(found.classes.tolist()))
+        if given and not 0 <= given[0] <= given[-1] < len(found.names):
+            raise InputError(f"Each class must be a number from 0 to {len(found.names) - 1}, since it needs a name.")
+        numbers = {number: self._number_for(found.names[number], number) for number in given}
         classes = found.classes
         if any(old != new for old, new in numbers.items()):
             classes = np.array([numbers[number] for number in classes.tolist()], np.int32)
-        return replace(found, classes=classes, names=self.names)
+        return Detections(found.boxes, found.scores, classes, self.names, tree)
 
     def _number_for(self, label: str, given_number: int) -> int:
         if self._label_of.get(given_number) == label:
@@ -48,21 +54,22 @@ class ClassNumbering:
         return self._number_of[label]
 
 
-def check_detections(found: object) -> None:
-    """Raise `InputError` unless a program has given `Detections` that can be tracked and drawn."""
+def require_detections(found: object) -> None:
+    """Raise `InputError` unless what a program has given is `Detections`."""
     if not isinstance(found, Detections):
         kind = f"{type(found).__module__.partition('.')[0]}.{type(found).__name__}".removeprefix("builtins.")
         hint = " Convert it with `Detections.from_supervision`." if kind.startswith("supervision.") else ""
         raise InputError(f"lookonce's `Detections` are needed here, and this is {kind}.{hint}")
-    if not len(found):
-        return
-    sides = found.boxes[:, 2:] - found.boxes[:, :2]
-    if not 0 <= sides.min() <= sides.max() < np.inf:  # which is false for NaN too
-        raise InputError("Each box must be finite, as left, top, right and bottom. Is one x, y, width and height?")
-    if not 0 <= found.scores.min() <= found.scores.max() <= 1:
-        raise InputError("Each score must lie between 0 and 1.")
-    if not 0 <= found.classes.min() <= found.classes.max() < len(found.names):
-        raise InputError(f"Each class must be a number from 0 to {len(found.names) - 1}, since it needs a name.")
+
+
+def _check_values(found: Detections) -> None:
+    """Raise `InputError` for a box or a score that would derail a tracker. Any comparison with NaN is false."""
+    for (left, top, right, bottom), score in zip(found.boxes.tolist(), found.scores.tolist(), strict=True):
+        if not (0 <= right - left < math.inf and 0 <= bottom - top < math.inf):
+            box = f"({left:g}, {top:g}, {right:g}, {bottom:g})"
+            raise InputError(f"A box must be left, top, right and bottom, and not {box}. Is it x, y, width and height?")
+        if not 0 <= score <= 1:
+            raise InputError(f"A score must lie between 0 and 1, and not {score:g}.")
 
 
 def known_classes(wanted: Iterable[str], names: Sequence[str], tree: Tree | None) -> set[int]:

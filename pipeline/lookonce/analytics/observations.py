@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce.analytics.appearance import HISTOGRAM_LENGTH, colour_histograms
+from lookonce.analytics.appearance import colour_histograms
 from lookonce.analytics.kalman import Doubles, jitter, to_measurements
 from lookonce.analytics.kinds import is_vehicle
 from lookonce.analytics.pairing import near_pairs
@@ -25,7 +25,7 @@ class Observations(NamedTuple):
     measurements: Doubles  # (n, 4), as the Kalman filters take them
     variances: Doubles  # (n, 4)
     is_weak: NDArray[np.bool_]
-    colours: Floats  # (n, HISTOGRAM_LENGTH); zeros without a picture
+    colours: Floats | None  # (n, HISTOGRAM_LENGTH), if there is a picture
     other_classes: list[tuple[int, int, float]]  # a row, another class that its object was boxed as, and that score
 
 
@@ -42,10 +42,7 @@ def observe(found: Detections, conf: float, picture: Picture | None) -> Observat
             other_classes.append((new_rows[original], int(found.classes[twin]), float(found.scores[twin])))
         found = found[kept]
     measurements = to_measurements(found.boxes)
-    if picture is None:
-        colours = np.zeros((len(found), HISTOGRAM_LENGTH), np.float32)
-    else:
-        colours = colour_histograms(picture, found.boxes)
+    colours = None if picture is None else colour_histograms(picture, found.boxes)
     variances = jitter(measurements, found.scores)
     return Observations(found, measurements, variances, found.scores <= conf, colours, other_classes)
 
@@ -55,17 +52,18 @@ def _twins(found: Detections) -> dict[int, int]:
     classes = found.classes
     if len(set(classes.tolist())) < 2:
         return {}
-    ranked = np.argsort(-found.scores, kind="stable")  # another detector's boxes may come in any order
-    corners = found.boxes[ranked, :2]
-    reaches = (1 / _VEHICLE_TWIN_IOU - 1) * (found.boxes[ranked, 2:] - corners).max(axis=1)
-    better_ranks, worse_ranks = near_pairs(corners, reaches, corners)
-    better = ranked[better_ranks]
-    worse = ranked[worse_ranks]
-    is_candidate = (better_ranks < worse_ranks) & (classes[better] != classes[worse])
-    if not is_candidate.any():
+    corners = found.boxes[:, :2]
+    sides = found.boxes[:, 2:] - corners
+    better, worse = near_pairs(corners, (1 / _VEHICLE_TWIN_IOU - 1) * np.maximum(sides[:, 0], sides[:, 1]), corners)
+    if len(better) == len(found):  # each box is near only itself
         return {}
-    better = better[is_candidate]
-    worse = worse[is_candidate]
+    ranks = np.argsort(-found.scores, kind="stable").argsort()  # another detector's boxes may come in any order
+    candidates = np.flatnonzero((ranks[better] < ranks[worse]) & (classes[better] != classes[worse]))
+    if not len(candidates):
+        return {}
+    candidates = candidates[ranks[better[candidates]].argsort(kind="stable")]
+    better = better[candidates]
+    worse = worse[candidates]
     overlaps = iou(found.boxes[better], found.boxes[worse])
     is_twin = overlaps > _TWIN_IOU
     are_vehicles = np.array([is_vehicle(class_index, found.names) for class_index in classes.tolist()])

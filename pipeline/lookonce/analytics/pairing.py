@@ -20,8 +20,8 @@ def near_pairs(points: NDArray[Any], reaches: NDArray[Any], others: NDArray[Any]
     The pairs are sorted by the index in `points`.
     """
     if len(points) * len(others) <= _TINY_TABLE:
-        distances = np.abs(points[:, None] - others)
-        rows, columns = np.nonzero(np.maximum(distances[..., 0], distances[..., 1]) <= reaches[:, None])
+        distances = np.maximum(np.abs(points[:, :1] - others[:, 0]), np.abs(points[:, 1:2] - others[:, 1]))
+        rows, columns = (distances <= reaches[:, None]).nonzero()
         return rows, columns
     order = others[:, 0].argsort()
     xs = others[order, 0]
@@ -30,15 +30,17 @@ def near_pairs(points: NDArray[Any], reaches: NDArray[Any], others: NDArray[Any]
     rows = np.arange(len(points)).repeat(counts)
     first_pairs = counts.cumsum() - counts
     columns = order[np.arange(len(rows)) + (starts - first_pairs).repeat(counts)]
-    is_near = np.abs(points[rows, 1] - others[columns, 1]) <= reaches[rows]
+    is_near = np.abs(points[:, 1][rows] - others[:, 1][columns]) <= reaches[rows]
     return rows[is_near], columns[is_near]
 
 
 def cheapest_pairs(rows: NDArray[np.intp], columns: NDArray[np.intp], costs: NDArray[Any], unpaired: float) -> Pairs:
     """Choose among the offered pairs those with the least total cost, and no row or column twice.
 
-    A row that is left over costs `unpaired`.
+    A row that is left over costs `unpaired`, and every offered pair must cost less.
     """
+    if len(rows) <= _TINY_TABLE and len(rows) == len(set(rows.tolist())) == len(set(columns.tolist())):
+        return rows, columns  # no two pairs compete, as in most frames of most scenes
     row_count = rows.max(initial=0) + 1
     column_count = columns.max(initial=0) + 1
     if row_count * column_count <= _SMALL_TABLE:

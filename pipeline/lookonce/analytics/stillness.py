@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from lookonce.analytics.background import HISTORY_SECONDS, Background, changed_surroundings, likeness
-from lookonce.analytics.box_motion import distances
+from lookonce.analytics.box_motion import distance_moved
 from lookonce.analytics.kinds import is_living
 from lookonce.analytics.track import Box, Track, next_tick, overlap
 from lookonce_engines.core.detections import NO_TRACK
@@ -49,8 +49,8 @@ class Stillness:
         """
         mismatched = set()
         suspects = []
-        travelled = self._distances([track.resting_box for track in tracks], boxes)
-        for track, box, distance in zip(tracks, boxes, travelled, strict=True):
+        for track, box in zip(tracks, boxes, strict=True):
+            distance = distance_moved(track.resting_box, box, self._background.size)
             if distance < _MOVED:
                 if not track.is_settled:
                     self._stay(track, box, time)
@@ -110,7 +110,7 @@ class Stillness:
         are_there = (likeness(remembered, current) > _STILL_THERE).tolist()
         are_hidden = (changed_surroundings(remembered, current) > _HIDDEN_SHARE).tolist()
         updated = remembered + _PATCH_GAIN * (current - remembered)
-        shuffles = self._distances([track.patch_box for track in still], [track.box for track in still])
+        shuffles = [distance_moved(track.patch_box, track.box, self._background.size) for track in still]
         hidden_since = {}
         for track, patch, is_there, is_hidden, shuffle in zip(
             still, updated, are_there, are_hidden, shuffles, strict=True
@@ -137,7 +137,7 @@ class Stillness:
 
     def _stays_behind(self, track: Track, box: Box) -> bool:
         """Say whether the pixels still show the object where it came to rest, although this box is elsewhere."""
-        return self.is_at_rest(track) and self._distances([track.patch_box], [box])[0] >= _MOVED
+        return self.is_at_rest(track) and distance_moved(track.patch_box, box, self._background.size) >= _MOVED
 
     def _has_hopped(self, track: Track, box: Box, names: Sequence[str]) -> bool:
         """Say whether the track of a thing that has never moved has jumped to another that was there all along.
@@ -165,9 +165,6 @@ class Stillness:
         if track.patch is not None:
             self._vacated.append((time, track.resting_box))
         track.move_to(box, time)
-
-    def _distances(self, before: Sequence[Box], after: Sequence[Box]) -> list[float]:
-        return list(distances(before, after, self._background.size).tolist())
 
 
 def _may_have_walked_in(track: Track, names: Sequence[str], time: float) -> bool:

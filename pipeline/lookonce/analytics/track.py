@@ -76,7 +76,8 @@ class Track:
             self.last_hit = time
             self.hits += 1
             self.total_score += score
-            self.best_score = max(self.best_score, score)
+            if score > self.best_score:
+                self.best_score = score
 
     def verify(self, time: float) -> None:
         """Record that the object is present at this time, as shown by a detection or by its pixels."""
@@ -133,7 +134,7 @@ class Track:
     def _add_votes(self, class_index: int, weight: float) -> None:
         votes = self.votes
         votes[class_index] = votes.get(class_index, 0.0) + weight
-        if votes[class_index] > votes.get(self.class_index, 0.0):
+        if class_index != self.class_index and votes[class_index] > votes.get(self.class_index, 0.0):
             self.class_index = class_index
 
 
@@ -147,7 +148,8 @@ def next_tick(time: float, period: float) -> float:
 
 def box_size(box: Box) -> float:
     """Return the square root of a box's area, which is the unit of every distance that depends on an object's size."""
-    return math.sqrt(max((box[2] - box[0]) * (box[3] - box[1]), 1.0))
+    area = (box[2] - box[0]) * (box[3] - box[1])
+    return math.sqrt(area) if area > 1 else 1.0
 
 
 def centre(box: Box) -> tuple[float, float]:

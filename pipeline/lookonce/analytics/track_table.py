@@ -24,10 +24,12 @@ class TrackTable:
         self.filters = KalmanFilters()
         self.colours = np.zeros((0, HISTOGRAM_LENGTH), np.float32)
 
-    def add(self, tracks: Sequence[Track], measurements: Doubles, variances: Doubles, colours: Floats) -> None:
+    def add(self, tracks: Sequence[Track], measurements: Doubles, variances: Doubles, colours: Floats | None) -> None:
         """Append a row for each of these tracks. The arrays have one row for each, as `Observations` has them."""
         self.tracks += tracks
         self.filters.add(measurements, variances)
+        if colours is None:
+            colours = np.zeros((len(tracks), HISTOGRAM_LENGTH), np.float32)
         self.colours = np.concatenate((self.colours, colours))
 
     def add_at_rest(self, tracks: Sequence[Track]) -> None:
@@ -35,7 +37,7 @@ class TrackTable:
         rows = len(self.tracks) + np.arange(len(tracks))
         measurements = to_measurements(np.array([track.box for track in tracks], np.float32).reshape(-1, 4))
         variances = jitter(measurements, np.ones(len(tracks), np.float32))
-        self.add(tracks, measurements, variances, np.zeros((len(tracks), HISTOGRAM_LENGTH), np.float32))
+        self.add(tracks, measurements, variances, colours=None)
         self.filters.hold(rows, measurements)
 
     def keep_only(self, is_wanted: Callable[[Track], bool]) -> None:
@@ -51,11 +53,14 @@ class TrackTable:
         `seconds` is the time since the last update. A box with a low score often covers two objects, so its colours
         count less.
         """
-        self.filters.correct(rows, seen.measurements[columns], seen.variances[columns])
-        rates = 1 / _COLOUR_SECONDS + self.filters.speeds(rows) / _COLOUR_SIZES
+        self.filters.correct(rows, seen.measurements.take(columns, axis=0), seen.variances.take(columns, axis=0))
+        if seen.colours is None:
+            return
+        rates = 1 / _COLOUR_SECONDS + self.filters.speeds[rows] / _COLOUR_SIZES
         gains = (np.minimum(seconds * rates, 0.5) * np.square(seen.found.scores[columns]))[:, None]
-        colours = self.colours[rows]
-        self.colours[rows] = colours + gains * (seen.colours[columns] - colours)
+        colours = self.colours.take(rows, axis=0)
+        colours += gains.astype(np.float32) * (seen.colours.take(columns, axis=0) - colours)
+        self.colours[rows] = colours
 
     def differ_in_colour(self, first: Track, second: Track) -> bool:
         """Say whether two tracks' colours are too different to be those of one person."""

@@ -6,7 +6,6 @@ the tracks that have been missed for too long (`expiry`). The package's docstrin
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -24,10 +23,10 @@ from lookonce.analytics.kalman import Rows, to_boxes
 from lookonce.analytics.kinds import is_living
 from lookonce.analytics.observations import Observations, observe
 from lookonce.analytics.stillness import Stillness
-from lookonce.analytics.track import Track
+from lookonce.analytics.track import Box, Track
 from lookonce.analytics.track_table import TrackTable
 from lookonce_engines.core.detections import NO_TRACK, Detections
-from lookonce_engines.core.geometry import Floats, Pixels
+from lookonce_engines.core.geometry import Pixels
 from lookonce_engines.core.pictures import Picture
 
 _HANDOVER_HITS = 2  # detections before a new track may take over the id of an older one
@@ -96,7 +95,7 @@ class MultiTracker:
         if ended := handle_missed(self._table, time, self.background.size):
             self.keep_only(lambda track: track not in ended)
         self.background.end_frame(time)
-        return self._result(seen, boxes, owners)
+        return self._result(seen, owners)
 
     def confirm_before_gap(self, time: float) -> list[Track]:
         """Give ids to the last result's high-scoring new objects if the result at `time` is sparse, and return them.
@@ -179,27 +178,27 @@ class MultiTracker:
         self._is_interrupted = False
         return seconds
 
-    def _steadied_boxes(self, rows: Rows, columns: Rows, seen: Observations) -> Floats:
-        """Return the detections' boxes, each replaced by its Kalman filter's estimate if it has a track."""
-        boxes = seen.found.boxes.copy()
-        boxes[columns] = to_boxes(self._table.filters.values[rows])
-        size = self.background.size
-        boxes = boxes.clip(0, np.array(size * 2, np.float32) if size else None)
-        is_empty = (boxes[:, 2:] <= boxes[:, :2]).any(axis=1, keepdims=True)
-        return np.where(is_empty, seen.found.boxes, boxes)
+    def _steadied_boxes(self, rows: Rows, columns: Rows, seen: Observations) -> list[Box]:
+        """Return the Kalman filter's estimate for each pair, or the detection's own box if that is out of the picture."""
+        estimates = np.maximum(to_boxes(self._table.filters.values.take(rows, axis=0)), 0)
+        if size := self.background.size:
+            estimates = np.minimum(estimates, size * 2)
+        pairs = zip(estimates.astype(np.float32).tolist(), columns.tolist(), strict=True)
+        return [
+            box if box[0] < box[2] and box[1] < box[3] else seen.found.boxes[column].tolist() for box, column in pairs
+        ]
 
     def _continue_tracks(
-        self, rows: Rows, columns: Rows, seen: Observations, boxes: Floats, time: float
+        self, rows: Rows, columns: Rows, seen: Observations, boxes: Sequence[Box], time: float
     ) -> dict[int, Track]:
         """Record each matched detection in its track, and return those tracks by their detections' indices."""
         tracks = [self._table.tracks[row] for row in rows.tolist()]
-        new_boxes = boxes[columns].tolist()
-        mismatched = self._stillness.follow(tracks, new_boxes, seen.found.names, time)
+        mismatched = self._stillness.follow(tracks, boxes, seen.found.names, time)
         scores = seen.found.scores.tolist()
         classes = seen.found.classes.tolist()
         are_weak = seen.is_weak.tolist()
         owners = {}
-        for track, box, column in zip(tracks, new_boxes, columns.tolist(), strict=True):
+        for track, box, column in zip(tracks, boxes, columns.tolist(), strict=True):
             if track not in mismatched:
                 track.see(box, scores[column], time, are_weak[column])
                 track.vote(classes[column], scores[column])
@@ -208,7 +207,7 @@ class MultiTracker:
 
     def _start_tracks(self, owners: dict[int, Track], seen: Observations, time: float) -> None:
         """Start a track for each detection that is not weak and has none in `owners`, and add it to `owners`."""
-        new = [column for column in np.flatnonzero(~seen.is_weak).tolist() if column not in owners]
+        new = [column for column, is_weak in enumerate(seen.is_weak.tolist()) if not (is_weak or column in owners)]
         if not new:
             return
         for column in new:
@@ -218,7 +217,8 @@ class MultiTracker:
             track.vote(track.class_index, score)
             owners[column] = track
         tracks = [owners[column] for column in new]
-        self._table.add(tracks, seen.measurements[new], seen.variances[new], seen.colours[new])
+        colours = None if seen.colours is None else seen.colours[new]
+        self._table.add(tracks, seen.measurements[new], seen.variances[new], colours)
 
     def _confirm(self, owners: dict[int, Track], names: Sequence[str], time: float) -> None:
         """Give ids to the detected tracks that lack one.
@@ -260,16 +260,19 @@ class MultiTracker:
         self.next_id += 1
         self.alive[track.id] = track
 
-    def _result(self, seen: Observations, boxes: Floats, owners: dict[int, Track]) -> Detections:
+    def _result(self, seen: Observations, owners: dict[int, Track]) -> Detections:
         """Set `visible`, and return the detections with their tracks' ids, labels and boxes."""
         columns = sorted(column for column, track in owners.items() if track.id != NO_TRACK)
         self.visible = [owners[column] for column in columns]
-        ids = np.full(len(boxes), NO_TRACK)
-        ids[columns] = [track.id for track in self.visible]
-        classes = seen.found.classes.copy()
-        classes[columns] = [track.class_index for track in self.visible]
-        has_id = ids != NO_TRACK
-        boxes = np.where(has_id[:, None], boxes, seen.found.boxes)
-        result = replace(seen.found, boxes=boxes, classes=classes, tracks=ids)
-        is_shown = has_id | ~seen.is_weak
-        return result if is_shown.all() else result[is_shown]
+        found = seen.found
+        ids = [NO_TRACK] * len(found)
+        classes = found.classes.tolist()
+        boxes = found.boxes.tolist()
+        for column, track in zip(columns, self.visible, strict=True):
+            ids[column] = track.id
+            classes[column] = track.class_index
+            boxes[column] = track.box
+        result = Detections(boxes, found.scores, np.array(classes, np.int32), found.names, found.tree, ids)
+        if len(columns) == len(found):
+            return result
+        return result[(result.tracks != NO_TRACK) | ~seen.is_weak]

@@ -1,6 +1,6 @@
 """Checks the arrays that a program gives as pictures, and lets them stand in for decoded frames."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, cast
 
 import cv2
@@ -9,11 +9,10 @@ from typing_extensions import override
 
 from lookonce.media.yuv import ColourSpace, Orientation, YuvPicture
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.geometry import Pixels, Rectangle, Size
+from lookonce_engines.core.geometry import Floats, Pixels, Rectangle, Size
 from lookonce_engines.core.pictures import StillPicture
 
 _USUAL_COLOURS = ColourSpace()
-_BGR_COLUMNS = [2, 1, 0, 3]  # of a matrix that takes (r, g, b, 1)
 
 
 def as_bgr(image: Any, subject: str = "A picture") -> Pixels:
@@ -34,7 +33,13 @@ def as_bgr(image: Any, subject: str = "A picture") -> Pixels:
 
 def to_planes(bgr: Pixels, colours: ColourSpace = _USUAL_COLOURS) -> tuple[Pixels, ...]:
     """Return the Y, U and V of BGR pixels, each at full size."""
-    return cast(tuple[Pixels, ...], cv2.split(cv2.transform(bgr, colours.from_rgb[:, _BGR_COLUMNS])))
+    return cast(tuple[Pixels, ...], cv2.split(cv2.transform(bgr, _from_bgr(colours))))
+
+
+@cache
+def _from_bgr(colours: ColourSpace) -> Floats:
+    """Return the (3, 4) matrix that turns (b, g, r, 1) into (y, u, v)."""
+    return np.ascontiguousarray(colours.from_rgb[:, [2, 1, 0, 3]], np.float32)
 
 
 class ArrayPicture(YuvPicture):

@@ -1,6 +1,7 @@
 """Lines, rectangles and text, drawn in the same way on a BGR picture and straight on YUV planes."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -23,7 +24,7 @@ _WHITE = (255, 255, 255)
 # By how many bits a coordinate is shifted for each plane. In YUV 4:2:0, U and V have half the width and height.
 _PLANE_SHIFTS = (0, 1, 1)
 # The columns of (left, top, right, bottom) that give a rectangle's four corners.
-_CORNER_COLUMNS = ((0, 1), (2, 1), (2, 3), (0, 3))
+_CORNER_COLUMNS = np.array(((0, 1), (2, 1), (2, 3), (0, 3)))
 
 
 class Canvas:
@@ -33,6 +34,7 @@ class Canvas:
         self.planes = planes
         self.colours = colours
         self.size = Size(planes[0].shape[1], planes[0].shape[0])
+        self._font_scale = max(_LEAST_FONT_SCALE, max(self.size) / _SIDE_AT_FONT_SCALE_1)
 
     def fill(self, colour: Rgb) -> None:
         """Paint the whole canvas in one colour."""
@@ -44,31 +46,40 @@ class Canvas:
         for plane, value, shift in self._layers(colour):
             cv2.polylines(plane, lines, is_closed, value, max(2, width >> shift), shift=shift)
 
-    def outline(self, boxes: Points, colour: Rgb, width: int) -> None:
-        """Draw the edges of (n, 4) boxes, whose left, top, right and bottom are all even.
+    def outline(self, boxes: Points, colours: Sequence[Rgb], width: int) -> None:
+        """Draw the edges of (n, 4) boxes, each in its colour. Their left, top, right and bottom must all be even.
 
-        An edge is made of thin rectangles inside one another, which are sharp and take one call for all boxes.
+        An edge is made of thin rectangles inside one another, which are sharp and take one call for each colour.
         """
-        for plane, value, shift in self._layers(colour):
-            outermost = (boxes >> shift) - (0, 0, 1, 1)
-            steps_inwards = np.arange(width >> shift)[:, None, None] * (1, 1, -1, -1)
-            rectangles = (outermost + steps_inwards).reshape(-1, 4).astype(np.int32)
-            cv2.polylines(plane, rectangles.take(_CORNER_COLUMNS, axis=1), True, value, 1, cv2.LINE_4)
+        rows_by_colour = defaultdict[Rgb, list[int]](list)
+        for row, colour in enumerate(colours):
+            rows_by_colour[colour].append(row)
+        corners = boxes.take(_CORNER_COLUMNS, axis=1)[:, None]
+        for colour, rows in rows_by_colour.items():
+            for plane, value, shift in self._layers(colour):
+                rectangles = (corners.take(rows, axis=0) >> shift) + _steps_inwards(width >> shift)
+                cv2.polylines(plane, rectangles.reshape(-1, 4, 2), True, value, 1, cv2.LINE_4)
 
     def label(self, text: str, corner: Sequence[int], colour: Rgb) -> None:
         """Write text on a coloured ground, above and right of the even point `corner`, or as near as fits."""
-        font_scale = max(_LEAST_FONT_SCALE, max(self.size) / _SIDE_AT_FONT_SCALE_1)
-        label_planes = _rendered_label(text, colour, font_scale, self.colours)
+        label_planes = _rendered_label(text, colour, self._font_scale, self.colours)
         height, width = label_planes[0].shape[:2]
         left = max(0, min(corner[0], self.size.width - width))
         top = max(0, corner[1] - height)
         for plane, pixels, shift in zip(self.planes, label_planes, _PLANE_SHIFTS, strict=False):
             region = plane[top >> shift : (top + height) >> shift, left >> shift : (left + width) >> shift]
-            region[:] = pixels[: region.shape[0], : region.shape[1]]
+            region[...] = pixels if region.shape == pixels.shape else pixels[: region.shape[0], : region.shape[1]]
 
     def _layers(self, colour: Rgb) -> Iterator[tuple[Pixels, Sequence[int], int]]:
         """Return each plane with the colour's value in it, and the shift of its coordinates."""
         return zip(self.planes, _plane_values(colour, self.colours), _PLANE_SHIFTS, strict=False)
+
+
+@functools.cache
+def _steps_inwards(width: int) -> Points:
+    """Return what to add to a box's four corners to get each of `width` rectangles just inside it, as (width, 4, 2)."""
+    steps = np.arange(width)[:, None] * (1, 1, -1, -1) - (0, 0, 1, 1)
+    return np.asarray(steps.take(_CORNER_COLUMNS, axis=1), np.int32)
 
 
 @functools.lru_cache(_KEPT_LABELS)

@@ -5,8 +5,8 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import cast
 
 import cv2
@@ -15,11 +15,13 @@ import numpy as np
 from lookonce.media.canvas import Canvas, Points
 from lookonce.media.frames import Overlay, Rgb, Stroke
 from lookonce_engines.core.detections import NO_TRACK, Detections
-from lookonce_engines.core.geometry import Pixels, Placement, Size, place
+from lookonce_engines.core.geometry import Floats, Pixels, Placement, Size, place
 from lookonce_engines.core.pictures import Picture
 
 _GOLDEN_RATIO = 0.618034  # steps of this part of a circle never come close to where they have just been
 _PIXELS_PER_LINE_STEP = 1100  # lines get two pixels wider for each so many of the canvas's longer side
+
+_Mapping = Callable[[Floats], Floats]  # of (n, 2) points, from the overlay's pixels to the canvas's
 
 
 def annotated(picture: Picture, overlay: Overlay, within: Size | None = None) -> Pixels:
@@ -50,11 +52,11 @@ def draw(canvas: Canvas, overlay: Overlay, placement: Placement) -> None:
 
     Things of one colour are drawn in one call, since a crowd would otherwise spend its time on calls.
     """
-    placement = replace(placement, picture=overlay.size)
+    to_canvas = _mapping_for(overlay.size, placement)
     line_width = 2 * max(1, round(max(canvas.size) / _PIXELS_PER_LINE_STEP))
     if overlay.strokes:
-        _draw_strokes(canvas, overlay.strokes, placement, line_width)
-    _draw_detections(canvas, overlay.detections, placement, line_width)
+        _draw_strokes(canvas, overlay.strokes, to_canvas, line_width)
+    _draw_detections(canvas, overlay.detections, to_canvas, line_width)
 
 
 @functools.cache
@@ -66,14 +68,14 @@ def class_colour(index: int) -> Rgb:
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
-def _draw_detections(canvas: Canvas, found: Detections, placement: Placement, line_width: int) -> None:
+def _draw_detections(canvas: Canvas, found: Detections, to_canvas: _Mapping, line_width: int) -> None:
     # Corners are rounded to even numbers, so that the edges in the planes of half the size coincide with the others.
-    corners = (placement.to_canvas(found.boxes) / 2).round().astype(np.int32) * 2
-    for index in np.unique(found.classes).tolist():
-        canvas.outline(corners[found.classes == index], class_colour(index), line_width)
+    corners = np.rint(to_canvas(found.boxes.reshape(-1, 2)) / 2).astype(np.int32).reshape(-1, 4) * 2
+    classes = found.classes.tolist()
+    canvas.outline(corners, [class_colour(index) for index in classes], line_width)
     tracks = [NO_TRACK] * len(found) if found.tracks is None else found.tracks.tolist()
     speeds = [math.nan] * len(found) if found.speeds is None else found.speeds.tolist()
-    labels = zip(corners.tolist(), found.classes.tolist(), found.scores.tolist(), tracks, speeds, strict=True)
+    labels = zip(corners.tolist(), classes, found.scores.tolist(), tracks, speeds, strict=True)
     for corner, index, score, track, speed in reversed(list(labels)):  # the surest ends up on top
         text = f"{found.names[index]} {score:.2f}" if track == NO_TRACK else f"{found.names[index]} #{track}"
         if not math.isnan(speed):
@@ -81,8 +83,8 @@ def _draw_detections(canvas: Canvas, found: Detections, placement: Placement, li
         canvas.label(text, corner, class_colour(index))
 
 
-def _draw_strokes(canvas: Canvas, strokes: Sequence[Stroke], placement: Placement, line_width: int) -> None:
-    lines = _lines_on_canvas(strokes, placement)
+def _draw_strokes(canvas: Canvas, strokes: Sequence[Stroke], to_canvas: _Mapping, line_width: int) -> None:
+    lines = _lines_on_canvas(strokes, to_canvas)
     lines_by_style = defaultdict[tuple[bool, Rgb], list[Points]](list)
     for stroke, line in zip(strokes, lines, strict=True):
         lines_by_style[stroke.is_closed, stroke.colour].append(line)
@@ -90,19 +92,29 @@ def _draw_strokes(canvas: Canvas, strokes: Sequence[Stroke], placement: Placemen
         canvas.trace(group, is_closed, colour, line_width)
     for stroke, line in zip(strokes, lines, strict=True):
         if stroke.label:
-            highest_point = line[line[:, 1].argmin()]
-            canvas.label(stroke.label, (highest_point // 2 * 2).tolist(), stroke.colour)
+            x, y = min(line.tolist(), key=itemgetter(1))  # the highest point
+            canvas.label(stroke.label, (x // 2 * 2, y // 2 * 2), stroke.colour)
 
 
-def _lines_on_canvas(strokes: Sequence[Stroke], placement: Placement) -> list[Points]:
+def _lines_on_canvas(strokes: Sequence[Stroke], to_canvas: _Mapping) -> list[Points]:
     """Return the (n, 2) points of each stroke in the canvas's pixels. All strokes are converted in one array."""
-    given = np.array([point for stroke in strokes for point in stroke.points], np.float32)
-    as_boxes = np.tile(given, 2)  # a placement converts boxes
-    points = placement.to_canvas(as_boxes)[:, :2].round().astype(np.int32)
-    starts = np.cumsum([0, *(len(stroke.points) for stroke in strokes)])
+    given = [stroke.points for stroke in strokes]
+    points = np.rint(to_canvas(np.concatenate(given, dtype=np.float32))).astype(np.int32)
+    starts = list(itertools.accumulate(map(len, given), initial=0))
     # Most of a slow object's trail is one point again and again, and each would cost a disc.
-    has_moved = np.asarray(np.diff(points, axis=0, prepend=-1).any(axis=1))
+    as_numbers = points.view(np.int64).ravel()
+    has_moved = np.empty(len(points), bool)
+    has_moved[1:] = as_numbers[1:] != as_numbers[:-1]
     has_moved[starts[:-1]] = True
-    kept_points = points[has_moved]
-    kept_starts = np.append(0, has_moved.cumsum())[starts].tolist()
-    return [kept_points[start:end] for start, end in itertools.pairwise(kept_starts)]
+    (kept,) = has_moved.nonzero()
+    kept_points = points.take(kept, axis=0)
+    return [kept_points[start:end] for start, end in itertools.pairwise(kept.searchsorted(starts).tolist())]
+
+
+def _mapping_for(size: Size, placement: Placement) -> _Mapping:
+    """Return the mapping from a picture of this size to its place on the canvas."""
+    offset = placement.left, placement.top
+    if size == placement.inner and offset == (0, 0):
+        return lambda points: points
+    scale = np.divide(placement.inner, size)
+    return lambda points: np.asarray(points * scale + offset, np.float32)
