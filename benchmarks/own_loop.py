@@ -63,7 +63,7 @@ def with_lookonce(draws_everything):
 
 
 def with_supervision(draws_everything):
-    """Do the same with supervision's defaults, and with ByteTrack from `trackers`, to which supervision has moved it."""
+    """Do the same with supervision's defaults. Its ByteTrack has moved to the package `trackers`."""
     import supervision as sv
     import trackers
 
@@ -147,9 +147,8 @@ def frames(model, limit=200):
             results = [(result.detections.tracks.tolist(), result.events) for result in pipeline]
             rates[name].append(pipeline.stats["fps"])
             kinds = Counter(event["type"] for _, events in results for event in events)
-            outcomes[name] = (
-                f"{max(max(tracks, default=0) for tracks, _ in results)} ids, {dict(sorted(kinds.items()))}"
-            )
+            ids = max(max(tracks, default=0) for tracks, _ in results)
+            outcomes[name] = f"{ids} ids, {dict(sorted(kinds.items()))}"
         for name, outcome in outcomes.items():
             rate = statistics.median(rates[name])
             print(f"{video.name}, {name}: {rate:.0f} FPS, {rate / statistics.median(rates['the file']):.0%}; {outcome}")
@@ -167,9 +166,8 @@ def batches(model):
             calls[index]()
             times[index].append(time.perf_counter() - start)
         together, singly = (len(crops) / statistics.median(each[1:]) for each in times)  # the first loads an engine
-        print(
-            f"{type(network).__name__}: {together:.0f} crops a second, and {singly:.0f} singly: {together / singly:.2f}x"
-        )
+        name = type(network).__name__
+        print(f"{name}: {together:.0f} crops a second, and {singly:.0f} singly: {together / singly:.2f}x")
 
 
 TRIALS = {"tracking": tracking, "frames": frames, "batches": batches}

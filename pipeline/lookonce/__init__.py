@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from lookonce_engines.core.errors import InputError, LookonceError, RunError
 
 __all__ = [
+    "Classification",
+    "Classifier",
     "Detections",
     "Detector",
     "InputError",
@@ -18,6 +20,8 @@ __all__ = [
 ]
 
 _MODULE_OF = {
+    "Classification": "lookonce_engines.inference.classifier",
+    "Classifier": "lookonce.classifier",
     "Detections": "lookonce_engines.core.detections",
     "Detector": "lookonce.detector",
     "Pipeline": "lookonce.pipeline",
@@ -27,12 +31,14 @@ _MODULE_OF = {
 }
 
 if TYPE_CHECKING:
+    from lookonce.classifier import Classifier
     from lookonce.detector import Detector
     from lookonce.drawing import annotate
     from lookonce.pipeline import Pipeline
     from lookonce.result import Result
     from lookonce.tracker import Tracker
     from lookonce_engines.core.detections import Detections
+    from lookonce_engines.inference.classifier import Classification
 else:  # hidden from type checkers, which would otherwise accept any mistyped name
 
     def __getattr__(name: str) -> object:

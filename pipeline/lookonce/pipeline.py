@@ -1,26 +1,41 @@
-"""Detection over videos, pictures, folders and cameras, for Python programs and for `lookonce run`."""
+"""Detects objects in videos, pictures, folders, cameras and a program's own frames. `lookonce run` uses it too."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+import asyncio
+import threading
+import weakref
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
 from lookonce.result import Result
-from lookonce.runtime.plan import plan_run
+from lookonce.runtime.async_results import AsyncResults
+from lookonce.runtime.base.health import Health
+from lookonce.runtime.opening import open_run
 from lookonce.runtime.result_stream import ResultStream
 from lookonce.runtime.run import Run
 from lookonce.settings.schema import RunSettings
 from lookonce.settings.settings_source import SettingsSource
+from lookonce.sources.own.async_items import AsyncItems
+from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError, LookonceError, RunError
+from lookonce_engines.core.geometry import Pixels
+from lookonce_engines.core.text.keywords import errors_with_keywords
 
 SourceName = str | int | Path | Mapping[str, Any]
+OwnFrame = Pixels | tuple[Pixels, float]  # BGR, perhaps with its time in seconds
+
+_CLOSED = "This Pipeline has been closed. Make a new one to run again."
 
 
 class Pipeline:
-    """Detects objects in videos, pictures, folders and cameras. Iterate over it for each `Result`.
+    """Detects objects in videos, pictures, folders, cameras or an iterable of frames. Iterate for each `Result`.
 
-    The keywords are the flags of `lookonce run`. Bad settings and files raise `InputError` here; the threads start
-    when the `with` block or the iteration does.
+    The keywords are the flags of `lookonce run`, and for own frames `fps` and `name`. A `step` gets each frame's
+    `Result` before the tracker does; it may return other detections, and draw on the result's `image`.
+
+    Bad settings and files raise `InputError` here, and the threads start when the `with` block or the iteration does.
+    Inside an event loop, which must not wait for a model to load, all of that happens on entering the block.
 
         with Pipeline("gate.mp4", classes=["person"]) as results:
             for result in results:
@@ -29,38 +44,42 @@ class Pipeline:
 
     def __init__(
         self,
-        sources: SourceName | Iterable[SourceName] | RunSettings | None = None,
+        sources: SourceName | Iterable[SourceName | OwnFrame] | AsyncIterable[OwnFrame] | RunSettings | None = None,
         *,
         config: str | Path | SettingsSource | None = None,
+        step: Callable[[Result], Detections | None] | None = None,
         **settings: Any,
     ) -> None:
-        if isinstance(sources, RunSettings):  # the command line has read them, and may say from where
-            source = config if isinstance(config, SettingsSource) else SettingsSource({})
-            self.settings = sources
-        else:
-            assert not isinstance(config, SettingsSource)
-            listed = list(sources) if isinstance(sources, Iterator) else sources  # they are read again after an edit
-            source = SettingsSource({"sources": listed, **settings}, config, are_flags=False)
-            self.settings = source.read(RunSettings)
-        if not self.settings.sources:
-            raise InputError("There is nothing to read. Name a video, a picture, a folder or a camera, or try `demo`.")
-        self._run = Run(plan_run(self.settings), source)
-        self._stream = ResultStream(self._run.may_be_last)
-        self.health = self._run.health
+        self._sources: Any = sources
+        self._config = config
+        self._keywords = {**settings, "step": step}
+        self._is_for_a_command = isinstance(sources, RunSettings)
+        self._stopping = threading.Event()
+        self._opening = threading.RLock()
+        self._opened: tuple[Run, ResultStream] | None = None
+        self._is_closed = False
+        self._async_results: AsyncResults | None = None
+        if not (_is_in_an_event_loop() or _is_only_async(sources)):
+            self._open()
 
     def __enter__(self) -> Self:
-        if self._run.is_closed:
-            raise LookonceError("This Pipeline has been closed. Make a new one to run again.")
-        if not self._run.has_started:
-            self._run.start()
+        run = self._run
+        if run.is_closed:
+            raise LookonceError(_CLOSED)
+        if not run.has_started:
+            with self._wording():
+                run.start()
         return self
 
     def __iter__(self) -> Iterator[Result]:
+        run, stream = self._open()
         with ExitStack() as stack:
-            if self._run.is_closed or not self._run.has_started:  # outside a `with` block, the loop stands in for one
+            if run.is_closed or not run.has_started:  # outside a `with` block, the loop stands in for one
                 stack.enter_context(self)
-            yield from self._stream.results(self._run.results())
+            yield from stream.results(run.results())
             self.close()
+            if (own_frames := run.plan.own_frames) and own_frames.error:
+                raise own_frames.error
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
@@ -69,22 +88,67 @@ class Pipeline:
             if kind is None:  # or else the caller's own error matters more
                 raise
 
+    async def __aenter__(self) -> Self:
+        if self._is_closed:
+            raise LookonceError(_CLOSED)
+        if self._async_results is None:
+            if isinstance(self._sources, AsyncIterable):
+                self._sources = AsyncItems(self._sources)
+            self._async_results = AsyncResults()
+            try:
+                await self._async_results.start(lambda: iter(self.__enter__()))
+            except BaseException as error:
+                await self.__aexit__(type(error))
+                raise
+        return self
+
+    def __aiter__(self) -> AsyncIterator[Result]:
+        if self._async_results is None or self._is_closed:
+            return self._results_without_a_block()
+        return self._async_results
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.stop()
+        results = self._async_results = self._async_results or AsyncResults()
+        reading = self._sources.task if isinstance(self._sources, AsyncItems) else None
+        await results.close(lambda: self.__exit__(kind), reading)
+
     def stop(self) -> None:
         """Read no further. Frames under way still give results. Any thread or signal handler may call this."""
-        self._run.stop()
+        self._stopping.set()
 
     def abort(self) -> None:
         """Drop the frames under way too. Recordings still get their ending."""
-        self._run.abort()
+        self.stop()
+        if self._opened:
+            self._run.abort()
 
     def close(self) -> None:
         """Stop, finish every output, and raise whatever went wrong. The end of the program does this too."""
-        self._run.close()
+        with self._opening:
+            self._is_closed = True
+        if self._opened:
+            with self._wording():
+                self._run.close()
+
+    async def aclose(self) -> None:
+        """Do as `close` does, without blocking the event loop."""
+        await self.__aexit__(None)
+
+    @property
+    def settings(self) -> RunSettings:
+        """Return the checked settings."""
+        return self._run.plan.settings
+
+    @property
+    def health(self) -> Health:
+        """Return the state of each camera, output, receiver and disk."""
+        return self._run.health
 
     @property
     def web_url(self) -> str | None:
         """Return the address of the web view, once the run has started."""
-        return self._run.outputs.web_url
+        return self._run.outputs.web_url if self._opened else None
 
     @property
     def expected_frames(self) -> int | None:
@@ -99,3 +163,42 @@ class Pipeline:
     def stats(self) -> dict[str, Any]:
         """Return the figures that `--stats` writes, so far."""
         return self._run.stats
+
+    @property
+    def _run(self) -> Run:
+        return self._open()[0]
+
+    def _open(self) -> tuple[Run, ResultStream]:
+        """Check the settings and load the model, unless that has been done."""
+        with self._opening:
+            if self._opened is None:
+                if self._is_closed:
+                    raise LookonceError(_CLOSED)
+                if _is_only_async(self._sources):
+                    raise InputError("Frames from an async iterable need `async with` and `async for`.")
+                with self._wording():
+                    run = open_run(self._sources, self._config, self._keywords, self._stopping)
+                if run.plan.own_frames:  # whose thread is running already
+                    weakref.finalize(self, run.plan.own_frames.close)
+                self._opened = run, ResultStream(run.may_be_last)
+            return self._opened
+
+    async def _results_without_a_block(self) -> AsyncIterator[Result]:
+        async with self:
+            async for result in self:
+                yield result
+
+    def _wording(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._is_for_a_command else errors_with_keywords()
+
+
+def _is_in_an_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _is_only_async(sources: object) -> bool:
+    return isinstance(sources, AsyncIterable) and not isinstance(sources, Iterable)

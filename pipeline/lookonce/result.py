@@ -1,4 +1,4 @@
-"""What a pipeline gives for each frame."""
+"""Defines what a pipeline gives for each frame."""
 
 import math
 from collections.abc import Sequence
@@ -60,6 +60,13 @@ class Result:
         for own, added in ((self.events, public_events(events)), (self.alerts, alerts_among(events))):
             place = 0 if first else len(own)
             own[place:place] = added
+
+    def to_pandas(self) -> Any:
+        """Return the detections as a `pandas.DataFrame`, with the source, frame and time in each row."""
+        table = self.detections.to_pandas()
+        for place, (name, value) in enumerate({"source": self.source, "frame": self.frame, "time": self.time}.items()):
+            table.insert(place, name, value)
+        return table
 
     def to_dict(self) -> dict[str, Any]:
         """Return the frame's line in a JSON Lines log."""

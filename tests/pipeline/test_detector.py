@@ -136,3 +136,6 @@ def test_no_run_imports_torch_or_openvinos_reporter(spotter, clip, empty_cache):
 def test_every_public_name_loads_and_no_other():
     assert [getattr(lookonce, name).__name__ for name in lookonce.__all__] == lookonce.__all__
     assert not hasattr(lookonce, "Detecter")
+    script = "import sys, lookonce; print(dir(lookonce), 'numpy' in sys.modules)"
+    listed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert listed == f"{lookonce.__all__} False\n"

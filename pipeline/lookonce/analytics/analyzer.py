@@ -162,13 +162,13 @@ class SourceAnalyzer:
             self._monitors.rearrange(self._monitors.areas, size, frame.time)
             self._outlines = self._monitors.strokes()
             self._tracker.background.size = size
-        if frame.measured and frame.detections.names is not self._monitors.selection.names:
-            self._monitors.set_names(frame.detections.names)
         self._time = frame.time
         if isinstance(frame, LiveFrame):
             self._clock_offset = frame.captured_at - frame.time
             if self._keeper and not self._has_begun:
                 events += self._events_for(self._keeper.restore(frame.time, frame.captured_at))
+        if frame.measured and frame.detections.names is not self._monitors.selection.names:
+            self._monitors.set_names(frame.detections.names)
         self._has_begun = True
         return events
 

@@ -36,7 +36,7 @@ def colour_histograms(picture: Picture, boxes: Floats) -> Floats:
     for steps, levels in zip(_BIN_STEPS, _sample_yuv(picture, xs, ys), strict=True):
         bins += steps.take(levels)
     counts = np.bincount(bins.ravel(), minlength=len(boxes) * HISTOGRAM_LENGTH)
-    return _ROOT_OF_SHARE.take(counts).reshape(len(boxes), -1)
+    return np.asarray(_ROOT_OF_SHARE.take(counts).reshape(len(boxes), -1))
 
 
 def colour_distances(first: Floats, second: Floats) -> Floats:
@@ -58,7 +58,7 @@ def _sample(pixels: Pixels, xs: Floats, ys: Floats) -> Pixels:
     rows = (ys * height).astype(np.intp)
     columns = (xs * width).astype(np.intp)
     if pixels.flags.c_contiguous:  # then one index will do, which is three times as quick
-        return pixels.reshape(height * width, *pixels.shape[2:]).take(rows * width + columns, axis=0)
+        return np.asarray(pixels.reshape(height * width, *pixels.shape[2:]).take(rows * width + columns, axis=0))
     return np.asarray(pixels[rows, columns])
 
 

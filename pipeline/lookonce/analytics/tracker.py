@@ -179,7 +179,7 @@ class MultiTracker:
         return seconds
 
     def _steadied_boxes(self, rows: Rows, columns: Rows, seen: Observations) -> list[Box]:
-        """Return the Kalman filter's estimate for each pair, or the detection's own box if that is out of the picture."""
+        """Return each pair's Kalman estimate or, if that has left the picture, its detection's own box."""
         estimates = np.maximum(to_boxes(self._table.filters.values.take(rows, axis=0)), 0)
         if size := self.background.size:
             estimates = np.minimum(estimates, size * 2)

@@ -19,7 +19,7 @@ TrainingSplitFlag = Annotated[str | None, typer.Option("--split", metavar="NAME"
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 
-_ONLY_IN_A_CONFIG = ("masks", "alerts")
+_WITHOUT_A_FLAG = ("masks", "alerts", "step")
 _REPEATED_FLAGS = {"zones": "--zone", "lines": "--line"}  # each use adds one entry to its setting
 _ConfigFlag = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings. Flags override it.")]
 
@@ -32,7 +32,7 @@ def with_settings(
     The fields in `arguments` become positional arguments instead. The decorated function takes the checked settings
     first, and then any flags of its own. A parameter named `settings_source` gets the `SettingsSource`.
     """
-    skipped = {*leave_out, *_ONLY_IN_A_CONFIG}
+    skipped = {*leave_out, *_WITHOUT_A_FLAG}
     fields = {name: field for name, field in schema.model_fields.items() if name not in skipped}
 
     def decorate(command: Command) -> Command:

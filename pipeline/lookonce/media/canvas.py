@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -58,7 +59,7 @@ class Canvas:
         for colour, rows in rows_by_colour.items():
             for plane, value, shift in self._layers(colour):
                 rectangles = (corners.take(rows, axis=0) >> shift) + _steps_inwards(width >> shift)
-                cv2.polylines(plane, rectangles.reshape(-1, 4, 2), True, value, 1, cv2.LINE_4)
+                cv2.polylines(plane, cast(Any, rectangles.reshape(-1, 4, 2)), True, value, 1, cv2.LINE_4)
 
     def label(self, text: str, corner: Sequence[int], colour: Rgb) -> None:
         """Write text on a coloured ground, above and right of the even point `corner`, or as near as fits."""

@@ -10,7 +10,8 @@ class Source:
 
     def __init__(self, name: str) -> None:
         self.name = name  # for messages, events and the page; it never holds a password
-        self.started_at: float | None = None  # the Unix time of a video's first frame, if the user has given it
+        self.started_at: float | None = None  # the Unix time at which a video's clock is at 0, if that is known
+        self.first_time = 0.0  # on that clock; only a program's own frames can begin at another
 
     def __str__(self) -> str:
         return self.name

@@ -38,6 +38,15 @@ def require_detector(model: Model) -> None:
         raise InputError(f"{model.path} is a classifier and finds no boxes. Use `lookonce classify`.")
 
 
+def classifier_engines(settings: ModelSettings, low_latency: bool) -> EnginePool:
+    """Open the classifier that the settings name, and return its engines, of which none is loaded yet."""
+    model = model_for(settings)
+    if model.info.task != "classify":
+        raise InputError(f"{model.path} is a detector. Use `lookonce run`.")
+    # No score passes a threshold of 1, so the engine never grows: it always has room for the top classes.
+    return EnginePool(open_backend(model, preferences_in(settings, low_latency)), threshold=1)
+
+
 def make_detector(
     settings: DetectorSettings,
     low_latency: bool,

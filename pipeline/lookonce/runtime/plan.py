@@ -1,11 +1,12 @@
 """Checks a run's settings against its files, its cameras and its models, before any thread starts."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from lookonce.analytics.labels import warn_of_mistyped_classes
 from lookonce.media.frames import Origin
 from lookonce.media.hardware import hardware_decoder
 from lookonce.runtime.cameras.models import CameraModels, ModelVersion, check_alert_classes, likeliest_input
@@ -20,6 +21,7 @@ from lookonce.sources.cameras.camera import MAX_CAMERAS
 from lookonce.sources.cameras.two_streams import camera_for
 from lookonce.sources.files.base import FileSource
 from lookonce.sources.files.finding import find_sources
+from lookonce.sources.own.frames import OwnFrames
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import USUAL_PICTURE
@@ -47,18 +49,26 @@ class RunPlan:
         """Say whether the run is for cameras. One without any source is, and waits for them."""
         return bool(self.cameras) or not self.files
 
+    @property
+    def own_frames(self) -> OwnFrames | None:
+        """Return the program's own frames, if they are the run's source."""
+        return next((source for source in self.files if isinstance(source, OwnFrames)), None)
 
-def plan_run(settings: RunSettings) -> RunPlan:
+
+def plan_run(
+    settings: RunSettings, stopping: threading.Event | None = None, own_frames: OwnFrames | None = None
+) -> RunPlan:
     """Check the settings, open the models and the first file, and return all that a `Run` needs to start.
 
-    Raises `InputError` for whatever cannot work.
+    `own_frames` take the place of the settings' one source. Raises `InputError` for whatever cannot work.
     """
     specs = camera_specs(settings.cameras, settings)
     camera_origins = check_cameras(specs, is_only_source=len(settings.sources) == 1)
     if settings.sources:
         warn_of_idle_settings(settings)
     names = [source for source in settings.sources if isinstance(source, str)]
-    files = find_sources(names, settings.record, settings.show, hardware_decoder(settings.decoder))
+    hardware = hardware_decoder(settings.decoder)
+    files = [own_frames] if own_frames else find_sources(names, settings.record, settings.show, hardware)
     for file in files:
         file.started_at = start_of(file.name, settings.start_time) if settings.start_time and file.is_video else None
     file_origins = [origin for source in files for origin in source.origins]
@@ -74,10 +84,12 @@ def plan_run(settings: RunSettings) -> RunPlan:
         model_files = [file for model in opened.values() for file in model.files]
         check_run_outputs(settings, targets.values(), [*(o.path for o in file_origins + camera_origins), *model_files])
         check_alert_classes(settings, [model.info for model in opened.values()])
+    if settings.step:  # which may give any label, so a name that no model has is no error
+        _warn_of_mistyped_classes(settings, opened.values())
     for spec in specs.values():
         camera_classes(spec.settings, settings, opened[models.version_of(spec.settings.model)].info)
 
-    stopping = threading.Event()
+    stopping = stopping or threading.Event()
     with ThreadPoolExecutor(1) as pool:  # FFmpeg opens the first file while the runtime is imported
         opening = pool.submit(Capture, files, settings, stopping) if files else None
         detector = _load_models(models, opened, settings, waits_for_builds=bool(files) and not specs)
@@ -87,6 +99,12 @@ def plan_run(settings: RunSettings) -> RunPlan:
     else:
         first_input = likeliest_input(detector)
     return RunPlan(settings, models, detector, first_input, specs, files, capture, targets if files else {}, stopping)
+
+
+def _warn_of_mistyped_classes(settings: RunSettings, models: Iterable[Model]) -> None:
+    of_areas = [name for owner in (settings, *settings.cameras) for name in owner.area_classes]
+    of_alerts = [name for rule in settings.alerts for name in rule.classes or ()]
+    warn_of_mistyped_classes(of_areas + of_alerts, [name for model in models for name in model.info.names])
 
 
 def _open_models(
@@ -109,7 +127,7 @@ def _load_models(
     detectors = []
     for version, model in opened.items():
         if version == models.runs_model:
-            class_numbers(settings.named_classes, model.info.names, model.info.tree)
+            class_numbers(settings.classes_needed_by(settings), model.info.names, model.info.tree)
             lowest_conf = min((camera.conf for camera in settings.cameras if camera.conf is not None), default=1)
             detectors.append(make_detector(settings, False, model, lowest_conf, waits_for_builds))
             models.add(version, detectors[-1])

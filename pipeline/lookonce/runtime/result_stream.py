@@ -6,20 +6,21 @@ from lookonce.events.event import Event, is_internal
 from lookonce.media.frames import Frame, LiveFrame, Notice, OutputItem, SourceEnd
 from lookonce.media.source import Source
 from lookonce.result import Result
+from lookonce.sources.own.frames import OwnFrames
 
 
 class ResultStream:
     """Turns the frames and frameless events that leave the last stage into the `Result`s of the caller's loop.
 
     A frame that may be its source's last is held back until the next item, so that it can carry the events of the
-    source's end. A running camera's frames cannot wait like that. When a camera goes down, its last picture is repeated
-    to carry those events.
+    source's end. A running camera's frames cannot wait like that. Nor can those of a program that is slow to give the
+    next, which may be waiting for this result. Their last picture is repeated to carry those events.
     """
 
     def __init__(self, may_be_last: Callable[[Frame], bool]) -> None:
         self._may_be_last = may_be_last
         self._held: dict[Source, Result] = {}
-        self._last_live_frames: dict[Source, LiveFrame] = {}
+        self._repeatable: dict[Source, Frame] = {}  # the last frame of each source that could not hold one back
         self._waiting: list[Event] = []  # for the next result of any source
 
     def results(self, items: Iterable[OutputItem]) -> Iterator[Result]:
@@ -33,17 +34,20 @@ class ResultStream:
                 yield from self._take_frame(item)
         for source in list(self._held):
             yield from self._release(source)
-        if self._waiting and self._last_live_frames:
-            yield self._with_waiting(Result.repeating(next(iter(self._last_live_frames.values()))))
+        if self._waiting and self._repeatable:
+            yield self._with_waiting(Result.repeating(next(iter(self._repeatable.values()))))
 
     def _take_frame(self, frame: Frame) -> Iterator[Result]:
         if isinstance(frame, LiveFrame):
-            self._last_live_frames[frame.source] = frame
+            self._repeatable[frame.source] = frame
         earlier = self._held.pop(frame.source, None)
         if earlier or self._may_be_last(frame):
             self._held[frame.source] = Result(frame)
             if earlier:
                 yield self._with_waiting(earlier)
+            if isinstance(frame.source, OwnFrames) and frame.source.stalls_after(frame):
+                self._repeatable[frame.source] = frame
+                yield from self._release(frame.source)
         else:
             yield self._with_waiting(Result(frame))
 
@@ -53,9 +57,9 @@ class ResultStream:
             return
         if held := self._held.get(notice.source):
             held.add_events(events)
-        elif notice.is_a_break and notice.source in self._last_live_frames:
+        elif notice.is_a_break and notice.source in self._repeatable:
             self._waiting += events
-            yield self._with_waiting(Result.repeating(self._last_live_frames[notice.source]))
+            yield self._with_waiting(Result.repeating(self._repeatable[notice.source]))
         else:
             self._waiting += events
 

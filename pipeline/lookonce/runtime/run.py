@@ -29,6 +29,7 @@ from lookonce.runtime.plan import RunPlan
 from lookonce.runtime.run_cameras import RunCameras
 from lookonce.runtime.stages.detect import DetectionStages
 from lookonce.runtime.stages.dispatch import Dispatcher
+from lookonce.runtime.stages.own_step import OwnStep
 from lookonce.runtime.stages.schedule import Scheduling
 from lookonce.runtime.statistics import RunStatistics
 from lookonce.runtime.videos import RunVideos
@@ -187,8 +188,10 @@ class Run:
         dispatcher = Dispatcher(observers, self.outputs.threads, self._results, alerter, counts, self._parts.blur)
         tracked = self._parts.analysis
         sources = None if plan.is_live else len(plan.files)
+        step = OwnStep(plan.settings.step, threads, self._detection_health) if plan.settings.step else None
         if tracked is None:
-            self._detection.start_nms(frames, sources, dispatcher.send, dispatcher.finish)
+            send = (lambda items: dispatcher.send(step.apply(items))) if step else dispatcher.send
+            self._detection.start_nms(frames, sources, send, dispatcher.finish)
             return
         # A run without tracking starts sooner without SciPy.
         from lookonce.analytics.analyzer import with_weak_detections
@@ -200,7 +203,7 @@ class Run:
         store = memory_store_for(plan.settings) if plan.cameras and publishes_here else None
         if store:
             self.health.add(store.health)
-        analysis = Analysis(self._options_of, self._selection_for, self._detection_health, store)
+        analysis = Analysis(self._options_of, self._selection_for, self._detection_health, store, step=step)
         analysis.start(threads, tracked, dispatcher)
 
     def _start_chores(self) -> None:
@@ -298,6 +301,8 @@ class Run:
             self.plan.models.close()
             if self.plan.capture:
                 self.plan.capture.close()
+            if self.plan.own_frames:
+                self.plan.own_frames.close()
             self.outputs.close()
             if self.has_started:
                 self.outputs.write_stats(self.stats)

@@ -1,6 +1,6 @@
 """The settings that flags, YAML files and Python keywords all fill. Their descriptions are the command line's help."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -170,9 +170,10 @@ class LabelSettings(ModelSettings):
 
 
 class ClassifySettings(LabelSettings):
-    """The settings of `classify`, which has no default model."""
+    """Holds the settings of `classify` and `Classifier`, which have no default model."""
 
     model: UserPath = setting(..., "NAME|FILE", "A zoo name such as resnet18, or a .weights or .onnx file.")
+    top: int = setting(5, "N", "How many classes to list.", ge=1, le=100)
 
 
 class DetectorSettings(LabelSettings):
@@ -254,6 +255,11 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
     duration: float | None = setting(
         None, "SECONDS", "Stop a video at this time on its own clock, and cameras after so long.", gt=0
     )
+    step: Callable[..., Any] | None = None  # a Python program's own work on each frame
+
+    def classes_needed_by(self, options: CameraOptions) -> list[str]:
+        """Return the classes that a source's model must have. With a `step`, areas may name any label."""
+        return list(options.blur or ()) if self.step else options.named_classes
 
     def check(self) -> None:
         """Refuse a web view that is open to all, a copy that would not be blurred, and alert rules that cannot work."""

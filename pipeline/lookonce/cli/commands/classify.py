@@ -27,27 +27,21 @@ log = logging.getLogger(__name__)
 def classify(
     settings: ClassifySettings,
     pictures: Annotated[list[str], typer.Argument(metavar="PICTURE", help="Pictures, and folders of them.")],
-    top: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="How many classes to list.")] = 5,
     as_json: JsonFlag = False,
 ) -> None:
     """Print the likeliest classes of each picture. Exit with 1 if some cannot be read, and with 2 if none can."""
-    from lookonce.runtime.models import model_for, preferences_in
+    from lookonce.runtime.models import classifier_engines
     from lookonce_engines.backends.engine import feeding_threads
-    from lookonce_engines.backends.registry import open_backend
     from lookonce_engines.core.concurrency.parallel import submit_ahead
     from lookonce_engines.core.pictures import read_picture
     from lookonce_engines.inference import classifier
-    from lookonce_engines.inference.pool import EnginePool
 
     origins = _find_pictures(pictures)
-    model = model_for(settings)
-    if model.info.task != "classify":
-        raise InputError(f"{model.path} is a detector. Use `lookonce run`.")
-    backend = open_backend(model, preferences_in(settings, low_latency=len(origins) == 1))
-    # No score passes a threshold of 1, so the engine never grows: it always has room for `top`.
-    with EnginePool(backend, threshold=1) as engines:
+    with classifier_engines(settings, low_latency=len(origins) == 1) as engines:
         outcomes = submit_ahead(
-            lambda origin: classifier.classify(engines, read_picture(origin.path), top, settings.hier_threshold),
+            lambda origin: classifier.classify(
+                engines, read_picture(origin.path), settings.top, settings.hier_threshold
+            ),
             origins,
             threads=feeding_threads(engines.load(engines.size)),
         )

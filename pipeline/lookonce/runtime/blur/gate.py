@@ -13,6 +13,7 @@ from lookonce.media.blurring import LOOK_AHEAD_SECONDS
 from lookonce.media.frames import NO_FILE, Frame, LiveFrame, OutputItem
 from lookonce.media.source import Source
 from lookonce.settings.camera import CameraOptions
+from lookonce.sources.own.frames import OwnFrames
 
 if TYPE_CHECKING:
     from lookonce.analytics.blur.timeline import BlurTimeline
@@ -65,8 +66,10 @@ class BlurGate:
     def _take(self, frame: Frame) -> Iterator[Frame]:
         if frame.sighting:
             self._timeline_of(frame.source).add(frame, frame.sighting)
-        is_of_a_video_file = frame.origin.is_video and frame.origin.path != NO_FILE
-        if self._is_live or not is_of_a_video_file:
+        # A generator may wait for each result before it gives the next frame, as a list of frames cannot.
+        is_listed = isinstance(frame.source, OwnFrames) and frame.source.length is not None
+        can_wait = frame.origin.is_video and (frame.origin.path != NO_FILE or is_listed)
+        if self._is_live or not can_wait:
             yield self._blurred(frame)
             return
         waiting = self._waiting.setdefault(frame.source, deque())

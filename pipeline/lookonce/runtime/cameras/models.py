@@ -55,8 +55,8 @@ def labels_in(models: Iterable[ModelInfo], classes: Sequence[str]) -> set[str]:
 
 
 def check_alert_classes(settings: RunSettings, models: Sequence[ModelInfo]) -> None:
-    """Raise `InputError` if an alert rule names a class that none of the models has."""
-    for rule in settings.alerts:
+    """Raise `InputError` if an alert rule names a class that none of the models has, unless a `step` may give it."""
+    for rule in () if settings.step else settings.alerts:
         for name in rule.classes or ():
             if not labels_in(models, [name]):
                 class_numbers([name], models[0].names, models[0].tree)  # which raises, with a hint
@@ -156,7 +156,8 @@ class CameraModels:
         """Return the labels that class names stand for in the run's models. The set grows when another is loaded."""
         with self._lock:
             models = [detector.engines.model.info for detector in self._detectors.values()]
-            return self._labels.setdefault(tuple(classes), labels_in(models, classes))
+            labels = labels_in(models, classes) | set(classes if self._settings.step else ())
+            return self._labels.setdefault(tuple(classes), labels)
 
     def close(self) -> None:
         """Abandon any load that is under way, and free every engine."""

@@ -58,7 +58,7 @@ def camera_classes(camera: CameraSettings, run: RunSettings, info: ModelInfo) ->
     """
     classes = camera.classes or run.classes
     try:
-        class_numbers(camera.named_classes, info.names, info.tree)
+        class_numbers(run.classes_needed_by(camera), info.names, info.tree)
         return class_numbers(classes, info.names, info.tree) if classes else None
     except InputError as error:
         if camera.model is None:

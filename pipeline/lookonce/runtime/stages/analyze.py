@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from lookonce.analytics.analyzer import SourceAnalyzer
@@ -17,6 +18,7 @@ from lookonce.runtime.base.health import Component
 from lookonce.runtime.base.threads import Stage, ThreadGroup
 from lookonce.runtime.stages.detect import fail_frames
 from lookonce.runtime.stages.dispatch import Dispatcher
+from lookonce.runtime.stages.own_step import OwnStep
 from lookonce.settings.camera import CameraOptions
 from lookonce.settings.output_paths import history_path, state_folder
 from lookonce.settings.schema import RunSettings
@@ -69,12 +71,14 @@ class Analysis:
         health: Component | None,
         store: MemoryStore | None,
         is_blurred: bool = False,
+        step: OwnStep | None = None,
     ) -> None:
         self._options_of = options_of
         self._selection_for = selection_for
         self._health = health
         self._store = store
         self._is_blurred = is_blurred
+        self._step = step
         self._stage = Stage("analyze")
         self._sources: dict[Source, _SourceState] = {}
 
@@ -102,7 +106,9 @@ class Analysis:
         if isinstance(item, Frame):
             state = self._state_of(item.source)
             for frame in state.frames_in_order(item):
-                yield from self._follow(frame, state)
+                with self._step.around_tracking(frame) if self._step else nullcontext():
+                    ready = list(self._follow(frame, state))
+                yield from ready
         elif isinstance(item, SourceEnd):
             yield from self._end(item.source, "the source has ended")
             yield item

@@ -19,7 +19,7 @@ from lookonce.runtime.base.threads import POLL_SECONDS, Stage, ThreadGroup
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.files.base import FileSource
 from lookonce_engines.core.errors import InputError, RunError
-from lookonce_engines.core.pictures import Picture
+from lookonce_engines.core.pictures import USUAL_PICTURE, Picture
 
 # Every open video holds tens of megabytes of frames, so a folder of a thousand takes turns.
 _SOURCES_AT_ONCE = max(4, CORES // 2)
@@ -45,8 +45,8 @@ class Capture:
 
     @property
     def first_picture(self) -> Picture:
-        """Return the picture of the first frame, which the constructor has read. It is available until `start`."""
-        return next(iter(self._read_ahead.values())).picture
+        """Return the picture of the first frame, or a usual one if that has not come. It is available until `start`."""
+        return next((frame.picture for frame in self._read_ahead.values()), USUAL_PICTURE)
 
     def start(self, threads: ThreadGroup, health: Health, batch: int, is_live: bool) -> Channel[Item]:
         """Start the threads that read the files, and return the channel of their frames.
@@ -99,6 +99,8 @@ class Capture:
     def _read_first_frame(self) -> None:
         while self._readings:
             source, items = self._readings[0]
+            if not source.is_ready:
+                return
             try:
                 item = next(items)
             except InputError as error:
@@ -135,7 +137,7 @@ class Capture:
                 for item in itertools.islice(items, batch):
                     group.append(item)
                     is_awaited = isinstance(item, Frame) and item.analysed
-                    if is_awaited or time.perf_counter() > due:
+                    if is_awaited or not source.is_ready or time.perf_counter() > due:
                         break
             if not group:
                 return
@@ -150,7 +152,7 @@ class Capture:
             del first
         for count, item in enumerate(items):
             if isinstance(item, Frame):
-                is_late = settings.duration is not None and item.time >= settings.duration
+                is_late = settings.duration is not None and item.time - source.first_time >= settings.duration
                 if is_late or count == settings.frames or self._stopping.is_set():
                     yield SourceEnd(source, item.audio)
                     return

@@ -36,7 +36,7 @@ def offered_config(settings: RunSettings, camera_names: Sequence[str]) -> str:
             sources.append(source if source == DEMO else str(Path(source).absolute()))
         else:
             sources.append(_camera_values(source.starting_from(Path.cwd()), next(names), f"CAMERA_{number}", variables))
-    values = {"sources": sources, **dict(_given_values(settings, "LOOKONCE", variables, leave_out=["sources"]))}
+    values = {"sources": sources, **dict(_given_values(settings, "LOOKONCE", variables, leave_out=["sources", "step"]))}
     needs = (
         "# Passwords are left out. Set these environment variables, or write their values in:\n" if variables else ""
     )

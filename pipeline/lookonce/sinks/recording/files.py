@@ -61,7 +61,9 @@ class FileRecorder(Sink[OutputItem]):
         try:
             if frame.source not in self._encoders:
                 container = open_output_file(self._prepared_target(frame))
-                self._encoders[frame.source] = VideoEncoder(container, frame, self._may_use_gpu)
+                self._encoders[frame.source] = VideoEncoder(
+                    container, frame, self._may_use_gpu, frame.source.first_time
+                )
             self._encoders[frame.source].write(frame, frame.overlay)
         except (OSError, av.FFmpegError):
             self._failed.add(frame.source)

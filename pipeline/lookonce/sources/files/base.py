@@ -32,6 +32,11 @@ class FileSource(Source, ABC):
         """Say whether the frames follow one another in time, as separate pictures do not."""
         return self.origins[0].is_video
 
+    @property
+    def is_ready(self) -> bool:
+        """Say whether the next frame can be read without waiting for whoever makes it."""
+        return True
+
     @abstractmethod
     def read(
         self, report: Callable[[str], None], audio: bool = False, share: float = 1, policy: HoldPolicy | None = None

@@ -1,0 +1,85 @@
+"""Tracking, zones, lines and drawing on any detections, without a pipeline."""
+
+import numpy as np
+import pytest
+
+from lookonce import Detections, Detector, InputError, Pipeline, Tracker, annotate
+from support.videos import walking_patch
+
+AREAS = {"lines": ["door=0.5,0,0.5,1"], "zones": ["yard=0.5,0,1,0,1,1,0.5,1"], "fps": 10}
+
+
+def box(x, y=500):
+    return x - 25, y - 100, x + 25, y
+
+
+def without_ids(events):
+    return [{key: value for key, value in event.items() if key not in ("id", "at")} for event in events]
+
+
+def test_it_gives_what_a_pipeline_gives(spotter):
+    detector = Detector(**spotter)
+    tracker = Tracker(**AREAS)
+    results = list(Pipeline(walking_patch(), **spotter, **AREAS))
+    events = []
+    for image, result in zip(walking_patch(), results, strict=True):
+        found = tracker.update(detector(image), image)
+        events += tracker.events
+        np.testing.assert_array_equal(found.boxes, result.detections.boxes)
+        np.testing.assert_array_equal(tracker.annotate(image), result.annotated())
+    assert (tracker.line_counts, tracker.zone_counts) == ({"door": {"in": 0, "out": 1}}, {"yard": 1})
+    assert without_ids(events + tracker.finish()) == without_ids(e for result in results for e in result.events)
+
+
+@pytest.mark.quick
+def test_labels_may_come_in_any_order_and_rows_keep_theirs():
+    yard = {"name": "yard", "points": [[0.5, 0], [1, 0], [1, 1], [0.5, 1]], "classes": "motorcycle"}
+    tracker = Tracker(zones=[yard], size=(1000, 1000))
+    tracker.update(Detections([]), time=0)
+    rows = [(box(100), 0.8, "person"), (box(700), 0.9, "motorbike"), (box(900), 0.7, "dog")]
+    for step in range(1, 7):
+        rows.reverse()
+        found = tracker.update(Detections(*zip(*rows, strict=True)), time=step / 10)
+        assert found.labels == [label for *_, label in rows]
+    assert dict(zip(found.labels, found.tracks, strict=True)) == {"person": 1, "motorbike": 2, "dog": 3}
+    assert found[tracker.in_zone("yard")].labels == ["motorbike"]
+
+
+@pytest.mark.quick
+def test_class_numbers_are_kept_and_one_object_has_one_box():
+    tracker = Tracker()
+    for _ in range(3):
+        found = tracker.update(Detections([box(5000), box(5001)], [0.6, 0.9], [7, 2], {2: "car", 7: "truck"}))
+    assert (found.classes.tolist(), found.labels, found.tracks.tolist()) == ([2], ["car"], [1])
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda: Tracker(**AREAS).update(Detections([])), r"Pass the image, or give size=\(width, height\)"),
+        (lambda: Tracker().update([box(0)]), "`Detections` are needed here, and this is list"),
+        (lambda: Tracker().update(Detections([100, 100, 20, 40])), "Is it x, y, width and height"),
+        (lambda: Tracker().update(Detections([0, 0, np.nan, 1])), "A box must be"),
+        (lambda: Tracker().update(Detections(box(0), 90)), "between 0 and 1, and not 90"),
+        (lambda: Tracker().update(Detections(box(0), 1, 2, ["a"])), "from 0 to 0"),
+        (lambda: Tracker().update(Detections([]), 0.04), "image must be a NumPy array, not float"),
+        (lambda: Tracker(**AREAS).in_zone("yrd"), "Did you mean 'yard'"),
+        (lambda: Tracker(lines=[(0, 240, 640, 240)]), "divide pixels"),
+        (lambda: annotate(np.zeros((9, 9), np.uint8), Detections([])), "writable BGR image"),
+    ],
+    ids=range(10),
+)
+@pytest.mark.quick
+def test_mistakes_are_explained(use, message):
+    with pytest.raises(InputError, match=message):
+        use()
+
+
+@pytest.mark.quick
+def test_drawing_works_in_place_on_any_view_and_with_boxes_outside():
+    found = Detections([[20, 40, 60, 80], [-50, -50, 500, 500], [300, 300, 400, 400]], classes=["a", "b", "a"])
+    plain = np.zeros((100, 100, 3), np.uint8)
+    view = np.zeros((100, 100, 3), np.uint8)[..., ::-1]
+    assert annotate(plain, found) is plain and annotate(view, found) is view
+    assert plain[60, 20].any() and not plain[60, 40].any()
+    np.testing.assert_array_equal(view, plain)
