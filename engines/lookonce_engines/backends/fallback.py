@@ -14,8 +14,9 @@ from lookonce_engines.backends.plugin import Unavailable
 from lookonce_engines.core.concurrency.isolation import Cancelled
 from lookonce_engines.core.errors import summary_of
 from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.core.text.keywords import logger_with_keywords
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 T = TypeVar("T")
 

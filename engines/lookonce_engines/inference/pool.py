@@ -4,7 +4,6 @@ An engine's capacity is the most candidates that it returns for a picture. When 
 replaced by one of a larger capacity.
 """
 
-import logging
 import math
 import threading
 import time
@@ -18,10 +17,11 @@ from lookonce_engines.backends.engine import Candidates, Engine, EngineClosed
 from lookonce_engines.cache.locking import build_once
 from lookonce_engines.core.concurrency import forking
 from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.core.text.keywords import logger_with_keywords
 from lookonce_engines.inference.background import BackgroundBuilder
 from lookonce_engines.inference.resized_engine import ResizedEngine, scale_to_fit
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 _LOW_THRESHOLD = 0.05  # below this, or with a class tree, ordinary pictures overflow the smallest capacity
 _MAX_LOADED = 6  # `fit` needs an engine for each aspect ratio, and a folder of photos has many

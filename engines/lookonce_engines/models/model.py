@@ -1,7 +1,6 @@
 """Opens what `--model` names, whether that is a zoo model or a .weights, .cfg, .onnx or .engine file."""
 
 import json
-import logging
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from lookonce_engines import cache
 from lookonce_engines.core.errors import InputError, did_you_mean
 from lookonce_engines.core.files import MEGABYTE, require_file, sha256, sibling_file
 from lookonce_engines.core.geometry import ResizeMode, Size
+from lookonce_engines.core.text.keywords import logger_with_keywords
 from lookonce_engines.models.contract import ModelInfo, OutputLayout, PrecisionChoice
 from lookonce_engines.models.darknet.cfg import read_cfg
 from lookonce_engines.models.darknet.corrections import corrected
@@ -24,7 +24,7 @@ from lookonce_engines.models.zoo.catalogue import ZOO, ZooEntry
 from lookonce_engines.models.zoo.ready_made import READY_MADE, ReadyMade
 from lookonce_engines.models.zoo.skeletons import SKELETONS
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 _MAX_ONNX_MB = 2147  # protobuf's own limit
 

@@ -19,6 +19,7 @@ from rich.table import Column, Table
 from rich.text import Text
 from typing_extensions import override
 
+from lookonce_engines.core.text.keywords import as_written
 from lookonce_engines.core.text.safe_text import printable, without_secrets
 
 _PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
@@ -50,7 +51,7 @@ class MessageHandler(logging.Handler):
     @override
     def emit(self, record: logging.LogRecord) -> None:
         prefix = _PREFIXES.get(record.levelno, "")
-        messages.print(prefix + record.getMessage(), style=_STYLES.get(record.levelno, "dim"))
+        messages.print(prefix + as_written(record), style=_STYLES.get(record.levelno, "dim"))
 
 
 def show_log_messages() -> None:

@@ -13,6 +13,7 @@ from lookonce_engines import cache
 from lookonce_engines.backends.gpus import driver
 from lookonce_engines.backends.openvino.cpu import cpu_identity
 from lookonce_engines.core.pictures import USUAL_PICTURE
+from lookonce_engines.core.text.keywords import as_written
 
 LogMessage = tuple[int, str]  # a level of `logging`, and a text
 CacheEntries = dict[str, bytes]  # the content of files in the cache, by their names
@@ -59,4 +60,4 @@ class Worker:
 
     def _take_log_messages(self) -> list[LogMessage]:
         records = (self._log_records.get() for _ in range(self._log_records.qsize()))
-        return [(record.levelno, record.getMessage()) for record in records]
+        return [(record.levelno, as_written(record)) for record in records]

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import logging
 import math
 import re
 import threading
@@ -16,8 +15,9 @@ from lookonce.events.queue import EventQueue
 from lookonce.events.receivers.base import PerhapsRejected, Receiver, Rejected, Undelivered
 from lookonce.runtime.base.health import Component, reason_for
 from lookonce.runtime.base.line_file import LineFile
+from lookonce_engines.core.text.keywords import logger_with_keywords
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 MAX_REJECTIONS = 5
 _EVENTS_A_ROUND = 20

@@ -1,7 +1,6 @@
 """Puts sources, stages and outputs together into one run, and takes them apart again."""
 
 import atexit
-import logging
 import os
 import threading
 from collections import deque
@@ -39,10 +38,11 @@ from lookonce.settings.settings_source import SettingsSource
 from lookonce.sinks.events import EventTarget
 from lookonce.sinks.recording.retention import SWEEP_SECONDS
 from lookonce_engines.core.errors import LookonceError, RunError
+from lookonce_engines.core.text.keywords import logger_with_keywords
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 _REVIEW_SECONDS = 1
 _DISK_SECONDS = 2

@@ -1,7 +1,6 @@
 """What a run's settings imply about its outputs."""
 
 import hashlib
-import logging
 import os
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from lookonce.runtime.base.line_file import STANDARD_OUTPUT
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.settings.setting_types import flag_for
+from lookonce_engines.core.text.keywords import logger_with_keywords
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 # A path with one of these is meant as a file, also where lookonce cannot write that kind.
 _VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".ts", ".wmv", ".flv"}

@@ -65,7 +65,7 @@ def test_the_log_is_added_to_but_no_other_file_is(spotter, two_visits, tmp_path)
 
 def test_events_go_on_when_clips_cannot_be_written(spotter, two_visits, tmp_path):
     (tmp_path / "hall").write_text("in the way")
-    with pytest.raises(RunError, match=r"--clips lost .* snapshots"):
+    with pytest.raises(RunError, match=r"`clips` lost .* snapshots"):
         list(Pipeline(two_visits, **spotter, events=tmp_path / "e", clips=tmp_path))
     assert len(logged(tmp_path / "e")) == 4
 
@@ -110,7 +110,7 @@ def test_detection_does_not_wait_for_a_receiver_and_the_queue_is_bounded(spotter
     is_back = threading.Event()
     with webhook(lambda _: 200 if is_back.is_set() else is_back.wait() and 503) as (url, accepted):
         pipeline = Pipeline(two_visits, **spotter, webhook=url, queue=tmp_path, events=tmp_path / "e")
-        with pytest.raises(RunError, match="The queue of --webhook lost 2 events"), pipeline:
+        with pytest.raises(RunError, match="The queue of `webhook` lost 2 events"), pipeline:
             for result in pipeline:
                 if result.frame == 209:
                     wait_until(lambda: len(logged(tmp_path / "e")) == 4)

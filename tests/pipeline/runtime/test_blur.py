@@ -191,7 +191,7 @@ def test_the_scene_memory_of_a_blurred_camera_has_no_picture(spotter, walker, tm
 def test_a_copy_and_an_unknown_class_are_refused(spotter, walker, tmp_path):
     blurred_camera = {"url": f"replay:{walker}", "blur": "red"}
     for source, settings in ((f"replay:{walker}", {"blur": "red"}), (blurred_camera, {})):
-        with pytest.raises(InputError, match="Leave --record-mode out"):
+        with pytest.raises(InputError, match="Leave `record_mode` out"):
             Pipeline(source, **spotter, **settings, record=tmp_path, record_mode="copy")
     for source, settings in ((walker, {"blur": "redd"}), ({**blurred_camera, "blur": "redd"}, {})):
         with pytest.raises(InputError, match="no class 'redd'"):

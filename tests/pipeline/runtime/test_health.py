@@ -30,10 +30,10 @@ def test_each_new_reason_and_each_later_failure_is_logged(clock, caplog):
     component.recover()
     component.fail("full")
     assert caplog.messages == [
-        "--jsonl is failing: full.",
-        "--jsonl is failing: read-only.",
-        "--jsonl works again.",
-        "--jsonl is failing: full.",
+        "`jsonl` is failing: full.",
+        "`jsonl` is failing: read-only.",
+        "`jsonl` works again.",
+        "`jsonl` is failing: full.",
     ]
     assert component.failures == 2
 
@@ -46,7 +46,7 @@ def test_a_component_that_flaps_gets_a_line_a_minute_and_the_last_is_true(clock,
             component.recover()
         component.log_held_changes()
     assert len(caplog.messages) == 6 + 5
-    assert caplog.messages[-1].startswith("--mqtt works again. It changed ")
+    assert caplog.messages[-1].startswith("`mqtt` works again. It changed ")
     assert component.failures == 300
 
 
@@ -56,7 +56,7 @@ def test_a_new_reason_is_logged_at_once_even_while_it_flaps(clock, caplog):
         component.fail("it answers with status 422")
         component.recover()
     component.fail("it does not answer")
-    assert caplog.messages[6:] == ["--webhook is failing: it does not answer."]
+    assert caplog.messages[6:] == ["`webhook` is failing: it does not answer."]
 
 
 def test_being_behind_lasts_until_it_has_kept_up_and_never_hides_a_failure(clock):

@@ -185,7 +185,7 @@ def test_what_a_crash_left_of_its_logs_does_not_block_the_next_run(spotter, foot
 
 def test_a_file_of_another_kind_is_never_added_to(spotter, footage, tmp_path):
     (tmp_path / "notes").write_text('{"mine": 1}\n')
-    with pytest.raises(InputError, match="give --overwrite"):
+    with pytest.raises(InputError, match="give overwrite=True"):
         Pipeline(f"replay:{footage}", **spotter, jsonl=tmp_path / "notes")
 
 
@@ -201,7 +201,7 @@ def test_a_read_only_disk_does_not_block_the_start(spotter, footage, disk):
 def test_a_pipe_that_nobody_reads_blocks_neither_the_start_nor_the_end(spotter, footage, tmp_path, monkeypatch):
     monkeypatch.setattr(output_thread, "_STUCK_SECONDS", 0.1)
     os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(RunError, match="--jsonl lost 5 results: it does not respond"):
+    with pytest.raises(RunError, match="`jsonl` lost 5 results: it does not respond"):
         list(Pipeline(f"replay:{footage}", **spotter, jsonl=tmp_path / "pipe", frames=5))
     (tmp_path / "pipe").read_bytes()  # which lets the thread end
     wait_until(lambda: "lookonce-jsonl" not in [thread.name for thread in threading.enumerate()])
@@ -287,7 +287,7 @@ def test_a_restart_after_sigkill_ends_the_open_visits_and_finds_no_orphans(spott
 def test_outputs_and_settings_with_nothing_to_do_say_so(spotter, tmp_path, caplog):
     list(Pipeline(visits(tmp_path / "empty.mp4", 0.3), **spotter, events=tmp_path / "e", keep_days=3, pre_roll=1))
     assert (tmp_path / "e").read_bytes() == b""
-    assert "--keep-days has no effect" in caplog.text and "--pre-roll has no effect" in caplog.text
+    assert "`keep_days` has no effect" in caplog.text and "`pre_roll` has no effect" in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["video", "camera"])

@@ -138,7 +138,7 @@ def test_recording_resumes_when_there_is_room_again(spotter, footage, tmp_path, 
     monkeypatch.setattr(camera_recording, "_RETRY_SECONDS", 0.2)
     pipeline = Pipeline({"url": f"replay:{footage}", "name": "a"}, **spotter, record=tmp_path)
     (tmp_path / "a").touch()  # in the folder's way
-    with pytest.raises(RunError, match=r"--record of a lost \d+ frames"), Watch(pipeline) as watch:
+    with pytest.raises(RunError, match=r"`record` of a lost \d+ frames"), Watch(pipeline) as watch:
         wait_until(lambda: watch.camera("a")["unrecorded"] > 5)
         (tmp_path / "a").unlink()
         wait_until(lambda: list(tmp_path.glob("a/*.mp4")))
@@ -148,8 +148,8 @@ def test_recording_resumes_when_there_is_room_again(spotter, footage, tmp_path, 
 def test_settings_that_would_do_nothing_are_refused(spotter, footage, clip, tmp_path):
     camera = f"replay:{footage}"
     for sources, settings, message in [
-        (camera, {"record": tmp_path / "a.mp4", "record_mode": "copy"}, "--record-mode is for cameras"),
-        (clip, {"record": tmp_path, "keep_days": 3}, "--keep-days is for cameras"),
+        (camera, {"record": tmp_path / "a.mp4", "record_mode": "copy"}, "`record_mode` is for cameras"),
+        (clip, {"record": tmp_path, "keep_days": 3}, "`keep_days` is for cameras"),
         ([camera, camera], {"record": tmp_path / "a.mp4"}, "Give a folder"),
         (camera, {"record": footage, "overwrite": True}, "is an input"),
         (camera, {"record": footage / "inside"}, "cannot be written"),

@@ -63,9 +63,9 @@ def test_nothing_is_overwritten_unless_asked(spotter, clip, tmp_path):
     source, old = shutil.copy(clip, tmp_path / "in.mp4"), shutil.copy(clip, tmp_path / "old.mp4")
     (tmp_path / "link.mp4").symlink_to(source)
     refusals = [
-        ({"record": old}, "give --overwrite"),
-        ({"jsonl": old}, "give --overwrite"),
-        ({"stats": old}, "give --overwrite"),
+        ({"record": old}, "give overwrite=True"),
+        ({"jsonl": old}, "give overwrite=True"),
+        ({"stats": old}, "give overwrite=True"),
         ({"record": source, "overwrite": True}, "is an input"),
         ({"record": tmp_path, "overwrite": True}, "is an input"),
         ({"jsonl": tmp_path / "link.mp4", "overwrite": True}, "is an input"),

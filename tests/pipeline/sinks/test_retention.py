@@ -87,7 +87,7 @@ def test_recordings_go_at_their_age_and_each_deletion_is_logged(machine, caplog)
     machine.record(26)
     assert machine.kept == list(range(3, 27))
     assert [f"0000{number}.mp4" in line for number, line in enumerate(caplog.messages, start=1)] == [True, True]
-    assert "older than --keep-days 1" in caplog.messages[0]
+    assert "older than `keep_days` 1" in caplog.messages[0]
     machine.stay_off(2 * HOUR)
     machine.start(days=1)
     assert machine.kept == list(range(5, 27))

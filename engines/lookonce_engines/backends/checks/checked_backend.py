@@ -1,6 +1,5 @@
 """Compares a GPU's engines with fp32 on the CPU whenever they are loaded. The comparison also warms the engines up."""
 
-import logging
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -13,10 +12,11 @@ from lookonce_engines.backends.checks.reference import reference_for
 from lookonce_engines.backends.engine import Engine, Plan
 from lookonce_engines.core.errors import InputError, RunError
 from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.text.keywords import logger_with_keywords
 from lookonce_engines.models.contract import Precision
 from lookonce_engines.models.model import Model
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 
 class CheckedBackend(Backend):

@@ -4,7 +4,6 @@ Their plan, which is the precision and the convolution method, is chosen once fo
 """
 
 import json
-import logging
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,11 +18,12 @@ from lookonce_engines.backends.openvino.cpu import cpu_identity, cpu_plans, cpu_
 from lookonce_engines.backends.openvino.engine import load_engine
 from lookonce_engines.core.files import sha256
 from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.text.keywords import logger_with_keywords
 from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.models.contract import ModelInfo, Ranges
 from lookonce_engines.models.model import Model
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 
 class Tuning(NamedTuple):

@@ -13,6 +13,9 @@ _INSTEAD_OF_COMMANDS = {
     "Use `lookonce run`.": "Use `Detector`.",
     "`lookonce info` lists its classes.": "`Detector(model).names` lists its classes.",
     "Measure the loss with `lookonce eval`.": 'Compare its results with those of precision="fp32".',
+    "from `lookonce build` on a machine": "that was built on a machine",
+    "written by `lookonce build`": "written by lookonce",
+    ", or let `lookonce tree` write the file": "",
 }
 _SWITCHES = ("overwrite", "adaptive", "track", "tiles", "show")
 _VALUES = r"auto|cpu|cuda(?::\d+)?|mps|copy|letterbox|int8|[bf][fp]\d\d|tensorrt|torch|yolo[\w-]+|[\w-]*detr|end-to-end"

@@ -3,7 +3,6 @@
 The log, the metrics, the closing summary and the page all read from here.
 """
 
-import logging
 import math
 import threading
 import time
@@ -11,7 +10,9 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from typing import Literal, TypedDict
 
-log = logging.getLogger(__name__)
+from lookonce_engines.core.text.keywords import logger_with_keywords
+
+log = logger_with_keywords(__name__)
 
 ComponentKind = Literal["camera", "stream", "output", "receiver", "disk", "engine"]
 

@@ -1,6 +1,5 @@
 """Keeps a run's cameras up to date with its config file and with its page's editor, for `run` and `cluster` alike."""
 
-import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,10 +14,11 @@ from lookonce.settings.schema import RunSettings
 from lookonce.settings.settings_source import SettingsSource
 from lookonce_engines.core.errors import InputError, LookonceError
 from lookonce_engines.core.settings.setting_types import user_path
+from lookonce_engines.core.text.keywords import logger_with_keywords
 from lookonce_engines.inference.nms import class_numbers
 from lookonce_engines.models.contract import ModelInfo
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 REFRESH_SECONDS = 0.5
 _NEED_A_RESTART = RunSettings.model_fields.keys() - CameraOptions.model_fields.keys() - {"sources"}

@@ -1,7 +1,6 @@
 """Deletes a run's oldest segments and clips, as --keep-days, --keep-gb and their like for clips ask."""
 
 import contextlib
-import logging
 import math
 import threading
 from collections import defaultdict
@@ -13,8 +12,9 @@ from lookonce.runtime.base.health import Component
 from lookonce.sinks.recording.ages import JUMP_SECONDS, Clocks, FolderAges
 from lookonce.sinks.recording.inventory import Recording, RecordingQueue, file_names_of, files_by_video_in, measure
 from lookonce.sinks.recording.naming import is_segment
+from lookonce_engines.core.text.keywords import logger_with_keywords
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
 SWEEP_SECONDS = 2
 _DAY = 86400

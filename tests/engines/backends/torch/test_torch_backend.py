@@ -60,7 +60,7 @@ def test_what_does_not_go_together_is_refused(spotter, tmp_path):
         ({"backend": "torch", "precision": "int8"}, "torch cannot compute in int8"),
         ({"backend": "torch", "device": 99}, "no device 'cuda:99'"),
         ({"backend": "openvino", "device": "cuda"}, "runs on the CPU"),
-        ({"device": "cuda:99"}, "--device cuda:99"),
+        ({"device": "cuda:99"}, 'device="cuda:99"'),
         ({"device": "gpu"}, "should be auto, cpu, mps, cuda"),
     ]:
         with pytest.raises(InputError, match=message):

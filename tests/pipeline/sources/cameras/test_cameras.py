@@ -306,7 +306,7 @@ def test_a_stalled_output_does_not_hold_the_cameras_up(spotter, footage, tmp_pat
     flowing = threading.Event()
     monkeypatch.setattr(JsonLines, "write", lambda *_: flowing.wait(20))
     pipeline = Pipeline([f"replay:{footage}"] * 3, **spotter, jsonl=tmp_path / "log")
-    with pytest.raises(RunError, match=r"--jsonl lost \d+ results"), Watch(pipeline) as watch:
+    with pytest.raises(RunError, match=r"`jsonl` lost \d+ results"), Watch(pipeline) as watch:
         wait_until(lambda: len(watch.results) > 60)
         flowing.set()
-    assert caplog.text.count("--jsonl is behind") == 1
+    assert caplog.text.count("`jsonl` is behind") == 1
