@@ -117,6 +117,12 @@ def test_a_video_s_waiting_frames_are_bounded(spotter, walker, monkeypatch):
     assert max(np.cumsum(waiting)) == 3 and sum(waiting) == 0
 
 
+def test_nothing_is_kept_of_a_video_that_has_ended(spotter, walker):
+    pipeline = Pipeline(walker, **spotter, blur="red", frames=2)
+    assert len(list(pipeline)) == 2
+    assert not pipeline._run._parts.blur._timelines
+
+
 @pytest.mark.parametrize("tiles", [False, True])
 def test_pictures_are_blurred(spotter, tmp_path, tiles):
     cv2.imwrite(tmp_path / "in.png", patterned_scene((100, 60)))

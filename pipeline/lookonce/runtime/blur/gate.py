@@ -10,7 +10,7 @@ from copy import copy
 from typing import TYPE_CHECKING
 
 from lookonce.media.blurring import LOOK_AHEAD_SECONDS
-from lookonce.media.frames import NO_FILE, Frame, LiveFrame, OutputItem
+from lookonce.media.frames import NO_FILE, Frame, LiveFrame, OutputItem, SourceEnd
 from lookonce.media.source import Source
 from lookonce.settings.camera import CameraOptions
 from lookonce.sources.own.frames import OwnFrames
@@ -44,6 +44,9 @@ class BlurGate:
             else:
                 ready += self._release_all_of(item.source)
                 ready.append(item)
+            if isinstance(item, SourceEnd):  # a run keeps its file sources to its end, and may have thousands
+                with self._lock:
+                    self._timelines.pop(item.source, None)
         return ready
 
     def flush(self) -> list[OutputItem]:
