@@ -21,7 +21,7 @@ from lookonce_engines.core.detections import NO_TRACK, Detections
 _KMH = 3.6  # in one metre a second
 _EDGE_SHARE = 0.012  # of the picture's side: a box that ends so near the edge may be cut by it
 _RECOVERY_SECONDS = 0.25  # for which a tracker's steadied box still shows that it was cut
-_FARTHEST = 3  # times as far from the camera as the farthest ground point; errors in the points grow with the distance
+_FARTHEST = 1.5  # times as far from the camera as the farthest ground point; errors grow quickly beyond the points
 # How far a box's foot is taken to be from the truth, at least.
 _JITTER_PIXELS = 0.7
 _JITTER_SHARE = 0.03  # of the box's size

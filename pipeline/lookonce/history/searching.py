@@ -4,6 +4,7 @@ import bisect
 import contextlib
 import functools
 import json
+import logging
 import os
 import sqlite3
 import zlib
@@ -24,6 +25,8 @@ from lookonce.runtime.base.health import reason_for
 from lookonce.settings.times import time_in_name
 from lookonce.sinks.recording.ledger import VideoLedger
 from lookonce_engines.core.errors import InputError
+
+log = logging.getLogger(__name__)
 
 _LINES_WITHOUT_AN_EVENT = 1000  # at a file's start, after which it is taken for another kind of file
 
@@ -61,7 +64,7 @@ def scan_events(path: Path, wanted: EventFilter) -> Iterator[Event]:
                 yield from filter(None, map(parse_event, reader.bodies_around(wanted)))
         else:
             is_wanted = functools.cache(wanted.allows_source)
-            yield from (event for event, _ in _logged_events(path) if is_wanted(event["source"]))
+            yield from (event for event, _ in _logged_events(path, warns=True) if is_wanted(event["source"]))
 
 
 def scan_periods(path: Path, wanted: EventFilter) -> Iterator[WatchedPeriod]:
@@ -120,8 +123,11 @@ def _in_log(path: Path, wanted: EventFilter) -> Iterator[Hit]:
         yield cast(Hit, json.loads(line))
 
 
-def _logged_events(path: Path) -> Iterator[tuple[Event, str]]:
-    """Yield each event of a log with its line. Raise `InputError` if the file has only other lines."""
+def _logged_events(path: Path, warns: bool = False) -> Iterator[tuple[Event, str]]:
+    """Yield each event of a log with its line. Raise `InputError` if the file has only other lines.
+
+    With `warns`, damaged lines among the events get a warning, since a total would not show that they are missing.
+    """
     has_events = False
     other_lines = 0
     for line in text_lines(path):
@@ -134,6 +140,8 @@ def _logged_events(path: Path) -> Iterator[tuple[Event, str]]:
                 break
     if other_lines and not has_events:
         raise InputError(f"{path} is neither a history nor a log of events. Give the file of --history or --events.")
+    if other_lines and warns:
+        log.warning(f"Lines of {path} that are cut off or hold no event are left out: {other_lines:,}.")
 
 
 class _SegmentFinder:

@@ -110,6 +110,7 @@ def test_logs_of_the_first_release_and_damaged_ones_are_read(tmp_path):
     odd = json.dumps(crossing(0, direction=7)).encode()
     (tmp_path / "cut.gz").write_bytes(gzip.compress(log.read_bytes().replace(b"\n", b"\r\n") + odd + b'\n{"id": "ab'))
     assert report_rows(tmp_path / "cut.gz", every=60) == expected
+    assert "are left out: 2." in lookonce_here("report", tmp_path / "cut.gz").stderr
     (tmp_path / "empty").touch()
     done = lookonce_here("report", tmp_path / "empty", csv="-", html=tmp_path / "empty.html")
     assert done.stdout.startswith("start,") and done.stdout.count("\n") == 1 and "no events" in done.stderr

@@ -40,7 +40,7 @@ def report_page(
         raise InputError("--picture shows one scene, and the report has several. Choose one with --source.")
     if not all(heats):
         log.warning(
-            f"Some sources get no heat map, because {file} lacks their periods. Keep its .periods file with it."
+            "Some sources get no heat map: an earlier version made them, or the log's .periods file is gone."
         )
     if len(heats) > _MOST_HEAT_MAPS:
         log.warning(f"Only the first {_MOST_HEAT_MAPS} sources get a heat map. Choose others with --source.")
