@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lookonce import Classifier, Detector, InputError, LookonceError
+from lookonce_engines.models.zoo.timm import imagenet_names
 from support.command import lookonce_here
 from support.videos import scene
 
@@ -44,3 +45,13 @@ def test_a_classifier_answers_as_the_command_does(classifier_folder, spotter):
         Classifier(**spotter)
     with pytest.raises(InputError, match=r"finds no boxes\. Use `Classifier`"):
         Detector(keywords["model"])
+
+
+def test_imagenets_names_are_fetched_once_and_are_not_needed(empty_cache, tmp_path, monkeypatch, caplog):
+    config = tmp_path / "config.json"
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: config.resolve(strict=True))
+    assert imagenet_names() is None and "keep their numbers" in caplog.text
+    config.write_text(json.dumps({"id2label": {"1": "goldfish", "0": "tench, Tinca tinca"}}))
+    first = imagenet_names()
+    config.unlink()
+    assert first.read_text().splitlines() == ["tench", "goldfish"] and imagenet_names() == first

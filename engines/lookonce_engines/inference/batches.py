@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from lookonce_engines.backends.engine import Candidates, feeding_threads
-from lookonce_engines.core.concurrency.parallel import submit_ahead
+from lookonce_engines.backends.engine import Candidates
 from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.inference.pool import EnginePool
+
+_LEAST_THREADS = 2  # one prepares a batch while the other waits for the engine
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -25,8 +26,8 @@ def run_on_all(engines: EnginePool, items: Sequence[Item], prepare: Prepare[Item
     first_input, _ = prepare(items[0])
     engine = engines.load(Size(first_input.shape[1], first_input.shape[0]))
     batches = (items[start : start + engine.max_batch] for start in range(0, len(items), engine.max_batch))
-    with closing(submit_ahead(run, batches, feeding_threads(engine))) as outcomes:
-        return [answer for outcome in outcomes for answer in outcome.result()]
+    with ThreadPoolExecutor(max(_LEAST_THREADS, engine.concurrency)) as pool:
+        return [answer for answers in pool.map(run, batches) for answer in answers]
 
 
 def _run_batch(engines: EnginePool, prepare: Prepare[Item, Answer], items: Sequence[Item]) -> list[Answer]:

@@ -10,7 +10,7 @@ from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection, class_numbers
 from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.inference.tiles import TileGrid
-from lookonce_engines.models.model import Model, open_model
+from lookonce_engines.models.model import Model, open_model, zoo_entry
 
 # These describe the run's model, and say nothing about a camera's own. Its classes are chosen when a camera starts.
 _OF_THE_RUNS_MODEL = ("cfg", "names", "layout", "size", "resize", "calibrate", "classes")
@@ -40,6 +40,11 @@ def require_detector(model: Model) -> None:
 
 def classifier_engines(settings: ModelSettings, low_latency: bool) -> EnginePool:
     """Open the classifier that the settings name, and return its engines, of which none is loaded yet."""
+    entry = zoo_entry(settings.model)
+    if entry and entry.timm and not settings.names:
+        from lookonce_engines.models.zoo.timm import imagenet_names  # slow to load, and most runs need no classifier
+
+        settings = settings.model_copy(update={"names": imagenet_names()})
     model = model_for(settings)
     if model.info.task != "classify":
         raise InputError(f"{model.path} is a detector. Use `lookonce run`.")

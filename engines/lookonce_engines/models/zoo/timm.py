@@ -1,7 +1,7 @@
 """Converts a timm classifier from Hugging Face into a Darknet weights file."""
 
 import errno
-import logging
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -14,12 +14,15 @@ from lookonce_engines import cache
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import write_atomically
 from lookonce_engines.core.geometry import Floats
+from lookonce_engines.core.text.keywords import logger_with_keywords
 from lookonce_engines.models.contract import IMAGENET_DEVIATION, IMAGENET_MEAN
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.weights import Weights, weights_file
 
-log = logging.getLogger(__name__)
+log = logger_with_keywords(__name__)
 
+_LABELS_REPOSITORY = "microsoft/resnet-50"  # timm's repositories do not list the classes, whose order is the same
+_NAMES_FILE = "imagenet.names"
 _CANNOT_WRITE = (errno.EACCES, errno.EDQUOT, errno.ENOSPC, errno.ENOTDIR, errno.EROFS)
 _MEAN = np.array(IMAGENET_MEAN, np.float32)[:, None, None]
 _DEVIATION = np.array(IMAGENET_DEVIATION, np.float32)[:, None, None]
@@ -41,7 +44,7 @@ def convert_timm(repository: str, graph: Graph, path: Path) -> None:
         return
     by_hand = cache.downloads_folder() / path.with_suffix(".safetensors").name
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        source = by_hand if os.path.exists(by_hand) else _download(repository, by_hand, scratch)  # noqa: PTH110
+        source = by_hand if os.path.exists(by_hand) else _download_weights(repository, by_hand, scratch)  # noqa: PTH110
         try:
             weights = _in_darknet_order(load_file(source), graph)
         except (SafetensorError, LookupError, StopIteration, ValueError) as error:
@@ -49,23 +52,46 @@ def convert_timm(repository: str, graph: Graph, path: Path) -> None:
     write_atomically(path, weights_file(graph, weights), sync=True)
 
 
-def _download(repository: str, by_hand: Path, scratch: str) -> Path:
+def imagenet_names() -> Path | None:
+    """Return a file with the names of timm's ImageNet classes, fetching them once. Return None if that fails."""
+
+    def write_into(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            labels = json.loads(_download(_LABELS_REPOSITORY, "config.json", scratch).read_bytes())["id2label"]
+        names = [labels[str(number)].partition(",")[0] for number in range(len(labels))]  # synonyms follow a comma
+        write_atomically(folder / _NAMES_FILE, "\n".join(names).encode())
+
+    try:
+        return cache.downloaded([_NAMES_FILE], write_into) / _NAMES_FILE
+    except (ValueError, LookupError) as error:
+        log.warning(f"The classes keep their numbers. {error}. Give a file of ImageNet's names as --names.")
+        return None
+
+
+def _download_weights(repository: str, by_hand: Path, scratch: str) -> Path:
+    try:
+        return _download(repository, "model.safetensors", scratch)
+    except InputError as error:
+        raise InputError(
+            f"{error}. Get https://huggingface.co/{repository}/resolve/main/model.safetensors another way and save it "
+            f"as {by_hand}"
+        ) from None
+
+
+def _download(repository: str, file_name: str, scratch: str) -> Path:
     """Fetch the file into Hugging Face's own cache, or into `scratch` if that cannot be written."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read on import
     from huggingface_hub import hf_hub_download
 
     def fetch(folder: str | None = None, token: bool | None = None) -> Path:
         try:
-            return Path(hf_hub_download(repository, "model.safetensors", cache_dir=folder, token=token))
+            return Path(hf_hub_download(repository, file_name, cache_dir=folder, token=token))
         except Exception as error:  # its HTTP library's errors come through, and that library varies by version
             if isinstance(error, OSError) and error.errno in _CANNOT_WRITE:
                 raise
-            raise InputError(
-                f"The download failed: {str(error).partition('. ')[0]}. Get https://huggingface.co/{repository}"
-                f"/resolve/main/model.safetensors another way and save it as {by_hand}"
-            ) from None
+            raise InputError(f"The download failed: {str(error).partition('. ')[0]}") from None
 
-    log.info(f"Fetching {repository} from Hugging Face")
+    log.info(f"Fetching {file_name} of {repository} from Hugging Face")
     try:
         return fetch()
     except OSError:
