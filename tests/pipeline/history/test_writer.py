@@ -125,10 +125,18 @@ def test_events_go_with_their_videos_only_under_keep_days(outputs, tmp_path):
 def test_it_agrees_with_retention(spotter, gate, outputs, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr("lookonce.runtime.run.SWEEP_SECONDS", 0.2)
     caplog.set_level("INFO")
+    history = outputs["history"]
+
+    def segments_after(event):
+        return [video for video in listed_videos(history) if video.role == "record" and video.start > event["at"]]
+
     with Watch(Pipeline(gate, **spotter, **outputs, segment=1, post_roll=0, keep_gb=1e-6)):
-        wait_until(lambda: all(f"Deleted {outputs[role]}" in caplog.text for role in ("record", "clips")))
-        # The first segment to go may be from before the event.
-        wait_until(lambda: caplog.text.count(f"Deleted {outputs['record']}") >= 3)
+        wait_until(lambda: f"Deleted {outputs['clips']}" in caplog.text)
+        enter = wait_until(lambda: events_in(history, types=["enter"]))[0]
+        wait_until(lambda: "clip" not in events_in(history, types=["enter"])[0])
+        # The oldest go first, so the event's own segment has gone once a later one has.
+        later = wait_until(lambda: segments_after(enter))[0]
+        wait_until(lambda: f"Deleted {outputs['record'] / str(later.file)}" in caplog.text)
     assert_matches_the_files(outputs["history"], tmp_path)
     assert events_in(outputs["history"], types=["enter"])[0].keys().isdisjoint({"clip", "snapshot", "recording"})
 

@@ -73,6 +73,25 @@ def test_what_is_not_reported_is_blurred_all_the_same(spotter, walker, tmp_path,
     assert_blurred([picture for result in results for picture in (result.image, result.annotated())])
 
 
+@pytest.mark.parametrize("track", [False, True])
+@pytest.mark.parametrize("is_own", [False, True], ids=["file", "own frames"])
+def test_a_step_sees_sharp_pixels_and_cannot_uncover_anything(spotter, walker, tmp_path, is_own, track):
+    seen_by_step = []
+
+    def step(result):
+        seen_by_step.append(shows_red(result.image))
+        result.image[:20, :20] = 255
+        return result.detections[:0]
+
+    frames = walk(8)
+    source = {"sources": frames, "fps": 20} if is_own else {"sources": walker, "frames": 8}
+    results = list(Pipeline(**source, **spotter, blur="red", step=step, track=track, record=tmp_path / "out.mp4"))
+    recorded = pictures_in(tmp_path / "out.mp4")
+    assert all(seen_by_step[4:]) and all(picture[:16, :16].min() > 200 for picture in recorded)
+    assert_blurred(recorded + [result.image for result in results])
+    assert all(map(shows_red, frames)), "the program's arrays are left alone"
+
+
 def test_detections_tracks_and_events_stay_the_same(spotter, walker):
     def outcome(**blur):
         results = list(Pipeline(walker, **spotter, track=True, start_time="2027-01-01T00:00", **blur))
@@ -146,8 +165,15 @@ def test_a_camera_s_recording_is_blurred_while_the_engine_fails(spotter, walker,
 
     pipeline = Pipeline(f"replay:{walker}", **spotter, **ONLY_GREEN, blur="red", record=tmp_path / "out.mp4")
     change_answers(monkeypatch, fail_after_the_first)
-    with pytest.raises(RunError, match="planted"), Watch(pipeline):
-        wait_until(lambda: pipeline.stats["cameras"][f"replay:{walker}"]["captured"] >= 20)
+
+    def recorded_frames():
+        counts = watch.camera(f"replay:{walker}")
+        return counts["captured"] - counts["unrecorded"]
+
+    with pytest.raises(RunError, match="planted"), Watch(pipeline) as watch:
+        wait_until(lambda: watch.results)
+        enough = recorded_frames() + 20
+        wait_until(lambda: recorded_frames() >= enough)
     recorded = pictures_in(tmp_path / "out.mp4")
     assert len(recorded) >= 20
     assert_blurred(recorded)
@@ -166,11 +192,17 @@ def test_every_output_of_a_camera_with_a_sub_stream_is_blurred(spotter, tmp_path
     outputs = {key: tmp_path / key for key in ("record", "clips", "corrections", "queue", "events")}
     alerts = [{"name": "any", "sources": ["gate"], "moving": False}]
     pipeline = Pipeline(cameras, **spotter, **ONLY_GREEN, **outputs, alerts=alerts, web=0, segment=1, post_roll=0)
+
+    def has_a_result_in_a_finished_segment():
+        *finished, _ = sorted(tmp_path.glob("record/gate/*.mp4")) or [None]
+        logs = (path.with_suffix(".jsonl") for path in finished)
+        return any(log.exists() and log.stat().st_size for log in logs)
+
     with Served(pipeline) as served:
         card = wait_until(lambda: served.api("visits", source="gate", type="enter")["visits"])[0]
         assert served.post("corrections", {"id": card["picture"]})[0] == 200
-        stretch = {"source": "gate", "since": card["at"] - 5, "until": card["at"] + 5}
-        wait_until(lambda: len(list(tmp_path.glob("record/gate/*.mp4"))) > 1 and for_receivers)
+        stretch = {"source": "gate", "since": card["at"] - 5, "until": card["at"] + 60}
+        wait_until(lambda: for_receivers and has_a_result_in_a_finished_segment())
         download = served.get(f"/api/download?{urlencode(stretch)}").read()
         jpegs = [served.get(f"/api/still?source=gate&boxes={boxes}").read() for boxes in (0, 1)]
         jpegs.append(wait_until(lambda: pipeline._run.outputs.view.previews(["gate"]))["gate"])

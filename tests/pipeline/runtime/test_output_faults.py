@@ -50,6 +50,12 @@ def health_of(pipeline, name):
     return next(report for report in pipeline.stats["health"] if report["name"].startswith(name))
 
 
+def counted_frames(pipeline):
+    """Return how many frames of a run's one camera were sent on their way to a result."""
+    (counts,) = pipeline.stats["cameras"].values()
+    return counts["inferred"] + counts["predicted"]
+
+
 def lines_in(path):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
@@ -223,7 +229,7 @@ def test_a_reader_that_leaves_does_not_end_a_recording(spotter, tmp_path):
 def test_a_frame_that_a_stage_fails_on_is_counted_and_ends_nothing(
     spotter, footage, monkeypatch, owner, method, adaptive
 ):
-    pipeline = Pipeline(f"replay:{footage}", **spotter, track=True, adaptive=adaptive, frames=6)
+    pipeline = Pipeline(f"replay:{footage}", **spotter, track=True, adaptive=adaptive)
     real, calls = getattr(owner, method), itertools.count()
 
     def fail_once(*arguments):
@@ -232,10 +238,11 @@ def test_a_frame_that_a_stage_fails_on_is_counted_and_ends_nothing(
         return real(*arguments)
 
     monkeypatch.setattr(owner, method, fail_once)
-    results = []
-    with pytest.raises(RunError, match=r"Detection lost 1 result: .*planted"):
-        results.extend(pipeline)
-    assert len(results) == 5
+    with pytest.raises(RunError, match=r"Detection lost 1 result: .*planted"), Watch(pipeline) as watch:
+        # Under --adaptive, a slow machine predicts any number of frames before the network gets one.
+        wait_until(lambda: pipeline.health.shortfall())
+        watch.wait_for(f"replay:{footage}", 5)
+    assert len([result for result in watch.results if not result.is_repeat]) == counted_frames(pipeline) - 1
 
 
 def test_an_input_error_in_a_running_stage_does_not_say_that_nothing_ran(spotter, clip, monkeypatch):
@@ -295,6 +302,8 @@ def test_a_program_that_never_closes_its_pipeline_exits_cleanly(spotter, long_cl
     source = str(long_clip) if kind == "video" else NOISE
     program = f"""
 from lookonce import Pipeline
+from lookonce.analytics import stillness
+stillness.SETTLE_SECONDS = 1e9  # an object that settles in a slow run would keep its visit open for the next
 results = iter(Pipeline({source!r}, model={str(spotter["model"])!r}, precision="fp32", record="out.mp4", events="e"))
 for _ in range(10):
     next(results)

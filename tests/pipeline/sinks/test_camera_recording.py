@@ -97,10 +97,16 @@ def test_a_change_of_size_starts_a_segment(spotter, tmp_path, mode):
             packet.stream, packet.pts, packet.dts = video, *[round(number / RATE / packet.time_base)] * 2
             stream.mux(packet)
     camera = {"url": f"replay:{tmp_path}/in.ts", "name": "a"}
-    list(Pipeline(camera, **spotter, record=tmp_path, record_mode=mode, duration=0.9))
-    files = sorted((tmp_path / "a").glob("*.mp4"))[:2]
-    assert [{frame.width for frame in decoded(path)} for path in files] == [{320}, {480}]
-    assert [{line["width"] for line in lines_of(path)} for path in files] == [{320}, {480}]
+
+    def is_logged(width):
+        return any(f'"width": {width}' in log.read_text() for log in tmp_path.glob("a/*.jsonl"))
+
+    with Watch(Pipeline(camera, **spotter, record=tmp_path, record_mode=mode)):
+        wait_until(lambda: is_logged(320) and is_logged(480))  # a slow machine may have no result in the first round
+    files = sorted((tmp_path / "a").glob("*.mp4"))
+    widths = [{frame.width for frame in decoded(path)} for path in files]
+    assert len(files) >= 2 and widths == ([{320}, {480}] * len(files))[: len(files)]
+    assert all({line["width"] for line in lines_of(path)} <= own for path, own in zip(files, widths, strict=True))
 
 
 @pytest.mark.parametrize("mode", ["annotated", "copy"])
