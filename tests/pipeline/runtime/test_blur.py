@@ -219,7 +219,7 @@ def test_every_output_of_a_camera_with_a_sub_stream_is_blurred(spotter, tmp_path
 
 
 def test_the_scene_memory_of_a_blurred_camera_has_no_picture(spotter, walker, tmp_path, monkeypatch):
-    monkeypatch.setattr("lookonce.analytics.tracker.Tracker.is_opening", False)
+    monkeypatch.setattr("lookonce.analytics.tracker.MultiTracker.is_opening", False)
     cameras = [{"name": "gate", "url": f"replay:{walker}"}, {"name": "yard", "url": f"replay:{walker}", "blur": False}]
     list(Pipeline(cameras, **spotter, blur="red", events=tmp_path / "events", queue=tmp_path / "state", frames=2))
     memories = [json.loads(path.read_text()) for path in tmp_path.glob("state/**/scene*.json")]
