@@ -18,6 +18,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 FORMATS = {"ONNX": "m.onnx", "OpenVINO": "m_openvino_model", "OpenVINO int8": "m_int8_openvino_model"}
+# By default lookonce also runs the network on crops where something small moves, which Ultralytics does not.
+OUR_FLAGS = {"lookonce": (), "lookonce, whole frames only": ("--no-look-closer",)}
 
 
 def export(data):
@@ -45,8 +47,9 @@ def print_job(job, runs):
     for name, first in runs[0].items():
         rates = ", ".join(f"{run[name]['fps']:.1f}" for run in runs)
         print(f"{job}, {name} {first.get('precision', '')}: {rates} FPS, {sum(first['found'].values())} boxes")
-    ratios = [run["lookonce"]["fps"] / max(run[name]["fps"] for name in FORMATS) for run in runs]
-    print(f"{job}: {statistics.median(ratios):.2f} times the fastest", flush=True)
+    for ours in OUR_FLAGS:
+        ratios = [run[ours]["fps"] / max(run[name]["fps"] for name in FORMATS) for run in runs]
+        print(f"{job}, {ours}: {statistics.median(ratios):.2f} times the fastest", flush=True)
 
 
 def main(weights, ultralytics_python, data, rounds):
@@ -72,7 +75,7 @@ def main(weights, ultralytics_python, data, rounds):
         ours = (sys.executable, ROOT / "run.py", "bench", video, "--model", "m.onnx", "--json", "--overwrite")
         for job, more in (("detect", ()), ("record", ("--record", "out.mp4"))):
             commands = {name: (*peer, "predict", model, video, job) for name, model in FORMATS.items()}
-            commands["lookonce"] = (*ours, *more)
+            commands |= {name: (*ours, *more, *flags) for name, flags in OUR_FLAGS.items()}
             runs = [{name: json.loads(output(*each)[-1]) for name, each in commands.items()} for _ in range(rounds)]
             print_job(job, runs)
 

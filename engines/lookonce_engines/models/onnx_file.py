@@ -79,3 +79,18 @@ def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
 def groups_of(convolution: onnx.NodeProto) -> int:
     """Return the number of groups into which a convolution splits its channels."""
     return int(attributes_of(convolution).get("group", 1))
+
+
+def head_layers(graph: onnx.GraphProto) -> set[str]:
+    """Return the output names of the network's last convolutions, which no later convolution depends on."""
+    feeding_a_layer: set[str] = set()
+    heads = set()
+    for node in reversed(graph.node):
+        # A convolution without a bias is no layer, but YOLOv8's sum over a box's side.
+        is_layer = node.op_type == "Conv" and len(node.input) > 2
+        feeds_a_layer = not feeding_a_layer.isdisjoint(node.output)
+        if is_layer and not feeds_a_layer:
+            heads.add(node.output[0])
+        if is_layer or feeds_a_layer:
+            feeding_a_layer.update(node.input)
+    return heads

@@ -16,7 +16,7 @@ from onnx import TensorProto, external_data_helper, helper, numpy_helper, versio
 from lookonce_engines.backends.openvino.library import core
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import require_file
-from lookonce_engines.core.geometry import Floats, Size
+from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.models.contract import MAX_SIDE, OPSET
 from lookonce_engines.models.foreign.detr_ends import EXTRA_INPUTS, JoinedRows, detr_outputs, join_ends
 from lookonce_engines.models.generated_pictures import CHECK_SEEDS, generated_inputs
@@ -90,7 +90,7 @@ class ForeignNetwork:
     def bflops(self) -> float:
         """Return the billions of operations for one picture, counting only convolutions as Darknet does."""
         batch = self.input_shape[0] or 1
-        operations = core().read_model(self._at_size(self.model, batch)).get_ordered_ops()
+        operations = core().read_model(self._at_size(self.model, batch).SerializeToString()).get_ordered_ops()
         convolutions = [node for node in operations if node.get_type_name() in ("Convolution", "GroupConvolution")]
         total = 0.0
         for node in convolutions:
@@ -104,10 +104,14 @@ class ForeignNetwork:
         return any(node.op_type == name for node in self.model.graph.node)
 
     @cached_property
+    def pixels(self) -> Pixels:
+        """Return two generated test pictures, as (2, height, width, channels) bytes."""
+        return np.stack(generated_inputs(self.size, self.channels, CHECK_SEEDS[:2]))
+
+    @cached_property
     def pictures(self) -> Floats:
-        """Return two generated test pictures, as (2, channels, height, width) from 0 to 1."""
-        pixels = np.stack(generated_inputs(self.size, self.channels, CHECK_SEEDS[:2]))
-        return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2) / np.float32(255))
+        """Return the test pictures as (2, channels, height, width) from 0 to 1."""
+        return np.ascontiguousarray(self.pixels.transpose(0, 3, 1, 2) / np.float32(255))
 
     @cached_property
     def answers(self) -> list[Floats]:
@@ -122,17 +126,22 @@ class ForeignNetwork:
 
     def compiled(self, model: onnx.ModelProto, batch: int) -> Any:
         """Compile this network's `model`, or an edited copy, to run batches of this size in fp32."""
-        # The precision is stated because OpenVINO would otherwise take bf16 wherever it can.
-        settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-        return core().compile_model(core().read_model(self._at_size(model, batch)), "CPU", settings)
+        return compiled_in_fp32(self._at_size(model, batch))
 
-    def _at_size(self, model: onnx.ModelProto, batch: int) -> bytes:
+    def _at_size(self, model: onnx.ModelProto, batch: int) -> onnx.ModelProto:
         sized = copy.deepcopy(model)
         shape = (batch, self.channels, self.size.height, self.size.width)
         sized.graph.input[0].CopyFrom(
             helper.make_tensor_value_info(sized.graph.input[0].name, TensorProto.FLOAT, shape)
         )
-        return bytes(sized.SerializeToString())
+        return sized
+
+
+def compiled_in_fp32(model: onnx.ModelProto) -> Any:
+    """Compile a network whose input has a fixed shape, to run it a few times in fp32."""
+    # The precision is stated because OpenVINO would otherwise take bf16 wherever it can.
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+    return core().compile_model(core().read_model(model.SerializeToString()), "CPU", settings)
 
 
 def read_network(path: Path, model: onnx.ModelProto) -> ForeignNetwork:

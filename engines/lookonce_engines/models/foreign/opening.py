@@ -13,6 +13,7 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import DEFAULT_CONF, DETR_CONF, METADATA_KEY, ModelInfo, OutputLayout
 from lookonce_engines.models.foreign.batch import with_free_batch
+from lookonce_engines.models.foreign.late_boxes import wrapped_with_late_boxes
 from lookonce_engines.models.foreign.layouts import Recognised, recognise
 from lookonce_engines.models.foreign.network import ForeignNetwork, read_network
 from lookonce_engines.models.foreign.resizing import with_free_size
@@ -63,14 +64,19 @@ def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
 def wrap_onnx(path: Path, layout: OutputLayout) -> bytes:
     """Return another tool's ONNX file with nodes added at both ends, so that it follows lookonce's contract."""
     network = read_network(path, onnx_file.load(path))
-    model, _ = _wrapped(network, recognise(network, layout), with_free_batch(network))
+    found = recognise(network, layout)
+    free_batch = with_free_batch(network)
+    late = wrapped_with_late_boxes(network, free_batch or network.model, found, bool(free_batch))
+    model = with_free_size(late, network.size, _stride(network, found)) if late else None
+    if model is None:
+        model, _ = _wrapped(network, found, free_batch)
     return bytes(model.SerializeToString())
 
 
 def _wrapped(
     network: ForeignNetwork, found: Recognised, free_batch: onnx.ModelProto | None
 ) -> tuple[onnx.ModelProto, bool]:
-    """Return the network in lookonce's contract, and whether it takes only one input size.
+    """Return the whole network in lookonce's contract, and whether it takes only one input size.
 
     `free_batch` is its form for any batch size, if it has one.
     """

@@ -4,6 +4,8 @@ Boxes get their classes as in the code of each network's makers. The nodes are w
 tensors' names link the parts: `picture` is the network's input, and `answer` is its first output.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import onnx
 from onnx import TensorProto, compose, helper, numpy_helper
@@ -172,15 +174,33 @@ _END_TO_END = f"""
 """
 
 
+class Decoding(NamedTuple):
+    """Describes the nodes that turn some of a network's tensors into the contract's candidates and cutoff."""
+
+    parts: tuple[str, ...]  # the nodes' texts
+    sources: dict[str, str]  # the network's tensor for each name that the texts read
+    constants: dict[str, Any]  # those that only these texts read
+
+
 def wrap_network(
-    network: onnx.ModelProto, found: Recognised, size: Size, channels: int, free_batch: bool
+    network: onnx.ModelProto,
+    found: Recognised,
+    size: Size,
+    channels: int,
+    free_batch: bool,
+    decoding: Decoding | None = None,
 ) -> onnx.ModelProto:
-    """Return a copy of the network that takes the contract's pixels and gives its candidates and cutoff."""
+    """Return a copy of the network that takes the contract's pixels and gives its candidates and cutoff.
+
+    Without a `decoding`, those come from the network's first output.
+    """
+    if decoding is None:
+        parts = _parts_after_detr(found) if found.rows else _parts_after(found.layout)
+        decoding = Decoding(parts, {"answer": network.graph.output[0].name}, {})
     model = compose.add_prefix(network, _PREFIX)
     graph = model.graph
-    ends = {"picture": graph.input[0].name, "answer": graph.output[0].name}
-    before = parse_nodes(_parts_before(found.layout), ends)
-    after = parse_nodes(_parts_after_detr(found) if found.rows else _parts_after(found.layout), ends)
+    before = parse_nodes(_parts_before(found.layout), {"picture": graph.input[0].name})
+    after = parse_nodes(decoding.parts, {name: _PREFIX + tensor for name, tensor in decoding.sources.items()})
     nodes = needed_nodes([*before, *graph.node, *after])
 
     del graph.node[:], graph.input[:], graph.output[:]
@@ -189,7 +209,8 @@ def wrap_network(
     graph.output.append(helper.make_tensor_value_info(OUTPUTS[0], TensorProto.FLOAT, (batch, "k", 6)))
     graph.output.append(helper.make_tensor_value_info(OUTPUTS[1], TensorProto.FLOAT, (batch,)))
     graph.node.extend(nodes)
-    graph.initializer.extend(_constants(found, size, channels))
+    constants = _constants(found, size, channels) | decoding.constants
+    graph.initializer.extend(numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items())
     drop_unused_constants(graph)
     model.ir_version = max(model.ir_version, 8)  # the version that goes with opset 18
     return model
@@ -227,7 +248,7 @@ def _parts_after_detr(found: Recognised) -> tuple[str, ...]:
     return *choosing, _BOXES_IN_FRACTIONS, _CANDIDATES
 
 
-def _constants(found: Recognised, size: Size, channels: int) -> list[onnx.TensorProto]:
+def _constants(found: Recognised, size: Size, channels: int) -> dict[str, Any]:
     """Return every constant that the added nodes may read."""
     first_class = 4 if found.rows else BEFORE_CLASSES[found.layout]
     values = _CONSTANTS | {
@@ -236,9 +257,9 @@ def _constants(found: Recognised, size: Size, channels: int) -> list[onnx.Tensor
         "class_count": np.array([found.classes or 0]),
         "reversed": np.arange(channels)[::-1],
     }
-    if found.layout == "yolox":
+    if found.strides:
         values["all_cells"], values["all_strides"] = _grid(size, found.strides)
-    return [numpy_helper.from_array(np.asarray(value), name) for name, value in values.items()]
+    return values
 
 
 def _grid(size: Size, strides: tuple[int, ...]) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ import onnx
 from lookonce_engines.backends.openvino.winograd.layers import LEAST_CHANNELS_AMONG_INT8, is_plain_3x3, narrower_side
 from lookonce_engines.export.quantise import quantise
 from lookonce_engines.models.contract import Precision, Ranges
-from lookonce_engines.models.onnx_file import attributes_of, convolutions_with_kernels
+from lookonce_engines.models.onnx_file import attributes_of, convolutions_with_kernels, head_layers
 
 
 def quantised_around_winograd(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
@@ -17,7 +17,7 @@ def quantised_around_winograd(model: onnx.ModelProto, ranges: Ranges) -> onnx.Mo
 
     `apply_winograd` quantises those layers itself. Keeping the heads in floats wins back the accuracy that they lose.
     """
-    spared = winograd_layers(model, "int8") | _head_layers(model.graph)
+    spared = winograd_layers(model, "int8") | head_layers(model.graph)
     return quantise(model, ranges, spared=spared)
 
 
@@ -38,18 +38,3 @@ def _can_rewrite(convolution: onnx.NodeProto, kernel_shape: list[int]) -> bool:
     strides = settings.get("strides", [1, 1])
     dilations = settings.get("dilations", [1, 1])
     return is_plain_3x3(kernel_shape, strides, dilations, pads, settings.get("group", 1))
-
-
-def _head_layers(graph: onnx.GraphProto) -> set[str]:
-    """Return the output names of the network's last convolutions, which no later convolution depends on."""
-    feeding_a_layer: set[str] = set()
-    heads = set()
-    for node in reversed(graph.node):
-        # A convolution without a bias is no layer, but YOLOv8's sum over a box's side.
-        is_layer = node.op_type == "Conv" and len(node.input) > 2
-        feeds_a_layer = not feeding_a_layer.isdisjoint(node.output)
-        if is_layer and not feeds_a_layer:
-            heads.add(node.output[0])
-        if is_layer or feeds_a_layer:
-            feeding_a_layer.update(node.input)
-    return heads
