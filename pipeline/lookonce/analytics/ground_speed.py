@@ -29,6 +29,9 @@ _JITTER_SHARE = 0.03  # of the box's size
 _WINDOWS_SECONDS = (1.0, 2.0, 4.0)  # the shortest that gives a precise speed is used, so that changes show soon
 _LEAST_SECONDS = 0.3
 _LEAST_POSITIONS = 3
+_BREAK_SECONDS = 0.8  # a gap between positions is long if it lasts this long,
+_BREAK_STEPS = 3  # and as long as this many usual gaps
+_AGREEING_ERRORS = 3  # standard errors by which the speed of a longer window may differ
 _OUTLIER_MEDIANS = 3.5  # a position that misses the line by so many times the median miss is left out
 # The standard error of a speed that is precise, and of one that is still given, as shares of it.
 _PRECISE_SHARE = 0.015
@@ -138,21 +141,32 @@ def _speed_around(path: _Path, time: float) -> float:
     nearby = [position for position in path.positions if abs(position[0] - time) <= _WINDOWS_SECONDS[-1]]
     if len(nearby) < _LEAST_POSITIONS:
         return math.nan
-    positions = np.array(nearby)
+    positions = _unbroken_around(np.array(nearby), time)
     distances = np.abs(positions[:, 0] - time)
     if distances.min() > _WINDOWS_SECONDS[0]:  # it may have braked since
         return math.nan
-    fits = []
+    speed = math.nan
+    error = math.inf
     for seconds in _WINDOWS_SECONDS:
         window = positions[distances <= seconds]
         if len(window) < _LEAST_POSITIONS or window[-1, 0] - window[0, 0] < _LEAST_SECONDS:
             continue
-        speed, error = _fit_speed(window)
+        longer_speed, longer_error = _fit_speed(window)
+        if abs(longer_speed - speed) > _AGREEING_ERRORS * error:  # the speed has changed in this longer time
+            break
+        if longer_error < error:
+            speed, error = longer_speed, longer_error
         if error <= _PRECISE_SHARE * speed:
-            return speed
-        fits.append((error, speed))
-    error, speed = min(fits, default=(math.inf, math.nan))
+            break
     return speed if error <= _USABLE_SHARE * speed or speed + 2 * error <= _STANDING_KMH else math.nan
+
+
+def _unbroken_around(positions: Doubles, time: float) -> Doubles:
+    """Return the positions that no long gap parts from a moment. After one, the id may be another object's."""
+    steps = np.diff(positions[:, 0])
+    breaks = np.flatnonzero(steps > max(_BREAK_SECONDS, _BREAK_STEPS * float(np.median(steps)))) + 1
+    nearest = np.abs(positions[:, 0] - time).argmin()
+    return np.split(positions, breaks)[np.searchsorted(breaks, nearest, "right")]
 
 
 def _fit_speed(positions: Doubles) -> tuple[float, float]:

@@ -101,11 +101,22 @@ def test_what_is_too_far_or_above_the_horizon_has_no_speed():
 
 
 @pytest.mark.quick
+def test_an_object_that_takes_over_an_id_does_not_get_the_others_speed():
+    leaving = Trip((0, 20), (0, 48), 100)
+
+    def swaps(box, time):
+        return CAMERA.box(*(leaving.place(time) if time < 1 else COMING.place(time - 2.5)))
+
+    times = [*np.arange(0, 1, 0.04), *np.arange(2.5, 4.5, 0.04)]
+    assert_known_and_right(speeds_of(COMING, times=times, spoil=swaps)[25:], 50)
+
+
+@pytest.mark.quick
 def test_a_speed_follows_braking_and_a_parked_car_stands():
-    def parks_after_a_second(box, time):
+    def parks(box, time):
         return CAMERA.box(*COMING.place(min(time, 1.5)))
 
-    speeds = speeds_of(COMING, times=np.arange(0, 7, 0.04), spoil=parks_after_a_second)
+    speeds = speeds_of(COMING, times=np.arange(0, 7, 0.04), spoil=parks)
     assert speeds[35] == pytest.approx(50, rel=0.01) and speeds[-1] < 0.5
     assert not (speeds[65:] > 5).any()  # a second after it has stopped
 

@@ -39,9 +39,7 @@ def report_page(
     if picture and len({heat.latest.source for heat in heats if heat}) > 1:
         raise InputError("--picture shows one scene, and the report has several. Choose one with --source.")
     if not all(heats):
-        log.warning(
-            "Some sources get no heat map: an earlier version made them, or the log's .periods file is gone."
-        )
+        log.warning("Some sources get no heat map: an earlier version made them, or the log's .periods file is gone.")
     if len(heats) > _MOST_HEAT_MAPS:
         log.warning(f"Only the first {_MOST_HEAT_MAPS} sources get a heat map. Choose others with --source.")
     colours = charts.class_colours(reports)
