@@ -15,6 +15,7 @@ __all__ = [
     "Pipeline",
     "Result",
     "RunError",
+    "SpeedMeter",
     "Tracker",
     "annotate",
 ]
@@ -26,11 +27,13 @@ _MODULE_OF = {
     "Detector": "lookonce.detector",
     "Pipeline": "lookonce.pipeline",
     "Result": "lookonce.result",
+    "SpeedMeter": "lookonce.analytics.ground_speed",
     "Tracker": "lookonce.tracker",
     "annotate": "lookonce.drawing",
 }
 
 if TYPE_CHECKING:
+    from lookonce.analytics.ground_speed import SpeedMeter
     from lookonce.classifier import Classifier
     from lookonce.detector import Detector
     from lookonce.drawing import annotate

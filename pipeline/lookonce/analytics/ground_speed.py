@@ -17,6 +17,7 @@ from lookonce.analytics.kalman import Doubles
 from lookonce.settings.ground import Ground, GroundSetting
 from lookonce.settings.schema import Settings
 from lookonce_engines.core.detections import NO_TRACK, Detections
+from lookonce_engines.core.errors import InputError
 
 _KMH = 3.6  # in one metre a second
 _EDGE_SHARE = 0.012  # of the picture's side: a box that ends so near the edge may be cut by it
@@ -85,7 +86,7 @@ class SpeedMeter:
         `time` is in seconds, and `size` is the picture's width and height.
         """
         if found.tracks is None:
-            raise ValueError("Speeds need tracks. Give these detections to a Tracker first.")
+            raise InputError("Speeds need tracks. Give these detections to a Tracker first.")
         if time < self._time:  # another video has begun
             self._paths.clear()
             self._cut_at.clear()
@@ -102,9 +103,9 @@ class SpeedMeter:
     def _add_positions(self, tracks: list[int], boxes: Doubles, size: tuple[int, int]) -> None:
         """Add the foot of each whole box that stands on the known ground to its path, and forget old positions."""
         shares = boxes / (*size, *size)
-        is_at_edge = ((shares < _EDGE_SHARE) | (shares > 1 - _EDGE_SHARE)).any(axis=1)
+        is_at_edge = np.minimum(shares, 1 - shares).min(axis=1) < _EDGE_SHARE
         self._cut_at = {track: time for track, time in self._cut_at.items() if self._time - time < _RECOVERY_SECONDS}
-        self._cut_at |= dict.fromkeys(itertools.compress(tracks, is_at_edge), self._time)
+        self._cut_at |= dict.fromkeys(itertools.compress(tracks, is_at_edge.tolist()), self._time)
         is_whole = np.array([track != NO_TRACK and track not in self._cut_at for track in tracks], bool)
         feet = np.column_stack(((shares[:, 0] + shares[:, 2]) / 2, shares[:, 3], np.ones(len(boxes))))
         mapped = feet @ self._to_ground.T

@@ -85,7 +85,7 @@ def _recorded_files(history: Path, period: WatchedPeriod) -> list[Path]:
 
 
 def _scene_in(path: Path, size: Size) -> Pixels:
-    """Return a picture at this size, or the median of some of a video's frames. Raise `InputError` if it cannot be read."""
+    """Return a picture, or the median of a few frames of a video, at this size. Raise `InputError` if unreadable."""
     if path.suffix.lower() in PICTURE_SUFFIXES:
         return _resized(read_picture(path).bgr(), size)
     frames = []
