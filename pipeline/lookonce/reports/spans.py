@@ -29,6 +29,10 @@ class Spans(NamedTuple):
         """Return the start and end of each stretch."""
         return list(zip(self.starts.tolist(), self.ends.tolist(), strict=True))
 
+    def contain(self, times: Numbers) -> NDArray[np.bool_]:
+        """Say for each of these times whether it lies in one of the stretches."""
+        return np.searchsorted(self.starts, times, "right") > np.searchsorted(self.ends, times, "left")
+
     def gaps(self, start: float, end: float) -> list[tuple[float, float]]:
         """Return the stretches from `start` to `end` that these leave out."""
         lows = np.append(start, self.ends).clip(start, end)

@@ -7,7 +7,7 @@ import numpy as np
 from lookonce.reports.spans import Spans
 from lookonce.reports.timeline import EventRows, PeriodOutline, SeriesKey, has_type
 
-_LEAD_SECONDS = 2  # by which a camera's first frames can be older than its `camera_up`
+_LEAD_SECONDS = 3  # by which a camera's first frames can be older than its `camera_up`
 
 
 def camera_spans(events: EventRows, keys: Sequence[SeriesKey], periods: Sequence[PeriodOutline]) -> Spans:
@@ -18,11 +18,12 @@ def camera_spans(events: EventRows, keys: Sequence[SeriesKey], periods: Sequence
     is_change = has_type(events, keys, "camera_up", "camera_down")
     changes = np.sort(events[is_change], order="at", kind="stable")
     are_up = has_type(changes, keys, "camera_up").tolist()
+    pairs = [(period.start, period.end) for period in periods]
     sightings = np.sort(events["at"][~is_change])
+    sightings = sightings[~Spans.covering(pairs).contain(sightings)]  # the periods say more of the others
     period_ends = np.sort([period.end for period in periods])
     # A log that was rotated begins with the camera up already.
     times = [-np.inf, *changes["at"].tolist(), np.inf]
-    pairs = [(period.start, period.end) for period in periods]
     for start, end, is_up, is_next_up in zip(times, times[1:], [True, *are_up], [*are_up, True], strict=False):
         if not is_up:
             continue

@@ -100,7 +100,9 @@ def test_a_recorders_files_join_into_one_timeline(run, video):
 
 def test_the_video_of_a_blurred_run_is_never_shown_sharp(run, video):
     run(blur="red")
+    run(frames=10)
     assert detail(heat_map("log")) < 0.5
+    assert lookonce_here("report", "log", html="-").stdout.count("The whole picture is blurred") == 2
     assert detail(heat_map("log", picture=video)) < 0.5
     cv2.imwrite("empty.png", GROUND)
     assert detail(heat_map("log", picture="empty.png")) > 0.8

@@ -23,6 +23,8 @@ from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.core.pictures import PICTURE_SUFFIXES, read_picture
 
 NO_PICTURE = "No picture of the scene was at hand."
+_BLURRED = "The whole picture is blurred, for privacy."
+_RECORDED = "Any boxes and counts in the picture are those of one moment."
 
 _LONGEST_SIDE = 1280
 _FRAMES = 7  # of a video, whose median shows the scene without what passes through it
@@ -46,18 +48,20 @@ def scene_picture(heat: SceneHeat, events_file: Path, given: Path | None) -> Sce
     """
     period = heat.latest
     size = _fitted(Size(*period.size))
-    if given and not _is_same_file(given, period.video):
-        return ScenePicture(_scene_in(given, size))
-    if period.kind == "camera":
-        files = _recorded_files(events_file, period) if is_history(events_file) else []
-    else:
-        files = [Path(period.video)] if period.video else []
-    for file in files:
+
+    def from_file(file: Path, needs_blur: bool, note: str = "") -> ScenePicture:
+        bgr = _scene_in(file, size)
+        return ScenePicture(_unrecognisable(bgr), _BLURRED) if needs_blur else ScenePicture(bgr, note)
+
+    if given:
+        return from_file(given, needs_blur=heat.is_blurred and _is_same_file(given, period.video))
+    if period.kind != "camera" and period.video:
         with contextlib.suppress(InputError):
-            bgr = _scene_in(file, size)
-            if heat.is_blurred and not (period.kind == "camera" and period.is_blurred):
-                return ScenePicture(_unrecognisable(bgr), "The whole picture is blurred, for privacy.")
-            return ScenePicture(bgr)
+            return from_file(Path(period.video), needs_blur=heat.is_blurred)
+    if period.kind == "camera" and is_history(events_file):
+        for file in _recorded_files(events_file, period):
+            with contextlib.suppress(InputError):
+                return from_file(file, needs_blur=heat.is_blurred and not period.is_blurred, note=_RECORDED)
     return ScenePicture(np.full((size.height, size.width, 3), _PLAIN_GREY, np.uint8), NO_PICTURE)
 
 

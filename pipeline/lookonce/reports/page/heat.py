@@ -27,7 +27,7 @@ class SceneHeat:
     """Holds the seconds that objects stood in each cell of one source's picture."""
 
     latest: WatchedPeriod  # whose picture size and areas are drawn
-    is_blurred: bool = False  # in any of the source's periods
+    is_blurred: bool = False  # in any run over the source
     seconds: Numbers = field(default_factory=lambda: np.zeros(HEAT_GRID.width * HEAT_GRID.height))
 
 
@@ -40,7 +40,10 @@ def read_heat(path: Path, wanted: EventFilter, reports: Sequence[SourceReport]) 
     known = {(period.run, period.start) for report in reports for period in report.timeline.periods}
     of_classes = EventFilter(labels=wanted.labels)
     heats: list[SceneHeat | None] = [None] * len(reports)
+    blurred_sources = set()
     for period in scan_periods(path, wanted):
+        if period.is_blurred:
+            blurred_sources.add(period.source)
         if (period.run, period.start) not in known:
             continue
         number = owners[period.run]
@@ -49,10 +52,11 @@ def read_heat(path: Path, wanted: EventFilter, reports: Sequence[SourceReport]) 
             continue
         heat = heats[number] = heats[number] or SceneHeat(period)
         heat.latest = max(heat.latest, period, key=lambda one: one.end)
-        heat.is_blurred |= period.is_blurred
         for label, cells in period.heat.items():
             if of_classes.allows("", "", label, ""):
                 heat.seconds[list(cells)] += np.array(list(cells.values())) * inside / (period.end - period.start)
+    for heat in filter(None, heats):
+        heat.is_blurred = heat.latest.source in blurred_sources
     return heats
 
 
