@@ -7,7 +7,8 @@ import signal
 import sys
 import tempfile
 import threading
-from contextlib import ExitStack, redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
@@ -39,6 +40,13 @@ def run_node(address: str, is_head: bool) -> None:
         raise InputError(f"Something listens at {address} already.")
     if not is_head and not head.is_listening():
         raise no_head_error(address)
+    with _until_a_signal():
+        _run_ray(head, is_head)
+
+
+@contextmanager
+def _until_a_signal() -> Iterator[None]:
+    """Leave the block quietly at Ctrl-C or SIGTERM, and end Ray's processes at the exit, also while Ray is starting."""
     descendants: list[psutil.Process] = []
     atexit.register(_kill, descendants)  # after Ray's own hook, which misses those that were still starting
     # Ray's start can swallow an exception, so the signal is repeated if the node is still running.
@@ -52,7 +60,7 @@ def run_node(address: str, is_head: bool) -> None:
 
     # Only an exception leaves Ray's loop. Ray then ends its processes as this one exits.
     with suppress(KeyboardInterrupt), on_first_signal(interrupt):
-        _run_ray(head, is_head)
+        yield
     reminder.cancel()
 
 
