@@ -13,6 +13,7 @@ STRUCTURES = {
     "h264": ("libx264", {"x264-params": f"{_X264}:bframes=0"}),
     "h264 B-frames": ("libx264", {"x264-params": f"{_X264}:bframes=3"}),
     "h264 open GOP": ("libx264", {"x264-params": f"{_X264}:bframes=3:open-gop=1"}),
+    "h264 open GOP, one B-frame": ("libx264", {"x264-params": f"{_X264}:bframes=1:open-gop=1"}),
     "h265": ("libx265", {"x265-params": f"{_X265}:bframes=0:open-gop=0", "preset": "ultrafast"}),
     "h265 open GOP": ("libx265", {"x265-params": f"{_X265}:bframes=3:open-gop=1", "preset": "ultrafast"}),
 }
@@ -21,6 +22,12 @@ STRUCTURES = {
 def empty_room(width=320, height=240):
     """Return the scene without its patches."""
     return np.full_like(scene(width, height), 110)
+
+
+def noisy_rooms(count, width=320, height=240):
+    """Return so many pictures of the empty room, each with a sensor's noise."""
+    noise = np.random.default_rng(0).normal(0, 2, (count, height, width, 1))
+    return list((empty_room(width, height) + noise).astype(np.uint8))
 
 
 def quiet_video(path, seconds, visits=(), structure="h264", size=(320, 240), **more):

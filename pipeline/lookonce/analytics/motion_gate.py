@@ -24,12 +24,16 @@ Need = Literal["none", "routine", "motion"]  # why a frame must be examined; "ro
 _ROUTINE_SECONDS = 1.0  # between examined frames while nothing moves
 _MAX_QUIET_SECONDS = 20.0  # the same, once the scene has long been quiet
 _QUIET_GROWTH = 2  # such a wait, over the time from the last change to the last examined frame
+_QUIET_GLANCE_SECONDS = 0.09  # between the compared frames of a quiet camera whose packets cannot be held
 _SPARE_SECONDS = 0.1  # a camera asks this much sooner, since the network may be busy
 _MOTION_SECONDS = 0.3  # between examined frames while something moves slowly
 _CROWD_SECONDS = 0.13  # the same, where several objects move and may hide each other
 _CROWD_OBJECTS = 2
 _SMALL_OBJECT_SECONDS = 0.1  # the same, while a closer look follows objects that are too small for the gate to see
-_MAKE_UP_SECONDS = 0.5  # of examining that often, after a camera's change was found only at a keyframe
+# A closer look searches for new objects twice a second. It gets that often for a moment after anything has stirred.
+_SEARCH_SECONDS = 0.5
+_STIR_SECONDS = 1.2
+_MAKE_UP_SECONDS = 0.5  # of examining that often, after a camera's change may have been found late
 _ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
 
 _GRID = Size(96, 96)  # at most, in cells
@@ -68,6 +72,7 @@ class MotionGate:
         self._least_gap = 1 / rate if rate else 0.0
         self._quiet = QuietSpells([zone.dwell for zone in areas.zones if zone.dwell is not None])
         self._time = -math.inf  # of the latest frame
+        self._compared_at = -math.inf  # the time of the latest frame whose pixels were read
         self._is_after_a_break = False
         self._has_missed_a_change = False
         self._make_up_until = -math.inf
@@ -104,7 +109,7 @@ class MotionGate:
         """Say whether this frame needs the network, and why. Sets the frame's fields that come from the gate."""
         self._time = frame.time
         frame.follows_quiet = self._quiet.has_settled(frame.time) and not self._is_after_a_break
-        if frame.is_held:
+        if frame.is_held or self._can_be_passed_over(frame):
             frame.has_changed = False
             return "none"
         waited = frame.time - self._examined_at + _ROUNDING
@@ -123,6 +128,8 @@ class MotionGate:
         if frame.has_changed and self._has_motion(frame.time, waited):
             return "motion"
         if (follows_small_objects or frame.time < self._make_up_until) and is_time_for_small_movers(waited):
+            return "motion"
+        if frame.time - self._quiet.stirred_at < _STIR_SECONDS and waited >= _SEARCH_SECONDS:
             return "motion"
         is_next_too_late = waited + frame.duration > self._longest_wait(frame) + 2 * _ROUNDING
         return "routine" if is_next_too_late else "none"
@@ -172,6 +179,20 @@ class MotionGate:
         changed_cells = self._quiet.count_changed((differences > _LEAST_CHANGE) & self._is_watched)
         return "large" if changed_cells >= _LARGE_CHANGE_CELLS else "small"
 
+    def check_residual(self, changes: Pixels) -> bool:
+        """Say whether a held packet changes anything but a clock or what is masked. The map is 1 where it changes."""
+        if not changes.any():
+            return False
+        shares = cv2.resize(changes.astype(np.float32), self._reference.shape[::-1], interpolation=cv2.INTER_AREA)
+        has_changed = self._quiet.count_changed((shares > 0) & self._is_watched) > 0
+        self._has_missed_a_change |= has_changed
+        return has_changed
+
+    def _can_be_passed_over(self, frame: Frame) -> bool:
+        """Say whether this is a quiet camera's frame that comes so soon after a compared one that the next will do."""
+        is_soon = isinstance(frame, LiveFrame) and 0 < frame.time - self._compared_at < _QUIET_GLANCE_SECONDS
+        return is_soon and not self._has_missed_a_change and self.is_quiet(0)
+
     def _longest_wait(self, frame: Frame) -> float:
         """Return the seconds between routine examinations. In a quiet spell, they grow with its length."""
         if self._quiet.is_quiet(frame.time):
@@ -184,6 +205,7 @@ class MotionGate:
         if cells.shape != self._reference.shape:
             self._start_over(cells)
         self._latest = cells
+        self._compared_at = self._time
         differences = cv2.absdiff(cells, self._reference)
         self._quiet.note_frame((differences > _FAINT_CHANGE) & self._is_watched, self._time)
         self._changed = (differences > _LEAST_CHANGE) & self._is_watched

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 # has gone. A quiet spell begins sooner if the tracker says that it is idle, in a result so long after the change.
 _MAX_TRACKING_SECONDS = 7.0
 _LEAST_STILL_SECONDS = 0.8
+_CALM_SECONDS = 1.5  # without a change, after which the next one is a new stir
 _LATE_ENTRY_SECONDS = 5.0  # by which a faint object's visit may begin after it has stopped
 
 # A camera prints its clock near the top or the bottom. A few cells there that keep changing are taken for one.
@@ -30,6 +31,7 @@ class QuietSpells:
         """Take the `dwell` times of the source's zones. So long after a change, an event may be due without another."""
         self.changes = 0
         self.changed_at = math.inf  # until the first frame
+        self.stirred_at = -math.inf  # the time of the first change after the last calm
         self.tracker_idle_at = -math.inf  # the time of the latest result, if it left the tracker idle
         self._dwells = set(dwells)
         self._dwell_spans: list[list[float]] = []  # a heap of [start, end]
@@ -76,6 +78,8 @@ class QuietSpells:
                 heapq.heappush(self._dwell_spans, span)
         for dwell, span in self._latest_spans:
             span[1] = time + dwell + _LATE_ENTRY_SECONDS
+        if time - self.changed_at >= _CALM_SECONDS:
+            self.stirred_at = time
         self.changed_at = time
         self.changes += 1
 

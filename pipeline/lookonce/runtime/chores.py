@@ -18,18 +18,13 @@ class Chores:
         self._started: list[threading.Thread] = []
         self._stopping = threading.Event()
 
-    def repeat(
-        self, chore: Callable[[], object], seconds: float, health: Component | None = None, waits_first: bool = False
-    ) -> None:
+    def repeat(self, chore: Callable[[], object], seconds: float, health: Component | None = None) -> None:
         """Call `chore` now and then every `seconds`, on a new thread. If it returns True, call it again at once.
 
-        Its errors are recorded in `health`. Without `health`, an error ends the run. With `waits_first`, the first call
-        also comes only after `seconds`.
+        Its errors are recorded in `health`. Without `health`, an error ends the run.
         """
 
         def run() -> None:
-            if waits_first and self._stopping.wait(seconds):
-                return
             while True:
                 has_more = False
                 try:

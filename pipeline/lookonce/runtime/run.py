@@ -2,9 +2,10 @@
 
 import atexit
 import os
+import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -47,6 +48,7 @@ log = logger_with_keywords(__name__)
 _REVIEW_SECONDS = 1
 _DISK_SECONDS = 2
 _TIDY_SECONDS = 30
+_ADAPTIVE_GROUP = 128  # results that the caller's thread takes at once, since they come in runs
 
 
 class IncompleteRun(RunError):
@@ -197,9 +199,11 @@ class Run:
         from lookonce.analytics.analyzer import with_weak_detections
         from lookonce.runtime.stages.analyze import Analysis, memory_store_for
 
-        self._detection.start_nms(
-            frames, sources, lambda items: tracked.put(*items), tracked.close, with_weak_detections
-        )
+        def to_analysis(items: Sequence[Item]) -> None:
+            # The cameras' frames that skip the network keep that channel full, and the scheduler bounds the others.
+            tracked.put(*items, capacity=sys.maxsize if plan.is_live else None)
+
+        self._detection.start_nms(frames, sources, to_analysis, tracked.close, with_weak_detections)
         store = memory_store_for(plan.settings) if plan.cameras and publishes_here else None
         if store:
             self.health.add(store.health)
@@ -213,7 +217,7 @@ class Run:
         builds = Component("engine", "Building engines")
         self.health.add(builds)
         self._chores.repeat(lambda: self._review(builds), _REVIEW_SECONDS)
-        self._chores.repeat(release_freed_memory, _TIDY_SECONDS, waits_first=True)  # it pauses every thread
+        self._chores.repeat(release_freed_memory, _TIDY_SECONDS)
         written = [
             settings.record,
             settings.clips,
@@ -270,11 +274,12 @@ class Run:
         return reader.camera.settings if reader else self.plan.settings
 
     def _take_items(self) -> Iterator[OutputItem]:
+        most = _ADAPTIVE_GROUP if self.plan.settings.adaptive else self._batch
         while self._taken or not self._results.is_drained:
             try:
                 item = self._taken.popleft()
             except IndexError:
-                self._taken.extend(self._results.take(self._batch, POLL_SECONDS))
+                self._taken.extend(self._results.take(most, POLL_SECONDS))
                 continue
             if self.plan.is_live and not isinstance(item, Notice):
                 # Only now, so that a slow loop gets fresh frames too.

@@ -8,7 +8,7 @@ from lookonce import Pipeline
 from lookonce.analytics import expiry, quiet_spells, stillness, tracker
 from lookonce.analytics.quiet_spells import QuietSpells
 from lookonce.media.holding.policy import QuietPolicy
-from support.quiet import RATE, empty_room, quiet_video, write_camera_video
+from support.quiet import RATE, empty_room, noisy_rooms, quiet_video, write_camera_video
 from support.videos import decoded, scene
 
 
@@ -50,11 +50,27 @@ def test_a_visit_between_two_keyframes_gives_the_same_events_and_pixels(spotter,
 
 
 def test_a_change_that_the_sizes_miss_is_found_from_its_first_frame(spotter, tmp_path, monkeypatch):
-    monkeypatch.setattr("lookonce.media.holding.packet_sizes.PacketSizes.show_a_change", lambda *_: False)
+    monkeypatch.setattr("lookonce.media.holding.packet_sizes.PacketSizes.judge", lambda *_: "usual")
     results, held = run(quiet_video(tmp_path / "v.mp4", 24, [(9.3, 24)]), spotter)
     assert held[81:90].all()
     assert next(result.frame for result in results if len(result.detections)) == 93
     assert not held[91:].any()  # they are no longer trusted
+
+
+@pytest.mark.parametrize(("structure", "is_masked"), [("h264", False), ("h265", False), ("h264", True)])
+def test_a_small_visitor_whom_the_sizes_only_doubt_is_found(spotter, tmp_path, monkeypatch, structure, is_masked):
+    monkeypatch.setattr("lookonce.media.holding.packet_sizes._LEAST_EXCESS", 100_000)  # no size is a sign by itself
+    monkeypatch.setattr("lookonce.media.holding.packet_sizes._PERSON_BYTES", 20)
+    pictures = 11 * noisy_rooms(10)
+    for index in range(92, 98):
+        pictures[index] = pictures[index].copy()
+        pictures[index][100:140, 200:214] = 30
+    masks = [{"points": [[0.5, 0.2], [0.8, 0.2], [0.8, 0.8], [0.5, 0.8]]}] if is_masked else []
+    video = write_camera_video(tmp_path / "v.mp4", pictures, structure, crf="28")
+    results, held = run(video, spotter, masks=masks)
+    assert held[81:90].all()
+    assert held[92:98].all() == is_masked
+    assert results[92].measured != is_masked
 
 
 def test_a_parked_object_keeps_its_visit_and_its_dwell_is_on_time(spotter, tmp_path):
@@ -85,7 +101,8 @@ def test_everything_is_decoded_where_holding_would_not_be_safe_or_of_use(spotter
 
 def test_a_clip_s_pre_roll_shows_the_frames_that_were_held(spotter, tmp_path, monkeypatch):
     # Each frame is a little brighter than the one before, in a ramp of five, which is too faint to be a change.
-    pictures = [(scene() if index >= 124 else empty_room()) + index % 5 for index in range(140)]
+    visited = scene().clip(max=250)
+    pictures = [(visited if index >= 124 else empty_room()) + index % 5 for index in range(140)]
     video = write_camera_video(tmp_path / "v.mp4", pictures, qp="12")
     _, held = run(video, spotter)
     assert held[81:90].all()

@@ -36,6 +36,10 @@ class TryBudget:
         share = _SHARE_OF_A_CAMERA if self._is_live else share_of_a_file
         self._tries = min(self._tries + share, _SAVED_TRIES)
 
+    def refill(self) -> None:
+        """Restore the saved tries, which the frames of a quiet spell would have earned if they had been examined."""
+        self._tries = float(_SAVED_TRIES)
+
     def likeliest_first(self, blobs: Floats) -> Floats:
         """Return the (n, 4) boxes of moving things, from the place that has failed least, and then from the largest."""
         areas = (blobs[:, 2:] - blobs[:, :2]).prod(axis=1)

@@ -87,6 +87,8 @@ class CloserLook:
     def examine(self, frame: Frame, detector: PictureDetector) -> None:
         """Add the small objects to the frame's detections, and set its `crops` and `has_small_movers`."""
         time = frame.time
+        if frame.follows_quiet:
+            self._budget.refill()
         self._budget.earn(is_ordinary_scene=not self._followed and time - self._large_moved_at < _ORDINARY_SECONDS)
         if not (self._followed or self._finder.is_due(time)):
             return
@@ -111,7 +113,10 @@ class CloserLook:
         # An object for which no crop was left comes first in the next frame.
         sought = sorted(sought, key=lambda each: (each.missed_since is not None, each.seen_at))
         needed = _boxes_of(sought)
-        blobs = self._unexplained_blobs(motion, np.concatenate((frame.detections.boxes, _boxes_of(self._followed))))
+        # A small, unsure box explains nothing: the whole picture may take a distant person for anything.
+        whole = frame.detections
+        is_known = (whole.scores > self._start_score) | (lengths_of(whole.boxes) > _SMALL_LENGTH * self._shrinking)
+        blobs = self._unexplained_blobs(motion, np.concatenate((whole.boxes[is_known], _boxes_of(self._followed))))
         crops = self._planner.crops_for(needed, blobs, MOST_CROPS)
         untried = blobs[~_is_in_any(blobs, crops)]
         is_a_try = len(untried) > 0 and len(crops) < MOST_CROPS and self._budget.has_a_try
@@ -123,7 +128,7 @@ class CloserLook:
         found = self._detect_in(crops, frame, detector)
         found = found[~_overlaps(found.boxes, _boxes_of(resting), _SAME_OBJECT_IOU)]
         continuing = self._continue(sought, found, crops, frame.time)
-        new = self._start(found[~continuing], frame.detections, motion, frame.time)
+        new = self._start(found[~continuing], whole, motion, frame.time)
         if is_a_try and not _is_in_any(new.boxes, crops[-1:]).any():
             self._budget.spend(untried[_is_in_any(untried, crops[-1:])], frame.time)
         return [found[continuing], new]

@@ -5,17 +5,17 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import av
 from av.video.frame import PictureType
 
-from lookonce.media.frame_reader import FrameReader
 from lookonce.media.holding.decoder_setup import DecoderSetup
 from lookonce.media.holding.gop import Gop
-from lookonce.media.holding.policy import HoldPolicy, PacketFacts
+from lookonce.media.holding.policy import HoldPolicy
+from lookonce.media.holding.samples import PacketFacts, Sampler
 from lookonce.media.yuv import YuvPicture
-from lookonce_engines.core.geometry import Size
 
 MAX_DECODER_DELAY = 32  # packets: more than reordering and threads can hold back
 _HELD_CODECS = ("h264", "hevc")
@@ -59,7 +59,7 @@ class HoldingDecoder:
     ) -> None:
         """Make a decoder that holds nothing if there is no policy. Set the stream's options first.
 
-        It enters `turn` for each packet that it decodes.
+        It enters `turn` for each packet that the stream's own decoder gets.
         """
         self._turn = turn or nullcontext()
         self.is_holding = False
@@ -78,8 +78,8 @@ class HoldingDecoder:
         self._released_until = -math.inf  # held frames up to this timestamp need not wait
         self._repeats: set[int] = set()  # the timestamps of frames that are decoded after they were given
         self._has_unreported_damage = False
-        self._keyframe_decoder: av.VideoCodecContext | None = None
-        self._keyframe_picture: YuvPicture | None = None
+        self._sampler = Sampler(self._setup)
+        self._keyframe_picture: YuvPicture | None = None  # of the latest packet, if it was decoded alone
 
     def decode(self, packet: Any) -> Iterator[StreamFrame]:
         """Yield the frames that are due after this packet. None or an empty packet ends the stream.
@@ -90,6 +90,7 @@ class HoldingDecoder:
         if self._policy:
             is_held = self._offer(packet, self._policy)
             if self.is_holding and not is_held:
+                yield from self._release_unchanged_groups(self._policy)
                 yield from self._catch_up()
             self.is_holding = is_held
             self._remember(packet)
@@ -129,6 +130,8 @@ class HoldingDecoder:
             before = self._setup
             self._setup = before.at(packet, self._reorder_depth)
             is_same_sequence = self._setup.sequence == before.sequence
+            if self._setup != before:
+                self._sampler = Sampler(self._setup)
         given = self._given
         if given is None or not is_same_sequence:
             policy.note_break()
@@ -140,30 +143,10 @@ class HoldingDecoder:
         can_begin = self.is_holding or (self._gop and given.pts >= self._gop.start)
         can_be_held = bool(is_regular and can_begin and packet.pts > given.pts)
         seconds_ahead = (packet.pts - given.pts) * self._tick
-        candidate = PacketFacts(
-            packet, seconds_ahead, given.picture.size, can_be_held, lambda: self._decode_alone(packet)
-        )
-        return policy.holds(candidate) and can_be_held
-
-    def _decode_alone(self, keyframe: Any) -> YuvPicture | None:
-        """Decode a keyframe with a second decoder, and return its picture if it is whole and of the usual size."""
-        decoder = self._keyframe_decoder or self._setup.new_decoder()
-        self._keyframe_decoder = None
-        try:
-            with self._turn:
-                frames = decoder.decode(self._setup.with_parameter_sets(keyframe)) + decoder.decode(None)
-        except av.FFmpegError:
-            return None
-        decoder.flush_buffers()
-        self._keyframe_decoder = decoder
-        if len(frames) != 1 or frames[0].is_corrupt or frames[0].pict_type != PictureType.I:
-            return None
-        like = self._latest_decoded
-        if like is None or like.orientation.swapped(Size(frames[0].width, frames[0].height)) != like.size:
-            return None
-        planes = FrameReader(pixel_aspect=1).picture(frames[0]).planes
-        self._keyframe_picture = YuvPicture(planes, like.colours, like.orientation, like.pixel_aspect)
-        return self._keyframe_picture
+        candidate = PacketFacts(packet, seconds_ahead, given.picture.size, can_be_held, self._sampler, given.picture)
+        is_held = policy.holds(candidate) and can_be_held
+        self._keyframe_picture = candidate.picture
+        return is_held
 
     def _remember(self, packet: Any) -> None:
         """Add the packet to its group of pictures, and await its frame."""
@@ -175,7 +158,6 @@ class HoldingDecoder:
         if packet.is_keyframe:
             if self._gop and self._gop.setup.sequence != self._setup.sequence:
                 self._regular_frames = 0  # so that nothing is held until frames of the new size have been seen
-                self._keyframe_decoder = None
             self._previous_gop = self._gop
             self._gop = Gop(self._setup, packet)
         elif self._gop:
@@ -196,10 +178,22 @@ class HoldingDecoder:
         """
         awaited = self._awaited
         waited = (packet.pts + (packet.duration or 0) - awaited[0].pts) * self._tick
-        if packet.is_keyframe or waited >= delay:
+        if self._keyframe_picture or waited >= delay:
             self._released_until = packet.pts
         while len(awaited) > self._reorder_depth and awaited[0].pts <= self._released_until:
             yield self._held(heapq.heappop(awaited))
+
+    def _release_unchanged_groups(self, policy: HoldPolicy) -> Iterator[StreamFrame]:
+        """Yield the frames that wait before the last keyframe, if that was held and shows that nothing had changed."""
+        gop = self._gop
+        assert gop and self._given
+        if self._released_until >= gop.start or not (self._awaited and self._awaited[0].pts < gop.start):
+            return
+        sampler = self._sampler if self._sampler.setup == gop.setup else Sampler(gop.setup)
+        keyframe = sampler.decode_alone(gop.packets[0], self._given.picture)
+        if keyframe and policy.is_unchanged(keyframe):
+            while len(self._awaited) > self._reorder_depth and self._awaited[0].pts < gop.start:
+                yield self._held(heapq.heappop(self._awaited))
 
     def _held(self, frame: _Awaited) -> StreamFrame:
         self._latest_decoded = frame.picture or self._latest_decoded
@@ -213,9 +207,10 @@ class HoldingDecoder:
         assert self._gop and self._given and self._given.pts is not None
         self.is_holding = False
         self._released_until = -math.inf
-        groups = [self._gop]
-        if self._previous_gop and self._given.pts < self._gop.start:
-            groups.insert(0, self._previous_gop)
+        needed = {self._gop, *(frame.gop for frame in self._awaited)}
+        if self._previous_gop and self._given.pts < self._gop.start:  # frames that refer to it may still come
+            needed.add(self._previous_gop)
+        groups = sorted(needed, key=attrgetter("start"))
         self._stream.codec_context.flush_buffers()
         if any(group.is_full for group in groups):
             self._has_unreported_damage = True

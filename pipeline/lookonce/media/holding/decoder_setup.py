@@ -1,5 +1,6 @@
 """What a new decoder must know in order to start at a keyframe in the middle of a stream."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -38,10 +39,10 @@ class DecoderSetup:
             setup, parameter_sets=setup._sets_in(keyframe) or setup.parameter_sets, reorder_depth=reorder_depth
         )
 
-    def new_decoder(self) -> av.VideoCodecContext:
+    def new_decoder(self, more_options: Mapping[str, str] | None = None) -> av.VideoCodecContext:
         """Make a decoder on the CPU, with no threads of its own."""
         decoder = cast(av.VideoCodecContext, av.CodecContext.create(self.codec, "r"))
-        decoder.options = dict(self.options)
+        decoder.options = {**self.options, **(more_options or {})}
         decoder.extradata = self.extradata or None
         decoder.thread_count = 1
         decoder.reorder_depth = self.reorder_depth  # not every H.264 header states it, and a low guess drops frames

@@ -1,12 +1,15 @@
-"""Tells from the sizes of a video's packets, without decoding them, that something has begun to move.
+"""Tells from the sizes of a video's packets, without decoding them, which ones may show that something moves.
 
 An encoder spends few bytes on a frame that repeats the one before. How few depends on the frame's place after the
 keyframe, so each packet is compared with those at the same place in earlier groups in which nothing changed.
 """
 
+import itertools
 import math
+import statistics
 from collections import deque
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +17,7 @@ from numpy.typing import NDArray
 from lookonce_engines.core.geometry import Size
 
 _LEAST_GROUPS = 2
-_MOST_GROUPS = 6
+_MOST_GROUPS = 10
 _LEAST_PACKETS = 4  # between two keyframes
 _RUN = 6  # packets whose excess is added up, which shows a small rise that lasts
 _DEVIATIONS = 4.5  # of the usual excess, that count as a sign
@@ -22,24 +25,29 @@ _OVER_THE_USUAL_PEAK = 1.25  # a clock in the picture makes a peak each second
 _LEAST_EXCESS = 12  # bytes; without noise, sizes still vary by a few with the numbers in their headers
 _MAD_TO_DEVIATION = 1.4826  # for a normal distribution
 
-# Sizes are of use only if they would show a person a sixth as tall as the picture. At 1080p, such a person adds about
-# 1400 bytes by appearing, and 200 to each frame by walking. The limits are for each pixel of the picture's mean side.
-_MAX_PEAK = 0.75
-_MAX_RISE = 0.15
+# A person 40 pixels tall adds only about this many bytes by appearing, and a third of it to each frame by walking. In
+# pictures larger than 1080p, the person is taken to be larger too.
+_PERSON_BYTES = 160
+_FULL_HD_PIXELS = 1920 * 1080
+_PERSON_DEVIATIONS = 1.5  # a packet is doubtful if noise of so many deviations could hide that person in it
+_DOUBT_DEVIATIONS = 1.5  # and in any case if it is so much too large, which gives a walker several chances a second
+_LEVEL_PACKETS = 12  # from which a drop in all sizes is measured
+_KEYFRAME_STEPS = 4  # times the usual step in size from one keyframe to the next, that is doubtful
 # A still scene that gets more bytes a pixel than this is mostly noise, or is being filled up to a constant bit rate.
 _MAX_BYTES_A_PIXEL = 0.002
+
+Verdict = Literal["usual", "doubtful", "changed"]
 
 
 class PacketSizes:
     """Learns the sizes of the packets between keyframes while a scene is still, and notices larger ones."""
 
     def __init__(self) -> None:
-        self.are_telling = False  # enough is known, and a person would stand out from it
+        self.are_telling = False  # enough is known, and most packets are too small to hide a person
         self._groups: deque[Sequence[int]] = deque(maxlen=_MOST_GROUPS)
         self._usual: list[float] = []  # by place in the group
-        self._peak_limit = 0.0
         self._run_limit = 0.0
-        self._drop_limit = 0.0
+        self._doubt_limit = 0.0
 
     def forget(self) -> None:
         """Start again, because what was learnt no longer holds."""
@@ -75,32 +83,61 @@ class PacketSizes:
         # Such a difference holds the noise of two groups. An excess over the median holds little more than that of one.
         shrinking = math.sqrt((1 + 1.5 / len(table)) / 2)
         self._usual = usual.tolist()
-        self._peak_limit = _limit(excess, shrinking)
         self._run_limit = _limit(totals, shrinking) + _LEAST_EXCESS
         pixels = picture.width * picture.height
-        self._drop_limit = max(self._run_limit, _MAX_RISE * _RUN * math.sqrt(pixels) / 2)
-        self.are_telling = bool(
-            self._peak_limit <= _MAX_PEAK * math.sqrt(pixels)
-            and self._run_limit <= _MAX_RISE * _RUN * math.sqrt(pixels)
-            and usual.mean() <= _MAX_BYTES_A_PIXEL * pixels
-        )
+        deviation = _deviation(excess, shrinking)
+        person = _PERSON_BYTES * max(1, math.sqrt(pixels / _FULL_HD_PIXELS))
+        unusual = max(_DOUBT_DEVIATIONS * deviation, _LEAST_EXCESS)
+        self._doubt_limit = min(unusual, person - _PERSON_DEVIATIONS * deviation)
+        # Below zero, over half of the packets would be doubtful, and decoding them all costs no more.
+        self.are_telling = bool(self._doubt_limit >= 0 and usual.mean() <= _MAX_BYTES_A_PIXEL * pixels)
 
-    def show_a_change(self, sizes: Sequence[int]) -> bool:
-        """Say whether the last of these sizes, which are those since the keyframe, is a sign of change."""
+    def judge(self, sizes: Sequence[int]) -> Verdict:
+        """Judge the last of these sizes, which are those since the keyframe. A doubtful packet may hide a person."""
         count = len(sizes)
         if count > len(self._usual):
             # A camera's keyframe may come a frame late. Anything more has not been learnt.
-            return count > len(self._usual) + 1 or sizes[-1] - self._usual[-1] > self._peak_limit
-        if sizes[-1] - self._usual[count - 1] > self._peak_limit:
-            return True
-        first = max(0, count - _RUN)
-        excess = sum(sizes[first:]) - sum(self._usual[first:count])
+            return "doubtful" if count == len(self._usual) + 1 else "changed"
+        if self._total_excess(sizes, count - _RUN, count) > self._run_limit:
+            return "changed"
         # Sizes that have dropped, as when a light takes the noise away, would hide a rise until they are learnt again.
-        return not -self._drop_limit <= excess <= self._run_limit
+        earlier = min(_LEVEL_PACKETS, count - 1)
+        drop = -self._total_excess(sizes, count - 1 - earlier, count - 1) / (earlier + 1)
+        excess = sizes[-1] - self._usual[count - 1]
+        if drop > self._doubt_limit / 2:  # less is noise
+            excess += drop
+        return "doubtful" if excess > self._doubt_limit else "usual"
+
+    def _total_excess(self, sizes: Sequence[int], start: int, end: int) -> float:
+        start = max(0, start)
+        return sum(sizes[start:end]) - sum(self._usual[start:end])
+
+
+class KeyframeSizes:
+    """Notices a keyframe whose size differs from the last one's by more than noise explains."""
+
+    def __init__(self) -> None:
+        self._sizes: deque[int] = deque(maxlen=_MOST_GROUPS)
+
+    def add(self, size: int) -> None:
+        """Take the size of the next keyframe."""
+        self._sizes.append(size)
+
+    @property
+    def is_last_usual(self) -> bool:
+        """Say whether the last keyframe's size is known to be like those before it."""
+        steps = [abs(later - earlier) for earlier, later in itertools.pairwise(self._sizes)]
+        if len(steps) <= _LEAST_GROUPS:
+            return False
+        return steps[-1] <= _KEYFRAME_STEPS * statistics.median_low(steps[:-1]) + _LEAST_EXCESS
+
+
+def _deviation(excess: NDArray[np.float64], shrinking: float) -> float:
+    """Return the standard deviation of the noise in these excesses, which a few peaks do not raise."""
+    return float(_MAD_TO_DEVIATION * np.median(np.abs(excess)) * shrinking)
 
 
 def _limit(excess: NDArray[np.float64], shrinking: float) -> float:
     """Return the bytes past which an excess is unusual, from those that still groups had, one group to a row."""
-    deviation = _MAD_TO_DEVIATION * np.median(np.abs(excess)) * shrinking
     usual_peak = np.sort(excess.max(axis=1))[(len(excess) - 1) // 2]
-    return float(max(_DEVIATIONS * deviation, _OVER_THE_USUAL_PEAK * usual_peak, _LEAST_EXCESS))
+    return float(max(_DEVIATIONS * _deviation(excess, shrinking), _OVER_THE_USUAL_PEAK * usual_peak, _LEAST_EXCESS))

@@ -27,14 +27,14 @@ class Channel(Generic[T]):
         self._closed = False
         self._aborted = False
 
-    def put(self, *items: T, finished: bool = True) -> None:
+    def put(self, *items: T, finished: bool = True, capacity: int | None = None) -> None:
         """Wait until the channel has room for at least one item, and then add all the items.
 
         Adding several at once wakes the readers only once. With `finished=False` the items only reserve their places:
-        neither they nor any later item can be taken until they are passed to `finish`.
+        neither they nor any later item can be taken until they are passed to `finish`. `capacity` is as for `offer`.
         """
         with self._writable:
-            self._writable.wait_for(lambda: len(self._items) < self._capacity or self._aborted)
+            self._writable.wait_for(lambda: len(self._items) < (capacity or self._capacity) or self._aborted)
             if self._aborted:
                 raise Aborted
             self._items.extend(items)

@@ -1,7 +1,6 @@
 """How much of the machine this process may use."""
 
 import ctypes
-import gc
 import os
 import platform
 
@@ -11,9 +10,6 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 def release_freed_memory() -> None:
     """Return freed memory to the system. glibc keeps the most that each thread has held, which creeps up for days."""
-    # A closed PyAV container and its streams refer to each other. Their decoders' megabytes are invisible to Python's
-    # collector, which would leave them for many reconnections.
-    gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -8,6 +8,7 @@ from lookonce.media.holding.policy import Difference
 from lookonce.media.yuv import YuvPicture
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.sources.cameras.camera import Camera
+from lookonce_engines.core.geometry import Pixels
 
 MAX_UNDER_WAY = 30  # frames of one camera; past that they are dropped, as when the caller's loop is slow
 _MOTION_WEIGHT = 4  # turns for a camera with motion, against one for a still camera
@@ -88,6 +89,10 @@ class Pacer:
     def check_keyframe(self, picture: YuvPicture) -> Difference:
         """Say how much a keyframe differs from the last examined frame."""
         return self._gate.check_keyframe(picture)
+
+    def check_residual(self, changes: Pixels) -> bool:
+        """Say whether a held packet changes anything that matters."""
+        return self._gate.check_residual(changes)
 
     def _may_wait_behind(self, frame: LiveFrame | None) -> bool:
         """Say whether the scheduled frame keeps its place. A held one cannot be examined in its stead."""

@@ -81,7 +81,7 @@ class CameraStream:
         with interrupted_when(watchdog.should_give_up), self.feed.connect(watchdog, audio=copies) as opened:
             decoder = ConnectionDecoder(opened.container, self.clock, watchdog, copies, policy)
             self.can_be_copied = decoder.can_copy
-            for item in decoder.read(opened.packets):
+            for item in decoder.read(opened.packets, opened.can_pause):
                 if isinstance(item, ReceivedFrame) and item.picture and item.trusted and not self.is_up:
                     self._pause = 0.0
                     self.health.recover(UP, decoder.describe(item.picture))

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from typing_extensions import override
 
 from lookonce.media.frames import CameraChange, SourceEnd
-from lookonce.media.holding.policy import HoldPolicy, PacketFacts
+from lookonce.media.holding.policy import Candidate, HoldPolicy
 from lookonce.media.sub_stream import PicturePairing
+from lookonce.media.yuv import YuvPicture
 from lookonce.runtime.base.health import UP, Component
 from lookonce.settings.camera import CameraSettings
 from lookonce.sources.cameras.camera import Camera, CameraItem
@@ -133,11 +134,18 @@ class _Standby:
     def delay(self) -> float:
         return self._usual.delay if self._usual and self._is_examined() else 0
 
-    def holds(self, candidate: PacketFacts) -> bool:
+    @property
+    def pause(self) -> float:
+        return self._usual.pause if self._usual else 0
+
+    def holds(self, candidate: Candidate) -> bool:
         if self._is_examined():
             return self._usual is not None and self._usual.holds(candidate)
         self.note_break()
         return True
+
+    def is_unchanged(self, keyframe: YuvPicture) -> bool:
+        return self._usual is not None and self._usual.is_unchanged(keyframe)
 
     def note_break(self) -> None:
         if self._usual:

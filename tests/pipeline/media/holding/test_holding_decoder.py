@@ -19,9 +19,10 @@ pytestmark = pytest.mark.quick
 
 
 class Scripted:
-    """Holds the packets for whose number `wanted` is true. It decodes keyframes alone, as a quiet scene does."""
+    """Holds the packets for whose number `wanted` is true. It decodes the keyframes that `checks` alone."""
 
-    def __init__(self, wanted, delay=0.0):
+    def __init__(self, wanted, delay=0.0, checks=lambda: True):
+        self._checks = checks
         self.delay = delay
         self._wanted = wanted
         self._count = 0
@@ -30,7 +31,10 @@ class Scripted:
         self._count += 1
         if not (candidate.can_be_held and self._wanted(self._count)):
             return False
-        return not candidate.packet.is_keyframe or candidate.decode_alone() is not None
+        return not (candidate.packet.is_keyframe and self._checks()) or candidate.decode_alone() is not None
+
+    def is_unchanged(self, keyframe):
+        return self._checks()
 
     def note_break(self):
         pass
@@ -75,13 +79,24 @@ def test_held_and_caught_up_frames_are_exact_and_in_order(tmp_path, structure, s
     held = 0
     for delay in (0, 0.3, math.inf) * 4:
         wakes = chance.choice((0.03, 0.2))
-        policy = Scripted(lambda _, wakes=wakes: chance.random() > wakes, delay)
+        policy = Scripted(lambda _, wakes=wakes: chance.random() > wakes, delay, lambda: chance.random() < 0.5)
         frames = frames_of(video, policy, threads=chance.choice((1, 1, 4, 8)))
         held += held_in(frames)
         for frame in chance.sample(frames, 5):  # readers come in any order
             frame.picture.bgr()
         assert_same(frames, expected)
     assert held > 3 * len(expected)
+
+
+@pytest.mark.parametrize("is_unchanged", [True, False])
+def test_frames_wait_for_a_checked_keyframe_and_are_decoded_only_if_it_has_changed(tmp_path, is_unchanged):
+    video = write_camera_video(tmp_path / "v.mp4", moving(5 * GOP))
+    policy = Scripted(lambda number: number < 4 * GOP + 5, math.inf, checks=lambda: False)
+    policy.is_unchanged = lambda keyframe: is_unchanged
+    frames = frames_of(video, policy)
+    assert held_in(frames[GOP : 4 * GOP]) == 3 * GOP * is_unchanged
+    assert not held_in(frames[4 * GOP :])
+    assert_same(frames, frames_of(video))
 
 
 def test_a_change_of_size_and_of_timestamps_loses_nothing(tmp_path):

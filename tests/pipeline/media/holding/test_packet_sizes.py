@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lookonce.media.holding.packet_sizes import PacketSizes
+from lookonce.media.holding.packet_sizes import KeyframeSizes, PacketSizes
 from lookonce_engines.core.geometry import Size
 
 pytestmark = pytest.mark.quick
@@ -25,8 +25,12 @@ def learnt(source, count=6):
     return known
 
 
+def verdicts(known, sizes):
+    return [known.judge(sizes[:count].tolist()) for count in range(1, len(sizes) + 1)]
+
+
 def first_sign(known, sizes):
-    return next((count - 1 for count in range(1, len(sizes) + 1) if known.show_a_change(sizes[:count].tolist())), None)
+    return next((place for place, verdict in enumerate(verdicts(known, sizes)) if verdict == "changed"), None)
 
 
 @pytest.mark.parametrize("count", [2, 6])
@@ -56,12 +60,40 @@ def test_a_clock_s_tick_is_learnt_wherever_it_falls():
     assert first_sign(known, USUAL + 1400 * (np.arange(49) == 30)) == 30
 
 
-@pytest.mark.parametrize(("usual", "noise"), [(USUAL + 2000, 400), (np.full(49, 20_000), 0)])
-def test_heavy_noise_and_a_constant_bit_rate_tell_nothing(usual, noise):
+@pytest.mark.parametrize(("noise", "most_doubted"), [(5, 0.05), (50, 0.15), (80, 0.45)])
+def test_a_packet_in_which_a_small_person_appears_is_doubted_whatever_the_noise(noise, most_doubted):
+    doubted = []
+    noticed = []
+    for seed in range(20):
+        source = groups(noise=noise, seed=seed)
+        known = learnt(source, 10)
+        assert known.are_telling
+        sizes = next(source)
+        doubted += [verdict != "usual" for verdict in verdicts(known, sizes)]
+        noticed += [known.judge([*sizes[:place], sizes[place] + 200]) != "usual" for place in range(49)]
+    assert np.mean(doubted) < most_doubted
+    assert np.mean(noticed) > 0.96
+
+
+@pytest.mark.parametrize(("usual", "noise"), [(USUAL + 2000, 150), (np.full(49, 20_000), 0)])
+def test_noise_that_could_hide_a_small_person_and_a_constant_bit_rate_tell_nothing(usual, noise):
     assert not learnt(groups(usual, noise)).are_telling
 
 
-def test_sizes_that_drop_and_a_keyframe_that_stays_away_are_signs_too():
-    known = learnt(groups())
-    assert first_sign(known, USUAL / 2) is not None
-    assert first_sign(known, np.append(USUAL, USUAL[-5:])) == 50
+def test_sizes_that_have_dropped_hide_no_rise():
+    sizes = USUAL - 300
+    sizes[30] += 200
+    assert verdicts(learnt(groups()), sizes)[20:33] == ["usual"] * 10 + ["doubtful"] + ["usual"] * 2
+
+
+def test_a_keyframe_that_stays_away_is_a_sign():
+    assert first_sign(learnt(groups()), np.append(USUAL, USUAL[-5:])) == 50
+
+
+def test_a_keyframe_is_usual_once_its_steps_in_size_are_known():
+    keyframes = KeyframeSizes()
+    answers = []
+    for size in (84_000, 84_400, 83_900, 84_300, 84_000, 88_000, 88_300):
+        keyframes.add(size)
+        answers.append(keyframes.is_last_usual)
+    assert answers == [False, False, False, True, True, False, True]

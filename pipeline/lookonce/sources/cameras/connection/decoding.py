@@ -17,6 +17,7 @@ from lookonce.media.holding.policy import HoldPolicy
 from lookonce.media.yuv import YuvPicture
 from lookonce.runtime.base.machine import CORES
 from lookonce.sources.cameras.connection.failures import CameraDown
+from lookonce.sources.cameras.connection.pauses import ReadingPauses
 from lookonce.sources.cameras.connection.timing import Backlog, LiveClock
 from lookonce.sources.cameras.connection.watchdog import FREEZE_SECONDS, Watchdog
 from lookonce.sources.cameras.protocols.base import has_timestamps
@@ -65,8 +66,12 @@ class ConnectionDecoder:
         is_large = stream.width * stream.height > _PIXELS_FOR_ONE_CORE
         stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if is_large else 1
         stream.thread_type = "AUTO"
-        self._decoder = HoldingDecoder(stream, self._picture, policy, _DECODING_TURNS if policy else None)
-        self._keeps_packets = policy is not None
+        self._decoder = HoldingDecoder(
+            stream, _SizedReader(stream).picture, policy, _DECODING_TURNS if policy else None
+        )
+        self._policy = policy
+        self._pauses = ReadingPauses(clock, watchdog)
+        self._has_given_frames = False  # for the latest packet
         self._copier = PacketCopier.of(container) if copies else None
         self.can_copy = self._copier is not None
         self._clock = clock
@@ -76,8 +81,6 @@ class ConnectionDecoder:
         self._stream_tick = float(stream.time_base or 0)
         codec = stream.codec_context.codec
         self._all_are_keyframes = codec.intra_only or codec.name in ("wrapped_avframe", "png")
-        self._reader = FrameReader(pixel_aspect=1)
-        self._reader_size: Size | None = None
         self._has_started = False  # the first keyframe has come
         self._is_decoding = False
         self._trusted_from = math.inf  # the time of the first clean keyframe since any damage
@@ -89,13 +92,25 @@ class ConnectionDecoder:
         self._ends_its_jpegs = False
         clock.reconnect()
 
-    def read(self, packets: Iterable[Any]) -> Iterator[ReceivedFrame | CopiedPacket]:
-        """Yield the frames and copies. Raise `CameraDown` when the stream ends, falls silent or is of no use."""
+    def read(self, packets: Iterable[Any], can_pause: bool = False) -> Iterator[ReceivedFrame | CopiedPacket]:
+        """Yield the frames and copies. Raise `CameraDown` when the stream ends, falls silent or is of no use.
+
+        With `can_pause`, the connection keeps packets until they are read, so a quiet scene's are read in bursts.
+        """
         try:
-            yield from self._read(packets)
+            yield from self._read(self._in_bursts(packets) if can_pause and self._policy else packets)
         except Exception:
             yield from self._waiting_frames()
             raise
+
+    def _in_bursts(self, packets: Iterable[Any]) -> Iterator[Any]:
+        """Yield the packets. While the scene is quiet, pause whenever all frames so far have been given."""
+        assert self._policy
+        for packet in packets:
+            self._has_given_frames = False
+            yield packet
+            if self._has_given_frames:
+                self._pauses.pause(self._policy.pause)
 
     def _read(self, packets: Iterable[Any]) -> Iterator[ReceivedFrame | CopiedPacket]:
         self._watchdog.opened()
@@ -136,6 +151,7 @@ class ConnectionDecoder:
     def _video(self, packet: Any, now: float, worked: float, waited: float) -> Iterator[ReceivedFrame | CopiedPacket]:
         """Yield the copy of one video packet, and then the frames that it completes."""
         time_before = self._clock.time
+        self._pauses.note_packet(packet.size)
         shown_at = self._restamp(packet, now)
         self._backlog.update(worked, waited, self._clock.time - time_before if self._has_stamps else None)
         if self._is_decoding and self._backlog.is_hopeless:
@@ -147,10 +163,11 @@ class ConnectionDecoder:
             self._decoder.skip(packet)
             frames, is_usable = [], False
         if self._copier and self._stream.width:
-            to_copy = duplicate(packet) if self._keeps_packets else packet  # the copier empties it
+            to_copy = duplicate(packet) if self._policy else packet  # the copier empties it
             yield from self._copier.video(to_copy, Size(self._stream.width, self._stream.height))
+        self._has_given_frames = bool(frames)
         for frame in frames:
-            yield self._received(frame, shown_at, now)
+            yield self._received(frame, shown_at, now - self._pauses.seconds_unread)
         if not is_usable:
             yield ReceivedFrame(None, shown_at)
 
@@ -237,9 +254,21 @@ class ConnectionDecoder:
             self._ends_its_jpegs = True
         return self._ends_its_jpegs and not has_an_end
 
-    def _picture(self, frame: av.VideoFrame) -> YuvPicture:
+
+class _SizedReader:
+    """Wraps a stream's decoded frames as pictures.
+
+    As a method of `ConnectionDecoder` it would make a reference cycle, which keeps a closed connection's decoder.
+    """
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._stream = stream
+        self._reader = FrameReader(pixel_aspect=1)
+        self._size: Size | None = None
+
+    def picture(self, frame: av.VideoFrame) -> YuvPicture:
         size = Size(frame.width, frame.height)
-        if size != self._reader_size:  # a new size may come with other colours and another shape of pixel
+        if size != self._size:  # a new size may come with other colours and another shape of pixel
             self._reader = FrameReader(float(self._stream.codec_context.sample_aspect_ratio or 1))
-            self._reader_size = size
+            self._size = size
         return self._reader.picture(frame)

@@ -23,6 +23,7 @@ class PacketStream(NamedTuple):
 
     container: InputContainer
     packets: Iterator[Any]
+    can_pause: bool = False  # packets that are not read at once wait, and none is lost
 
 
 def has_timestamps(container: InputContainer) -> bool:

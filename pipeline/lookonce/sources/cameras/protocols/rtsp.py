@@ -1,10 +1,11 @@
 """Cameras behind an rtsp or rtsps address."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from typing_extensions import override
 
+from lookonce.sources.cameras.connection.quick_reads import quick_reads
 from lookonce.sources.cameras.connection.watchdog import Watchdog
 from lookonce.sources.cameras.protocols.base import Feed, PacketStream
 from lookonce.sources.cameras.protocols.network import network_options
@@ -22,5 +23,5 @@ class RtspFeed(Feed):
         options = network_options(self.settings) | _RTSP_OPTIONS
         options["rtsp_transport"] = self.settings.transport
         options["allowed_media_types"] = "video+audio" if audio else "video"
-        with self._open(self.target, "rtsp", options) as container:
-            yield PacketStream(container, container.demux())
+        with self._open(self.target, "rtsp", options) as container, closing(quick_reads(container)) as packets:
+            yield PacketStream(container, packets, can_pause=self.settings.transport == "tcp")
