@@ -71,7 +71,10 @@ class SpeedMeter:
     def __init__(self, ground: Ground | dict[str, Any] | str) -> None:
         ground = _MeterSettings.combine({"ground": ground}).ground
         points = np.array(ground.points, np.float32)
-        to_ground = cv2.getPerspectiveTransform(points, np.array(ground.corners, np.float32))
+        # OpenCV has no solution if the horizon passes through the origin, which the points' middle is safe from.
+        middle = points.mean(axis=0)
+        from_middle = cv2.getPerspectiveTransform(points - middle, np.array(ground.corners, np.float32))
+        to_ground = from_middle @ np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, 1]], float)
         # A point's third coordinate is then 1 at the farthest ground point, 1/2 at twice that distance, and negative
         # above the horizon.
         nearness = np.column_stack((points, np.ones(4))) @ to_ground[2]

@@ -69,11 +69,10 @@ class WatchedPeriod(BaseModel):
 class PeriodRecorder:
     """Follows one source's frames and events, and makes a `period` event whenever a period ends."""
 
-    def __init__(self, source: str, started_at: float | None, is_blurred: bool) -> None:
+    def __init__(self, source: str, started_at: float | None) -> None:
         """Prepare to follow a source. `started_at` is the Unix time of a video's first frame, if that is known."""
         self._source = source
         self._started_at = started_at
-        self._is_blurred = is_blurred
         self._run = uuid.uuid4().hex
         self._first_event: str | None = None
         self._last_event: str | None = None
@@ -130,7 +129,7 @@ class PeriodRecorder:
             zones=options.watched_zones,
             lines=options.lines,
             video=None if frame.origin.path == NO_FILE else str(frame.origin.path.absolute()),
-            is_blurred=self._is_blurred or bool(options.blur),
+            is_blurred=bool(options.blur),
         )
         self._options = options
         self._end = start

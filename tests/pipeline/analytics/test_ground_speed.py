@@ -92,6 +92,16 @@ def test_a_box_that_the_edge_cuts_is_not_measured(trip):
 
 
 @pytest.mark.quick
+def test_a_horizon_exactly_at_the_pictures_top_does_no_harm():
+    meter = SpeedMeter("0.375,0.25,0.625,0.25,0.875,0.75,0.125,0.75:8x20")
+    for time in np.arange(0, 1, 0.1):
+        foot = 1000 * 7.5 / (25 - 10 * time)  # the near side is 10 m from the camera, and the far side 30
+        found = replace(detections_of([(480, foot - 40, 520, foot, 0.9, 1)]), tracks=np.array([1]))
+        meter.update(found, time, (1000, 1000))
+    assert meter.speed_at(1, 0.5) == 36
+
+
+@pytest.mark.quick
 def test_what_is_too_far_or_above_the_horizon_has_no_speed():
     level = RoadCamera(tilt=12, focal=0.7)
     assert np.isnan(speeds_of(Trip((0, 300), (0, 200), 100), level)).all()

@@ -56,7 +56,8 @@ def report(
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Sum up events by interval, class, area and direction: as tables, as CSV, or as a page."""
-    file, csv, html, picture = file.expanduser(), _expanded(csv), _expanded(html), _expanded(picture)
+    file = file.expanduser()
+    csv, html, picture = (path and path.expanduser() for path in (csv, html, picture))
     time_zone = _time_zone(timezone) if timezone else None
     wanted = event_flags.event_filter(source, label, zone, types, since, until, time_zone)
     length = None if every is None else _interval_length(every)
@@ -65,9 +66,7 @@ def report(
     timelines = read_timelines(file, wanted)
     reports = sum_up(join_videos(timelines) if join else timelines, wanted, length, time_zone)
     if html:
-        from lookonce.reports.page.writing import (
-            report_page,
-        )  # the other forms start sooner without the video libraries
+        from lookonce.reports.page.writing import report_page  # the other forms start sooner without it
 
         page = report_page(reports, file, wanted, title, picture)
         with _opened(html, "utf-8") as output:
@@ -81,10 +80,6 @@ def report(
         messages.print("No event matches." if wanted != EventFilter() else f"{file} has no events to count.")
     if written:
         messages.print(f"Wrote {', '.join(map(str, written))}")
-
-
-def _expanded(path: Path | None) -> Path | None:
-    return path and path.expanduser()
 
 
 def _time_zone(name: str) -> zoneinfo.ZoneInfo:

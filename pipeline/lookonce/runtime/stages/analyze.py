@@ -70,14 +70,12 @@ class Analysis:
         selection_for: Callable[[Source], Selection],
         health: Component | None,
         store: MemoryStore | None,
-        is_blurred: bool = False,
         step: OwnStep | None = None,
     ) -> None:
         self._options_of = options_of
         self._selection_for = selection_for
         self._health = health
         self._store = store
-        self._is_blurred = is_blurred
         self._step = step
         self._stage = Stage("analyze")
         self._sources: dict[Source, _SourceState] = {}
@@ -126,7 +124,7 @@ class Analysis:
             if self._store and isinstance(source, Camera):
                 path = self._store.path_for(source.name, source.settings.address.shown)
                 analyzer.remember_in(self._store, path, saves_picture=not source.settings.blur)
-            periods = PeriodRecorder(source.name, source.started_at, self._is_blurred)
+            periods = PeriodRecorder(source.name, source.started_at)
             self._sources[source] = _SourceState(analyzer, periods)
         return self._sources[source]
 
@@ -136,11 +134,11 @@ class Analysis:
         try:
             with self._stage.working(on=frame, clock=time.thread_time):  # it is short, and mostly waits for a core
                 if not frame.has_failed:
-                    areas = self._options_of(frame.source)
-                    events = analyzer.change_areas(areas)
+                    options = self._options_of(frame.source)
+                    events = analyzer.change_areas(options)
                     analyzer.follow(frame)
                     frame.events = [*events, *frame.events]
-                    state.periods.follow(frame, areas)
+                    state.periods.follow(frame, options)
         except RunError as error:
             fail_frames([frame], error, self._stage, self._health)
             yield Notice(frame.source, events + analyzer.end("the analysis failed"))  # the tracks may be the cause
