@@ -14,7 +14,7 @@ from typing_extensions import override
 from lookonce_engines import cache
 from lookonce_engines.backends.backend import Backend, Preferences
 from lookonce_engines.backends.engine import Engine, Plan
-from lookonce_engines.backends.openvino.cpu import cpu_identity, cpu_plans, cpu_precisions
+from lookonce_engines.backends.openvino.cpu import cpu_identity, cpu_precisions, plans_to_try
 from lookonce_engines.backends.openvino.engine import load_engine
 from lookonce_engines.core.files import sha256
 from lookonce_engines.core.geometry import Size
@@ -64,7 +64,7 @@ class OpenVinoBackend(Backend):
         name = cache.digest(model.digest, cpu_identity(), model.info.size, self.precision, checksums)
 
         def recipe() -> Callable[[], bytes]:
-            plans = [plan for plan in cpu_plans() if self.precision in ("auto", plan.precision)]
+            plans = plans_to_try(self.precision)
             return partial(_tune, onnx_path(model), model.digest, model.info, plans, pictures, self.capacities[0])
 
         entry = cache.cached(f"{name}.json", recipe, "Finding the fastest accurate way to run it on this machine")

@@ -6,7 +6,7 @@ import numpy as np
 
 from lookonce_engines.backends.engine import Plan
 from lookonce_engines.backends.openvino.library import core, ov
-from lookonce_engines.models.contract import Precision
+from lookonce_engines.models.contract import Precision, PrecisionChoice
 
 
 def cpu_name() -> str:
@@ -26,6 +26,16 @@ def cpu_plans() -> list[Plan]:
     reduced = (Plan("bf16"), Plan("fp16"), Plan("int8"), Plan("int8", "winograd"))
     supported = [plan for plan in reduced if plan.precision.upper() in _capabilities()]
     return [Plan("fp32"), Plan("fp32", "winograd"), *supported]
+
+
+def plans_to_try(precision: PrecisionChoice) -> list[Plan]:
+    """Return the pairs of precision and convolution method that may be the fastest here for this `--precision`."""
+    plans = [plan for plan in cpu_plans() if precision in ("auto", plan.precision)]
+    # A CPU with bf16 also has VNNI. Both multiply so fast that Winograd's transforms cost about what they save, and its
+    # engines take the longest to build.
+    if Plan("bf16") in cpu_plans() and precision != "fp32":
+        return [plan for plan in plans if plan.method == "direct"]
+    return plans
 
 
 def cpu_precisions() -> list[Precision]:

@@ -14,6 +14,7 @@ from typing_extensions import override
 from lookonce_engines.backends.engine import Candidates, Engine, Plan, Slots
 from lookonce_engines.backends.openvino.library import core, ov
 from lookonce_engines.backends.openvino.pooling import pool_whole_rows
+from lookonce_engines.backends.openvino.scaling import scale_before_transposing
 from lookonce_engines.backends.openvino.winograd.rewriting import apply_winograd
 from lookonce_engines.core.concurrency import forking
 from lookonce_engines.core.geometry import Pixels
@@ -80,6 +81,7 @@ def compile_onnx(onnx: bytes, plan: Plan, low_latency: bool = False) -> Any:
     For int8, the network must be quantised already. `low_latency` spends all cores on one picture at a time.
     """
     model = core().read_model(onnx)
+    scale_before_transposing(model)
     if plan.precision == "int8":
         pool_whole_rows(model)
     if plan.method == "winograd":

@@ -15,6 +15,7 @@ from lookonce_engines.backends.openvino.building import build_engine
 from lookonce_engines.backends.openvino.calibration import calibrate
 from lookonce_engines.backends.openvino.cpu import cpu_plans
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine, compile_onnx
+from lookonce_engines.backends.openvino.library import core
 from lookonce_engines.backends.openvino.plan_bench import PlanBench
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import read_picture
@@ -140,3 +141,19 @@ def test_pooling_whole_rows_changes_no_value_and_keeps_every_layer_in_int8(tmp_p
     layers = [node.get_rt_info() for node in by_rows.get_runtime_model().get_ops()]
     kinds = Counter((layer["layerType"].astype(str), layer["runtimePrecision"].astype(str)) for layer in layers)
     assert (kinds["Convolution", "u8"], kinds["Pooling", "u8"]) == (6, 3)  # the two narrow layers are split
+
+
+def test_scaling_the_pixels_first_gives_the_same_boxes_and_spares_their_transpose(tmp_path):
+    size = Size(64, 32)
+    model = onnx_file.load(onnx_path(open_model(write_random(tmp_path, detector_cfg(conv(16, stride=2))))))
+    network = onnx_file.specialised(model, size, 256).SerializeToString()
+    plain = core().compile_model(core().read_model(network), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    rewritten = compile_onnx(network, Plan("fp32"))
+    (picture,) = generated_inputs(size, 3, range(1))
+    np.testing.assert_allclose(rewritten(picture[None])[0], plain(picture[None])[0], atol=1e-4)
+
+    def transposes_bytes(compiled):
+        layers = [node.get_rt_info() for node in compiled.get_runtime_model().get_ops()]
+        return any(layer["layerType"] == "Transpose" and layer["runtimePrecision"] == "u8" for layer in layers)
+
+    assert (transposes_bytes(plain), transposes_bytes(rewritten)) == (True, False)
