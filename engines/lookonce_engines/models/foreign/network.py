@@ -90,7 +90,7 @@ class ForeignNetwork:
     def bflops(self) -> float:
         """Return the billions of operations for one picture, counting only convolutions as Darknet does."""
         batch = self.input_shape[0] or 1
-        operations = core().read_model(self._at_size(self.model, batch).SerializeToString()).get_ordered_ops()
+        operations = with_shapes(self._at_size(self.model, batch)).get_ordered_ops()
         convolutions = [node for node in operations if node.get_type_name() in ("Convolution", "GroupConvolution")]
         total = 0.0
         for node in convolutions:
@@ -137,11 +137,16 @@ class ForeignNetwork:
         return sized
 
 
+def with_shapes(model: onnx.ModelProto) -> Any:
+    """Return a network as an OpenVINO model, which has worked out the shape of every tensor."""
+    return core().read_model(model.SerializeToString())
+
+
 def compiled_in_fp32(model: onnx.ModelProto) -> Any:
     """Compile a network whose input has a fixed shape, to run it a few times in fp32."""
     # The precision is stated because OpenVINO would otherwise take bf16 wherever it can.
     settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-    return core().compile_model(core().read_model(model.SerializeToString()), "CPU", settings)
+    return core().compile_model(with_shapes(model), "CPU", settings)
 
 
 def read_network(path: Path, model: onnx.ModelProto) -> ForeignNetwork:

@@ -13,10 +13,10 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from lookonce_engines.backends.openvino.library import core
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.models.contract import INPUT
 from lookonce_engines.models.foreign.layouts import grid_size, strides_for
+from lookonce_engines.models.foreign.network import with_shapes
 from lookonce_engines.models.onnx_file import copy_for_editing, drop_unused_constants, specialised
 
 _STRIDES = (1, 2, 4, 8, 16, 32, 64)  # that a layer of a YOLO can have
@@ -48,7 +48,7 @@ def with_free_size(model: onnx.ModelProto, size: Size, stride: int) -> onnx.Mode
 def _shapes_agree(model: onnx.ModelProto, size: Size) -> bool:
     """Say whether every node's inputs have shapes that fit each other at this input size."""
     try:
-        network = core().read_model(specialised(model, size).SerializeToString())
+        network = with_shapes(specialised(model, size))
     except RuntimeError:
         return False
     if network.is_dynamic():
