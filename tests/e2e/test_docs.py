@@ -43,9 +43,10 @@ def users_folder(data, clip, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_python_examples(page, users_folder):
+def test_python_examples(page, users_folder, data):
+    small_classifier = f'"{data}/golden/classifier/model.weights", precision="fp32"'
     for example in blocks(page, "python"):
-        exec(example, {})
+        exec(example.replace('"resnet18"', small_classifier), {})
 
 
 def test_the_readmes_commands(users_folder, new_server, footage, data):
