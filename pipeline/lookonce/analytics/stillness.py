@@ -137,7 +137,7 @@ class Stillness:
 
     def _stays_behind(self, track: Track, box: Box) -> bool:
         """Say whether the pixels still show the object where it came to rest, although this box is elsewhere."""
-        return self.is_at_rest(track) and distance_moved(track.patch_box, box, self._background.size) >= _MOVED
+        return distance_moved(track.patch_box, box, self._background.size) >= _MOVED and self.is_at_rest(track)
 
     def _has_hopped(self, track: Track, box: Box, names: Sequence[str]) -> bool:
         """Say whether the track of a thing that has never moved has jumped to another that was there all along.

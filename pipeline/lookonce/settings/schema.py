@@ -231,7 +231,7 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
     )
     track: bool = setting(False, "", "Give each object a lasting id, and draw its trail.")
     adaptive: bool = setting(False, "", "Run the network only when the picture calls for it, and track in between.")
-    events: UserPath | None = setting(None, "PATH|-", "Add a line of JSON for each event. Zones go in --config.")
+    events: UserPath | None = setting(None, "PATH|-", "Add a line of JSON for each event.")
     clips: UserPath | None = setting(None, "FOLDER", "Keep a snapshot and an annotated clip of each event.")
     pre_roll: float = setting(5, "SECONDS", "How long before its event a clip begins.", ge=0, le=30)
     post_roll: float = setting(5, "SECONDS", "How long after its last event a clip ends.", ge=0, le=60)
