@@ -10,10 +10,10 @@ from lookonce.media.drawing import draw_on_array
 from lookonce.media.frames import Overlay, Stroke
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.core.geometry import AnyPixels, Size
 
 
-def annotate(image: Pixels, detections: Detections) -> Pixels:
+def annotate(image: AnyPixels, detections: Detections) -> AnyPixels:
     """Draw the boxes and labels on a BGR image, in place, and return it. A label has the id, or else the score.
 
     cv2.imwrite("boxes.jpg", annotate(image.copy(), detector(image)))
@@ -22,7 +22,9 @@ def annotate(image: Pixels, detections: Detections) -> Pixels:
     return draw_in_place(image, detections)
 
 
-def draw_in_place(image: Pixels, found: Detections, strokes: Sequence[Stroke] = (), size: Size | None = None) -> Pixels:
+def draw_in_place(
+    image: AnyPixels, found: Detections, strokes: Sequence[Stroke] = (), size: Size | None = None
+) -> AnyPixels:
     """Draw on a program's image, and return it. The coordinates are in a picture of `size`, by default the image's."""
     if as_bgr(image, "The image") is not image or not image.flags.writeable:
         raise InputError("Drawing needs a writable BGR image. Copy it, or convert it with cv2.cvtColor.")

@@ -19,11 +19,11 @@ from lookonce.settings.settings_source import SettingsSource
 from lookonce.sources.own.async_items import AsyncItems
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError, LookonceError, RunError
-from lookonce_engines.core.geometry import Pixels
+from lookonce_engines.core.geometry import AnyPixels
 from lookonce_engines.core.text.keywords import errors_with_keywords
 
 SourceName = str | int | Path | Mapping[str, Any]
-OwnFrame = Pixels | tuple[Pixels, float]  # BGR, perhaps with its time in seconds
+OwnFrame = AnyPixels | tuple[AnyPixels, float]  # BGR, perhaps with its time in seconds
 
 _CLOSED = "This Pipeline has been closed. Make a new one to run again."
 

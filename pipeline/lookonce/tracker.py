@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookonce.analytics.analyzer import SourceAnalyzer
-from lookonce.analytics.labels import ClassNumbering, warn_of_mistyped_classes
+from lookonce.analytics.labels import ClassNumbering, require_detections, warn_of_mistyped_classes
 from lookonce.drawing import draw_in_place
 from lookonce.events.event import Event, public_events
 from lookonce.media.arrays import AbsentPicture, ArrayPicture, as_bgr
@@ -17,8 +17,9 @@ from lookonce.settings.own_frames import TrackerSettings
 from lookonce.sources.own.clock import FrameClock
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError, did_you_mean
-from lookonce_engines.core.geometry import Pixels, Size
+from lookonce_engines.core.geometry import AnyPixels, Size
 from lookonce_engines.core.pictures import Picture
+from lookonce_engines.core.tree import Tree
 from lookonce_engines.inference.nms import Selection
 
 _BOUNDLESS = Size(2**20, 2**20)  # stands for the picture's size while that is unknown
@@ -44,6 +45,7 @@ class Tracker:
         self._origin = Origin(name, NO_FILE, Path(), is_video=True)
         self._clock = FrameClock(self._settings.fps)
         self._numbering = ClassNumbering()
+        self._tree: Tree | None = None
         self._analyzer = SourceAnalyzer(name, self._settings, Selection((), self._settings.conf, iou=1))
         if self._settings.ground:
             self._analyzer.measure_speeds_on(self._settings.ground)
@@ -51,17 +53,18 @@ class Tracker:
         self._overlay = Overlay(_BOUNDLESS, Detections([], tracks=[]), ())
         self.events: list[Event] = []  # of the last `update` or `finish`
 
-    def update(self, detections: Detections, image: Pixels | None = None, time: float | None = None) -> Detections:
+    def update(self, detections: Detections, image: AnyPixels | None = None, time: float | None = None) -> Detections:
         """Take the next frame's detections, and return them with ids in `tracks`. Call it for empty frames too.
 
         With the `image`, colours tell neighbours apart, and a still object lasts while its pixels show it. `time` is
         in seconds; without it, frames are 1 / `fps` apart.
         """
-        found = self._numbering.adopt(detections)
+        require_detections(detections)
+        if self._clock.index < 0:
+            self._learn_classes_of(detections)
+        found = self._numbering.adopt(detections, self._tree)
         picture = self._picture_for(image)
         self._clock.advance(time)
-        if self._clock.index == 0:
-            warn_of_mistyped_classes(self._settings.area_classes, detections.names)
         frame = Frame(self._source, self._origin, self._clock.index, picture, self._clock.time)
         frame.detections = found
         self._analyzer.follow(frame)
@@ -74,7 +77,7 @@ class Tracker:
         self.events = public_events(self._analyzer.end("the source has ended"))
         return self.events
 
-    def annotate(self, image: Pixels) -> Pixels:
+    def annotate(self, image: AnyPixels) -> AnyPixels:
         """Draw the last update's boxes, labels, trails, zones and lines on a BGR image, in place, and return it."""
         overlay = self._overlay
         return draw_in_place(image, overlay.detections, overlay.strokes, self._size)
@@ -98,7 +101,13 @@ class Tracker:
         assert tracks is not None
         return np.isin(tracks, list(visits[name]))
 
-    def _picture_for(self, image: Pixels | None) -> Picture:
+    def _learn_classes_of(self, first: Detections) -> None:
+        warn_of_mistyped_classes(self._settings.area_classes, first.names)
+        if first.tree:  # whose nodes need all their names from the start
+            self._tree = first.tree
+            self._numbering = ClassNumbering(first.names)
+
+    def _picture_for(self, image: AnyPixels | None) -> Picture:
         if image is not None:
             picture = ArrayPicture(as_bgr(image, "The image"))
             self._size = picture.size

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from lookonce import Detections, Detector, InputError, Pipeline, Tracker, annotate
+from lookonce_engines.core.tree import Tree
 from support.videos import walking_patch
 
 AREAS = {"lines": ["door=0.5,0,0.5,1"], "zones": ["yard=0.5,0,1,0,1,1,0.5,1"], "fps": 10}
@@ -83,3 +84,15 @@ def test_drawing_works_in_place_on_any_view_and_with_boxes_outside():
     assert annotate(plain, found) is plain and annotate(view, found) is view
     assert plain[60, 20].any() and not plain[60, 40].any()
     np.testing.assert_array_equal(view, plain)
+
+
+@pytest.mark.quick
+def test_a_zone_for_a_class_of_a_tree_takes_those_below_it_and_new_labels_stand_alone():
+    tree = Tree(("animal", "dog"), (-1, 0))
+    found = Detections([box(700), box(900)], classes=["dog", "drone"], names=tree.ids, tree=tree)
+    tracker = Tracker(
+        zones=[{"name": "all", "points": [[0, 0], [1, 0], [1, 1], [0, 1]], "classes": "animal"}], size=1000
+    )
+    for _ in range(3):
+        paths = tracker.update(found).paths
+    assert (paths, tracker.in_zone("all").tolist()) == ([("animal", "dog"), ("drone",)], [True, False])

@@ -43,7 +43,9 @@ def as_classes(classes: Any, names: Names | None, rows: int) -> tuple[NDArray[np
     """
     classes = np.asarray(classes)
     if classes.dtype.kind in "UO" and all(isinstance(label, str) for label in classes.flat):
-        return _numbered(as_column(classes, np.str_, rows, "classes").tolist(), as_names(names or ()))
+        return _numbered(
+            as_column(classes, np.str_, rows, "classes").tolist(), as_names(() if names is None else names)
+        )
     numbers = as_column(classes, np.int32, rows, "classes")
     if isinstance(names, tuple):
         return numbers, names
@@ -53,7 +55,7 @@ def as_classes(classes: Any, names: Names | None, rows: int) -> tuple[NDArray[np
 def as_names(names: Names, at_least: int = 0) -> tuple[str, ...]:
     """Return a list of names, or a dictionary of them by number, as a tuple. Gaps are filled with their numbers."""
     if not isinstance(names, Mapping):
-        return tuple(names)
+        return tuple(map(str, names))
     count = max(at_least, max(names, default=-1) + 1)
     if count > MAX_NODES:
         raise InputError(f"A class has the number {count - 1}, and the limit is {MAX_NODES:,}.")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lookonce_engines.core.conversions import Names, as_boxes, as_classes, as_column, optional_library
-from lookonce_engines.core.geometry import Floats, Pixels, Rectangle
+from lookonce_engines.core.geometry import AnyPixels, Floats, Pixels, Rectangle
 from lookonce_engines.core.tree import Tree
 
 NO_TRACK = -1  # the track id of an object that the tracker has not confirmed
@@ -50,19 +50,22 @@ class Detections:
     def __init__(
         self,
         boxes: ArrayLike,
-        scores: ArrayLike = 1.0,
-        classes: ArrayLike = 0,
+        scores: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
         names: Names | None = None,
         tree: Tree | None = None,
         tracks: ArrayLike | None = None,
         speeds: ArrayLike | None = None,
     ) -> None:
-        """Take arrays or lists. `classes` are labels, or numbers whose `names` are a list or a dictionary."""
+        """Take arrays or lists. `classes` are labels, or numbers whose `names` are a list or a dictionary.
+
+        Without `scores` each is 1, and without `classes` each is 0.
+        """
         store = object.__setattr__  # the class is frozen
         store(self, "boxes", as_boxes(boxes))
         rows = len(self.boxes)
-        class_numbers, all_names = as_classes(classes, names, rows)
-        store(self, "scores", as_column(scores, np.float32, rows, "scores"))
+        class_numbers, all_names = as_classes(0 if classes is None else classes, names, rows)
+        store(self, "scores", as_column(1 if scores is None else scores, np.float32, rows, "scores"))
         store(self, "classes", class_numbers)
         store(self, "names", all_names)
         store(self, "tree", tree)
@@ -72,14 +75,13 @@ class Detections:
     @classmethod
     def from_supervision(cls, detections: Any, names: Names | None = None) -> Self:
         """Convert a `supervision.Detections`, without its masks. `names` are for one that has no `class_name`."""
-        scores = 1.0 if detections.confidence is None else detections.confidence
         classes = detections.class_id
         labels = detections.data.get(_CLASS_NAME)
         if classes is None:
-            classes = 0 if labels is None else labels
+            classes = labels
         elif names is None and labels is not None:
             names = dict(zip(classes.tolist(), map(str, labels), strict=True))
-        return cls(detections.xyxy, scores, classes, names, tracks=detections.tracker_id)
+        return cls(detections.xyxy, detections.confidence, classes, names, tracks=detections.tracker_id)
 
     @property
     def labels(self) -> Labels:
@@ -97,7 +99,7 @@ class Detections:
         """Return these objects with other labels: one for each, or one for all. The names may be new."""
         return Detections(self.boxes, self.scores, labels, self.names, self.tree, self.tracks, self.speeds)
 
-    def crops(self, image: Pixels) -> list[Pixels]:
+    def crops(self, image: AnyPixels) -> list[Pixels]:
         """Return a view of the image for each box. Each is at least one pixel, also where the box is outside."""
         height, width = image.shape[:2]
         starts = np.floor(self.boxes[:, :2]).clip(0, (width - 1, height - 1))

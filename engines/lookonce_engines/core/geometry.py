@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
+AnyPixels = NDArray[Any]  # as a program gives them; OpenCV's type hints do not promise uint8
 Floats = NDArray[np.float32]
 ResizeMode = Literal["stretch", "letterbox", "fit"]
 

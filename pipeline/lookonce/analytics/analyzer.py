@@ -168,7 +168,7 @@ class SourceAnalyzer:
             if self._keeper and not self._has_begun:
                 events += self._events_for(self._keeper.restore(frame.time, frame.captured_at))
         if frame.measured and frame.detections.names is not self._monitors.selection.names:
-            self._monitors.set_names(frame.detections.names)
+            self._monitors.set_classes(frame.detections.names, frame.detections.tree)
         self._has_begun = True
         return events
 

@@ -14,6 +14,7 @@ from lookonce.media.frames import Stroke
 from lookonce.settings.areas import WHOLE_PICTURE, Area, Areas
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.tree import Tree
 from lookonce_engines.inference.nms import Selection
 
 ZONE_CHANGED = "the zone was changed"
@@ -23,7 +24,7 @@ class Monitors:
     """Holds a source's `ZoneMonitor`s, `LineCounter`s and masks, scaled to the size of its pictures."""
 
     def __init__(self, areas: Areas, selection: Selection) -> None:
-        """Make a monitor for each area. A class that an area names and `selection` lacks may come with `set_names`."""
+        """Make a monitor for each area. A class that `selection` lacks may come later, with `set_classes`."""
         self.areas = areas
         self.size = Size(1, 1)  # until the first picture
         self.zones: list[ZoneMonitor] = []
@@ -61,9 +62,9 @@ class Monitors:
         self.size = size
         return [event for monitor in old_zones.values() for event in monitor.cut_off((), time, ZONE_CHANGED)]
 
-    def set_names(self, names: tuple[str, ...]) -> None:
+    def set_classes(self, names: tuple[str, ...], tree: Tree | None) -> None:
         """Take a longer list of the classes' names, as when a program gives labels of its own."""
-        self.selection = replace(self.selection, names=names)
+        self.selection = replace(self.selection, names=names, tree=tree)
         for monitor in (*self.zones, *self.lines, *self._masks):
             monitor.classes = self._classes_of(monitor.area)
 

@@ -1,5 +1,6 @@
 """Turns the arguments of a `Pipeline` into a run that is ready to start."""
 
+import inspect
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -28,6 +29,8 @@ def open_run(
         return _run_of(sources, config if isinstance(config, SettingsSource) else SettingsSource({}), stopping)
     assert not isinstance(config, SettingsSource)
     keywords = {_SETTING_OF_FLAG.get(key, key): value for key, value in keywords.items() if value is not None}
+    if inspect.iscoroutinefunction(keywords.get("step")):
+        raise InputError("`step` runs on one of the pipeline's threads, so it must be a plain function and not async.")
     of_frames = {key: keywords.pop(key) for key in OwnFrameSettings.model_fields if key in keywords}
     sources = frames_or_names(sources, OwnFrameSettings.combine(of_frames))
     if isinstance(sources, OwnFrames):

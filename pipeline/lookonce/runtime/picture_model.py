@@ -13,12 +13,12 @@ from lookonce.runtime.models import preferences_in
 from lookonce.settings.schema import ModelSettings
 from lookonce_engines.backends.registry import open_backend
 from lookonce_engines.core.errors import LookonceError
-from lookonce_engines.core.geometry import Floats, Pixels
+from lookonce_engines.core.geometry import AnyPixels, Floats, Pixels
 from lookonce_engines.core.pictures import StillPicture, read_picture
 from lookonce_engines.inference.batches import run_on_all
 from lookonce_engines.inference.pool import EnginePool
 
-Image = Pixels | str | Path
+Image = AnyPixels | str | Path
 Answer = TypeVar("Answer")
 
 

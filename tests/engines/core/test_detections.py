@@ -47,6 +47,7 @@ def test_plain_lists_and_other_detectors_arrays_become_the_usual_columns():
     assert (found.boxes.dtype, found.scores.dtype, found.classes.dtype) == (np.float32, np.float32, np.int32)
     assert found.labels == ["bus", "0"]
     assert (Detections([1, 2, 3, 4]).scores.tolist(), Detections([], [], []).boxes.shape) == ([1], (0, 4))
+    assert Detections([1, 2, 3, 4], None, ["b"], np.array(["a", "b"])).classes.tolist() == [1]
     assert FOUND.with_labels(["car", "van", "van"]).classes.tolist() == [1, 2, 2]
     assert len(FOUND[:0].with_labels([])) == 0
 

@@ -81,6 +81,8 @@ class OwnFrames(FileSource):
 
     def stalls_after(self, frame: Frame) -> bool:
         """Wait a moment for the frame's successor or for the end, and say whether neither has come."""
+        if self.length is not None:  # a list never waits for a result
+            return False
         patience = _STALL_SECONDS if self._stalls < _STALLS_IN_A_ROW else 0
         with self._progress:
             has_gone_on = self._progress.wait_for(lambda: self._items_read > frame.index + 1, patience)

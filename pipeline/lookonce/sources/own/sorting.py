@@ -32,12 +32,14 @@ def frames_or_names(sources: Any, settings: OwnFrameSettings) -> OwnFrames | Any
         return sources
     is_one_picture = isinstance(sources, np.ndarray) and sources.dtype.kind not in "UO" and sources.ndim < 4
     items = [sources] if is_one_picture else sources
+    length = len(items) if isinstance(items, Sized) else None
+    patience = _FIRST_ITEM_SECONDS if length is None else None
     reader = IterableReader(items, interrupt=items.cancel if isinstance(items, AsyncItems) else None)
     with ExitStack() as stack:
         stack.callback(reader.close)
-        if reader.has_next(_FIRST_ITEM_SECONDS) and isinstance(reader.peek(), _NAME_TYPES):
+        if reader.has_next(patience) and isinstance(reader.peek(), _NAME_TYPES):
             return list(reader.remaining())
-        frames = OwnFrames(reader, settings, len(items) if isinstance(items, Sized) else None, not is_one_picture)
+        frames = OwnFrames(reader, settings, length, is_video=not is_one_picture)
         frames.check_first_item()
         stack.pop_all()
     return frames

@@ -1,5 +1,6 @@
 """A program's own frames as the source of a `Pipeline`."""
 
+import asyncio
 import itertools
 import json
 import queue
@@ -112,8 +113,9 @@ def test_one_array_is_one_picture_and_names_are_still_files(spotter, clip, tmp_p
         ([scene()], {"fps": 0}, "`fps` should be greater than 0"),
         ([scene()], {"conff": 0}, "Did you mean 'conf'"),
         ("demo", {"fps": 5}, "only for a program's own frames"),
+        ([scene()], {"step": asyncio.sleep}, "a plain function and not async"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 @pytest.mark.quick
 def test_mistakes_are_refused_at_once(frames, keywords, message):
