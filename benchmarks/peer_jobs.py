@@ -27,9 +27,79 @@ def pictures(model, size, path):
     return {"boxes": sum(len(found) for _, found in loop(model, size)(map(cv2.imread, paths)))}
 
 
+def for_supervision(detections):
+    """Return the loop's detections as supervision's."""
+    import supervision
+
+    boxes, scores, classes = (np.array([each[n] for each in detections]) for n in range(3))
+    boxes = boxes.reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    return supervision.Detections(boxes, confidence=scores, class_id=classes)
+
+
+def counting(model, size, video):
+    """Count a video's objects at a line and in a zone, with ByteTrack and supervision."""
+    import supervision
+    import trackers
+
+    detect = loop(model, size)
+    tracker = trackers.ByteTrackTracker()
+    capture = cv2.VideoCapture(video)
+    width = capture.get(cv2.CAP_PROP_FRAME_WIDTH)
+    height = capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+    line = supervision.LineZone(supervision.Point(0, 0.6 * height), supervision.Point(width, 0.6 * height))
+    corners = np.array([(0.1, 0.1), (0.9, 0.1), (0.9, 0.9), (0.1, 0.9)]) * (width, height)
+    zone = supervision.PolygonZone(corners.astype(int))
+    frames = 0
+    start = time.perf_counter()
+    for _, detections in detect(frames_of(capture)):
+        found = tracker.update(for_supervision(detections))
+        line.trigger(found)
+        zone.trigger(found)
+        frames += 1
+    return {"fps": frames / (time.perf_counter() - start)}
+
+
+def blurring(model, size, video, recording):
+    """Record a video with each box blurred and drawn. It follows nothing, so it covers less than lookonce does."""
+    detect = loop(model, size)
+    capture = cv2.VideoCapture(video)
+    writer = writer_for(capture, recording)
+    frames = 0
+    start = time.perf_counter()
+    for frame, detections in detect(frames_of(capture)):
+        for box, _, _ in detections:
+            x, y, width, height = box.clip(0).astype(int)
+            region = frame[y : y + height, x : x + width]
+            if region.size:
+                region[:] = cv2.blur(region, (width // 4 + 1, height // 4 + 1))
+        draw(frame, detections)
+        writer.write(frame)
+        frames += 1
+    writer.release()
+    return {"fps": frames / (time.perf_counter() - start)}
+
+
+def summing(log):
+    """Count a log's events by hour, source, type, area, class and direction with pandas. It gives no stays."""
+    import pandas as pd
+
+    events = pd.read_json(log, lines=True)
+    events["start"] = pd.to_datetime(events["at"], unit="s").dt.floor("h")
+    keys = ["start", "source", "type", "zone", "line", "label", "direction"]
+    return {"csv": events.groupby(keys, dropna=False).size().to_csv()}
+
+
+def searching(log):
+    """Find the trucks' crossings in a log with pandas, in their order in time."""
+    import pandas as pd
+
+    events = pd.read_json(log, lines=True).query("label == 'truck' and type == 'cross'")
+    return {"lines": events.sort_values("at").to_json(orient="records", lines=True)}
+
+
 def tracking(model, size, video, log, recording=None):
     """Follow a video's objects with ByteTrack, log them, and perhaps record the video."""
-    import supervision
     import trackers
 
     detect = loop(model, size)
@@ -40,10 +110,7 @@ def tracking(model, size, video, log, recording=None):
     start = time.perf_counter()
     with Path(log).open("w") as file:
         for frame, detections in detect(frames_of(capture)):
-            boxes, scores, classes = (np.array([each[n] for each in detections]) for n in range(3))
-            boxes = boxes.reshape(-1, 4)
-            boxes[:, 2:] += boxes[:, :2]
-            found = tracker.update(supervision.Detections(boxes, confidence=scores, class_id=classes))
+            found = tracker.update(for_supervision(detections))
             columns = (column.tolist() for column in (found.xyxy, found.confidence, found.class_id, found.tracker_id))
             print(json.dumps([*zip(*columns, strict=True)]), file=file)
             frames += 1
@@ -141,7 +208,8 @@ def building(weights, model, size, picture):
     return pictures(model, size, picture)
 
 
-JOBS = {job.__name__: job for job in (pictures, tracking, cameras, scoring, checking, anchors, building)}
+_DETECTING = (pictures, tracking, counting, blurring, cameras, scoring, building)
+JOBS = {job.__name__: job for job in (*_DETECTING, checking, anchors, summing, searching)}
 
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:]
