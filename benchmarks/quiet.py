@@ -1,12 +1,14 @@
-"""What a quiet 1080p camera costs under --adaptive.
+"""What a quiet 1080p camera costs under --adaptive, and whether leaving it undecoded misses or delays anything.
 
-python benchmarks/quiet.py FOLDER file|gil|cameras|sub-streams [CAMERAS...]
+python benchmarks/quiet.py FOLDER file|visitors|alerts|gil|cameras|sub-streams [CAMERAS...]
 
-The clips are made in FOLDER, once. Each is an empty room with sensor noise, at 25 FPS with a keyframe every 2 s.
+The clips are made in FOLDER, once, as quiet_clips.py describes.
 `cameras` and `sub-streams` try the given numbers of cameras, or else search as `bench --cameras` does.
 """
 
 import argparse
+import itertools
+import math
 import os
 import statistics
 import subprocess
@@ -15,48 +17,25 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import av
 
 from lookonce import Pipeline
 from lookonce.cli.capacity.footage import footage_of
+from lookonce.cli.capacity.rtsp_server import serving
 from lookonce.cli.capacity.search import find_capacity, playing
 from lookonce.cli.capacity.trial import run_trial
 from lookonce.runtime.base.machine import tame_opencv
 from lookonce.settings.schema import RunSettings
+from lookonce.sources.cameras.camera import Camera
+from quiet_clips import ENCODINGS, RATE, VISIT_STARTS, quiet_clip, visitors_clip
 
-sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
-from support.scoring import DATA
-
-ROOM = DATA / "videos/one-by-one-person-detection.mp4"
-_NOISE = "noise=alls=4:allf=t"
-_ENCODING = "-c:v libx264 -preset veryfast -g 50 -sc_threshold 0 -bf 0 -pix_fmt yuv420p"
-_ONE_VISIT = "tpad=start_duration=59:start_mode=clone:stop_duration=45:stop_mode=clone"
+MODES = ("track", "adaptive")
+_LEAD_SECONDS = 10  # for which a camera plays before its visitor comes
 _SAMPLING_STARTS = 12  # seconds; by then the cameras have learnt that their scenes are quiet
 _SAMPLED_SECONDS = 7
 _SAMPLES_A_SECOND = 211  # no multiple of the frame rate
-
-
-def ffmpeg(path, inputs, filters, options):
-    """Encode a clip unless it exists, and return its path."""
-    if not path.exists():
-        command = ["ffmpeg", "-v", "error", *inputs, "-an", "-filter_complex", filters]
-        subprocess.run([*command, *f"{_ENCODING} {options}".split(), path], check=True)
-    return path
-
-
-def quiet_clip(folder, width=1920, is_constant=False, seconds=120):
-    """Return a clip in which one person comes at 61 s and has gone at 75 s."""
-    height = width * 9 // 16
-    kbit = width * height // 500
-    variable = f"-crf 23 -maxrate {kbit}k -bufsize {2 * kbit}k"
-    constant = f"-b:v {kbit}k -minrate {kbit}k -maxrate {kbit}k -bufsize {kbit}k"
-    return ffmpeg(
-        folder / f"quiet-{width}-{'cbr' if is_constant else 'vbr'}.mp4",
-        ["-ss", "4", "-t", "17", "-i", ROOM],
-        f"{_ONE_VISIT},scale={width}:{height},fps=25,{_NOISE}",
-        f"-t {seconds} {constant if is_constant else variable}",
-    )
 
 
 def file(folder, _):
@@ -75,6 +54,51 @@ def file(folder, _):
         ratios.append(spent / decoding)
         print(f"{1000 * spent / frames:.2f} ms a frame, and {1000 * decoding / frames:.2f} to decode; {events}")
     print(f"{statistics.median(ratios):.2f}x the decoding")
+
+
+def visitors(folder, _):
+    """Print which of the small visitors are decoded and get an `enter`, on every frame and with --adaptive."""
+    for encoding, mode in itertools.product(ENCODINGS, MODES):
+        clip, expected = visitors_clip(folder, encoding)
+        entries = []
+        is_held = []
+        for result in Pipeline(clip, classes="person", **{mode: True}):
+            entries += [event["time"] for event in result.events if event["type"] == "enter"]
+            is_held.append(result._picture.is_held)
+        decoded = sum(not any(is_held[each.first_frame : each.first_frame + RATE]) for each in expected)
+        found = [each.time for each in expected if any(0 <= entry - each.time < 2 for entry in entries)]
+        held = f"{statistics.mean(is_held):.0%} of the frames held"
+        print(f"{encoding}, --{mode}: {decoded} of {len(expected)} decoded, and those at {found} found; {held}")
+
+
+def alerts(folder, _):
+    """Print how long after each visitor the alert comes over RTSP, from a usual camera and one that holds nothing."""
+    small_clip, small_visitors = visitors_clip(folder, "h264")
+    visits = [(quiet_clip(folder), VISIT_STARTS), *((small_clip, each.time) for each in small_visitors)]
+    policy_for = Camera._policy_for
+
+    def policy_unless_plain(camera, stream, usual):
+        return None if camera.name == "plain" else policy_for(camera, stream, usual)
+
+    with serving([quiet_clip(folder), small_clip]) as address_of:
+        for clip, time_in_clip in visits:
+            start = (time_in_clip - _LEAD_SECONDS) // 2 * 2  # at a keyframe
+            pair = [{"url": address_of(clip, start), "name": name} for name in ("holding", "plain")]
+            with mock.patch.object(Camera, "_policy_for", policy_unless_plain):
+                delays = alert_delays(pair, time_in_clip - start)
+            print(f"{clip.name} at {time_in_clip} s:", delays)
+
+
+def alert_delays(cameras, visit_time):
+    """Return for each camera the seconds from the arrival of the frame at `visit_time` to the first alert, or None."""
+    started_at = {}
+    delays = dict.fromkeys(camera["name"] for camera in cameras)
+    for result in Pipeline(cameras, adaptive=True, classes="person", duration=visit_time + 3):
+        name = result.source
+        started_at[name] = min(started_at.get(name, math.inf), result.captured_at - result.time)
+        if result.alerts and delays[name] is None:
+            delays[name] = round(time.time() - started_at[name] - visit_time, 2)
+    return delays
 
 
 def gil(folder, counts):
@@ -119,7 +143,14 @@ def sub_streams(folder, counts):
 
 
 if __name__ == "__main__":
-    trials = {"file": file, "gil": gil, "cameras": cameras, "sub-streams": sub_streams}
+    trials = {
+        "file": file,
+        "visitors": visitors,
+        "alerts": alerts,
+        "gil": gil,
+        "cameras": cameras,
+        "sub-streams": sub_streams,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("trial", choices=trials)
