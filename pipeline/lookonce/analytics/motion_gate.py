@@ -30,8 +30,8 @@ _MOTION_SECONDS = 0.3  # between examined frames while something moves slowly
 _CROWD_SECONDS = 0.13  # the same, where several objects move and may hide each other
 _CROWD_OBJECTS = 2
 _SMALL_OBJECT_SECONDS = 0.1  # the same, while a closer look follows objects that are too small for the gate to see
-# A closer look searches for new objects twice a second. It gets that often for a moment after anything has stirred.
-_SEARCH_SECONDS = 0.5
+# What has stirred after a calm may be too small for the gate, and soon gone. So a closer look searches for it.
+_SEARCH_SECONDS = 0.3
 _STIR_SECONDS = 1.2
 _MAKE_UP_SECONDS = 0.5  # of examining that often, after a camera's change may have been found late
 _ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
@@ -76,6 +76,8 @@ class MotionGate:
         self._is_after_a_break = False
         self._has_missed_a_change = False
         self._make_up_until = -math.inf
+        self._wants_a_search = False  # for the latest frame
+        self._searched_at = -math.inf
         self._start_over(np.zeros((0, 0), np.uint8))
 
     def _start_over(self, cells: Pixels) -> None:
@@ -125,11 +127,14 @@ class MotionGate:
         self._has_missed_a_change = False
         if waited < self._least_gap:
             return "none"
+        is_stirred = frame.time - self._quiet.stirred_at < _STIR_SECONDS
+        self._wants_a_search = is_stirred and frame.time - self._searched_at + _ROUNDING >= _SEARCH_SECONDS
+        frame.wants_a_search = self._wants_a_search
+        if self._wants_a_search:
+            return "motion"
         if frame.has_changed and self._has_motion(frame.time, waited):
             return "motion"
         if (follows_small_objects or frame.time < self._make_up_until) and is_time_for_small_movers(waited):
-            return "motion"
-        if frame.time - self._quiet.stirred_at < _STIR_SECONDS and waited >= _SEARCH_SECONDS:
             return "motion"
         is_next_too_late = waited + frame.duration > self._longest_wait(frame) + 2 * _ROUNDING
         return "routine" if is_next_too_late else "none"
@@ -137,6 +142,8 @@ class MotionGate:
     def examined(self, time: float) -> None:
         """Record that the frame last passed to `need` went to the network, and compare later frames with it."""
         self._examined_at = time
+        if self._wants_a_search:
+            self._searched_at = time
         self._reference = self._latest
         self._examined_foreground = self._foreground
         self._moved_at[self._changed] = time

@@ -85,6 +85,7 @@ class Frame:
     thumbnail: Pixels | None = None
     has_changed: bool = True
     follows_quiet: bool = False  # nothing had changed for seconds before it, so the network may have been resting
+    wants_a_search: bool = False  # something has just stirred after a calm, for which a closer look should search
     followers: Sequence["Frame"] = ()  # a file's next frames, which skip the network, and pass the stages with it
     analysed: threading.Event | None = None  # to be set after the analysis, if a file's gate waits for that
     # From the analysis, with tracking:

@@ -100,9 +100,9 @@ def test_everything_is_decoded_where_holding_would_not_be_safe_or_of_use(spotter
 
 
 def test_a_clip_s_pre_roll_shows_the_frames_that_were_held(spotter, tmp_path, monkeypatch):
-    # Each frame is a little brighter than the one before, in a ramp of five, which is too faint to be a change.
-    visited = scene().clip(max=250)
-    pictures = [(visited if index >= 124 else empty_room()) + index % 5 for index in range(140)]
+    # Each frame is a little brighter than the one before, in a ramp of three, which is too faint to be a change.
+    visited = scene().clip(max=249)
+    pictures = [(visited if index >= 124 else empty_room()) + 3 * (index % 3) for index in range(140)]
     video = write_camera_video(tmp_path / "v.mp4", pictures, qp="12")
     _, held = run(video, spotter)
     assert held[81:90].all()

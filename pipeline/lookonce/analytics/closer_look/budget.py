@@ -37,7 +37,7 @@ class TryBudget:
         self._tries = min(self._tries + share, _SAVED_TRIES)
 
     def refill(self) -> None:
-        """Restore the saved tries, which the frames of a quiet spell would have earned if they had been examined."""
+        """Restore the saved tries, which the frames of a calm would have earned if they had been examined."""
         self._tries = float(_SAVED_TRIES)
 
     def likeliest_first(self, blobs: Floats) -> Floats:

@@ -87,12 +87,13 @@ class CloserLook:
     def examine(self, frame: Frame, detector: PictureDetector) -> None:
         """Add the small objects to the frame's detections, and set its `crops` and `has_small_movers`."""
         time = frame.time
-        if frame.follows_quiet:
+        if frame.wants_a_search:
             self._budget.refill()
         self._budget.earn(is_ordinary_scene=not self._followed and time - self._large_moved_at < _ORDINARY_SECONDS)
-        if not (self._followed or self._finder.is_due(time)):
+        if not (self._followed or self._finder.is_due(time) or frame.wants_a_search):
             return
-        motion = self._finder.motion_in(frame.picture, time)
+        # As a snapshot, such a frame would hide a newcomer whom this look misses from the next one.
+        motion = self._finder.motion_in(frame.picture, time, may_keep=not frame.wants_a_search)
         whole = frame.detections
         self._note_motion(motion, whole, time)
         sought = self._not_in_whole_picture(whole, time)

@@ -72,10 +72,10 @@ class MotionFinder:
         """Say whether `motion_in` would keep a frame of this time as a snapshot."""
         return time - self._snapshot_at + _ROUNDING >= _SNAPSHOT_SECONDS
 
-    def motion_in(self, picture: Picture, time: float) -> Motion:
-        """Return what moves in this frame, and keep it as a snapshot if one is due."""
+    def motion_in(self, picture: Picture, time: float, may_keep: bool = True) -> Motion:
+        """Return what moves in this frame. With `may_keep`, keep it as a snapshot if one is due."""
         grey = cast(Pixels, cv2.blur(resized_grey(picture, self._grid), (3, 3)))
-        if self.is_due(time):
+        if may_keep and self.is_due(time):
             self._snapshots.append(grey)
             self._snapshot_at = time
         earlier = list(self._snapshots)[:-1] or [grey]  # since the newest, an object has hardly left its place
