@@ -86,7 +86,7 @@ class Frame:
     has_changed: bool = True
     follows_quiet: bool = False  # nothing had changed for seconds before it, so the network may have been resting
     wants_a_search: bool = False  # something has just stirred after a calm, for which a closer look should search
-    followers: Sequence["Frame"] = ()  # a file's next frames, which skip the network, and pass the stages with it
+    followers: Sequence["Frame"] = ()  # a file's next frames, all held, which pass through detection as a part of it
     analysed: threading.Event | None = None  # to be set after the analysis, if a file's gate waits for that
     # From the analysis, with tracking:
     leaves_tracker_idle: bool = False  # no event can follow unless the picture changes, or a `dwell` runs out

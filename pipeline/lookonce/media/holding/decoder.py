@@ -208,7 +208,8 @@ class HoldingDecoder:
         self.is_holding = False
         self._released_until = -math.inf
         needed = {self._gop, *(frame.gop for frame in self._awaited)}
-        if self._previous_gop and self._given.pts < self._gop.start:  # frames that refer to it may still come
+        # In an open GOP, B-frames that refer to the group before may still come.
+        if self._previous_gop and self._reorder_depth and self._given.pts < self._gop.start:
             needed.add(self._previous_gop)
         groups = sorted(needed, key=attrgetter("start"))
         self._stream.codec_context.flush_buffers()

@@ -26,7 +26,6 @@ _SOURCES_AT_ONCE = max(4, CORES // 2)
 # Waking the next thread costs as much as decoding a small frame, so those read within this time travel together.
 _GROUP_SECONDS = 0.01
 _MAX_FOLLOWERS = 100
-_MAX_DECODED_FOLLOWERS = 4  # at megabytes each; frames for an engine that takes batches travel in groups anyway
 
 _Reading = tuple[FileSource, Generator[Item]]
 
@@ -122,9 +121,7 @@ class Capture:
                 with closing(items):
                     wanted = self._wanted_items(source, items)
                     # Beside cameras, each frame takes a turn of its own at the scheduler.
-                    if source.is_video_file and not is_live:
-                        wanted = _with_followers(wanted, 1 if batch > 1 else _MAX_DECODED_FOLLOWERS)
-                    self._send_in_groups(source, wanted, outbox, batch)
+                    self._send_in_groups(source, wanted if is_live else _with_followers(wanted), outbox, batch)
             except RunError as error:
                 is_a_bad_file = isinstance(error.__cause__, InputError)
                 if not (is_a_bad_file or is_live):
@@ -162,24 +159,19 @@ class Capture:
             yield item
 
 
-def _with_followers(items: Iterator[Item], most_decoded: int) -> Iterator[Item]:
-    """Join each run of frames that skip the network into one item, since waking the next threads is their main cost.
+def _with_followers(items: Iterator[Item]) -> Iterator[Item]:
+    """Join each run of held frames into one item, since handing a frame from thread to thread is most of its cost.
 
-    A run ends with its `most_decoded` frames that are not held. The items must end with a `SourceEnd`, which sends the
-    last run on its way.
+    The items must end with a `SourceEnd`, which sends the last run on its way.
     """
     run: list[Frame] = []
-    decoded = 0
     for item in items:
-        follower = item if isinstance(item, Frame) and not item.measured else None
-        if follower:
-            run.append(follower)
-        if follower and not follower.is_held:
-            decoded += 1
-        if run and (not follower or len(run) > _MAX_FOLLOWERS or decoded == most_decoded):
+        is_held = isinstance(item, Frame) and item.is_held
+        if run and (not is_held or len(run) > _MAX_FOLLOWERS):
             run[0].followers = run[1:]
             yield run[0]
             run = []
-            decoded = 0
-        if not follower:
+        if is_held and isinstance(item, Frame):
+            run.append(item)
+        else:
             yield item

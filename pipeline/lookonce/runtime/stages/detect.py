@@ -21,8 +21,8 @@ from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
 
 _MAX_PREPROCESS_THREADS = 8
-# Runs of a file's frames that need no network may wait behind one that does, while other threads look for the next.
-_PASSING_RUNS = 6
+# Frames of a file that need no network may wait behind one that does, while other threads look for the next.
+_PASSING_FRAMES = 24
 
 
 def fail_frames(frames: Sequence[Frame], error: RunError, stage: Stage, health: Component | None) -> None:
@@ -99,7 +99,7 @@ class DetectionStages:
             for _, same_engine in itertools.groupby(_for_the_network(items), engine_key):
                 self._attempt(stage, self._infer, list(same_engine))
 
-        room = _PASSING_RUNS if has_passing_frames else 0
+        room = _PASSING_FRAMES if has_passing_frames else 0
         # One camera's result must not wait for another's slower model.
         lane_of = attrgetter("source") if self._health else None
         return self._threads.start_step(stage, inbox, work, self._batch, room, lane_of)
@@ -164,8 +164,7 @@ class DetectionStages:
                             self._sources[item.source].small_objects = SmallObjectFinder()  # frees its snapshots
                             self._sources[item.source].to_blur = None
                         else:
-                            for frame in (item, *item.followers):
-                                work(frame)
+                            work(item)
                     with sending:
                         send(items)
                 finally:
