@@ -18,7 +18,7 @@ sources:
     url: rtsp://admin:${CAMERA_PASSWORD}@drive.local/stream1
     conf: 0.5
 
-adaptive: true # the network runs when something moves, and once a second anyway
+adaptive: true # the network runs when something moves, and quiet video is mostly left undecoded
 rate: 5 # the most runs a second for each camera; recordings still get every frame
 classes: [person, bicycle, car, truck, motorbike]
 conf: 0.35
