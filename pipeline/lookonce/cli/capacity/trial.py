@@ -14,6 +14,7 @@ from lookonce.cli.capacity.footage import Footage
 from lookonce.pipeline import Pipeline
 from lookonce.runtime.run import IncompleteRun
 from lookonce.settings.schema import RunSettings
+from lookonce.sources.cameras.camera import HOLD_SECONDS
 
 _WARM_UP_SECONDS = 2
 # Under --adaptive, cameras decode everything until they have learnt that their scenes are quiet. If that overloads the
@@ -93,7 +94,7 @@ def run_trial(
     rates = [video.rate for video in videos]
     seconds = max(settings.duration or _TRIAL_SECONDS, _MIN_RESULTS / min(rates))
     measurement = _measure(settings.model_copy(update={"sources": cameras, "duration": None, **folders}), seconds)
-    return _judge(measurement, rates)
+    return _judge(measurement, rates, HOLD_SECONDS if settings.adaptive else 0)
 
 
 def _measure(settings: RunSettings, seconds: float) -> _Measurement:
@@ -140,7 +141,8 @@ def _measure(settings: RunSettings, seconds: float) -> _Measurement:
     return _Measurement(start, end, ages or [seconds], dropped)
 
 
-def _judge(measurement: _Measurement, wanted_rates: Sequence[float]) -> CapacityTrial:
+def _judge(measurement: _Measurement, wanted_rates: Sequence[float], burst_seconds: float) -> CapacityTrial:
+    """Return the trial's figures and its verdict. A camera's results may come in bursts, `burst_seconds` apart."""
     seconds = measurement.seconds
     results = np.add(measurement.counts("inferred"), measurement.counts("predicted")).tolist()
     age_ms = round(1000 * float(np.percentile(measurement.ages, 95)))
@@ -149,9 +151,10 @@ def _judge(measurement: _Measurement, wanted_rates: Sequence[float]) -> Capacity
     unrecorded = sum(measurement.counts("unrecorded"))
     # The difference of the counts would not do for the dropped frames: some are under way at each reading.
     captured = zip(measurement.start.stats["cameras"], measurement.counts("captured"), strict=True)
-    # One result may fall just outside the measurement.
+    # One result, or one burst of them, may fall just outside the measurement.
     has_the_rates = all(
-        count + 1 >= _MIN_SHARE_OF_RATE * rate * seconds for count, rate in zip(results, wanted_rates, strict=True)
+        count + max(1, rate * burst_seconds) >= _MIN_SHARE_OF_RATE * rate * seconds
+        for count, rate in zip(results, wanted_rates, strict=True)
     )
     # Predicted results are nearly free, so any number of cameras would pass if the network could skip its frames.
     network_keeps_up = postponed <= (1 - _MIN_SHARE_OF_RATE) * sum(results)

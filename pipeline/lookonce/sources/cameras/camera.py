@@ -21,7 +21,7 @@ MAX_CAMERAS = 256  # in one run
 # What a camera's health counts as lost.
 DAMAGED_FRAMES = "damaged frames"
 UNDECODED_FRAMES = "undecoded frames"
-_HOLD_SECONDS = 0.24  # for which a held frame's result may wait: the sizes can take that long to show a change
+HOLD_SECONDS = 0.24  # for which a held frame's result may wait: the sizes can take that long to show a change
 
 CameraItem = LiveFrame | CopiedPacket | SourceEnd
 
@@ -92,7 +92,7 @@ class Camera(Source):
         no two of those threads have an item at the same time.
         """
         stream = stream or self.streams[0]
-        policy = self._policy_for(stream, QuietPolicy(watch, _HOLD_SECONDS) if watch else None)
+        policy = self._policy_for(stream, QuietPolicy(watch, HOLD_SECONDS) if watch else None)
         cpu_time = time.thread_time()  # waiting for the camera is not work
         for item in stream.read(copies and stream is self.streams[0], policy, self._poll):
             with self._lock:
