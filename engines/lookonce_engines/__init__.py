@@ -1,1 +1,1 @@
-"""Models in, engines out. Users import from `lookonce`."""
+"""Turns a model and a picture into detections, and trains models. It is internal: users import from `lookonce`."""

@@ -42,7 +42,7 @@ class Classifier(PictureModel):
 
     @errors_with_keywords()
     def __call__(self, image: Image | Sequence[Image]) -> Classification | list[Classification]:
-        """Return the likeliest classes of the middle of a picture: a file, or a uint8 array in BGR, BGRA or grey."""
+        """Classify a picture, or each of a list, by its centre. A picture is a file, or a BGR, BGRA or grey array."""
         return self._answer(image, self._prepare)
 
     def _prepare(self, engines: EnginePool, picture: Picture) -> tuple[Pixels, Callable[[Floats], Classification]]:

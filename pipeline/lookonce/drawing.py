@@ -14,7 +14,7 @@ from lookonce_engines.core.geometry import AnyPixels, Size
 
 
 def annotate(image: AnyPixels, detections: Detections) -> AnyPixels:
-    """Draw the boxes and labels on a BGR image, in place, and return it. A label has the id, or else the score.
+    """Draw boxes and labels on a BGR image, in place, and return it. A label shows the track id, or else the score.
 
     cv2.imwrite("boxes.jpg", annotate(image.copy(), detector(image)))
     """

@@ -31,11 +31,12 @@ _CLOSED = "This Pipeline has been closed. Make a new one to run again."
 class Pipeline:
     """Detects objects in videos, pictures, folders, cameras or an iterable of frames. Iterate for each `Result`.
 
-    The keywords are the flags of `lookonce run`, and for own frames `fps` and `name`. A `step` gets each frame's
-    `Result` before the tracker does; it may return other detections, and draw on the result's `image`.
+    The keywords are the flags of `lookonce run`. An iterable of frames also takes `fps` and `name`. `step` is a
+    function that gets each frame's `Result` before the tracker does. It may return other detections, and draw on the
+    result's `image`.
 
-    Bad settings and files raise `InputError` here, and the threads start when the `with` block or the iteration does.
-    Inside an event loop, which must not wait for a model to load, all of that happens on entering the block.
+    Bad settings and files raise `InputError` when the pipeline is made, and its threads start with the `with` block or
+    the iteration. Inside an event loop, which must not wait for a model to load, both happen on entering the block.
 
         with Pipeline("gate.mp4", classes=["person"]) as results:
             for result in results:
@@ -85,7 +86,7 @@ class Pipeline:
         try:
             self.close()
         except RunError:
-            if kind is None:  # or else the caller's own error matters more
+            if kind is None:  # an error from the caller's block matters more than the run's
                 raise
 
     async def __aenter__(self) -> Self:
@@ -114,17 +115,17 @@ class Pipeline:
         await results.close(lambda: self.__exit__(kind), reading)
 
     def stop(self) -> None:
-        """Read no further. Frames under way still give results. Any thread or signal handler may call this."""
+        """Stop reading the sources, and let the frames under way finish. Any thread or signal handler may call this."""
         self._stopping.set()
 
     def abort(self) -> None:
-        """Drop the frames under way too. Recordings still get their ending."""
+        """Stop at once, and drop the frames under way. Recordings are still finished properly."""
         self.stop()
         if self._opened:
             self._run.abort()
 
     def close(self) -> None:
-        """Stop, finish every output, and raise whatever went wrong. The end of the program does this too."""
+        """Stop the run, finish every output, and raise any error that it had. The program's exit also closes it."""
         with self._opening:
             self._is_closed = True
         if self._opened:
@@ -132,7 +133,7 @@ class Pipeline:
                 self._run.close()
 
     async def aclose(self) -> None:
-        """Do as `close` does, without blocking the event loop."""
+        """Close the pipeline as `close` does, without blocking the event loop."""
         await self.__aexit__(None)
 
     @property
@@ -147,7 +148,7 @@ class Pipeline:
 
     @property
     def web_url(self) -> str | None:
-        """Return the address of the web view, once the run has started."""
+        """Return the address of the web page, once the run has started."""
         return self._run.outputs.web_url if self._opened else None
 
     @property
@@ -161,7 +162,7 @@ class Pipeline:
 
     @property
     def stats(self) -> dict[str, Any]:
-        """Return the figures that `--stats` writes, so far."""
+        """Return the run's figures up to now, with the keys that `--stats` writes."""
         return self._run.stats
 
     @property
@@ -178,7 +179,7 @@ class Pipeline:
                     raise InputError("Frames from an async iterable need `async with` and `async for`.")
                 with self._wording():
                     run = open_run(self._sources, self._config, self._keywords, self._stopping)
-                if run.plan.own_frames:  # whose thread is running already
+                if run.plan.own_frames:  # their reading thread has started already
                     weakref.finalize(self, run.plan.own_frames.close)
                 self._opened = run, ResultStream(run.may_be_last)
             return self._opened

@@ -1,4 +1,4 @@
-"""Defines what a pipeline gives for each frame."""
+"""Defines `Result`, which a pipeline gives for each frame."""
 
 import math
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ class Result:
         return annotated(self._picture, Overlay(self._picture.size, self.detections, self._strokes))
 
     def add_events(self, events: Sequence[Event], first: bool = False) -> None:
-        """Take events and alerts that have no frame of their own: after the frame's, or `first`."""
+        """Add events and alerts that came without a frame: after this frame's own, or with `first`, before them."""
         for own, added in ((self.events, public_events(events)), (self.alerts, alerts_among(events))):
             place = 0 if first else len(own)
             own[place:place] = added

@@ -28,8 +28,10 @@ _BOUNDLESS = Size(2**20, 2**20)  # stands for the picture's size while that is u
 class Tracker:
     """Gives the detections of one video lasting ids, and follows them through zones and across lines.
 
-    It is the tracker of `Pipeline`, for detections from anywhere. The keywords are `zones`, `lines`, `masks` and
-    `ground` as there, `fps` for frames without a time, `size` for frames without an image, `conf` and `name`.
+    It is the tracker that `Pipeline` uses, and takes the detections of any detector. `zones`, `lines`, `masks` and
+    `ground` are as for `Pipeline`. `fps` times frames that come without a time, and `size` stands in for the image
+    where none is given. A detection that scores `conf` or less can only continue a track. `name` is the events'
+    `source`.
 
         tracker = Tracker(lines=[(0, 0.5, 1, 0.5)], fps=30)
         for image in frames:
@@ -103,7 +105,7 @@ class Tracker:
 
     def _learn_classes_of(self, first: Detections) -> None:
         warn_of_mistyped_classes(self._settings.area_classes, first.names)
-        if first.tree:  # whose nodes need all their names from the start
+        if first.tree:  # a tree of classes needs the names of all its nodes from the start
             self._tree = first.tree
             self._numbering = ClassNumbering(first.names)
 

@@ -57,7 +57,7 @@ class Backend(ABC):
     @property
     @abstractmethod
     def plan(self) -> Plan:
-        """The precision and the convolution method with which this back end's engines run."""
+        """Return the precision and the convolution method with which this back end's engines run."""
 
     @abstractmethod
     def load(self, size: Size, capacity: int) -> Engine:

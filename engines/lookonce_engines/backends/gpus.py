@@ -31,7 +31,7 @@ class Gpu(NamedTuple):
 
     @property
     def device(self) -> str:
-        """The name by which --device chooses this GPU, such as cuda:0."""
+        """Return the name by which --device chooses this GPU, such as cuda:0."""
         return f"cuda:{self.number}"
 
 
@@ -44,12 +44,12 @@ class Driver(NamedTuple):
 
     @property
     def cuda_major(self) -> int:
-        """The major version of the newest CUDA that the driver supports."""
+        """Return the major version of the newest CUDA that the driver supports."""
         return self.cuda_version // 1000
 
     @property
     def cuda_minor(self) -> int:
-        """The minor version of the newest CUDA that the driver supports."""
+        """Return the minor version of the newest CUDA that the driver supports."""
         return self.cuda_version % 1000 // 10
 
     def gpu(self, device: str, wanted_by: str) -> Gpu:

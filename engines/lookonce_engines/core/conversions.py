@@ -16,7 +16,7 @@ Names = Sequence[str] | Mapping[int, str]
 
 
 def as_boxes(boxes: Any) -> Floats:
-    """Return the boxes as float32 of shape (n, 4). An empty list and a single box will do."""
+    """Return the boxes as float32 of shape (n, 4). An empty list and a single box are accepted too."""
     array = _as_array(boxes, np.float32, "boxes")
     if array.ndim == 2 and array.shape[1] == 4:
         return array
@@ -26,7 +26,7 @@ def as_boxes(boxes: Any) -> Floats:
 
 
 def as_column(values: Any, kind: type[np.generic], rows: int, name: str) -> NDArray[Any]:
-    """Return an array with one value for each of so many boxes. A single value is given to all."""
+    """Return the values as an array with one for each of the `rows`. A single value is repeated for all."""
     array = _as_array(values, kind, name)
     if array.shape == (rows,):
         return array

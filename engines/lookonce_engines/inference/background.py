@@ -45,7 +45,7 @@ class BackgroundBuilder(Generic[K]):
 
     @property
     def problem(self) -> str | None:
-        """The reason why an engine that is still wanted cannot be built, or None."""
+        """Return the reason why an engine that is still wanted cannot be built, or None."""
         with self._lock:
             for key, failure in self._failures.items():
                 if key in self._wanted or self._clock() < failure.retry_at + _FORGOTTEN_AFTER_SECONDS:

@@ -38,7 +38,7 @@ class PictureDetector:
 
     @property
     def resize(self) -> ResizeMode:
-        """The way in which a picture is brought to the network's size."""
+        """Return the way in which a picture is brought to the network's size."""
         return self.engines.model.info.resize
 
     def place(self, picture: Picture) -> Placement:

@@ -54,7 +54,7 @@ class EnginePool:
         self.threshold = threshold
         self.truncated = 0  # how many pictures had their weakest candidates left out
         self.concurrency = 1  # of the engine that was loaded last
-        self.seconds_a_picture = 0.0  # for which one of the engines' calls was lately busy with each
+        self.seconds_a_picture = 0.0  # the moving average of the time that a call takes for each picture
         self._waits_for_builds = waits_for_builds
         self._background = BackgroundBuilder(self._build)
         self._loaded: dict[Size, _LoadedEngine] = {}
@@ -72,7 +72,7 @@ class EnginePool:
 
     @property
     def problem(self) -> str | None:
-        """The reason why an engine cannot be built in the background, or None.
+        """Return the reason why an engine cannot be built in the background, or None.
 
         The build is tried again for as long as pictures need that engine.
         """

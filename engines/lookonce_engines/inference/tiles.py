@@ -57,7 +57,7 @@ def is_cut(boxes: Floats, part: Rectangle, picture: Size) -> NDArray[np.bool_]:
 
 
 def concatenated(lists: Sequence[Detections]) -> Detections:
-    """Return the rows of several detections of one model, one list after the other."""
+    """Join several `Detections` of one model into one, in their order."""
     return replace(
         lists[0],
         boxes=np.concatenate([found.boxes for found in lists]),

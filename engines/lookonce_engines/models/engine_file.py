@@ -40,7 +40,10 @@ class EngineFile:
 
 
 def capacity_for(info: ModelInfo) -> int:
-    """Return a file's capacity. It is more than other engines start with, as a file cannot be rebuilt for a crowd."""
+    """Return how many candidates an engine file returns for a picture.
+
+    That is more than other engines start with, since a file cannot be rebuilt for a crowd.
+    """
     return MAX_CANDIDATES if info.tree else _CAPACITY_WITHOUT_TREE
 
 

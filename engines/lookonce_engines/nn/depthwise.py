@@ -1,4 +1,4 @@
-"""Keeps the depthwise convolutions whose gradients are slow in bf16 on a CPU in fp32.
+"""Runs some depthwise convolutions in fp32 during bf16 training on a CPU, because their bf16 gradients are slow.
 
 oneDNN has fast bf16 gradients only for 3x3 depthwise kernels with stride 1. The others take 3 to 7 times as long as
 in fp32, which was half of a MobileNet's training step.

@@ -22,7 +22,7 @@ _WEAK_SECONDS = 0.25  # weak detections continue a track only this long after a 
 _UNCERTAIN = 12.0  # the most that a track pays for the uncertainty of its place, however long it was out of sight
 _WIDEST_SPREAD = 1.0  # in its own size: how far off its course a lost object is expected
 _LEAST_SPREAD = 0.15  # in its own size: about the jitter of a weak detection
-_STOPPED = 12.0  # for standing where it was last seen, after having been on the move
+_STOPPED = 12.0  # the cost of standing where it was last seen, after having been on the move
 _MOVING_SPEED = 0.15  # sizes a second
 
 _SIZE_TAIL = 4.0  # degrees of freedom of Student's t: something in front can cut a box to any size
@@ -35,7 +35,7 @@ _RECOLOURED = 12.0  # the most that colours cost an object that is not lost, sin
 
 # These are for results that are far apart, between which an object may have gone anywhere.
 _SPARSE_MISS = 3.0  # for each result that lacked the object
-_TURNED = 14.0  # for having gone another way at about the same speed
+_TURNED = 14.0  # the cost of having gone another way at about the same speed
 
 # A product with one of these adds up two of a measurement's four columns.
 _PLACE = np.array((1.0, 1, 0, 0))

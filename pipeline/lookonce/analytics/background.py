@@ -106,7 +106,7 @@ class Background:
         assert self._picture is not None
         if self._thumbnail is None:
             size = min(self._picture.size, place(self._picture.size, _LARGEST_THUMBNAIL, "fit").inner)
-            # Blurred, it minds neither a sensor's noise nor a camera that trembles.
+            # Blurring hides a sensor's noise and a camera's trembling.
             self._thumbnail = cast(Pixels, cv2.blur(resized_grey(self._picture, size), (3, 3)))
         return self._thumbnail
 

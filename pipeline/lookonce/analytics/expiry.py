@@ -15,7 +15,7 @@ _UNCONFIRMED_SECONDS = 0.5  # if it has no id yet
 _LEAST_MISSES = 2  # results without the object, however slow the network is
 
 _BORDER = 0.15  # of a box's side: nearer to the picture's border than this, it may be going out
-_EXIT_REACH_SECONDS = 0.5  # or this near in time, since the network misses what is half out
+_EXIT_REACH_SECONDS = 0.5  # it also may if it would reach the border this soon, as the network misses what is half out
 _SETTING_OFF_SECONDS = 1.0  # a settled object that is missed for less than this may have just started to move
 
 

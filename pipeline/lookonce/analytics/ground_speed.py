@@ -21,7 +21,7 @@ from lookonce_engines.core.errors import InputError
 
 _KMH = 3.6  # in one metre a second
 _EDGE_SHARE = 0.012  # of the picture's side: a box that ends so near the edge may be cut by it
-_RECOVERY_SECONDS = 0.25  # for which a tracker's steadied box still shows that it was cut
+_RECOVERY_SECONDS = 0.25  # how long a steadied box stays wrong after the picture's edge has cut it
 _FARTHEST = 1.5  # times as far from the camera as the farthest ground point; errors grow quickly beyond the points
 # How far a box's foot is taken to be from the truth, at least.
 _JITTER_PIXELS = 0.7
@@ -141,7 +141,7 @@ class SpeedMeter:
 
 
 def _speed_around(path: _Path, time: float) -> float:
-    """Return the speed in km/h from the positions around a moment, or NaN if they do not settle it."""
+    """Return the speed in km/h from the positions around `time`, or NaN if they give no precise enough fit."""
     nearby = [position for position in path.positions if abs(position[0] - time) <= _WINDOWS_SECONDS[-1]]
     if len(nearby) < _LEAST_POSITIONS:
         return math.nan
@@ -166,7 +166,7 @@ def _speed_around(path: _Path, time: float) -> float:
 
 
 def _unbroken_around(positions: Doubles, time: float) -> Doubles:
-    """Return the positions that no long gap parts from a moment. After one, the id may be another object's."""
+    """Return the positions around `time`, up to any long gap. Beyond a gap, the id may belong to another object."""
     steps = np.diff(positions[:, 0])
     breaks = np.flatnonzero(steps > max(_BREAK_SECONDS, _BREAK_STEPS * float(np.median(steps)))) + 1
     nearest = np.abs(positions[:, 0] - time).argmin()

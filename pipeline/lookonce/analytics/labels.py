@@ -1,4 +1,4 @@
-"""Keeps track of class names that a model does not fix: those of another detector, or of a program's own step."""
+"""Numbers the labels that come from outside the run's model: from another detector, or from a program's own step."""
 
 import logging
 import math
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class ClassNumbering:
-    """Gives each label one class number in all frames of a source, which a track's vote for its label needs.
+    """Gives each label the same class number in all frames of a source, so that a track can vote on its label.
 
     A label keeps the number with which it first came, unless another label has that already.
     """
@@ -28,7 +28,7 @@ class ClassNumbering:
         self._number_of = {label: number for number, label in self._label_of.items()}
 
     def adopt(self, found: Detections, tree: Tree | None = None) -> Detections:
-        """Return a program's detections with these numbers and names, and without ids.
+        """Return a program's detections with their classes renumbered to match earlier frames, and without track ids.
 
         Raise `InputError` if they cannot be tracked.
         """
@@ -78,14 +78,17 @@ def known_classes(wanted: Iterable[str], names: Sequence[str], tree: Tree | None
     for word in wanted:
         with suppress(InputError):
             numbers.update(class_numbers([word], names))
-        if tree:  # it adds the classes below, but has no nodes for labels that came later
+        if tree:  # a tree adds the descendants, but lacks the labels that were added later
             with suppress(InputError):
                 numbers.update(class_numbers([word], names[: len(tree)], tree))
     return numbers
 
 
 def warn_of_mistyped_classes(wanted: Iterable[str], names: Sequence[str]) -> None:
-    """Warn of each class that is nearly one of the `names`. Any other may be a label that the program gives later."""
+    """Warn of each `wanted` class that looks like a misspelling of one of the `names`.
+
+    Other unknown classes get no warning, since the program may give such a label later.
+    """
     for word in dict.fromkeys(wanted):
         if not known_classes([word], names, None) and (hint := did_you_mean(word, names)):
             log.warning(f"There is no class '{word}' so far.{hint}")

@@ -48,7 +48,7 @@ class RememberedVisit(_Record):
 
     zone: str
     points: tuple[Point, ...]  # the zone's, to tell whether it has been changed
-    classes: tuple[str, ...] | None  # the same
+    classes: tuple[str, ...] | None  # the zone's too, for the same purpose
     since: float  # Unix seconds
     is_public: bool  # these two are as in `zones.Visit`
     has_dwelt: bool

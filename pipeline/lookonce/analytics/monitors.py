@@ -63,7 +63,7 @@ class Monitors:
         return [event for monitor in old_zones.values() for event in monitor.cut_off((), time, ZONE_CHANGED)]
 
     def set_classes(self, names: tuple[str, ...], tree: Tree | None) -> None:
-        """Take a longer list of the classes' names, as when a program gives labels of its own."""
+        """Replace the class names with a longer list, as when a program adds labels, and update each area's classes."""
         self.selection = replace(self.selection, names=names, tree=tree)
         for monitor in (*self.zones, *self.lines, *self._masks):
             monitor.classes = self._classes_of(monitor.area)

@@ -23,7 +23,7 @@ Need = Literal["none", "routine", "motion"]  # why a frame must be examined; "ro
 
 _ROUTINE_SECONDS = 1.0  # between examined frames while nothing moves
 _MAX_QUIET_SECONDS = 20.0  # the same, once the scene has long been quiet
-_QUIET_GROWTH = 2  # such a wait, over the time from the last change to the last examined frame
+_QUIET_GROWTH = 2  # in a quiet spell, the wait is this many times the spell's length at the last examined frame
 _QUIET_GLANCE_SECONDS = 0.09  # between the compared frames of a quiet camera whose packets cannot be held
 _SPARE_SECONDS = 0.1  # a camera asks this much sooner, since the network may be busy
 _MOTION_SECONDS = 0.3  # between examined frames while something moves slowly
@@ -171,7 +171,7 @@ class MotionGate:
         return self._quiet.changes
 
     def is_quiet(self, seconds_ahead: float) -> bool:
-        """Say whether the network can rest this long after the latest frame, provided that nothing changes."""
+        """Say whether the scene will still be quiet so many seconds after the latest frame, if nothing changes."""
         return not self._is_after_a_break and self._quiet.is_quiet(self._time + seconds_ahead)
 
     def check_keyframe(self, picture: YuvPicture) -> Difference:
@@ -196,7 +196,7 @@ class MotionGate:
         return has_changed
 
     def _can_be_passed_over(self, frame: Frame) -> bool:
-        """Say whether this is a quiet camera's frame that comes so soon after a compared one that the next will do."""
+        """Say whether a quiet camera's frame can go without a comparison, because the last one was so recent."""
         is_soon = isinstance(frame, LiveFrame) and 0 < frame.time - self._compared_at < _QUIET_GLANCE_SECONDS
         return is_soon and not self._has_missed_a_change and self.is_quiet(0)
 

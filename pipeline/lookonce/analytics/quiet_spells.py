@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-# After the last change, the tracker may need this long to confirm what has come, to let it settle, and to give up what
-# has gone. A quiet spell begins sooner if the tracker says that it is idle, in a result so long after the change.
+# After the last change, the tracker may need `_MAX_TRACKING_SECONDS` to confirm new objects, let them settle, and end
+# lost ones. A quiet spell begins sooner if the tracker is idle at least `_LEAST_STILL_SECONDS` after the change.
 _MAX_TRACKING_SECONDS = 7.0
 _LEAST_STILL_SECONDS = 0.8
-_CALM_SECONDS = 1.5  # without a change, after which the next one is a new stir
+_CALM_SECONDS = 1.5  # a change after this long without any counts as new activity
 _LATE_ENTRY_SECONDS = 5.0  # by which a faint object's visit may begin after it has stopped
 
 # A camera prints its clock near the top or the bottom. A few cells there that keep changing are taken for one.
@@ -25,10 +25,10 @@ _OTHER_DIGITS = np.ones((3, 17), np.uint8)  # the cells around those of the seco
 
 
 class QuietSpells:
-    """Follows the changes in one source's grid of cells, down to those that are too faint to count as motion."""
+    """Says when one source is quiet, from changes in the motion gate's grid of cells. Even faint changes count."""
 
     def __init__(self, dwells: Collection[float]) -> None:
-        """Take the `dwell` times of the source's zones. So long after a change, an event may be due without another."""
+        """Take the `dwell` times of the source's zones. That long after a change, a still scene may raise an event."""
         self.changes = 0
         self.changed_at = math.inf  # until the first frame
         self.stirred_at = -math.inf  # the time of the first change after the last calm
@@ -61,7 +61,7 @@ class QuietSpells:
         return int(np.count_nonzero(is_changed & ~self._clock.cells))
 
     def note_frame(self, is_changed: NDArray[np.bool_], time: float) -> None:
-        """Take the cells in which a decoded frame differs from the last examined one."""
+        """Record the cells in which a decoded frame differs from the last examined one."""
         if self.count_changed(is_changed):
             self.note_change(time)
         if is_changed.shape != self._clock.cells.shape:
@@ -71,7 +71,7 @@ class QuietSpells:
             heapq.heappop(self._dwell_spans)
 
     def note_change(self, time: float) -> None:
-        """Take note that something has changed, or may have."""
+        """Record that something has changed at this time, or may have."""
         if not 0 <= time - self.changed_at < _LATE_ENTRY_SECONDS:
             self._latest_spans = [(dwell, [time + dwell, math.inf]) for dwell in self._dwells]
             for _, span in self._latest_spans:

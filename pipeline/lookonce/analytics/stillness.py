@@ -170,7 +170,8 @@ class Stillness:
 def _may_have_walked_in(track: Track, names: Sequence[str], time: float) -> bool:
     """Say whether this is a person or animal that was only just found, and was judged to have been there all along.
 
-    That rested on one frame. Close to the camera, a loose box holds mostly background and hardly moves for its size.
+    That judgement came from one frame, and may be wrong. Close to the camera, a loose box holds mostly background and
+    hardly moves for its size.
     """
     is_new = time - track.first_seen < SETTLE_SECONDS
     return is_new and not track.has_arrived and is_living(track.class_index, names)

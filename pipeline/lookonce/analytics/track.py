@@ -37,7 +37,8 @@ class Track:
     resting_box: Box = field(init=False)  # it has stayed near this since `resting_since`
     resting_since: float = field(init=False)
     has_moved: bool = False  # since it was first seen, or last settled
-    has_walked_in: bool = False  # it is alive and has appeared, so until it settles its events say that it has moved
+    # A person or animal that has appeared must have walked, so until it settles its events say that it has moved.
+    has_walked_in: bool = False
     is_settled: bool = False  # it has been still for long enough to be remembered
     has_arrived: bool = True  # False if it stood there all along and was only detected late, which raises no `enter`
     patch: Floats | None = None  # its pixels, once it has been still for a moment
@@ -86,7 +87,7 @@ class Track:
         self.is_unverified = False
 
     def prolong(self, result_time: float, time: float) -> None:
-        """Take whatever the result at `result_time` showed of the object to hold at the later `time` too."""
+        """If the result at `result_time` showed the object, treat it as seen at the later `time` too."""
         if self.last_present >= result_time:
             self.last_present = time
         if self.last_seen >= result_time:

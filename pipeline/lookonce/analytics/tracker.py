@@ -111,9 +111,9 @@ class MultiTracker:
         return late
 
     def prolong_last_result(self, time: float) -> bool:
-        """Treat the last result as recent at `time`, because nothing has changed since. Say whether that moved it.
+        """Date the last result forward to just before `time`, since nothing has changed. Say whether that was needed.
 
-        So the long waits of a quiet spell neither make results sparse nor count as any object's absence.
+        In a quiet scene the network runs seldom. Those gaps must neither make results sparse nor count as absences.
         """
         if self._time is None or not self._would_be_sparse(time):
             return False
@@ -127,7 +127,7 @@ class MultiTracker:
         """Record a break in the video, such as a camera's outage, and end every track but those of settled objects."""
         for track in self.alive.values():
             if track.has_arrived and not track.is_settled:
-                self.background.erase(track.box)  # if it is still there afterwards, it enters again
+                self.background.erase(track.box)  # so that it raises a new `enter` if it is still there afterwards
         self.keep_only(lambda track: track.is_settled and track.id != NO_TRACK)
         self._is_interrupted = True
 

@@ -34,7 +34,7 @@ class Visit:
     track: Track
     since: float
     until: float  # when it was last inside, or near enough
-    is_public: bool  # it raises events, as it began with an `enter` or has moved since; otherwise it is only counted
+    is_public: bool  # False if the object is only counted: it had no `enter`, and has not moved since
     has_dwelt: bool = False
     is_on_disk: bool = False  # it is in the scene memory, and an internal `settle` event has said so
     moving_area: float | None = None  # of its box, when an event last said that it moves
@@ -96,7 +96,7 @@ class ZoneMonitor(PixelArea):
                 yield self._uncount(track_id, time)
 
     def prolong_visits(self) -> None:
-        """Let each visit last until its object was last present. Call it only while nothing moves."""
+        """Extend each visit to the last time that its object was present. Call this only while nothing moves."""
         for visit in self.visits.values():
             visit.until = max(visit.until, visit.track.last_present)
 

@@ -86,14 +86,17 @@ def compare_models(variants: Sequence[RunSettings], rounds: int, dataset: "Datas
 
 
 def _for_timing(settings: RunSettings) -> RunSettings:
-    """Return the settings without outputs, and with an end. Tracking stays, if an output had turned it on."""
+    """Return the settings without outputs, and with a limit on frames. Tracking stays on if an output implied it."""
     defaults = {key: RunSettings.model_fields[key].default for key in (*_OUTPUTS, *_OF_OUTPUTS)}
     frames = settings.frames or (None if settings.duration else DEFAULT_FRAMES)
     return settings.model_copy(update={**defaults, "track": settings.tracks, "frames": frames})
 
 
 def _for_warming_up(settings: RunSettings) -> RunSettings:
-    """Return the settings of a run that builds every engine. Among pictures, any may need one for its shape."""
+    """Return the settings of a warm-up run that builds every engine.
+
+    A few frames do for videos. Pictures are all run, since any of them may have a shape that needs another engine.
+    """
     files = [Path(source) for source in settings.sources if isinstance(source, str) and source != "demo"]
     if all(file.is_file() and file.suffix.lower() not in PICTURE_SUFFIXES for file in files):
         return settings.model_copy(update={"frames": _WARM_UP_FRAMES})

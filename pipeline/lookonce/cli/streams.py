@@ -35,7 +35,7 @@ class LossyWriter(io.RawIOBase):
         threading.Thread(target=self._write_in_turn, name="log writer", daemon=True).start()
 
     def writable(self) -> bool:
-        """Say yes, which `io.TextIOWrapper` requires of the stream beneath it."""
+        """Return True, as `io.TextIOWrapper` requires of the stream beneath it."""
         return True
 
     def isatty(self) -> bool:

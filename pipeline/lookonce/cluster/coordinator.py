@@ -144,7 +144,7 @@ class Coordinator:
             self._assign()
 
     def _take_replies(self) -> None:
-        # Silence is judged by the time before the look, so that a pause of this process is not held against a worker.
+        # The time is read before waiting for replies, so that a pause of this process is not held against a worker.
         looked_at = self._clock()
         replies = list(self._pool.replies())
         for worker, state in self._states.items():

@@ -26,7 +26,7 @@ class CostMeter:
     """Turns the cameras' running totals into costs, once every ten seconds for each camera."""
 
     def __init__(self, engines: EnginePool, seconds_a_picture: float) -> None:
-        """Count rates in pictures of the run's model. It has these `engines`, and each of their calls takes so long."""
+        """Take the run's own `engines`, and their seconds for a picture. All rates are in pictures of that model."""
         self._engines = engines
         self._seconds_a_picture = seconds_a_picture
         self._period_starts: dict[str, _Usage] = {}
@@ -50,12 +50,12 @@ class CostMeter:
         return costs
 
     def _slowness_of(self, engines: EnginePool) -> float:
-        """Return how many pictures the run's model does while these engines do one."""
+        """Return how many times as long these engines take for a picture as the run's model does."""
         return 1 if engines is self._engines else engines.seconds_a_picture / self._seconds_a_picture
 
 
 def _usage_of(reader: CameraReader) -> _Usage:
-    # These are the frames that need the network. Those that get it would be too few on an overloaded worker.
+    # Count the frames that need the network, and not those that get it, which are too few on an overloaded worker.
     counts = reader.camera.counts
     wanted_frames = counts.inferred + counts.postponed if reader.pacer else counts.captured
     return _Usage(time.monotonic(), reader.cpu_seconds, wanted_frames, counts.inferred, reader.crops)

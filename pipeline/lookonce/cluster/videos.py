@@ -25,7 +25,7 @@ _MAX_CHANGES = 100_000  # that wait; a comparison with the folders finds any oth
 
 
 class _WorkerLine:
-    """Makes one call at a time to a worker. Calls that piled up on a stuck disk would hold its polls back."""
+    """Calls a worker one method at a time. Calls that piled up on a stuck disk would delay the coordinator's polls."""
 
     def __init__(self, pool: "WorkerPool", worker: WorkerHandle) -> None:
         self.host = worker.location.name.partition("/")[0]

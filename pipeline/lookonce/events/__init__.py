@@ -1,1 +1,1 @@
-"""Events, and their way to the log and to the receivers."""
+"""Defines events, and takes them to the log, the alert rules, the counts and the receivers (MQTT and webhooks)."""

@@ -18,7 +18,7 @@ _SIGNS_OF_A_VISIT = ("enter", "move", "dwell", "leave", "cross")
 
 @dataclass
 class _Visit:
-    """One object's stay in a source's zones."""
+    """Holds one object's stay in a source's zones, and the rules that have already alerted for it."""
 
     last_time: float
     has_moved: bool = False

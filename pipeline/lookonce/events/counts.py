@@ -1,4 +1,4 @@
-"""Running totals of entries, crossings and alerts, by class."""
+"""Keeps running totals of entries, crossings and alerts, by class."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -18,7 +18,7 @@ class CountKey(NamedTuple):
 
 
 class CountRow(TypedDict):
-    """One total, as `--stats` gives it."""
+    """Holds one total, as `--stats` gives it."""
 
     source: str
     type: str

@@ -24,7 +24,7 @@ _EVENTS_A_ROUND = 20
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 5.0
 _IDLE_SECONDS = 1.0
-_FIRST_PAUSE_AFTER_REJECTION = 0.5  # it doubles with each
+_FIRST_PAUSE_AFTER_REJECTION = 0.5  # it doubles with each further rejection
 _MAX_REJECTED_BYTES = 10_000_000  # the file of rejected events is rotated once at this size
 
 
@@ -138,7 +138,7 @@ class Delivery:
                 suspects.append((body, str(error)))
             else:
                 delivered.append(body)
-                while suspects:  # the receiver works, so it was those events
+                while suspects:  # the receiver works, so those events themselves caused the failures
                     self._note_rejection(*suspects.pop())
         if suspects:
             raise Undelivered(suspects[0][1])

@@ -1,13 +1,13 @@
-"""An event, as it is logged, sent and given to Python programs. docs/events.md describes each key."""
+"""Defines `Event`, which is logged, sent and given to Python programs. docs/events.md describes each key."""
 
 import time
 import uuid
 from collections.abc import Iterable
 from typing import Any, Literal, Required, TypedDict, Unpack, get_args
 
-# What happened, as users get it.
+# These are the types of event that users get.
 PublicType = Literal["enter", "dwell", "leave", "cross", "camera_up", "camera_down"]
-# These travel with the others, so that they keep their order, and never leave the program.
+# These types are internal. They travel with the others to keep their order, and never leave the program.
 InternalType = Literal[
     "count",  # a zone's `inside` has changed without a public event
     "move",  # an object in a zone starts to move, or moves and has twice the `size` that its last event stated
@@ -23,7 +23,7 @@ _PUBLIC_TYPES = frozenset(get_args(PublicType))
 
 
 class EventDetails(TypedDict, total=False):
-    """The keys that only some types of event have."""
+    """Lists the keys that only some types of event have."""
 
     time: float  # on the source's clock
     # The zone's:
@@ -57,7 +57,7 @@ class EventDetails(TypedDict, total=False):
 
 
 class Event(EventDetails, total=False):
-    """One thing that happened. At run time it is a plain dictionary."""
+    """Describes one thing that happened. At run time it is a plain dictionary."""
 
     id: Required[str]
     type: Required[EventType]

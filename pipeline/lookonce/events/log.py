@@ -1,4 +1,4 @@
-"""The `--events` log: one line of JSON for each event, added to what earlier runs wrote."""
+"""Writes the `--events` log: one line of JSON for each event, added to what earlier runs wrote."""
 
 import contextlib
 import json

@@ -31,7 +31,8 @@ log = logging.getLogger(__name__)
 PERIOD_FORMAT = 1
 HEAT_GRID = Size(80, 60)  # cells, whatever the picture's shape
 
-# Periods grow from the first length to the second. So a young run has one already, and a kill loses little.
+# Periods double in length, from the first of these to the second. So a report works soon after a run begins, and a kill
+# loses little.
 _FIRST_PERIOD_SECONDS = 10
 LONGEST_PERIOD_SECONDS = 300
 
@@ -84,7 +85,7 @@ class PeriodRecorder:
         self._heat = defaultdict[tuple[str, int], float](float)  # seconds, by class and cell
 
     def follow(self, frame: Frame, options: CameraOptions) -> None:
-        """Take a frame that has its tracks and events. If a period ends before it, add that to the frame's events."""
+        """Add an analysed frame to the open period. If that is due to end, put its event into the frame's events."""
         if not frame.origin.is_video:
             return
         now = frame.captured_at if isinstance(frame, LiveFrame) else frame.time + (self._started_at or 0)
@@ -99,7 +100,7 @@ class PeriodRecorder:
         self._end = end
 
     def end_period(self, last_events: Sequence[Event] = ()) -> list[Event]:
-        """Return the `last_events` of a source whose frames stop or start, followed by the event of its open period."""
+        """End the open period, if there is one, and return the `last_events` followed by that period's event."""
         self._note(last_events)
         if self._period is None:
             return list(last_events)
@@ -160,7 +161,7 @@ class PeriodLog:
     """Appends periods to the file beside a log of events. A failure is only a warning, since no event is lost by it."""
 
     def __init__(self, events_log: Path) -> None:
-        """Prepare the file. If the log is new, any periods beside it are of a log that has gone, and are removed."""
+        """Prepare the file. If the log is new or empty, remove any periods that an earlier log has left beside it."""
         self._events_log = events_log
         self._has_warned = False
         with contextlib.suppress(OSError):

@@ -1,4 +1,4 @@
-"""The events that wait for one receiver. They are held in memory, with a copy on disk that outlasts the run."""
+"""Queues the events that wait for one receiver, in memory and in a copy on disk that outlasts the run."""
 
 import itertools
 import logging

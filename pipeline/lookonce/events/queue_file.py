@@ -1,4 +1,4 @@
-"""The SQLite file in which events wait for a receiver."""
+"""Reads and writes the SQLite file in which events wait for a receiver."""
 
 import contextlib
 import json
@@ -23,11 +23,11 @@ _LONGEST_EVENT = 65536
 
 
 class LaterFormat(Exception):
-    """The queue file was written by a later version of lookonce, and must be left as it is."""
+    """Reports that the queue file was written by a later version of lookonce, and must be left as it is."""
 
 
 class Damaged(Exception):
-    """The queue file is corrupt, wholly or in part."""
+    """Reports that the queue file is corrupt, wholly or in part."""
 
 
 class QueueFile:

@@ -1,4 +1,4 @@
-"""Each camera's state and counts, as derived from its events, for the page, the metrics and MQTT's retained topics."""
+"""Derives each camera's state and counts from its events, for the web page, the metrics and MQTT's retained topics."""
 
 import itertools
 import threading
@@ -15,7 +15,7 @@ RECENT_EVENTS = 100
 
 @dataclass(frozen=True)
 class CameraSummary:
-    """The counts of one camera at one moment."""
+    """Holds the counts of one camera at one moment."""
 
     zones: Mapping[str, int] = field(default_factory=dict)  # objects inside
     lines: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # crossings in each direction
@@ -62,7 +62,7 @@ class EventSummary:
     def __init__(self, earlier: Iterable[Event] = ()) -> None:
         self._lock = threading.Lock()
         self._cameras: dict[str, CameraSummary] = {}
-        self.counts = EventCounts()  # of files too
+        self.counts = EventCounts()  # these also count the events of files
         self._recent = deque(earlier, RECENT_EVENTS)
 
     def set_cameras(self, cameras: Mapping[str, Areas]) -> None:

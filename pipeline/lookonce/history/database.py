@@ -1,4 +1,4 @@
-"""The history's SQLite file: its tables, and opening it for reading and for writing."""
+"""Defines the tables of the history's SQLite file, and opens the file for reading and for writing."""
 
 import contextlib
 import logging
@@ -17,7 +17,7 @@ FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"look")
 _SQLITE_MARK = b"SQLite format 3\0"
 _DATABASE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
-_BUSY_SECONDS = 1  # for which another process's transaction is waited for
+_BUSY_SECONDS = 1  # how long to wait for another process's transaction
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 -- Each combination of the keys that a search can name. There are few, so a search finds its kinds first, and then reads

@@ -1,4 +1,4 @@
-"""Takes a log's events and watched periods into the history, beginning where that was left off."""
+"""Imports a log's events and watched periods into the history, going on from where the last import stopped."""
 
 import hashlib
 import sqlite3
@@ -19,7 +19,7 @@ def import_log(history: HistoryFile, path: Path) -> Iterator[None]:
 
 
 def import_periods(history: HistoryFile, events_log: Path) -> Iterator[None]:
-    """Add the periods beside a log whose events the history has, in small steps as `import_log` does."""
+    """Import the periods file beside a log, in small steps. Skip periods whose events the history lacks."""
     return _import_lines(history, periods_beside(events_log), _store_periods)
 
 

@@ -1,4 +1,4 @@
-"""Answers questions about a history. Each reads only the rows that it returns, however large the history is."""
+"""Queries a history. Each query reads only the rows that it returns, however large the history is."""
 
 import json
 import math
@@ -23,14 +23,14 @@ _CAMERAS = "(SELECT source FROM kinds WHERE type = 'camera_up')"
 
 
 class RecordingPlace(TypedDict, total=False):
-    """The keys that say where in the continuous recording an event is."""
+    """Lists the keys that say where in the continuous recording an event is."""
 
     recording: str  # a segment's path inside the folder of --record
     recording_position: float  # seconds into it
 
 
 class Hit(Event, RecordingPlace):
-    """An event that a search has found. It names only files that the history still lists."""
+    """Describes an event that a search has found. It names only files that the history still lists."""
 
 
 class Cursor(NamedTuple):
@@ -41,7 +41,7 @@ class Cursor(NamedTuple):
 
 
 class EventKind(NamedTuple):
-    """Holds one combination of keys that the history's events have."""
+    """Holds one combination of source, type, label and area that occurs in the history."""
 
     number: int
     source: str
@@ -81,7 +81,8 @@ class HistoryReader:
     def bodies_around(self, wanted: EventFilter) -> Iterator[str]:
         """Yield the JSON of the wanted sources' events in the order of storing, whatever their class, area and type.
 
-        Of a camera's objects, they are those of the wanted time, widened to take in each visit that reaches into it.
+        A camera's zone and line events are limited to the wanted time, which is widened to cover each visit that
+        reaches into it. All other events come whatever their time.
         """
         limited = f"SELECT kind FROM kinds WHERE area != '' AND source IN {_CAMERAS}"
         kinds = set(self._kinds_for(EventFilter(wanted.sources)))
@@ -105,7 +106,7 @@ class HistoryReader:
     def visits(self, wanted: EventFilter, count: int, after: Cursor | None = None) -> list[tuple[int, Cursor]]:
         """Return the numbers of up to `count` visits with an event that matches, newest first, each with its cursor.
 
-        A visit stands at the first of its events that match. So it keeps its place while it goes on.
+        A visit is sorted by the first of its events that match, so it keeps its place in the list while it goes on.
         """
         kinds = self._kinds_for(wanted)
         cursor = min(after or Cursor(math.inf, 0), Cursor(wanted.until, 0))
@@ -187,7 +188,7 @@ class HistoryReader:
     def _events_before(self, cursor: Cursor, kinds: list[int], since: float) -> list[Any]:
         """Return the time, number and visit of the latest events before the cursor.
 
-        SQLite leaves each kind's index as soon as its events are too old to be among these.
+        The inner query lets SQLite stop reading each kind's index as soon as its events are too old to be among these.
         """
         latest = (
             f"SELECT number FROM events WHERE kind {_AMONG} AND at >= ? AND at <= ? AND (at < ? OR number < ?)"

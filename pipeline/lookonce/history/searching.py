@@ -55,8 +55,8 @@ def find_events(path: Path, wanted: EventFilter, recordings: Path | None = None)
 def scan_events(path: Path, wanted: EventFilter) -> Iterator[Event]:
     """Yield all kinds of events of the wanted sources in the order of storing, for summing up in little memory.
 
-    Events outside the wanted time may come too, and do if their visit reaches into it. One that a log repeats comes
-    twice.
+    The events of each visit that reaches into the wanted time are included, and others outside that time may be. An
+    event that a log repeats comes twice.
     """
     with _explaining_errors(path):
         if is_history(path):

@@ -34,7 +34,7 @@ def store_events(database: sqlite3.Connection, events: Iterable[Event]) -> None:
 
 
 def store_period(database: sqlite3.Connection, period: dict[str, Any]) -> None:
-    """Add a watched period, unless the history has it. It is dated as the events of its end are."""
+    """Add a watched period, unless the history has it. Its `at` is on the same clock as its source's events."""
     at = period["written_at"] if period["kind"] == "video" else period["end"]
     row = (storable(period["source"]), period["run"], period["start"], at, json.dumps(period))
     database.execute("INSERT OR IGNORE INTO periods VALUES (?, ?, ?, ?, ?)", row)
@@ -43,7 +43,7 @@ def store_period(database: sqlite3.Connection, period: dict[str, Any]) -> None:
 def remove_events(database: sqlite3.Connection, source: str, before: float, limit: int) -> bool:
     """Remove up to `limit` of a source's events from before a Unix time, and the visits that have none left.
 
-    A watched period goes as soon as any of its events may have. Say whether there may be more events.
+    A watched period is removed too if any of its events may have been. Return whether there may be more to remove.
     """
     rows = database.execute(
         "SELECT number, visit FROM events WHERE kind IN (SELECT kind FROM kinds WHERE source = ?) AND at < ? LIMIT ?",

@@ -25,7 +25,7 @@ _RETRY_SECONDS = 1.0
 _FOLLOW_SECONDS = 0.25  # between looks at which videos the run has changed
 # Old logs and videos are taken in for a moment after each such look, which is a quarter of the time at most.
 _CATCH_UP_SECONDS = 0.08
-_HEAD_START_SECONDS = 0.5  # that the run gets for its first frames
+_HEAD_START_SECONDS = 0.5  # importing waits this long, to leave the run the CPU for its first frames
 _COMPARE_SECONDS = 30  # at least, between two comparisons with the folders
 _COMPARE_SHARE = 1 / 200  # of the time, at most
 _LONGEST_COMPARE_SECONDS = 600
@@ -34,7 +34,7 @@ _STUCK_SECONDS = 2.0  # after which the end of a run gives up a thread that make
 
 
 class HistoryWriter:
-    """Writes a run's events to the history, and has its videos and earlier logs taken in.
+    """Writes a run's events to the history, and imports its videos and earlier logs in the background.
 
     While the file cannot be written, events wait in memory and the failure shows in the run's health.
     """
@@ -128,8 +128,9 @@ class HistoryWriter:
                 self._index_health.recover()
             except Exception as error:
                 self._steps = None
-                self._compare_at = time.monotonic() + _RETRY_SECONDS  # which also finds the changes that were missed
-                if self._health.is_working:  # or else that has said it all
+                # That comparison also finds the changes that were missed.
+                self._compare_at = time.monotonic() + _RETRY_SECONDS
+                if self._health.is_working:  # otherwise the history's own health already shows the failure
                     self._index_health.fail(reason_for(error))
             if is_last_round:
                 return

@@ -1,1 +1,1 @@
-"""Frames, and how they are decoded, drawn on and encoded."""
+"""Defines frames, and decodes, draws on, blurs and encodes their pictures."""

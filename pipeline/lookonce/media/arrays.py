@@ -77,7 +77,7 @@ class ArrayPicture(YuvPicture):
 
 
 class AbsentPicture(StillPicture):
-    """Stands for a frame of which a program has given only the size. It is black, and takes no memory."""
+    """Stands in for the picture when a program has given only its size. It is black, and takes no memory."""
 
     def __init__(self, size: Size) -> None:
         super().__init__(np.broadcast_to(np.uint8(0), (size.height, size.width, 3)))

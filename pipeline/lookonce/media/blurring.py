@@ -1,4 +1,4 @@
-"""Pictures of which parts are blurred. Only those parts' blurred pixels can be read from them.
+"""Wraps a picture so that some regions are blurred. The sharp pixels of those regions are never handed out.
 
 The work is done on a grid of cells over the picture, so it costs the same for any number of objects. Each blurred cell
 has a level: level n keeps one value for every 2^n cells along each side.
@@ -23,8 +23,8 @@ WHOLE_PICTURE = np.array([[0, 0, 1, 1]], np.float32)
 LOOK_AHEAD_SECONDS = 0.5  # an object is blurred for so long before it is first found, where frames can wait for that
 
 _LARGEST_GRID = Size(240, 240)
-_LEAST_LEVEL = 3  # for a box that shows only a part of its object
-_MOST_VALUES_ACROSS = 9  # that are left of a box; a face that fills its box needs about 16 to be recognised
+_LEAST_LEVEL = 3  # the weakest blur, since a small box may show only a part of its object
+_MOST_VALUES_ACROSS = 9  # the detail that a box keeps; a face that fills it needs about 16 to be recognised
 
 
 def blurred(picture: Picture, find_regions: RegionFinder) -> Picture:

@@ -1,4 +1,4 @@
-"""Lines, rectangles and text, drawn in the same way on a BGR picture and straight on YUV planes."""
+"""Draws lines, rectangles and text, in the same way on a BGR picture and straight on YUV planes."""
 
 import functools
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Records a camera's own packets, without encoding: one half prepares them, and the other writes them."""
+"""Records a camera's packets without encoding them. `PacketCopier` prepares them, and `VideoCopier` writes them."""
 
 import io
 import math

@@ -18,7 +18,7 @@ from lookonce_engines.core.detections import NO_TRACK, Detections
 from lookonce_engines.core.geometry import Floats, Pixels, Placement, Size, place
 from lookonce_engines.core.pictures import Picture
 
-_GOLDEN_RATIO = 0.618034  # steps of this part of a circle never come close to where they have just been
+_GOLDEN_RATIO = 0.618034  # hues that are this share of the circle apart stay far from the last few
 _PIXELS_PER_LINE_STEP = 1100  # lines get two pixels wider for each so many of the canvas's longer side
 
 _Mapping = Callable[[Floats], Floats]  # of (n, 2) points, from the overlay's pixels to the canvas's

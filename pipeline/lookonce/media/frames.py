@@ -1,4 +1,4 @@
-"""What travels down a pipeline."""
+"""Defines what travels down a pipeline: frames, the ends of sources, and events that come without a frame."""
 
 import os
 import threading
@@ -22,7 +22,7 @@ Rgb = tuple[int, int, int]
 
 
 class Stroke(NamedTuple):
-    """A line through some points, as it is drawn for a trail, a zone or a counting line."""
+    """Describes a line through some points, as it is drawn for a trail, a zone or a counting line."""
 
     points: Any  # (n, 2)
     colour: Rgb
@@ -31,7 +31,7 @@ class Stroke(NamedTuple):
 
 
 class Overlay(NamedTuple):
-    """Everything that is drawn on a picture, in the pixels of a picture of this size."""
+    """Holds everything that is drawn on a picture, in the pixels of a picture of this `size`."""
 
     size: Size
     detections: Detections
@@ -42,7 +42,7 @@ class Sighting(NamedTuple):
     """Holds what `--blur` has found in one examined frame."""
 
     boxes: Floats  # (n, 4), in the picture's pixels
-    sureness: Floats  # (n,): each score over the model's threshold
+    sureness: Floats  # (n,): each score divided by the model's threshold
     thumbnail: Pixels | None  # to compare with frames that the network does not see, if there can be any
     is_of_sub_stream: bool = False  # so the main stream's picture of this frame has not been examined
 
@@ -59,7 +59,7 @@ class Origin:
 
 @dataclass(eq=False, slots=True)
 class Frame:
-    """One picture on its way through the stages, each of which fills in its own fields."""
+    """Carries one picture through the stages, each of which fills in its own fields."""
 
     source: Source
     origin: Origin
@@ -84,9 +84,9 @@ class Frame:
     measured: bool = True  # the network sees it
     thumbnail: Pixels | None = None
     has_changed: bool = True
-    follows_quiet: bool = False  # nothing had changed for seconds before it, so the network may have been resting
-    wants_a_search: bool = False  # something has just stirred after a calm, for which a closer look should search
-    followers: Sequence["Frame"] = ()  # a file's next frames, all held, which pass through detection as a part of it
+    follows_quiet: bool = False  # nothing changed for seconds before it, so the network may not have run
+    wants_a_search: bool = False  # something has just changed after a calm, so the closer look should search
+    followers: Sequence["Frame"] = ()  # a file's next undecoded frames, which travel through detection with this one
     analysed: threading.Event | None = None  # to be set after the analysis, if a file's gate waits for that
     # From the analysis, with tracking:
     leaves_tracker_idle: bool = False  # no event can follow unless the picture changes, or a `dwell` runs out
@@ -109,7 +109,7 @@ class Frame:
 
 @dataclass(eq=False, slots=True)
 class LiveFrame(Frame):
-    """A camera's frame. Unlike a file's, it is dropped when a newer one comes before the network is free."""
+    """Carries a camera's frame. Unlike a file's, it is dropped if a newer one comes before the network is free."""
 
     captured_at: float = 0.0  # Unix seconds
     trusted: bool = True  # not smeared by lost data
@@ -145,7 +145,7 @@ class Notice(NamedTuple):
     source: Source
     events: Sequence[Event]
     is_a_break: bool = True  # the source's frames end here, at least for a while
-    has_lost_its_frame: bool = False  # for which an output had no room
+    has_lost_its_frame: bool = False  # the events had a frame, but the output's queue had no room for it
 
 
 Item = Frame | SourceEnd  # what passes through detection

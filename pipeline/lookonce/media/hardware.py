@@ -1,4 +1,7 @@
-"""Video decoders and encoders in hardware. FFmpeg lists what it was built with, so each is tried."""
+"""Finds the video decoders and encoders that work in this machine's hardware.
+
+FFmpeg lists every one that it was built with, so each has to be tried.
+"""
 
 from fractions import Fraction
 from typing import cast

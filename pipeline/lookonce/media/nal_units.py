@@ -1,4 +1,4 @@
-"""The units that H.264 and H.265 video is made of, as a stream has them: each after a start code."""
+"""Splits and joins NAL units, the pieces that H.264 and H.265 video is made of."""
 
 import re
 

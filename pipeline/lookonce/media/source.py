@@ -1,4 +1,4 @@
-"""The base class of everything that frames come from."""
+"""Defines `Source`, the base class of everything that frames come from."""
 
 
 class Source:
@@ -11,7 +11,7 @@ class Source:
     def __init__(self, name: str) -> None:
         self.name = name  # for messages, events and the page; it never holds a password
         self.started_at: float | None = None  # the Unix time at which a video's clock is at 0, if that is known
-        self.first_time = 0.0  # on that clock; only a program's own frames can begin at another
+        self.first_time = 0.0  # the time of the first frame, which is 0 except for a program's own frames
 
     def __str__(self) -> str:
         return self.name

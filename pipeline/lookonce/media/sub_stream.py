@@ -19,7 +19,10 @@ _WAIT_SECONDS = 0.5  # for a picture of the main stream that is still on its way
 
 
 class SubStreamPicture(YuvPicture):
-    """Has the main stream's size. Resized pixels come from the sub-stream, and those at full size from the main one."""
+    """Presents a sub-stream's picture at the main stream's size.
+
+    Resized pixels come from the sub-stream, and pixels at full size from the main stream.
+    """
 
     def __init__(self, small: YuvPicture, size: Size, pixel_aspect: float) -> None:
         self._take_form_of(small)
@@ -31,7 +34,7 @@ class SubStreamPicture(YuvPicture):
         self._unpaired.acquire()
 
     def pair_with(self, main: YuvPicture | None) -> None:
-        """Give it the main stream's picture, or None if there is none. Call it once."""
+        """Attach the main stream's picture of the same moment, or None if there is none. Call this once."""
         self._main = main
         self._unpaired.release()
 
@@ -95,7 +98,7 @@ class PicturePairing:
         return self._form is not None
 
     def add_main(self, picture: YuvPicture, time: float) -> None:
-        """Take the main stream's next picture."""
+        """Keep the main stream's next picture, and pair it with any of the sub-stream's that were waiting for it."""
         self._form = (picture.size, picture.pixel_aspect)
         kept = self._main
         kept.append(_Timed(time, picture))
@@ -104,7 +107,7 @@ class PicturePairing:
         self._pair_until(time)
 
     def end_main(self) -> None:
-        """Take note that the main stream has failed. Its size stays that of the results."""
+        """Record that the main stream has failed. The results keep its size."""
         self._pair_until(math.inf)
         self._main.clear()
 

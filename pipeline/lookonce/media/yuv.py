@@ -1,4 +1,4 @@
-"""A decoded frame, left in its YUV planes. Only what a network or a viewer needs is converted."""
+"""Defines `YuvPicture`, a decoded frame that stays in its YUV planes and converts only the pixels that are read."""
 
 import math
 from dataclasses import dataclass
@@ -101,7 +101,7 @@ class YuvPicture:
         self._planes = planes
 
     def _take_form_of(self, other: "YuvPicture") -> None:
-        """Copy all but the planes. It stands in for the constructor in a subclass that gets its planes elsewhere."""
+        """Copy everything but the planes from another picture. A subclass calls this in place of `__init__`."""
         self.size = other.size
         self.colours = other.colours
         self.orientation = other.orientation
@@ -157,7 +157,7 @@ class YuvPicture:
 
 
 def sharpest(picture: Picture) -> Picture:
-    """Return the best picture of the same moment as any picture."""
+    """Return the main stream's picture if this one comes from a sub-stream, and otherwise the picture itself."""
     return picture.sharpest() if isinstance(picture, YuvPicture) else picture
 
 

@@ -1,4 +1,4 @@
-"""Reads a history or a log into a timeline for each camera, and for each pass over a video."""
+"""Reads a history or a log into a timeline for each camera, and for each run over a video."""
 
 import functools
 import itertools
@@ -22,7 +22,7 @@ from lookonce_engines.core.errors import InputError
 _PACKED_ROW = struct.Struct("=qiddqd??")  # as EVENT_ROW
 _VIDEO_NAME = re.compile(r"(?i)demo|(?!\w{2,}:).*\.(mp4|m4v|mov|mkv|avi|webm|mpe?g|m?ts|wmv|flv|h?26[45]|dav)")
 _ROUNDING_SECONDS = 0.002  # of an event's `at`
-_BACKDATED_SECONDS = 2  # an event is seldom dated further before the one ahead of it
+_BACKDATED_SECONDS = 2  # an event is seldom dated more than this before the event that precedes it in a log
 _RESTART_SECONDS = 5  # by which a video's clock must go back, to count as starting again
 _SEAM_SECONDS = 5  # by which a recorder's files overlap, or seem to since their names have whole seconds
 
@@ -60,7 +60,7 @@ def join_videos(timelines: Sequence[Timeline]) -> list[Timeline]:
 
 
 def _read_events(path: Path, wanted: EventFilter) -> tuple[list[SeriesKey], dict[str, bytearray]]:
-    """Return the keys that the events have, and each source's events as packed rows. This loop sets the pace."""
+    """Return the events' series keys, and each source's events as packed rows. This takes most of a report's time."""
     key_numbers = defaultdict[tuple[str, str, str, str], int](itertools.count().__next__)
     rows = defaultdict[str, bytearray](bytearray)
     for event in scan_events(path, wanted):
@@ -94,7 +94,7 @@ def _without_repeats(events: EventRows) -> EventRows:
 
 
 def _belonging_to(events: EventRows, periods: list[PeriodOutline]) -> list[PeriodOutline]:
-    """Return the periods whose events the log still has. One that was rotated away must not count as a quiet time."""
+    """Return the periods whose events are still in the log. Otherwise a rotated log's past would count as zero."""
     anchors = {period.run: period.first_event for period in periods}  # for the periods before a run's first event
     ids = [period.last_event or anchors[period.run] for period in periods]
     is_known = np.isin(np.array([hash(one) for one in ids], np.int64), events["id"]).tolist()
@@ -104,7 +104,7 @@ def _belonging_to(events: EventRows, periods: list[PeriodOutline]) -> list[Perio
 def _video_timelines(
     source: str, keys: list[SeriesKey], events: EventRows, periods: list[PeriodOutline], wanted: EventFilter
 ) -> list[Timeline]:
-    """Return a timeline for each pass over a video. Passes that are dated to different times share one."""
+    """Return a timeline for each run over a video. Runs that `--start-time` dates to different times share one."""
     timelines: list[Timeline] = []
     for own_events, own_periods in _passes(source, events, periods):
         is_dated = own_periods[0].kind != "video" if own_periods else not _seems_undated(source, own_events)
@@ -150,7 +150,10 @@ def _passes(
 
 
 def _restarts(events: EventRows) -> list[int]:
-    """Return the rows at which a video's clock starts again. One crossing by itself may only be dated far back."""
+    """Return the rows at which a video's clock starts again.
+
+    Two events in a row must lie far back, since a single one may only be a crossing that was confirmed late.
+    """
     times = events["time"]
     goes_back = times[1:-1] < times[:-2] - _RESTART_SECONDS
     stays_back = times[2:] < times[:-2] - _BACKDATED_SECONDS
@@ -158,9 +161,9 @@ def _restarts(events: EventRows) -> list[int]:
 
 
 def _seems_undated(source: str, events: EventRows) -> bool:
-    """Say whether events without periods are a video's, with `at` as the time at which they were processed.
+    """Say whether events without periods come from a video that was run without `--start-time`.
 
-    Then `at` does not keep step with the video's own clock.
+    Their `at` is then the time of processing, which does not keep step with the video's own clock.
     """
     steps = np.diff(events["time"])
     slips = np.abs(np.diff(events["at"]) - steps)[steps != 0]
@@ -168,7 +171,7 @@ def _seems_undated(source: str, events: EventRows) -> bool:
 
 
 def _overlap(first: Timeline, second: Timeline) -> bool:
-    """Say whether two timelines share more than a seam, or most of the shorter."""
+    """Say whether two timelines overlap by more than `_SEAM_SECONDS`, or by over half of the shorter one."""
     starts, ends = zip(first.extent, second.extent, strict=True)
     shortest = min(end - start for start, end in zip(starts, ends, strict=True))
     return min(ends) - max(starts) > min(_SEAM_SECONDS, shortest / 2)

@@ -21,8 +21,8 @@ _SHORTEST_SECONDS = 0.001  # so that an object that was seen only once was still
 def pair_stays(events: EventRows, is_enter: NDArray[np.bool_], end: float) -> StayRows:
     """Return the stays that one zone's `enter` and `leave` events tell of, in a timeline that reaches to `end`.
 
-    They are paired by track alone, since a track's class can change. A stay's length is what its `leave` states, which
-    leaves out the seconds that it took to be sure.
+    Events are paired by track alone, since a track's class can change. A stay's length is the `seconds` of its `leave`,
+    which do not include the wait to be sure that the object had gone.
     """
     order = np.lexsort((events["at"], events["track"]))  # stable, so events of one moment stay as they were stored
     events = events[order]

@@ -97,7 +97,7 @@ def _wanted_span(timeline: Timeline, wanted: EventFilter) -> tuple[float, float]
 
 
 def _counted_keys(timeline: Timeline, wanted: EventFilter) -> set[SeriesKey]:
-    """Return the wanted keys that have events, and those that could have had some, which are then shown as zero."""
+    """Return the wanted series that have events, and those of watched areas without any, which are shown as zero."""
     seen = {timeline.keys[number] for number in np.unique(timeline.events["key"]).tolist()}
     wanted = replace(wanted, sources=())  # the timeline has been chosen, and may have been renamed
     if not wanted.types and any(key.type != "alert" for key in seen):  # alerts only repeat events

@@ -12,7 +12,7 @@ from lookonce.settings.areas import Line, Zone
 
 EVENT_ROW = np.dtype(
     [
-        ("id", "i8"),  # a hash of it
+        ("id", "i8"),  # a hash of the event's id
         ("key", "i4"),  # an index into the timeline's `keys`
         ("at", "f8"),  # on the timeline's clock
         ("time", "f8"),
@@ -35,7 +35,7 @@ class SeriesKey(NamedTuple):
 
 
 class PeriodOutline(NamedTuple):
-    """Holds what counting needs of a `WatchedPeriod`, without its heat, which is most of its size."""
+    """Holds the fields of a `WatchedPeriod` that counting needs. The heat map, most of its size, is left out."""
 
     run: str
     kind: str
@@ -49,7 +49,7 @@ class PeriodOutline(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
-    """Holds the events and watched times of one camera, or of one pass over a video."""
+    """Holds the events and watched times of one camera, or of one run over a video."""
 
     name: str
     is_dated: bool  # its clock is Unix time, and otherwise the seconds into its video
@@ -61,7 +61,7 @@ class Timeline:
 
     @property
     def extent(self) -> tuple[float, float]:
-        """Return the first moment that the timeline tells of, and the one just after its last."""
+        """Return the timeline's earliest time, and the time just after its latest."""
         times = self.events["at"]
         start = min(times.min(initial=np.inf), self.watched.starts.min(initial=np.inf))
         end = max(np.nextafter(times.max(initial=-np.inf), np.inf), self.watched.ends.max(initial=-np.inf))

@@ -20,7 +20,7 @@ def camera_spans(events: EventRows, keys: Sequence[SeriesKey], periods: Sequence
     are_up = has_type(changes, keys, "camera_up").tolist()
     pairs = [(period.start, period.end) for period in periods]
     sightings = np.sort(events["at"][~is_change])
-    sightings = sightings[~Spans.covering(pairs).contain(sightings)]  # the periods say more of the others
+    sightings = sightings[~Spans.covering(pairs).contain(sightings)]  # the periods already cover the other events
     period_ends = np.sort([period.end for period in periods])
     # A log that was rotated begins with the camera up already.
     times = [-np.inf, *changes["at"].tolist(), np.inf]

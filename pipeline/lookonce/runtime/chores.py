@@ -1,4 +1,4 @@
-"""Work that is repeated in the background for as long as a run with cameras lasts."""
+"""Repeats background jobs, called chores, for as long as a run with cameras lasts."""
 
 import threading
 import time

@@ -68,7 +68,10 @@ class PictureModel:
     def _answer(
         self, images: Any, prepare: Callable[[EnginePool, StillPicture], tuple[Pixels, Callable[[Floats], Answer]]]
     ) -> Answer | list[Answer]:
-        """Return the answer for one picture, or a list of those for several. `prepare` is as for `run_on_all`."""
+        """Run the model on one picture and return its answer, or on a list of pictures and return a list.
+
+        `prepare` returns a picture's network input, and a function that turns the candidates into the answer.
+        """
         is_a_list = isinstance(images, list | tuple) or (isinstance(images, np.ndarray) and images.ndim == 4)
         if not is_a_list:
             engines = self._engines_for(1)

@@ -46,7 +46,7 @@ class RunPlan:
 
     @property
     def is_live(self) -> bool:
-        """Say whether the run is for cameras. One without any source is, and waits for them."""
+        """Say whether the run is for cameras. One without any source is too, since it waits for cameras to join."""
         return bool(self.cameras) or not self.files
 
     @property

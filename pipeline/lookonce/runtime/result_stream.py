@@ -13,14 +13,16 @@ class ResultStream:
     """Turns the frames and frameless events that leave the last stage into the `Result`s of the caller's loop.
 
     A frame that may be its source's last is held back until the next item, so that it can carry the events of the
-    source's end. A running camera's frames cannot wait like that. Nor can those of a program that is slow to give the
-    next, which may be waiting for this result. Their last picture is repeated to carry those events.
+    source's end.
+
+    Two kinds of frame cannot wait like that: a running camera's, and those of a program that may need this result
+    before it gives the next frame. For them, the last picture is repeated to carry those events.
     """
 
     def __init__(self, may_be_last: Callable[[Frame], bool]) -> None:
         self._may_be_last = may_be_last
         self._held: dict[Source, Result] = {}
-        self._repeatable: dict[Source, Frame] = {}  # the last frame of each source that could not hold one back
+        self._repeatable: dict[Source, Frame] = {}  # of each source whose frames cannot be held back
         self._waiting: list[Event] = []  # for the next result of any source
 
     def results(self, items: Iterable[OutputItem]) -> Iterator[Result]:

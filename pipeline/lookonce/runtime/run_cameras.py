@@ -16,7 +16,7 @@ from lookonce_engines.models.contract import ModelInfo
 
 
 class RunCameras(FollowedCameras):
-    """Follows the cameras of a run on one machine."""
+    """Keeps the cameras of a run on one machine up to date with its config."""
 
     def __init__(self, plan: RunPlan, source: SettingsSource) -> None:
         super().__init__(plan.settings, source, plan.cameras)

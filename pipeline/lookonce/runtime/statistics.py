@@ -1,4 +1,4 @@
-"""What a run found and how fast, in memory that does not grow with its length."""
+"""Counts what a run finds and how fast, in memory that does not grow with the run's length."""
 
 import math
 import time

@@ -22,7 +22,7 @@ def video_roots(settings: RunSettings) -> "dict[Role, Path]":
 
 
 class RunVideos:
-    """Holds what a run knows of its segments and clips. Recorders tell `observer` of each."""
+    """Holds a run's retention, and its record of open and changed videos. Recorders report each video to `observer`."""
 
     def __init__(self, settings: RunSettings, is_live: bool) -> None:
         self._settings = settings
@@ -31,7 +31,8 @@ class RunVideos:
         self.retention = Retention(limits, clip_limits) if is_live and any(limits + clip_limits) else None
         self._ledger = VideoLedger(self.retention)
         self.observer: VideoObserver | None = self.retention
-        # Only a history takes the ledger's changes, or a cluster's worker, which starts without sources.
+        # The ledger would grow for ever if nobody took its changes. Only a history does, or a cluster's worker, which
+        # starts without sources.
         if history_path(settings) or not settings.sources:
             self.observer = self._ledger
             if self.retention:
@@ -39,7 +40,7 @@ class RunVideos:
 
     @cached_property
     def store(self) -> "LocalVideos":
-        """Return the history's access to the videos."""
+        """Return the store through which the history reads this machine's videos."""
         from lookonce.history.videos.store import LocalVideos  # a run without a history starts sooner
 
         return LocalVideos(video_roots(self._settings), self._ledger)

@@ -1,4 +1,4 @@
-"""What the web server, or a cluster's coordinator, sees of one run."""
+"""Shows one run's sources, pictures and health to the web server, or to a cluster's coordinator."""
 
 import time
 from collections.abc import Collection

@@ -1,1 +1,1 @@
-"""What a user can ask for: the schema behind flags, config files and keywords, and the wording of mistakes."""
+"""Defines what a user can ask for: the schema behind flags, config files and keywords, and the wording of mistakes."""

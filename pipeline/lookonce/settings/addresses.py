@@ -166,7 +166,7 @@ def _is_valid_host(host: str) -> bool:
 
 
 def _login(in_the_url: str, user: str | None, password: str | None) -> str:
-    """Return the escaped `user:password`, or nothing. The URL may name the user for a `password` that is apart."""
+    """Return the escaped `user:password`, or "". The user may come from the URL while the `password` is given apart."""
     login = expand_variables(in_the_url, escape=True)
     if user is not None or password is not None:
         if login and (user is not None or ":" in login):

@@ -1,4 +1,4 @@
-"""The rules that choose which events are worth an alert."""
+"""Defines the rules that choose which events are worth an alert."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ AlertType = Literal["enter", "dwell", "leave", "cross", "camera_up", "camera_dow
 
 
 class DailySpan(NamedTuple):
-    """A part of every day, in minutes since midnight. It passes midnight if it ends before it starts."""
+    """Marks a part of every day, in minutes since midnight. It passes midnight if it ends before it starts."""
 
     start: int
     end: int
@@ -48,7 +48,7 @@ def _one_or_more(value: Any) -> Any:
 
 
 def _as_text(value: Any) -> Any:
-    """To YAML, a camera that is called 2 is a number."""
+    """Return a number as text, since a camera that is called 2 may arrive as a number."""
     return str(value) if type(value) is int else value
 
 
@@ -57,7 +57,7 @@ _Names = Annotated[tuple[Annotated[Name, BeforeValidator(_as_text)], ...], _OneO
 
 
 class AlertRule(Schema):
-    """One rule. An event must meet all that it states, and whatever it leaves out is not looked at."""
+    """Describes one alert rule. An event must meet every condition that the rule states, and the others are ignored."""
 
     name: Name = "visit"
     types: Annotated[tuple[Annotated[AlertType, AnyCase], ...], _OneOrMore] = ()  # without any, once for each visit

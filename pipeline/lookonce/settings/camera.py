@@ -1,4 +1,4 @@
-"""What can be said about one camera. The command line's flags and a config's top level set the same for all."""
+"""Defines the settings of one camera. Flags and a config's top level give their defaults for all cameras."""
 
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +34,7 @@ def _not_withdrawn(decoder: object) -> object:
 
 
 class CameraOptions(Areas):
-    """The settings that one camera can have, and that the top level can give to all."""
+    """Holds the settings that one camera can have, and that the top level can give to all."""
 
     blur: ClassNames | None = setting(
         None, "person,car", "Blur these classes in every picture and video that is put out."
@@ -61,7 +61,7 @@ class CameraOptions(Areas):
 
 
 class CameraSettings(CameraOptions):
-    """One entry of `sources` that is a camera."""
+    """Describes one entry of `sources` that is a camera."""
 
     url: _Url = setting(..., "URL", "An rtsp://, http://, rtmp:// or srt:// address, or a webcam's number or path.")
     detect_url: _Url | None = None  # its sub-stream

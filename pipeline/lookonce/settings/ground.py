@@ -1,4 +1,4 @@
-"""Four points of the picture that lie on flat ground, with the metres between them. Speeds are measured from these."""
+"""Defines the `ground` setting: four points of the picture on flat ground, and the metres between them."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from lookonce.settings.areas import Point, Points
 from lookonce_engines.core.settings.setting_types import Schema
 
-_FLATTEST_DEGREES = 1  # a corner that is so near a straight line settles nothing
+_FLATTEST_DEGREES = 1  # a corner this near to a straight line does not fix the ground's plane
 _SHORTEST_METRES = 0.05
 _LONGEST_METRES = 10_000
 _FORMS = "four points and a rectangle's metres, as in 0.4,0.3,0.6,0.3,0.9,0.9,0.1,0.9:7x30"

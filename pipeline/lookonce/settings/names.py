@@ -1,4 +1,4 @@
-"""The names that users give to cameras, zones and lines, and how they stay one word in a path or a topic."""
+"""Checks the names that users give to cameras, zones and lines, and escapes them for paths and MQTT topics."""
 
 import re
 import sys

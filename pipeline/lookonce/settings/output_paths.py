@@ -1,4 +1,4 @@
-"""What a run's settings imply about its outputs."""
+"""Works out the paths that a run's settings imply, and warns of settings that have no effect."""
 
 import hashlib
 import os
@@ -48,7 +48,7 @@ def segments_folder(settings: RunSettings) -> Path | None:
 
 
 def warn_of_idle_settings(settings: RunSettings) -> None:
-    """Name each setting that has nothing to act on. Refuse those that contradict the output that they are for."""
+    """Warn of each setting that has no effect in this run. Refuse a recording's setting that `--record` cannot obey."""
     has_cameras = bool(settings.cameras)
     records_segments = has_cameras and segments_folder(settings) is not None
     has_retention = records_segments or (has_cameras and settings.clips is not None)

@@ -1,4 +1,4 @@
-"""Nothing is overwritten unless the user asks, and an input never is."""
+"""Checks that a run overwrites no file unless the user asks, and never an input."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -36,6 +36,6 @@ def check_outputs(
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    """Return what is the same through every link to a file."""
+    """Return a file's device and inode, which are the same through every link to it."""
     status = path.stat()
     return status.st_dev, status.st_ino

@@ -10,14 +10,14 @@ from lookonce_engines.core.settings.setting_types import SizeSetting
 
 
 class OwnFrameSettings(Settings):
-    """Says what a program's own frames cannot say themselves."""
+    """Holds the name and the frame rate of a program's own frames, which bare arrays do not carry."""
 
     name: Name = "frames"  # the `source` of their results and events
     fps: float | None = Field(None, gt=0, le=10_000)  # for frames that come without a time
 
 
 class TrackerSettings(OwnFrameSettings, Areas):
-    """Adds the areas, and what `Pipeline` would know from the model and the pictures."""
+    """Holds the keywords of `Tracker`: the areas, and what `Pipeline` would learn from the model and the pictures."""
 
     conf: float = Field(0, ge=0, le=1)  # a detection that scores no more than this only continues a track
     ground: GroundSetting | None = None

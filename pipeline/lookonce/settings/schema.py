@@ -1,4 +1,4 @@
-"""The settings that flags, YAML files and Python keywords all fill. Their descriptions are the command line's help."""
+"""Defines the settings that flags, YAML files and Python keywords all fill. Their descriptions are the flags' help."""
 
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -81,7 +81,7 @@ def _is_a_template(key: str, file: "YamlFile", settings: Collection[str]) -> boo
 
 
 class Settings(Schema):
-    """The base of each command's settings, which come from flags or keywords and from a config file."""
+    """Is the base of each command's settings, which come from flags or keywords and from a config file."""
 
     @classmethod
     def combine(cls, given: Mapping[str, Any], config: Path | str | None = None, flags: bool = False) -> Self:
@@ -194,16 +194,16 @@ class DetectorSettings(LabelSettings):
 
 
 class EvalSettings(DetectorSettings):
-    """The settings of `eval`."""
+    """Holds the settings of `eval`."""
 
     conf: float = setting(DEFAULT_SCORING_CONF, "SCORE", "Score detections down to this.", ge=0, le=1)
     map: UserPath | None = setting(None, "FILE", "The model's class number for each of the data's, one a line.")
 
 
 class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
-    """Everything that `run`, `bench`, `cluster` and `Pipeline` can be told."""
+    """Holds every setting of `run`, `bench`, `cluster` and `Pipeline`."""
 
-    # A slip can put a password anywhere in a source.
+    # A typing mistake can put a password anywhere in a source, so no message repeats one.
     sources: Sources = secret_setting(
         "SOURCE", "Videos, pictures, folders, webcam numbers, cameras' URLs, or `demo`.", ()
     )
@@ -300,7 +300,7 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
 
 
 class AnchorSettings(Settings):
-    """The settings of `anchors`."""
+    """Holds the settings of `anchors`."""
 
     size: SizeSetting = setting(Size(416, 416), "416|416x256", "The network's input.")
     resize: Annotated[Literal["stretch", "letterbox"], AnyCase] = setting(
@@ -309,4 +309,4 @@ class AnchorSettings(Settings):
 
 
 class TrainSettings(Settings, Recipe):
-    """The settings of `train`."""
+    """Holds the settings of `train`."""

@@ -1,4 +1,4 @@
-"""The `sources` setting: what tells a file's name from a camera, and where a config's relative names start."""
+"""Defines the `sources` setting, tells files from cameras, and resolves a config's relative names."""
 
 import os
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ def _with_variables(source: str) -> str:
 
 
 def source_in(folder: Path, source: str | CameraSettings) -> str | CameraSettings:
-    """Return a source as it is meant in a config file that lies in this folder."""
+    """Return the source with any relative path starting from this folder, which is that of its config file."""
     if isinstance(source, str):
         stays = source.startswith("~") or (source == DEMO and not (folder / source).exists())
         return source if stays else str(folder / source)

@@ -1,4 +1,4 @@
-"""The types of the settings of the web server."""
+"""Defines the types of the web server's settings."""
 
 import ipaddress
 import re
@@ -12,7 +12,7 @@ _MIN_TOKEN = 16
 
 
 class Listening(NamedTuple):
-    """The IP address and the port that the web server listens on."""
+    """Holds the IP address and the port that the web server listens on."""
 
     host: str
     port: int

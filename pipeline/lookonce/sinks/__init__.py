@@ -1,1 +1,1 @@
-"""Where results go: JSON Lines, the window, recordings and the event outputs."""
+"""Holds the outputs of results, called sinks: JSON Lines, the window, recordings and events."""

@@ -1,4 +1,4 @@
-"""What every output offers to the thread that feeds it."""
+"""Defines `Sink`, the base class of every output."""
 
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Sink(ABC, Generic[T]):
-    """An output with its own thread and queue. It must not change the items, which other sinks share.
+    """Is the base of the outputs. Each gets its own thread and queue, and must not change the items, which are shared.
 
     A method that fails just raises. The error becomes the sink's health, and the next item is tried as usual. The sink
     calls `health.recover` whenever it has written something.

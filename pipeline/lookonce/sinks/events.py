@@ -1,4 +1,4 @@
-"""The output that gives events their snapshots and clips, and passes them on."""
+"""Gives events their snapshots and clips, and passes them on to be logged and delivered."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""One line of JSON for each frame."""
+"""Writes `--jsonl`: one line of JSON for each frame."""
 
 import json
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The window's own process. It shows the pictures that arrive on standard input, until q is pressed.
+"""Runs the window in a process of its own, and shows the pictures that arrive on standard input until q is pressed.
 
 OpenCV's window needs a main thread, hangs if PyAV was imported first, and aborts the process when there is no screen.
 None of that can reach the pipeline from here.

@@ -1,4 +1,4 @@
-"""The overlay window: the newest frame of each source, side by side."""
+"""Implements `--show`: a window with the newest frame of each source, side by side."""
 
 import contextlib
 import math

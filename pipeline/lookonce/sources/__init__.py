@@ -1,1 +1,1 @@
-"""Where frames come from: files, and cameras."""
+"""Holds the sources of frames: files, cameras, and a Python program's own frames."""

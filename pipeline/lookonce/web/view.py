@@ -1,4 +1,4 @@
-"""Says what the web server needs from the run or the cluster that it shows."""
+"""Defines what the web server needs from the run or the cluster that it shows."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, Protocol

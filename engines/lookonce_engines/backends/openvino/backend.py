@@ -49,10 +49,10 @@ class OpenVinoBackend(Backend):
 
     @cached_property
     def tuning(self) -> Tuning:
-        """The fastest precision and method that keep the model's accuracy, with any int8 calibration.
+        """Return the fastest precision and method that keep the model's accuracy, with any int8 calibration.
 
-        They are found by timing and checking engines, once for each model and CPU, and then read from the cache.
-        A model that names its proven precisions is spared that.
+        They are found by timing and checking engines, once for each model and CPU, and then read from the cache. If the
+        model has `proven_precisions`, the first that this CPU offers is taken without timing.
         """
         model = self.model
         pictures = self._calibration_pictures() if self.precision in ("auto", "int8") else []

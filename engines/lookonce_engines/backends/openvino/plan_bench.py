@@ -57,7 +57,7 @@ class PlanBench:
 
     @cached_property
     def ranges(self) -> Ranges:
-        """The calibrated range of each tensor, which all the int8 engines share."""
+        """Return the calibrated range of each tensor, which all the int8 engines share."""
         return ranges_for(self._model, self._info, self._pictures)
 
     def engine(self, plan: Plan) -> OpenVinoEngine:

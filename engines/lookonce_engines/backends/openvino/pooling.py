@@ -75,7 +75,8 @@ def _split_by_columns(convolution: Any, followers: list[Any]) -> None:
     rows = channels_first(ops.concat(halves, axis=1))  # two pixels high, `height` wide, and a row's values deep
     pooled = ops.max_pool(rows, [2, 2], [1, 1], [0, 0], [0, 0], [2, 2]).output(0)
     whole_numbers = channels_first(reshape(channels_last(pooled), batch, height // 2, width // 2, filters))
-    # The rounding in reverse. OpenVINO folds this form into the next layer, and would compute plain arithmetic.
+    # This undoes the rounding. OpenVINO folds a FakeQuantize into the next layer, which it does not do for plain
+    # arithmetic.
     least, greatest, least_byte, greatest_byte = rounding.input_values()[1:]
     restored = ops.fake_quantize(whole_numbers, least_byte, greatest_byte, least, greatest, levels=256)
     pool.output(0).replace(restored.output(0))

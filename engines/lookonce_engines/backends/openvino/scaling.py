@@ -21,7 +21,7 @@ def scale_before_transposing(model: Any) -> None:
         for scaled in _readers_of_type(transposed, "Multiply"):
             factor = scaled.input_value(1)
             if math.prod(factor.shape) == 1 and _readers_of_type(scaled, "Convolution"):
-                # As one long row, which keeps OpenVINO from moving the transpose ahead again.
+                # The pixels are scaled as one long row, which keeps OpenVINO from moving the transpose ahead again.
                 row = ops.multiply(reshape(floats, 1, -1), reshape(factor, 1))
                 scaled.output(0).replace(channels_first(reshape(row, *pixels.shape)).output(0))
 

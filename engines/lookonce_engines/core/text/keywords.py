@@ -1,4 +1,4 @@
-"""Rewords messages for Python programs. They are written for the command line, whose flags are keywords in Python."""
+"""Rewords messages for Python programs: each flag that a message names becomes the matching keyword."""
 
 import logging
 import re
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from lookonce_engines.core.errors import LookonceError
 
-# What a message says of a command, and what stands in its place.
+# Each phrase that names a command, and what a Python caller gets in its place.
 _INSTEAD_OF_COMMANDS = {
     "Use `lookonce classify`.": "Use `Classifier`.",
     "Use `lookonce run`.": "Use `Detector`.",
@@ -32,7 +32,7 @@ def with_keywords(message: str) -> str:
 
 @contextmanager
 def errors_with_keywords() -> Iterator[None]:
-    """Reword the message of any `LookonceError` that passes. It also serves as a decorator."""
+    """Reword the message of any `LookonceError` that leaves the block. This also works as a decorator."""
     try:
         yield
     except LookonceError as error:
@@ -41,14 +41,14 @@ def errors_with_keywords() -> Iterator[None]:
 
 
 def logger_with_keywords(name: str) -> logging.Logger:
-    """Return the logger for a module whose messages name flags. The command line prints them `as_written`."""
+    """Return a logger that rewords flags as keywords. `as_written` gives the command line the original message."""
     logger = logging.getLogger(name)
     logger.addFilter(_reword)
     return logger
 
 
 def as_written(record: logging.LogRecord) -> str:
-    """Return a record's message with its flags."""
+    """Return a log record's message as it was written, with flags and not keywords."""
     return getattr(record, "with_flags", None) or record.getMessage()
 
 

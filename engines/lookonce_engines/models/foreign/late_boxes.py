@@ -61,9 +61,9 @@ _CONSTANTS = {
 def wrapped_with_late_boxes(
     network: ForeignNetwork, model: onnx.ModelProto, found: Recognised, free_batch: bool
 ) -> onnx.ModelProto | None:
-    """Return what `wrap_network` does for `model`, a form of `network`, but with only the best cells decoded.
+    """Wrap the network as `wrap_network` does, but decode only the best cells. `model` is its graph or an edited copy.
 
-    Return None unless the network has the usual heads, and the result agrees with its own output.
+    Return None if the network lacks the usual heads, or if the result disagrees with the network's own output.
     """
     decoding = _decoding_for(model.graph, found) if found.layout == "yolov8" and found.strides else None
     if decoding is None:

@@ -44,7 +44,7 @@ _CONSTANTS = {
     "width_and_height": np.array([2, 1, 2, 1]),  # the axes of the contract's pixels, for each value of a box
 }
 
-# From the contract's bytes to the network's `picture`.
+# These nodes turn the contract's bytes into the network's `picture`.
 _AS_FLOATS = f"""
     bytes = Cast <to = {TensorProto.FLOAT}> ({INPUT})
     floats = Transpose <perm = [0, 3, 1, 2]> (bytes)

@@ -1,4 +1,4 @@
-"""Finds where a picture that the network has not examined differs from one that it has. Anything may be there."""
+"""Finds where a frame that the network has not examined differs from one that it has, since anyone may be there."""
 
 from typing import cast
 

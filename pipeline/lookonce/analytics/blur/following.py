@@ -1,7 +1,8 @@
 """Follows the objects to blur through missed detections, and says where each may be at a nearby time.
 
-The run's tracker cannot serve here: it sees only what is reported, and gives an object no track until it is sure of it.
-A wrong or doubled track costs only a little more blur, so these are matched simply, and several may share an object.
+The run's tracker cannot do this job: it sees only the reported detections, and gives an object no id until it is sure
+of it. Here a wrong or doubled track only costs a little more blur. So boxes are matched by overlap alone, and several
+tracks may follow one object.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -21,7 +22,7 @@ _SCORE_HALF_LIFE = 1.0  # seconds
 _WEAK_SECONDS = 0.4  # if it has not scored above the model's threshold lately
 _SURE_SECONDS = 1.5
 _STILL_SECONDS = 10.0  # at most; an object that has stood still stays for as long as it has stood
-_LONGEST_MISS = 0.3  # one miss counts for no more, however seldom the network runs
+_LONGEST_MISS = 0.3  # seconds that one miss counts for at most, however seldom the network runs
 _STILL_SPEED = 0.15  # heights a second
 
 # A box is widened by these shares of its height, or sideways, of the mean of its sides. Boxes often cut off the head.
@@ -38,20 +39,20 @@ class Followed:
 
     boxes: Floats  # (n, 4), in pixels, where each was last seen
     velocities: Floats  # (n, 2), in pixels a second
-    sureness: Floats  # its best recent score, over the model's threshold
+    sureness: Floats  # its best recent score, divided by the model's threshold
     missed_for: Floats  # seconds
     still_for: Floats  # seconds
     is_new: NDArray[np.bool_]  # it continues no earlier object
 
     @classmethod
     def found(cls, boxes: Floats, sureness: Floats) -> Self:
-        """Make the objects of a frame before which nothing is known."""
+        """Make a row for each of a frame's boxes, as a new object with no history."""
         zeros = np.zeros(len(boxes), np.float32)
         return cls(boxes, np.zeros((len(boxes), 2), np.float32), sureness, zeros, zeros, np.ones(len(boxes), bool))
 
     @classmethod
     def joined(cls, parts: "list[Followed]") -> Self:
-        """Return the rows of all the parts, of which there must be at least one."""
+        """Concatenate the rows of the `parts`, of which there must be at least one."""
         return cls(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)))
 
     def __len__(self) -> int:
@@ -61,7 +62,7 @@ class Followed:
         return Followed(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     def continued_by(self, found: "Followed", seconds: float) -> "Followed":
-        """Return the objects as of the next examined frame, in which `found` were detected this many seconds later."""
+        """Match these objects with those `found` so many seconds later, and return the objects as of that frame."""
         rows, earlier_rows = self._matches(found, seconds)
         is_missed = np.ones(len(self), bool)
         is_missed[earlier_rows] = False
@@ -72,18 +73,18 @@ class Followed:
         return Followed.joined([moved, found[is_new], self[is_missed]._missed(seconds)])
 
     def regions(self, seconds: Floats) -> Floats:
-        """Return a padded box for each object that covers it so many seconds later, or if negative, earlier."""
+        """Return a padded box that covers each object so many `seconds` from now. Negative seconds look back."""
         unseen_for = (self.missed_for + seconds)[:, None]
         width, height = np.hsplit(self.boxes[:, 2:] - self.boxes[:, :2], 2)
         side = _SIDE_MARGIN * np.sqrt(width * height)
         margins = np.hstack((-side, -_TOP_MARGIN * height, side, _BOTTOM_MARGIN * height))
         drift = _DRIFT * height * np.abs(unseen_for).clip(max=_LONGEST_PREDICTION)
-        # It may have gone on or stopped, so the box covers the whole way.
+        # The object may have moved on or stopped, so the box covers its whole way.
         way = self.velocities * unseen_for.clip(0, _LONGEST_PREDICTION)
         return np.asarray(self.boxes + margins + drift + np.hstack((way.clip(max=0), way.clip(min=0))), np.float32)
 
     def _matches(self, found: "Followed", seconds: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Return the pairs of a row of `found` and one of these that show the same object, closest first."""
+        """Return the rows of `found` and of `self` that show the same objects, in pairs with the best first."""
         unseen_for = (self.missed_for + seconds).clip(max=_LONGEST_PREDICTION)
         expected = self.boxes + np.tile(self.velocities * unseen_for[:, None], 2)
         reaches = (found.boxes[:, 2:] - found.boxes[:, :2]).max(axis=1) / 2
@@ -93,7 +94,7 @@ class Followed:
         return rows[order], earlier_rows[order]
 
     def _moved_to(self, found: "Followed", seconds: float) -> "Followed":
-        """Return these objects as they have been found again, row for row."""
+        """Update each object's box, velocity and score from the same row of `found`, and return the result."""
         unseen_for = self.missed_for + seconds
         measured = (_centres(found.boxes) - _centres(self.boxes)) / unseen_for[:, None]
         weights = 1 - np.exp(-unseen_for / _VELOCITY_SECONDS)
@@ -108,7 +109,7 @@ class Followed:
         )
 
     def _missed(self, seconds: float) -> "Followed":
-        """Return those of the objects that stay blurred after another miss."""
+        """Count one more miss for each object, and return those that still stay blurred."""
         missed_for = self.missed_for + min(seconds, _LONGEST_MISS)
         patience = np.where(self.sureness > 1, self.still_for.clip(_SURE_SECONDS, _STILL_SECONDS), _WEAK_SECONDS)
         return replace(self, missed_for=missed_for, is_new=np.zeros(len(self), bool))[missed_for <= patience]

@@ -1,4 +1,4 @@
-"""Keeps what a source's latest examined frames have shown, and from that chooses the regions to blur in any frame."""
+"""Chooses the regions to blur in any frame of a source, from the detections in the examined frames around it."""
 
 import functools
 from collections.abc import Sequence
@@ -13,10 +13,10 @@ from lookonce.media.frames import Frame, Sighting
 from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.core.pictures import Picture
 
-_KEPT_FRAMES = 64  # that were examined; more than can wait for a look ahead or for a camera's recorder
+_KEPT_FRAMES = 64  # examined ones; more than can be waiting for a look-ahead or for a camera's recorder
 _NEARBY_SECONDS = 0.12  # every box from this near in time is blurred, which evens out the boxes' errors
-_CAUTION_SECONDS = 0.25  # without a look ahead, each box grows as if it were so much older
-_STALE_SECONDS = 30.0  # after which an examined frame says nothing; a quiet camera is examined every 20 s
+_CAUTION_SECONDS = 0.25  # without a look-ahead, each box grows as if its detection were this much older
+_STALE_SECONDS = 30.0  # an older examined frame is not used; a quiet camera is examined every 20 s
 _SHORT_GAP_SECONDS = 0.35  # between two examined frames; nothing comes and goes unseen within it
 _REACH = 1.0  # how far an object can move in such a gap, in lengths of its region's longer side
 _LEAST_SECONDS = 0.001  # between two frames; timestamps may be rounded or repeated
@@ -37,7 +37,7 @@ class BlurTimeline:
         self._examined: tuple[_Examined, ...] = ()  # replaced and never changed, so reading it needs no lock
 
     def add(self, frame: Frame, sighting: Sighting) -> None:
-        """Take what was found in the source's next examined frame."""
+        """Record the objects that were found in the source's next examined frame."""
         size = frame.picture.size
         objects = Followed.found(sighting.boxes, sighting.sureness)
         earlier = [each for each in self._examined if each.time <= frame.time] if frame.origin.is_video else []
@@ -47,7 +47,7 @@ class BlurTimeline:
         self._examined = (*earlier[1 - _KEPT_FRAMES :], newest)
 
     def picture_of(self, frame: Frame) -> Picture:
-        """Return the frame's picture, blurred by what is known now. Without fresh detections it is blurred whole."""
+        """Return the frame's picture with the known objects blurred. Without recent detections, blur all of it."""
         time = frame.time
         alike = [each for each in self._examined if each.size == frame.picture.size]
         before = [each for each in alike if time - _STALE_SECONDS <= each.time <= time]
@@ -63,7 +63,10 @@ class BlurTimeline:
 def _regions(
     time: float, before: Sequence[_Examined], after: Sequence[_Examined], is_examined: bool, picture: Picture
 ) -> Floats:
-    """Return the regions to blur in the picture of this time, in shares, from the examined frames around it."""
+    """Return the regions to blur at this time, as fractions of the picture, from the examined frames around it.
+
+    A picture that the network has not examined is also blurred where it has changed.
+    """
     regions = _regions_of_objects(time, before, after)
     if is_examined:
         return regions
@@ -79,7 +82,7 @@ def _regions(
 
 
 def _regions_of_objects(time: float, before: Sequence[_Examined], after: Sequence[_Examined]) -> Floats:
-    """Return the regions, in shares, of the objects of the frames before, and of those that are about to be found."""
+    """Return a region around each object of the examined frames `before` and `after`, as fractions of the picture."""
     parts = [each.objects for each in before]
     for index, each in enumerate(after):
         is_nearby = index == 0 or each.time <= time + _NEARBY_SECONDS

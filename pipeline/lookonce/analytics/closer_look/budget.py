@@ -16,7 +16,7 @@ _HALF_LIFE_SECONDS = 60  # of a place's count
 
 
 class TryBudget:
-    """Lets a share of the frames have a closer look that finds nothing, and prefers places that have not failed."""
+    """Rations the closer looks that find nothing to a share of the frames, and prefers places that failed least."""
 
     def __init__(self, picture: Size, is_live: bool) -> None:
         self._picture = np.array(picture, np.float32)
@@ -31,13 +31,13 @@ class TryBudget:
         return self._tries >= 1
 
     def earn(self, is_ordinary_scene: bool) -> None:
-        """Add one frame's share of a try. In an ordinary scene, the whole picture shows the objects that move."""
+        """Earn one frame's share of a look. A scene is ordinary if its moving objects show well without crops."""
         share_of_a_file = _SHARE_OF_AN_ORDINARY_FILE if is_ordinary_scene else _SHARE_OF_A_FILE
         share = _SHARE_OF_A_CAMERA if self._is_live else share_of_a_file
         self._tries = min(self._tries + share, _SAVED_TRIES)
 
     def refill(self) -> None:
-        """Restore the saved tries, which the frames of a calm would have earned if they had been examined."""
+        """Refill the budget after a calm, whose frames would have earned it if they had been examined."""
         self._tries = float(_SAVED_TRIES)
 
     def likeliest_first(self, blobs: Floats) -> Floats:

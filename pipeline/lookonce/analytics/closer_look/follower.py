@@ -25,7 +25,8 @@ _LONGEST_FOLLOWED = 44  # an object that comes nearer is left to the whole pictu
 _LIMBS_AND_SHADOWS = np.array((-0.25, -0.25, 0.25, 0.25), np.float32)  # widens a box, in shares of its length
 _MOST_BLOBS = 16  # that are considered in one frame
 
-_START_DOUBT = 0.7  # a new object's score may lack only this share of what the threshold lacks to be 1
+# A new object must score at least 1 - _START_DOUBT * (1 - conf), which is above the threshold `conf`.
+_START_DOUBT = 0.7
 _MOVING_SHARE = 0.2  # of a box's area
 _STIRRING_SHARE = 0.05  # the same, for an object that is followed already
 _SAME_OBJECT_IOU = 0.3
@@ -143,7 +144,7 @@ class CloserLook:
                 each.moved_at = time
 
     def _not_in_whole_picture(self, whole: Detections, time: float) -> list[_Followed]:
-        """Return the followed objects that the `whole` picture's detections lack. The others take their box there."""
+        """Return the followed objects that the `whole` picture's detections lack, and update the others from those."""
         sure = whole[whole.scores > self._start_score]
         overlaps = pairwise_iou(_boxes_of(self._followed), sure.boxes)
         missing = []

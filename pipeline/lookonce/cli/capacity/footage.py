@@ -18,7 +18,7 @@ from lookonce_engines.core.errors import InputError
 _SAMPLE_SECONDS = 10
 _SLOWEST_START_SECONDS = 60
 _USUAL_FRAME_RATE = 25  # for a video that states none
-# Those of a camera that change what it costs.
+# These settings of a camera change what it costs.
 _KEPT_SETTINGS = {"model", "rate", "conf", "iou", "classes", "look_closer", "blur", *Areas.model_fields}
 
 
@@ -31,7 +31,7 @@ class Footage(NamedTuple):
     camera_settings: dict[str, Any]
 
     def camera(self, number: int, count: int, address_of: Callable[[Path, float], str]) -> CameraSettings:
-        """Return the settings of one of `count` cameras that play it. `address_of` takes a video and a start.
+        """Return the settings of simulated camera `number` of `count`. `address_of` takes a video and a start time.
 
         Each starts at another place, so that together they show the whole video, and are not all busy at once.
         """

@@ -78,7 +78,7 @@ class _Writes(list[bytes]):
 
 
 class _Loop:
-    """Holds a video as RTP packets, and numbers them on from one round to the next."""
+    """Holds a looping video as RTP packets, whose numbers and times keep rising from one loop to the next."""
 
     def __init__(self, path: Path) -> None:
         self.frames: list[_SentFrame] = []

@@ -36,7 +36,7 @@ def anchors(
     from lookonce_engines.datasets.splits import read_training_split
 
     if plot:
-        from lookonce_engines.core.figures import check_figure_name  # which loads matplotlib
+        from lookonce_engines.core.figures import check_figure_name  # this import loads matplotlib
 
         check_outputs([check_figure_name(plot)], [], overwrite)
     gc.disable()  # labels make millions of objects, and no cycles

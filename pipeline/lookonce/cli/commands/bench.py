@@ -78,7 +78,7 @@ def bench(
 
 
 def _listed(values: Sequence[str] | None) -> Sequence[str | None]:
-    """Return each value of a flag once, or only None if it was not given. A file's name may have a comma."""
+    """Return a flag's distinct values, or [None] without any. Commas separate values, except in an existing path."""
     parts = (part.strip() for value in values or () for part in ([value] if Path(value).exists() else value.split(",")))
     return list(dict.fromkeys(parts)) or [None]
 
@@ -169,7 +169,7 @@ def _count_cameras(settings: RunSettings, as_json: bool) -> None:
     from lookonce.cli.capacity.search import find_capacity
 
     tame_opencv()
-    # Overload is the point, and is in the table.
+    # The trials overload the machine on purpose, and the table shows that, so their warnings are not printed.
     logging.getLogger("lookonce.runtime.base.health").setLevel(logging.ERROR)
     capacity = find_capacity(settings, lambda count: messages.print(f"Trying {count}", style="dim"))
     if as_json:

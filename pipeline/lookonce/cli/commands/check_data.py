@@ -28,7 +28,7 @@ def check_data(
     from lookonce_engines.datasets.checks.survey import survey
 
     if sheet:
-        from lookonce_engines.core.figures import check_figure_name  # which loads matplotlib
+        from lookonce_engines.core.figures import check_figure_name  # this import loads matplotlib
 
         check_outputs([check_figure_name(sheet)], [], overwrite)
     gc.disable()  # labels make millions of objects, and no cycles

@@ -1,4 +1,4 @@
-"""The receivers of events. Each is one file, and is listed here in `RECEIVERS` and in `ReceiverSettings`."""
+"""Lists the receivers of events. Each is one file, and is named here in `RECEIVERS` and in `ReceiverSettings`."""
 
 from lookonce.events.receivers.base import Receiver
 from lookonce.events.receivers.mqtt import Mqtt, MqttSettings
@@ -8,7 +8,7 @@ RECEIVERS: tuple[type[Receiver], ...] = (Mqtt, Webhook)
 
 
 class ReceiverSettings(WebhookSettings, MqttSettings):
-    """The settings of all receivers, from which a run's flags, config keys and keywords are made."""
+    """Joins the settings of all receivers, from which a run's flags, config keys and keywords are made."""
 
 
 # The settings that each switch a receiver on.

@@ -1,4 +1,4 @@
-"""What a receiver of events must offer, and the errors by which it tells why it did not take one."""
+"""Defines the base class of event receivers, and the errors with which one says why it did not take an event."""
 
 from abc import ABC, abstractmethod
 from functools import partial
@@ -13,15 +13,15 @@ from lookonce_engines.core.settings.setting_types import Schema
 
 
 class Undelivered(Exception):
-    """The receiver cannot take any event now. The message is logged after its name, and must hold no secret."""
+    """Reports that the receiver cannot take any event now. The message is logged, so it must hold no secret."""
 
 
 class Rejected(Undelivered):
-    """The receiver is there, and refuses this one event."""
+    """Reports that the receiver works, but refuses this one event."""
 
 
 class PerhapsRejected(Undelivered):
-    """The receiver failed, perhaps because of this one event. If it takes the next, this one counts as rejected."""
+    """Reports a failure that this event may have caused. It counts as rejected if the receiver takes the next."""
 
 
 def address_with(scheme: str) -> PlainValidator:
@@ -39,7 +39,7 @@ class Receiver(ABC):
     setting: ClassVar[str]  # the key of the setting that holds its address
 
     def __init__(self, settings: Schema, summary: EventSummary) -> None:
-        """Take the settings that its own file declares. `summary` has each camera's counts and latest picture."""
+        """Take the settings, which include this receiver's own. `summary` has each camera's counts and picture."""
         self.address: Address = getattr(settings, self.setting)
         self._summary = summary
 

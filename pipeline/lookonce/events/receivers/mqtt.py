@@ -97,7 +97,8 @@ class Mqtt(Receiver):
         """
         while not self._discovered.empty():
             topic, payload = self._discovered.get()
-            with contextlib.suppress(ValueError, KeyError, TypeError):  # another program's
+            # A message that does not parse is another program's.
+            with contextlib.suppress(ValueError, KeyError, TypeError):
                 config = json.loads(payload)
                 is_ours = config["availability_topic"] == self._topics.availability
                 if is_ours and config["device"]["name"] in (self._published_cameras or ()):
@@ -170,7 +171,7 @@ def _is_confirmed(message: "MQTTMessageInfo") -> bool:
 
 
 class _Entity(NamedTuple):
-    """One value of a camera, as Home Assistant shows it."""
+    """Describes one of a camera's values, as Home Assistant shows it."""
 
     platform: str
     path: tuple[str, ...]  # below the camera's topic
@@ -203,7 +204,7 @@ class _Topics:
         return messages | {self.availability: "online"}
 
     def _id(self, *words: str) -> str:
-        """Home Assistant allows only ASCII letters, digits, _ and -."""
+        """Return an id for Home Assistant, which allows only ASCII letters, digits, _ and -."""
         return f"lookonce_{hashlib.sha256(json.dumps([self._prefix, *words]).encode()).hexdigest()[:16]}"
 
 

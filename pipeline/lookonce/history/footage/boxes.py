@@ -12,13 +12,16 @@ from lookonce_engines.core.detections import NO_TRACK, Detections
 
 ResultLine = dict[str, Any]
 
-HELD_SECONDS = 10  # for which a result's boxes are shown at most, if no other follows; the page agrees
+HELD_SECONDS = 10  # the longest that a result's boxes are shown if no other follows; the web page does the same
 _RESULT_KEYS = {"position", "width", "height", "detections"}
 _BYTES_A_STEP = 32768  # of the search for a position
 
 
 def results_from(log: BinaryIO, position: float) -> Iterator[ResultLine]:
-    """Yield the results from the last one before `position` on. A log can be a day long, so that is searched for."""
+    """Yield a log's results, beginning with the last one before `position`.
+
+    A log can cover a whole day, so that place is found by a search and not by reading.
+    """
 
     def position_after(offset: int) -> float:
         first = next(_results_after(log, offset), None)

@@ -1,1 +1,1 @@
-"""Finds the segments and clips on disk, and keeps the history's list of them true."""
+"""Finds the segments and clips on disk, and keeps the history's list of them up to date."""

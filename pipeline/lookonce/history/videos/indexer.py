@@ -70,7 +70,10 @@ class VideoIndexer:
             yield from self._take_in(StoredFile(role, folder, name))
 
     def _take_in(self, file: StoredFile) -> Iterator[None]:
-        """List a video that is new, or that a kill has left open. Its events come first, in case of another kill."""
+        """Add a video to the list if it is new, or a kill has left it open.
+
+        Its events are stored first, so that they are not lost if this run is killed in between.
+        """
         videos = self._store.describe([file])
         if videos and not videos[0].is_open:
             events = self._store.events(file)
@@ -93,7 +96,8 @@ class VideoIndexer:
     def _remove_old_events(self, days: float) -> Iterator[None]:
         """Remove each camera's events that are past the age and before its oldest video.
 
-        Retention is not misled by a wrong clock. So, by waiting for it, neither is this.
+        Events go only after retention has deleted their videos. Retention is safe from a wrong clock, and so this is
+        too.
         """
         with self._file.transaction() as database:
             oldest = database.execute("SELECT source, min(start) FROM videos GROUP BY source").fetchall()

@@ -43,7 +43,7 @@ class VideoStore(Protocol):
         """Return a number that changes whenever a disk joins or leaves. It is 0 until there is one."""
 
     def listed_roots(self, role: Role) -> set[str]:
-        """Return the values of a `Video`'s `root` for which `names` misses no file."""
+        """Return the root folders that can be listed now. A video under another `root` may exist, but be unlisted."""
 
     def take_changes(self) -> VideoChanges:
         """Return which videos are open or have changed."""

@@ -1,4 +1,4 @@
-"""Finds the picture of the scene that a heat map is painted on. Runs keep none for this, so it is from a video."""
+"""Finds a picture of the scene to paint a heat map on. Runs store none for this, so it is taken from a video."""
 
 import contextlib
 from pathlib import Path
@@ -28,7 +28,7 @@ _RECORDED = "Any boxes and counts in the picture are those of one moment."
 
 _LONGEST_SIDE = 1280
 _FRAMES = 7  # of a video, whose median shows the scene without what passes through it
-_MOST_PIXELS_DECODED = 40_000_000  # for each of those
+_MOST_PIXELS_DECODED = 40_000_000  # at most, to reach each of those frames
 _UNRECOGNISABLE_SIDE = 20  # pixels of the whole picture, so that even a face close to the camera has only a few
 _PLAIN_GREY = 215
 _FILES_TRIED = 3
@@ -44,7 +44,8 @@ class ScenePicture(NamedTuple):
 def scene_picture(heat: SceneHeat, events_file: Path, given: Path | None) -> ScenePicture:
     """Return the scene of the `given` picture or video, or else of the source video, or of a camera's recordings.
 
-    If anything was to be blurred, a picture that has not been is blurred all over, since only a detector knows where.
+    If the run had `--blur` and the picture is not from its blurred output, all of the picture is blurred. Only a
+    detector could tell which parts need it.
     """
     period = heat.latest
     size = _fitted(Size(*period.size))

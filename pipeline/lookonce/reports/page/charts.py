@@ -79,7 +79,7 @@ def charts_of(report: SourceReport, colours: Mapping[str, str]) -> Iterator[Char
 
 
 def _stacked_counts(area: AreaSeries, colours: Mapping[str, str]) -> list[tuple[str, str, Numbers]]:
-    """Return the height of the stack up to and with each class, highest first. Rare classes are put together."""
+    """Return each class's name, colour and top edge in a stacked plot, highest first. Rare classes become "other"."""
     layers = []
     height = np.zeros(len(area.total.by_interval["count"]))
     for series in area.by_class:
@@ -101,7 +101,7 @@ def _chart(title: str, report: SourceReport, area: AreaSeries, layers: list[tupl
 
 
 def _round_top(highest: float) -> float:
-    """Return a round number from `highest` up, whose half is a whole number too."""
+    """Return the top of a plot's axis: a round number that is at least `highest`, and whose half is a whole number."""
     unit = 10 ** max(0, math.floor(math.log10(max(highest, 1))))
     factors = (2, 4, 6, 8, 10) if unit == 1 else (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10)
     return float(next(round(factor * unit) for factor in factors if factor * unit >= highest))

@@ -1,4 +1,7 @@
-"""A bounded queue between threads. Closing it lets readers take what is left, and aborting it wakes every thread."""
+"""Defines `Channel`, a bounded queue between threads.
+
+Closing a channel lets its readers take what is left. Aborting it wakes every thread that waits on it.
+"""
 
 import threading
 from collections import deque
@@ -9,7 +12,7 @@ T = TypeVar("T")
 
 
 class Aborted(Exception):
-    """Raised in every thread that uses an aborted channel."""
+    """Tells a thread that the channel which it uses has been aborted."""
 
 
 class Channel(Generic[T]):

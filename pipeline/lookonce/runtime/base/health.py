@@ -1,6 +1,6 @@
-"""The health of a run: how each camera, output, receiver and disk is doing, and what it has lost.
+"""Records a run's health: how each camera, output, receiver and disk is doing, and what it has lost.
 
-The log, the metrics, the closing summary and the page all read from here.
+The log, the metrics, the closing summary and the web page all read from here.
 """
 
 import math
@@ -24,12 +24,14 @@ UP = "up"  # a camera's word for OK
 # Past this many changes in a minute, a component gets one line a minute that sums them up.
 _CHANGES_LOGGED = 6
 _LOG_WINDOW_SECONDS = 60.0
-_REASONS_LOGGED = 10  # in a minute; up to so many, a reason that is new is logged even then
-_CATCH_UP_SECONDS = 5.0  # without a miss, before a component that was behind counts as working
+# The most different reasons in a minute that each get a line of their own, even past that many changes.
+_REASONS_LOGGED = 10
+# A component that was behind counts as working again after this long without a missed item.
+_CATCH_UP_SECONDS = 5.0
 
 
 class HealthReport(TypedDict):
-    """The health of one component at one moment, as plain data for JSON and for other processes."""
+    """Holds one component's health at one moment, as plain data for JSON and for other processes."""
 
     kind: ComponentKind
     name: str

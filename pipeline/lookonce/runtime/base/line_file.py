@@ -1,4 +1,4 @@
-"""Logs with one line of JSON for each record, which survive full disks, kills and rotation."""
+"""Writes logs of JSON Lines that survive full disks, kills and rotation."""
 
 import contextlib
 import io
@@ -58,7 +58,7 @@ class LineFile:
 
     def _open(self) -> io.FileIO:
         if self.path == STANDARD_OUTPUT:
-            # Past Python's buffer, whose lock a stalled reader would otherwise hold at exit.
+            # Python's buffer is bypassed, since a stalled reader would keep its lock held when the program exits.
             self._file = io.FileIO(1, "w", closefd=False)
             return self._file
         self.path.parent.mkdir(parents=True, exist_ok=True)

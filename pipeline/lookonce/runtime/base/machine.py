@@ -1,4 +1,4 @@
-"""How much of the machine this process may use."""
+"""Finds how many cores this process may use, and keeps libraries from wasting memory and threads."""
 
 import ctypes
 import os

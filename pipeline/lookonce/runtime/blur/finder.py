@@ -1,4 +1,4 @@
-"""Finds the objects that `--blur` hides, whatever the run reports."""
+"""Finds the objects that `--blur` hides, whether or not the run reports them."""
 
 from copy import copy
 from dataclasses import replace
@@ -39,13 +39,13 @@ class BlurFinder:
         self._small_objects = SmallObjectFinder()
 
     def examine(self, frame: Frame) -> None:
-        """Set the `sighting` of a frame that has its candidates and its detections."""
+        """Find the objects to blur in a frame that has passed NMS, and store them as its `sighting`."""
         own = copy(frame)
         own.crops = 0
         own.detections = self._detector.selection(frame.candidates, frame.placement)
         weak = own.detections
         if self._detector.tiles or self._options.look_closer:
-            # A weak box must not keep the closer look from a small object.
+            # The closer look searches only where nothing is known, so a weak box must not count as a known object.
             own.detections = weak[weak.scores > self._conf]
             self._small_objects.add_to(own, self._detector, self._options, self._conf)
             frame.crops += own.crops

@@ -1,4 +1,4 @@
-"""The one place where frames are blurred. No output and no caller gets a frame that has not passed it."""
+"""Blurs every frame on its way out of the pipeline. No output and no caller gets a frame that has not passed here."""
 
 import math
 import threading
@@ -18,17 +18,21 @@ from lookonce.sources.own.frames import OwnFrames
 if TYPE_CHECKING:
     from lookonce.analytics.blur.timeline import BlurTimeline
 
-# A file's frames that may wait for a look ahead. Their pixels are about 200 MB.
+# How many of a file's frames may wait for the detections of later ones. Their pixels take about 200 MB.
 _MOST_WAITING_FRAMES = 30
 _MOST_WAITING_PIXELS = 130_000_000
 _MOST_DELAYED_FRAMES = 18  # of a camera; its recorder has room for 30
 
 
 class BlurGate:
-    """Replaces the picture of each frame with a blurred one, if its source has `blur`. Others pass untouched."""
+    """Replaces the picture of each frame with a blurred one, if its source has `blur`. Other frames pass unchanged."""
 
     def __init__(self, options_of: Callable[[Source], CameraOptions], is_live: bool) -> None:
-        """Make the gate of a run. In one with cameras (`is_live`) no frame waits, as each holds an engine's turn."""
+        """Make the gate of a run.
+
+        In a run with cameras (`is_live`) no frame waits for later ones, because the scheduler lets no further frame in
+        while earlier ones are under way.
+        """
         self._options_of = options_of
         self._is_live = is_live
         self._timelines: weakref.WeakKeyDictionary[Source, BlurTimeline] = weakref.WeakKeyDictionary()
@@ -69,7 +73,7 @@ class BlurGate:
     def _take(self, frame: Frame) -> Iterator[Frame]:
         if frame.sighting:
             self._timeline_of(frame.source).add(frame, frame.sighting)
-        # A generator may wait for each result before it gives the next frame, as a list of frames cannot.
+        # A generator's frames cannot be held back, since it may wait for each result before it gives the next frame.
         is_listed = isinstance(frame.source, OwnFrames) and frame.source.length is not None
         can_wait = frame.origin.is_video and (frame.origin.path != NO_FILE or is_listed)
         if self._is_live or not can_wait:

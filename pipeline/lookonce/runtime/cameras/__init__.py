@@ -1,1 +1,1 @@
-"""How cameras join a run, take turns at the network, and leave it."""
+"""Lets cameras join a run, take turns at the network, and leave the run."""

@@ -35,7 +35,7 @@ class _Version(NamedTuple):
 class FollowedCameras(ABC):
     """Holds the cameras that the settings name now. It is also the web server's `CameraConfig`.
 
-    Any thread may bring about a change, and `specs` takes it up at the owner's next call of `refresh`.
+    Any thread may change the settings. `specs` follows only when the owner next calls `refresh`.
     """
 
     def __init__(self, settings: RunSettings, source: SettingsSource, specs: dict[str, CameraSpec]) -> None:
@@ -58,7 +58,7 @@ class FollowedCameras(ABC):
 
     @abstractmethod
     def _model_of(self, camera: CameraSettings | None) -> ModelInfo:
-        """Describe the model of a camera from a spec, or with None, the run's model."""
+        """Describe the model that a camera's spec names, or for None, the run's model."""
 
     @property
     def settings(self) -> dict[str, CameraSettings]:
@@ -66,9 +66,9 @@ class FollowedCameras(ABC):
         return {name: spec.settings for name, spec in self.specs.items()}
 
     def refresh(self) -> bool:
-        """Take up what has changed, and say whether `specs` has. Call it every `REFRESH_SECONDS`.
+        """Bring `specs` up to date with any edit, and say whether it has changed. Call this every `REFRESH_SECONDS`.
 
-        The file is read only when two calls in a row see the same one, so a half-saved one never is.
+        The config file is read only once it is unchanged between two calls, so a half-saved file is never read.
         """
         stamp = self._file_stamp()
         is_settled = stamp == self._seen_stamp
@@ -83,7 +83,7 @@ class FollowedCameras(ABC):
         return self.specs is not earlier and self.specs != earlier
 
     def catch_up(self) -> None:
-        """Read the config file now, if it has been edited. One with a mistake changes nothing."""
+        """Read the config file now, if it has been edited. A file with a mistake changes nothing."""
         with self._lock:
             stamp = self._file_stamp()
             if stamp == self._read_stamp:
@@ -123,7 +123,8 @@ class FollowedCameras(ABC):
     def file_for(self, name: str) -> str | None:
         """Return the name of the config file in which a camera's areas are saved, if there is one.
 
-        A camera that is named by a flag has no entry there. The top level does for it, if it is the only source.
+        A camera from the command line has no entry in the file. If it is the only source, its areas are saved at the
+        file's top level.
         """
         given = {key for key, value in self._source.given.items() if value is not None}
         has_the_top_level = len(self._latest.settings.sources) == 1 and given.isdisjoint(Areas.model_fields)
@@ -183,7 +184,7 @@ class FollowedCameras(ABC):
         return places[list(specs).index(name)]
 
     def _inherits(self, name: str) -> bool:
-        """Say whether a camera has only the top level's areas. One from a Python program can bring its own."""
+        """Say whether a camera takes all its areas from the top level. A Python program's camera may have its own."""
         entry = self._latest.settings.sources[self._index_of(name)]
         return isinstance(entry, CameraSettings) and entry.model_fields_set.isdisjoint(Areas.model_fields)
 

@@ -1,4 +1,4 @@
-"""Loads the models of a run's cameras, shares each between the cameras that name it, and frees it after the last."""
+"""Loads the cameras' own models, shares each among the cameras that name it, and frees it when they have left."""
 
 import threading
 from collections import Counter
@@ -21,7 +21,7 @@ from lookonce_engines.models.model import Model
 
 
 class ModelVersion(NamedTuple):
-    """Tells one model from another, however its path is written, and from a file that has since replaced it."""
+    """Identifies a model's file by its real path and its time of change, so that a replaced file counts as new."""
 
     path: Path
     changed_at: int | None  # None for a zoo name
@@ -59,7 +59,7 @@ def check_alert_classes(settings: RunSettings, models: Sequence[ModelInfo]) -> N
     for rule in () if settings.step else settings.alerts:
         for name in rule.classes or ():
             if not labels_in(models, [name]):
-                class_numbers([name], models[0].names, models[0].tree)  # which raises, with a hint
+                class_numbers([name], models[0].names, models[0].tree)  # raises the error, with a suggestion
 
 
 class CameraModels:
@@ -69,7 +69,7 @@ class CameraModels:
         self._settings = settings
         self.runs_model = ModelVersion.of(settings.model)
         self._detectors: dict[ModelVersion, PictureDetector] = {}
-        self._cameras: Counter[ModelVersion] = Counter()  # how many name each model
+        self._cameras: Counter[ModelVersion] = Counter()  # how many cameras name each model
         self._refusals: dict[ModelVersion, str] = {}
         self._labels: dict[tuple[str, ...], set[str]] = {}  # by the class names that they were asked for with
         self._builder = BackgroundBuilder(
@@ -120,7 +120,7 @@ class CameraModels:
 
     def load(self, version: ModelVersion, model: Model | None = None) -> PictureDetector:
         """Load a camera's model and its first engine, which may take a build, and return its detector."""
-        # An engine holds most of its memory once for each picture that it can run at a time. One camera needs only one.
+        # An engine's memory grows with the number of pictures that it can run at once, and one camera needs only one.
         one_at_a_time = self._cameras[version] <= 1
         detector = make_detector(self.settings_for(version), one_at_a_time, model, waits_for_builds=False)
         detector.engines.load(likeliest_input(detector))
@@ -142,7 +142,7 @@ class CameraModels:
         return detector
 
     def free_unused(self, in_use: Collection[EnginePool], awaited: Iterable[Path | None]) -> None:
-        """Free the models whose engines are not `in_use`, but for those that some camera is about to start with."""
+        """Free each model whose engines are not `in_use`, unless it is the run's or a camera has `awaited` it."""
         kept = {self.runs_model, *map(self.version_of, awaited)}
         with self._lock:
             self._refusals = {version: reason for version, reason in self._refusals.items() if version in kept}

@@ -1,4 +1,4 @@
-"""A source's newest result, from which its preview is made."""
+"""Keeps a source's newest result, and makes previews from it."""
 
 import math
 import time

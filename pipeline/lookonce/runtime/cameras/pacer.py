@@ -1,4 +1,4 @@
-"""Under --adaptive, sends each of a camera's frames either through the network or round it."""
+"""Under --adaptive, sends each of a camera's frames either to the network or straight to the tracker."""
 
 from collections.abc import Callable
 
@@ -12,13 +12,14 @@ from lookonce_engines.core.geometry import Pixels
 
 MAX_UNDER_WAY = 30  # frames of one camera; past that they are dropped, as when the caller's loop is slow
 _MOTION_WEIGHT = 4  # turns for a camera with motion, against one for a still camera
-_PATIENCE_SECONDS = 0.5  # for which a frame waits for the network, if only held frames follow it
+_PATIENCE_SECONDS = 0.5  # how long a frame may wait for the network while only held frames follow it
 
 
 class Pacer:
     """Asks the motion gate about each frame, and numbers the frames so that their results can be put in order.
 
-    It is also the camera's `SceneWatch`, and answers as that from whichever gate is current.
+    It is also the camera's `SceneWatch`. It passes those calls on to the motion gate, which is replaced whenever the
+    camera's areas change.
     """
 
     def __init__(
@@ -44,7 +45,10 @@ class Pacer:
         return self._next_number - self._released
 
     def offer(self, frame: LiveFrame | None) -> None:
-        """Send a frame on its way. None marks the end of a connection. Call it from one thread at a time."""
+        """Give a frame to the scheduler if it needs the network, and otherwise to the tracker.
+
+        None marks the end of a connection. Call this from one thread at a time.
+        """
         has_new_areas = self._camera.settings is not self._settings
         if has_new_areas or not self._may_wait_behind(frame):
             self._settle_scheduled_frame()
@@ -74,7 +78,7 @@ class Pacer:
         self._released += 1
 
     def note_result(self, frame: LiveFrame) -> None:
-        """Tell the gate of a frame that has been analysed. Any thread may call this."""
+        """Tell the motion gate that a frame has been analysed. Any thread may call this."""
         self._gate.note_result(frame)
 
     @property
@@ -83,7 +87,7 @@ class Pacer:
         return self._gate.changes
 
     def is_quiet(self, seconds_ahead: float) -> bool:
-        """Say whether the network can rest this long after the latest frame."""
+        """Say whether the scene will still be quiet so many seconds after the latest frame, if nothing changes."""
         return self._gate.is_quiet(seconds_ahead)
 
     def check_keyframe(self, picture: YuvPicture) -> Difference:
@@ -91,16 +95,19 @@ class Pacer:
         return self._gate.check_keyframe(picture)
 
     def check_residual(self, changes: Pixels) -> bool:
-        """Say whether a held packet changes anything that matters."""
+        """Say whether an undecoded packet changes anything but a printed clock or a masked area."""
         return self._gate.check_residual(changes)
 
     def _may_wait_behind(self, frame: LiveFrame | None) -> bool:
-        """Say whether the scheduled frame keeps its place. A held one cannot be examined in its stead."""
+        """Say whether the scheduled frame stays, because this newer one is undecoded and cannot replace it."""
         scheduled = self._scheduled
         return bool(scheduled and frame and frame.is_held and frame.time - scheduled.time < _PATIENCE_SECONDS)
 
     def _settle_scheduled_frame(self) -> None:
-        """If the network had no time for the frame before, predict it. The gate then asks again with the next."""
+        """Finish with the frame that was scheduled last.
+
+        If the network has not taken it, its boxes are predicted instead, and the gate asks again with the next frame.
+        """
         frame = self._scheduled
         self._scheduled = None
         if frame is None:

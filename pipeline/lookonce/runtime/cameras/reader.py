@@ -1,4 +1,4 @@
-"""The thread that reads one camera, and sends its frames to its recorder and towards the network."""
+"""Reads one camera on a thread, and sends its frames to its recorder and towards the network."""
 
 import logging
 import threading
@@ -70,10 +70,10 @@ class CameraReader:
     recorder: CameraRecorder | None
     recording: OutputThread[Recordable] | None  # the recorder's thread and queue
     copies_packets: bool
-    needs_all_pixels: bool  # an output does, so no frame is worth holding
+    needs_all_pixels: bool  # an output reads every frame, so leaving frames undecoded would save nothing
     thread: threading.Thread = field(init=False)
     newest: NewestResult = field(default_factory=NewestResult)
-    crops: int = 0  # that the network has seen, besides whole frames
+    crops: int = 0  # how many the network has seen, besides whole frames
     is_leaving: bool = False  # it has been removed from the run, and its last frames are under way
     _awaits_keyframe: bool = False
     _has_had_frames: bool = False

@@ -1,4 +1,4 @@
-"""The one way by which cameras join a run, leave it and change their zones, for `run` and `cluster` alike."""
+"""Adds cameras to a run, removes them and changes their zones, for `run` and `cluster` alike."""
 
 import functools
 import sys
@@ -75,7 +75,7 @@ def camera_detector(camera: CameraSettings, run: RunSettings, shared: PictureDet
 
 @dataclass(frozen=True)
 class RunParts:
-    """The parts of a run that every camera is connected to."""
+    """Holds the parts of a run that every camera is connected to."""
 
     settings: RunSettings
     models: CameraModels

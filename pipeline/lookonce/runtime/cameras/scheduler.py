@@ -45,7 +45,8 @@ class FrameScheduler(Generic[T]):
         self._slots: dict[Hashable, _Slot[T]] = {}
         self._free = batches * batch_size
         self._most_per_source = batches  # or a lone camera would fill every batch with ageing frames
-        self._least_usage = 0.0  # that of the source served last; one that was idle cannot save up turns below it
+        # The usage of the source that was served last. An idle source resumes from here, so it saves up no turns.
+        self._least_usage = 0.0
         self._clock = clock
         self._changed = threading.Condition()
 

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Publishing:
-    """Holds a run's `events` publisher and its history. The `stack` closes them, and the web server."""
+    """Holds a run's event publisher and its history. The given `stack` closes both, and also the web server."""
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 _MAINTAIN_SECONDS = 1.0
 _MAX_LIGHT_ITEMS = 5000
-# At the end of a run with cameras, an output that is stuck for so long in one call is given up.
+# At the end of a run with cameras, an output is abandoned once it has been stuck in one call for this long.
 _STUCK_SECONDS = 2.0
 
 
@@ -56,7 +56,7 @@ class OutputThread(Generic[T]):
     def offer(self, item: T, capacity: int | None = None, is_light: bool = False) -> bool:
         """Queue an item if fewer than `capacity` are waiting, and say whether it was queued.
 
-        Thousands of light items, which hold no pixels, may wait besides.
+        An item that `is_light` holds no pixels. Thousands of those may wait without counting towards the capacity.
         """
         if is_light and len(self._light) < _MAX_LIGHT_ITEMS:
             self._light.add(id(item))
@@ -104,7 +104,7 @@ class OutputThread(Generic[T]):
             self.sink.count_lost(item)
 
     def _attempt(self, action: Callable[[], None], on: object) -> bool:
-        """Do one call of the sink, and say whether it worked."""
+        """Call one of the sink's methods, and say whether that worked."""
         self._busy_since = time.monotonic()
         try:
             with self._stage.working(on, self._clock):

@@ -1,1 +1,1 @@
-"""The steps that every frame passes through, each with its own threads."""
+"""Holds the stages that frames pass through: capture, schedule, detect, analyze and dispatch, in that order."""

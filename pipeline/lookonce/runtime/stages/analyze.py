@@ -1,4 +1,4 @@
-"""Follows each source's objects, in the order of its frames."""
+"""Runs the analysis stage, which tracks each source's objects in the order of its frames and raises their events."""
 
 import os
 import time
@@ -48,7 +48,10 @@ class _SourceState:
     next_turn: int = 0
 
     def frames_in_order(self, frame: Frame) -> Sequence[Frame]:
-        """Return the frames whose turn has come. Those that go round the network overtake those that go through it."""
+        """Add a frame, and return those that can now be analysed in order.
+
+        Under --adaptive, a camera's frames that skip the network arrive ahead of earlier ones that go through it.
+        """
         if not isinstance(frame, LiveFrame) or frame.turn is None:
             followers = frame.followers
             frame.followers = ()
@@ -81,7 +84,7 @@ class Analysis:
         self._sources: dict[Source, _SourceState] = {}
 
     def start(self, threads: ThreadGroup, inbox: Channel[Item | CameraChange], dispatcher: Dispatcher) -> None:
-        """Start the thread. When the stream ends, whoever is still in a zone leaves it, unless the store has them."""
+        """Start the thread. At the run's end, each object in a zone gets a `leave`, unless the store remembers it."""
         if self._store:
             self._store.start()
 
@@ -132,7 +135,8 @@ class Analysis:
         analyzer = state.analyzer
         events = []
         try:
-            with self._stage.working(on=frame, clock=time.thread_time):  # it is short, and mostly waits for a core
+            # The stage is timed in CPU time, since its wall time is mostly spent waiting for a core.
+            with self._stage.working(on=frame, clock=time.thread_time):
                 if not frame.has_failed:
                     options = self._options_of(frame.source)
                     events = analyzer.change_areas(options)
@@ -141,7 +145,8 @@ class Analysis:
                     state.periods.follow(frame, options)
         except RunError as error:
             fail_frames([frame], error, self._stage, self._health)
-            yield Notice(frame.source, events + analyzer.end("the analysis failed"))  # the tracks may be the cause
+            # All tracks are ended, since they may be the cause.
+            yield Notice(frame.source, events + analyzer.end("the analysis failed"))
         if frame.analysed:
             frame.analysed.set()
         yield frame

@@ -44,9 +44,12 @@ class OwnStep:
 
     @contextmanager
     def around_tracking(self, frame: Frame) -> Iterator[None]:
-        """Call the step on a frame that the block tracks, which sees the step's detections but not its drawing.
+        """Call the step for a frame that is tracked inside the `with` block.
 
-        A frame that the network has skipped gets its boxes from the block, so the step comes afterwards and only draws.
+        The tracker gets the step's detections, but the picture without the step's drawing.
+
+        A frame that the network has skipped gets its boxes from the tracker, so there the step runs last and only
+        draws.
         """
         drawn = self._call(frame) if frame.measured else None
         yield

@@ -1,4 +1,4 @@
-"""The first stage of a run with cameras: it picks the frame that goes to the network next."""
+"""Picks the frame that goes to the network next. This is the first stage of a run with cameras."""
 
 import functools
 import math
@@ -104,7 +104,8 @@ class Scheduling:
         if not (reader and isinstance(item, LiveFrame)):
             return True
         camera = reader.camera
-        if reader.pacer:  # which has promised the frame a place among the results, and keeps to --frames itself
+        # A pacer has already reserved the frame's place among the results, and applies --frames itself.
+        if reader.pacer:
             camera.counts.inferred += 1
             return True
         if camera.stopping.is_set():

@@ -22,7 +22,8 @@ class SmallObjectFinder:
     def wants(self, frame: Frame) -> bool:
         """Say whether a file's frame that --adaptive has skipped needs the network after all.
 
-        A file's motion gate runs ahead of the results. A camera's is told of them, and opens by itself.
+        A file's motion gate runs ahead of the results, so it cannot know that small objects are moving. A camera's gate
+        learns that from the results, and sends such frames to the network itself.
         """
         return self._has_small_movers and is_time_for_small_movers(frame.time - self._examined_at)
 

@@ -29,7 +29,8 @@ def area_values(areas: Areas) -> dict[str, list[dict[str, Any]]]:
 def save_areas(config: Path, source_index: int | None, old: Areas, new: Areas) -> None:
     """Change the areas of one entry of `sources`, or with None those of the top level, from `old` to `new`.
 
-    The file is replaced in one step, and only if it then means just that. Otherwise `InputError` is raised.
+    The edited text is read back first. If anything but those areas has changed its meaning, `InputError` is raised.
+    Otherwise the file is replaced in one step.
     """
     real = config.resolve()  # a link stays a link
     changed = {kind: getattr(new, kind) for kind in Areas.model_fields if getattr(new, kind) != getattr(old, kind)}
@@ -129,7 +130,7 @@ def _draft_of(real: Path, content: bytes) -> Iterator[Path]:
 
 
 def _check_meaning(real: Path, draft: Path, source_index: int | None, changed: dict[str, Any]) -> None:
-    """Raise `InputError` unless the draft has the changed areas, and says all else as the config does."""
+    """Raise `InputError` unless the draft has the changed areas, and agrees with the config in everything else."""
     before, _ = _split(read_yaml(real, plain_keys=True).values, source_index, changed)
     try:
         after, areas = _split(read_yaml(draft, plain_keys=True).values, source_index, changed)

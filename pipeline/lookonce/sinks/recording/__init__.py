@@ -1,1 +1,1 @@
-"""Everything that writes video: recordings of files and of cameras, clips of events, and their retention."""
+"""Writes video: recordings of files and of cameras, and clips of events. It also deletes old video."""

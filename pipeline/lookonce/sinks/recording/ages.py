@@ -1,4 +1,4 @@
-"""The true ages of the recordings in a folder, on a machine whose clock may be wrong or may jump.
+"""Works out the true ages of the recordings in a folder, on a machine whose clock may be wrong or may jump.
 
 Within a run, ages follow the monotonic clock, which never jumps. From run to run they follow the files' modification
 times. Two things make that safe:

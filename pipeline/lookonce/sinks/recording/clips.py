@@ -1,4 +1,4 @@
-"""A snapshot for each event, and a clip from before it until after it. Events that overlap share a clip."""
+"""Writes a snapshot of each event, and a clip from before it until after it. Events that overlap share a clip."""
 
 import contextlib
 import itertools
@@ -118,7 +118,7 @@ class ClipRecorder:
         return self._pre_roll[-1]
 
     def _shrink_pre_roll(self, also_held: bool) -> None:
-        """Shrink the frames that have been decoded, by whichever reader, and perhaps the others too."""
+        """Shrink the pre-roll's decoded frames to the clip's size. With `also_held`, decode and shrink the rest too."""
         for index, small in enumerate(list(self._pre_roll)):
             if not small.is_shrunk and (also_held or not small.frame.is_held):
                 self._pre_roll[index] = small.shrunk()
@@ -205,7 +205,7 @@ def _shows_something_new(frame: Frame) -> bool:
 
 
 def _log_lines(frame: Frame, events: Sequence[Event]) -> list[dict[str, Any]]:
-    """Return a line for each public event. The last one also holds the frame's alerts, for a history's rebuilding."""
+    """Return a log line for each public event. The last also has the frame's alerts, so a history can be rebuilt."""
     lines: list[dict[str, Any]] = [dict(event) for event in public_events(events)]
     for line in lines:
         line.setdefault("time", round(frame.time, 6))  # an outage has none of its own

@@ -1,4 +1,4 @@
-"""Annotated videos for videos, and annotated pictures for pictures."""
+"""Writes an annotated video for each video file, and an annotated picture for each picture."""
 
 import contextlib
 from collections.abc import Mapping

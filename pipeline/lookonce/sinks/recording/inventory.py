@@ -13,7 +13,7 @@ from lookonce.sinks.recording.naming import clean_frame_of, log_of, snapshot_of,
 
 @dataclass(eq=False, slots=True)
 class Recording:
-    """A finished video with its log and snapshots."""
+    """Describes a finished video with its log and snapshots."""
 
     folder: Path
     name: str

@@ -1,4 +1,4 @@
-"""How the files of segments and clips are named, and how lookonce recognises the ones that it wrote."""
+"""Names the files of segments and clips, and recognises those that lookonce wrote."""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""Deletes a run's oldest segments and clips, as --keep-days, --keep-gb and their like for clips ask."""
+"""Deletes a run's oldest segments and clips, as --keep-days, --keep-gb and the --keep-clips flags ask."""
 
 import contextlib
 import math
@@ -192,7 +192,7 @@ class Retention:
                 break
             queue, reason = due
             oldest = queue.pop_oldest()
-            if not is_segment(oldest.path):  # the user has been at work here, so the total may be too high
+            if not is_segment(oldest.path):  # the user has renamed or removed files, so the total may be too high
                 del self._known[oldest.folder][oldest.name]
                 self._to_list = list(self._folders)
                 has_more = True

@@ -1,4 +1,4 @@
-"""The life cycle that a camera's segments and an event's clips share: open, write, appear on disk, and close."""
+"""Opens, writes and closes the video files that grow as frames come: a camera's segments and an event's clips."""
 
 import contextlib
 import json
@@ -26,7 +26,7 @@ Writer = VideoEncoder | VideoCopier
 
 
 class LiveVideo:
-    """One video file that is written as its frames come. It counts in `health` the frames that it fails to keep.
+    """Writes one video file as its frames come, and counts in `health` the frames that it fails to keep.
 
     The file is made when it can first be played. After an error, the owner must call `close`.
     """
@@ -130,7 +130,7 @@ class LiveVideo:
 
 
 class Segment(LiveVideo):
-    """A video that is named by its time, has a log beside it, and is subject to retention. A clip is one too."""
+    """Writes a segment or a clip: a video that is named by its time, has a log, and is subject to retention."""
 
     def __init__(
         self,

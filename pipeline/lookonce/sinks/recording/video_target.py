@@ -1,4 +1,4 @@
-"""The file that a live video's muxer writes to. Whatever the disk does, it is either absent or playable."""
+"""Gives a live video's muxer a file that is always either absent or playable, whatever the disk does."""
 
 import contextlib
 import copy
@@ -27,7 +27,7 @@ class VideoTarget:
         self._may_replace = may_replace
         self._memory = io.BytesIO()
         self._file: io.FileIO | None = None
-        # Only copies are kept and raised. A traceback would hold frames in a cycle, until the collector's rare rounds.
+        # Only copies of the error are kept and raised. Its traceback would hold frames in a reference cycle.
         self._error: OSError | None = None
         self._is_abandoned = False
         self._position = 0

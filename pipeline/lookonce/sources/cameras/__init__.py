@@ -1,1 +1,1 @@
-"""Live sources. A `Camera` reaches its stream by one of the `protocols`, and `connection` keeps that going."""
+"""Reads cameras. A `Camera` reaches its stream by one of the `protocols`, and `connection` decodes and times it."""

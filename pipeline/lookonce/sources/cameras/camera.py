@@ -1,4 +1,4 @@
-"""One camera as a source: it numbers and counts the frames of its stream, and announces its outages."""
+"""Defines `Camera`, the source that numbers and counts a camera's frames and announces its outages."""
 
 import threading
 import time
@@ -21,7 +21,7 @@ MAX_CAMERAS = 256  # in one run
 # What a camera's health counts as lost.
 DAMAGED_FRAMES = "damaged frames"
 UNDECODED_FRAMES = "undecoded frames"
-HOLD_SECONDS = 0.24  # for which a held frame's result may wait: the sizes can take that long to show a change
+HOLD_SECONDS = 0.24  # how long a held frame's result may wait; packet sizes can take that long to show a change
 
 CameraItem = LiveFrame | CopiedPacket | SourceEnd
 

@@ -1,4 +1,4 @@
-"""One of a camera's streams, kept connected for as long as the run lasts."""
+"""Keeps one of a camera's streams connected for as long as the run lasts."""
 
 import math
 import threading
@@ -22,8 +22,8 @@ DOWN = "down"
 REFUSED = "refused"
 # The first and the longest pause, in seconds, before another try. Cameras lock an account after a few wrong passwords.
 _PAUSES = {DOWN: (0.25, 1.0), REFUSED: (30.0, 600.0)}
-# Seconds to wait at each step before the first picture. The two take turns while they run out: the short one soon
-# leaves a connection that is dead, and the long one gives the slowest camera its chance.
+# Seconds to wait for an answer, and again for the first picture. After a timeout the other value is used. The short one
+# soon leaves a dead connection, and the long one gives the slowest camera its chance.
 _PATIENCE = (30.0, 90.0)
 
 StreamItem = ReceivedFrame | CopiedPacket | None  # None follows each connection

@@ -1,4 +1,4 @@
-"""A camera with a `detect_url`: its small sub-stream is examined, and its main stream is recorded undecoded."""
+"""Reads a camera with a `detect_url`: its small sub-stream is examined, and its main stream is recorded undecoded."""
 
 import math
 import time
@@ -86,7 +86,7 @@ class TwoStreamCamera(Camera):
         return received if self._examines_main() and received.time > self._time else None
 
     def _from_sub(self, received: ReceivedFrame) -> ReceivedFrame | None:
-        """Return the frame in the main stream's terms, or None while that stream's size may still become known."""
+        """Return a sub-stream's frame at the main stream's size and on its clock, or None until that size is known."""
         now = time.monotonic()
         self._sub_silent_at = now + max(_SILENT_SECONDS, 3 * self._sub.clock.gap)
         is_main_starting = self._main.health.state == CONNECTING and now < self._start_ends_at
@@ -106,7 +106,7 @@ class TwoStreamCamera(Camera):
             yield frame
 
     def _end_connection(self, stream: CameraStream) -> Iterator[CameraItem]:
-        """Go on with the other stream, and end the camera's frames or its recording only if they stop here."""
+        """Handle the loss of one stream. Yield a `SourceEnd` only if the camera's frames or its recording stop here."""
         ends_recording = stream is self._main and self._has_copied
         if stream is self._main:
             self._pairing.end_main()
@@ -124,7 +124,7 @@ class TwoStreamCamera(Camera):
 
 
 class _Standby:
-    """Holds all of the main stream's packets, except while that stream is examined. Then the usual policy decides."""
+    """Keeps all of the main stream's packets undecoded. While that stream is examined, the `usual` policy decides."""
 
     def __init__(self, is_examined: Callable[[], bool], usual: HoldPolicy | None) -> None:
         self._is_examined = is_examined

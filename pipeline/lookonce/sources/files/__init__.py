@@ -1,1 +1,1 @@
-"""Sources that have an end: videos, pictures, folders and the demo."""
+"""Reads the sources that have an end: videos, pictures, folders and the demo."""

@@ -1,4 +1,4 @@
-"""The base class of sources that have an end."""
+"""Defines `FileSource`, the base class of sources that have an end."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator

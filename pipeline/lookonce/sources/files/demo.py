@@ -1,4 +1,4 @@
-"""The `demo` source: three of scikit-image's sample photos, set in motion."""
+"""Makes the `demo` source from three of scikit-image's sample photos, set in motion."""
 
 import importlib.metadata
 import math

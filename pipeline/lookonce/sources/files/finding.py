@@ -45,7 +45,7 @@ def find_sources(
 
 
 def _with_pictures_joined(found: list[FileSource | Origin]) -> list[FileSource]:
-    """Make one source of each row of single pictures, so that they are decoded ahead as a folder's are."""
+    """Join consecutive single pictures into one source, so that they are decoded ahead as a folder's are."""
     sources: list[FileSource] = []
     pictures: list[Origin] = []
     for entry in found:

@@ -1,4 +1,4 @@
-"""Picture files as a source."""
+"""Reads picture files as a source."""
 
 from collections.abc import Callable, Generator
 from contextlib import closing

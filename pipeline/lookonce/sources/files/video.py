@@ -1,4 +1,4 @@
-"""A video file as a source."""
+"""Reads a video file as a source."""
 
 from collections.abc import Callable, Generator, Iterator
 from fractions import Fraction

@@ -25,13 +25,13 @@ from lookonce_engines.core.pictures import StillPicture
 log = logging.getLogger(__name__)
 
 _EARLIEST_UNIX_TIME = 1e9  # the year 2001; no video's own clock gets so far
-_MOST_VIDEO_SIZES = 3  # frames of more sizes are photos or crops
+_MOST_VIDEO_SIZES = 3  # frames of any further size are treated as photos, so they build no new engine
 _STALL_SECONDS = 0.25
 _STALLS_IN_A_ROW = 2  # after so many, the program is taken to wait for each result before it gives the next frame
 
 
 class _Photo(ArrayPicture, StillPicture):  # type: ignore[misc]  # `cropped` gives an `ArrayPicture`
-    """Stands for an array of any shape. `resize="fit"` pads it as it does a photo, instead of building an engine."""
+    """Marks an array as a photo, which `resize="fit"` pads to a usual shape instead of building an engine for it."""
 
 
 class OwnFrames(FileSource):
@@ -43,7 +43,7 @@ class OwnFrames(FileSource):
     def __init__(
         self, reader: IterableReader, settings: OwnFrameSettings, length: int | None, is_video: bool = True
     ) -> None:
-        """Take the reader, and the number of its items if that is known. Only a video's frames are tracked."""
+        """Take the reader, and the number of its items if that is known. Without `is_video`, frames are not tracked."""
         name = settings.name
         super().__init__(name, [Origin(name, NO_FILE, Path(f"{for_a_file(name)}.png"), is_video)], length)
         self.error: LookonceError | None = None
@@ -59,7 +59,10 @@ class OwnFrames(FileSource):
         self._stalls = 0
 
     def join_run(self, stopping: threading.Event, limit: int | None, needs_times: bool) -> None:
-        """End the frames when `stopping` is set or after `limit` of them. With `needs_times`, warn of guessed times."""
+        """Tie the source to a run, so that it ends when `stopping` is set or after `limit` frames.
+
+        With `needs_times`, a warning is logged if the frames come with neither times nor `fps`.
+        """
         self._stopping = stopping
         self._limit = limit
         self._needs_times = needs_times and self.is_video
@@ -94,7 +97,7 @@ class OwnFrames(FileSource):
         self._reader.close()
 
     def check_first_item(self) -> None:
-        """Raise the error that the first item would give, if that has come already."""
+        """Raise now if the first item is no frame or the iterable has failed. Do nothing if it has not come yet."""
         if not self.is_ready:
             return
         item = self._reader.peek()

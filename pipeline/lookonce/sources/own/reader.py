@@ -13,7 +13,7 @@ _CLOSING_SECONDS = 1.0  # for which closing waits for a read that is under way
 
 
 class IterableEnd(NamedTuple):
-    """Follows an iterable's last item."""
+    """Marks the end of an iterable, and comes after its last item."""
 
     error: BaseException | None = None  # that the iterable raised
 
@@ -58,7 +58,7 @@ class IterableReader:
             raise item.error
 
     def close(self) -> None:
-        """Stop reading, and close the iterable if it is a generator. One that is blocked is closed when it goes on."""
+        """Stop reading, and close the iterable if it is a generator. A blocked generator is closed once it returns."""
         if self._is_closed:
             return
         self._is_closed = True

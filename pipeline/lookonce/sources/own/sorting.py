@@ -19,7 +19,7 @@ _NAME_TYPES = (str, bytes, int, os.PathLike, Mapping, CameraSettings)
 
 
 def frames_or_names(sources: Any, settings: OwnFrameSettings) -> OwnFrames | Any:
-    """Return the sources as `OwnFrames` if they are frames, and otherwise in a form that can be read more than once.
+    """Return `OwnFrames` if the sources are frames. Otherwise return their names, which can be iterated again.
 
     The caller must close the `OwnFrames`.
     """

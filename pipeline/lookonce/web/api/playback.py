@@ -132,7 +132,7 @@ def _give_way() -> None:
 
 
 def _wait_for(video: Video, at: float) -> tuple[float, bool]:
-    """Rank videos by how long after `at` they begin. A segment that follows at once goes before any clip."""
+    """Return a sort key: how long after `at` the video begins. A segment that follows at once goes before any clip."""
     is_clip = video.role == "clips"
     return max(0, video.start - at - (0 if is_clip else _SEAM_SECONDS)), is_clip
 

@@ -29,7 +29,7 @@ _NO_CLEAN_FRAME = (
 
 
 class ReviewApi:
-    """Answers the review page, which shows a card for each stay of an object in a zone. `routes` are its paths."""
+    """Answers the review page, which shows a card for each visit and outage. `routes` are its paths."""
 
     def __init__(self, history: HistoryWriter, corrections: Corrections) -> None:
         self._history = history
@@ -106,7 +106,7 @@ class ReviewApi:
         return _json({"folder": str(self._corrections.path_of(hit).parent)})
 
     def _card(self, reader: HistoryReader, visit: int, at: float | None = None) -> tuple[dict[str, Any], list[Hit]]:
-        """Return what a visit's card shows, and the visit's events. `at` is the time that the card stands at."""
+        """Return what a visit's card shows, and the visit's events. `at` is the time by which the card is sorted."""
         hits = [reader.located(event) for event in reader.events_of(visit)]
         first = hits[0]
         best = max(hits, key=_worth_as_a_picture)

@@ -36,12 +36,12 @@ class WinogradTile(NamedTuple):
 
     @property
     def window(self) -> tuple[int, int]:
-        """The height and width of the block of input pixels from which one block of output is computed."""
+        """Return the height and width of the block of input pixels from which one block of output is computed."""
         return self.height + 2, self.width + 2
 
     @property
     def points(self) -> int:
-        """The number of input pixels that the tile reads, which is also the number of values after their transform."""
+        """Return how many input pixels the tile reads, which is also the number of values after their transform."""
         return math.prod(self.window)
 
 

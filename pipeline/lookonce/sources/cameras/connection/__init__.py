@@ -1,1 +1,1 @@
-"""What keeps a connection to a camera going, whatever its protocol: timeouts, timing and decoding."""
+"""Keeps a connection to a camera going, whatever its protocol: its timeouts, its timing and its decoding."""

@@ -1,4 +1,4 @@
-"""Turns a camera's changes of state into `camera_up` and `camera_down` events, damped while it flaps."""
+"""Turns a camera's changes of state into `camera_up` and `camera_down` events, with fewer of them while it flaps."""
 
 import math
 import time
@@ -11,13 +11,13 @@ _HOLD_SECONDS = 20.0  # how long a further outage must last to be announced
 
 
 class Announcer:
-    """Holds back the outages of a flapping camera, and drops those that end soon.
+    """Delays the `camera_down` of a camera that keeps going down, and drops it if the camera is soon back.
 
-    A return is never held back: zones are not watched while the last word on a camera is that it is down.
+    A `camera_up` is never delayed, since zones are not watched while the camera counts as down.
     """
 
     def __init__(self, announce: Callable[[str | None], object], clock: Callable[[], float] = time.monotonic) -> None:
-        """Take the function to call with the reason why the camera is down, or with None when it is up."""
+        """Take `announce`, which gets the reason when the camera goes down, and None when it comes up."""
         self._announce = announce
         self._clock = clock
         self._is_up = False
@@ -49,7 +49,7 @@ class Announcer:
             self.flush()
 
     def flush(self) -> None:
-        """Announce an outage that is being held back, so that the last event is true."""
+        """Announce a delayed outage now, so that the camera's last event matches its state."""
         outage = self._outage
         self._outage = None
         if outage:

@@ -104,7 +104,7 @@ class ConnectionDecoder:
             raise
 
     def _in_bursts(self, packets: Iterable[Any]) -> Iterator[Any]:
-        """Yield the packets. While the scene is quiet, pause whenever all frames so far have been given."""
+        """Yield the packets. In a quiet scene, pause each time that the frames so far have been passed on."""
         assert self._policy
         for packet in packets:
             self._has_given_frames = False
@@ -258,7 +258,8 @@ class ConnectionDecoder:
 class _SizedReader:
     """Wraps a stream's decoded frames as pictures.
 
-    As a method of `ConnectionDecoder` it would make a reference cycle, which keeps a closed connection's decoder.
+    This is a class of its own because a method of `ConnectionDecoder` would make a reference cycle, and so keep a
+    closed connection's decoder alive.
     """
 
     def __init__(self, stream: av.VideoStream) -> None:

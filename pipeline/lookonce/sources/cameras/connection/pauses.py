@@ -1,6 +1,6 @@
 """Lets a quiet camera's packets gather in the socket, so that several are read at a time.
 
-Waking a thread for a packet, with cold caches, costs more than all that is then done with a held one.
+Waking the thread for each packet costs more than the little work that an undecoded packet needs.
 """
 
 import math
@@ -9,7 +9,7 @@ import time
 from lookonce.sources.cameras.connection.timing import LiveClock
 from lookonce.sources.cameras.connection.watchdog import Watchdog
 
-_MAX_BYTES = 128_000  # that gather; a socket takes as many by default, so the camera need not wait
+_MAX_BYTES = 128_000  # the most that may gather; a socket holds this much by default, so the camera never waits
 # A pause ends this long before its last packet is due. That read then waits, and so keeps the clock's `lag` true.
 _EARLY_SECONDS = 0.01
 _SMOOTHING = 50  # packets over which their mean size is taken
@@ -30,11 +30,11 @@ class ReadingPauses:
         return max(0.0, self._paused_until - self._arrival(0))
 
     def note_packet(self, size: int) -> None:
-        """Take the size of the latest video packet."""
+        """Add the latest video packet's size to the mean, which limits how long a pause can be."""
         self._mean_bytes += (size - self._mean_bytes) / _SMOOTHING
 
     def pause(self, seconds: float) -> None:
-        """Wait until about so many more seconds of video have arrived, unless those of the last pause are unread."""
+        """Wait until about so many more seconds of video have arrived. Do nothing while earlier packets are unread."""
         if self.seconds_unread:
             return
         seconds = min(seconds, self._clock.gap * _MAX_BYTES / max(1, self._mean_bytes))

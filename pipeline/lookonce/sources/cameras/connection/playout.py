@@ -22,7 +22,7 @@ class Playout:
     """Works out when each packet is due, with the least delay that would have covered the recent bursts."""
 
     def __init__(self, memory_seconds: float) -> None:
-        """Start with no delay. A burst is allowed for until `memory_seconds` have passed, which should span a few."""
+        """Start with no delay. A burst sets the delay for `memory_seconds`, which should span a few bursts."""
         self._memory_seconds = memory_seconds
         self._position = 0.0  # seconds of video so far, without jumps
         self._step = 0.0  # seconds between the last two packets

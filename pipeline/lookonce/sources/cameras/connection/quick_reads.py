@@ -1,11 +1,12 @@
-"""Reads a camera's packets without FFmpeg asking Python whether to give up, unless a read takes long.
+"""Reads a camera's packets without taking the GIL for FFmpeg's checks of the timeout, unless a read takes long.
 
-FFmpeg asks six times for each network packet, and a frame of 1080p may have hundreds. While a container has a timeout,
-PyAV takes the GIL for each question. Cameras that are read at once then pass the GIL to and fro, and little else runs.
+FFmpeg asks whether to give up six times for each network packet, and a frame of 1080p may have hundreds of those. While
+a container has a timeout, PyAV takes the GIL to answer. Many cameras then pass the GIL to and fro, and little else
+runs.
 
-PyAV has no call that changes the timeout during a read. So this module writes it where the container keeps it: none at
-the start of each read, and `PYAV_TIMEOUT` again from another thread if the read goes on. If a PyAV keeps it elsewhere,
-reads are as before.
+PyAV has no call that changes the timeout during a read, so this module writes it into the container's memory. It clears
+the timeout at the start of each read, and another thread restores `PYAV_TIMEOUT` if the read goes on. If that field
+cannot be found in some version of PyAV, packets are read in the ordinary way.
 """
 
 import ctypes

@@ -1,4 +1,4 @@
-"""A camera's time, which goes on through reconnections and jumps, and how far its reader has fallen behind."""
+"""Keeps a camera's clock running through reconnections and jumps, and measures how far its reader is behind."""
 
 from lookonce.sources.files.clock import LEAST_GAP, USUAL_GAP
 
@@ -45,7 +45,7 @@ class LiveClock:
 
 
 class Backlog:
-    """Estimates the seconds of video that wait to be read: the work on packets, less the time that they stand for.
+    """Estimates how many seconds of video wait unread: the time spent on packets, less the video's time in them.
 
     No clocks are compared, so a camera whose clock drifts, or that overstates its rate, never seems late.
     """

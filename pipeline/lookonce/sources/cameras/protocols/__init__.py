@@ -1,1 +1,1 @@
-"""The ways to reach a camera, one file each. `registry` picks the one for an address."""
+"""Holds the ways to reach a camera, one in each file. `registry` picks the one for an address."""

@@ -1,4 +1,4 @@
-"""What all kinds of camera have in common: a connection that gives a stream of packets."""
+"""Defines `Feed`, the base class of the protocols, and `PacketStream`, the open connection that a feed gives."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

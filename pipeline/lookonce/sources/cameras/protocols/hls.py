@@ -1,4 +1,4 @@
-"""What `http` needs for a live HLS playlist beyond FFmpeg: one variant only, and no packet twice."""
+"""Adds to FFmpeg's reading of live HLS: it fetches only one variant, and delivers no packet twice."""
 
 import zlib
 from collections import deque
@@ -70,8 +70,8 @@ class DeliveredPackets:
     def found_nothing_new(self) -> None:
         """Note that a connection gave only repeats.
 
-        A playlist that stands still ends where the last connection did. One that does not is a looped video that
-        has been started again, so its packets are new although they look the same.
+        If those ended with the last packet that was delivered, the playlist is only standing still. Otherwise a looped
+        video has been started again, so the remembered packets are forgotten and its packets count as new.
         """
         if not self._has_met_the_last:
             self._recent.clear()

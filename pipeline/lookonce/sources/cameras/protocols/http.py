@@ -1,4 +1,4 @@
-"""Cameras behind an http or https address: MJPEG, live HLS, and streams of MP4, WebM, MPEG-TS or FLV."""
+"""Reads cameras behind an http or https address: MJPEG, live HLS, and streams of MP4, WebM, MPEG-TS or FLV."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""Pictures that FFmpeg generates, which stand in for a camera."""
+"""Reads pictures that FFmpeg generates, which stand in for a camera."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""What the protocols that go over a network share: FFmpeg's options, and the opening of a stream."""
+"""Holds what the network protocols share: FFmpeg's options, and the opening of a stream."""
 
 import ssl
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A video file that loops, and stands in for a camera."""
+"""Plays a video file in a loop, to stand in for a camera."""
 
 import time
 from collections.abc import Generator, Iterator

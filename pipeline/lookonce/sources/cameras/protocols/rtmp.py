@@ -1,4 +1,4 @@
-"""Streams behind an rtmp or rtmps address."""
+"""Reads streams behind an rtmp or rtmps address."""
 
 from contextlib import AbstractContextManager
 

@@ -1,4 +1,4 @@
-"""Cameras behind an rtsp or rtsps address."""
+"""Reads cameras behind an rtsp or rtsps address."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

@@ -1,4 +1,4 @@
-"""SRT streams, received through the system's libsrt, because the FFmpeg in PyAV's wheels is built without it."""
+"""Receives SRT streams through the system's libsrt, because the FFmpeg in PyAV's wheels is built without it."""
 
 import contextlib
 import ctypes

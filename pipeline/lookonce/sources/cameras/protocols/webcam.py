@@ -1,4 +1,4 @@
-"""Webcams, through V4L2 on Linux, AVFoundation on macOS and DirectShow on Windows."""
+"""Reads webcams, through V4L2 on Linux, AVFoundation on macOS and DirectShow on Windows."""
 
 import contextlib
 import re
@@ -41,7 +41,7 @@ class WebcamFeed(Feed):
 
     @override
     def check_as_only_source(self) -> None:
-        """Take a missing webcam for a typo, unless it is named by a path that stays the same when it comes back."""
+        """Raise `InputError` if the webcam is missing, unless its path stays the same when it is plugged in again."""
         if self.target.startswith("/dev/v4l/"):
             return
         try:
