@@ -73,6 +73,11 @@ class ModelInfo:
     # Precisions that are known to keep the model's accuracy, the fastest first. A CPU uses them without any trial.
     proven_precisions: tuple[Precision, ...] = ()
 
+    @property
+    def iou(self) -> float:
+        """The overlap above which NMS drops a box, unless the user names another. 1 drops none."""
+        return DEFAULT_IOU if self.needs_nms else 1
+
     def at_size(self, size: Size) -> Self:
         """Return the description for another input size, or raise `InputError` if the model cannot take it."""
         if min(size) < 1 or max(size) > MAX_SIDE:

@@ -13,7 +13,6 @@ from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
 from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.models.class_matching import plain_name
-from lookonce_engines.models.contract import DEFAULT_IOU
 
 # These two are shares of the teacher's own threshold.
 _DOUBTFUL_SCORE = 0.5  # from here up to that threshold, a box is neither an object nor background
@@ -38,7 +37,7 @@ class Teacher:
         self.classes = {theirs: number_of[name] for theirs, name in plain_names if name in number_of}
         self._threshold = info.conf
         lowest = info.conf * _LOWEST_SCORE
-        selection = Selection(info.names, lowest, DEFAULT_IOU if info.needs_nms else 1, tuple(self.classes), info.tree)
+        selection = Selection(info.names, lowest, info.iou, tuple(self.classes), info.tree)
         self._detector = PictureDetector(EnginePool(backend, lowest), selection)
 
     def detect(self, picture: Picture) -> Detections:

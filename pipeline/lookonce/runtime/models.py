@@ -73,7 +73,7 @@ def make_detector(
     backend = open_backend(model, preferences_in(settings, low_latency))
     conf = model.info.conf if settings.conf is None else settings.conf
     engines = EnginePool(backend, min(conf, lowest_conf), waits_for_builds)
-    iou = settings.iou if model.info.needs_nms or "iou" in settings.model_fields_set else 1
+    iou = settings.iou if "iou" in settings.model_fields_set else model.info.iou
     selection = Selection(names, conf, iou, classes, tree, settings.hier_threshold)
     has_tiles = settings.tiles or (settings.tile_size is not None and "tiles" not in settings.model_fields_set)
     tiles = TileGrid(settings.tile_size or model.info.size, settings.tile_overlap) if has_tiles else None
