@@ -1,6 +1,6 @@
 """What `lookonce learn` gains on the first half of a scene, and what it forgets. Settings are the defaults.
 
-python benchmarks/learning.py [pets] [shop] [road] [highway] [messages] [--keep FOLDER] [--minutes N]
+python benchmarks/learning.py [pets] [shop] [campus] [road] [highway] [messages] [--keep FOLDER] [--minutes N]
 
 Without a word it runs all of them. The scores are against the published truth, which `learn` never sees. With --keep,
 a later run reuses the teacher's labels, and the model too unless the code of the engines or the settings have changed.
@@ -18,6 +18,7 @@ from pathlib import Path
 from lookonce import Detector, Pipeline
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.evaluation.speed import engine_speeds
+from lookonce_engines.models.model import open_model
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from support.command import command_line, lookonce
@@ -57,6 +58,7 @@ class Taught:
         outcome = json.loads(subprocess.check_output(command_line("learn", footage, out=self.out, json=True, **limit)))
         chosen = outcome["comparison"]["after" if outcome["is_learned"] else "before"]
         self.size = "x".join(map(str, chosen["size"]))
+        self.resize = open_model(self.model).info.resize
         print(
             f"Taught on {frames} frames of {name}: {self.size} at {chosen['conf']}"
             f"{'' if outcome['is_learned'] else ', the starting model'}; {(time.monotonic() - began) / 60:.1f} min, "
@@ -77,7 +79,7 @@ class Taught:
 
     def print_people_elsewhere(self, name, scene):
         """Score another scene's people, beside the built-in model at the same input size."""
-        before, _ = f1_and_fps(scene, model="builtin", size=self.size, resize="fit")
+        before, _ = f1_and_fps(scene, model="builtin", size=self.size, resize=self.resize)
         after, _ = f1_and_fps(scene, model=self.model)
         print(f"  F1 on {name}: builtin at this size {before:.1f}, learned {after:.1f} (wanted at most 5 less)")
 
@@ -85,7 +87,8 @@ class Taught:
         """Score people at night, and the classes of the COCO pictures, beside the built-in model at the same size."""
         night = converted(CAMPUS.video, self.folder / "night.mp4", "-vf", _NIGHT, "-pix_fmt", "yuv420p")
         self.print_people_elsewhere("campus made dark", CAMPUS._replace(video=night))
-        flags = {"model": self.model, "against": "builtin", "size": self.size, "resize": "letterbox", "json": True}
+        same_input = {"size": self.size, "resize": "letterbox" if self.resize == "fit" else self.resize}
+        flags = {"model": self.model, "against": "builtin", "json": True, **same_input}
         report = json.loads(lookonce("eval", data=DATA / "coco-val/instances.json", **flags).stdout)
         before, after = (100 * each["at_conf"]["f1"] for each in (report["against"], report))
         print(
@@ -123,6 +126,11 @@ def shop(arguments):
     taught.print_what_it_never_saw()
 
 
+def campus(arguments):
+    """Teach on a second and a half of people seen from the side. No setting was chosen on this scene."""
+    Taught("campus", CAMPUS.video, 36, arguments).print_gain(CAMPUS, 36, wanted="no loss")
+
+
 def road(arguments):
     """Teach on vehicles, and no person."""
     taught = Taught("road", ROAD, 850, arguments)
@@ -148,7 +156,7 @@ def messages(arguments):
         print(f"{name}: {lookonce('learn', *words, out=folder / 'refused', status=2).stderr.splitlines()[-1]}")
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (pets, shop, road, highway, messages)}
+SCENARIOS = {scenario.__name__: scenario for scenario in (pets, shop, campus, road, highway, messages)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
@@ -35,8 +35,10 @@ class Labelling:
     teacher: Teacher
     frames: int  # how many to pick, besides the corrections
     deadline: float  # by `time.monotonic`
+    expect: Callable[[float], None]  # is told how many seconds the frames that cannot be left out will still take
     report: ProgressCallback
     _labels: dict[int, Sequence[Truth]] = field(default_factory=dict, init=False)  # by the number of the glimpse
+    _durations: list[float] = field(default_factory=list, init=False)  # of the teacher's work on each frame
 
     def run(self) -> tuple[dict[int, list[Truth]], set[int]]:
         """Return the labels by the number of the glimpse, and the numbers of those that are held out.
@@ -73,13 +75,21 @@ class Labelling:
         glimpse = self.glimpses[index]
         stored = glimpse.file.with_suffix(".json")
         if not stored.is_file():
-            labels = in_fractions(self.teacher.label(read_picture(glimpse.file)), glimpse.size)
-            write_atomically(stored, _LABELS.dump_json(labels), sync=True)
+            write_atomically(stored, _LABELS.dump_json(self._ask_teacher(glimpse)), sync=True)
         # The teacher's silence about a class that it lacks must not teach the model that there is nothing.
         known = self.teacher.classes.values()
         unknown = [truth._replace(crowd=True) for truth in glimpse.found if truth.class_index not in known]
         self._labels[index] = completed(_LABELS.validate_json(stored.read_bytes()), unknown)
         picker.note(index, self._labels[index])
+
+    def _ask_teacher(self, glimpse: Glimpse) -> tuple[Truth, ...]:
+        began = time.monotonic()
+        labels = self.teacher.label(read_picture(glimpse.file))
+        self._durations.append(time.monotonic() - began)
+        frames_left = LEAST_FRAMES - len(self._labels) - 1
+        if frames_left > 0 and len(self._durations) > 1:  # the first frame also waits for the teacher's engine
+            self.expect(frames_left * min(self._durations))
+        return in_fractions(labels, glimpse.size)
 
 
 def count_sure(frames: Iterable[Sequence[Truth]]) -> int:

@@ -59,7 +59,7 @@ class Learner:
         use_winograd(network)
         self._network = network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average: Network = copy.deepcopy(self._network).eval().requires_grad_(False)
-        _freeze_layers(network, start.rate_factors)
+        self._freeze(network, start.rate_factors)
         _output_logits(network)
         if hardware.device.type == "cpu" and hardware.precision == "bf16":
             keep_depthwise_in_fp32(network)
@@ -74,18 +74,29 @@ class Learner:
         if hardware.processes > 1:
             self._forward = DistributedDataParallel(network, broadcast_buffers=False)
 
+    def _freeze(self, network: Network, rate_factors: list[float]) -> None:
+        """Keep the layers whose rate factor is 0 from being trained."""
+        for block, factor, arrays in zip(network.blocks, rate_factors, network.arrays(), strict=True):
+            if arrays and factor == 0:
+                block.eval().requires_grad_(False)
+
+    def _rate_share(self, layer: int) -> float:
+        """Return the share of the learning rate that all of a layer's weights get. A subclass may slow some layers."""
+        return 1
+
     def _make_optimizer(self, rate_factors: list[float]) -> torch.optim.Optimizer:
         """Return the optimiser. Each kernel's learning rate is scaled by its layer's factor, and only kernels decay."""
         groups = []
-        vectors = []
+        vectors_by_share: dict[float, list[Tensor]] = {}
         for name, tensor in self._trained.items():
             layer, _, array = name.partition(".")
+            share = self._rate_share(int(layer))
             if array == "kernel":
-                factor = rate_factors[int(layer)]
+                factor = share * rate_factors[int(layer)]
                 groups.append({"params": [tensor], "factor": factor, "weight_decay": self._recipe.decay})
             else:
-                vectors.append(tensor)
-        groups.append({"params": vectors, "factor": 1.0, "weight_decay": 0})
+                vectors_by_share.setdefault(share, []).append(tensor)
+        groups += [{"params": each, "factor": share, "weight_decay": 0} for share, each in vectors_by_share.items()]
         if self._recipe.optimizer == "sgd":
             return torch.optim.SGD(groups, momentum=0.9, fused=True)
         return torch.optim.AdamW(groups, fused=True)
@@ -204,12 +215,6 @@ def _named_tensors(network: Network) -> dict[str, Tensor]:
     return {
         f"{index}.{name}": tensor for index, arrays in enumerate(network.arrays()) for name, tensor in arrays.items()
     }
-
-
-def _freeze_layers(network: Network, rate_factors: list[float]) -> None:
-    for block, factor, arrays in zip(network.blocks, rate_factors, network.arrays(), strict=True):
-        if arrays and factor == 0:
-            block.eval().requires_grad_(False)
 
 
 def _output_logits(network: Network) -> None:

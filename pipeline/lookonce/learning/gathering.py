@@ -3,12 +3,13 @@
 import hashlib
 import logging
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
 from lookonce.learning.folder import LearningFolder
 from lookonce.learning.search import FootageSearch
+from lookonce.learning.time_limit import TimeLimit
 from lookonce.learning.watching import watch_camera
 from lookonce.media.frames import NO_FILE, Origin
 from lookonce.runtime.models import preferences_in
@@ -33,17 +34,6 @@ _LABELLING_SHARE = 0.45
 
 
 @dataclass
-class TimeLimit:
-    """Holds the moment, by `time.monotonic`, at which --minutes are up."""
-
-    deadline: float
-
-    def share(self, share: float) -> float:
-        """Return a share of the seconds that are left."""
-        return share * max(0, self.deadline - time.monotonic())
-
-
-@dataclass
 class Gathering:
     """Searches the sources for frames, has the teacher label the best, and adds them to the folder as a data set."""
 
@@ -60,7 +50,9 @@ class Gathering:
             return
         is_first = not self.folder.data_sets()
         names = self.start.selection.names
-        with closing(self._open_teacher()) as teacher:  # before the search, which may watch a camera for a day
+        with self.limit.paused():  # for a download
+            teacher = self._open_teacher()  # before the search, which may watch a camera for a day
+        with closing(teacher):
             glimpses = self._glimpses(watches)
             if len(glimpses) < (LEAST_FRAMES if is_first else 1):
                 self.folder.forget_search()
@@ -70,7 +62,8 @@ class Gathering:
                 )
             log.info(f"Looked at {len(glimpses)} frames. {self.settings.teacher} labels the best of them.")
             deadline = time.monotonic() + self.limit.share(1 if self.settings.labels_only else _LABELLING_SHARE)
-            labels, held_out = Labelling(glimpses, teacher, self.settings.pictures, deadline, self.report).run()
+            labelling = Labelling(glimpses, teacher, self.settings.pictures, deadline, self.limit.expect, self.report)
+            labels, held_out = labelling.run()
         if is_first and not held_out:  # there are only corrections
             held_out = latest_share(labels)
         objects = count_sure(labels.values())
@@ -98,7 +91,6 @@ class Gathering:
         return {name: origin for name, origin in by_name.items() if name not in searched}
 
     def _open_teacher(self) -> Teacher:
-        began = time.monotonic()
         try:
             model = open_model(self.settings.teacher)
             if model.info.task != "detect" or model.is_untrained:
@@ -114,7 +106,6 @@ class Gathering:
                 f"The teacher, {self.settings.teacher}, cannot be used. {str(error).rstrip('.')}. "
                 "Any detector that is better than the model can take its place, with --teacher."
             ) from None
-        self.limit.deadline += time.monotonic() - began  # a download does not count
         return teacher
 
     def _glimpses(self, watches: bool) -> list[Glimpse]:
@@ -132,10 +123,8 @@ class Gathering:
         search.add_pictures([origin for origin in self._new_files.values() if not origin.is_video])
         search.add_videos([origin for origin in self._new_files.values() if origin.is_video])
         if watches:
-            began = time.monotonic()
             seconds = 60 * (settings.watch or _WATCHING_SHARE * settings.minutes)
-            watch_camera(settings, seconds, glimpses, self.report)
-            if settings.watch:
-                self.limit.deadline += time.monotonic() - began
+            with self.limit.paused() if settings.watch else nullcontext():
+                watch_camera(settings, seconds, glimpses, self.report)
         self.folder.save_search(fingerprint, glimpses.all)
         return glimpses.all

@@ -6,7 +6,8 @@ import time
 from contextlib import ExitStack
 
 from lookonce.learning.folder import LearningFolder, Outcome
-from lookonce.learning.gathering import Gathering, TimeLimit
+from lookonce.learning.gathering import Gathering
+from lookonce.learning.time_limit import TimeLimit
 from lookonce.runtime.models import make_detector
 from lookonce.settings.learning import LearnSettings
 from lookonce.settings.overwriting import check_outputs
@@ -28,7 +29,9 @@ from lookonce_engines.teaching.labelling import count_sure
 
 log = logging.getLogger(__name__)
 
-_TRAINING_SHARE = 0.75  # of the time that is left; then the model is exported, built and compared
+# After training the model is exported, built and compared, which takes about so long with two free cores.
+_FINISHING_SECONDS = 25
+_TRAINING_SHARE = 0.8  # of the time that is left before that; the rest is a margin for a slower machine
 
 
 def learn(settings: LearnSettings, report: ProgressCallback) -> Outcome | None:
@@ -36,7 +39,7 @@ def learn(settings: LearnSettings, report: ProgressCallback) -> Outcome | None:
 
     A run that was interrupted goes on from where it stopped.
     """
-    limit = TimeLimit(time.monotonic() + 60 * settings.minutes)
+    limit = TimeLimit(settings.minutes, reserve=0 if settings.labels_only else _FINISHING_SECONDS)
     start = _starting_model(settings)
     folder = LearningFolder(settings.out)
     if not (settings.sources or folder.data_sets()):
@@ -44,6 +47,7 @@ def learn(settings: LearnSettings, report: ProgressCallback) -> Outcome | None:
     may_replace = settings.overwrite or folder.journal_file.is_file()
     check_outputs([folder.onnx, folder.changes, folder.journal_file], [*start.files, settings.teacher], may_replace)
     with folder.reserved(), ExitStack() as engines:
+        limit.expect(0)
         detector = _detector(settings, start, engines)
         Gathering(settings, folder, detector, limit, report).run()
         if settings.labels_only:
@@ -59,6 +63,7 @@ def learn(settings: LearnSettings, report: ProgressCallback) -> Outcome | None:
         from lookonce_engines.training.adapting.run import Adaptation, adapt  # PyTorch takes seconds to load
 
         trial = HeldOutTrial(detector, held_out)
+        limit.expect(0)
         job = Adaptation(
             start=start,
             training=training,

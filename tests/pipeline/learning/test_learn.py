@@ -147,6 +147,14 @@ def test_interrupted_labelling_loses_no_labels(models, video, tmp_path, monkeypa
     assert len(calls) == 24 + 1
 
 
+def test_a_limit_that_cannot_be_kept_is_said_first_and_cuts_all_that_it_can(models, video, tmp_path, monkeypatch):
+    steps = interrupt_at_call(monkeypatch, Adapter, "adapt", 0)
+    labels = interrupt_at_call(monkeypatch, Teacher, "label", 0)
+    messages = lookonce_here("learn", video, out=tmp_path, minutes=0.01, **models).stderr
+    assert messages.index("--minutes 0.01 is too short") < messages.index("Looked at")
+    assert (len(labels), len(steps)) == (20, 1) and (tmp_path / "best.onnx").exists()
+
+
 def test_a_live_camera_is_watched(models, video, tmp_path):
     lookonce_here("learn", f"replay:{video}", out=tmp_path, watch=0.06, **models, **{"labels-only": True})
     assert read_dataset(tmp_path / "data", "train").labelled_classes == [0]

@@ -1,6 +1,6 @@
-"""Adapts a trained detector to one camera in a minute or two, without letting it forget the rest of the world.
+"""Adapts a trained detector to one camera in a few minutes, without letting it forget the rest of the world.
 
-Only the last few layers before each head are trained (`layers`), so that a picture's features can be used many times.
-Their outputs are held to the starting model's on imagined objects of all classes (`replay`). `pasting` makes more
-pictures out of few, `run` takes the steps, and `sizes` chooses the input size and the threshold.
+The `layers` before the heads are trained, and the backbone slowly. Both are held to the starting model (`replay`) on
+pictures of all its classes, which it makes itself (`imagining`). `pasting` makes more of the camera's pictures out of
+few, `run` has the `adapter` take the steps, and `sizes` chooses the input size and the threshold.
 """

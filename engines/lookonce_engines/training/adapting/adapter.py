@@ -1,66 +1,64 @@
 """Takes the training steps that adapt a model: each learns from the camera's pictures, and from the replay."""
 
 import copy
-from collections import deque
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from typing_extensions import override
 
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.darknet.weights import Weights
-from lookonce_engines.training.adapting.layers import Features, SplitNetwork, joined, upper_layers
-from lookonce_engines.training.adapting.replay import Replay, drift
+from lookonce_engines.nn.network import Network
+from lookonce_engines.training.adapting.layers import SplitNetwork, upper_layers
+from lookonce_engines.training.adapting.replay import Replay
 from lookonce_engines.training.feeding.batches import Batch
 from lookonce_engines.training.hardware import Hardware
 from lookonce_engines.training.learner import Learner
+from lookonce_engines.training.losses.aligned import aligned_loss
+from lookonce_engines.training.losses.modern import modern_loss
 from lookonce_engines.training.recipe import Recipe
 from lookonce_engines.training.starting.weights import InitialWeights, adam_rate_factor
 
-_KEPT_PICTURES = 256  # with the built-in model, each takes about a megabyte
-_DRIFT_WEIGHT = 0.1  # on the camera's own pictures, so that outputs change only where the labels ask for it
-
-
-class _Example(NamedTuple):
-    features: Features  # of one augmented picture
-    truths: Tensor  # (n, 5): class, and corners in pixels
-    rows_at_start: Tensor  # what the starting model predicts
+_BACKBONE_RATE = 0.2  # as a share of the upper layers'; it knows most of what the footage does not show
 
 
 class Adapter(Learner):
-    """Trains a network's upper layers. The lower ones run only once for each picture, whose features are kept."""
+    """Trains a network's upper layers, and slowly its backbone too if `trains_backbone`."""
 
-    def __init__(self, graph: Graph, weights: Weights, recipe: Recipe, hardware: Hardware) -> None:
-        upper = upper_layers(graph)
+    def __init__(
+        self, graph: Graph, weights: Weights, recipe: Recipe, hardware: Hardware, trains_backbone: bool
+    ) -> None:
+        self._upper = upper_layers(graph)
+        trained = set(self._upper)
+        if trains_backbone:
+            trained |= {index for index, stride in graph.strides.items() if stride > recipe.freeze}
         rate_factors = [
-            adam_rate_factor(graph, index, arrays, is_pretrained=True) if arrays and index in upper else 0
+            adam_rate_factor(graph, index, arrays, is_pretrained=True) if arrays and index in trained else 0
             for index, arrays in enumerate(weights)
         ]
         super().__init__(graph, InitialWeights(weights, rate_factors), recipe, hardware)
+        if self._loss is modern_loss:
+            self._loss = aligned_loss
         self._network.eval()  # batch norm keeps its statistics, or it would take this one camera for the whole world
         self._model = SplitNetwork(self._network, hardware)
-        self._start = SplitNetwork(copy.deepcopy(self._network).requires_grad_(False), hardware)
-        self.replay = Replay(self._start, graph)
-        self._examples: deque[_Example] = deque(maxlen=_KEPT_PICTURES)
+        self.start = SplitNetwork(copy.deepcopy(self._network).requires_grad_(False), hardware)
+        self.replay = Replay(self.start)
 
-    def remember(self, batch: Batch) -> None:
-        """Keep the features of the batch's pictures for the coming steps, in place of the oldest."""
-        truths = torch.from_numpy(batch.truths).to(self._hardware.device)
-        features = self._model.features(batch.pixels)
-        rows = self._start.predict(features).rows.half()
-        for number, own_features in enumerate(features.split()):
-            self._examples.append(_Example(own_features, truths[truths[:, 0] == number, 1:], rows[number]))
+    @override
+    def _freeze(self, network: Network, rate_factors: list[float]) -> None:
+        """Also freeze the depthwise kernels, which hold few weights and are the slowest to train."""
+        super()._freeze(network, rate_factors)
+        for layer, arrays in zip(network.graph.layers, network.arrays(), strict=True):
+            if arrays and getattr(layer, "groups", 1) > 1:
+                arrays["kernel"].requires_grad_(False)
 
-    def adapt(self, rate: float, step: int, rng: np.random.Generator) -> None:
-        """Take one optimiser step at the learning rate `rate`, on some of the pictures that are kept."""
-        chosen = [self._examples[index] for index in rng.integers(len(self._examples), size=self._recipe.batch)]
-        found = self._model.predict(joined([example.features for example in chosen]))
-        numbered = [torch.nn.functional.pad(own.truths, (1, 0), value=number) for number, own in enumerate(chosen)]
-        terms = [
-            *self._loss_terms(found, torch.cat(numbered)).values(),
-            _DRIFT_WEIGHT * drift(found.rows, torch.stack([example.rows_at_start for example in chosen])).mean(),
-            self.replay.loss(self._model, rng),
-        ]
-        self._scaler.scale(torch.stack(terms).sum()).backward()
+    @override
+    def _rate_share(self, layer: int) -> float:
+        return 1 if layer in self._upper else _BACKBONE_RATE
+
+    def adapt(self, batch: Batch, rate: float, step: int, rng: np.random.Generator) -> None:
+        """Take one optimiser step at the learning rate `rate`."""
+        found = self._model.predict(self._model.features(self._model.as_input(batch.pixels)))
+        terms = self._loss_terms(found, torch.from_numpy(batch.truths).to(self._hardware.device))
+        self._scaler.scale(torch.stack([*terms.values(), self.replay.loss(self._model, rng)]).sum()).backward()
         self._step(rate, step)

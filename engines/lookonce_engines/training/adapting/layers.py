@@ -1,6 +1,6 @@
-"""Splits a network into the lower layers, which stay as they are, and the upper ones, which are trained."""
+"""Splits a network into its lower layers, which are the backbone, and the upper ones before its heads."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple, cast
 
 import torch
@@ -14,7 +14,7 @@ from lookonce_engines.nn.network import Network, as_pictures
 from lookonce_engines.training.hardware import Hardware
 from lookonce_engines.training.losses.matching import Predictions
 
-_TRAINED_DEPTH = 4  # layers with weights before a head; in the built-in model, that is all but the backbone
+_UPPER_DEPTH = 4  # layers with weights before a head; in the built-in model, that is all but the backbone
 _LONG_TRAINED = 10**6  # pictures; YOLOv2's loss treats a network that has seen few of them differently
 
 
@@ -23,17 +23,6 @@ class Features(NamedTuple):
 
     maps: dict[int, Tensor]  # (batch, channels, height, width), by the number of the layer that gave it
     size: Size
-
-    def split(self) -> list["Features"]:
-        """Return the features of each picture on its own."""
-        pictures = zip(*(values.split(1) for values in self.maps.values()), strict=True)
-        return [Features(dict(zip(self.maps, maps, strict=True)), self.size) for maps in pictures]
-
-
-def joined(parts: Sequence[Features]) -> Features:
-    """Return the features of several pictures as one batch."""
-    first = parts[0]
-    return Features({layer: torch.cat([part.maps[layer] for part in parts]) for layer in first.maps}, first.size)
 
 
 def upper_layers(graph: Graph) -> list[int]:
@@ -44,7 +33,7 @@ def upper_layers(graph: Graph) -> list[int]:
         if index not in depths:
             continue
         has_weights = bool(graph.arrays[index])
-        if has_weights and depths[index] < _TRAINED_DEPTH and _follows_the_backbone(graph, index):
+        if has_weights and depths[index] < _UPPER_DEPTH and _follows_the_backbone(graph, index):
             upper.add(index)
         depth = depths[index] + has_weights
         for source in graph.layers[index].sources:
@@ -58,7 +47,7 @@ def upper_layers(graph: Graph) -> list[int]:
 def _follows_the_backbone(graph: Graph, index: int) -> bool:
     """Say whether a layer comes after the network has reached its coarsest grid.
 
-    A head at a finer grid takes a short cut from the middle of the backbone, which must not be trained for that.
+    A head at a finer grid takes a short cut from the middle of the backbone, which is no upper layer for that.
     """
     return any(graph.strides[earlier] == graph.stride for earlier in range(index + 1))
 
@@ -67,32 +56,36 @@ class SplitNetwork:
     """Runs a network's lower and upper layers separately."""
 
     def __init__(self, network: Network, hardware: Hardware) -> None:
-        self._network = network
+        self.network = network
+        self.device = hardware.device
         self._hardware = hardware
         layers = network.graph.layers
         self._upper = upper_layers(network.graph)
         self._lower = [index for index in range(len(layers)) if index not in self._upper]
         self._handed_up = {source for index in self._upper for source in layers[index].sources} - set(self._upper)
 
-    @torch.no_grad()
-    def features(self, pixels: Pixels) -> Features:
-        """Run the lower layers on (pictures, height, width, channels) bytes."""
-        pictures = as_pictures(torch.from_numpy(pixels).to(self._hardware.device))
+    def as_input(self, pixels: Pixels) -> Tensor:
+        """Turn (pictures, height, width, channels) bytes into what `features` takes."""
+        return as_pictures(torch.from_numpy(pixels).to(self.device))
+
+    def features(self, pictures: Tensor) -> Features:
+        """Run the lower layers on (pictures, channels, height, width) values from 0 to 1."""
         outputs = self._run(self._lower, {NETWORK_INPUT: pictures})
-        return Features({layer: outputs[layer] for layer in self._handed_up}, Size(pixels.shape[2], pixels.shape[1]))
+        size = Size(pictures.shape[3], pictures.shape[2])
+        return Features({layer: outputs[layer] for layer in self._handed_up}, size)
 
     def predict(self, features: Features) -> Predictions:
         """Run the upper layers."""
         outputs = self._run(self._upper, features.maps)
         width, height = features.size
-        no_pictures = torch.empty((0, 0, height, width), device=self._hardware.device)  # only its size is read
-        heads = cast(list[HeadModule], self._network.heads)
-        return Predictions(heads, [outputs[index] for index in self._network.graph.heads], no_pictures, _LONG_TRAINED)
+        no_pictures = torch.empty((0, 0, height, width), device=self.device)  # only its size is read
+        heads = cast(list[HeadModule], self.network.heads)
+        return Predictions(heads, [outputs[index] for index in self.network.graph.heads], no_pictures, _LONG_TRAINED)
 
     def _run(self, indices: Iterable[int], known: dict[int, Tensor]) -> dict[int, Tensor]:
         outputs = dict(known)
         with self._hardware.autocast():
             for index in indices:
-                inputs = [outputs[source] for source in self._network.graph.layers[index].sources]
-                outputs[index] = self._network.blocks[index](*inputs)
+                inputs = [outputs[source] for source in self.network.graph.layers[index].sources]
+                outputs[index] = self.network.blocks[index](*inputs)
         return outputs

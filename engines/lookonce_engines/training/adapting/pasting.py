@@ -19,8 +19,7 @@ from lookonce_engines.datasets.dataset import Sample, Truth, corners_of
 
 _GROUP = 24  # frames in a row, which are taken to share their light and so their background
 _LEAST_GROUP = 5
-_COPIES = 3  # of each frame
-_MOST_PASTED = 10
+_MOST_PASTED = 8
 _LEAST_DIFFERENCE = 25  # of a pixel from the background, in any colour
 _OUTLINE_SHARES = (0.25, 0.9)  # of its box; with less an object has stood still, and with more the light has changed
 _MOST_OVERLAP = 0.15  # with a neighbour, part of which would be cut out too
@@ -41,7 +40,7 @@ class _Cutout(NamedTuple):
 
 
 def pasted_samples(samples: Sequence[Sample], folder: Path, rng: np.random.Generator) -> list[Sample]:
-    """Write copies of the pictures with further objects pasted in, and return them with their labels.
+    """Write a copy of each picture with further objects pasted in, and return them with their labels.
 
     The samples must be in the order of time, and come from `inspect_datasets`. The copies go into `folder`.
     """
@@ -53,7 +52,7 @@ def pasted_samples(samples: Sequence[Sample], folder: Path, rng: np.random.Gener
         cutouts = [cutout for sample, picture in frames for cutout in _cutouts(sample, picture, background)]
         if not cutouts:
             continue
-        for sample, picture in frames * _COPIES:
+        for sample, picture in frames:
             copy = picture.copy()
             truths = list(sample.truths)
             for index in rng.integers(len(cutouts), size=rng.integers(1, _MOST_PASTED + 1)):

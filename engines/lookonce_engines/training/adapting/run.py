@@ -1,11 +1,9 @@
 """Adapts a model to one camera's labelled frames, within a time limit, and resumes if it was interrupted."""
 
-import itertools
 import logging
 import math
 import threading
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from safetensors.torch import save
+from safetensors.torch import load, save
 
 from lookonce_engines import cache
 from lookonce_engines.core.concurrency.signals import on_first_signal
@@ -29,8 +27,9 @@ from lookonce_engines.models.model import Model
 from lookonce_engines.nn.network import Network
 from lookonce_engines.training.adapting import sizes
 from lookonce_engines.training.adapting.adapter import Adapter
+from lookonce_engines.training.adapting.imagining import classes_to_imagine, imagine
 from lookonce_engines.training.adapting.pasting import pasted_samples
-from lookonce_engines.training.adapting.replay import class_chances
+from lookonce_engines.training.adapting.variety import is_varied
 from lookonce_engines.training.feeding.batches import Batches
 from lookonce_engines.training.hardware import training_hardware
 from lookonce_engines.training.recipe import Recipe
@@ -41,24 +40,25 @@ from lookonce_engines.training.validation import candidates_in
 log = logging.getLogger(__name__)
 
 _RECIPE = {
-    "batch": 4,
-    "learning_rate": 0.0015,
+    "batch": 3,
+    "learning_rate": 0.002,
     "decay": 0,
-    "warmup": 0.05,
-    "zoom": 1.25,
+    "warmup": 0.04,
+    "zoom": 1.35,
     "shift": 0.1,
+    "hue": 0.03,
     "colour": 1.3,
-    "mosaic": 0.05,
-    "camera": 0.15,
+    "mosaic": 0.25,
+    "camera": 0.1,
 }
-_STEPS_A_BATCH = 4  # each new picture's features are used about this often
-_STEPS_A_FRAME = 2
+# Where the starting model has this F1, little is left to learn, and changing its backbone would only make it forget.
+_EASY_SCENE_F1 = 0.95
 _CORRECTIONS_SHARE = 0.25
 _MOST_REPEATS = 10
-_FIRST_BATCHES = 8
-_STEPS_A_REPLAY_BATCH = 20  # a longer run needs more imagined examples, or it would learn them by heart
-_MOST_REPLAY_BATCHES = 64
-_REPLAY_SHARE = 0.25  # the most that imagining them may take, of the time that is left
+_IMAGINED_AT_ONCE = 16
+_STEPS_AN_IMAGINED_BATCH = 100  # a longer run needs more imagined pictures, or it would learn them by heart
+_MOST_IMAGINED_BATCHES = 32
+_IMAGINING_SHARE = 0.4  # the most that making them may take, of the time that is left
 _CHECKPOINT_SECONDS = 20
 
 
@@ -86,24 +86,23 @@ def adapt(job: Adaptation, f1_before: float, report: ProgressCallback) -> Model:
     """
     start = job.start
     assert start.graph and start.weights
-    picture_size = Counter(sample.stated_size for sample in job.training.samples).most_common(1)[0][0]
-    assert picture_size
-    choices = [job.size] if job.size else sizes.input_sizes(picture_size, start.info.size, start.info.stride)
-    trained_at = sizes.training_size(choices, job.training)
-    choices = sizes.sizes_to_try(choices, trained_at, job.held_out)
-    graph = replace(start.graph, letterbox=True)
+    choices, trained_at, resize = sizes.input_choices(start.info, job.training, job.held_out, job.size)
+    graph = replace(start.graph, letterbox=resize != "stretch")
     recipe = Recipe.model_validate({"out": job.scratch, "epochs": 1, **_RECIPE})
+    has_variety = is_varied(job.training)  # a backbone would learn a few objects by heart, and pasting would help it to
+    trains_backbone = has_variety and f1_before < _EASY_SCENE_F1
     with training_hardware(job.device, "auto") as hardware, ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        log.info(f"Training at {trained_at} ({hardware.device.type}, {hardware.precision}).")
+        trained = "the heads and the backbone" if trains_backbone else "the heads"
+        log.info(f"Training {trained} at {trained_at} ({hardware.device.type}, {hardware.precision}).")
         torch.manual_seed(recipe.seed)
-        adapter = Adapter(graph, read_weights(start.weights, graph), recipe, hardware)
+        adapter = Adapter(graph, read_weights(start.weights, graph), recipe, hardware, trains_backbone)
         rng = np.random.default_rng(recipe.seed)
-        samples = _training_samples(job, rng)
-        _imagine(adapter, job, rng, report)
+        samples = _training_samples(job, has_variety, rng)
+        _fill_replay(adapter, job, report)
         batches = Batches(samples, graph, recipe, range(recipe.batch))
         _train(adapter, job, batches, Schedule(recipe, trained_at, job.steps), rng, report)
         points: dict[Size, sizes.OperatingPoint] = {}
-        for size in choices:
+        for size in choices if time.monotonic() < job.deadline else [trained_at]:
             report("choosing the input size", len(points) / len(choices))
             points[size] = _score(adapter.average, job, size, pool)
     log.info("F1 by input size: " + ", ".join(f"{100 * point.f1:.1f} at {size}" for size, point in points.items()))
@@ -111,30 +110,38 @@ def adapt(job: Adaptation, f1_before: float, report: ProgressCallback) -> Model:
     weights = job.scratch / "learned.weights"
     weights.write_bytes(weights_file(graph, adapter.average.weights(), 0))
     # The int8 calibration stays the starting model's. One from this camera's frames would clip all else.
-    info = replace(start.info.at_size(chosen.size), resize="fit", conf=chosen.conf)
+    info = replace(start.info.at_size(chosen.size), resize=resize, conf=chosen.conf)
     digest = cache.digest(start.digest, sha256(weights))
     return replace(start, path=Path(weights.name), info=info, weights=weights, digest=digest)
 
 
-def _training_samples(job: Adaptation, rng: np.random.Generator) -> list[Sample]:
-    """Return the frames, copies of them with further objects pasted in, and repeats of the corrections."""
-    most = max(1, job.steps // _STEPS_A_FRAME)  # a run sees no more, and pasting takes time
-    frames = job.training.samples
-    samples = frames + pasted_samples(frames[:: math.ceil(len(frames) / most)], job.scratch, rng)
+def _training_samples(job: Adaptation, pastes: bool, rng: np.random.Generator) -> list[Sample]:
+    """Return the frames, repeats of the corrections and, if it `pastes`, copies with further objects pasted in."""
+    samples = job.training.samples
+    if pastes:
+        gap = math.ceil(len(samples) / job.steps)  # a short run would not see them all, and pasting takes time
+        samples = samples + pasted_samples(samples[::gap], job.scratch, rng)
     repeats = min(_MOST_REPEATS, _CORRECTIONS_SHARE * len(samples) / max(1, len(job.corrections)))
     return samples + job.corrections * round(repeats)
 
 
-def _imagine(adapter: Adapter, job: Adaptation, rng: np.random.Generator, report: ProgressCallback) -> None:
-    """Fill the replay with examples, or with as many as there is time for."""
-    deadline = time.monotonic() + _REPLAY_SHARE * (job.deadline - time.monotonic())
-    batches = min(_MOST_REPLAY_BATCHES, 1 + job.steps // _STEPS_A_REPLAY_BATCH)
-    chances = class_chances(job.training)
-    for number in range(batches):
+def _fill_replay(adapter: Adapter, job: Adaptation, report: ProgressCallback) -> None:
+    """Give the replay its imagined pictures, or as many as there is time for. They are cached for each model."""
+    deadline = time.monotonic() + _IMAGINING_SHARE * (job.deadline - time.monotonic())
+    batches = min(_MOST_IMAGINED_BATCHES, math.ceil(job.steps / _STEPS_AN_IMAGINED_BATCH))
+    names = job.start.info.names
+    for number, classes in enumerate(np.split(classes_to_imagine(names, batches * _IMAGINED_AT_ONCE), batches)):
         report("imagining what the footage does not show", number / batches)
-        adapter.replay.imagine(chances, rng)
-        if time.monotonic() > deadline:
-            break
+        name = cache.digest(job.start.digest, names, number, "imagined")
+        entry = f"{name}.safetensors"
+        stored = cache.kept_set(name)
+        if not stored:
+            if number and time.monotonic() > deadline:
+                break
+            pictures = imagine(adapter.start, classes.tolist(), names, np.random.default_rng(number))
+            stored = {entry: save({"pictures": pictures})}
+            cache.keep_set(name, stored)
+        adapter.replay.pictures += list(load(stored[entry])["pictures"].numpy())
 
 
 def _train(
@@ -147,18 +154,13 @@ def _train(
 ) -> None:
     """Take the job's steps, or fit the whole schedule into fewer if time is short."""
     step, progress = _resume(adapter, job.checkpoint)
-    batch_numbers = itertools.count(step)
-    for _ in range(_FIRST_BATCHES):
-        adapter.remember(batches.make(next(batch_numbers), schedule.size, mosaic=True))
     saved_at = time.monotonic()
     signalled = threading.Event()
     with on_first_signal(signalled.set):
         while progress < 1:
             began = time.monotonic()
             settings = schedule.at(step, progress)
-            if step % _STEPS_A_BATCH == 0:
-                adapter.remember(batches.make(next(batch_numbers), settings.size, settings.mosaic))
-            adapter.adapt(settings.rate, step, rng)
+            adapter.adapt(batches.make(step, settings.size, settings.mosaic), settings.rate, step, rng)
             step += 1
             now = time.monotonic()
             steps_left = min(job.steps - step, (job.deadline - now) / (now - began))

@@ -54,7 +54,7 @@ def augment(
         cells = [(0, 0, x, y), (x, 0, size.width, y), (0, y, x, size.height), (x, y, *size)]
     as_camera = bool(limits.camera) and rng.random() < limits.camera
     boxes = [_paste(sample, canvas, cell, limits, as_camera, rng) for sample, cell in zip(samples, cells, strict=True)]
-    rgb = _recoloured(canvas, limits, rng)
+    rgb = recoloured(canvas, limits, rng)
     return with_camera_faults(rgb, rng) if as_camera else rgb, np.concatenate(boxes)
 
 
@@ -125,7 +125,7 @@ def _random_transform(
     return scale, offset
 
 
-def _recoloured(bgr: Pixels, limits: Augmentation, rng: np.random.Generator) -> Pixels:
+def recoloured(bgr: Pixels, limits: Augmentation, rng: np.random.Generator) -> Pixels:
     """Return the picture in RGB, with its hue, saturation and exposure changed at random."""
     if not limits.hue and limits.colour == 1:
         return cast(Pixels, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
