@@ -21,7 +21,8 @@ def watch_camera(settings: LearnSettings, seconds: float, glimpses: Glimpses, re
     """Add frames of the settings' camera to `glimpses`, for so many seconds or until Ctrl-C."""
     gap = max(LEAST_GAP, seconds / LOOKS)
     # A config's camera may have a model and thresholds of its own, but it is the starting model's view that counts.
-    own_detection = dict.fromkeys(("model", "conf", "iou", "classes", "detect_url"))
+    # Its `blur` is left out too, since nothing can be learned from blurred objects.
+    own_detection = dict.fromkeys(("model", "conf", "iou", "classes", "detect_url", "blur"))
     detected_stream = settings.cameras[0].sub_stream or settings.cameras[0]
     camera = detected_stream.model_copy(update={**own_detection, "rate": 1 / min(gap, CLOSE_GAP)})
     model = {key: getattr(settings, key) for key in ModelSettings.model_fields if key != "size"}
