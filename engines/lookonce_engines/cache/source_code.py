@@ -27,6 +27,6 @@ def _without_docstrings(node: ast.AST) -> ast.AST:
         has_docstring = ast.get_docstring(node, clean=False) is not None
         node.body = node.body[1:] if has_docstring else node.body
     for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):  # which holds no definition
+        if not isinstance(child, ast.expr):  # an expression holds no definition
             _without_docstrings(child)
     return node

@@ -24,7 +24,7 @@ def in_half(model: onnx.ModelProto) -> onnx.ModelProto:
         if name in converted:
             return name
         converted.add(name)
-        if tensor in constants:  # which are only ever wanted in fp16
+        if tensor in constants:  # constants are only ever wanted in fp16
             values = numpy_helper.to_array(constants[tensor]).astype(np.float16)
             graph.initializer.append(numpy_helper.from_array(values, name))
         else:

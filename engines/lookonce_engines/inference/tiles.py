@@ -89,7 +89,7 @@ def merge_parts(parts: Sequence[Rectangle], lists: Sequence[Detections], picture
         kept.append(best)
         is_taken[best] = True
         pieces = [best]
-        for piece in pieces:  # which grows, since an object may span more than two tiles
+        for piece in pieces:  # the list grows, since an object may span more than two tiles
             others = [other for other in matches[piece] if not is_taken[other] and (cut[other] or piece == best)]
             is_taken[others] = True
             pieces += [other for other in others if cut[other]]

@@ -31,7 +31,7 @@ _EDGE_STARTS = np.concatenate((_INNER[:-1], _INNER[:, :-1]), axis=None)
 _EDGE_ENDS = np.concatenate((_INNER[1:], _INNER[:, 1:]), axis=None)
 
 _NOISE_LEVELS = 4  # of grey
-_LEAST_ENERGY = 0.5 * len(_EDGE_STARTS)  # that of steps of about two levels
+_LEAST_ENERGY = 0.5 * len(_EDGE_STARTS)  # the energy of edges that are about two levels of grey high
 _CHANGED_LEVELS = 15
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 _MAX_TRACKING_SECONDS = 7.0
 _LEAST_STILL_SECONDS = 0.8
 _CALM_SECONDS = 1.5  # a change after this long without any counts as new activity
-_LATE_ENTRY_SECONDS = 5.0  # by which a faint object's visit may begin after it has stopped
+_LATE_ENTRY_SECONDS = 5.0  # a faint object's visit may begin this long after it has stopped
 
 # A camera prints its clock near the top or the bottom. A few cells there that keep changing are taken for one.
 _CLOCK_STRIP = 0.15  # of the picture's height

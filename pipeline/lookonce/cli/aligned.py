@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-_ROWS_AT_ONCE = 10_000  # whose columns are aligned; a table of any length then needs little memory
+_ROWS_AT_ONCE = 10_000  # columns are aligned within so many rows, so any table needs little memory
 
 
 def print_aligned(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int | None = None) -> int:

@@ -29,7 +29,7 @@ _SILENT_SECONDS = LEASE_SECONDS + 2  # by then, a worker that is cut off has sto
 _REBALANCE_SECONDS = 30
 _PREVIEW_SECONDS = 1
 _FINISH_SECONDS = 5
-_GATHER_SECONDS = 5  # for which a new worker waits for others that are starting too, so that cameras move once
+_GATHER_SECONDS = 5  # a new worker waits this long for others that are starting, so that cameras move once
 _BUSY_LOAD = 0.8  # below this, only a new worker is a reason to move a camera
 _WORKER_LOST = "its worker is lost"
 _FIRST_GUESS = CameraCost(cores=0.02, rate=5)  # until any camera has been measured

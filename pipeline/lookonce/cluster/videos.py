@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _ANSWER_SECONDS = 5
 _READ_BYTES = 2**18  # in one call
-_MAX_CHANGES = 100_000  # that wait; a comparison with the folders finds any others
+_MAX_CHANGES = 100_000  # the most that may wait; a comparison with the folders finds any others
 
 
 class _WorkerLine:

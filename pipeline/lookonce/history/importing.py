@@ -30,7 +30,7 @@ def _store_events(database: sqlite3.Connection, lines: list[bytes]) -> None:
 def _store_periods(database: sqlite3.Connection, lines: list[bytes]) -> None:
     for period in filter(None, map(parse_period, lines)):
         last_event = database.execute("SELECT 1 FROM events WHERE id = ?", (period.last_event,)).fetchone()
-        if last_event or not period.last_event:  # or else its events have been rotated away
+        if last_event or not period.last_event:  # otherwise the period's events have been rotated away
             store_period(database, period.model_dump())
 
 

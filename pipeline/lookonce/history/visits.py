@@ -20,7 +20,7 @@ class _StoredVisit:
     start: float  # Unix seconds
     end: float
     last_time: float  # of its latest event, on the source's clock
-    zones: set[str]  # that the object is still in
+    zones: set[str]  # the zones that the object is still in
     is_over: bool = False  # it was cut off, so its track's id may come to mean another object
 
 

@@ -29,8 +29,8 @@ _HEAD_START_SECONDS = 0.5  # importing waits this long, to leave the run the CPU
 _COMPARE_SECONDS = 30  # at least, between two comparisons with the folders
 _COMPARE_SHARE = 1 / 200  # of the time, at most
 _LONGEST_COMPARE_SECONDS = 600
-_LAST_SECONDS = 1.0  # for which the end of a run goes on catching up
-_STUCK_SECONDS = 2.0  # after which the end of a run gives up a thread that makes no progress
+_LAST_SECONDS = 1.0  # how long the end of a run goes on importing
+_STUCK_SECONDS = 2.0  # the end of a run abandons a thread that makes no progress for this long
 
 
 class HistoryWriter:
@@ -139,7 +139,7 @@ class HistoryWriter:
     def _catch_up(self, seconds: float) -> None:
         """Spend at most so long on comparing the history with the logs and the folders, if that is due."""
         began = time.monotonic()
-        with self._file.transaction():  # which opens the file, or a new one if it has gone
+        with self._file.transaction():  # this opens the file, or a new one if it has gone
             pass
         if not self.store.version:
             return

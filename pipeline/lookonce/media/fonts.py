@@ -24,7 +24,7 @@ _FOLDERS = (
 )
 _SUFFIXES = (".ttf", ".ttc", ".otf")
 _UNUSUAL_STYLES = ("bold", "italic", "oblique", "mono", "serif", "light", "thin", "condensed")
-_NO_CHARACTER = "\U0010ffff"  # which no font has, so each draws its sign for a missing one
+_NO_CHARACTER = "\U0010ffff"  # no font has this character, so each draws its sign for a missing one
 _PROBE_SIZE = 12
 _TEXT_SHARE = 0.72  # of a label's height
 _BASELINE_SHARE = 0.76

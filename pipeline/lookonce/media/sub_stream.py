@@ -12,7 +12,7 @@ from lookonce.media.holding.gop import HeldPicture
 from lookonce.media.yuv import YuvPicture
 from lookonce_engines.core.geometry import Pixels, Rectangle, Size
 
-_KEPT_SECONDS = 2.0  # by which either stream may arrive later than the other
+_KEPT_SECONDS = 2.0  # either stream may arrive this much later than the other
 _KEPT_DECODED = 8  # pictures of the main stream, at megabytes each
 _NEAR_SECONDS = 0.25  # a picture that is further off shows another moment
 _WAIT_SECONDS = 0.5  # for a picture of the main stream that is still on its way

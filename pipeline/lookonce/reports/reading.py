@@ -23,8 +23,8 @@ _PACKED_ROW = struct.Struct("=qiddqd??")  # as EVENT_ROW
 _VIDEO_NAME = re.compile(r"(?i)demo|(?!\w{2,}:).*\.(mp4|m4v|mov|mkv|avi|webm|mpe?g|m?ts|wmv|flv|h?26[45]|dav)")
 _ROUNDING_SECONDS = 0.002  # of an event's `at`
 _BACKDATED_SECONDS = 2  # an event is seldom dated more than this before the event that precedes it in a log
-_RESTART_SECONDS = 5  # by which a video's clock must go back, to count as starting again
-_SEAM_SECONDS = 5  # by which a recorder's files overlap, or seem to since their names have whole seconds
+_RESTART_SECONDS = 5  # a video's clock must go back this far to count as starting again
+_SEAM_SECONDS = 5  # a recorder's files may overlap this much, or seem to since their names have whole seconds
 
 
 def read_timelines(path: Path, wanted: EventFilter) -> list[Timeline]:

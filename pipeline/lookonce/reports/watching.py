@@ -7,7 +7,7 @@ import numpy as np
 from lookonce.reports.spans import Spans
 from lookonce.reports.timeline import EventRows, PeriodOutline, SeriesKey, has_type
 
-_LEAD_SECONDS = 3  # by which a camera's first frames can be older than its `camera_up`
+_LEAD_SECONDS = 3  # a camera's first frames can be this much older than its `camera_up`
 
 
 def camera_spans(events: EventRows, keys: Sequence[SeriesKey], periods: Sequence[PeriodOutline]) -> Spans:

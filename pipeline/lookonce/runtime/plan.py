@@ -84,7 +84,7 @@ def plan_run(
         model_files = [file for model in opened.values() for file in model.files]
         check_run_outputs(settings, targets.values(), [*(o.path for o in file_origins + camera_origins), *model_files])
         check_alert_classes(settings, [model.info for model in opened.values()])
-    if settings.step:  # which may give any label, so a name that no model has is no error
+    if settings.step:  # a step may give any label, so a name that no model has is no error
         _warn_of_mistyped_classes(settings, opened.values())
     for spec in specs.values():
         camera_classes(spec.settings, settings, opened[models.version_of(spec.settings.model)].info)

@@ -32,8 +32,8 @@ class _Location(NamedTuple):
     """Says where in the settings a mistake is."""
 
     key: str  # empty if it is a whole entry of a list
-    entries: list[str]  # that it lies in, innermost first, as in "zone 2"
-    fields: Mapping[str, FieldInfo]  # that could stand beside the key
+    entries: list[str]  # the list entries that the mistake lies in, innermost first, as in "zone 2"
+    fields: Mapping[str, FieldInfo]  # the settings that could stand beside the key
     is_inside_the_value: bool
 
 

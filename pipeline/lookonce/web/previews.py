@@ -10,7 +10,7 @@ from lookonce.web.view import View
 
 BOUNDARY = "preview"
 _MIN_PAUSE_SECONDS = 0.15
-_REPEAT_SECONDS = 2  # after which an unchanged picture is sent again, so that silence means a dead connection
+_REPEAT_SECONDS = 2  # an unchanged picture is sent again this often, so that silence means a dead connection
 _PAUSE_PER_CPU_SECOND = 20  # so that previews take a twentieth of one core at most
 
 

@@ -81,7 +81,7 @@ def _wrapped(
     `free_batch` is its form for any batch size, if it has one.
     """
     model = wrap_network(free_batch or network.model, found, network.size, network.channels, bool(free_batch))
-    has_one_size = any(network.input_shape[2:]) or found.layout == "yolox"  # whose grid the wrapping has added
+    has_one_size = any(network.input_shape[2:]) or found.layout == "yolox"  # the wrapping adds YOLOX's fixed grid
     is_detr = found.rows is not None  # it is stretched, and so has no padding to save
     if has_one_size and not is_detr and (resizable := with_free_size(model, network.size, _stride(network, found))):
         return resizable, False

@@ -19,7 +19,7 @@ from lookonce_engines.models.foreign.layouts import grid_size, strides_for
 from lookonce_engines.models.foreign.network import with_shapes
 from lookonce_engines.models.onnx_file import copy_for_editing, drop_unused_constants, specialised
 
-_STRIDES = (1, 2, 4, 8, 16, 32, 64)  # that a layer of a YOLO can have
+_STRIDES = (1, 2, 4, 8, 16, 32, 64)  # the strides that a layer of a YOLO can have
 _SHAPE_INPUTS = {"Reshape": 1, "Expand": 1, "Resize": 3}  # which input of each operator is the shape of its output
 _READERS_OF_WEIGHTS = ("Conv", "ConvTranspose", "MatMul", "Gemm")
 _TOLERANCE = 1e-3  # in a table's own units, which are cells or pixels

@@ -64,7 +64,7 @@ class RunState(BaseModel):
     history: list[Validation] = []
     start: Validation | None = None  # the scores of the starting weights, if they know any of the classes
     kept: Validation | None = None  # the scores of best.weights
-    new_classes: tuple[str, ...] = ()  # which the starting weights do not know
+    new_classes: tuple[str, ...] = ()  # the classes that the starting weights do not know
     final_size: str | None = None
     gentle_steps: int = 0  # the first ones, in which the rate is still rising and batch norm keeps its statistics
 

@@ -15,7 +15,7 @@ from lookonce.analytics.pairing import near_pairs
 from lookonce_engines.core.geometry import Floats, iou
 
 _SAME_OBJECT_IOU = 0.4
-_VELOCITY_SECONDS = 0.4  # over which a velocity is averaged
+_VELOCITY_SECONDS = 0.4  # the time over which a velocity is averaged
 _SCORE_HALF_LIFE = 1.0  # seconds
 
 # For how many seconds of misses an object stays blurred.

@@ -23,7 +23,7 @@ _LEAST_SHRINKING = 2  # a picture that the network sees at more than half its si
 _SMALL_LENGTH = 28
 _LONGEST_FOLLOWED = 44  # an object that comes nearer is left to the whole picture from here on
 _LIMBS_AND_SHADOWS = np.array((-0.25, -0.25, 0.25, 0.25), np.float32)  # widens a box, in shares of its length
-_MOST_BLOBS = 16  # that are considered in one frame
+_MOST_BLOBS = 16  # the most moving things that are considered in one frame
 
 # A new object must score at least 1 - _START_DOUBT * (1 - conf), which is above the threshold `conf`.
 _START_DOUBT = 0.7
@@ -35,8 +35,8 @@ _FOUND_ANYWAY_IOU = 0.6
 _LEAST_REACH = 0.25
 _REACH_A_SECOND = 2.0
 _MOST_REACH = 0.75
-_ORDINARY_SECONDS = 5.0  # for which a scene counts as ordinary after a large object has moved
-_LOST_SECONDS = 1.5  # for which an object is looked for after it was first missed
+_ORDINARY_SECONDS = 5.0  # how long a scene counts as ordinary after a large object has moved
+_LOST_SECONDS = 1.5  # how long an object is looked for after it was first missed
 _REST_SECONDS = 2.0  # without motion, after which an object's box is repeated and no longer looked for
 _RECHECK_SECONDS = 10.0  # between looks at such an object
 

@@ -17,7 +17,7 @@ from lookonce_engines.core.errors import RunError
 
 def start_and_block(flags: list[str]) -> None:
     """Run `ray start --block` with these flags. It runs in this process, so that the changes below apply to it."""
-    from ray.scripts.scripts import cli  # which a coordinator need not wait for
+    from ray.scripts.scripts import cli  # slow to import, and a coordinator does without it
 
     cli(["start", "--block", *flags], prog_name="lookonce node", standalone_mode=False)
 

@@ -79,7 +79,7 @@ class _Output:
         self._container = av.open(self, "w", "mp4", container_options=_STREAMED)
         self._encoder: VideoEncoder | None = None
         self._sound: AudioTrack | None = None
-        self._seconds = 0.0  # that it holds
+        self._seconds = 0.0  # the length of the output so far
 
     def write(self, content: bytes) -> None:
         self._written.append(bytes(content))

@@ -26,7 +26,7 @@ class DiskSpace(NamedTuple):
     """Says how large the disk under a root folder is, and how much of it is free."""
 
     path: str
-    roles: tuple[Role, ...]  # whose root folders are on it
+    roles: tuple[Role, ...]  # the roles whose root folders are on this disk
     total: int  # bytes
     free: int
 

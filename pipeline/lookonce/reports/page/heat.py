@@ -26,7 +26,7 @@ _COLOUR_MAP = cv2.COLORMAP_PLASMA
 class SceneHeat:
     """Holds the seconds that objects stood in each cell of one source's picture."""
 
-    latest: WatchedPeriod  # whose picture size and areas are drawn
+    latest: WatchedPeriod  # the period whose picture size and areas are drawn
     is_blurred: bool = False  # in any run over the source
     seconds: Numbers = field(default_factory=lambda: np.zeros(HEAT_GRID.width * HEAT_GRID.height))
 

@@ -136,7 +136,7 @@ class FollowedCameras(ABC):
         model = self._model_named(name)
         if any(word.lower() == "all" and word not in model.names for word in areas.area_classes):
             raise InputError("The model has no class 'all'. For every class, leave the classes empty.")
-        if not self._first_settings.step:  # which may give any label
+        if not self._first_settings.step:  # a step may give any label
             class_numbers(areas.area_classes, model.names, model.tree)
         if self.has_camera(name):
             self._with_areas(self._latest.settings, name, areas).check()  # an alert rule may name a zone

@@ -42,7 +42,7 @@ class OutputThread(Generic[T]):
         self._stage = stage
         self._is_live = is_live
         self._batch = batch
-        self._clock = clock  # by which the stage is timed
+        self._clock = clock  # it times the stage
         self._inbox: Channel[T] = threads.channel(capacity)
         self._capacity = capacity
         self._light: set[int] = set()  # the ids of waiting items that take no room

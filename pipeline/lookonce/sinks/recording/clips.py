@@ -27,7 +27,8 @@ _RATE = 10
 _MAX_SECONDS = 120
 _FRAGMENT_SECONDS = 1e-6  # each frame is a fragment, so that a clip can be played before its event is sent
 _ROUNDING = 0.001  # of timestamps
-_SIGHTINGS = ("enter", "dwell", "cross", "alert")  # at which the object is in the frame, as it may not be at a `leave`
+# At these events the object is in the frame, which it may not be at a `leave`.
+_SIGHTINGS = ("enter", "dwell", "cross", "alert")
 
 
 @dataclass(frozen=True)

@@ -53,8 +53,8 @@ class LiveVideo:
         self._container = open_output(self._target, container_format, fragment_seconds)
         self._writer: Writer | None = new_writer(self._container)
         self._has_failed = False
-        self._unsaved_frames = 0  # that the muxer holds
-        self._unchecked_frames = 0  # that were saved since the file was last seen under its name
+        self._unsaved_frames = 0  # frames that the muxer still holds
+        self._unchecked_frames = 0  # frames that were saved since the file was last seen under its name
         self._checked_at = time.monotonic()
 
     @property

@@ -19,7 +19,7 @@ from lookonce.sources.cameras.stream import CONNECTING, CameraStream, StreamItem
 from lookonce.sources.files.clock import LEAST_GAP
 
 _SILENT_SECONDS = 3.0  # without a frame of the sub-stream, after which the main one is examined instead
-_START_SECONDS = 5.0  # for which each stream waits for the other's first picture
+_START_SECONDS = 5.0  # how long each stream waits for the other's first picture
 
 
 def camera_for(

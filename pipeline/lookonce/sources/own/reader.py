@@ -9,13 +9,13 @@ import numpy as np
 
 from lookonce.runtime.base.channel import Aborted, Channel
 
-_CLOSING_SECONDS = 1.0  # for which closing waits for a read that is under way
+_CLOSING_SECONDS = 1.0  # how long closing waits for a read that is under way
 
 
 class IterableEnd(NamedTuple):
     """Marks the end of an iterable, and comes after its last item."""
 
-    error: BaseException | None = None  # that the iterable raised
+    error: BaseException | None = None  # the error that the iterable raised, if any
 
 
 class IterableReader:
