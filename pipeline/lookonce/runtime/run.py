@@ -24,6 +24,7 @@ from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.chores import Chores
 from lookonce.runtime.disks import Disks
+from lookonce.runtime.grouping import group_size
 from lookonce.runtime.outputs.opening import RunOutputs
 from lookonce.runtime.plan import RunPlan
 from lookonce.runtime.run_cameras import RunCameras
@@ -68,7 +69,7 @@ class Run:
         settings = plan.settings
         self._input = plan.first_input
         engine = plan.detector.engines.load(self._input)
-        self._batch = engine.max_batch
+        self._batch = group_size(plan, engine)
         concurrency = max(engine.concurrency, min(CORES, sum(pool.concurrency for pool in plan.models.pools)))
         self._threads = ThreadGroup()
         self._chores = Chores(self._threads)

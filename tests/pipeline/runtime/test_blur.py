@@ -12,6 +12,7 @@ import pytest
 
 from lookonce import InputError, Pipeline, RunError
 from lookonce.runtime.blur import gate
+from lookonce.runtime.stages.detect import DetectionStages
 from lookonce_engines.backends.engine import Candidates
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from support.blurring import patterned_scene, shows_ground, shows_red, walk
@@ -103,12 +104,14 @@ def test_detections_tracks_and_events_stay_the_same(spotter, walker):
 
 
 def test_weak_and_missed_detections_are_blurred(spotter, walker, monkeypatch, tmp_path):
-    def weaken(number, answer):
-        rows = answer.rows.copy()
-        rows[:, 4] *= 0.1 if number % 4 == 3 else 0
-        return Candidates(rows, 0)
+    real = DetectionStages._infer
 
-    change_answers(monkeypatch, weaken)
+    def infer_weakly(stages, frames):
+        real(stages, frames)
+        for frame in frames:  # by the frame's number, since engines work on several frames side by side
+            frame.candidates[:, 4] *= 0.1 if frame.index % 4 == 3 else 0
+
+    monkeypatch.setattr(DetectionStages, "_infer", infer_weakly)
     results = list(Pipeline(walker, **spotter, blur="red", record=tmp_path / "out.mp4", frames=28))
     assert not any(len(result.detections) for result in results)
     assert_blurred(pictures_in(tmp_path / "out.mp4"))

@@ -74,7 +74,7 @@ class DetectionStages:
 
     def start_preprocess(self, inbox: Channel[Item]) -> Channel[Item]:
         """Start the threads that resize pictures to the network's input."""
-        # An engine that takes batches is on a GPU, and leaves more cores free.
+        # Frames travel in groups when the engine is quick, as on a GPU, and that leaves more cores free.
         cores_per_thread = 3 if self._batch > 1 else 4
         stage = Stage("preprocess", max(1, min(CORES // cores_per_thread, _MAX_PREPROCESS_THREADS)))
 
