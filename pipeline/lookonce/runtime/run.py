@@ -53,11 +53,11 @@ _ADAPTIVE_GROUP = 128  # results that the caller's thread takes at once, since t
 
 
 class IncompleteRun(RunError):
-    """The run went on to its end, but a source was damaged or an output lost something. All of it has been logged."""
+    """Reports that a run reached its end, but a source was damaged or an output lost something. The log has details."""
 
 
 class Run:
-    """One run from its start to its end. `Pipeline` is its public face, and a cluster's worker uses it directly."""
+    """Owns the threads, cameras and outputs of one run. `Pipeline` wraps it, and a cluster's worker uses it as is."""
 
     def __init__(self, plan: RunPlan, source: SettingsSource | None = None) -> None:
         """Load the engine and create the parts of the run that `plan` describes. No thread starts before `start`.
@@ -132,7 +132,7 @@ class Run:
                 self.outputs.window.wait_for_quit(self.plan.stopping)  # or a picture would only flash up
 
     def may_be_last(self, frame: Frame) -> bool:
-        """Say whether the events of its source's end may be the next thing to follow this frame."""
+        """Say whether this frame may be its source's last, so that events of the source's end may still follow it."""
         if self._parts.analysis is None or not frame.origin.is_video:
             return False
         return not isinstance(frame, LiveFrame) or self._scheduling.is_ending(frame.source)
@@ -283,7 +283,7 @@ class Run:
                 self._taken.extend(self._results.take(most, POLL_SECONDS))
                 continue
             if self.plan.is_live and not isinstance(item, Notice):
-                # Only now, so that a slow loop gets fresh frames too.
+                # The next frame is let in only now, so that a slow loop gets fresh frames too.
                 self._scheduling.release(item, self._detector_for(item.source).engines.seconds_a_picture)
             yield item
 

@@ -160,9 +160,11 @@ class Capture:
 
 
 def _with_followers(items: Iterator[Item]) -> Iterator[Item]:
-    """Join each run of held frames into one item, since handing a frame from thread to thread is most of its cost.
+    """Pack consecutive undecoded frames into one item, as the `followers` of the first.
 
-    The items must end with a `SourceEnd`, which sends the last run on its way.
+    Handing such a frame from thread to thread is most of its cost.
+
+    The items must end with a `SourceEnd`, which makes the last of those frames come out.
     """
     run: list[Frame] = []
     for item in items:

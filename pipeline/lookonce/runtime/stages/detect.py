@@ -1,4 +1,4 @@
-"""Preprocessing, inference and NMS: the steps of `PictureDetector`, each in its own threads."""
+"""Runs the steps of `PictureDetector` as stages with their own threads: preprocessing, inference and NMS."""
 
 import itertools
 import threading
@@ -175,7 +175,10 @@ class DetectionStages:
         self._threads.start_stage(stage, run)
 
     def _take_turn(self, items: Sequence[Item]) -> tuple[list[threading.Event], threading.Event]:
-        """Return the events to wait for before working on these items, and the one to set when they have been sent."""
+        """Keep each source's frames in order across the NMS threads.
+
+        Return the `threading.Event`s to wait for before working on these items, and the one to set once they are sent.
+        """
         sent = threading.Event()
         earlier = []
         for source in {item.source for item in items}:
