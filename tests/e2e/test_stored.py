@@ -1,5 +1,6 @@
 """What each release wrote still opens. A release adds a folder to `stored/`, and no file there is ever changed."""
 
+import csv
 import json
 import shutil
 import time
@@ -8,19 +9,24 @@ from types import SimpleNamespace
 import pytest
 
 from lookonce import Detector, Pipeline
+from lookonce.analytics.memory import SceneMemory
 from lookonce.events.delivery import Delivery
 from lookonce.events.log import EventLog
+from lookonce.learning.folder import LearningFolder
 from lookonce.settings.addresses import parse_receiver
 from lookonce.settings.schema import RunSettings, TrainSettings
-from support.command import ROOT, train
+from support.command import ROOT, lookonce_here, train
 from support.labelled import write_voc
 from support.receivers import visits
 from support.videos import assert_scene, scene
 
+RELEASES = sorted(path.name for path in (ROOT / "tests/stored").iterdir())
+since_0_2 = pytest.mark.parametrize("stored", RELEASES[1:], indirect=True)
 
-@pytest.fixture(params=sorted((ROOT / "tests/stored").iterdir()), ids=lambda release: release.name)
+
+@pytest.fixture(params=RELEASES)
 def stored(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "stored")
+    return shutil.copytree(ROOT / "tests/stored" / request.param, tmp_path / "stored")
 
 
 def test_a_model_finds_the_same(stored):
@@ -59,3 +65,31 @@ def test_events_that_waited_are_delivered(stored):
     delivery.finish_by(time.monotonic() + 10)
     delivery.close()
     assert [*map(json.loads, sent)] == EventLog(stored / "events.jsonl").earlier()
+
+
+@since_0_2
+def test_a_history_has_its_events(stored):
+    found = lookonce_here("events", stored / "history.sqlite", json=True).stdout.splitlines()
+    logged = EventLog(stored / "events.jsonl").earlier()
+    assert all(event.items() <= json.loads(line).items() for event, line in zip(logged, found, strict=True))
+
+
+@since_0_2
+@pytest.mark.parametrize("file", ["history.sqlite", "events.jsonl"])
+def test_periods_give_the_watched_time(stored, file):
+    rows = csv.DictReader(lookonce_here("report", stored / file, every="1h", csv="-").stdout.splitlines())
+    (entries,) = (row for row in rows if row["type"] == "enter")
+    assert (entries["count"], round(float(entries["watched_seconds"]))) == ("1", 5)
+
+
+@since_0_2
+def test_learning_knows_its_footage_and_outcome(stored):
+    folder = LearningFolder(stored / "learned")
+    with folder.reserved():
+        assert (list(folder.journal.footage), folder.journal.outcome.comparison.after.counts.hits) == (["data"], 8)
+
+
+@since_0_2
+def test_track_ids_go_on_from_the_memory_of_a_scene(stored):
+    (file,) = stored.glob("scene-*.json")
+    assert SceneMemory.model_validate_json(file.read_bytes()).next_id == 2

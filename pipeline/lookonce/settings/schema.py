@@ -249,7 +249,7 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
         None, "FOLDER", "Where the page keeps frames that are marked as wrong. Default: `corrections`."
     )
     jsonl: UserPath | None = setting(None, "PATH|-", "Write a line of JSON for each frame.")
-    stats: UserPath | None = setting(None, "PATH", "Write the run's figures as JSON.")
+    stats: UserPath | None = setting(None, "PATH|-", "Write the run's figures as JSON.")
     overwrite: bool = setting(False, "", "Replace outputs that exist.")
     frames: int | None = setting(None, "N", "Stop each source after so many results.", ge=1)
     duration: float | None = setting(

@@ -13,6 +13,7 @@ from lookonce.cli.aligned import print_aligned
 from lookonce.cli.console import messages, plural, print_table, results
 from lookonce.cli.flags import JsonFlag, with_settings
 from lookonce.cli.running import run_to_the_end
+from lookonce.cli.several_models import for_another_model, short_names
 from lookonce.cli.summaries import print_cameras, speed_line
 from lookonce.runtime.base.machine import tame_opencv
 from lookonce.settings.schema import RunSettings
@@ -33,7 +34,6 @@ _REMEDIES = {
     "crops": "Small objects set the pace: try --no-look-closer, or with tiles a larger --tile-size.",
     "record": "Encoding sets the pace: keep --jsonl alone, or use smaller video.",
 }
-_OF_THE_FIRST_MODEL = ("cfg", "names", "layout")  # these settings describe its files
 _SEVERAL = "Repeat it, or use commas, to compare several."
 _ROUNDS = 3
 
@@ -88,9 +88,7 @@ def _variants(source: SettingsSource, models: Sequence[str | None], sizes: Seque
     variants = []
     for model, size in itertools.product(models, sizes):
         settings = source._replace(given={**source.given, "model": model, "size": size}).read(RunSettings)
-        variants.append(
-            settings if model == models[0] else settings.model_copy(update=dict.fromkeys(_OF_THE_FIRST_MODEL))
-        )
+        variants.append(settings if model == models[0] else for_another_model(settings, settings.model))
     return variants
 
 
@@ -121,12 +119,11 @@ def _compare(variants: list[RunSettings], rounds: int, data: Path | None, split:
 
 
 def _print_comparison(entries: list[dict[str, Any]], rounds: int) -> None:
-    names = {entry["model"]: Path(entry["model"]).name for entry in entries}
-    has_same_file_name = len(set(names.values())) < len(names)  # as two runs' best.onnx have
+    names = short_names(Path(entry["model"]) for entry in entries)
     headings = ("Model", "Input", "Engine", "Bottleneck", "FPS", "Range", "CPU ms", "Boxes", "AP50", "AP", "F1")
     rows = []
     for entry in entries:
-        cells = [printable(entry["model"] if has_same_file_name else names[entry["model"]]), *_measured_cells(entry)]
+        cells = [printable(names[Path(entry["model"])]), *_measured_cells(entry)]
         rows.append(cells + [""] * (len(headings) - len(cells)))
     print_aligned(headings, rows, text_columns=4)
     if timed := next((entry for entry in entries if "fps" in entry), None):

@@ -8,6 +8,7 @@ import typer
 
 from lookonce.cli.console import messages, plural, print_table, progress_bar, results
 from lookonce.cli.flags import DataFlag, JsonFlag, OverwriteFlag, with_settings
+from lookonce.cli.several_models import for_another_model, short_names
 from lookonce.settings.overwriting import check_outputs
 from lookonce.settings.schema import EvalSettings
 
@@ -20,7 +21,6 @@ _WORST = "worst.jpg"
 _DIFFERENCES = "differences.jpg"
 _AVERAGE_PRECISIONS = {"AP50": "ap50", "AP": "ap", "VOC07": "voc07"}
 _AT_THRESHOLD = {"Precision": "precision", "Recall": "recall", "F1": "f1"}
-_OF_THE_FIRST_MODEL = ("cfg", "names", "layout", "map")  # these settings describe its files
 
 Report = dict[str, Any]
 
@@ -55,7 +55,7 @@ def evaluate(
     dataset = read_dataset(data, split)
     models = [settings]
     if against:
-        models.append(settings.model_copy(update={"model": against.expanduser(), **dict.fromkeys(_OF_THE_FIRST_MODEL)}))
+        models.append(for_another_model(settings, against.expanduser()))
     detectors = [make_detector(model, low_latency=False) for model in models]
     contenders = _detect(models, detectors, dataset)
     scores = [score(contender.pictures, dataset.names) for contender in contenders]
@@ -97,10 +97,10 @@ def _detect(models: list[EvalSettings], detectors: list["PictureDetector"], data
             class_map = read_map(model.map, dataset.names, len(detector.selection.names)) if model.map else None
             findings.append(detect_in(detector, dataset, lambda: bar.advance(task), class_map))
     shared = set.intersection(*(found.classes for found in findings))
-    has_same_file_name = len({model.model.name for model in models}) < len(models)  # as two runs' best.onnx have
+    names = short_names(model.model for model in models)
     contenders = []
     for model, detector, found in zip(models, detectors, findings, strict=True):
-        name = str(model.model) if has_same_file_name else model.model.name
+        name = names[model.model]
         conf = model.conf if "conf" in model.model_fields_set else detector.engines.model.info.conf
         contenders.append(Contender(name, [picture.only(shared) for picture in found.pictures], conf))
     return contenders

@@ -11,6 +11,7 @@ from av.container import InputContainer
 
 from lookonce.history.footage.boxes import HELD_SECONDS, ResultLine, as_detections, results_from
 from lookonce.history.videos.description import Video
+from lookonce.history.videos.listing import SEAM_SECONDS
 from lookonce.history.videos.store import VideoStore
 from lookonce.media.audio import AudioTrack, first_sound_stream
 from lookonce.media.encoder import VideoEncoder
@@ -22,7 +23,6 @@ from lookonce_engines.core.geometry import Size
 
 # The file is sent while it is made, so its header cannot be written last.
 _STREAMED = {"movflags": "frag_keyframe+delay_moov+default_base_moof", "max_interleave_delta": "250000"}
-_SEAM_SECONDS = 1.0  # videos that overlap by less only have inexact times, and no frame in common
 _ROUNDING = 0.001  # of timestamps
 _STAMP_COLOUR = (0, 0, 0)
 
@@ -38,7 +38,7 @@ def export_video(
     try:
         shown_until = since
         for video in videos:
-            begin = shown_until if shown_until - video.start > _SEAM_SECONDS else since
+            begin = shown_until if shown_until - video.start > SEAM_SECONDS else since
             # A video that has been deleted meanwhile, or whose end is damaged, is only one more gap.
             with contextlib.suppress(OSError, av.FFmpegError), contextlib.ExitStack() as stack:
                 container = stack.enter_context(av.open(stack.enter_context(store.open(video.file)), "r", "mp4"))

@@ -9,7 +9,7 @@ from lookonce.events.event import Event
 from lookonce.history.storing import storable
 from lookonce.history.videos.description import Role, StoredFile, Video
 
-_SEAM_SECONDS = 1.0  # the times of two videos that follow each other agree to within this
+SEAM_SECONDS = 1.0  # the times of two videos that follow each other agree to within this
 
 
 class VideoListing:
@@ -25,7 +25,7 @@ class VideoListing:
     def segment_of(self, event: Event) -> Video | None:
         """Return the segment that shows an event, if any."""
         condition = "source = ? AND role = 'record' AND start <= ? ORDER BY start DESC LIMIT 3"
-        near = self._select(condition, storable(event["source"]), event["at"] + _SEAM_SECONDS)
+        near = self._select(condition, storable(event["source"]), event["at"] + SEAM_SECONDS)
         return next((video for video in near if video.shows(event)), None)
 
     def between(self, source: str, role: Role, since: float, until: float = math.inf) -> Iterator[Video]:

@@ -23,6 +23,7 @@ from lookonce.history.footage.boxes import ResultLine, results_from
 from lookonce.history.footage.export import export_video
 from lookonce.history.reader import HistoryReader
 from lookonce.history.videos.description import StoredFile, Video
+from lookonce.history.videos.listing import SEAM_SECONDS
 from lookonce.history.writer import HistoryWriter
 from lookonce.web.api.requests import filter_of, number, reading, span_of
 from lookonce.web.files import url_of
@@ -32,7 +33,6 @@ _LONGEST_TIMELINE = 31 * _DAY
 _LONGEST_DOWNLOAD = _DAY
 _MAX_DOWNLOADS = 2  # at once, since each takes a core
 _STEPS = 240  # of a timeline's activity
-_SEAM_SECONDS = 1.0  # a shorter gap between two videos is only the inexactness of their times
 _BOX_SECONDS = 30  # in one answer
 _NICENESS = 10
 _ACTIVITY_TYPES = ("enter", "cross")
@@ -134,12 +134,12 @@ def _give_way() -> None:
 def _wait_for(video: Video, at: float) -> tuple[float, bool]:
     """Return a sort key: how long after `at` the video begins. A segment that follows at once goes before any clip."""
     is_clip = video.role == "clips"
-    return max(0, video.start - at - (0 if is_clip else _SEAM_SECONDS)), is_clip
+    return max(0, video.start - at - (0 if is_clip else SEAM_SECONDS)), is_clip
 
 
 def _lane(reader: HistoryReader, source: str, wanted: EventFilter) -> dict[str, Any]:
     step = (wanted.until - wanted.since) / _STEPS
-    least_gap = max(_SEAM_SECONDS, step / 10)  # a smaller one would take less than a pixel
+    least_gap = max(SEAM_SECONDS, step / 10)  # a smaller one would take less than a pixel
     return {
         "source": source,
         "recorded": _merged(reader.videos.spans(source, "record", wanted.since, wanted.until), least_gap),

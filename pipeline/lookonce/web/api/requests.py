@@ -11,13 +11,13 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from lookonce.events.event import LATEST_TIME
 from lookonce.history.filters import EventFilter
 from lookonce.history.reader import HistoryReader
 from lookonce.runtime.base.health import reason_for
 from lookonce.web.request_timeout import REQUEST_SECONDS
 from lookonce_engines.core.errors import InputError
 
-_LARGEST_NUMBER = 2**37  # as a time, some 4000 years from now
 _MAX_VALUES = 256  # of one filter
 
 
@@ -27,7 +27,7 @@ def number(request: Request, name: str, default: float | None = None) -> float:
     if not text and default is not None:
         return default
     with contextlib.suppress(ValueError):
-        if 0 <= (value := float(text or "")) < _LARGEST_NUMBER:
+        if 0 <= (value := float(text or "")) < LATEST_TIME:
             return value
     raise HTTPException(400, f"`{name}` should be a number.")
 
