@@ -1,9 +1,11 @@
 """Reads and writes files, with errors that a user can act on."""
 
+import contextlib
 import hashlib
 import io
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from lookonce_engines.core.errors import InputError
@@ -75,13 +77,19 @@ def write_atomically(path: Path, content: bytes, sync: bool = False) -> None:
 
     With `sync`, that also holds after a power cut.
     """
+    with draft_of(path) as draft, draft.open("wb") as file:
+        file.write(content)
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """Give the block a temporary file to write, which takes the place of `path` only if the block succeeds."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

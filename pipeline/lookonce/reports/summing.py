@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import NamedTuple
@@ -61,6 +61,7 @@ class SourceReport:
     watched_seconds: Numbers  # in each interval
     gaps: list[UnwatchedGap]
     areas: list[AreaSeries]
+    wanted_labels: Collection[str]  # if only some classes are counted
 
     def of_type(self, kind: str) -> list[AreaSeries]:
         """Return the areas' series for one type of event."""
@@ -86,7 +87,7 @@ def sum_up(
             f"Give --every {math.ceil(row_seconds / MAX_ROWS)} or more, or choose a part with --since and --until."
         )
     return [
-        _source_report(timeline, keys, start, end, length, ReportClock(timeline.is_dated, zone))
+        _source_report(timeline, keys, start, end, length, ReportClock(timeline.is_dated, zone), wanted.labels)
         for (timeline, start, end), keys in zip(spans, counted, strict=True)
     ]
 
@@ -113,18 +114,25 @@ def _counted_keys(timeline: Timeline, wanted: EventFilter) -> set[SeriesKey]:
             directions["cross", area.name].update(area.directions)
         else:
             directions["enter", area.name].add("")
+    labels_of_zeros = set(wanted.labels) or {""}
     wanted = replace(wanted, labels=())
     return {
         SeriesKey(kind, area, direction, label)
         for (kind, area), ways in directions.items()
         if wanted.allows(timeline.name, kind, "", area)
         for direction in ways
-        for label in labels[kind, area] or {""}
+        for label in labels[kind, area] or labels_of_zeros
     }
 
 
 def _source_report(
-    timeline: Timeline, keys: set[SeriesKey], start: float, end: float, length: float, clock: ReportClock
+    timeline: Timeline,
+    keys: set[SeriesKey],
+    start: float,
+    end: float,
+    length: float,
+    clock: ReportClock,
+    wanted_labels: Collection[str],
 ) -> SourceReport:
     edges = clock.edges(start, end, length)
     limits = edges.clip(start, end)
@@ -134,7 +142,7 @@ def _source_report(
     areas = [_area_series(timeline, key, own_labels, limits) for key, own_labels in labels.items()]
     watched_seconds = np.diff(timeline.watched.seconds_until(limits))
     gaps = list(_gaps(timeline, start, end))
-    return SourceReport(timeline, clock, start, end, length, edges, watched_seconds, gaps, areas)
+    return SourceReport(timeline, clock, start, end, length, edges, watched_seconds, gaps, areas, wanted_labels)
 
 
 def _gaps(timeline: Timeline, start: float, end: float) -> Iterator[UnwatchedGap]:

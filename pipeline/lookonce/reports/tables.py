@@ -112,7 +112,7 @@ def _crossings(report: SourceReport) -> ReportTable:
     if any(area.total.overall["timed"][0] for area in areas):
         columns |= {"With a speed": ("timed", _whole_number), "Median": ("median_kmh", _kmh), "85 %": ("p85_kmh", _kmh)}
     rows = []
-    for series, label in _classes_and_totals(areas):
+    for series, label in _classes_and_totals(report, areas):
         way = ways.get((series.key.area, series.key.direction))
         direction = shown_name(series.key.direction) + (f" ({way})" if way else "")
         rows.append((shown_name(series.key.area), direction, label, *_overall_cells(series, columns)))
@@ -130,7 +130,7 @@ def _zones(report: SourceReport) -> ReportTable:
     }
     rows = [
         (shown_name(series.key.area), label, *_overall_cells(series, columns))
-        for series, label in _classes_and_totals(report.of_type("enter"))
+        for series, label in _classes_and_totals(report, report.of_type("enter"))
     ]
     return ReportTable("Zones", ("Zone", "Class", *columns), rows, text_columns=2)
 
@@ -141,7 +141,7 @@ def _other_events(report: SourceReport) -> ReportTable:
     areas = [area for area in report.areas if area.total.key.type not in told]
     rows = [
         (series.key.type, title_of(series.key._replace(type="cross")), label, _whole_number(series.overall["count"][0]))
-        for series, label in _classes_and_totals(areas)
+        for series, label in _classes_and_totals(report, areas)
     ]
     return ReportTable("Other events", ("Type", "Area", "Class", "Count"), rows, text_columns=3)
 
@@ -162,13 +162,14 @@ def _gaps(report: SourceReport) -> ReportTable:
     return ReportTable(title, ("From", "To", "Why", "Length"), rows, text_columns=3)
 
 
-def _classes_and_totals(areas: Sequence[AreaSeries]) -> Iterator[tuple[Series, str]]:
+def _classes_and_totals(report: SourceReport, areas: Sequence[AreaSeries]) -> Iterator[tuple[Series, str]]:
     """Yield each class's series with its name, and after an area with several classes, their total."""
+    total_name = shown_name(", ".join(report.wanted_labels)) or "all"
     for area in areas:
         present = [one for one in area.by_class if one.overall["count"][0] or any(one.overall.get("most_inside", ()))]
-        yield from ((series, shown_name(series.key.label) or "all") for series in present)
+        yield from ((series, shown_name(series.key.label) or total_name) for series in present)
         if len(present) != 1:
-            yield area.total, "all"
+            yield area.total, total_name
 
 
 def _overall_cells(series: Series, columns: Mapping[str, tuple[str, Callable[[float], str]]]) -> list[str]:

@@ -1,7 +1,9 @@
 """The figures of `lookonce report`, from events that are written by hand."""
 
+import errno
 import gzip
 import json
+import re
 from collections import Counter
 from datetime import datetime
 
@@ -164,3 +166,37 @@ def test_spans_agree_with_counting_second_by_second(pairs, removed):
     kept = set(levels) - {second for pair in removed for second in range(*pair)}
     seconds = Spans.covering(pairs).without(removed).seconds_until(edges)
     assert seconds == pytest.approx([sum(second < edge for second in kept) for edge in edges])
+
+
+@pytest.mark.parametrize(
+    ("flags", "warning"),
+    [
+        ({"label": "cra"}, "No event has the class 'cra'. There are: car."),
+        ({"zone": "kerb"}, "No event has the zone or line 'kerb'. There are: "),
+        ({"source": "gat"}, "No event has the source 'gat'. There are: gate."),
+        ({"label": "Car", "source": "gate"}, ""),
+    ],
+)
+def test_a_name_that_no_event_has_gets_a_warning(stored, flags, warning):
+    messages = lookonce_here("report", stored([crossing(0)]), **flags).stderr
+    assert warning in messages if warning else not messages
+
+
+def test_zeros_name_the_class_that_was_asked_for(stored):
+    file = stored([crossing(1), crossing(9)])
+    assert [(row["label"], row["count"]) for row in report_rows(file, label="bus", every=60)] == [("bus", "0")]
+    assert re.search(r"in +bus +0", lookonce_here("report", file, label="bus").stdout)
+
+
+def test_a_failed_write_keeps_the_earlier_file(tmp_path, monkeypatch):
+    def fill_the_disk(reports, output):
+        output.write("start,end")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("lookonce.cli.commands.report.write_csv", fill_the_disk)
+    log = write_log(tmp_path / "events", [crossing(0)])
+    table = tmp_path / "counts.csv"
+    table.write_text("last week's")
+    assert "counts.csv cannot be written" in lookonce_here("report", log, "--overwrite", csv=table, status=1).stderr
+    assert table.read_text() == "last week's"
+    assert sorted(tmp_path.iterdir()) == [table, log]

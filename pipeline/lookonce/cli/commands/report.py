@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import zoneinfo
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -20,11 +20,13 @@ from lookonce.reports.intervals import DAY
 from lookonce.reports.reading import join_videos, read_timelines
 from lookonce.reports.spreadsheet import has_only_ascii, write_csv
 from lookonce.reports.summing import SourceReport, sum_up
+from lookonce.reports.unknown_names import warn_of_unknown_names
+from lookonce.runtime.base.health import reason_for
 from lookonce.runtime.base.line_file import STANDARD_OUTPUT
 from lookonce.settings.overwriting import check_outputs
 from lookonce.settings.times import parse_seconds
-from lookonce_engines.core.errors import InputError, did_you_mean
-from lookonce_engines.core.files import require_file
+from lookonce_engines.core.errors import InputError, RunError, did_you_mean
+from lookonce_engines.core.files import draft_of, require_file
 
 _SHORTEST_INTERVAL = 0.01
 _LONGEST_INTERVAL = 3660 * DAY
@@ -64,6 +66,7 @@ def report(
     written = _checked_outputs(file, csv, html, picture, overwrite)
 
     timelines = read_timelines(file, wanted)
+    warn_of_unknown_names(file, wanted, timelines)
     reports = sum_up(join_videos(timelines) if join else timelines, wanted, length, time_zone)
     if html:
         from lookonce.reports.page.writing import report_page  # the other forms start sooner without it
@@ -112,11 +115,20 @@ def _checked_outputs(
     return written
 
 
-def _opened(path: Path, encoding: str) -> contextlib.AbstractContextManager[TextIO]:
+@contextlib.contextmanager
+def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
+    """Open an output. A file appears only when it is whole, since a table that is cut short would look complete."""
     if path == STANDARD_OUTPUT:
-        return contextlib.nullcontext(sys.stdout)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.open("w", encoding=encoding, newline="")
+        yield sys.stdout
+        return
+    is_a_stream = path.is_char_device() or path.is_fifo()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        target = contextlib.nullcontext(path) if is_a_stream else draft_of(path.resolve())
+        with target as written, written.open("w", encoding=encoding, newline="") as output:
+            yield output
+    except OSError as error:
+        raise RunError(f"{path} cannot be written: {reason_for(error)}.") from None
 
 
 def _print_tables(reports: Sequence[SourceReport]) -> None:
