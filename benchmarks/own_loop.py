@@ -1,6 +1,6 @@
 """Python programs with their own loop: lookonce beside supervision, and own frames beside the same file.
 
-python benchmarks/own_loop.py [tracking] [frames] [batches] [--model NAME]
+python benchmarks/own_loop.py [tracking] [frames] [rounding] [batches] [--model NAME]
 """
 
 import argparse
@@ -26,6 +26,7 @@ WIDTH, HEIGHT = 1920, 1080
 NAMES = ("person", "car")
 ZONE = np.array([[0.3, 0.2], [0.7, 0.2], [0.8, 0.9], [0.2, 0.9]])
 LINE = np.array([[0.5, 0], [0.5, 1]])
+VIDEOS = (PETS.video, DATA / "videos/highway-540p.mp4")
 
 
 def crowd(objects, frames):
@@ -86,13 +87,13 @@ def with_supervision(draws_everything):
     return work, lambda: (line.in_count + line.out_count, zone.current_count)
 
 
-def milliseconds_a_frame(work, scenes):
-    """Time the work on each scene, over a ground that moves with the objects."""
+def milliseconds_a_frame(work, scenes, ground_moves):
+    """Time the work on each scene, over a ground that moves with the objects or else never changes."""
     ground = texture(0, WIDTH + 2 * len(scenes), HEIGHT)
     image = np.empty((HEIGHT, WIDTH, 3), np.uint8)
     seconds = 0.0
     for index, scene in enumerate(scenes):
-        left = 2 * (len(scenes) - index)
+        left = 2 * (len(scenes) - index) if ground_moves else 0
         image[:] = ground[:, left : left + WIDTH]
         start = time.perf_counter()
         work(image, *scene)
@@ -102,17 +103,19 @@ def milliseconds_a_frame(work, scenes):
 
 def tracking(_model):
     """Time tracking, a zone, a line and drawing on 1080p frames."""
-    for (objects, frames), draws_everything in itertools.product(((10, 150), (500, 75)), (False, True)):
+    cases = ((10, 150, True), (10, 300, False), (500, 75, True))
+    for (objects, frames, ground_moves), draws_everything in itertools.product(cases, (False, True)):
         scenes = crowd(objects, frames)
         times = {with_lookonce: [], with_supervision: []}
         counts = {}
         for _, library in itertools.product(range(ROUNDS), times):
             work, count = library(draws_everything)
-            times[library].append(milliseconds_a_frame(work, scenes))
+            times[library].append(milliseconds_a_frame(work, scenes, ground_moves))
             counts[library] = count()
         ours, theirs = map(statistics.median, times.values())
         print(
-            f"{objects} objects, drawing {'trails and areas too' if draws_everything else 'boxes and labels'}: "
+            f"{objects} objects{'' if ground_moves else ' over one picture'}, "
+            f"drawing {'trails and areas too' if draws_everything else 'boxes and labels'}: "
             f"{ours:.2f} ms a frame, and supervision {theirs:.2f}: {theirs / ours:.1f}x. "
             "Crossings and objects in the zone: {} and {}".format(*counts.values())
         )
@@ -129,9 +132,22 @@ def read_with_opencv(video, limit):
         yield image, index / capture.get(cv2.CAP_PROP_FPS)
 
 
+def counting(source, model, limit):
+    """Return a pipeline that counts with two lines and a zone in a source's first frames."""
+    return lookonce.Pipeline(source, model=model, lines=[LINE, LINE[:, ::-1]], zones=[ZONE], frames=limit)
+
+
+def outcome_of(pipeline):
+    """Run a pipeline, and return its numbers of ids and of events as text."""
+    results = [(result.detections.tracks.tolist(), result.events) for result in pipeline]
+    kinds = Counter(event["type"] for _, events in results for event in events)
+    ids = max(max(tracks, default=0) for tracks, _ in results)
+    return f"{ids} ids, {dict(sorted(kinds.items()))}"
+
+
 def frames(model, limit=200):
     """Compare the speed and the events of a file with those of its frames, from a list and from OpenCV's reader."""
-    for video in (PETS.video, DATA / "videos/highway-540p.mp4"):
+    for video in VIDEOS:
         listed = [(image.copy(), seconds) for image, seconds in read_with_opencv(video, limit)]
         sources = {
             "the file": lambda video=video: video,
@@ -141,17 +157,22 @@ def frames(model, limit=200):
         rates = {name: [] for name in sources}
         outcomes = {}
         for _, name in itertools.product(range(ROUNDS), sources):
-            pipeline = lookonce.Pipeline(
-                sources[name](), model=model, lines=[LINE, LINE[:, ::-1]], zones=[ZONE], frames=limit
-            )
-            results = [(result.detections.tracks.tolist(), result.events) for result in pipeline]
+            pipeline = counting(sources[name](), model, limit)
+            outcomes[name] = outcome_of(pipeline)
             rates[name].append(pipeline.stats["fps"])
-            kinds = Counter(event["type"] for _, events in results for event in events)
-            ids = max(max(tracks, default=0) for tracks, _ in results)
-            outcomes[name] = f"{ids} ids, {dict(sorted(kinds.items()))}"
         for name, outcome in outcomes.items():
             rate = statistics.median(rates[name])
             print(f"{video.name}, {name}: {rate:.0f} FPS, {rate / statistics.median(rates['the file']):.0%}; {outcome}")
+
+
+def rounding(model, limit=200):
+    """Count in a file run's own images, as they are and with a tenth of their pixels one level brighter."""
+    random = np.random.default_rng(0)
+    for video in VIDEOS:
+        own = [(result.image, result.time) for result in counting(video, model, limit)]
+        noisy = [(image + ((random.random((*image.shape[:2], 1)) < 0.1) & (image < 255)), at) for image, at in own]
+        for name, source in (("its own images", own), ("the same with noise", noisy)):
+            print(f"{video.name}, {name}: {outcome_of(counting(source, model, limit))}")
 
 
 def batches(model):
@@ -170,7 +191,7 @@ def batches(model):
         print(f"{name}: {together:.0f} crops a second, and {singly:.0f} singly: {together / singly:.2f}x")
 
 
-TRIALS = {"tracking": tracking, "frames": frames, "batches": batches}
+TRIALS = {"tracking": tracking, "frames": frames, "rounding": rounding, "batches": batches}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

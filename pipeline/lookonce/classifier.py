@@ -1,6 +1,6 @@
 """Classifies pictures, for Python programs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -38,10 +38,10 @@ class Classifier(PictureModel):
     def __call__(self, image: Image) -> Classification: ...  # type: ignore[overload-overlap]  # a str is a sequence too
 
     @overload
-    def __call__(self, image: Sequence[Image]) -> list[Classification]: ...
+    def __call__(self, image: Sequence[Image] | Iterator[Image]) -> list[Classification]: ...
 
     @errors_with_keywords()
-    def __call__(self, image: Image | Sequence[Image]) -> Classification | list[Classification]:
+    def __call__(self, image: Image | Sequence[Image] | Iterator[Image]) -> Classification | list[Classification]:
         """Classify a picture, or each of a list, by its centre. A picture is a file, or a BGR, BGRA or grey array."""
         return self._answer(image, self._prepare)
 

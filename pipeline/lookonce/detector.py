@@ -1,6 +1,6 @@
 """Detects objects in pictures, for Python programs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, overload
@@ -38,10 +38,10 @@ class Detector(PictureModel):
     def __call__(self, image: Image) -> Detections: ...  # type: ignore[overload-overlap]  # a str is a sequence too
 
     @overload
-    def __call__(self, image: Sequence[Image]) -> list[Detections]: ...
+    def __call__(self, image: Sequence[Image] | Iterator[Image]) -> list[Detections]: ...
 
     @errors_with_keywords()
-    def __call__(self, image: Image | Sequence[Image]) -> Detections | list[Detections]:
+    def __call__(self, image: Image | Sequence[Image] | Iterator[Image]) -> Detections | list[Detections]:
         """Return the objects in a picture file, or in an array as OpenCV gives it: uint8 in BGR, BGRA or grey."""
         return self._answer(image, self._prepare)
 

@@ -1,5 +1,6 @@
 """Tracks, counts and draws the detections of a program that has its own loop."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,13 @@ from numpy.typing import NDArray
 
 from lookonce.analytics.analyzer import SourceAnalyzer
 from lookonce.analytics.labels import ClassNumbering, require_detections, warn_of_mistyped_classes
+from lookonce.analytics.placeholder import PlaceholderCheck
 from lookonce.drawing import draw_in_place
 from lookonce.events.event import Event, public_events
 from lookonce.media.arrays import AbsentPicture, ArrayPicture, as_bgr
 from lookonce.media.frames import NO_FILE, Frame, Origin, Overlay
 from lookonce.media.source import Source
+from lookonce.settings.area_keywords import with_full_areas
 from lookonce.settings.own_frames import TrackerSettings
 from lookonce.sources.own.clock import FrameClock
 from lookonce_engines.core.detections import Detections
@@ -21,6 +24,8 @@ from lookonce_engines.core.geometry import AnyPixels, Size
 from lookonce_engines.core.pictures import Picture
 from lookonce_engines.core.tree import Tree
 from lookonce_engines.inference.nms import Selection
+
+log = logging.getLogger(__name__)
 
 _BOUNDLESS = Size(2**20, 2**20)  # stands for the picture's size while that is unknown
 
@@ -41,7 +46,7 @@ class Tracker:
     """
 
     def __init__(self, **settings: Any) -> None:
-        self._settings = TrackerSettings.combine(settings)
+        self._settings = TrackerSettings.combine(with_full_areas(settings))
         name = self._settings.name
         self._source = Source(name)
         self._origin = Origin(name, NO_FILE, Path(), is_video=True)
@@ -53,6 +58,8 @@ class Tracker:
             self._analyzer.measure_speeds_on(self._settings.ground)
         self._size = self._settings.size
         self._overlay = Overlay(_BOUNDLESS, Detections([], tracks=[]), ())
+        self._has_had_boxes = False
+        self._placeholder = PlaceholderCheck()
         self.events: list[Event] = []  # of the last `update` or `finish`
 
     def update(self, detections: Detections, image: AnyPixels | None = None, time: float | None = None) -> Detections:
@@ -65,8 +72,16 @@ class Tracker:
         if self._clock.index < 0:
             self._learn_classes_of(detections)
         found = self._numbering.adopt(detections, self._tree)
+        if len(found) and not self._has_had_boxes:
+            self._has_had_boxes = True
+            if found.boxes.max() <= 1:
+                log.warning(
+                    "The boxes seem to be fractions of the picture. Give them in pixels, or nothing is counted."
+                )
         picture = self._picture_for(image)
         self._clock.advance(time)
+        if image is not None and self._placeholder.is_placeholder(image, self._overlay.detections, self._clock.time):
+            picture = AbsentPicture(picture.size)
         frame = Frame(self._source, self._origin, self._clock.index, picture, self._clock.time)
         frame.detections = found
         self._analyzer.follow(frame)

@@ -25,6 +25,7 @@ def test_a_list_gives_what_a_loop_gives(spotter, tmp_path):
         assert [found.boxes.tolist() for found in together] == [detector(each).boxes.tolist() for each in pictures]
         assert [set(found.labels) for found in together[:4]] == [{"red"}, {"red", "green"}, set(), {"green"}]
         assert (detector([]), len(detector([scene()])), len(detector(np.array([scene()] * 2)))) == ([], 1, 2)
+        assert [len(found) for found in detector(tmp_path.glob("*.png"))] == [len(together[1])]
         with pytest.raises(InputError, match=r"Picture 2 must be uint8 with shape .* not uint8 \(0, 320, 3\)"):
             detector([scene(), scene(), scene()[:0]])
     with pytest.raises(LookonceError, match="Detector has been closed"):

@@ -5,6 +5,7 @@ import pytest
 
 from lookonce import Detections, Detector, InputError, Pipeline, Tracker, annotate
 from lookonce_engines.core.tree import Tree
+from support.scripted_objects import texture
 from support.videos import walking_patch
 
 AREAS = {"lines": ["door=0.5,0,0.5,1"], "zones": ["yard=0.5,0,1,0,1,1,0.5,1"], "fps": 10}
@@ -96,3 +97,58 @@ def test_a_zone_for_a_class_of_a_tree_takes_those_below_it_and_new_labels_stand_
     for _ in range(3):
         paths = tracker.update(found).paths
     assert (paths, tracker.in_zone("all").tolist()) == ([("animal", "dog"), ("drone",)], [True, False])
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("keywords", "name"),
+    [
+        ({"line": (0.5, 0, 0.5, 1)}, "line1"),
+        ({"lines": iter([(0.5, 0, 0.5, 1)])}, "line1"),
+        ({"lines": {"door": (0.5, 0, 0.5, 1)}}, "door"),
+        ({"lines": {"door": {"points": "0.5,0,0.5,1", "classes": "0"}}}, "door"),
+        ({"lines": {"name": "door", "points": np.array([0.5, 0, 0.5, 1])}}, "door"),
+        ({"lines": [{"points": [(0.5, 0), (0.5, 1)]}]}, "line1"),
+    ],
+)
+def test_areas_may_be_given_as_people_write_them(keywords, name):
+    tracker = Tracker(**keywords, masks=[[(0, 0.6), (1, 0.6), (1, 1), (0, 1)]], size=(1000, 1000), fps=10)
+    for x in range(400, 700, 15):
+        tracker.update(Detections([box(x), box(x, y=900)]))
+    assert tracker.line_counts == {name: {"in": 0, "out": 1}}
+
+
+@pytest.mark.quick
+def test_boxes_in_fractions_get_one_warning(caplog):
+    tracker = Tracker(**AREAS, size=(1000, 1000))
+    for boxes in ([], [(0.1, 0.2, 0.3, 1)], [(0.1, 0.2, 0.3, 1)]):
+        tracker.update(Detections(boxes))
+    assert caplog.text.count("Give them in pixels") == 1
+
+
+@pytest.mark.quick
+def test_labels_are_compared_in_either_spelling():
+    found = Detections([box(100), box(300), box(500)], classes=["motorbike", "couch", "Motorbike"])
+    assert found[found.labels == "motorcycle"].labels == ["motorbike"]
+    assert (found.labels != "sofa").tolist() == [True, False, True]
+    assert "motorcycle" in found.labels
+    assert "car" not in found.labels
+
+
+@pytest.mark.quick
+def test_one_image_for_all_frames_does_not_hold_moving_boxes_back(caplog):
+    image = texture(0, 1000, 1000)
+    tracker = Tracker(**AREAS)
+    for x in range(400, 600, 2):
+        found = tracker.update(Detections([box(x)], classes=["car"]), image)
+    assert (found.tracks.tolist(), tracker.line_counts["door"]["out"]) == ([1], 1)
+    assert caplog.text.count("only its size is used") == 1
+
+
+@pytest.mark.quick
+def test_an_unchanging_image_still_keeps_an_object_that_the_detector_misses():
+    image = texture(0, 1000, 1000)
+    tracker = Tracker(**AREAS)
+    for step in range(150):
+        tracker.update(Detections([box(700 + step % 2)] if step < 60 else []), image)
+    assert tracker.zone_counts == {"yard": 1}

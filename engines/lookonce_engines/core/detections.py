@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lookonce_engines.core.conversions import Names, as_boxes, as_classes, as_column, optional_library
 from lookonce_engines.core.geometry import AnyPixels, Floats, Pixels, Rectangle
+from lookonce_engines.core.text.spelling import RESPELLED
 from lookonce_engines.core.tree import Tree
 
 NO_TRACK = -1  # the track id of an object that the tracker has not confirmed
@@ -18,12 +19,19 @@ _HOW_TO_INDEX = 'Index detections by row numbers, a slice, or a mask of one valu
 
 
 class Labels(list[str]):
-    """Lists class names. Comparing it with one name gives a mask, as in `found[found.labels == "person"]`."""
+    """Lists class names. Comparing it with one name gives a mask, as in `found[found.labels == "person"]`.
+
+    That and `in` take COCO's and VOC's spellings of a class for the same, such as motorcycle and motorbike.
+    """
 
     def __eq__(self, other: object) -> Any:
         if isinstance(other, str):
-            return np.array([label == other for label in self], bool)
+            wanted = RESPELLED.get(other, other)
+            return np.array([RESPELLED.get(label, label) == wanted for label in self], bool)
         return super().__eq__(other)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and bool((self == name).any())
 
     def __ne__(self, other: object) -> Any:
         return ~(self == other) if isinstance(other, str) else super().__ne__(other)

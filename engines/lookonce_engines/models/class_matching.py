@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.text.spelling import fold_case
+from lookonce_engines.core.text.spelling import RESPELLED, fold_case
 from lookonce_engines.core.tree import Tree
-from lookonce_engines.models.zoo.class_names import RESPELLED
 
 log = logging.getLogger(__name__)
 

@@ -56,7 +56,10 @@ class Stillness:
                     self._stay(track, box, time)
                 if distance >= _SHUFFLED and _may_have_walked_in(track, names, time) and track.claim_pixel_check(time):
                     suspects.append((track, box))
+            elif time < track.mismatched_until:
+                mismatched.add(track)
             elif self._stays_behind(track, box) or (distance >= _FAR and self._has_hopped(track, box, names)):
+                track.mismatched_until = next_tick(time, _CHECK_SECONDS)
                 mismatched.add(track)
             elif track.has_moved or distance >= _FAR:
                 self._move(track, box, time)

@@ -44,6 +44,7 @@ class Track:
     patch: Floats | None = None  # its pixels, once it has been still for a moment
     patch_box: Box = field(init=False)  # where the patch was taken
     next_pixel_check: float = -math.inf  # its pixels are not compared with the background again before this
+    mismatched_until: float = -math.inf  # till then, a box away from its place is taken to be on another object
     empty_checks: int = 0  # pixel checks in a row at which its place was in plain view and did not show it
     is_unverified: bool = False  # nothing has shown it since a break in the video
 

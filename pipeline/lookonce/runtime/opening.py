@@ -8,14 +8,13 @@ from typing import Any
 
 from lookonce.runtime.plan import plan_run
 from lookonce.runtime.run import Run
+from lookonce.settings.area_keywords import with_full_areas
 from lookonce.settings.own_frames import OwnFrameSettings
 from lookonce.settings.schema import RunSettings
 from lookonce.settings.settings_source import SettingsSource
 from lookonce.sources.own.frames import OwnFrames
 from lookonce.sources.own.sorting import frames_or_names
 from lookonce_engines.core.errors import InputError
-
-_SETTING_OF_FLAG = {"line": "lines", "zone": "zones"}
 
 
 def open_run(
@@ -28,7 +27,7 @@ def open_run(
     if isinstance(sources, RunSettings):
         return _run_of(sources, config if isinstance(config, SettingsSource) else SettingsSource({}), stopping)
     assert not isinstance(config, SettingsSource)
-    keywords = {_SETTING_OF_FLAG.get(key, key): value for key, value in keywords.items() if value is not None}
+    keywords = with_full_areas(keywords)
     if inspect.iscoroutinefunction(keywords.get("step")):
         raise InputError("`step` runs on one of the pipeline's threads, so it must be a plain function and not async.")
     of_frames = {key: keywords.pop(key) for key in OwnFrameSettings.model_fields if key in keywords}

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -72,6 +72,8 @@ class PictureModel:
 
         `prepare` returns a picture's network input, and a function that turns the candidates into the answer.
         """
+        if isinstance(images, Iterator):  # such as `folder.glob("*.jpg")`
+            images = list(images)
         is_a_list = isinstance(images, list | tuple) or (isinstance(images, np.ndarray) and images.ndim == 4)
         if not is_a_list:
             engines = self._engines_for(1)

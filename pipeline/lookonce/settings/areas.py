@@ -35,7 +35,7 @@ def _points(value: Any) -> list[Point]:
     return points
 
 
-def _with_keys(kind: str, given: Any) -> Any:
+def with_keys(kind: str, given: Any) -> Any:
     """Return a setting's zones or lines as a list, with each that is only its points turned into a name and points."""
     is_a_list = isinstance(given, list | tuple | np.ndarray)
     is_only_one = isinstance(given, str) or (is_a_list and len(given) > 0 and _is_coordinate_or_point(given[0]))
@@ -54,13 +54,19 @@ def _named_points(entry: Any, name: str) -> Any:
     """Read `[NAME=]X,Y,X,Y,...`, or such numbers in a list, flat or in pairs. Leave anything else to the schema."""
     numbers = entry
     if isinstance(entry, str):
-        own_name, _, text = entry.rpartition("=")
+        own_name, _, numbers = entry.rpartition("=")
         name = own_name or name
-        numbers = text.replace(",", " ").split()
+    points = in_pairs(numbers)
+    return entry if points is None else {"name": name, "points": points}
+
+
+def in_pairs(numbers: Any) -> Any:
+    """Return `X,Y,X,Y,...`, or such numbers in a list or an array, as a list of pairs. Return None for all else."""
     try:
-        return {"name": name, "points": np.array(numbers, float).reshape(-1, 2).tolist()}
+        listed = numbers.replace(",", " ").split() if isinstance(numbers, str) else numbers
+        return np.array(listed, float).reshape(-1, 2).tolist()
     except (TypeError, ValueError):
-        return entry
+        return None
 
 
 Points = Annotated[tuple[Point, ...], BeforeValidator(_points)]
@@ -129,14 +135,14 @@ def _way_of(x: float, y: float) -> str:
 class Areas(Schema):
     """Holds the zones, lines and masks of one source."""
 
-    zones: Annotated[tuple[Zone, ...], BeforeValidator(partial(_with_keys, "zone"))] = Field(
+    zones: Annotated[tuple[Zone, ...], BeforeValidator(partial(with_keys, "zone"))] = Field(
         default=(),
         max_length=MAX_AREAS,
         title="[NAME=]X,Y,X,Y,...",
         description="Count what enters these corners: fractions of the width and height, from the top left. "
         "Repeat it for more zones.",
     )
-    lines: Annotated[tuple[Line, ...], BeforeValidator(partial(_with_keys, "line"))] = Field(
+    lines: Annotated[tuple[Line, ...], BeforeValidator(partial(with_keys, "line"))] = Field(
         default=(),
         max_length=MAX_AREAS,
         title="[NAME=]X1,Y1,X2,Y2",

@@ -5,6 +5,16 @@ import os
 import unicodedata
 from pathlib import Path
 
+# Darknet spells six of COCO's classes as VOC does. These are COCO's own spellings.
+RESPELLED = {
+    "motorbike": "motorcycle",
+    "aeroplane": "airplane",
+    "sofa": "couch",
+    "pottedplant": "potted plant",
+    "diningtable": "dining table",
+    "tvmonitor": "tv",
+}
+
 
 def normalise_name(name: str) -> str:
     """Return a name with single spaces, and with each accented letter as one character (macOS stores two)."""

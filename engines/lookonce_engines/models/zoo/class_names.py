@@ -1,5 +1,7 @@
 """Lists the classes of the data sets that the published weights were trained on, in their order."""
 
+from lookonce_engines.core.text.spelling import RESPELLED
+
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(word.replace("_", " ") for word in text.split())
@@ -19,15 +21,6 @@ COCO = _names("""
 """)
 IMAGENET = tuple(map(str, range(1000)))  # Darknet has its own order; its list goes in --names
 NINE_K = tuple(map(str, range(9418)))  # their names are downloaded with the tree
-# Darknet spells six of COCO's classes as VOC does. These are COCO's own spellings.
-RESPELLED = {
-    "motorbike": "motorcycle",
-    "aeroplane": "airplane",
-    "sofa": "couch",
-    "pottedplant": "potted plant",
-    "diningtable": "dining table",
-    "tvmonitor": "tv",
-}
 COCO_AS_PUBLISHED = tuple(RESPELLED.get(name, name) for name in COCO)
 # COCO's annotations number its 80 classes from 1 to 90. DETR and RF-DETR keep those ids, and so have these gaps.
 _UNUSED_COCO_IDS = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)

@@ -28,5 +28,5 @@ def _print_summary(settings: RunSettings, stats: dict[str, Any]) -> None:
     print_health(stats["health"], messages)
     if stats.get("counts") or settings.zones or settings.lines:  # counts say more than all frames' boxes added up
         print_counts(stats["counts"], settings, messages)
-    else:
+    elif settings.conf != 1:  # that asks for no boxes, as when a video is only to be blurred
         messages.print(f"Boxes: {', '.join(found[:_CLASSES_SHOWN])}{more}" if found else "Found nothing")
