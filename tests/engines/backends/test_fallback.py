@@ -163,7 +163,7 @@ def test_a_back_end_that_was_named_is_not_replaced(spotter, gpu_engines):
 
 def test_a_mistake_in_the_settings_is_not_blamed_on_the_gpu(spotter, machine, tmp_path, caplog):
     machine()
-    with pytest.raises(InputError, match="--calibrate found no pictures"):
+    with pytest.raises(InputError, match="`calibrate` found no pictures"):
         Detector(spotter["model"], precision="int8", calibrate=tmp_path / "absent")
     assert "TensorRT:" not in caplog.text
 
