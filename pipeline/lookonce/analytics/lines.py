@@ -21,6 +21,7 @@ _ARROW_LENGTH = 0.08  # of the picture's shorter side
 # An arrow's points, along the line and to its right: the foot, the tip, one barb, the tip again, and the other barb.
 _ARROW = np.array(((0, 0), (0, 1), (-0.25, 0.65), (0, 1), (0.25, 0.65)))
 _BEYOND_THE_TIP = np.array([(0, 1.55)])  # where the direction's name stands
+_CLEAR_OF_THE_BARB = 0.35  # a name is drawn above its point, so beside an arrow that points down it moves to the right
 
 
 @dataclass(slots=True)
@@ -76,10 +77,11 @@ class LineCounter(PixelArea):
         along_x, along_y = self._direction
         axes = _ARROW_LENGTH * min(self._size) * np.array(((along_x, along_y), (-along_y, along_x)))
         middle = self.points.mean(axis=0)
+        name_at = middle + _BEYOND_THE_TIP @ axes + (_CLEAR_OF_THE_BARB * max(axes[1, 1], 0), 0)
         return [
             Stroke(self.points, _COLOUR, f"{self.line.name}: {label}"),
             Stroke(middle + _ARROW @ axes, _COLOUR),
-            Stroke(middle + _BEYOND_THE_TIP @ axes, _COLOUR, self.line.directions[0]),
+            Stroke(name_at, _COLOUR, self.line.directions[0]),
         ]
 
     def _follow(self, track: Track, time: float) -> None:

@@ -20,7 +20,7 @@ class PlaceholderCheck:
     """Says whether the image is only a placeholder. Its pixels would tell the tracker that nothing ever moves.
 
     A detector finds the same boxes in the same picture, so boxes that move cannot have come from one that does not
-    change. The check ends for good with the first image that differs, which in a video is the next that it looks at.
+    change. The images are compared twice a second, until one differs from the first.
     """
 
     def __init__(self) -> None:

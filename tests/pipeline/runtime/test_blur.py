@@ -16,6 +16,7 @@ from lookonce.runtime.stages.detect import DetectionStages
 from lookonce_engines.backends.engine import Candidates
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from support.blurring import patterned_scene, shows_ground, shows_red, walk
+from support.command import lookonce_here
 from support.quiet import write_camera_video
 from support.rig import Watch, camera_clip, wait_until
 from support.videos import decoded
@@ -237,3 +238,9 @@ def test_a_copy_and_an_unknown_class_are_refused(spotter, walker, tmp_path):
     for source, settings in ((walker, {"blur": "redd"}), ({**blurred_camera, "blur": "redd"}, {})):
         with pytest.raises(InputError, match="no class 'redd'"):
             Pipeline(source, **spotter, **settings)
+
+
+def test_a_run_that_only_blurs_does_not_say_that_it_found_nothing(spotter, walker, tmp_path):
+    done = lookonce_here("run", walker, **spotter, blur="red", conf=1, record=tmp_path / "plain.mp4")
+    assert "Found nothing" not in done.stderr
+    assert_blurred(pictures_in(tmp_path / "plain.mp4"))

@@ -100,3 +100,12 @@ def test_a_run_from_flags_takes_zones_and_is_offered_a_config(spotter, url, tmp_
     with Served(Pipeline(config=tmp_path / "lookonce.yaml")) as served:
         state = served.api("areas", source=url)
     assert (state["areas"]["zones"], state["saved_in"]) == ([PORCH], "lookonce.yaml")
+
+
+def test_blur_that_is_added_to_a_config_says_that_it_misses_the_videos(spotter, url, tmp_path):
+    config = tmp_path / "run.yaml"
+    settings = {"sources": [url, url.removeprefix("replay:")], "web": 0}
+    config.write_text(json.dumps(settings))
+    with Served(Pipeline(config=config, **spotter)) as served:
+        config.write_text(json.dumps({**settings, "blur": "red"}))
+        assert "`blur` reaches only the cameras" in wait_until(lambda: status_of(served)["config_problem"])

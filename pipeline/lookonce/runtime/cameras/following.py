@@ -170,8 +170,13 @@ class FollowedCameras(ABC):
 
     def _restart_advice(self, settings: RunSettings) -> str | None:
         first = self._first_settings
-        changed = [key for key in _NEED_A_RESTART if getattr(settings, key) != getattr(first, key)]
-        return f"A change to `{min(changed)}` needs a restart." if changed else None
+        changed = {key for key in RunSettings.model_fields if getattr(settings, key) != getattr(first, key)}
+        if of_the_run := changed & _NEED_A_RESTART:
+            return f"A change to `{min(of_the_run)}` needs a restart."
+        has_videos = len(first.cameras) < len(first.sources)
+        if has_videos and (of_sources := changed & CameraOptions.model_fields.keys()):
+            return f"A change to `{min(of_sources)}` reaches only the cameras. The videos need a restart."
+        return None
 
     def _model_named(self, name: str) -> ModelInfo:
         spec = self._latest.specs.get(name)
