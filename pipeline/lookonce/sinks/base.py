@@ -22,6 +22,9 @@ class Sink(ABC, Generic[T]):
         """Say whether the item should be queued for this sink."""
         return True
 
+    def wait_before(self, item: T) -> None:
+        """Wait for whatever another output must do before this item is written. That time does not count as work."""
+
     @abstractmethod
     def write(self, item: T) -> None:
         """Write one item."""
@@ -32,6 +35,9 @@ class Sink(ABC, Generic[T]):
 
     def maintain(self) -> None:
         """Do upkeep, such as reopening a file. It is called at the start and about once a second, items or not."""
+
+    def abandon(self) -> None:
+        """Take note, on another thread, that the run has ended without this sink, which is stuck in a call."""
 
     @abstractmethod
     def close(self) -> None:

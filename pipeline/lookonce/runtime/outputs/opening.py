@@ -16,6 +16,7 @@ from lookonce.runtime.outputs.thread import OutputThread
 from lookonce.runtime.videos import RunVideos
 from lookonce.runtime.view import RunView
 from lookonce.sinks.base import Sink
+from lookonce.sinks.clips import ClipSink
 from lookonce.sinks.events import EventSink, EventTarget
 from lookonce.sinks.jsonl import JsonLines
 from lookonce.sinks.recording.clips import ClipSettings
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from lookonce.events.publisher import EventPublisher
 
 _QUEUED_LIVE_RESULTS = 32
+_QUEUED_CLIP_FRAMES = 64  # they gather while the pre-rolls of several cameras are decoded and encoded
 _QUEUED_FILE_RESULTS = 1  # a queued frame is megabytes, and a file can wait
 
 
@@ -118,17 +120,16 @@ class RunOutputs:
         clips = None
         if settings.clips:
             can_correct = bool(settings.web or settings.corrections)
-            clips = ClipSettings(
-                settings.clips, settings.pre_roll, settings.post_roll, self._videos.observer, can_correct
+            clips = ClipSink(
+                ClipSettings(settings.clips, settings.pre_roll, settings.post_roll, self._videos.observer, can_correct)
             )
-        sink = EventSink(target, clips)
-        if sink.clips_health:
-            self._parts.health.add(sink.clips_health)
-        self._start(sink, "clips" if clips else "events")
+            # It must be fed and joined before the events, which wait for it.
+            self._start(clips, "clips", _QUEUED_CLIP_FRAMES)
+        self._start(EventSink(target, clips), "events")
 
-    def _start(self, sink: Sink[OutputItem], stage_name: str) -> None:
+    def _start(self, sink: Sink[OutputItem], stage_name: str, live_capacity: int = _QUEUED_LIVE_RESULTS) -> None:
         self._parts.health.add(sink.health)
-        capacity = _QUEUED_LIVE_RESULTS if self._is_live else _QUEUED_FILE_RESULTS
+        capacity = live_capacity if self._is_live else _QUEUED_FILE_RESULTS
         self.threads.append(
             OutputThread(sink, self._parts.threads, Stage(stage_name), capacity, self._is_live, self._batch)
         )

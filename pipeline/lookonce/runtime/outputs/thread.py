@@ -44,7 +44,7 @@ class OutputThread(Generic[T]):
         self._batch = batch
         self._clock = clock  # it times the stage
         self._inbox: Channel[T] = threads.channel(capacity)
-        self._capacity = capacity
+        self.capacity = capacity
         self._light: set[int] = set()  # the ids of waiting items that take no room
         self._busy_since: float | None = None
         self._thread = threads.start_thread(stage, self._run)
@@ -60,7 +60,7 @@ class OutputThread(Generic[T]):
         """
         if is_light and len(self._light) < _MAX_LIGHT_ITEMS:
             self._light.add(id(item))
-        is_queued = self._inbox.offer(item, (capacity or self._capacity) + len(self._light))
+        is_queued = self._inbox.offer(item, (capacity or self.capacity) + len(self._light))
         if not is_queued:
             self._light.discard(id(item))
         return is_queued
@@ -82,6 +82,7 @@ class OutputThread(Generic[T]):
                 self.sink.health.fail("it does not respond")
                 for item in self._inbox.abort():
                     self.sink.count_lost(item)
+                self.sink.abandon()
                 return
             self._thread.join(POLL_SECONDS)
 
@@ -100,6 +101,7 @@ class OutputThread(Generic[T]):
             self._attempt(self.sink.close, "its last file")
 
     def _write(self, item: T) -> None:
+        self.sink.wait_before(item)
         if not self._attempt(lambda: self.sink.write(item), item):
             self.sink.count_lost(item)
 

@@ -10,6 +10,7 @@ from lookonce.runtime.blur.gate import BlurGate
 from lookonce.runtime.outputs.thread import OutputThread
 
 _QUEUED_EVENTS = 10_000  # without its frame, an event takes so little memory that there is room for hours of them
+_FRAMES_WITH_EVENTS = 32  # so many more may wait, so that other frames do not cost an event its pictures
 
 
 class Dispatcher:
@@ -75,12 +76,15 @@ class Dispatcher:
         for item in items:
             if isinstance(item, Notice) and not output.offer(item, _QUEUED_EVENTS):
                 output.count_missed(item)
-            elif isinstance(item, LiveFrame) and not output.offer(item, is_light=item.is_held):
-                self._send_only_events(output, item)
+            elif isinstance(item, LiveFrame):
+                self._offer_frame(output, item)
 
     @staticmethod
-    def _send_only_events(output: OutputThread[OutputItem], frame: LiveFrame) -> None:
-        """Queue only a frame's events, for an output that has no room for the frame. Those events get no snapshot."""
+    def _offer_frame(output: OutputThread[OutputItem], frame: LiveFrame) -> None:
+        """Queue a camera's frame, or only its events if the output has no room for the frame."""
+        capacity = output.capacity + _FRAMES_WITH_EVENTS if frame.events else output.capacity
+        if output.offer(frame, capacity, is_light=frame.is_held):
+            return
         bare = Notice(frame.source, frame.events, is_a_break=False, has_lost_its_frame=True)
         if not (frame.events and output.sink.wants(bare) and output.offer(bare, _QUEUED_EVENTS)):
             output.count_missed(frame)

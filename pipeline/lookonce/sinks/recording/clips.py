@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -68,19 +67,16 @@ class ClipRecorder:
         self._settings = settings
         self._health = health
         self._pre_roll: deque[_SmallFrame] = deque()
-        self._next_frame_due = -math.inf
         self._clips: list[_Clip] = []  # the last takes new events, while earlier ones finish their post-roll
         self._last_frame: Frame | None = None
 
     def add(self, frame: Frame) -> Sequence[Event]:
         """Add a frame to the open clips, and return its events with the paths of their snapshot and clip added.
 
-        The paths are left out unless both files are on disk.
+        The paths are left out unless both files are on disk. `next_frame_due` says which frames a clip needs.
         """
         has_events = not all(map(is_internal, frame.events))
         self._last_frame = frame
-        if frame.time < self._next_frame_due and not has_events:
-            return frame.events
         small = self._remember(frame)
         for clip in list(self._clips):
             with self._closing_on_error(clip):
@@ -107,7 +103,6 @@ class ClipRecorder:
         return events
 
     def _remember(self, frame: Frame) -> _SmallFrame:
-        self._next_frame_due = max(self._next_frame_due, frame.time - 0.5 / _RATE) + 1 / _RATE - _ROUNDING
         duration = max(frame.duration, 1 / _RATE)
         bare = Frame(frame.source, frame.origin, frame.index, frame.picture, frame.time, duration)
         small = _SmallFrame(bare, frame.overlay)
@@ -197,6 +192,11 @@ class ClipRecorder:
             clip.video.close()
         except Exception as error:
             self._health.fail(reason_for(error))
+
+
+def next_frame_due(last_due: float, time: float) -> float:
+    """Return the time from which a clip needs another frame, once it has the one at `time`."""
+    return max(last_due, time - 0.5 / _RATE) + 1 / _RATE - _ROUNDING
 
 
 def _shows_something_new(frame: Frame) -> bool:
