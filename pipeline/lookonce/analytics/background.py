@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 import cv2
@@ -21,7 +21,8 @@ HISTORY_SECONDS = _SNAPSHOTS * _SNAPSHOT_SECONDS
 
 # A patch is a grid of samples over a box and a ring around it. The box's edges belong to the inner part, since an
 # object of one plain colour has nothing else to be recognised by.
-_STEPS = np.linspace(-0.27, 1.27, 18, dtype=np.float32)
+_RING = 0.27  # of the box's side
+_STEPS = np.linspace(-_RING, 1 + _RING, 18, dtype=np.float32)
 _PATCH_X = np.tile(_STEPS, len(_STEPS))
 _PATCH_Y = np.repeat(_STEPS, len(_STEPS))
 _IS_INNER = (np.abs(_PATCH_X - 0.5) < 0.6) & (np.abs(_PATCH_Y - 0.5) < 0.6)
@@ -33,16 +34,19 @@ _EDGE_ENDS = np.concatenate((_INNER[1:], _INNER[:, 1:]), axis=None)
 _NOISE_LEVELS = 4  # of grey
 _LEAST_ENERGY = 0.5 * len(_EDGE_STARTS)  # the energy of edges that are about two levels of grey high
 _CHANGED_LEVELS = 15
+UNCHANGED = 0.75  # a place whose likeness is higher holds the very thing that it held before
 
 
 class Background:
     """Keeps small grey snapshots of the last ten seconds, and cuts patches out of them and out of the newest frame.
 
-    A patch is a grid of grey levels over a box and the ring around it.
+    A patch is a grid of grey levels over a box and the ring around it. Each snapshot also has a copy that shows what
+    is behind the tracked objects, since one of them may cover a place for longer than the snapshots reach back.
     """
 
     def __init__(self) -> None:
         self.snapshots: deque[Pixels] = deque(maxlen=_SNAPSHOTS)
+        self._behind: deque[Pixels] = deque(maxlen=_SNAPSHOTS)  # those copies
         self.size: Size | None = None  # of the last picture
         self._picture: Picture | None = None
         self._thumbnail: Pixels | None = None
@@ -59,10 +63,11 @@ class Background:
         if picture is not None:
             self.size = picture.size
 
-    def end_frame(self, time: float) -> None:
-        """Keep a snapshot if one is due, and let go of the picture."""
+    def end_frame(self, time: float, covered: Iterable[Box]) -> None:
+        """Keep a snapshot if one is due, and let go of the picture. Objects have come to the `covered` places."""
         if self._picture is not None and time >= self._snapshot_due:
             self.snapshots.append(self._current_thumbnail())
+            self._behind.append(self._without(covered))
             self._snapshot_due = next_tick(time, _SNAPSHOT_SECONDS)
         self._picture = None
         self._thumbnail = None
@@ -72,29 +77,59 @@ class Background:
         return np.asarray(self._cut([self._current_thumbnail()], boxes)[0])
 
     def familiarity(self, boxes: Sequence[Box]) -> list[float]:
-        """Return the median `likeness` of each box's place to the snapshots, from -1 to 1, or 0 if there are none."""
+        """Return the median `likeness` of each box's place to the snapshots, from -1 to 1, or 0 if there are none.
+
+        If a place was covered, and is now `UNCHANGED` from before that, its likeness to that earlier look counts.
+        """
         if self._picture is None or not self.snapshots or not boxes:
             return [0.0] * len(boxes)
-        patches = self._cut([self._current_thumbnail(), *self.snapshots], boxes)
-        likenesses = np.sort(likeness(patches[1:], patches[0]), axis=0)
-        return list(likenesses[len(likenesses) // 2].tolist())
+        patches = self._cut([self._current_thumbnail(), *self.snapshots, *self._behind], boxes)
+        count = len(self.snapshots)
+        likenesses = likeness(patches[1:], patches[0]).reshape(2, count, -1)
+        lately, behind = np.sort(likenesses, axis=1)[:, count // 2]
+        return list(np.where(behind > UNCHANGED, np.maximum(lately, behind), lately).tolist())
 
     def restore(self, snapshot: Pixels) -> None:
         """Begin with a snapshot that an earlier run took."""
         self.snapshots.extend([snapshot] * _SNAPSHOTS)
+        self._behind.extend([snapshot] * _SNAPSHOTS)
+
+    def clear(self) -> None:
+        """Forget every snapshot."""
+        self.snapshots.clear()
+        self._behind.clear()
 
     def erase(self, box: Box) -> None:
         """Forget how this place looked, so that whatever is seen there next is new."""
         if self.size is None:
             return
-        xs, ys = grid_points([box], self.size, _STEPS, _STEPS)
-        for index in range(len(self.snapshots)):
-            snapshot = self.snapshots[index].copy()  # another thread may be saving it
-            height, width = snapshot.shape
-            top_left = int(xs.min() * width) - 1, int(ys.min() * height) - 1
-            bottom_right = int(xs.max() * width) + 1, int(ys.max() * height) + 1
-            cv2.rectangle(snapshot, top_left, bottom_right, (0,), cv2.FILLED)
-            self.snapshots[index] = snapshot
+        for snapshots in (self.snapshots, self._behind):
+            for index in range(len(snapshots)):
+                snapshot = snapshots[index].copy()  # another thread may be saving it
+                snapshot[self._region_of(box, snapshot)] = 0
+                snapshots[index] = snapshot
+
+    def _without(self, covered: Iterable[Box]) -> Pixels:
+        """Return the current thumbnail with the covered places as they looked before.
+
+        They come from the oldest copy, which is about to be dropped. So the copies keep taking turns, and one that
+        caught an object before it was tracked stays outvoted.
+        """
+        thumbnail = self._current_thumbnail()
+        if not self._behind or self._behind[0].shape != thumbnail.shape:
+            return thumbnail
+        cleared = thumbnail.copy()
+        for box in covered:
+            region = self._region_of(box, thumbnail)
+            cleared[region] = self._behind[0][region]
+        return cleared
+
+    def _region_of(self, box: Box, thumbnail: Pixels) -> tuple[slice, slice]:
+        """Return the rows and the columns of a thumbnail from which this box's patch is cut."""
+        assert self.size
+        height, width = thumbnail.shape
+        left, top, right, bottom = box
+        return _span(top, bottom, height / self.size.height), _span(left, right, width / self.size.width)
 
     def _cut(self, thumbnails: Sequence[Pixels], boxes: Sequence[Box]) -> Floats:
         assert self.size
@@ -109,6 +144,12 @@ class Background:
             # Blurring hides a sensor's noise and a camera's trembling.
             self._thumbnail = cast(Pixels, cv2.blur(resized_grey(self._picture, size), (3, 3)))
         return self._thumbnail
+
+
+def _span(start: float, end: float, scale: float) -> slice:
+    """Return the pixels of a thumbnail that one side of a box covers with its ring, and one more at each end."""
+    ring = _RING * (end - start)
+    return slice(max(0, int((start - ring) * scale) - 1), max(0, int((end + ring) * scale) + 2))
 
 
 def _interpolate(pixels: Pixels, xs: Floats, ys: Floats) -> Pixels:

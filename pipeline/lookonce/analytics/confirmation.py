@@ -10,6 +10,7 @@ from lookonce.analytics.box_motion import distance_moved
 from lookonce.analytics.kinds import is_living, is_same_kind
 from lookonce.analytics.pairing import near_pairs
 from lookonce.analytics.track import Track, box_size, centre, overlap
+from lookonce_engines.core.detections import NO_TRACK
 from lookonce_engines.core.geometry import iou
 
 SURE_SCORE = 0.7  # with one detection this good, a track needs one detection fewer
@@ -56,6 +57,14 @@ def has_enough_evidence(track: Track, names: Sequence[str], background: Backgrou
         is_worth_checking = not is_faint and track.claim_pixel_check(track.last_seen)
         return is_worth_checking and 0 < background.familiarity([track.box])[0] < _LIFELESS
     return True
+
+
+def are_lifeless(tracks: Sequence[Track], names: Sequence[str], background: Background) -> bool:
+    """Say whether all these tracks lack an id, and only box part of the background as a person or an animal."""
+    for track in tracks:
+        if track.id != NO_TRACK or track.has_moved or not is_living(track.class_index, names):
+            return False
+    return all(familiarity >= _LIFELESS for familiarity in background.familiarity([track.box for track in tracks]))
 
 
 def without_duplicates(tracks: Sequence[Track], others: Collection[Track]) -> list[Track]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from lookonce.analytics.background import HISTORY_SECONDS, Background, changed_surroundings, likeness
+from lookonce.analytics.background import HISTORY_SECONDS, UNCHANGED, Background, changed_surroundings, likeness
 from lookonce.analytics.box_motion import distance_moved
 from lookonce.analytics.kinds import is_living
 from lookonce.analytics.track import Box, Track, next_tick, overlap
@@ -21,7 +21,6 @@ _CHECK_SECONDS = 0.5  # between checks of the pixels of still objects
 # Parked cars are over 0.75 like themselves a minute later, in other light. People are under 0.5 like the ground.
 _FAMILIAR = 0.6  # a place whose likeness to the background is higher has nothing new in it
 _FAMILIAR_IF_SETTLED = 0.45  # people who pass in front of a parked car must not make it seem to move
-_UNCHANGED = 0.75  # a place whose likeness is higher holds the very thing that it held before
 _STILL_THERE = 0.6  # the likeness of a still object's place to its own patch
 _PATCH_GAIN = 0.1  # a patch follows the light by this share at each check
 _HIDDEN_SHARE = 0.5  # of the ring around it: with more changed, something has come in front, or the light went out
@@ -149,7 +148,7 @@ class Stillness:
         """
         if track.has_moved or is_living(track.class_index, names):
             return False
-        return self._background.familiarity([box])[0] > _UNCHANGED
+        return self._background.familiarity([box])[0] > UNCHANGED
 
     def _stay(self, track: Track, box: Box, time: float) -> None:
         """Handle a detection of an object that has not moved: take its patch, and later let it settle."""

@@ -13,6 +13,7 @@ from lookonce.analytics.association import Association
 from lookonce.analytics.background import Background
 from lookonce.analytics.confirmation import (
     SURE_SCORE,
+    are_lifeless,
     has_enough_evidence,
     predecessor_of,
     settled_near_start_of,
@@ -51,6 +52,7 @@ class MultiTracker:
         self.alive: dict[int, Track] = {}  # the tracks that have an id
         self.visible: list[Track] = []  # those of them that the last result showed
         self.is_sparse = False  # the last result came long after the one before it
+        self.is_idle = False  # the last result left nothing to decide, unless the picture changes
         self._stillness = Stillness(self.background)
         self._table = TrackTable()
         self._time: float | None = None
@@ -64,13 +66,6 @@ class MultiTracker:
         if self._opening_ends is None or self._time is None:
             return True
         return self._time <= self._opening_ends or self._opening_results_left >= 0
-
-    @property
-    def is_idle(self) -> bool:
-        """Say whether the last result left nothing to decide: every track has settled, and was found in its place."""
-        if self._time is None or self.is_opening:
-            return False
-        return all(track.is_settled and track.last_present >= self._time for track in self._table.tracks)
 
     def update(self, found: Detections, time: float, picture: Picture | None = None) -> Detections:
         """Take the detections of the frame at this time, and return them with their ids.
@@ -94,7 +89,8 @@ class MultiTracker:
         self._stillness.check(self.alive.values(), time)
         if ended := handle_missed(self._table, time, self.background.size):
             self.keep_only(lambda track: track not in ended)
-        self.background.end_frame(time)
+        self.is_idle = self._has_nothing_to_decide(found.names, time)
+        self.background.end_frame(time, (track.box for track in self.alive.values() if track.has_arrived))
         return self._result(seen, owners)
 
     def confirm_before_gap(self, time: float) -> list[Track]:
@@ -134,7 +130,7 @@ class MultiTracker:
     def clear(self) -> None:
         """Forget every object and the background, as if watching began now. Ids go on counting."""
         self.keep_only(lambda _: False)
-        self.background.snapshots.clear()
+        self.background.clear()
         self._opening_ends = None
         self._opening_results_left = _OPENING_RESULTS
 
@@ -254,6 +250,11 @@ class MultiTracker:
             if not is_another and not self._stillness.is_at_rest(other):  # it has set off, unseen at first
                 return other
         return predecessor_of(track, missed, self.alive.values())
+
+    def _has_nothing_to_decide(self, names: Sequence[str], time: float) -> bool:
+        """Say whether every track has settled and was just found in its place, or else is a false detection."""
+        undecided = [track for track in self._table.tracks if not (track.is_settled and track.last_present >= time)]
+        return not self.is_opening and are_lifeless(undecided, names, self.background)
 
     def _give_id(self, track: Track) -> None:
         track.id = self.next_id

@@ -119,6 +119,36 @@ def test_someone_who_is_first_detected_standing_has_moved_unless_they_were_there
     assert [event["moved"] for event in camera.events if event["type"] == "enter"] == [moved]
 
 
+def after_a_long_visit(before, after):
+    """Return a camera on which someone has stood in front of one place for longer than the snapshots reach back."""
+
+    def visitor(x):
+        return Prop(x, 190, PERSON, size=(60, 120), look=2)
+
+    def swaying(seconds):
+        return [visitor(200 + 12 * (round(5 * seconds) % 2))]
+
+    camera = ScriptedCamera()
+    camera.show(12, before)
+    camera.show(2, lambda t: [*before, visitor(60 + 70 * t)])
+    camera.show(14, swaying)
+    camera.show(0.8, lambda t: [*before, visitor(200 - 70 * t)])
+    camera.show(1.4, lambda t: [*after, visitor(144 - 70 * t)])
+    camera.show(8, after)
+    return camera
+
+
+@pytest.mark.parametrize(("label", "score"), [(PERSON, 0.45), (PERSON, 0.9), (CAR, 0.45)])
+def test_what_a_visitor_has_covered_does_not_enter_when_it_is_detected_afterwards(label, score):
+    camera = after_a_long_visit(MISSED, [Prop(200, label=label, score=score)])
+    assert camera.story == [("enter", 1), ("leave", 1)]
+
+
+def test_someone_who_came_behind_a_visitor_enters():
+    camera = after_a_long_visit([], [Prop(200, label=PERSON)])
+    assert [track for kind, track in camera.story if kind == "enter"] == [1, 2]
+
+
 def test_a_car_that_another_uncovers_does_not_enter():
     def van(x):
         return Prop(x, 160, TRUCK, size=(60, 50), look=2)
