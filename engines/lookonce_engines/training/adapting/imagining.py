@@ -5,6 +5,7 @@ have the means and variances that batch norm recorded from real pictures. This i
 2020). The pictures are moved about at every step, so the object must really be there and no fragile pattern will do.
 """
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -45,8 +46,13 @@ def classes_to_imagine(names: Sequence[str], count: int) -> NDArray[np.intp]:
     return np.resize(classes, count)
 
 
-def imagine(start: SplitNetwork, classes: Sequence[int], names: Sequence[str], rng: np.random.Generator) -> Tensor:
-    """Return (n, side, side, 3) bytes: an RGB picture for each of the `classes`, with such an object in its middle."""
+def imagine(
+    start: SplitNetwork, classes: Sequence[int], names: Sequence[str], rng: np.random.Generator, deadline: float
+) -> Tensor:
+    """Return (n, side, side, 3) bytes: an RGB picture for each of the `classes`, with such an object in its middle.
+
+    At the `deadline`, by `time.monotonic`, they are returned as they are by then.
+    """
     graph = start.network.graph
     side = graph.stride * max(1, min(_SIDE, *graph.size) // graph.stride)
     count = len(classes)
@@ -56,6 +62,8 @@ def imagine(start: SplitNetwork, classes: Sequence[int], names: Sequence[str], r
     layers = [_tensor(rng.normal(0, 0.05, shape), start).requires_grad_() for shape in shapes]
     optimizer = torch.optim.Adam(layers, betas=(0.8, 0.95))
     for step in range(_STEPS):
+        if time.monotonic() > deadline:
+            break
         pictures, corners = _moved(_rendered(layers), object_sides, rng)
         if graph.channels == 1:
             pictures = pictures.mean(dim=1, keepdim=True)

@@ -89,8 +89,11 @@ def adapt(job: Adaptation, f1_before: float, report: ProgressCallback) -> Model:
     choices, trained_at, resize = sizes.input_choices(start.info, job.training, job.held_out, job.size)
     graph = replace(start.graph, letterbox=resize != "stretch")
     recipe = Recipe.model_validate({"out": job.scratch, "epochs": 1, **_RECIPE})
-    has_variety = is_varied(job.training)  # a backbone would learn a few objects by heart, and pasting would help it to
+    # With few views of objects, pasting them or training the backbone would only teach those few by heart.
+    has_variety = is_varied(job.training)
     trains_backbone = has_variety and f1_before < _EASY_SCENE_F1
+    if trains_backbone:  # `f1_before` may change with the precision, and the two kinds of checkpoint differ
+        job = replace(job, checkpoint=job.checkpoint.with_stem(f"{job.checkpoint.stem}-backbone"))
     with training_hardware(job.device, "auto") as hardware, ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
         trained = "the heads and the backbone" if trains_backbone else "the heads"
         log.info(f"Training {trained} at {trained_at} ({hardware.device.type}, {hardware.precision}).")
@@ -134,14 +137,14 @@ def _fill_replay(adapter: Adapter, job: Adaptation, report: ProgressCallback) ->
         report("imagining what the footage does not show", number / batches)
         name = cache.digest(job.start.digest, names, number, "imagined")
         entry = f"{name}.safetensors"
-        stored = cache.kept_set(name)
-        if not stored:
-            if number and time.monotonic() > deadline:
-                break
-            pictures = imagine(adapter.start, classes.tolist(), names, np.random.default_rng(number))
-            stored = {entry: save({"pictures": pictures})}
-            cache.keep_set(name, stored)
-        adapter.replay.pictures += list(load(stored[entry])["pictures"].numpy())
+        if stored := cache.kept_set(name):
+            adapter.replay.pictures += list(load(stored[entry])["pictures"].numpy())
+            continue
+        pictures = imagine(adapter.start, classes.tolist(), names, np.random.default_rng(number), deadline)
+        adapter.replay.pictures += list(pictures.numpy())
+        if time.monotonic() > deadline:  # these are unfinished, and must not stand in for better ones later
+            return
+        cache.keep_set(name, {entry: save({"pictures": pictures})})
 
 
 def _train(

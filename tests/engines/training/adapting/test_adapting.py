@@ -71,7 +71,7 @@ def test_the_starting_model_finds_the_objects_that_it_imagines(start, monkeypatc
     monkeypatch.setattr("lookonce_engines.training.adapting.imagining._STEPS", 30)
     torch.manual_seed(0)
     classes = [BUILTIN.info.names.index(name) for name in ("person", "car")]
-    pictures = imagine(start, classes, BUILTIN.info.names, np.random.default_rng(0)).numpy()
+    pictures = imagine(start, classes, BUILTIN.info.names, np.random.default_rng(0), math.inf).numpy()
     rows = start.predict(start.features(start.as_input(pictures))).rows.sigmoid()
     scores, found = (rows[..., 4:5] * rows[..., 5:]).amax(dim=1).max(dim=1)
     assert found.tolist() == classes and scores.min() > 0.2
