@@ -127,7 +127,7 @@ def shop(arguments):
 
 
 def campus(arguments):
-    """Teach on a second and a half of people seen from the side. No setting was chosen on this scene."""
+    """Teach on a second and a half of people seen from the side. The teacher boxes more than the truth does."""
     Taught("campus", CAMPUS.video, 36, arguments).print_gain(CAMPUS, 36, wanted="no loss")
 
 
