@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lookonce_engines.core.geometry import Size
@@ -24,6 +25,9 @@ _DEVIATIONS = 4.5  # of the usual excess, that count as a sign
 _OVER_THE_USUAL_PEAK = 1.25  # a clock in the picture makes a peak each second
 _LEAST_EXCESS = 12  # bytes; without noise, sizes still vary by a few with the numbers in their headers
 _MAD_TO_DEVIATION = 1.4826  # for a normal distribution
+_MEDIAN_VARIANCE = 1.5  # over that of a mean, likewise
+_NEIGHBOURS = 3  # places on each side, over which the usual sizes may be smoothed
+_SMOOTH_DEVIATIONS = 3  # a place whose sizes differ from its neighbours' by more is not smoothed
 
 # A person 40 pixels tall adds only about this many bytes by appearing, and a third of it to each frame by walking. In
 # pictures larger than 1080p, the person is taken to be larger too.
@@ -75,17 +79,16 @@ class PacketSizes:
             return
         longest = max(map(len, self._groups))
         table = np.array([[*group] + [group[-1]] * (longest - len(group)) for group in self._groups], np.float64)
-        usual = np.median(table, axis=0)
         # Each group is compared with the one before. Against a median that includes itself, it would seem too regular.
         excess = np.diff(table, axis=0)
         totals = np.cumsum(excess, axis=1)
         totals[:, _RUN:] -= totals[:, :-_RUN].copy()
         # Such a difference holds the noise of two groups. An excess over the median holds little more than that of one.
-        shrinking = math.sqrt((1 + 1.5 / len(table)) / 2)
-        self._usual = usual.tolist()
+        shrinking = math.sqrt((1 + _MEDIAN_VARIANCE / len(table)) / 2)
         self._run_limit = _limit(totals, shrinking) + _LEAST_EXCESS
         pixels = picture.width * picture.height
-        deviation = _deviation(excess, shrinking)
+        usual, deviation = _usual_sizes(table, _deviation(excess, math.sqrt(1 / 2)))
+        self._usual = usual.tolist()
         person = _PERSON_BYTES * max(1, math.sqrt(pixels / _FULL_HD_PIXELS))
         unusual = max(_DOUBT_DEVIATIONS * deviation, _LEAST_EXCESS)
         self._doubt_limit = min(unusual, person - _PERSON_DEVIATIONS * deviation)
@@ -130,6 +133,23 @@ class KeyframeSizes:
         if len(steps) <= _LEAST_GROUPS:
             return False
         return steps[-1] <= _KEYFRAME_STEPS * statistics.median_low(steps[:-1]) + _LEAST_EXCESS
+
+
+def _usual_sizes(table: NDArray[np.float64], noise: float) -> tuple[NDArray[np.float64], float]:
+    """Return the usual size at each place of the groups in these rows, and a new packet's standard deviation from it.
+
+    `noise` is that of one packet. The median of a few groups has much noise of its own, which makes more packets
+    doubtful. So neighbouring places are pooled, unless they truly differ, as they do with B-frames.
+    """
+    medians = np.median(table, axis=0)
+    error = noise * math.sqrt(_MEDIAN_VARIANCE / len(table))
+    windows = sliding_window_view(np.pad(medians, _NEIGHBOURS, mode="edge"), 2 * _NEIGHBOURS + 1)
+    smooth = np.sort(windows, axis=1)[:, _NEIGHBOURS]
+    if _deviation(medians - smooth, 1) > error:
+        return medians, math.hypot(noise, error)
+    stands_out = np.abs(medians - smooth) > _SMOOTH_DEVIATIONS * error  # as where a printed clock ticks
+    pooled_error = error * math.sqrt(_MEDIAN_VARIANCE / windows.shape[1])
+    return np.where(stands_out, medians, smooth), math.hypot(noise, pooled_error)
 
 
 def _deviation(excess: NDArray[np.float64], shrinking: float) -> float:

@@ -80,6 +80,21 @@ def test_noise_that_could_hide_a_small_person_and_a_constant_bit_rate_tell_nothi
     assert not learnt(groups(usual, noise)).are_telling
 
 
+@pytest.mark.parametrize(
+    ("usual", "most_doubted"),
+    [(USUAL, 0.115), (USUAL + 300 * (np.arange(49) % 3 == 0), 0.18), (USUAL + 400 * (np.arange(49) == 24), 0.115)],
+    ids=["even", "with B-frames", "with a clock"],
+)
+def test_few_groups_are_enough_to_learn_even_sizes_and_uneven_ones_are_not_smoothed_away(usual, most_doubted):
+    doubted = []
+    for seed in range(30):
+        source = groups(usual, seed=seed)
+        known = learnt(source, 3)
+        doubted.append([verdict != "usual" for verdict in verdicts(known, next(source))])
+    assert np.mean(doubted) < most_doubted
+    assert np.mean(doubted, axis=0).max() < 0.5
+
+
 def test_sizes_that_have_dropped_hide_no_rise():
     sizes = USUAL - 300
     sizes[30] += 200
