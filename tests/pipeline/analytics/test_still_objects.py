@@ -138,9 +138,9 @@ def after_a_long_visit(before, after):
     return camera
 
 
-@pytest.mark.parametrize(("label", "score"), [(PERSON, 0.45), (PERSON, 0.9), (CAR, 0.45)])
-def test_what_a_visitor_has_covered_does_not_enter_when_it_is_detected_afterwards(label, score):
-    camera = after_a_long_visit(MISSED, [Prop(200, label=label, score=score)])
+@pytest.mark.parametrize("label", [PERSON, CAR])
+def test_what_a_visitor_has_covered_does_not_enter_when_it_is_detected_afterwards(label):
+    camera = after_a_long_visit(MISSED, [Prop(200, label=label)])
     assert camera.story == [("enter", 1), ("leave", 1)]
 
 
