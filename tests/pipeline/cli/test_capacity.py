@@ -49,8 +49,8 @@ def test_the_simulated_cameras_play_their_video_over_rtsp_in_a_loop(tmp_path, st
     video = write_camera_video(tmp_path / "v.mp4", [np.roll(scene(), 8 * n, axis=1) for n in range(13)], structure)
     expected = [frame.to_ndarray()[:240] for frame in decoded(video)]
     with rtsp_server.serving([video]) as address_of:
-        address = address_of(video, 1.1)
-        root, secret, *path = address.rsplit("/", 3)
+        address = address_of(video, 1.1, 0.05)
+        root, secret, *path = address.rsplit("/", 4)
         with Reader(address) as camera, Reader("/".join([root, secret[::-1], *path])) as stranger:
             camera.wait_for_frames(7)
             stranger.wait_until_down()

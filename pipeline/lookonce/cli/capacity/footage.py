@@ -1,11 +1,11 @@
 """Gets the footage that simulated cameras replay: a given video, or a few seconds of a real camera."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
 
+from lookonce.cli.capacity.rtsp_server import AddressOf
 from lookonce.pipeline import Pipeline
 from lookonce.settings.areas import Areas
 from lookonce.settings.camera import CameraSettings
@@ -18,6 +18,7 @@ from lookonce_engines.core.errors import InputError
 _SAMPLE_SECONDS = 10
 _SLOWEST_START_SECONDS = 60
 _USUAL_FRAME_RATE = 25  # for a video that states none
+_GOLDEN_RATIO = 1.618034  # the fractions of its multiples are evenly spread, however many are taken
 # These settings of a camera change what it costs.
 _KEPT_SETTINGS = {"model", "rate", "conf", "iou", "classes", "look_closer", "blur", *Areas.model_fields}
 
@@ -30,13 +31,15 @@ class Footage(NamedTuple):
     rate: float  # results a second that such a camera should get
     camera_settings: dict[str, Any]
 
-    def camera(self, number: int, count: int, address_of: Callable[[Path, float], str]) -> CameraSettings:
-        """Return the settings of simulated camera `number` of `count`. `address_of` takes a video and a start time.
+    def camera(self, number: int, count: int, address_of: AddressOf, spread: float = 0) -> CameraSettings:
+        """Return the settings of simulated camera `number` of `count`.
 
-        Each starts at another place, so that together they show the whole video, and are not all busy at once.
+        Each starts at another place, so that together they show the whole video, and are not all busy at once. Their
+        beginnings are spread over `spread` seconds, since real cameras do not send their keyframes at the same moment.
         """
         start = self.seconds * number / count
-        addresses = {key: address_of(video, start) for key, video in self.videos.items()}
+        delay = spread * (number * _GOLDEN_RATIO % 1)
+        addresses = {key: address_of(video, start, delay) for key, video in self.videos.items()}
         own = {"name": str(number), "start": start, "transport": "tcp"}
         return CameraSettings.model_validate(addresses | own | self.camera_settings)
 

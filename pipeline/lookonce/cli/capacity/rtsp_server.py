@@ -15,9 +15,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import av
 from av.bitstream import BitStreamFilterContext
@@ -40,6 +40,13 @@ _PAYLOAD_TYPE = 96
 _MARKER = 0x80  # on a frame's last packet
 
 
+class AddressOf(Protocol):
+    """Gives the addresses of simulated cameras."""
+
+    def __call__(self, video: Path, start: float, delay: float = 0) -> str:
+        """Return the address at which a video plays from `start` seconds in, beginning `delay` after the request."""
+
+
 def can_be_served(path: Path) -> bool:
     """Say whether a video is H.264 or H.265 with timestamps, as an RTSP camera's is."""
     with open_video(Origin(str(path), path, path, is_video=True)) as container:
@@ -50,15 +57,19 @@ def can_be_served(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def serving(videos: Sequence[Path]) -> Iterator[Callable[[Path, float], str]]:
-    """Start the server. Yield a function that gives the address at which a video plays from so many seconds in."""
+def serving(videos: Sequence[Path]) -> Iterator[AddressOf]:
+    """Start the server, and yield a function that gives the addresses at which the videos play."""
     command = [sys.executable, "-m", __name__, *(str(video.absolute()) for video in videos)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as server:
         assert server.stdout
         root = server.stdout.readline().decode().strip()
         if not root:
             raise RunError("The RTSP server for the simulated cameras did not start.")
-        yield lambda video, start: f"{root}/{videos.index(video)}/{round(start * 1000)}"
+
+        def address_of(video: Path, start: float, delay: float = 0) -> str:
+            return f"{root}/{videos.index(video)}/{round(start * 1000)}/{round(delay * 1000)}"
+
+        yield address_of
 
 
 class _SentFrame(NamedTuple):
@@ -186,7 +197,7 @@ class _Session(socketserver.StreamRequestHandler):
                 number = [line for line in lines if line.startswith(b"CSeq:")][-1]
                 if not url.startswith(f"{self.server.root}/"):
                     return
-                video, milliseconds = map(int, url.removeprefix(self.server.root).strip("/").split("/"))
+                video, start_ms, delay_ms = map(int, url.removeprefix(self.server.root).strip("/").split("/"))
                 loop = self.server.loops[video]
                 body = loop.description if method == "DESCRIBE" else b""
                 self.wfile.write(
@@ -194,7 +205,8 @@ class _Session(socketserver.StreamRequestHandler):
                     b"Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"
                     b"Content-Length: %d\r\n\r\n%s" % (number, len(body), body)
                 )
-            self._play(loop, loop.keyframe_before(milliseconds / 1000))
+            time.sleep(delay_ms / 1000)
+            self._play(loop, loop.keyframe_before(start_ms / 1000))
 
     def _play(self, loop: _Loop, first: int) -> None:
         zero_at = time.monotonic() - loop.due(first)

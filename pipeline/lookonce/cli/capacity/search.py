@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lookonce.cli.capacity.footage import Footage, footage_of
-from lookonce.cli.capacity.rtsp_server import can_be_served, serving
+from lookonce.cli.capacity.rtsp_server import AddressOf, can_be_served, serving
 from lookonce.cli.capacity.trial import CapacityTrial, run_trial
 from lookonce.events.receivers import RECEIVER_KEYS
 from lookonce.runtime.cameras.reader import copies_packets
@@ -61,11 +61,15 @@ def find_capacity(settings: RunSettings, on_trial: Callable[[int], object]) -> C
 
 
 @contextmanager
-def playing(footage: Sequence[Footage]) -> Iterator[Callable[[Path, float], str]]:
+def playing(footage: Sequence[Footage]) -> Iterator[AddressOf]:
     """Yield a function that gives a camera's address for a video and a start: RTSP if it can be, or else a replay."""
     served = [video for each in footage for video in each.videos.values() if can_be_served(video)]
     with serving(served) as rtsp_address:
-        yield lambda video, start: rtsp_address(video, start) if video in served else f"replay:{video}"
+
+        def address_of(video: Path, start: float, delay: float = 0) -> str:
+            return rtsp_address(video, start, delay) if video in served else f"replay:{video}"
+
+        yield address_of
 
 
 def largest_passing(passes: Callable[[int], bool], limit: int) -> int:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookonce.cli.capacity.footage import Footage
+from lookonce.cli.capacity.rtsp_server import AddressOf
 from lookonce.pipeline import Pipeline
 from lookonce.runtime.run import IncompleteRun
 from lookonce.settings.schema import RunSettings
@@ -21,6 +22,7 @@ _WARM_UP_SECONDS = 2
 # machine, they take turns at it, so the warm-up goes on for as long as frames are skipped.
 _LEARNING_SECONDS = 8
 _MAX_FURTHER_WARM_UPS = 8
+_SPREAD_SECONDS = 2  # a usual keyframe interval; keyframes are much of a quiet camera's work
 _TRIAL_SECONDS = 8
 _MIN_RESULTS = 2  # of the slowest camera, for which a trial is made longer
 _MIN_SHARE_OF_RATE = 0.95
@@ -85,11 +87,12 @@ def run_trial(
     footage: Sequence[Footage],
     count: int,
     folder: Path,
-    address_of: Callable[[Path, float], str],
+    address_of: AddressOf,
 ) -> CapacityTrial:
     """Watch `count` cameras that play the `footage` in turn, with any recordings and clips in `folder`."""
     videos = [footage[number % len(footage)] for number in range(count)]
-    cameras = tuple(video.camera(number, count, address_of) for number, video in enumerate(videos))
+    spread = _SPREAD_SECONDS if settings.adaptive else 0
+    cameras = tuple(video.camera(number, count, address_of, spread) for number, video in enumerate(videos))
     folders = {key: folder for key in ("record", "clips") if getattr(settings, key)}
     rates = [video.rate for video in videos]
     seconds = max(settings.duration or _TRIAL_SECONDS, _MIN_RESULTS / min(rates))
