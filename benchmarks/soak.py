@@ -233,7 +233,8 @@ def audit(faults, watched):
         return sum(part["lost"].get(what, 0) for part in stats["health"] if prefix in part["name"])
 
     def lines(name):
-        return [json.loads(line) for path in folder.glob(f"state/{name}*") for line in path.read_text().splitlines()]
+        logs = [path for path in folder.glob(f"state/{name}*") if path.suffix != ".periods"]
+        return [json.loads(line) for path in logs for line in path.read_text().splitlines()]
 
     segments = list(folder.glob("video/out*/*/*.mp4"))
     cameras = stats["cameras"].values()
