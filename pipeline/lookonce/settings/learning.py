@@ -1,4 +1,4 @@
-"""The settings of `lookonce learn`."""
+"""Declares the settings of `lookonce learn`."""
 
 from pathlib import Path
 

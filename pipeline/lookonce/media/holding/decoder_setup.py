@@ -1,4 +1,4 @@
-"""What a new decoder must know in order to start at a keyframe in the middle of a stream."""
+"""Holds what a new decoder must know in order to start at a keyframe in the middle of a stream."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

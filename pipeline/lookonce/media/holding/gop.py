@@ -1,4 +1,4 @@
-"""A group of pictures that is kept as packets, and the pictures in it, which are decoded when someone reads them."""
+"""Keeps a group of pictures as packets, and decodes each picture only when someone reads it."""
 
 import contextlib
 import threading
