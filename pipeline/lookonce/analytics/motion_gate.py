@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookonce.analytics.quiet_spells import QuietSpells
-from lookonce.media.frames import Frame, LiveFrame
+from lookonce.media.frames import TIME_ROUNDING, Frame, LiveFrame
 from lookonce.media.holding.policy import Difference
 from lookonce.media.yuv import YuvPicture
 from lookonce.settings.areas import Areas
@@ -34,7 +34,6 @@ _SMALL_OBJECT_SECONDS = 0.1  # the same, while a closer look follows objects tha
 _SEARCH_SECONDS = 0.3
 _STIR_SECONDS = 1.2
 _MAKE_UP_SECONDS = 0.5  # of examining that often, after a camera's change may have been found late
-_ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
 
 _GRID = Size(96, 96)  # at most, in cells
 _CELL = 4  # a cell's side in the thumbnail's pixels; their mean is clear of a sensor's noise
@@ -114,7 +113,7 @@ class MotionGate:
         if frame.is_held or self._can_be_passed_over(frame):
             frame.has_changed = False
             return "none"
-        waited = frame.time - self._examined_at + _ROUNDING
+        waited = frame.time - self._examined_at + TIME_ROUNDING
         frame.thumbnail, cells = _thumbnail_and_cells(cast(YuvPicture, frame.picture))
         self._compare(cells)
         frame.has_changed = bool(self._changed.any())
@@ -128,7 +127,7 @@ class MotionGate:
         if waited < self._least_gap:
             return "none"
         is_stirred = frame.time - self._quiet.stirred_at < _STIR_SECONDS
-        self._wants_a_search = is_stirred and frame.time - self._searched_at + _ROUNDING >= _SEARCH_SECONDS
+        self._wants_a_search = is_stirred and frame.time - self._searched_at + TIME_ROUNDING >= _SEARCH_SECONDS
         frame.wants_a_search = self._wants_a_search
         if self._wants_a_search:
             return "motion"
@@ -136,7 +135,7 @@ class MotionGate:
             return "motion"
         if (follows_small_objects or frame.time < self._make_up_until) and is_time_for_small_movers(waited):
             return "motion"
-        is_next_too_late = waited + frame.duration > self._longest_wait(frame) + 2 * _ROUNDING
+        is_next_too_late = waited + frame.duration > self._longest_wait(frame) + 2 * TIME_ROUNDING
         return "routine" if is_next_too_late else "none"
 
     def examined(self, time: float) -> None:
@@ -248,7 +247,7 @@ class MotionGate:
 
 def is_time_for_small_movers(waited: float) -> bool:
     """Say whether small moving objects need the network again, `waited` seconds after the last examined frame."""
-    return waited + _ROUNDING >= _SMALL_OBJECT_SECONDS
+    return waited + TIME_ROUNDING >= _SMALL_OBJECT_SECONDS
 
 
 def unmasked_cells(areas: Areas, shape: tuple[int, ...]) -> NDArray[np.bool_]:

@@ -13,7 +13,7 @@ from lookonce.analytics.areas import AreaEvent, PixelArea, margin
 from lookonce.analytics.stillness import SETTLE_SECONDS
 from lookonce.analytics.track import Track, box_size
 from lookonce.events.event import EventDetails, EventType
-from lookonce.media.frames import Stroke
+from lookonce.media.frames import TIME_ROUNDING, Stroke
 from lookonce.settings.areas import Zone
 from lookonce_engines.core.geometry import Size
 
@@ -22,7 +22,6 @@ _BORDER_SECONDS = 1.0  # inside, for an object that stays within the margin
 # An object that is clearly inside needs this many results, or this long since the result before its first.
 _ENTER_RESULTS = 3
 _ENTER_SECONDS = 0.19
-_ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
 _EMPTY_COLOUR = (255, 255, 255)
 _OCCUPIED_COLOUR = (255, 80, 60)
 
@@ -134,7 +133,7 @@ class ZoneMonitor(PixelArea):
         needed = min(margin(box), self._widest_margin)
         if self.depth(self.foot(box, inset=needed + 1)) >= needed:
             return approach.results >= _ENTER_RESULTS or time - approach.outside_at >= _ENTER_SECONDS
-        return time - approach.since >= _BORDER_SECONDS - _ROUNDING
+        return time - approach.since >= _BORDER_SECONDS - TIME_ROUNDING
 
     def _enter(self, track: Track, time: float) -> AreaEvent:
         """Start a visit, and return its `enter`, or only a `count` if the object was there all along."""
@@ -177,7 +176,7 @@ class ZoneMonitor(PixelArea):
     def _is_dwelling(self, visit: Visit) -> bool:
         if self.zone.dwell is None or visit.has_dwelt or not visit.is_public:
             return False
-        return visit.until - visit.since >= self.zone.dwell - _ROUNDING
+        return visit.until - visit.since >= self.zone.dwell - TIME_ROUNDING
 
     def _leave(self, track_id: int, time: float) -> AreaEvent:
         return self._stay_event("leave", self.visits.pop(track_id), time)

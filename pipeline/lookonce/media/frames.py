@@ -17,6 +17,7 @@ from lookonce_engines.core.geometry import Floats, Pixels, Placement, Size
 from lookonce_engines.core.pictures import Picture
 
 NO_FILE = Path(os.devnull)
+TIME_ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
 
 Rgb = tuple[int, int, int]
 

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from lookonce.analytics.motion_gate import unmasked_cells
+from lookonce.media.frames import TIME_ROUNDING
 from lookonce.media.yuv import resized_grey
 from lookonce.settings.areas import Areas
 from lookonce_engines.core.geometry import Floats, Pixels, Size
@@ -18,7 +19,6 @@ _PIXELS_A_CELL = 4  # along each side; an object of 16 pixels, the least that a 
 _MOST_CELLS_ACROSS = 960
 _SNAPSHOT_SECONDS = 0.5
 _SNAPSHOTS = 3
-_ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
 _LEAST_CHANGE = 14  # levels of grey
 _LEAST_BLOB_CELLS = 6
 _BLOB_REACH = np.ones((3, 3), np.uint8)  # joins a head and legs whose body has the colour of the ground
@@ -70,7 +70,7 @@ class MotionFinder:
 
     def is_due(self, time: float) -> bool:
         """Say whether `motion_in` would keep a frame of this time as a snapshot."""
-        return time - self._snapshot_at + _ROUNDING >= _SNAPSHOT_SECONDS
+        return time - self._snapshot_at + TIME_ROUNDING >= _SNAPSHOT_SECONDS
 
     def motion_in(self, picture: Picture, time: float, may_keep: bool = True) -> Motion:
         """Return what moves in this frame. With `may_keep`, keep it as a snapshot if one is due."""

@@ -16,14 +16,13 @@ from lookonce.history.videos.store import VideoStore
 from lookonce.media.audio import AudioTrack, first_sound_stream
 from lookonce.media.encoder import VideoEncoder
 from lookonce.media.frame_reader import FrameReader
-from lookonce.media.frames import NO_FILE, Frame, Origin, Overlay, Stroke
+from lookonce.media.frames import NO_FILE, TIME_ROUNDING, Frame, Origin, Overlay, Stroke
 from lookonce.media.source import Source
 from lookonce.sources.files.clock import USUAL_GAP
 from lookonce_engines.core.geometry import Size
 
 # The file is sent while it is made, so its header cannot be written last.
 _STREAMED = {"movflags": "frag_keyframe+delay_moov+default_base_moof", "max_interleave_delta": "250000"}
-_ROUNDING = 0.001  # of timestamps
 _STAMP_COLOUR = (0, 0, 0)
 
 
@@ -63,7 +62,7 @@ class _Boxes:
         self._current: ResultLine | None = None
 
     def at(self, position: float) -> ResultLine | None:
-        while self._next and self._next["position"] <= position + _ROUNDING:
+        while self._next and self._next["position"] <= position + TIME_ROUNDING:
             self._current = self._next
             self._next = next(self._results, None)
         return self._current if self._current and position - self._current["position"] < HELD_SECONDS else None
@@ -108,7 +107,7 @@ class _Output:
                 position = decoded.time
                 if position >= last:
                     return
-                if position >= first - _ROUNDING:
+                if position >= first - TIME_ROUNDING:
                     offset = self._seconds - position if offset is None else offset
                     frame = Frame(self._source, self._origin, 0, reader.picture(decoded), position + offset, usual_gap)
                     self._add_frame(frame, _overlay(frame, start + position, boxes.at(position)))

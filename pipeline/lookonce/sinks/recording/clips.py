@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 from lookonce.events.event import Event, alerts_among, is_internal, public_events
 from lookonce.media.drawing import annotated, as_jpeg
 from lookonce.media.encoder import VideoEncoder
-from lookonce.media.frames import Frame, LiveFrame, Overlay
+from lookonce.media.frames import TIME_ROUNDING, Frame, LiveFrame, Overlay
 from lookonce.media.yuv import Orientation, YuvPicture
 from lookonce.runtime.base.health import Component, reason_for
 from lookonce.sinks.recording.ledger import VideoObserver
@@ -25,7 +25,6 @@ _LONGEST_SIDE = 800
 _RATE = 10
 _MAX_SECONDS = 120
 _FRAGMENT_SECONDS = 1e-6  # each frame is a fragment, so that a clip can be played before its event is sent
-_ROUNDING = 0.001  # of timestamps
 # At these events the object is in the frame, which it may not be at a `leave`.
 _SIGHTINGS = ("enter", "dwell", "cross", "alert")
 
@@ -107,7 +106,7 @@ class ClipRecorder:
         bare = Frame(frame.source, frame.origin, frame.index, frame.picture, frame.time, duration)
         small = _SmallFrame(bare, frame.overlay)
         self._pre_roll.append(small.shrunk() if self._clips else small)
-        while self._pre_roll[0].frame.time < frame.time - self._settings.pre_roll - _ROUNDING:
+        while self._pre_roll[0].frame.time < frame.time - self._settings.pre_roll - TIME_ROUNDING:
             self._pre_roll.popleft()
         # Decoding the pre-roll while an object is being confirmed takes that time off its alert.
         self._shrink_pre_roll(also_held=_shows_something_new(frame))
@@ -127,7 +126,7 @@ class ClipRecorder:
             return
         clip.video.write_frame(small.frame, small.overlay)
         goes_on = has_events and clip is self._clip_with_room_for(small.frame)
-        if now >= clip.until - _ROUNDING and not goes_on:
+        if now >= clip.until - TIME_ROUNDING and not goes_on:
             self._finish(clip)
 
     def _clip_with_room_for(self, frame: Frame) -> _Clip | None:
@@ -196,7 +195,7 @@ class ClipRecorder:
 
 def next_frame_due(last_due: float, time: float) -> float:
     """Return the time from which a clip needs another frame, once it has the one at `time`."""
-    return max(last_due, time - 0.5 / _RATE) + 1 / _RATE - _ROUNDING
+    return max(last_due, time - 0.5 / _RATE) + 1 / _RATE - TIME_ROUNDING
 
 
 def _shows_something_new(frame: Frame) -> bool:
