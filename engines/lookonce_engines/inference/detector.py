@@ -46,6 +46,7 @@ class PictureDetector:
         model = self.engines.model
         placement = self._place(picture, self.engines.size, self.resize)
         # Photos come in every shape, and an engine for each would take far longer to build than some padding costs.
+        # `USUAL_PICTURE` is no photo: it stands in for a camera's frame, and must get the same input.
         is_photo = isinstance(picture, StillPicture) and picture is not USUAL_PICTURE
         if not is_photo:
             return trimmed(placement, model.info.stride) if model.trims_padding else placement

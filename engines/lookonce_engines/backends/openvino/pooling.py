@@ -27,6 +27,7 @@ _ROUNDINGS = (
     ["FakeQuantize", "Convert", "Convert", "Subtract", "Multiply"],
     ["FakeQuantize", "Convert", "Convert", "Multiply"],
 )
+_MOST_NODES_BEFORE_POOL = 2 + len(_ROUNDINGS[0])  # the bias, the activation and the longer rounding
 
 
 def pool_whole_rows(model: Any) -> None:
@@ -44,7 +45,7 @@ def _followers_up_to_pool(convolution: Any) -> list[Any] | None:
     """Return a layer's bias, activation, rounding and 2x2 pool, or None unless those alone read it, in that order."""
     followers: list[Any] = []
     node = only_reader(convolution)
-    while node is not None and not is_2x2_pool(node) and len(followers) < 2 + len(_ROUNDINGS[0]):
+    while node is not None and not is_2x2_pool(node) and len(followers) < _MOST_NODES_BEFORE_POOL:
         followers.append(node)
         node = only_reader(node)
     if node is None or not is_2x2_pool(node):

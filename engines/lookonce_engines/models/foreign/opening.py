@@ -66,10 +66,11 @@ def wrap_onnx(path: Path, layout: OutputLayout) -> bytes:
     network = read_network(path, onnx_file.load(path))
     found = recognise(network, layout)
     free_batch = with_free_batch(network)
-    late = wrapped_with_late_boxes(network, free_batch or network.model, found, bool(free_batch))
-    model = with_free_size(late, network.size, _stride(network, found)) if late else None
-    if model is None:
-        model, _ = _wrapped(network, found, free_batch)
+    # The faster form adds tables of cells for one size, so it is used only if those can be made to follow the input.
+    faster = wrapped_with_late_boxes(network, free_batch or network.model, found, bool(free_batch))
+    if faster and (resizable := with_free_size(faster, network.size, _stride(network, found))):
+        return bytes(resizable.SerializeToString())
+    model, _ = _wrapped(network, found, free_batch)
     return bytes(model.SerializeToString())
 
 

@@ -31,11 +31,11 @@ _STALLS_IN_A_ROW = 2  # after so many, the program is taken to wait for each res
 
 
 class _Photo(ArrayPicture, StillPicture):  # type: ignore[misc]  # `cropped` gives an `ArrayPicture`
-    """Marks an array as a photo, which `resize="fit"` pads to a usual shape instead of building an engine for it."""
+    """Marks an array as a photo, so that it is padded to a usual shape and no engine is built for its own."""
 
 
 class OwnFrames(FileSource):
-    """Turns the items of a `reader`, which are arrays or pairs of an array and seconds, into frames. None is dropped.
+    """Turns the items of a `reader`, which are arrays or pairs of an array and seconds, into frames, dropping none.
 
     A wrong item, or an error in the iterable, ends the frames in good order and is kept as `error`.
     """

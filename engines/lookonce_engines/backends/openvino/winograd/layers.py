@@ -20,7 +20,7 @@ def is_plain_3x3(
 
 
 def is_plain_3x3_node(node: Any) -> bool:
-    """Say whether a node of an OpenVINO graph is such a convolution."""
+    """Say whether a node of an OpenVINO graph is a convolution that `is_plain_3x3` accepts."""
     if node.get_type_name() != "Convolution":  # one with groups is a node of another type
         return False
     settings = node.get_attributes()
