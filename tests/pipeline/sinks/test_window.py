@@ -14,19 +14,20 @@ from support.videos import scene
 
 
 @pytest.fixture
-def screen(program, monkeypatch):
-    command = [program("Xvfb"), "-displayfd", "1", "-screen", "0", "1400x900x24", "-nolisten", "tcp"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+def screen(program, monkeypatch, tmp_path):
+    """The file in which a virtual screen keeps its pixels. Reading it takes no further client of the server."""
+    # Without -noreset, the server starts afresh whenever its last client leaves, and drops those that are connecting.
+    options = ["-noreset", "-nolisten", "tcp", "-displayfd", "1", "-screen", "0", "1400x900x24", "-fbdir", tmp_path]
+    with subprocess.Popen([program("Xvfb"), *options], stdout=subprocess.PIPE, text=True) as server:
         monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
-        yield
+        yield tmp_path / "Xvfb_screen0"
         server.terminate()
 
 
-def wait_for_boxes(program, tmp_path, process):
+def wait_for_boxes(screen, process):
     """Until the screen shows both classes' colours."""
     while process.poll() is None:
-        subprocess.run([program("xwd"), "-root", "-out", tmp_path / "screen.xwd"], check=True)
-        with av.open(tmp_path / "screen.xwd") as shot:
+        with av.open(screen, format="xwd_pipe") as shot:
             pixels = next(shot.decode(video=0)).to_ndarray(format="rgb24")
         if all(np.all(pixels == class_colour(index), axis=2).sum() > 100 for index in (0, 1)):
             return
@@ -41,8 +42,9 @@ def test_the_window_shows_boxes_until_q(spotter, clip, screen, program, tmp_path
     source = f"replay:{clip}" if kind == "video" else tmp_path / "still.png"
     with subprocess.Popen(command_line("run", source, **spotter, show=True), stderr=subprocess.PIPE, text=True) as run:
         try:
-            wait_for_boxes(program, tmp_path, run)
-            subprocess.run([program("xdotool"), "mousemove", "200", "200", "click", "1", "key", "q"], check=True)
+            wait_for_boxes(screen, run)
+            press_q = [program("xdotool"), "mousemove", "200", "200", "click", "1", "key", "q"]
+            subprocess.run(press_q, check=True, timeout=20)
             summary = run.communicate(timeout=20)[1]
         finally:
             run.kill()
