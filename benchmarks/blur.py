@@ -26,7 +26,7 @@ import yaml
 
 from lookonce import Pipeline
 from lookonce.analytics.blur.timeline import BlurTimeline
-from lookonce.media.frames import NO_FILE, Frame, Origin, Sighting
+from lookonce.media.frames import NO_FILE, BlurTargets, Frame, Origin
 from lookonce.media.source import Source
 from lookonce.media.yuv import ColourSpace, Orientation, YuvPicture
 
@@ -133,8 +133,8 @@ def crowd(folder, settings):
         start = time.thread_time()
         for frame in frames:
             boxes = np.tile(corners + steps * frame.index, 2) + np.array((0, 0, 20, 50))
-            frame.sighting = Sighting(np.float32(boxes), np.full(count, 2, np.float32), None)
-            timeline.add(frame, frame.sighting)
+            frame.blur_targets = BlurTargets(np.float32(boxes), np.full(count, 2, np.float32), None)
+            timeline.add(frame, frame.blur_targets)
             assert timeline.picture_of(frame).planes
         print(f"{count} objects: {1000 * (time.thread_time() - start) / len(frames):.1f} ms a frame")
 

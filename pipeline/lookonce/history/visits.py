@@ -11,7 +11,7 @@ from lookonce.events.alerts import VISIT_GAP_SECONDS
 from lookonce.events.event import Event
 
 _OUTAGE_TRACK = -1
-_BACKDATED_SECONDS = 3  # an `enter` is dated to when it began, and so can come after a later event of its object
+_LATE_ENTER_SECONDS = 3  # an `enter` is dated to when it began, and so can come after a later event of its object
 
 
 @dataclass
@@ -32,7 +32,7 @@ def visit_for(database: sqlite3.Connection, source: str, event: Event) -> int | 
     track = event.get("track", _OUTAGE_TRACK)
     is_an_outage = track == _OUTAGE_TRACK
     cause = event.get("cause", event["type"])
-    visit = _latest_visit(database, source, track, event["at"] + (0 if is_an_outage else _BACKDATED_SECONDS))
+    visit = _latest_visit(database, source, track, event["at"] + (0 if is_an_outage else _LATE_ENTER_SECONDS))
     if visit and event["type"] == "alert" and visit.start <= event["at"] <= visit.end:
         return visit.number  # it only repeats an event of the visit
     if visit is None or not _belongs_to(visit, event):
@@ -73,5 +73,5 @@ def _belongs_to(visit: _StoredVisit, event: Event) -> bool:
     if event["type"] in ("dwell", "leave") and event.get("zone") in visit.zones:
         return True  # even after a restart, which a parked car's visit outlasts
     passed = event.get("time", 0) - visit.last_time
-    is_same_run = passed >= -_BACKDATED_SECONDS and event["at"] - visit.end <= passed + VISIT_GAP_SECONDS
+    is_same_run = passed >= -_LATE_ENTER_SECONDS and event["at"] - visit.end <= passed + VISIT_GAP_SECONDS
     return is_same_run and (bool(visit.zones) or passed <= VISIT_GAP_SECONDS)

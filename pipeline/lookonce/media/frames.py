@@ -39,7 +39,7 @@ class Overlay(NamedTuple):
     strokes: Sequence[Stroke]
 
 
-class Sighting(NamedTuple):
+class BlurTargets(NamedTuple):
     """Holds what `--blur` has found in one examined frame."""
 
     boxes: Floats  # (n, 4), in the picture's pixels
@@ -77,7 +77,7 @@ class Frame:
     candidates: Floats = field(init=False)
     cutoff: float = 0.0  # no candidate that the engine left out scores more
     detections: Detections = field(init=False)
-    sighting: Sighting | None = None  # with --blur
+    blur_targets: BlurTargets | None = None  # with --blur
     crops: int = 0  # how many tiles or closer looks the network saw, besides the whole picture
     has_small_movers: bool = False  # a closer look follows something that moves
     has_failed: bool = False  # a stage failed on it, so it has no result

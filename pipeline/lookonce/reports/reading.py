@@ -22,7 +22,7 @@ from lookonce_engines.core.errors import InputError
 _PACKED_ROW = struct.Struct("=qiddqd??")  # as EVENT_ROW
 _VIDEO_NAME = re.compile(r"(?i)demo|(?!\w{2,}:).*\.(mp4|m4v|mov|mkv|avi|webm|mpe?g|m?ts|wmv|flv|h?26[45]|dav)")
 _ROUNDING_SECONDS = 0.002  # of an event's `at`
-_BACKDATED_SECONDS = 2  # an event is seldom dated more than this before the event that precedes it in a log
+_DISORDER_SECONDS = 2  # an event is seldom dated more than this before the event that precedes it in a log
 _RESTART_SECONDS = 5  # a video's clock must go back this far to count as starting again
 _SEAM_SECONDS = 5  # a recorder's files may overlap this much, or seem to since their names have whole seconds
 
@@ -156,7 +156,7 @@ def _restarts(events: EventRows) -> list[int]:
     """
     times = events["time"]
     goes_back = times[1:-1] < times[:-2] - _RESTART_SECONDS
-    stays_back = times[2:] < times[:-2] - _BACKDATED_SECONDS
+    stays_back = times[2:] < times[:-2] - _DISORDER_SECONDS
     return [int(row) + 1 for row in np.flatnonzero(goes_back & stays_back)]
 
 

@@ -7,7 +7,7 @@ import pytest
 from lookonce.analytics.blur.changes import thumbnail_of
 from lookonce.analytics.blur.timeline import BlurTimeline
 from lookonce.media.frame_reader import FrameReader
-from lookonce.media.frames import NO_FILE, Frame, Origin, Sighting
+from lookonce.media.frames import NO_FILE, BlurTargets, Frame, Origin
 from lookonce.media.sub_stream import SubStreamPicture
 from lookonce_engines.core.pictures import StillPicture
 from support.blurring import RED_SIZE, patterned_scene, shows_ground, shows_red
@@ -26,8 +26,8 @@ def examine(timeline, time, red_at=HERE, sureness=None, **more):
     """Add a frame in which the red patch is found, or without a `sureness`, missed."""
     frame = frame_at(time, red_at, **more)
     boxes = np.float32([[*red_at, *np.add(red_at, RED_SIZE)]] if sureness else []).reshape(-1, 4)
-    frame.sighting = Sighting(boxes, np.full(len(boxes), sureness, np.float32), thumbnail_of(frame.picture))
-    timeline.add(frame, frame.sighting)
+    frame.blur_targets = BlurTargets(boxes, np.full(len(boxes), sureness, np.float32), thumbnail_of(frame.picture))
+    timeline.add(frame, frame.blur_targets)
     return frame
 
 
@@ -109,9 +109,11 @@ def test_someone_who_is_only_in_the_main_stream_s_picture_is_blurred():
     main = as_yuv(patterned_scene(HERE))
     frame = Frame(None, VIDEO, 0, SubStreamPicture(small, main.size, 1))
     frame.picture.pair_with(main)
-    frame.sighting = Sighting(np.zeros((0, 4), "f4"), np.zeros(0, "f4"), thumbnail_of(small), is_of_sub_stream=True)
+    frame.blur_targets = BlurTargets(
+        np.zeros((0, 4), "f4"), np.zeros(0, "f4"), thumbnail_of(small), is_of_sub_stream=True
+    )
     timeline = BlurTimeline()
-    timeline.add(frame, frame.sighting)
+    timeline.add(frame, frame.blur_targets)
     assert shows_red(frame.picture.bgr())
     assert seen(timeline, frame) == (False, True)
 

@@ -9,7 +9,7 @@ import numpy as np
 from lookonce.analytics.blur.changes import changed_regions
 from lookonce.analytics.blur.following import Followed
 from lookonce.media.blurring import LOOK_AHEAD_SECONDS, WHOLE_PICTURE, blurred
-from lookonce.media.frames import Frame, Sighting
+from lookonce.media.frames import BlurTargets, Frame
 from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.core.pictures import Picture
 
@@ -36,14 +36,14 @@ class BlurTimeline:
     def __init__(self) -> None:
         self._examined: tuple[_Examined, ...] = ()  # replaced and never changed, so reading it needs no lock
 
-    def add(self, frame: Frame, sighting: Sighting) -> None:
+    def add(self, frame: Frame, targets: BlurTargets) -> None:
         """Record the objects that were found in the source's next examined frame."""
         size = frame.picture.size
-        objects = Followed.found(sighting.boxes, sighting.sureness)
+        objects = Followed.found(targets.boxes, targets.sureness)
         earlier = [each for each in self._examined if each.time <= frame.time] if frame.origin.is_video else []
         if earlier and earlier[-1].size == size:
             objects = earlier[-1].objects.continued_by(objects, max(frame.time - earlier[-1].time, _LEAST_SECONDS))
-        newest = _Examined(frame.time, size, objects, objects[objects.is_new], sighting.thumbnail)
+        newest = _Examined(frame.time, size, objects, objects[objects.is_new], targets.thumbnail)
         self._examined = (*earlier[1 - _KEPT_FRAMES :], newest)
 
     def picture_of(self, frame: Frame) -> Picture:
@@ -55,7 +55,7 @@ class BlurTimeline:
             return blurred(frame.picture, lambda picture: WHOLE_PICTURE)
         before = [each for each in before[:-1] if each.time >= time - _NEARBY_SECONDS] + before[-1:]
         after = [each for each in alike if time < each.time <= time + LOOK_AHEAD_SECONDS]
-        own = frame.sighting
+        own = frame.blur_targets
         is_examined = own is not None and not own.is_of_sub_stream and before[-1].time == time
         return blurred(frame.picture, functools.partial(_regions, time, before, after, is_examined))
 

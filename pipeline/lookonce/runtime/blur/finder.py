@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lookonce.analytics.blur.changes import thumbnail_of
-from lookonce.media.frames import Frame, LiveFrame, Sighting
+from lookonce.media.frames import BlurTargets, Frame, LiveFrame
 from lookonce.media.sub_stream import SubStreamPicture
 from lookonce.runtime.stages.small_objects import SmallObjectFinder
 from lookonce.settings.camera import CameraOptions
@@ -39,7 +39,7 @@ class BlurFinder:
         self._small_objects = SmallObjectFinder()
 
     def examine(self, frame: Frame) -> None:
-        """Find the objects to blur in a frame that has passed NMS, and store them as its `sighting`."""
+        """Find the objects to blur in a frame that has passed NMS, and store them as its `blur_targets`."""
         own = copy(frame)
         own.crops = 0
         own.detections = self._detector.selection(frame.candidates, frame.placement)
@@ -61,4 +61,4 @@ class BlurFinder:
         may_skip_frames = isinstance(frame, LiveFrame) or frame.thumbnail is not None
         thumbnail = thumbnail_of(frame.picture) if may_skip_frames else None
         sureness = scores / max(self._conf, _LEAST_CONF)
-        frame.sighting = Sighting(boxes, sureness, thumbnail, isinstance(frame.picture, SubStreamPicture))
+        frame.blur_targets = BlurTargets(boxes, sureness, thumbnail, isinstance(frame.picture, SubStreamPicture))

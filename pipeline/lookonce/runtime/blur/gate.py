@@ -71,8 +71,8 @@ class BlurGate:
         return blurred
 
     def _take(self, frame: Frame) -> Iterator[Frame]:
-        if frame.sighting:
-            self._timeline_of(frame.source).add(frame, frame.sighting)
+        if frame.blur_targets:
+            self._timeline_of(frame.source).add(frame, frame.blur_targets)
         # A generator's frames cannot be held back, since it may wait for each result before it gives the next frame.
         is_listed = isinstance(frame.source, OwnFrames) and frame.source.length is not None
         can_wait = frame.origin.is_video and (frame.origin.path != NO_FILE or is_listed)

@@ -26,7 +26,7 @@ _RATE = 10
 _MAX_SECONDS = 120
 _FRAGMENT_SECONDS = 1e-6  # each frame is a fragment, so that a clip can be played before its event is sent
 # At these events the object is in the frame, which it may not be at a `leave`.
-_SIGHTINGS = ("enter", "dwell", "cross", "alert")
+_EVENTS_IN_VIEW = ("enter", "dwell", "cross", "alert")
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ class ClipRecorder:
         snapshot = snapshot_of(clip.video.path, clip.snapshots + 1)
         _write_or_remove(snapshot, as_jpeg(annotated(frame.picture, frame.overlay)))
         clip.snapshots += 1
-        if self._settings.keeps_clean_frames and any(event["type"] in _SIGHTINGS for event in events):
+        if self._settings.keeps_clean_frames and any(event["type"] in _EVENTS_IN_VIEW for event in events):
             _write_or_remove(clean_frame_of(snapshot), as_jpeg(frame.picture.bgr()))
         events = [event.copy() for event in events]
         for event in itertools.filterfalse(is_internal, events):
