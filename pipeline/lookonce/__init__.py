@@ -27,13 +27,13 @@ _MODULE_OF = {
     "Detector": "lookonce.detector",
     "Pipeline": "lookonce.pipeline",
     "Result": "lookonce.result",
-    "SpeedMeter": "lookonce.analytics.ground_speed",
+    "SpeedMeter": "lookonce.analytics.ground_speed.meter",
     "Tracker": "lookonce.tracker",
     "annotate": "lookonce.drawing",
 }
 
 if TYPE_CHECKING:
-    from lookonce.analytics.ground_speed import SpeedMeter
+    from lookonce.analytics.ground_speed.meter import SpeedMeter
     from lookonce.classifier import Classifier
     from lookonce.detector import Detector
     from lookonce.drawing import annotate

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lookonce.analytics.areas import AreaEvent, describe
-from lookonce.analytics.ground_speed import SpeedMeter
+from lookonce.analytics.ground_speed.meter import SpeedMeter
 from lookonce.analytics.memory_store import MemoryStore
 from lookonce.analytics.monitors import Monitors
 from lookonce.analytics.optical_flow import move_with_flow

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce import InputError, Pipeline
-from lookonce.analytics.ground_speed import SpeedMeter
+from lookonce.analytics.ground_speed.meter import SpeedMeter
 from lookonce.settings.schema import RunSettings
 from support.command import lookonce_here
 from support.scripted_objects import detections_of
@@ -119,6 +119,24 @@ def test_an_object_that_takes_over_an_id_does_not_get_the_others_speed():
 
     times = [*np.arange(0, 1, 0.04), *np.arange(2.5, 4.5, 0.04)]
     assert_known_and_right(speeds_of(COMING, times=times, spoil=swaps)[25:], 50)
+
+
+@pytest.mark.quick
+def test_objects_that_come_and_go_get_the_same_speeds_together_as_alone():
+    random = np.random.default_rng(0)
+    trips = {track: Trip((0, 45), (0, 12), 4 * track + 5) for track in range(1, 16)}
+    together = SpeedMeter(CAMERA.ground)
+    alone = {track: SpeedMeter(CAMERA.ground) for track in trips}
+    known = 0
+    for time in np.arange(0, 30, 0.2):
+        ages = {track: time - 1.5 * track for track in trips if random.random() > 0.2}
+        tracks = [track for track, age in ages.items() if 0 <= age < trips[track].seconds]
+        boxes = [CAMERA.box(*trips[track].place(ages[track])) + random.normal(0, 0.5, 4) for track in tracks]
+        found = replace(detections_of([(*box, 0.9, 1) for box in boxes]), tracks=np.array(tracks, int))
+        speeds = [alone[track].update(found[[row]], time, CAMERA.size).speeds[0] for row, track in enumerate(tracks)]
+        np.testing.assert_allclose(together.update(found, time, CAMERA.size).speeds, speeds, rtol=1e-5)
+        known += np.isfinite(speeds).sum()
+    assert known > 150
 
 
 @pytest.mark.quick
