@@ -15,7 +15,7 @@ _TIMES = "ISO 8601, a time of day, or an age such as 2h."
 
 EventsFile = Annotated[Path, typer.Argument(metavar="FILE", help="A history, or a log of --events.")]
 SourceFlag = Annotated[list[str] | None, typer.Option("--source", metavar="NAME", help="Only this camera or video.")]
-LabelFlag = Annotated[list[str] | None, typer.Option("--label", metavar="CLASS", help="Only this class.")]
+LabelFlag = Annotated[list[str] | None, typer.Option("--label", metavar="CLASSES", help="Only these classes.")]
 ZoneFlag = Annotated[list[str] | None, typer.Option("--zone", metavar="NAME", help="Only this zone or line.")]
 TypeFlag = Annotated[
     list[str] | None, typer.Option("--type", metavar="TYPE", help=f"Only this type: {', '.join(EVENT_TYPES)}.")
@@ -34,7 +34,8 @@ def event_filter(
     zone: tzinfo | None = None,
 ) -> EventFilter:
     """Return the filter that the flags ask for. Times without an offset are in this time `zone`, or else local."""
-    for kind in types or ():
+    types = _split_at_commas(types)
+    for kind in types:
         if kind.lower() not in EVENT_TYPES:
             advice = did_you_mean(kind, EVENT_TYPES) or f" The types are {', '.join(EVENT_TYPES)}."
             raise InputError(f"No event has the type '{kind}'.{advice}")
@@ -44,4 +45,11 @@ def event_filter(
         raise InputError(f"{error}.") from None
     if start > end:
         raise InputError("--since is later than --until, so nothing can match.")
-    return EventFilter(sources or (), labels or (), areas or (), types or (), start, end)
+    if start == end:
+        raise InputError("--until is the first moment that is left out. For one whole day, give it the next day.")
+    return EventFilter(sources or (), _split_at_commas(labels), areas or (), types, start, end)
+
+
+def _split_at_commas(values: Sequence[str] | None) -> tuple[str, ...]:
+    """Return the words of a flag that may be repeated, or list several as `--classes` does."""
+    return tuple(word.strip() for value in values or () for word in value.split(",") if word.strip())

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Annotated, Any, Literal, Required, TypeGuard, cast
@@ -71,6 +72,20 @@ def parse_event(line: str) -> Event | None:
     except ValidationError:  # only Python's parser takes a file's name that is not valid text
         value = parse_line(line)
         return value if is_event(value) else None
+
+
+def fault_of(line: str) -> str:
+    """Return a sentence for a message that says why a log's first line is no event, or "" if it is far from one."""
+    if re.match(r"\s*\[\s*(\{|$)", line):
+        return " A log has one event on each line, and not one JSON list of them."
+    try:
+        _CHECKER.validate_json(line)
+    except ValidationError as error:
+        problems = error.errors()
+        if all(problem["loc"] and problem["type"] != "missing" for problem in problems):
+            key = problems[0]["loc"][0]
+            return f" In its first line, `{key}` {problems[0]['msg'].removeprefix('Input ')}."
+    return ""
 
 
 def parse_period(line: bytes | str) -> WatchedPeriod | None:

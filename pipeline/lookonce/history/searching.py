@@ -17,7 +17,7 @@ from lookonce.events.event import Event
 from lookonce.events.periods import WatchedPeriod, periods_beside
 from lookonce.history.database import is_sqlite
 from lookonce.history.filters import EVENT_TYPES, EventFilter
-from lookonce.history.logs import parse_event, parse_period, text_lines
+from lookonce.history.logs import fault_of, parse_event, parse_period, text_lines
 from lookonce.history.reader import HistoryReader, Hit, drop_clip
 from lookonce.history.videos.description import ON_A_NODE, Role, StoredFile
 from lookonce.history.videos.store import LocalVideos
@@ -130,16 +130,19 @@ def _logged_events(path: Path, warns: bool = False) -> Iterator[tuple[Event, str
     """
     has_events = False
     other_lines = 0
+    first_other = ""
     for line in text_lines(path):
         if event := parse_event(line):
             has_events = True
             yield event, line
         elif line.strip("\0\n "):
             other_lines += 1
+            first_other = first_other or line
             if not has_events and other_lines > _LINES_WITHOUT_AN_EVENT:
                 break
     if other_lines and not has_events:
-        raise InputError(f"{path} is neither a history nor a log of events. Give the file of --history or --events.")
+        advice = fault_of(first_other) or " Give the file of --history or --events."
+        raise InputError(f"{path} is neither a history nor a log of events.{advice}")
     if other_lines and warns:
         log.warning(f"Lines of {path} that are cut off or hold no event are left out: {other_lines:,}.")
 

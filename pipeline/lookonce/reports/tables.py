@@ -1,5 +1,6 @@
 """Puts a report into the words and tables that the terminal and the page share."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -61,10 +62,10 @@ def main_areas(report: SourceReport) -> list[AreaSeries]:
 
 
 def interval_names(report: SourceReport) -> list[str]:
-    """Return the start of each interval in words. If the clocks change meanwhile, each has its time zone's name."""
+    """Return the start of each interval in words. If the clocks go back meanwhile, each has its time zone's name."""
     starts = report.edges[:-1].tolist()
     names = [report.clock.readable(start, report.length) for start in starts]
-    if len(set(names)) < len(names):
+    if report.clock.is_dated and any(earlier >= later for earlier, later in itertools.pairwise(names)):
         return [f"{name} {report.clock.zone_name(start)}" for name, start in zip(names, starts, strict=True)]
     return names
 

@@ -97,6 +97,13 @@ def test_intervals_follow_the_clocks_when_they_change(day, hours, tmp_path):
     assert report_rows(log, every="1h", timezone="Asia/Kolkata")[0]["start"].endswith(":00:00+05:30")
 
 
+def test_times_that_go_back_without_repeating_have_their_zone(tmp_path):
+    began = datetime.fromisoformat("2026-10-25T02:50+02:00").timestamp()
+    log = write_log(tmp_path / "log", [crossing(time, began=began) for time in (0, 1200)])
+    text = lookonce_here("report", log, every="5min", timezone="Europe/Berlin").stdout
+    assert re.search(r"02:55 CEST .*\n2026-10-25 02:00 CET ", text)
+
+
 def test_an_old_log_of_a_video_goes_by_the_videos_clock_and_keeps_its_runs_apart(stored):
     one_run = [(NIGHT + time / 20, time) for time in (3, 25, 28)]
     events = [{**crossing(time, "clips/a.mp4"), "at": at + delay} for delay in (0, 99) for at, time in one_run]
@@ -129,6 +136,8 @@ def test_logs_of_the_first_release_and_damaged_ones_are_read(tmp_path):
         ({"csv": "log"}, "is an input"),
         ({"csv": "-", "html": "-"}, "cannot both"),
         ({"picture": "log"}, "Give --html too"),
+        ({"csv": "counts.xlsx"}, "Name it counts.csv"),
+        ({"since": "2027-01-04", "until": "2027-01-04"}, "give it the next day"),
     ],
 )
 def test_mistakes_are_refused(flags, words, tmp_path):
@@ -186,6 +195,26 @@ def test_zeros_name_the_class_that_was_asked_for(stored):
     file = stored([crossing(1), crossing(9)])
     assert [(row["label"], row["count"]) for row in report_rows(file, label="bus", every=60)] == [("bus", "0")]
     assert re.search(r"in +bus +0", lookonce_here("report", file, label="bus").stdout)
+
+
+def test_classes_may_be_listed_with_commas(stored):
+    file = stored([crossing(time, label=label) for time, label in enumerate(("car", "bus", "cat"))])
+    rows = report_rows(file, label="car, bus", type="cross,enter", every=60)
+    assert {row["label"]: row["count"] for row in rows} == {"car": "1", "bus": "1"}
+
+
+@pytest.mark.parametrize(
+    ("saved", "words"),
+    [
+        (json.dumps([crossing(0)], indent=1), "not one JSON list"),
+        (json.dumps({**crossing(0), "zone": None}), "`zone` should be a valid string"),
+        (json.dumps({"source": "a.mp4", "frame": 0}), "Give the file of --history or --events"),
+    ],
+    ids=["list", "from pandas", "of --jsonl"],
+)
+def test_a_rewritten_log_is_refused_with_the_cause(saved, words, tmp_path):
+    (tmp_path / "log").write_text(saved)
+    assert words in lookonce_here("report", tmp_path / "log", status=2).stderr
 
 
 def test_a_failed_write_keeps_the_earlier_file(tmp_path, monkeypatch):

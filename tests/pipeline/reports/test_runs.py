@@ -110,6 +110,12 @@ def test_the_video_of_a_blurred_run_is_never_shown_sharp(run, video):
     assert "base64" not in lookonce_here("report", "log", html="-").stdout
 
 
+def test_no_joined_video_of_a_blurred_run_is_shown_sharp(run, video):
+    files = [shutil.copy(video, f"yard_2026-03-01_22-0{minute}-00.mp4") for minute in (0, 2)]
+    run(files, start_time="name", blur="red", frames=5)
+    assert detail(heat_map("log", join=True, picture=files[0])) < 0.5
+
+
 def test_a_cameras_heat_map_is_on_its_own_recording(run, video):
     run({"url": f"replay:{video}", "name": "yard"}, frames=3, history="history", record="recordings", lines=[])
     assert detail(heat_map("history")) > 0.5

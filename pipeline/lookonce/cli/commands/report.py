@@ -30,6 +30,7 @@ from lookonce_engines.core.files import draft_of, require_file
 
 _SHORTEST_INTERVAL = 0.01
 _LONGEST_INTERVAL = 3660 * DAY
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".pdf")  # their programs refuse text under such a name
 
 
 def report(
@@ -106,6 +107,9 @@ def _checked_outputs(
     """Return the files that are to be written. Raise `InputError` if that would do harm, or the flags disagree."""
     if csv == html == STANDARD_OUTPUT:
         raise InputError("--csv and --html cannot both go to standard output.")
+    for flag, path in (("--csv", csv), ("--html", html)):
+        if path and path.suffix.lower() in _OTHER_FORMATS:
+            raise InputError(f"{flag} cannot write a {path.suffix} file. Name it {path.stem}.{flag[2:]}.")
     if picture:
         if not html:
             raise InputError("--picture is for the page. Give --html too.")

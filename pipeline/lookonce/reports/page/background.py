@@ -54,11 +54,14 @@ def scene_picture(heat: SceneHeat, events_file: Path, given: Path | None) -> Sce
         bgr = _scene_in(file, size)
         return ScenePicture(_unrecognisable(bgr), _BLURRED) if needs_blur else ScenePicture(bgr, note)
 
+    def from_source(file: Path) -> ScenePicture:
+        return from_file(file, needs_blur=any(_is_same_file(file, video) for video in heat.blurred_videos))
+
     if given:
-        return from_file(given, needs_blur=heat.is_blurred and _is_same_file(given, period.video))
+        return from_source(given)
     if period.kind != "camera" and period.video:
         with contextlib.suppress(InputError):
-            return from_file(Path(period.video), needs_blur=heat.is_blurred)
+            return from_source(Path(period.video))
     if period.kind == "camera" and is_history(events_file):
         for file in _recorded_files(events_file, period):
             with contextlib.suppress(InputError):
@@ -66,9 +69,9 @@ def scene_picture(heat: SceneHeat, events_file: Path, given: Path | None) -> Sce
     return ScenePicture(np.full((size.height, size.width, 3), _PLAIN_GREY, np.uint8), NO_PICTURE)
 
 
-def _is_same_file(path: Path, other: str | None) -> bool:
+def _is_same_file(path: Path, other: str) -> bool:
     with contextlib.suppress(OSError, ValueError):
-        return other is not None and path.samefile(other)
+        return path.samefile(other)
     return False
 
 

@@ -1,6 +1,7 @@
 """Adds up where objects stood, and paints that on a picture of the scene."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
@@ -28,6 +29,7 @@ class SceneHeat:
 
     latest: WatchedPeriod  # the period whose picture size and areas are drawn
     is_blurred: bool = False  # in any run over the source
+    blurred_videos: Collection[str] = ()  # the paths of all such sources' videos, since --join shows several as one
     seconds: Numbers = field(default_factory=lambda: np.zeros(HEAT_GRID.width * HEAT_GRID.height))
 
 
@@ -41,9 +43,12 @@ def read_heat(path: Path, wanted: EventFilter, reports: Sequence[SourceReport]) 
     of_classes = EventFilter(labels=wanted.labels)
     heats: list[SceneHeat | None] = [None] * len(reports)
     blurred_sources = set()
+    videos = defaultdict[str, set[str]](set)  # by source
     for period in scan_periods(path, wanted):
         if period.is_blurred:
             blurred_sources.add(period.source)
+        if period.video:
+            videos[period.source].add(period.video)
         if (period.run, period.start) not in known:
             continue
         number = owners[period.run]
@@ -55,8 +60,10 @@ def read_heat(path: Path, wanted: EventFilter, reports: Sequence[SourceReport]) 
         for label, cells in period.heat.items():
             if of_classes.allows("", "", label, ""):
                 heat.seconds[list(cells)] += np.array(list(cells.values())) * inside / (period.end - period.start)
+    blurred_videos = {video for source in blurred_sources for video in videos[source]}
     for heat in filter(None, heats):
         heat.is_blurred = heat.latest.source in blurred_sources
+        heat.blurred_videos = blurred_videos
     return heats
 
 
