@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lookonce_engines.core.conversions import Names, as_boxes, as_classes, as_column, optional_library
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import AnyPixels, Floats, Pixels, Rectangle
 from lookonce_engines.core.text.spelling import RESPELLED
 from lookonce_engines.core.tree import Tree
@@ -109,6 +110,8 @@ class Detections:
 
     def crops(self, image: AnyPixels) -> list[Pixels]:
         """Return a view of the image for each box. Each is at least one pixel, also where the box is outside."""
+        if not isinstance(image, np.ndarray):
+            raise InputError(f"`crops` takes the picture as an array, as from `cv2.imread`; this is {image!r:.60}.")
         height, width = image.shape[:2]
         starts = np.floor(self.boxes[:, :2]).clip(0, (width - 1, height - 1))
         ends = np.ceil(self.boxes[:, 2:]).clip(starts + 1, (width, height))

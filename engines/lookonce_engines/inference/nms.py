@@ -14,6 +14,8 @@ from lookonce_engines.core.text.spelling import fold_case
 from lookonce_engines.core.tree import Tree
 from lookonce_engines.models.class_matching import plain_name
 
+_EVERYDAY_WORDS = dict.fromkeys(("people", "pedestrian", "human", "face", "head"), "person") | {"bike": "bicycle"}
+
 # The columns of a candidate, as `models.contract` defines them. Only a model with a tree has the last three.
 BOX = slice(0, 4)
 SCORE = 4
@@ -111,7 +113,14 @@ def class_numbers(wanted: Sequence[str], names: Sequence[str], tree: Tree | None
         if not matches:
             matches = [index for index, name in enumerate(names) if plain_name(name) == plain_name(word)]
         if not matches:
-            hint = did_you_mean(word, known) or " `lookonce info` lists its classes."
-            raise InputError(f"The model has no class '{word}'.{hint}")
+            raise InputError(f"The model has no class '{word}'.{_advice_for(word, known)}")
         numbers += matches
     return tree.with_descendants(numbers) if tree else tuple(numbers)
+
+
+def _advice_for(word: str, known: Sequence[str]) -> str:
+    """Return a sentence that leads from an unknown class to a known one, also from a plural or an everyday word."""
+    singular = plain_name(word).removesuffix("s")
+    meant = plain_name(_EVERYDAY_WORDS.get(singular, singular))
+    closest = next((name for name in known if plain_name(name) == meant), word)
+    return did_you_mean(closest, known) or " `lookonce info` lists its classes."

@@ -62,6 +62,8 @@ def test_a_crop_is_never_empty():
     image = np.arange(200, dtype=np.uint8).reshape(10, 20)
     crops = Detections([[1.5, 2, 4.2, 6], [3, 3, 3, 3], [50, 50, 60, 60], [-9, -9, -1, 2]]).crops(image)
     assert [crop.shape for crop in crops] == [(4, 4), (1, 1), (1, 1), (2, 1)] and crops[0][0, 0] == 41
+    with pytest.raises(InputError, match="as an array"):
+        FOUND.crops("dog.jpg")
 
 
 @pytest.mark.parametrize("rows", [3, 0])

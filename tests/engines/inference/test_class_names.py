@@ -3,6 +3,7 @@
 import pytest
 
 from lookonce.history.filters import EventFilter
+from lookonce_engines.core.errors import InputError
 from lookonce_engines.inference.nms import class_numbers
 from lookonce_engines.models.zoo.class_names import COCO, COCO_AS_PUBLISHED
 
@@ -22,3 +23,9 @@ def test_a_space_may_be_left_out_or_replaced():
 
 def test_a_model_with_both_spellings_keeps_them_apart():
     assert class_numbers(["couch"], ["sofa", "couch"]) == (1,)
+
+
+@pytest.mark.parametrize(("word", "meant"), [("people", "person"), ("Faces", "person"), ("motorcycles", "motorbike")])
+def test_a_plural_or_an_everyday_word_leads_to_its_class(word, meant):
+    with pytest.raises(InputError, match=f"Did you mean '{meant}'"):
+        class_numbers([word], ("motorbike", "person"))
