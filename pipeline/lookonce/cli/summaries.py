@@ -1,5 +1,6 @@
-"""Puts the figures of a finished run into words."""
+"""Puts into words what a run is about to count, and the figures of a finished one."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,10 +9,14 @@ from rich.console import Console
 
 from lookonce.cli.console import plural
 from lookonce.events.counts import CountRow
-from lookonce.runtime.base.health import OK, HealthReport, describe_counts
+from lookonce.runtime.base.health import HealthReport, describe_counts
 from lookonce.settings.areas import Line
 from lookonce.settings.schema import RunSettings
+from lookonce.settings.settings_source import SettingsSource
 
+log = logging.getLogger(__name__)
+
+_FLAGS_THAT_CAMERAS_REPLACE = {"blur": "--blur", "lines": "--line", "zones": "--zone"}
 _UNUSUAL_COUNTS = ("postponed", "damaged", "undecoded", "unrecorded", "outages")
 _MOST_SOURCES_NAMED = 10  # the counts of more are added up
 
@@ -40,14 +45,18 @@ def print_health(reports: Sequence[HealthReport], console: Console) -> None:
         facts = []
         if report["lost"]:
             facts.append(f"lost {describe_counts(report['lost'])}")
-        if report["state"] != OK:
+        if report["reason"]:
             facts.append(f"is {report['state']}: {report['reason']}")
         if facts and report["kind"] != "camera":
             console.print(f"{report['name']} {', and '.join(facts)}")
 
 
-def print_directions(settings: RunSettings, console: Console) -> None:
-    """Print a line for each counting line, which says which way each of its directions goes."""
+def print_opening(settings: RunSettings, source: SettingsSource, console: Console) -> None:
+    """Say which way each line's directions go. Warn of each flag that a camera's own setting replaces."""
+    for key, flag in _FLAGS_THAT_CAMERAS_REPLACE.items():
+        own = [camera.name or camera.address.shown for camera in settings.cameras if key in camera.model_fields_set]
+        if own and source.given.get(key):
+            log.warning(f"{flag} does not reach the cameras that have their own `{key}`: {', '.join(own)}.")
     for line in _lines_of(settings):
         console.print(f"{line.name}: {', '.join(f'{direction} = {way}' for direction, way in line.ways.items())}")
 
@@ -59,7 +68,8 @@ def print_counts(rows: Sequence[CountRow], settings: RunSettings, console: Conso
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     if not names_sources:  # so that whatever has counted nothing says so
         totals |= {_heading_of("cross", name, direction, ways): Counter() for name, direction in ways}
-        totals |= {_heading_of("enter", zone.name, "", ways): Counter() for zone in settings.zones}
+        zones = (zone for options in settings.options_in_use for zone in options.zones)
+        totals |= {_heading_of("enter", zone.name, "", ways): Counter() for zone in zones}
     for row in sorted(rows, key=lambda row: (row["source"], row["type"] == "alert")):
         heading = _heading_of(row["type"], row["area"], row["direction"], ways)
         totals[f"{row['source']}: {heading}" if names_sources else heading][row["label"] or "camera"] += row["count"]
@@ -79,7 +89,7 @@ def _heading_of(kind: str, area: str, direction: str, ways: Mapping[tuple[str, s
 def _lines_of(settings: RunSettings) -> list[Line]:
     """Return the lines of all sources, one for each name. A name is left out if its lines go different ways."""
     by_name = defaultdict(list)
-    for owner in (settings, *settings.cameras):
-        for line in owner.lines:
+    for options in settings.options_in_use:
+        for line in options.lines:
             by_name[line.name].append(line)
     return [first for first, *others in by_name.values() if all(other.ways == first.ways for other in others)]

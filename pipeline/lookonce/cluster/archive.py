@@ -44,6 +44,11 @@ class Archive:
         _remove_drafts({path.parent for job in jobs for path in job.outputs.values()})
         if not settings.overwrite:
             jobs = [_without_existing_outputs(job) for job in jobs]
+        if settings.blur and settings.record and (kept := sum("record" not in job.outputs for job in jobs)):
+            log.warning(
+                f"Recordings that exist already stay as they are, blurred or not: {kept}. "
+                "If they were made without --blur, give --overwrite."
+            )
         # Jobs are taken from the end, so the largest go first, and no node is left alone with a large one.
         self._waiting = sorted((job for job in jobs if job.outputs), key=lambda job: job.bytes)
         self.counts = ArchiveCounts(done_before=len(jobs) - len(self._waiting), left=len(self._waiting))

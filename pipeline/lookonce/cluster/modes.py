@@ -19,11 +19,13 @@ from lookonce.cluster.videos import ClusterVideos
 from lookonce.events.counts import CountRow
 from lookonce.events.receivers import RECEIVER_KEYS
 from lookonce.runtime.base.health import Health, HealthReport
+from lookonce.runtime.cameras.registry import check_named_classes
 from lookonce.runtime.models import model_for
 from lookonce.runtime.outputs.checks import check_run_outputs
 from lookonce.runtime.outputs.publishing import Publishing
 from lookonce.settings.areas import Areas
-from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
+from lookonce.settings.doubts import warn_of_doubtful_settings
+from lookonce.settings.output_paths import is_a_folder
 from lookonce.settings.schema import RunSettings
 from lookonce.settings.settings_source import SettingsSource
 from lookonce_engines.core.errors import InputError
@@ -52,7 +54,7 @@ def watch_cameras(
         raise InputError("In a cluster, --record names a folder.")
     model = model_for(settings)
     cameras = CameraList(settings, model.info, source)
-    warn_of_idle_settings(settings)
+    warn_of_doubtful_settings(settings)
     # Recordings and clips are written on the workers' machines, and so are not checked here.
     check_run_outputs(settings.model_copy(update={"record": None, "clips": None}), [], model.files)
     with ExitStack() as stack:
@@ -76,8 +78,8 @@ def process_archive(
     _refuse(settings, _NOT_FOR_VIDEOS, "videos")
     archive = Archive(settings)
     model = model_for(settings)
-    named_classes = (*(settings.classes or ()), *settings.named_classes)
-    class_numbers(named_classes, model.info.names, model.info.tree)  # raises for an unknown class
+    class_numbers(settings.classes or (), model.info.names, model.info.tree)  # raises for an unknown class
+    check_named_classes(settings, settings, model.info)
     if archive.counts.left:
         with connected(address):
             from lookonce.cluster.worker_pool import WorkerPool

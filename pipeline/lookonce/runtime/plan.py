@@ -10,11 +10,12 @@ from lookonce.analytics.labels import warn_of_mistyped_classes
 from lookonce.media.frames import Origin
 from lookonce.media.hardware import hardware_decoder
 from lookonce.runtime.cameras.models import CameraModels, ModelVersion, check_alert_classes, likeliest_input
-from lookonce.runtime.cameras.registry import CameraSpec, camera_classes, camera_specs
+from lookonce.runtime.cameras.registry import CameraSpec, camera_classes, camera_specs, check_named_classes
 from lookonce.runtime.models import make_detector, model_for, require_detector
 from lookonce.runtime.outputs.checks import check_run_outputs, recording_targets
 from lookonce.runtime.stages.capture import Capture
-from lookonce.settings.output_paths import is_a_folder, warn_of_idle_settings
+from lookonce.settings.doubts import warn_of_doubtful_settings
+from lookonce.settings.output_paths import is_a_folder
 from lookonce.settings.schema import RunSettings
 from lookonce.settings.times import start_of
 from lookonce.sources.cameras.camera import MAX_CAMERAS
@@ -25,9 +26,11 @@ from lookonce.sources.own.frames import OwnFrames
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.pictures import USUAL_PICTURE
+from lookonce_engines.core.text.keywords import logger_with_keywords
 from lookonce_engines.inference.detector import PictureDetector
-from lookonce_engines.inference.nms import class_numbers
 from lookonce_engines.models.model import Model
+
+log = logger_with_keywords(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,12 @@ def plan_run(
     specs = camera_specs(settings.cameras, settings)
     camera_origins = check_cameras(specs, is_only_source=len(settings.sources) == 1)
     if settings.sources:
-        warn_of_idle_settings(settings)
+        warn_of_doubtful_settings(settings)
     names = [source for source in settings.sources if isinstance(source, str)]
     hardware = hardware_decoder(settings.decoder)
     files = [own_frames] if own_frames else find_sources(names, settings.record, settings.show, hardware)
+    if (settings.zones or settings.lines) and files and not specs and not any(file.is_video for file in files):
+        log.warning("Zones and lines count nothing here, since still pictures are not tracked.")
     for file in files:
         file.started_at = start_of(file.name, settings.start_time) if settings.start_time and file.is_video else None
     file_origins = [origin for source in files for origin in source.origins]
@@ -127,7 +132,7 @@ def _load_models(
     detectors = []
     for version, model in opened.items():
         if version == models.runs_model:
-            class_numbers(settings.classes_needed_by(settings), model.info.names, model.info.tree)
+            check_named_classes(settings, settings, model.info)
             lowest_conf = min((camera.conf for camera in settings.cameras if camera.conf is not None), default=1)
             detectors.append(make_detector(settings, False, model, lowest_conf, waits_for_builds))
             models.add(version, detectors[-1])

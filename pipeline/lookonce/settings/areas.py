@@ -92,6 +92,16 @@ class Zone(Area):
     name: Name = Field(description="Events are named after it.")
     dwell: float | None = Field(None, gt=0)
 
+    @property
+    def crosses_itself(self) -> bool:
+        """Say whether two edges cross, as when a rectangle's corners are given row by row."""
+        starts = np.array(self.points) @ (1, 1j)
+        edges = np.roll(starts, -1) - starts
+        # For each edge, how far to its side each corner lies.
+        sides = ((starts - starts[:, None]) * edges.conj()[:, None]).imag.round(9)
+        separates = sides * np.roll(sides, -1, axis=1) < 0  # the line of one edge has the other's ends on two sides
+        return bool((separates & separates.T).any())
+
 
 class Line(Area):
     """Marks a line whose crossings are counted."""

@@ -54,11 +54,6 @@ class CameraOptions(Areas):
         "cpu", "cpu|auto|cuda|...", "What decodes video. `auto` takes hardware if there is some."
     )
 
-    @property
-    def named_classes(self) -> list[str]:
-        """Return the classes that the areas and `blur` name, which the source's model must have."""
-        return [*self.area_classes, *(self.blur or ())]
-
 
 class CameraSettings(CameraOptions):
     """Describes one entry of `sources` that is a camera."""

@@ -257,10 +257,6 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
     )
     step: Callable[..., Any] | None = None  # a Python program's own work on each frame
 
-    def classes_needed_by(self, options: CameraOptions) -> list[str]:
-        """Return the classes that a source's model must have. With a `step`, areas may name any label."""
-        return list(options.blur or ()) if self.step else options.named_classes
-
     def check(self) -> None:
         """Refuse a web view that is open to all, a copy that would not be blurred, and alert rules that cannot work."""
         if self.web and not (self.web.is_private or self.web_token):
@@ -279,6 +275,12 @@ class RunSettings(ReceiverSettings, CameraOptions, DetectorSettings):
     def cameras(self) -> list[CameraSettings]:
         """Return the sources that are cameras."""
         return [source for source in self.sources if isinstance(source, CameraSettings)]
+
+    @property
+    def options_in_use(self) -> list[CameraOptions]:
+        """Return each camera's options with the top level's filled in, and the top level's own if a file has them."""
+        of_cameras = [camera.with_defaults(self) for camera in self.cameras]
+        return [self, *of_cameras] if len(of_cameras) < len(self.sources) else [*of_cameras]
 
     @property
     def models(self) -> list[Path]:

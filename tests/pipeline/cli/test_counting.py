@@ -1,18 +1,20 @@
 """`--line` and `--zone`, and the same short forms in Python and in a config."""
 
+import json
 import math
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lookonce import InputError
+from lookonce import InputError, Pipeline
 from lookonce.settings.areas import Areas
 from lookonce.settings.schema import RunSettings
 from support.command import lookonce_here
 from support.scripted_objects import followed, thing
-from support.videos import walking_patch, write_video
+from support.videos import scene, walking_patch, write_video
 
 
 def test_flags_count_without_a_config(spotter, tmp_path):
@@ -27,6 +29,27 @@ def test_flags_count_without_a_config(spotter, tmp_path):
         "Crossed door, out (upwards): 0",
         "Entered zone1: 1 red",
     ]
+
+
+def test_the_summary_has_the_areas_that_cameras_really_have(spotter, footage, clip, tmp_path):
+    """The camera also has a sub-stream, and the summary leaves out streams that are up."""
+    own = {"lines": ["own=0,0.1,1,0.1"], "zones": ["sky=0,0,1,0,1,0.01"], "blur": "green"}
+    camera = {"name": "gate", "url": f"replay:{footage}", "detect_url": f"replay:{clip}", **own}
+    (tmp_path / "config").write_text(json.dumps({"sources": [camera]}))
+    said = lookonce_here("run", config=tmp_path / "config", **spotter, line="0,0,1,1", blur="red", frames=2).stderr
+    assert "--line does not reach the cameras that have their own `lines`: gate." in said
+    assert "--blur does not reach" in said and "--zone does not" not in said
+    assert "line1" not in said and "Entered sky: 0" in said
+    assert "None" not in said
+
+
+def test_areas_that_cannot_count_as_meant_get_a_warning(spotter, clip, tmp_path, caplog):
+    notched = "notched=0,0,0.3,0.3,0.6,0,1,0,1,1,0.7,0.7,0.3,0.7,0.3,0.7,0,1"
+    Pipeline(clip, **spotter, zones=[notched, "by rows=0,0,1,0,0,1,1,1"]).close()
+    cv2.imwrite(tmp_path / "scene.png", scene())
+    Pipeline(tmp_path / "scene.png", **spotter, zones=[notched]).close()
+    twisted, untracked = (record.message for record in caplog.records if record.levelname == "WARNING")
+    assert "'by rows' cross each other" in twisted and "pictures are not tracked" in untracked
 
 
 @pytest.mark.quick

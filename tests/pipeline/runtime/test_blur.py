@@ -11,8 +11,10 @@ import numpy as np
 import pytest
 
 from lookonce import InputError, Pipeline, RunError
+from lookonce.cluster.archive import Archive
 from lookonce.runtime.blur import gate
 from lookonce.runtime.stages.detect import DetectionStages
+from lookonce.settings.schema import RunSettings
 from lookonce_engines.backends.engine import Candidates
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from support.blurring import patterned_scene, shows_ground, shows_red, walk
@@ -208,7 +210,7 @@ def test_every_output_of_a_camera_with_a_sub_stream_is_blurred(spotter, tmp_path
         stretch = {"source": "gate", "since": card["at"] - 5, "until": card["at"] + 60}
         wait_until(lambda: for_receivers and has_a_result_in_a_finished_segment())
         download = served.get(f"/api/download?{urlencode(stretch)}").read()
-        jpegs = [served.get(f"/api/still?source=gate&boxes={boxes}").read() for boxes in (0, 1)]
+        jpegs = [served.get(f"/api/still?source=gate{boxes}").read() for boxes in ("", "&boxes=1")]
         jpegs.append(wait_until(lambda: pipeline._run.outputs.view.previews(["gate"]))["gate"])
     with av.open(io.BytesIO(download)) as container:
         assert_blurred([frame.to_ndarray(format="bgr24") for frame in container.decode(video=0)])
@@ -230,7 +232,7 @@ def test_the_scene_memory_of_a_blurred_camera_has_no_picture(spotter, walker, tm
     assert sorted(memory["background"] is None for memory in memories) == [False, True]
 
 
-def test_a_copy_and_an_unknown_class_are_refused(spotter, walker, tmp_path):
+def test_a_copy_an_unknown_class_and_a_class_s_number_are_refused(spotter, walker, tmp_path):
     blurred_camera = {"url": f"replay:{walker}", "blur": "red"}
     for source, settings in ((f"replay:{walker}", {"blur": "red"}), (blurred_camera, {})):
         with pytest.raises(InputError, match="Leave `record_mode` out"):
@@ -238,9 +240,20 @@ def test_a_copy_and_an_unknown_class_are_refused(spotter, walker, tmp_path):
     for source, settings in ((walker, {"blur": "redd"}), ({**blurred_camera, "blur": "redd"}, {})):
         with pytest.raises(InputError, match="no class 'redd'"):
             Pipeline(source, **spotter, **settings)
+    with pytest.raises(InputError, match=r"`blur` takes names.* Here 0 is 'red'"):
+        Pipeline(walker, **spotter, blur=0)
 
 
 def test_a_run_that_only_blurs_does_not_say_that_it_found_nothing(spotter, walker, tmp_path):
     done = lookonce_here("run", walker, **spotter, blur="red", conf=1, record=tmp_path / "plain.mp4")
     assert "Found nothing" not in done.stderr
     assert_blurred(pictures_in(tmp_path / "plain.mp4"))
+
+
+def test_an_archive_says_that_it_keeps_recordings_which_may_be_sharp(walker, tmp_path, caplog):
+    settings = RunSettings.combine({"sources": walker, "record": tmp_path, "blur": "red"})
+    Archive(settings)
+    assert not caplog.text
+    (tmp_path / walker.name).touch()
+    Archive(settings)
+    assert "blurred or not: 1" in caplog.text

@@ -184,6 +184,23 @@ def test_nobody_waits_for_a_new_model_and_it_is_freed_after_its_last_camera(live
         assert_untouched(live, "steady", before["steady"])
 
 
+def test_a_camera_that_gains_blur_does_not_stay_sharp_while_its_model_loads(live_run, spotter, tmp_path, monkeypatch):
+    blurred = {"model": write_own_model(spotter, tmp_path), "blur": "rust"}
+    may_finish = threading.Event()
+    load = OpenVinoBackend.load
+    with live_run() as live:
+        live.want(gate={})
+        live.wait_for_results("gate")
+        sharp = live.cameras()["gate"]
+        monkeypatch.setattr(OpenVinoBackend, "load", lambda *arguments: may_finish.wait(30) and load(*arguments))
+        live.want(gate=blurred)
+        was_stopped_at_once = sharp.stopping.is_set()
+        may_finish.set()
+        wait_until(lambda: live.cameras().get("gate", sharp).settings.blur)
+        live.wait_for_results("gate")
+    assert was_stopped_at_once
+
+
 def run_threads():
     return {thread for thread in threading.enumerate() if thread.name.startswith("lookonce")}
 

@@ -9,7 +9,7 @@ import typer
 from lookonce.cli.console import messages, phase_bar
 from lookonce.cli.flags import with_settings
 from lookonce.cli.streams import log_health
-from lookonce.cli.summaries import print_counts, print_directions, print_health
+from lookonce.cli.summaries import print_counts, print_health, print_opening
 from lookonce.runtime.base.health import Health
 from lookonce.settings.camera import CameraSettings
 from lookonce.settings.schema import RunSettings
@@ -26,7 +26,7 @@ def cluster(
     ] = None,
 ) -> None:
     """Coordinate a run on a cluster. Exit with 1 if results or events were lost, or a video was skipped."""
-    print_directions(settings, messages)
+    print_opening(settings, settings_source, messages)
     stopping = threading.Event()
     with on_first_signal(stopping.set):
         if not settings.sources or any(isinstance(source, CameraSettings) for source in settings.sources):

@@ -6,7 +6,7 @@ from typing import Any
 from lookonce.cli.console import messages
 from lookonce.cli.flags import with_settings
 from lookonce.cli.running import run_to_the_end
-from lookonce.cli.summaries import print_cameras, print_counts, print_directions, print_health, speed_line
+from lookonce.cli.summaries import print_cameras, print_counts, print_health, print_opening, speed_line
 from lookonce.settings.schema import RunSettings
 from lookonce.settings.settings_source import SettingsSource
 
@@ -16,7 +16,7 @@ _CLASSES_SHOWN = 10
 @with_settings(RunSettings, arguments=["sources"])
 def run(settings: RunSettings, settings_source: SettingsSource) -> None:
     """Detect objects in the sources, and print a summary at the end."""
-    print_directions(settings, messages)
+    print_opening(settings, settings_source, messages)
     run_to_the_end(settings, partial(_print_summary, settings), settings_source)
 
 
@@ -26,7 +26,8 @@ def _print_summary(settings: RunSettings, stats: dict[str, Any]) -> None:
     messages.print(speed_line(stats))
     print_cameras(stats, messages)
     print_health(stats["health"], messages)
-    if stats.get("counts") or settings.zones or settings.lines:  # counts say more than all frames' boxes added up
+    has_areas = any(options.zones or options.lines for options in settings.options_in_use)
+    if stats.get("counts") or has_areas:  # counts say more than all frames' boxes added up
         print_counts(stats["counts"], settings, messages)
     elif settings.conf != 1:  # that asks for no boxes, as when a video is only to be blurred
         messages.print(f"Boxes: {', '.join(found[:_CLASSES_SHOWN])}{more}" if found else "Found nothing")

@@ -51,6 +51,17 @@ def camera_specs(entries: Sequence[CameraSettings], defaults: CameraOptions) -> 
     }
 
 
+def check_named_classes(options: CameraOptions, run: RunSettings, info: ModelInfo) -> None:
+    """Raise `InputError` if a source's areas or its `blur` name a class that its model lacks."""
+    if not run.step:  # a step may give any label
+        class_numbers(options.area_classes, info.names, info.tree)
+    for word in options.blur or ():
+        name = info.names[class_numbers([word], info.names, info.tree)[0]]
+        # 0 is `person` in COCO and `aeroplane` in VOC, and nothing would show that the wrong class is blurred.
+        if word.isdecimal() and word not in info.names:
+            raise InputError(f"--blur takes names, since numbers differ between models. Here {word} is '{name}'.")
+
+
 def camera_classes(camera: CameraSettings, run: RunSettings, info: ModelInfo) -> tuple[int, ...] | None:
     """Return the numbers, in the camera's model, of the classes that it keeps. None means all.
 
@@ -58,7 +69,7 @@ def camera_classes(camera: CameraSettings, run: RunSettings, info: ModelInfo) ->
     """
     classes = camera.classes or run.classes
     try:
-        class_numbers(run.classes_needed_by(camera), info.names, info.tree)
+        check_named_classes(camera, run, info)
         return class_numbers(classes, info.names, info.tree) if classes else None
     except InputError as error:
         if camera.model is None:
@@ -120,7 +131,8 @@ class CameraRegistry:
         """Start, stop and change cameras to match `wanted`, without waiting for any of them.
 
         New zones, lines and masks take effect without a reconnection. Any other change restarts that camera. One
-        whose model is new to the run starts at the first `review` after its load, and goes on as it was until then.
+        whose model is new to the run starts at the first `review` after its load. Until then it goes on as it
+        was, unless its `blur` has changed.
         """
         with self._lock:
             # A camera that was refused gets another try only if its spec has changed.
@@ -190,15 +202,16 @@ class CameraRegistry:
         """Give a running camera its new zones, lines and masks. Stop it if it was removed or other settings changed."""
         camera = reader.camera
         spec = self._wanted.get(camera.name)
-        if spec and not self._differs_only_in_areas(spec, camera):
-            self._loaded_model_of(camera.name)
-        if camera.name in self._waiting:
+        if spec and self._differs_only_in_areas(spec, camera):
+            if spec.settings != camera.settings:
+                camera.settings = spec.settings  # the analysis and the motion gate see that with the next frame
             return
-        if spec is None or not self._differs_only_in_areas(spec, camera):
-            reader.is_leaving = True
-            camera.stopping.set()
-        elif spec.settings != camera.settings:
-            camera.settings = spec.settings  # the analysis and the motion gate see that with the next frame
+        if spec and spec.settings.blur == camera.settings.blur:
+            self._loaded_model_of(camera.name)
+            if camera.name in self._waiting:
+                return
+        reader.is_leaving = True
+        camera.stopping.set()
 
     @staticmethod
     def _differs_only_in_areas(spec: CameraSpec, camera: Camera) -> bool:
