@@ -8,6 +8,7 @@ import functools
 import hashlib
 import logging
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,8 +19,12 @@ from lookonce_engines.cache import holds, pruning, seals, source_code, spare
 from lookonce_engines.cache.locking import build_once, file_lock
 from lookonce_engines.core.concurrency import isolation
 from lookonce_engines.core.errors import LookonceError
+from lookonce_engines.core.files import sha256
 
 log = logging.getLogger(__name__)
+
+_COARSEST_FILE_TIME_SECONDS = 2  # FAT's
+_SAMPLED_BYTES = 4096
 
 _notes: list[set[Path]] = []  # one for each `noting_entries` that is open
 
@@ -48,6 +53,22 @@ def digest(*ingredients: object) -> str:
     A change to either gives a new name, so that a stale file is never used.
     """
     return hashlib.sha256(repr((_code_digest(), ingredients)).encode()).hexdigest()[:32]
+
+
+def checksum(path: Path) -> str:
+    """Return the SHA-256 of a large file, such as a model's weights. It is worked out once while the file is unchanged.
+
+    A file counts as unchanged if it has the same place on the disk, size, times and last bytes. The bytes are for
+    images of file systems that give all files one fixed time.
+    """
+    status = path.stat()
+    if time.time() - max(status.st_mtime, status.st_ctime) < _COARSEST_FILE_TIME_SECONDS:
+        return sha256(path)  # another write now might leave the times as they are
+    with path.open("rb") as file:
+        file.seek(max(0, status.st_size - _SAMPLED_BYTES))
+        last_bytes = file.read()
+    identity = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, last_bytes)
+    return _remembered(f"{digest(*identity)}.sha256", lambda: sha256(path))
 
 
 def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "") -> Path:
@@ -197,6 +218,16 @@ def _make_and_store(path: Path, make: Callable[[], bytes]) -> None:
         raise _NotStored(content, error) from None
 
 
+def _remembered(name: str, work_out: Callable[[], str]) -> str:
+    """Return the text of the cache file `name`. If that is missing, work the text out here and try to store it."""
+    with suppress(OSError):
+        if path := _find(name):
+            return path.read_text()
+    text = work_out()
+    offer(name, text.encode())
+    return text
+
+
 @functools.cache
 def _code_digest() -> str:
     """Return a hash of this package's code, which is part of every cache file's name.
@@ -206,9 +237,4 @@ def _code_digest() -> str:
     """
     sources = source_code.read_sources()
     name = f"{hashlib.sha256(b''.join(sources)).hexdigest()[:32]}.code"
-    with suppress(OSError):
-        if path := _find(name):
-            return path.read_text()
-    meaning = source_code.digest_of_meaning(sources)
-    offer(name, meaning.encode())
-    return meaning
+    return _remembered(name, lambda: source_code.digest_of_meaning(sources))

@@ -35,6 +35,10 @@ class Picture(Protocol):
     def pixel_aspect(self) -> float:
         """Return the width of a pixel over its height."""
 
+    @property
+    def is_photo(self) -> bool:
+        """Say whether the picture stands alone. A video's frame does not: more of its size will follow."""
+
     def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
         """Return the picture as RGB of this size, written to `into` if that is given.
 
@@ -53,8 +57,9 @@ class StillPicture:
 
     pixel_aspect = 1.0
 
-    def __init__(self, bgr: Pixels) -> None:
+    def __init__(self, bgr: Pixels, is_photo: bool = True) -> None:
         self._bgr = bgr
+        self.is_photo = is_photo
         self.size = Size(bgr.shape[1], bgr.shape[0])
 
     def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
@@ -67,11 +72,11 @@ class StillPicture:
 
     def cropped(self, part: Rectangle) -> "StillPicture":
         """Return this part of the picture, without copying its pixels."""
-        return StillPicture(part.region_of(self._bgr))
+        return StillPicture(part.region_of(self._bgr), self.is_photo)
 
 
 # A run loads its engine before any camera has sent a frame. This 16:9 picture stands in for one.
-USUAL_PICTURE = StillPicture(np.zeros((9, 16, 3), np.uint8))
+USUAL_PICTURE = StillPicture(np.zeros((9, 16, 3), np.uint8), is_photo=False)
 
 
 def read_picture(path: Path) -> StillPicture:

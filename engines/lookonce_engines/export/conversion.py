@@ -10,17 +10,17 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.installing import INSTALL_TORCH
 from lookonce_engines.models.contract import OutputLayout
 from lookonce_engines.models.darknet.graph import Graph
-from lookonce_engines.models.model import Model
+from lookonce_engines.models.model import Model, converted_name
 
 
 def onnx_path(model: Model) -> Path:
     """Return the path of the model as a lookonce ONNX file, converting it first if the cache does not have it."""
     if model.engine_file:
         raise InputError(f"{model.path} is a finished engine, and cannot be built again. Use the original model.")
-    entry = f"{model.digest}.onnx"
+    entry = converted_name(model.digest)
     if model.layout and model.weights and model.weights.suffix == ".safetensors":
         return cache.cached(entry, partial(_detr_converter, model, model.weights), f"Converting {model.path}")
-    if model.layout:
+    if model.layout:  # opening the model has left this entry, but it may have been pruned since
         wrap = partial(_wrap_foreign, model.weights or model.path, model.layout)
         return cache.cached(entry, lambda: wrap, f"Wrapping {model.path}")
     if model.graph:
@@ -58,9 +58,9 @@ def _require_torch(model: Model) -> None:
 
 
 def _wrap_foreign(path: Path, layout: OutputLayout) -> bytes:
-    from lookonce_engines.models.foreign.opening import wrap_onnx
+    from lookonce_engines.models.foreign.opening import open_onnx
 
-    return wrap_onnx(path, layout)
+    return open_onnx(path, layout).wrapped
 
 
 def _fill_skeleton(skeleton: Path, graph: Graph, weights: Path) -> bytes:

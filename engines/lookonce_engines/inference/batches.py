@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import TypeVar
 
 from lookonce_engines.backends.engine import Candidates
@@ -14,24 +13,30 @@ _LEAST_THREADS = 2  # one prepares a batch while the other waits for the engine
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
-# Returns an item's input for the network, and a function that turns the network's candidates into the item's answer.
-Prepare = Callable[[Item], tuple[Pixels, Callable[[Floats], Answer]]]
+# An item's input for the network, and a function that turns the network's candidates into the item's answer.
+Prepared = tuple[Pixels, Callable[[Floats], Answer]]
 
 
-def run_on_all(engines: EnginePool, items: Sequence[Item], prepare: Prepare[Item, Answer]) -> list[Answer]:
+def run_on_all(engines: EnginePool, items: Sequence[Item], prepare: Callable[[Item], Prepared[Answer]]) -> list[Answer]:
     """Return the answer for each item, in order. Only the items that are under way have their pixels in memory."""
-    run = partial(_run_batch, engines, prepare)
-    if len(items) <= 1:
-        return run(items)
-    first_input, _ = prepare(items[0])
-    engine = engines.load(Size(first_input.shape[1], first_input.shape[0]))
-    batches = (items[start : start + engine.max_batch] for start in range(0, len(items), engine.max_batch))
+    if not items:
+        return []
+    first = prepare(items[0])  # its size says which engine the batches are for
+    height, width, _ = first[0].shape
+    engine = engines.load(Size(width, height))
+
+    def run_from(start: int) -> list[Answer]:
+        indices = range(len(items))[start : start + engine.max_batch]
+        return _run_batch(engines, [prepare(items[index]) if index else first for index in indices])
+
+    if len(items) <= engine.max_batch:
+        return run_from(0)
     with ThreadPoolExecutor(max(_LEAST_THREADS, engine.concurrency)) as pool:
-        return [answer for answers in pool.map(run, batches) for answer in answers]
+        batches = pool.map(run_from, range(0, len(items), engine.max_batch))
+        return [answer for answers in batches for answer in answers]
 
 
-def _run_batch(engines: EnginePool, prepare: Prepare[Item, Answer], items: Sequence[Item]) -> list[Answer]:
-    prepared = [prepare(item) for item in items]
+def _run_batch(engines: EnginePool, prepared: Sequence[Prepared[Answer]]) -> list[Answer]:
     indices_by_shape = defaultdict[tuple[int, ...], list[int]](list)  # an engine takes inputs of one size
     for index, (pixels, _) in enumerate(prepared):
         indices_by_shape[pixels.shape].append(index)

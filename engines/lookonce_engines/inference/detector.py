@@ -1,7 +1,6 @@
 """Resizes one picture, runs the network and applies NMS. A pipeline runs these same steps, each in its own thread."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import (
+    Floats,
     Pixels,
     Placement,
     Rectangle,
@@ -18,7 +18,8 @@ from lookonce_engines.core.geometry import (
     place,
     trimmed,
 )
-from lookonce_engines.core.pictures import USUAL_PICTURE, Picture, StillPicture
+from lookonce_engines.core.pictures import Picture
+from lookonce_engines.inference.batches import Prepared, run_on_all
 from lookonce_engines.inference.nms import Selection
 from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.inference.preprocess import network_input
@@ -45,11 +46,9 @@ class PictureDetector:
         """Return the size of this picture's network input, and where the picture lies in it."""
         model = self.engines.model
         placement = self._place(picture, self.engines.size, self.resize)
-        # Photos come in every shape, and an engine for each would take far longer to build than some padding costs.
-        # `USUAL_PICTURE` is no photo: it stands in for a camera's frame, and must get the same input.
-        is_photo = isinstance(picture, StillPicture) and picture is not USUAL_PICTURE
-        if not is_photo:
+        if not picture.is_photo:
             return trimmed(placement, model.info.stride) if model.trims_padding else placement
+        # Photos come in every shape, and an engine for each would take far longer to build than some padding costs.
         # A network without a stride, such as DETR, was not trained on padding.
         if self.resize == "fit" and model.info.stride > 1:
             return in_usual_shape(placement, self.engines.size, model.info.stride)
@@ -79,23 +78,17 @@ class PictureDetector:
 
         Each part is resized to the input size `canvas`, and keeps its shape.
         """
-        engine = self.engines.load(canvas)
-        batches = [parts[start : start + engine.max_batch] for start in range(0, len(parts), engine.max_batch)]
-        detect = partial(self._detect_batch, picture, canvas)
-        if len(batches) == 1:
-            return detect(parts)
-        with ThreadPoolExecutor(engine.concurrency) as pool:
-            return [found for batch in pool.map(detect, batches) for found in batch]
+        return run_on_all(self.engines, parts, partial(self._prepare_part, picture, canvas))
 
-    def _detect_batch(self, picture: Picture, canvas: Size, parts: Sequence[Rectangle]) -> list[Detections]:
-        crops = [picture.cropped(part) for part in parts]
-        placements = [self._place(crop, canvas, "letterbox") for crop in crops]
-        answers = self.engines.run(list(map(self._input, crops, placements)))
-        lists = []
-        for part, placement, answer in zip(parts, placements, answers, strict=True):
-            found = self.selection(answer.rows, placement)
-            lists.append(replace(found, boxes=found.boxes + np.array(part[:2] * 2, np.float32)))
-        return lists
+    def _prepare_part(self, picture: Picture, canvas: Size, part: Rectangle) -> Prepared[Detections]:
+        crop = picture.cropped(part)
+        placement = self._place(crop, canvas, "letterbox")
+
+        def finish(rows: Floats) -> Detections:
+            found = self.selection(rows, placement)
+            return replace(found, boxes=found.boxes + np.array(part[:2] * 2, np.float32))
+
+        return self._input(crop, placement), finish
 
     def _place(self, picture: Picture, canvas: Size, mode: ResizeMode) -> Placement:
         info = self.engines.model.info

@@ -125,12 +125,17 @@ def zoo_entry(path: Path) -> ZooEntry | None:
     return None if path.is_file() else ZOO.get(str(path).lower())
 
 
+def converted_name(digest: str) -> str:
+    """Return the name of the cache file that holds the model with this digest as a lookonce ONNX file."""
+    return f"{digest}.onnx"
+
+
 def _open_onnx(path: Path, layout: OutputLayout | None, has_names: bool) -> Model:
     require_file(path, _MAX_ONNX_MB)
     external_weights = path.with_name(f"{path.name}.data")  # where PyTorch's exporter puts them
     companions = (external_weights,) if external_weights.is_file() else ()
-    digest = cache.digest(*map(sha256, (path, *companions)), layout)
-    described = cache.cached(f"{digest}.json", lambda: partial(_describe_onnx, path, layout))
+    digest = cache.digest(*map(cache.checksum, (path, *companions)), layout)
+    described = cache.cached(f"{digest}.json", lambda: partial(_describe_onnx, path, layout, digest))
     about = json.loads(described.read_bytes())
     if about.get("assumed") and not has_names:
         log.info(f"{path} does not name its classes, so they get COCO's names. Give --names if they are others.")
@@ -161,7 +166,7 @@ def _open_ready_made(name: str, download: bool) -> Model:
     file = cache.downloaded([file_name], partial(_download_ready_made, entry, file_name)) / file_name
     if file.suffix == ".onnx":
         return replace(_open_onnx(file, entry.layout, has_names=True), path=model.path, weights=file)
-    if sha256(file) != entry.sha256:
+    if cache.checksum(file) != entry.sha256:
         raise InputError(f"{file} is not the published file of {name}. Delete it, and it is downloaded again.")
     return replace(model, digest=cache.digest(entry.sha256), weights=file)
 
@@ -223,7 +228,7 @@ def _darknet_model(path: Path, graph: Graph, weights: Path | None) -> Model:
     checksum = "untrained"
     if weights is not None:
         check_weights(weights, graph)
-        checksum = sha256(weights)
+        checksum = cache.checksum(weights)
         graph = corrected(graph, checksum)
     info = ModelInfo(
         size=graph.size,
@@ -265,8 +270,14 @@ def _with_names(model: Model, path: Path) -> Model:
     return replace(model, info=replace(model.info, names=names), companions=(*model.companions, path))
 
 
-def _describe_onnx(path: Path, layout: OutputLayout | None) -> bytes:
-    """Describe an ONNX file. This runs in the building process, so that no other has to import onnx."""
-    from lookonce_engines.models.foreign.opening import describe_onnx
+def _describe_onnx(path: Path, layout: OutputLayout | None, digest: str) -> bytes:
+    """Describe an ONNX file, and cache its wrapped form if it is another tool's.
 
-    return describe_onnx(path, layout)
+    This runs in the building process, so that no other has to import onnx.
+    """
+    from lookonce_engines.models.foreign.opening import open_onnx
+
+    description, wrapped = open_onnx(path, layout)
+    if wrapped:
+        cache.offer(converted_name(digest), wrapped)
+    return description

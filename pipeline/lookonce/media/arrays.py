@@ -45,12 +45,15 @@ def _from_bgr(colours: ColourSpace) -> Floats:
 class ArrayPicture(YuvPicture):
     """Presents a BGR array as a video's frame. It gets YUV planes only if an output, such as an encoder, reads them."""
 
-    def __init__(self, bgr: Pixels, colours: ColourSpace = _USUAL_COLOURS, pixel_aspect: float = 1.0) -> None:
+    def __init__(
+        self, bgr: Pixels, colours: ColourSpace = _USUAL_COLOURS, pixel_aspect: float = 1.0, is_photo: bool = False
+    ) -> None:
         self._still = StillPicture(bgr)
         self.size = self._still.size
         self.colours = colours
         self.orientation = Orientation()
         self.pixel_aspect = pixel_aspect
+        self.is_photo = is_photo
 
     @cached_property
     @override
@@ -67,7 +70,7 @@ class ArrayPicture(YuvPicture):
 
     @override
     def cropped(self, part: Rectangle) -> "ArrayPicture":
-        return ArrayPicture(part.region_of(self.bgr()), self.colours, self.pixel_aspect)
+        return ArrayPicture(part.region_of(self.bgr()), self.colours, self.pixel_aspect, self.is_photo)
 
     @override
     def resized_plane(self, index: int, size: Size) -> Pixels:

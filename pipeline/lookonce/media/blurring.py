@@ -86,6 +86,7 @@ class _BlurredStill:
         self.original = original
         self.size = original.size
         self.pixel_aspect = original.pixel_aspect
+        self.is_photo = original.is_photo
         self._find_regions = find_regions
 
     @functools.cached_property

@@ -90,6 +90,8 @@ class Orientation(NamedTuple):
 class YuvPicture:
     """Holds a decoded frame in its three planes, and gives upright pixels of any size on demand."""
 
+    is_photo = False
+
     def __init__(
         self, planes: tuple[Pixels, ...], colours: ColourSpace, orientation: Orientation, pixel_aspect: float
     ) -> None:

@@ -16,7 +16,7 @@ from lookonce_engines.backends.backend import Preferences
 from lookonce_engines.backends.openvino.engine import OpenVinoEngine, ov
 from lookonce_engines.backends.portable import write_onnx
 from lookonce_engines.cache import holds, pruning, seals, source_code, spare
-from lookonce_engines.core.files import write_atomically
+from lookonce_engines.core.files import sha256, write_atomically
 from lookonce_engines.models.model import open_model
 from support.command import ROOT, command_line, lookonce
 from support.networks import write_spotter
@@ -265,3 +265,22 @@ def test_the_digest_covers_every_module_of_the_layers_that_make_entries():
     for layer in ("core", "cache", "nn", "models", "export", "backends"):
         paths = list((package / layer).rglob("*.py"))
         assert paths and all(path.read_bytes() in sources for path in paths)
+
+
+@pytest.mark.quick
+def test_a_file_is_hashed_again_only_when_it_may_have_changed(empty_cache, tmp_path, monkeypatch):
+    hashed = []
+    monkeypatch.setattr(cache, "sha256", lambda path: hashed.append(path) or sha256(path))
+    weights = tmp_path / "a.weights"
+    weights.write_bytes(bytes(10_000))
+    monkeypatch.setattr(cache, "_COARSEST_FILE_TIME_SECONDS", 1000)
+    assert cache.checksum(weights) == cache.checksum(weights) and len(hashed) == 2  # it is too new to trust its times
+
+    monkeypatch.setattr(cache, "_COARSEST_FILE_TIME_SECONDS", -1000)
+    assert cache.checksum(weights) == cache.checksum(weights) == sha256(weights) and len(hashed) == 3
+
+    before = weights.stat()
+    while weights.stat().st_ctime_ns == before.st_ctime_ns:  # a copy that keeps the size, the end and the date
+        weights.write_bytes(b"1" + bytes(9_999))
+        os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert cache.checksum(weights) == sha256(weights)

@@ -16,6 +16,7 @@ from lookonce_engines.backends.backend import Backend, Preferences
 from lookonce_engines.backends.engine import Engine, Plan
 from lookonce_engines.backends.openvino.cpu import cpu_identity, cpu_precisions, plans_to_try
 from lookonce_engines.backends.openvino.engine import load_engine
+from lookonce_engines.core.concurrency import isolation
 from lookonce_engines.core.files import sha256
 from lookonce_engines.core.geometry import Size
 from lookonce_engines.core.text.keywords import logger_with_keywords
@@ -75,6 +76,11 @@ class OpenVinoBackend(Backend):
 
     @override
     def load(self, size: Size, capacity: int) -> Engine:
+        with isolation.one_child():  # a first run converts, times and builds
+            built = self._built_engine(size, capacity)
+        return load_engine(built, self.plan, self.preferences.low_latency)
+
+    def _built_engine(self, size: Size, capacity: int) -> Path:
         plan, ranges = self.tuning
         name = _engine_name(self.model.digest, plan, ranges, size, capacity)
 
@@ -82,7 +88,7 @@ class OpenVinoBackend(Backend):
             return partial(_build, onnx_path(self.model), plan, ranges, size, capacity)
 
         notice = f"Building the {size} {plan.precision} engine for up to {capacity} candidates"
-        return load_engine(cache.cached(name, recipe, notice), plan, self.preferences.low_latency)
+        return cache.cached(name, recipe, notice)
 
 
 def _engine_name(model_digest: str, plan: Plan, ranges: Ranges | None, size: Size, capacity: int) -> str:

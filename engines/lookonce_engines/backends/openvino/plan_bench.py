@@ -45,6 +45,7 @@ class PlanBench:
         self._capacity = capacity
         self._builders = ThreadPoolExecutor(_BUILDS_AT_ONCE)
         self._builds: dict[Plan, Future[OpenVinoEngine]] = {}
+        self._known_answers: list[Candidates] = []  # of plain fp32, to the first of the pictures that check a plan
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +74,7 @@ class PlanBench:
         """
         self._start_building(*plans)
         example = self._check_inputs[0]
+        self._fp32_answers(plans[-1])  # the check will need them, and a core is idle while the last engine is built
         engines = {plans[0]: self.engine(plans[0])}  # if even the plainest fails, that error is the user's to see
         for plan in plans[1:]:
             with suppress(RuntimeError):  # a plan that the runtime cannot compile is not a choice
@@ -95,11 +97,14 @@ class PlanBench:
     def disagreement(self, plan: Plan) -> Disagreement:
         """Return how far the answers of the engine with this precision and method are from those of plain fp32."""
         self._start_building(PLAIN_FP32, plan)
-        # Always on generated pictures: ranges taken from dark frames would pass a check on those same frames.
-        inputs = self._check_inputs
-        if plan.precision == "fp32":
-            inputs = inputs[:_PICTURES_TO_CHECK_FP32]
-        return disagreement(_answers(self.engine(PLAIN_FP32), inputs), _answers(self.engine(plan), inputs))
+        expected = self._fp32_answers(plan)
+        return disagreement(expected, _answers(self.engine(plan), self._check_inputs[: len(expected)]))
+
+    def _fp32_answers(self, checked: Plan) -> list[Candidates]:
+        """Return plain fp32's answers to the pictures on which the plan `checked` is compared with it."""
+        count = _PICTURES_TO_CHECK_FP32 if checked.precision == "fp32" else len(CHECK_SEEDS)
+        self._known_answers += _answers(self.engine(PLAIN_FP32), self._check_inputs[len(self._known_answers) : count])
+        return self._known_answers[:count]
 
     def _start_building(self, *plans: Plan) -> None:
         for plan in plans:
@@ -111,6 +116,7 @@ class PlanBench:
 
     @cached_property
     def _check_inputs(self) -> list[Pixels]:
+        # Always generated pictures: ranges taken from dark frames would pass a check on those same frames.
         return generated_inputs(self._info.size, self._info.channels, CHECK_SEEDS)
 
 

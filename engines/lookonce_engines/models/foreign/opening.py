@@ -1,10 +1,11 @@
 """Describes an ONNX file, and converts one from another tool into lookonce's contract.
 
-Both are slow, and run in the child process that builds cache entries.
+That is slow, and runs in the child process that builds cache entries.
 """
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 from onnx import numpy_helper
@@ -23,20 +24,26 @@ from lookonce_engines.models.zoo.class_names import COCO_AS_PUBLISHED, COCO_BY_I
 _PADDING = 114  # the grey with which all of the YOLOs' projects letterbox a picture
 
 
-def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
-    """Return JSON with the file's `ModelInfo` as `info`.
+class OpenedOnnx(NamedTuple):
+    """Holds what is known of an ONNX file, and its form in lookonce's contract if it is another tool's."""
 
-    For another tool's file it also has the `layout`, and whether COCO's class names were `assumed`.
-    """
+    # JSON with the `ModelInfo` as `info`. For another tool's file it also has the `layout`, and whether COCO's class
+    # names were `assumed`.
+    description: bytes
+    wrapped: bytes = b""
+
+
+def open_onnx(path: Path, given: OutputLayout | None) -> OpenedOnnx:
+    """Describe an ONNX file, and wrap it if it is another tool's. Only wrapping shows which input sizes it can take."""
     model = onnx_file.load(path)
     if own := [entry.value for entry in model.metadata_props if entry.key == METADATA_KEY]:
-        return json.dumps({"info": own[0]}).encode()
+        return OpenedOnnx(json.dumps({"info": own[0]}).encode())
     network = read_network(path, model)
     found = recognise(network, given)
     free_batch = with_free_batch(network)
     if free_batch is None and network.input_shape[0] > 1:
         raise InputError(f"{path} takes only batches of {network.input_shape[0]}. Export it for one picture, or any.")
-    _, fixed_size = _wrapped(network, found, free_batch)
+    wrapped, fixed_size = _wrapped(network, found, free_batch)
     count = found.classes or (len(network.names) if network.names else _classes_before_choosing(network))
     is_detr = found.rows is not None
     coco = COCO_BY_ID if is_detr and count == len(COCO_BY_ID) else COCO_AS_PUBLISHED
@@ -58,20 +65,8 @@ def describe_onnx(path: Path, given: OutputLayout | None) -> bytes:
         conf=DETR_CONF if is_published_detr else DEFAULT_CONF,
     )
     is_assumed = not network.names and assumed is coco
-    return json.dumps({"info": info.to_json(), "layout": found.layout, "assumed": is_assumed}).encode()
-
-
-def wrap_onnx(path: Path, layout: OutputLayout) -> bytes:
-    """Return another tool's ONNX file with nodes added at both ends, so that it follows lookonce's contract."""
-    network = read_network(path, onnx_file.load(path))
-    found = recognise(network, layout)
-    free_batch = with_free_batch(network)
-    # The faster form adds tables of cells for one size, so it is used only if those can be made to follow the input.
-    faster = wrapped_with_late_boxes(network, free_batch or network.model, found, bool(free_batch))
-    if faster and (resizable := with_free_size(faster, network.size, _stride(network, found))):
-        return bytes(resizable.SerializeToString())
-    model, _ = _wrapped(network, found, free_batch)
-    return bytes(model.SerializeToString())
+    description = json.dumps({"info": info.to_json(), "layout": found.layout, "assumed": is_assumed})
+    return OpenedOnnx(description.encode(), wrapped.SerializeToString())
 
 
 def _wrapped(
@@ -81,6 +76,10 @@ def _wrapped(
 
     `free_batch` is its form for any batch size, if it has one.
     """
+    # The faster form adds tables of cells for one size, so it is used only if those can be made to follow the input.
+    faster = wrapped_with_late_boxes(network, free_batch or network.model, found, bool(free_batch))
+    if faster and (resizable := with_free_size(faster, network.size, _stride(network, found))):
+        return resizable, False
     model = wrap_network(free_batch or network.model, found, network.size, network.channels, bool(free_batch))
     has_one_size = any(network.input_shape[2:]) or found.layout == "yolox"  # the wrapping adds YOLOX's fixed grid
     is_detr = found.rows is not None  # it is stretched, and so has no padding to save

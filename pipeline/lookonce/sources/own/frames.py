@@ -20,7 +20,6 @@ from lookonce.sources.own.clock import USUAL_FPS, FrameClock
 from lookonce.sources.own.reader import IterableEnd, IterableReader
 from lookonce_engines.core.errors import InputError, LookonceError, RunError
 from lookonce_engines.core.geometry import Pixels, Size
-from lookonce_engines.core.pictures import StillPicture
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +27,6 @@ _EARLIEST_UNIX_TIME = 1e9  # the year 2001; no video's own clock gets so far
 _MOST_VIDEO_SIZES = 3  # frames of any further size are treated as photos, so they build no new engine
 _STALL_SECONDS = 0.25
 _STALLS_IN_A_ROW = 2  # after so many, the program is taken to wait for each result before it gives the next frame
-
-
-class _Photo(ArrayPicture, StillPicture):  # type: ignore[misc]  # `cropped` gives an `ArrayPicture`
-    """Marks an array as a photo, so that it is padded to a usual shape and no engine is built for its own."""
 
 
 class OwnFrames(FileSource):
@@ -150,7 +145,7 @@ class OwnFrames(FileSource):
         picture = ArrayPicture(image)
         if len(self._sizes) < _MOST_VIDEO_SIZES:
             self._sizes.add(picture.size)
-        return picture if self.is_video and picture.size in self._sizes else _Photo(image)
+        return picture if self.is_video and picture.size in self._sizes else ArrayPicture(image, is_photo=True)
 
     def _failure_of(self, end: IterableEnd) -> RunError | None:
         if end.error is None:

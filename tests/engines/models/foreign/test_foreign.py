@@ -20,6 +20,7 @@ from lookonce_engines.backends.tensorrt.portable import write_engine
 from lookonce_engines.core.geometry import iou
 from lookonce_engines.export.conversion import onnx_path
 from lookonce_engines.models import onnx_file
+from lookonce_engines.models.foreign import opening
 from lookonce_engines.models.foreign.layouts import recognise
 from lookonce_engines.models.foreign.network import read_network
 from lookonce_engines.models.model import open_model
@@ -219,3 +220,14 @@ def test_boxes_that_are_fractions_are_refused(tmp_path, layout, scale):
     path = write_foreign(tmp_path / "m.onnx", layout, tail=tail)
     with pytest.raises(InputError, match="fractions"):
         recognise(read_network(path, onnx_file.load(path)), layout)
+
+
+def test_a_first_run_wraps_the_file_once_and_a_pruned_entry_is_made_again(tmp_path, empty_cache, monkeypatch):
+    wrappings = []
+    real = opening._wrapped
+    monkeypatch.setattr(opening, "_wrapped", lambda *arguments: wrappings.append(1) or real(*arguments))
+    model = open_model(write_foreign(tmp_path / "m.onnx", "yolov5"))
+    wrapped = onnx_path(model).read_bytes()
+    assert len(wrappings) == 1
+    onnx_path(model).unlink()
+    assert onnx_path(model).read_bytes() == wrapped

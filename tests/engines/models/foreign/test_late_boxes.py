@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper, parser
 
-from lookonce_engines.models.foreign.opening import wrap_onnx
+from lookonce_engines.models.foreign.opening import open_onnx
 from support.foreign_networks import CELLS, GRID, HEIGHT, STRIDES, WIDTH
 
 _HEADS = "".join(
@@ -59,7 +59,7 @@ def write_yolov8(path, first_bin):
 @pytest.mark.parametrize(("first_bin", "is_late"), [(0, True), (1, False)])
 def test_the_candidates_are_the_networks_own_either_way(tmp_path, first_bin, is_late):
     path = write_yolov8(tmp_path / "m.onnx", first_bin)
-    wrapped = wrap_onnx(path, "yolov8")
+    wrapped = open_onnx(path, "yolov8").wrapped
     pixels = np.random.default_rng(1).integers(0, 256, (2, 8, 12, 3), np.uint8).repeat(8, 1).repeat(8, 2)
     candidates = onnxruntime.InferenceSession(wrapped).run(None, {"pixels": pixels})[0][1]
 
