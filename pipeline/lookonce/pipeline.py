@@ -1,26 +1,27 @@
 """Detects objects in videos, pictures, folders, cameras and a program's own frames. `lookonce run` uses it too."""
 
-import asyncio
+import sys
 import threading
 import weakref
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from lookonce.result import Result
-from lookonce.runtime.async_results import AsyncResults
 from lookonce.runtime.base.health import Health
 from lookonce.runtime.opening import open_run
 from lookonce.runtime.result_stream import ResultStream
 from lookonce.runtime.run import Run
 from lookonce.settings.schema import RunSettings
 from lookonce.settings.settings_source import SettingsSource
-from lookonce.sources.own.async_items import AsyncItems
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError, LookonceError, RunError
 from lookonce_engines.core.geometry import AnyPixels
 from lookonce_engines.core.text.keywords import errors_with_keywords
+
+if TYPE_CHECKING:  # a program without asyncio starts sooner
+    from lookonce.runtime.async_results import AsyncResults
 
 SourceName = str | int | Path | Mapping[str, Any]
 OwnFrame = AnyPixels | tuple[AnyPixels, float]  # BGR, perhaps with its time in seconds
@@ -90,6 +91,9 @@ class Pipeline:
                 raise
 
     async def __aenter__(self) -> Self:
+        from lookonce.runtime.async_results import AsyncResults
+        from lookonce.sources.own.async_items import AsyncItems
+
         if self._is_closed:
             raise LookonceError(_CLOSED)
         if self._async_results is None:
@@ -109,6 +113,9 @@ class Pipeline:
         return self._async_results
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        from lookonce.runtime.async_results import AsyncResults
+        from lookonce.sources.own.async_items import AsyncItems
+
         self.stop()
         results = self._async_results = self._async_results or AsyncResults()
         reading = self._sources.task if isinstance(self._sources, AsyncItems) else None
@@ -195,8 +202,8 @@ class Pipeline:
 
 def _is_in_an_event_loop() -> bool:
     try:
-        asyncio.get_running_loop()
-    except RuntimeError:
+        sys.modules["asyncio"].get_running_loop()
+    except (KeyError, RuntimeError):
         return False
     return True
 

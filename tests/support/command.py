@@ -94,6 +94,7 @@ def _restoring_process_state():
     """Undo what a command may change for the whole process: signal handlers, loggers and the collector."""
     with ExitStack() as stack:
         stack.callback(gc.enable)
+        stack.callback(gc.unfreeze)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.getsignal(number))
         for name in ("lookonce", "lookonce_engines", "lookonce.runtime.base.health"):

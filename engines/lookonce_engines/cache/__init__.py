@@ -68,7 +68,7 @@ def checksum(path: Path) -> str:
         file.seek(max(0, status.st_size - _SAMPLED_BYTES))
         last_bytes = file.read()
     identity = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, last_bytes)
-    return _remembered(f"{digest(*identity)}.sha256", lambda: sha256(path))
+    return remembered(f"{digest(*identity)}.sha256", lambda: sha256(path))
 
 
 def cached(name: str, recipe: Callable[[], Callable[[], bytes]], notice: str = "") -> Path:
@@ -100,6 +100,16 @@ def offer(name: str, content: bytes) -> None:
     """Store `content` as the cache file `name`, and ignore a failure to write: it can be made again when needed."""
     with suppress(OSError):
         seals.store(cache_folder() / name, content)
+
+
+def remembered(name: str, work_out: Callable[[], str]) -> str:
+    """Return the text of the cache file `name`. If that is missing, work the text out here and try to store it."""
+    with suppress(OSError):
+        if path := _find(name):
+            return path.read_bytes().decode()
+    text = work_out()
+    offer(name, text.encode())
+    return text
 
 
 def changing_entry(name: str) -> Path:
@@ -218,16 +228,6 @@ def _make_and_store(path: Path, make: Callable[[], bytes]) -> None:
         raise _NotStored(content, error) from None
 
 
-def _remembered(name: str, work_out: Callable[[], str]) -> str:
-    """Return the text of the cache file `name`. If that is missing, work the text out here and try to store it."""
-    with suppress(OSError):
-        if path := _find(name):
-            return path.read_text()
-    text = work_out()
-    offer(name, text.encode())
-    return text
-
-
 @functools.cache
 def _code_digest() -> str:
     """Return a hash of this package's code, which is part of every cache file's name.
@@ -237,4 +237,4 @@ def _code_digest() -> str:
     """
     sources = source_code.read_sources()
     name = f"{hashlib.sha256(b''.join(sources)).hexdigest()[:32]}.code"
-    return _remembered(name, lambda: source_code.digest_of_meaning(sources))
+    return remembered(name, lambda: source_code.digest_of_meaning(sources))

@@ -5,32 +5,34 @@ import gc
 import logging
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from lookonce.cli.registry import COMMANDS
+from lookonce.cli.start_up import importing, skip_unused_imports
 from lookonce.cli.streams import flush_results, guard_standard_streams
 from lookonce.cli.strict_command import StrictCommand
 from lookonce_engines.core.errors import InputError, LookonceError
 
 log = logging.getLogger(__name__)
 
+_SUMMARY = "Real-time object detection in video, with the YOLO family."
+
 
 def main() -> None:
     """Run the command that the process's arguments name, and exit with its status."""
     words = sys.argv[1:]
     standard_error = guard_standard_streams()
-    # Modules are never garbage, and searching them for it would be a sixth of a short run.
-    gc.disable()
-    app = make_app(words)
-    if _command_in(words):
-        from lookonce.cli import console
+    skip_unused_imports()
+    with importing():
+        app = make_app(words)
+        if _command_in(words) and not _asks_only_for_help(words):
+            from lookonce.cli import console
 
-        console.messages.file = standard_error
-        console.show_log_messages()
-    gc.freeze()
-    gc.enable()
+            console.messages.file = standard_error
+            console.show_log_messages()
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a build under way is ended too
     run_app(app, words)
@@ -39,12 +41,28 @@ def main() -> None:
 def make_app(words: list[str]) -> typer.Typer:
     """Return an app that lists every command, but has imported only the one that `words` ask for."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(help="Real-time object detection in video, with the YOLO family.")(_options)
-    asked = _command_in(words)
+    is_for_help = _asks_only_for_help(words)
+    # The app's own --help is left out where it is not needed, since Typer imports pydantic to find that it is absent.
+    app.callback(help=_SUMMARY, add_help_option=not is_for_help)(_options)
+    asked = None if is_for_help else _command_in(words)
+    kind = _HelpOnlyCommand if is_for_help else StrictCommand
     for name, entry in COMMANDS.items():
         command = entry.load() if name == asked else _not_loaded
-        app.command(name, cls=StrictCommand, help=entry.summary, short_help=entry.summary)(command)
+        app.command(name, cls=kind, help=entry.summary, short_help=entry.summary)(command)
     return app
+
+
+class _HelpOnlyCommand(TyperCommand):
+    """Stands in for a command whose help is asked for, and imports it only if the cache does not have that."""
+
+    def get_help(self, ctx: Any) -> str:
+        from lookonce.cli.cached_help import cached_help
+
+        def write_help() -> str:
+            group = cast(TyperGroup, typer.main.get_command(make_app([ctx.info_name])))
+            return group.commands[ctx.info_name].get_help(ctx)
+
+        return cached_help(ctx.info_name, write_help)
 
 
 def run_app(app: typer.Typer, words: list[str]) -> None:
@@ -68,6 +86,10 @@ def run_app(app: typer.Typer, words: list[str]) -> None:
 def _command_in(words: list[str]) -> str | None:
     first_word = next((word for word in words if not word.startswith("-")), None)
     return first_word if first_word in COMMANDS else None
+
+
+def _asks_only_for_help(words: list[str]) -> bool:
+    return words == [_command_in(words), "--help"]
 
 
 def _not_loaded() -> None:

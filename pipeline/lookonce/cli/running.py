@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from lookonce.cli.console import messages, progress_bar
+from lookonce.cli.start_up import importing
 from lookonce.cli.streams import log_health
 from lookonce.runtime.base.machine import tame_opencv
 from lookonce.settings.schema import RunSettings
@@ -27,8 +28,9 @@ def run_to_the_end(
     The first Ctrl-C or SIGTERM lets the frames under way finish, and a second one drops them. With the `source` of
     the settings, the cameras follow edits of its config file.
     """
-    from lookonce.pipeline import Pipeline
-    from lookonce.runtime.run import IncompleteRun
+    with importing():
+        from lookonce.pipeline import Pipeline
+        from lookonce.runtime.run import IncompleteRun
 
     tame_opencv()
     pipeline = Pipeline(settings, config=source)

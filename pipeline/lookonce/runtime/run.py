@@ -1,6 +1,7 @@
 """Puts sources, stages and outputs together into one run, and takes them apart again."""
 
 import atexit
+import importlib
 import os
 import sys
 import threading
@@ -107,12 +108,15 @@ class Run:
         self._statistics = RunStatistics()
         atexit.register(self._close_at_exit)
         try:
-            self.outputs.open(self._followed, plan.recordings, event_target, self.stop)
-            if plan.is_live:
-                self._update_cameras()
-                self._start_chores()
-                self._chores.repeat(self.cameras.review, _REVIEW_SECONDS)
-            self._start_stages(publishes_here=event_target is None)
+            with self._statistics.starting_up():
+                self.outputs.open(self._followed, plan.recordings, event_target, self.stop)
+                if plan.is_live:
+                    self._update_cameras()
+                    self._start_chores()
+                    self._chores.repeat(self.cameras.review, _REVIEW_SECONDS)
+                if plan.settings.tracks or plan.settings.blur:  # or the first frames would wait for SciPy
+                    importlib.import_module("lookonce.analytics.pairing")
+                self._start_stages(publishes_here=event_target is None)
         except BaseException:
             self.abort()
             with suppress(RunError):

@@ -3,7 +3,8 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import psutil
@@ -39,6 +40,13 @@ class RunStatistics:
         self._first_read = math.inf
         self._cpu_at_start = time.process_time()
         self._end: _Moment | None = None
+
+    @contextmanager
+    def starting_up(self) -> Iterator[None]:
+        """Leave out the CPU time that this thread spends in the block, on imports and on opening outputs."""
+        start = time.thread_time()
+        yield
+        self._cpu_at_start += time.thread_time() - start
 
     def count(self, item: Item) -> None:
         """Count a frame that has its result."""

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from lookonce.cli import console, main
+from lookonce.cli.cached_help import cached_help
 from lookonce.cli.streams import LossyWriter
 from lookonce.runtime.base.health import Component
 from support.command import command_line, lookonce, lookonce_here
@@ -129,11 +130,36 @@ def test_a_repeated_flag_is_refused(words, message):
     assert message in lookonce_here(*words.split(), status=2).stderr
 
 
-def test_help_imports_no_heavy_library():
-    done = lookonce("--help", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+def imports_of(*words, **flags):
+    """Return the modules that a command imports once the cache is warm."""
+    lookonce(*words, **flags)
+    done = lookonce(*words, **flags, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("words", [["--help"], ["run", "--help"]])
+def test_help_imports_no_heavy_library(words):
+    imported = imports_of(*words)
     assert "typer" in imported
     assert not imported & {"numpy", "pydantic", "av", "cv2"}
+
+
+@pytest.mark.quick
+def test_cached_help_is_the_commands_own_and_follows_the_terminal_and_the_code(empty_cache, tmp_path, monkeypatch):
+    for columns in ("80", "60", "80"):
+        monkeypatch.setenv("COLUMNS", columns)
+        assert lookonce_here("run", "--help").stdout == lookonce_here("run", "demo", "--help").stdout
+    (tmp_path / "code/part").mkdir(parents=True)
+    monkeypatch.setattr("lookonce.__path__", [str(tmp_path / "code")])
+    for text in ("old", "newer"):
+        (tmp_path / "code/part/module.py").write_text(text)
+        assert cached_help("run", text.upper) == cached_help("run", str) == text.upper()
+
+
+def test_a_run_imports_neither_asyncio_nor_openvinos_converter(spotter, clip):
+    imported = imports_of("run", clip, **spotter, frames=1)
+    assert "openvino" in imported
+    assert not imported & {"asyncio", "openvino.tools.ovc.convert"}
 
 
 def test_windows_leaves_variables_to_us():
