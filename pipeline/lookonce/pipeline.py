@@ -15,6 +15,7 @@ from lookonce.runtime.result_stream import ResultStream
 from lookonce.runtime.run import Run
 from lookonce.settings.schema import RunSettings
 from lookonce.settings.settings_source import SettingsSource
+from lookonce.sources.own.async_items import AsyncItems
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError, LookonceError, RunError
 from lookonce_engines.core.geometry import AnyPixels
@@ -92,7 +93,6 @@ class Pipeline:
 
     async def __aenter__(self) -> Self:
         from lookonce.runtime.async_results import AsyncResults
-        from lookonce.sources.own.async_items import AsyncItems
 
         if self._is_closed:
             raise LookonceError(_CLOSED)
@@ -114,7 +114,6 @@ class Pipeline:
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         from lookonce.runtime.async_results import AsyncResults
-        from lookonce.sources.own.async_items import AsyncItems
 
         self.stop()
         results = self._async_results = self._async_results or AsyncResults()

@@ -65,9 +65,13 @@ class PictureDetector:
         (answer,) = self.engines.run([pixels])
         return self.add_tiles(picture, self.selection(answer.rows, placement))
 
+    def tiles_of(self, picture: Picture) -> list[Rectangle]:
+        """Return the parts of the picture that the network sees besides the whole."""
+        return self.tiles.tiles_of(picture.size) if self.tiles else []
+
     def add_tiles(self, picture: Picture, found: Detections) -> Detections:
         """Return what was `found` in the whole picture, merged with the detections in its tiles if it has any."""
-        tiles = self.tiles.tiles_of(picture.size) if self.tiles else []
+        tiles = self.tiles_of(picture)
         if not tiles:
             return found
         in_tiles = self.detect_in_parts(picture, tiles, self.engines.size)

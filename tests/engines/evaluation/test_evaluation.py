@@ -11,6 +11,7 @@ from pycocotools.cocoeval import COCOeval
 
 from lookonce import Detections, Detector, InputError
 from lookonce_engines.core.geometry import Size
+from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.dataset import Truth
 from lookonce_engines.datasets.layouts import read_dataset
 from lookonce_engines.evaluation.counting import Counts, count, count_by_class, count_by_threshold
@@ -197,6 +198,15 @@ def test_eval_sets_two_models_side_by_side(spotter, layouts):
     rows = [line.split() for line in lookonce_here("eval", **flags, conf=0.5).stdout.splitlines()]
     assert ["F1", "100.0", "0.0"] in rows
     assert ["At", "--conf", "0.5", "0.5"] in rows
+
+
+def test_eval_counts_the_tiles_in_a_models_speed(spotter, layouts, monkeypatch):
+    monkeypatch.setattr("lookonce_engines.evaluation.speed.pictures_a_second", lambda *_: 100)
+    picture = read_picture(read_dataset(layouts / "yolo/data.yaml").samples[0].picture)
+    flags = {**spotter, "data": layouts / "yolo/data.yaml", "against": spotter["model"], "tile-overlap": 0}
+    quarter = f"{picture.size.width // 2}x{picture.size.height // 2}"
+    report = json.loads(lookonce_here("eval", "--tile-size", quarter, **flags, json=True).stdout)
+    assert report["pictures_a_second"] == pytest.approx(100 / 5)
 
 
 def test_eval_names_what_it_cannot_score_and_refuses_labels_of_another_size(spotter, layouts, caplog):

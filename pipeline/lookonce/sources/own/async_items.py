@@ -1,12 +1,14 @@
 """Lets a thread read an async iterable that runs on an event loop."""
 
-import asyncio
 import queue
 from collections.abc import AsyncGenerator, AsyncIterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lookonce.sources.own.reader import IterableEnd
+
+if TYPE_CHECKING:
+    import asyncio
 
 
 class AsyncItems:
@@ -16,6 +18,8 @@ class AsyncItems:
     """
 
     def __init__(self, items: AsyncIterable[Any]) -> None:
+        import asyncio  # a program that does not use it starts sooner
+
         self._loop = asyncio.get_running_loop()
         self._items: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._may_go_on = asyncio.Semaphore(0)
@@ -44,5 +48,5 @@ class AsyncItems:
             if isinstance(iterator, AsyncGenerator):
                 await iterator.aclose()
 
-    def _pass_on_the_end(self, task: asyncio.Task[None]) -> None:
+    def _pass_on_the_end(self, task: "asyncio.Task[None]") -> None:
         self._items.put(IterableEnd(None if task.cancelled() else task.exception()))
