@@ -82,7 +82,10 @@ def live_run(spotter, footage):
             taking.join()
             run.close()
 
-    return start
+    # Tests collect garbage during a run. A pass over all that earlier tests have loaded would stall its cameras.
+    gc.freeze()
+    yield start
+    gc.unfreeze()
 
 
 def assert_untouched(live, name, camera):
