@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import threading
 import time
@@ -18,6 +19,27 @@ from support.needs import need
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+_TIMEOUT = pytest.StashKey()
+_REPEAT_SECONDS = 20
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_timeout_set_timer(item, settings):
+    """Repeat a test's timeout. The first one leads into the test's clean-up, which may wait for the same thing."""
+    item.stash[_TIMEOUT] = settings
+    is_set = yield
+    if settings.method == "signal":
+        signal.setitimer(signal.ITIMER_REAL, settings.timeout, _REPEAT_SECONDS)
+    return is_set
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item):
+    """Start the timeout afresh for the fixtures' clean-up, since a failure has cancelled it."""
+    if _TIMEOUT in item.stash:
+        item.ihook.pytest_timeout_cancel_timer(item=item)
+        item.ihook.pytest_timeout_set_timer(item=item, settings=item.stash[_TIMEOUT])
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,8 @@ import os
 import re
 import subprocess
 
+from support.processes import running
+
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -24,8 +26,6 @@ def played(video, program):
     flags += QUIET
     if os.geteuid() == 0:
         flags.append("--no-sandbox")  # Chromium refuses to run as root with one
-    with subprocess.Popen([program("chromium"), *flags, page.as_uri()], stderr=subprocess.PIPE, text=True) as browser:
-        try:
-            return next(match[1] for line in browser.stderr if (match := re.search(r'"played ([^"]*)', line)))
-        finally:
-            browser.terminate()
+    command = [program("chromium"), *flags, page.as_uri()]
+    with running(command, asks_first=True, stderr=subprocess.PIPE, text=True) as browser:
+        return next(match[1] for line in browser.stderr if (match := re.search(r'"played ([^"]*)', line)))

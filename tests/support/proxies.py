@@ -3,9 +3,9 @@
 import contextlib
 import select
 import socket
-import subprocess
 import threading
 
+from support.processes import running
 from support.rig import free_port, tcp_server, wait_until
 
 
@@ -26,12 +26,9 @@ def tls_proxy(program, folder, key, certificate, upstream):
                 }}
             }}
         }}""")
-    with subprocess.Popen([program, "-e", "stderr", "-c", folder / "nginx.conf"]) as process:
-        try:
-            wait_until((folder / "nginx.pid").exists)
-            yield f"https://127.0.0.1:{port}/cameras/"
-        finally:
-            process.terminate()
+    with running([program, "-e", "stderr", "-c", folder / "nginx.conf"], asks_first=True):
+        wait_until((folder / "nginx.pid").exists)
+        yield f"https://127.0.0.1:{port}/cameras/"
 
 
 @contextlib.contextmanager

@@ -174,7 +174,7 @@ class Watch:
         self.error = None
 
     def __enter__(self):
-        self._thread = threading.Thread(target=self._run)
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
         return self
 
@@ -217,7 +217,7 @@ class Reader:
         self.frames = []
         self.copies = []
         self.changes = []  # the reason for each outage, and None for each return
-        self.thread = threading.Thread(target=self._run, args=(copies,))
+        self.thread = threading.Thread(target=self._run, args=(copies,), daemon=True)
 
     def __enter__(self):
         self.thread.start()

@@ -19,9 +19,12 @@ class Served(Watch):
 
     def __enter__(self):
         super().__enter__()
-        self.url = wait_until(lambda: self.pipeline.web_url or self.error)
-        if self.error:
-            raise self.error
+        try:
+            self.url = wait_until(lambda: self.error or self.pipeline.web_url, 60)
+            assert not self.error
+        except BaseException:
+            self.__exit__()  # which ends the run, and raises its error
+            raise
         self.port = urlsplit(self.url).port
         return self
 

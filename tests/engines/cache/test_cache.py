@@ -20,6 +20,7 @@ from lookonce_engines.core.files import sha256, write_atomically
 from lookonce_engines.models.model import open_model
 from support.command import ROOT, command_line, lookonce
 from support.networks import write_spotter
+from support.processes import running
 from support.videos import assert_scene, scene
 
 
@@ -78,9 +79,11 @@ def test_new_weights_under_the_old_name_are_noticed(tmp_path):
 
 
 def test_two_cold_starts_share_one_build(spotter, clip, empty_cache):
-    runs = [subprocess.Popen(command_line("run", clip, **spotter), stderr=subprocess.PIPE, text=True) for _ in range(2)]
-    messages = "".join(run.communicate()[1] for run in runs)
-    assert [run.returncode for run in runs] == [0, 0]
+    command = command_line("run", clip, **spotter)
+    pipes = {"stderr": subprocess.PIPE, "text": True}
+    with running(command, **pipes) as first, running(command, **pipes) as second:
+        messages = first.communicate()[1] + second.communicate()[1]
+    assert first.returncode == second.returncode == 0
     assert messages.count("Converting") == messages.count("Finding the fastest") == 1 and "Building" not in messages
 
 

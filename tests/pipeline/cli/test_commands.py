@@ -10,6 +10,7 @@ from lookonce import Detector, InputError
 from lookonce.cli.registry import COMMANDS
 from lookonce_engines.core.geometry import pairwise_iou
 from support.command import command_line, lookonce_here
+from support.processes import running
 from support.videos import assert_scene, decoded, scene
 
 
@@ -56,10 +57,10 @@ def test_json_lines_and_stats(spotter, clip, tmp_path):
 
 def test_a_reader_that_leaves_ends_the_run_quietly(spotter, long_clip):
     command = command_line("run", long_clip, **spotter, jsonl="-")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         run.stdout.readline()
         run.stdout.close()
-        summary = run.stderr.read()
+        _, summary = run.communicate(timeout=120)
     assert run.returncode == 0 and "Error" not in summary and "30000 frames" not in summary
 
 

@@ -2,7 +2,6 @@ import base64
 import json
 import os
 import ssl
-import subprocess
 import threading
 import time
 
@@ -12,6 +11,7 @@ import pytest
 from lookonce import InputError, Pipeline, RunError
 from lookonce.events import queue
 from support.command import command_line
+from support.processes import running
 from support.receivers import Broker, visits, webhook
 from support.rig import Watch, wait_until
 from support.videos import decoded
@@ -166,21 +166,18 @@ def test_events_wait_until_a_receivers_certificate_is_trusted(
 def test_no_event_is_lost_to_30_seconds_without_the_broker_and_a_kill_meanwhile(spotter, broker, tmp_path):
     source, log = f"replay:{visits(tmp_path / 'v.mp4', 0.5, 0.5, 5.8)}", tmp_path / "events.jsonl"
     command = command_line("run", source, **spotter, mqtt=broker.url, queue=tmp_path / "queue", events=log)
-    with subprocess.Popen(command) as first:
-        try:
-            wait_until(lambda: len(broker.events) >= 2, 60)
-            broker.stop()
-            back_at, before = time.monotonic() + 30, len(logged(log))
-            wait_until(lambda: len(logged(log)) >= before + 2)
-        finally:
-            first.kill()
-    with subprocess.Popen(command) as second:
-        try:
-            time.sleep(back_at - time.monotonic())
-            broker.start()
-            wait_until(lambda: len(broker.events) >= len(logged(log)) >= 10)
-        finally:
-            second.terminate()
+    with running(command) as first:
+        wait_until(lambda: len(broker.events) >= 2, 60)
+        broker.stop()
+        back_at, before = time.monotonic() + 30, len(logged(log))
+        wait_until(lambda: len(logged(log)) >= before + 2)
+        first.kill()
+    with running(command) as second:
+        time.sleep(max(0, back_at - time.monotonic()))
+        broker.start()
+        wait_until(lambda: len(broker.events) >= len(logged(log)) >= 10)
+        second.terminate()
+        second.wait(60)
     wait_until(lambda: {event["id"] for event in broker.events} >= {event["id"] for event in logged(log)})
     arrived = {event["id"]: event for event in broker.events}
     assert all(event == arrived[event["id"]] for event in broker.events + logged(log)) and second.returncode == 0

@@ -18,6 +18,7 @@ from lookonce.runtime.videos import RunVideos
 from lookonce.settings.schema import RunSettings
 from support.command import command_line
 from support.histories import NIGHT, visit, write_log, write_old_segment
+from support.processes import running
 from support.receivers import visits
 from support.rig import Watch, wait_until
 from support.videos import decoded
@@ -149,12 +150,10 @@ def test_after_kills_at_random_moments_it_matches_the_files(spotter, gate, outpu
     )
     chance = random.Random(0)
     for run in range(1, 3):
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-            try:
-                wait_until(lambda: log.exists() and log.read_text().count("camera_up") == run, 60)  # noqa: B023
-                time.sleep(chance.uniform(0.5, 2))
-            finally:
-                process.kill()
+        with running(command, stderr=subprocess.DEVNULL) as process:
+            wait_until(lambda: log.exists() and log.read_text().count("camera_up") == run, 60)  # noqa: B023
+            time.sleep(chance.uniform(0.5, 2))
+            process.kill()
         assert all((outputs["clips"] / hit["snapshot"]).exists() for hit in events_in(history) if "clip" in hit)
     with writing(**outputs, events=log):
         assert_matches_the_files(history, tmp_path)

@@ -31,6 +31,7 @@ from lookonce_engines.backends.openvino.engine import OpenVinoEngine
 from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
 from support.command import command_line, lookonce
+from support.processes import running
 from support.receivers import visits
 from support.rig import Watch, wait_until
 from support.videos import decoded
@@ -215,9 +216,9 @@ def test_a_pipe_that_nobody_reads_blocks_neither_the_start_nor_the_end(spotter, 
 
 def test_a_reader_that_leaves_does_not_end_a_recording(spotter, tmp_path):
     command = command_line("run", NOISE, **spotter, jsonl="-", record=tmp_path, frames=20)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         process.stdout.close()
-        summary = process.stderr.read()
+        _, summary = process.communicate(timeout=120)
     assert "20 frames" in summary and "--jsonl lost 20 results" in summary
 
 
@@ -277,11 +278,9 @@ def test_every_event_has_its_whole_pre_roll_and_post_roll(spotter, tmp_path, mon
 def test_a_restart_after_sigkill_ends_the_open_visits_and_finds_no_orphans(spotter, tmp_path):
     source = f"replay:{visits(tmp_path / 'v.mp4', 0, 1)}"
     outputs = {"events": tmp_path / "events", "clips": tmp_path / "clips"}
-    with subprocess.Popen(command_line("run", source, "--pre-roll", 0, **spotter, **outputs)) as process:
-        try:
-            wait_until(lambda: len(lines_in(outputs["events"])) == 2, 60)
-        finally:
-            process.kill()
+    with running(command_line("run", source, "--pre-roll", 0, **spotter, **outputs)) as process:
+        wait_until(lambda: len(lines_in(outputs["events"])) == 2, 60)
+        process.kill()
     _, enter = lines_in(outputs["events"])
     assert is_segment(tmp_path / "clips" / enter["clip"]) and decoded(tmp_path / "clips" / enter["clip"])
     for _ in range(2):

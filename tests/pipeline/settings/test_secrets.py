@@ -13,8 +13,9 @@ from lookonce import InputError, Pipeline
 from lookonce.settings.addresses import parse_address
 from lookonce.settings.schema import RunSettings
 from lookonce_engines.core.text.safe_text import without_secrets
-from support.command import lookonce
-from support.rig import free_port, mjpeg_camera
+from support.command import command_line, lookonce
+from support.processes import running
+from support.rig import free_port, mjpeg_camera, wait_until
 
 AWKWARD = ["p@ss", "a#b", "a/b?c", "100%", "a%23b"]
 SECRET = "hunter2"
@@ -65,10 +66,21 @@ def test_no_output_of_a_run_holds_a_password(spotter, new_server, footage, tmp_p
             f"http://127.0.0.1:{port}/user=admin_password={SECRET}_channel=1.sdp",
         ]
         outputs = {"record": out, "jsonl": out / "log.jsonl", "stats": out / "stats.json"}
-        done = lookonce("run", *sources, "--record-mode", "copy", **spotter, **outputs, duration=3)
-    assert done.stderr.count(" is up") == 3 and "refuses the user" in done.stderr and "video?channel=2 " in done.stderr
+        command = command_line("run", *sources, "--record-mode", "copy", **spotter, **outputs)
+        printed = tmp_path / "printed"
+
+        def has_heard_of_every_camera():
+            text = printed.read_text()
+            return text.count(" is up") >= 3 and text.count(" is down") >= 2 and "refuses the user" in text
+
+        with printed.open("w") as file, running(command, stdout=file, stderr=file) as run:
+            wait_until(lambda: has_heard_of_every_camera() and len(list(out.glob("*/*.mp4"))) >= 3, 120)
+            run.terminate()
+            assert run.wait(60) == 0
+    said = printed.read_text()
+    assert said.count(" is up") == 3 and "video?channel=2 " in said and "Traceback" not in said
     assert len(list(out.glob("*/*.mp4"))) == 3
-    assert SECRET not in done.stdout + done.stderr + str(list(out.rglob("*")))
+    assert SECRET not in said + str(list(out.rglob("*")))
     assert not any(SECRET.encode() in path.read_bytes() for path in out.rglob("*") if path.is_file())
 
 

@@ -17,6 +17,7 @@ from lookonce.sinks.recording import camera as camera_recording
 from lookonce_engines.backends.openvino.backend import OpenVinoBackend
 from support.browser import played
 from support.command import command_line
+from support.processes import running
 from support.rig import RATE, Watch, camera_clip, mjpeg_camera, wait_until
 from support.videos import decoded, scene
 
@@ -113,12 +114,10 @@ def test_a_change_of_size_starts_a_segment(spotter, tmp_path, mode):
 def test_after_sigkill_every_segment_plays(spotter, new_server, footage, tmp_path, program, mode):
     url, log = new_server().publish(footage), tmp_path / "log.jsonl"
     command = command_line("run", url, "--record-mode", mode, **spotter, record=tmp_path / "out", segment=1, jsonl=log)
-    with subprocess.Popen(command) as run:
-        try:
-            wait_until(lambda: len(list(tmp_path.glob("out/*/*.mp4"))) == 2, seconds=60)
-            time.sleep(0.4)
-        finally:
-            run.kill()
+    with running(command) as run:
+        wait_until(lambda: len(list(tmp_path.glob("out/*/*.mp4"))) == 2, seconds=60)
+        time.sleep(0.4)
+        run.kill()
     files = sorted(tmp_path.glob("out/*/*.mp4"))
     captured = json.loads(log.read_text().splitlines()[-1])["frame"] + 1
     assert all(map(decoded, files)) and sum(len(decoded(path)) for path in files) >= captured - RATE

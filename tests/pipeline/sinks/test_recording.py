@@ -6,7 +6,6 @@ import resource
 import shutil
 import signal
 import subprocess
-import time
 
 import av
 import numpy as np
@@ -15,6 +14,8 @@ import pytest
 from lookonce import InputError, Pipeline
 from support.browser import played
 from support.command import command_line
+from support.processes import running
+from support.rig import wait_until
 from support.videos import decoded, scene, write_video
 
 
@@ -95,12 +96,10 @@ def recording_run(spotter, long_clip, tmp_path):
     """A run that has been recording for a while."""
     log = tmp_path / "out.jsonl"
     command = command_line("run", long_clip, **spotter, record=tmp_path / "out.mp4", jsonl=log)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while not log.exists() or log.read_text().count("\n") < 100:
-            assert process.poll() is None
-            time.sleep(0.02)
+    with running(command, stderr=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: process.poll() is not None or (log.exists() and log.read_text().count("\n") >= 100), 120)
+        assert process.poll() is None
         yield process
-        process.kill()
 
 
 def test_sigkill_loses_at_most_a_second(recording_run, tmp_path):

@@ -14,6 +14,7 @@ from lookonce_engines.core.errors import RunError
 from lookonce_engines.training.learner import Learner
 from lookonce_engines.training.saving.checkpoint import read_state
 from support.command import command_line, lookonce_here, train
+from support.processes import running
 
 
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
@@ -39,15 +40,13 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_would(patches, tmp_path, opt
 
 def test_resume_after_a_kill_leaves_every_promised_file(patches, real_plots):
     out = patches["out"]
-    with subprocess.Popen(command_line("train", **patches, epochs=100_000), stderr=subprocess.DEVNULL) as process:
-        try:
-            while not (out / "checkpoint.safetensors").exists():
-                assert process.poll() is None
-                time.sleep(0.01)
-            with pytest.raises(InputError, match="Another run"):
-                train(out=out, resume=True)
-        finally:
-            process.kill()
+    with running(command_line("train", **patches, epochs=100_000), stderr=subprocess.DEVNULL) as process:
+        while not (out / "checkpoint.safetensors").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        with pytest.raises(InputError, match="Another run"):
+            train(out=out, resume=True)
+        process.kill()
     epochs = read_state(out / "checkpoint.safetensors").step // 3 + 1
     assert "Resuming from step" in lookonce_here("train", out=out, resume=True, epochs=epochs, cwd=out).stderr
     assert json.loads((out / "history.json").read_text())[-1]["epoch"] == epochs

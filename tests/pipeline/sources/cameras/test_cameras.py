@@ -6,7 +6,6 @@ import logging
 import signal
 import socket
 import ssl
-import subprocess
 import threading
 import time
 from collections import Counter
@@ -23,6 +22,7 @@ from lookonce.sinks.jsonl import JsonLines
 from lookonce.sources.cameras.connection import timing, watchdog
 from lookonce.sources.cameras.stream import CameraStream
 from support.command import command_line, lookonce_here
+from support.processes import running
 from support.rig import RATE, Reader, Watch, camera_clip, free_port, mjpeg_camera, tcp_server, wait_until
 from support.videos import assert_scene, decoded, scene
 
@@ -185,15 +185,12 @@ def test_sigterm_ends_a_run_whose_servers_are_silent(spotter, new_server, footag
     log = tmp_path / "log.jsonl"
     with socket.create_server(("127.0.0.1", 0)) as silent:
         urls = (server.publish(footage), f"rtsp://127.0.0.1:{silent.getsockname()[1]}/cam")
-        with subprocess.Popen(command_line("run", *urls, **spotter, record=tmp_path / "out", jsonl=log)) as run:
-            try:
-                wait_until(lambda: log.exists() and log.read_text().count("\n") > RATE, seconds=60)
-                server.freeze()
-                time.sleep(0.3)
-                run.send_signal(signal.SIGTERM)
-                assert run.wait(3) == 0
-            finally:
-                run.kill()
+        with running(command_line("run", *urls, **spotter, record=tmp_path / "out", jsonl=log)) as run:
+            wait_until(lambda: log.exists() and log.read_text().count("\n") > RATE, seconds=60)
+            server.freeze()
+            time.sleep(0.3)
+            run.send_signal(signal.SIGTERM)
+            assert run.wait(3) == 0
     (segment,) = tmp_path.glob("out/*/*.mp4")
     with av.open(segment) as recording:
         assert recording.streams.video[0].frames == len(decoded(segment)) > RATE

@@ -1,6 +1,7 @@
 """A camera with a `detect_url`: its sub-stream is examined, and its main stream gives the size and the pictures."""
 
 import json
+import math
 import time
 
 import cv2
@@ -35,7 +36,8 @@ def main_frame_in(image):
 def test_boxes_times_pictures_and_the_recording_are_the_main_stream_s(spotter, clips, tmp_path):
     camera = {"url": f"replay:{clips[0]}", "detect_url": f"replay:{clips[1]}", "name": "gate"}
     outputs = {"record": tmp_path / "out", "clips": tmp_path / "clips"}
-    results = [result for result in Pipeline(camera, **spotter, **outputs, duration=1.5) if not result.is_repeat]
+    pipeline = Pipeline(camera, **spotter, **outputs, frames=30, duration=60)
+    results = [result for result in pipeline if not result.is_repeat]
     for result in results:
         assert (result.width, result.height, result.image.shape) == (640, 360, (360, 640, 3))
         assert_scene(result.detections, 640, 360, tolerance=0.03)
@@ -46,7 +48,8 @@ def test_boxes_times_pictures_and_the_recording_are_the_main_stream_s(spotter, c
     assert np.array_equal(recorded[12].to_ndarray(), decoded(clips[0])[12].to_ndarray())
     positions = {line["frame"]: line["position"] for line in map(json.loads, segment.with_suffix(".jsonl").open())}
     for result in results[2:-3]:
-        assert main_frame_in(result.image) == pytest.approx(positions[result.frame] * RATE, abs=0.51)
+        frames_apart = main_frame_in(result.image) - positions[result.frame] * RATE
+        assert abs(math.remainder(frames_apart, 2 * RATE)) <= 0.51  # the clip loops
     snapshot = cv2.imread(str(next(tmp_path.glob("clips/gate/*.jpg"))))
     assert snapshot.shape == (360, 640, 3)
     assert main_frame_in(snapshot) is not None

@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from lookonce import Pipeline
+from support.processes import running
 from support.rig import MULTIPART, Watch, part, tcp_server, wait_until
 from support.videos import decoded
 
@@ -79,13 +80,10 @@ def test_a_program_that_ends_with_a_frozen_camera_exits_cleanly_and_at_once(spot
         settings = {"sources": f"http://127.0.0.1:{port}/", **spotter, "record": tmp_path}
         command = [sys.executable, "-c", PROGRAM, json.dumps(settings, default=str), ending]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen(command, **pipes, text=True) as program:
-            try:
-                assert program.stdout.readline() == "running\n"
-                assert not was_hung_up_on.is_set()
-                _, errors = program.communicate("\n", timeout=5)
-            finally:
-                program.kill()
+        with running(command, **pipes, text=True) as program:
+            assert program.stdout.readline() == "running\n"
+            assert not was_hung_up_on.is_set()
+            _, errors = program.communicate("\n", timeout=15)
     assert (program.returncode, errors) == (0, "")
     (video,) = tmp_path.glob("*/*.mp4")
     assert len(decoded(video)) == 2

@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes.util
-import subprocess
 import time
 
 import av
@@ -11,6 +10,7 @@ import pytest
 
 from lookonce import InputError
 from lookonce.sources.cameras.protocols import srt
+from support.processes import running
 from support.rig import RATE, Reader, camera_clip, free_port, tcp_server, wait_until
 from support.videos import write_video
 
@@ -194,11 +194,8 @@ def test_a_real_server(new_server, tmp_path, certificate, scheme):
 @contextlib.contextmanager
 def sending(clip, url):
     command = f"ffmpeg -nostdin -v quiet -re -stream_loop -1 -i {clip} -c copy -f mpegts {url}"
-    with subprocess.Popen(command.split()) as process:
-        try:
-            yield
-        finally:
-            process.kill()
+    with running(command.split()):
+        yield
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("listener", "caller"), ("caller", "listener")])
