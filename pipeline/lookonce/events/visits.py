@@ -18,6 +18,8 @@ from lookonce_engines.core.files import write_atomically
 
 OPENING_TYPES = ("enter", "move")
 CLOSING_TYPES = ("leave", "settle")
+# The `reason` of each `leave` that a killed run owes. Its `inside` leaves out the objects that had settled.
+INTERRUPTED = "the run was interrupted"
 _SPARE_LINES = 1000  # of ended visits, before the journal is written afresh
 
 
@@ -173,4 +175,4 @@ def _owed_by(path: Path) -> list[Event]:
     for event in parse_events(path.read_bytes().splitlines()):
         with contextlib.suppress(KeyError):
             visits.add([event])
-    return visits.leave_events(min(path.stat().st_mtime, time.time()), "the run was interrupted")
+    return visits.leave_events(min(path.stat().st_mtime, time.time()), INTERRUPTED)

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce.events.event import new_event
+from lookonce.events.visits import INTERRUPTED
 from lookonce.reports.spans import Spans, most_at_once, overlap_seconds
 from lookonce.reports.spreadsheet import as_text_cell
 from support.command import ROOT, lookonce_here
@@ -82,6 +83,14 @@ def test_stays_and_occupancy_follow_an_object_whose_class_changes(stored):
 def test_a_visit_that_a_kill_left_open_ends_when_its_zone_is_empty(stored):
     events = [camera("up", 0), visit("gate", 9, 5)[0], camera("up", 60), *visit("gate", 1, 70), crossing(170)]
     assert column(report_rows(stored(events), every=60), "most_inside", type="enter")[-1] == "0"
+
+
+def test_a_parked_car_stays_inside_when_a_killed_run_s_visitors_leave(stored):
+    parked, _ = visit("gate", 9, 5)
+    enter, leave = visit("gate", 1, 20)
+    owed = {**leave, "inside": 0, "reason": INTERRUPTED}
+    events = [camera("up", 0), parked, enter, owed, camera("up", 60), crossing(170)]
+    assert column(report_rows(stored(events), every=60), "mean_inside", type="enter")[1:] == ["1", "1"]
 
 
 @pytest.mark.parametrize(("day", "hours"), [("2026-03-29", 23), ("2026-10-25", 25)])
