@@ -22,6 +22,11 @@ def test_models_and_sizes_take_turns_and_one_that_fails_loses_nothing(spotter, c
     assert "leaves out --events" in done.stderr and not (tmp_path / "log").exists()
 
 
+def test_a_failed_model_is_named_once(spotter, clip):
+    flags = {"model": f"{spotter['model']},absent.onnx", "precision": "fp32", "frames": 1, "rounds": 1}
+    assert lookonce_here("bench", clip, **flags, status=1).stderr.count("absent.onnx") == 1
+
+
 def test_accuracy_is_that_of_eval(spotter, tmp_path):
     data = write_voc(tmp_path / "voc")
     expected = json.loads(lookonce_here("eval", data=data, **spotter, json=True).stdout)

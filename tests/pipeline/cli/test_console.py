@@ -16,7 +16,7 @@ from lookonce.cli import console, main
 from lookonce.cli.cached_help import cached_help
 from lookonce.cli.streams import LossyWriter
 from lookonce.runtime.base.health import Component
-from support.command import command_line, lookonce, lookonce_here
+from support.command import ROOT, command_line, lookonce, lookonce_here
 from support.rig import wait_until
 
 FULL_DISK = Path("/dev/full")
@@ -121,6 +121,7 @@ def test_escape_codes_stay_text_in_a_tree_and_in_a_usage_error(tmp_path):
     [
         ("run demo --model a --model=b", "--model is given more than once"),
         ("run demo --classes a --classes b", "with commas"),
+        ("run demo --blur a --blur b", "with commas"),
         ("run demo --show --no-show", "are both given"),
         ("tree --levels 1 --levels 2", "--levels is given more than once"),
     ],
@@ -135,6 +136,26 @@ def imports_of(*words, **flags):
     lookonce(*words, **flags)
     done = lookonce(*words, **flags, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
     return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("run demo --blur person car", "as in --blur person,car."),
+        ("run --classes person, car demo", "as in --classes person,car."),
+        ("run demo --classes 0 2", "as in --classes 0,2."),
+        ("bench demo --size 320 512", "as in --size 320,512."),
+        ("bench demo --model builtin yolox-nano", "as in --model builtin,yolox-nano."),
+        # These have real sources after the flag, and so get as far as the other mistake.
+        ("run --classes 0 1", "--frames"),
+        ("run 0 --classes person 1", "--frames"),
+        ("run --classes person demo", "--frames"),
+        ("run --blur person docs", "--frames"),
+    ],
+)
+@pytest.mark.quick
+def test_a_list_with_spaces_is_not_taken_for_sources(words, message):
+    assert message in lookonce_here(*words.split(), frames=0, status=2, cwd=ROOT).stderr
 
 
 @pytest.mark.parametrize("words", [["--help"], ["run", "--help"]])

@@ -113,8 +113,9 @@ def _compare(variants: list[RunSettings], rounds: int, data: Path | None, split:
         _print_comparison(entries, rounds)
     for entry in entries:
         if "error" in entry:
-            size = f" at {entry['size']}" if entry["size"] else ""
-            messages.print(f"Error: {entry['model']}{size}: {entry['error']}", style="red")
+            row = f"{entry['model']} at {entry['size']}" if entry["size"] else entry["model"]
+            subject = "" if entry["error"].startswith(row) else f"{row}: "
+            messages.print(f"Error: {subject}{entry['error']}", style="red")
     raise typer.Exit(1 if errors else 0)
 
 
