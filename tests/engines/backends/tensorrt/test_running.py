@@ -23,6 +23,7 @@ from support.needs import need
 from support.videos import scene, write_video
 
 FRAMES = 150
+STORED_ENGINES = sorted(ROOT.glob("tests/stored/*/spotter.engine"))
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +132,12 @@ def test_an_engine_file_needs_nothing_else(engine_file, model, moving, environme
     assert stats_of(done) == ("tensorrt", "cuda:0", "fp32") and '"label": "green"' in done.stdout
     assert_boxes_of_the_cpu(done.stdout, moving, model)
     assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("stored", STORED_ENGINES, ids=lambda path: path.parent.name)
+def test_an_engine_file_of_each_release_runs(stored, model, moving, environment):
+    done = lookonce("run", moving, model=stored, jsonl="-", stats="-", env=environment())
+    assert_boxes_of_the_cpu(done.stdout, moving, model)
 
 
 def test_a_wrong_fp16_engine_gives_way_to_fp32(model, moving, environment):
