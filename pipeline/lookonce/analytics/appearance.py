@@ -1,7 +1,10 @@
 """Describes objects by their colours, so that the tracker can tell neighbours apart and recognise who comes back."""
 
+from typing import cast
+
+import cv2
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from lookonce.media.arrays import ArrayPicture, to_planes
 from lookonce.media.yuv import YuvPicture
@@ -33,7 +36,7 @@ def colour_histograms(picture: Picture, boxes: Floats) -> Floats:
         return np.zeros((0, HISTOGRAM_LENGTH), np.float32)
     xs, ys = grid_points(boxes, picture.size, _GRID_X, _GRID_Y)
     bins = _FIRST_BIN + HISTOGRAM_LENGTH * np.arange(len(boxes))[:, None]
-    for steps, levels in zip(_BIN_STEPS, _sample_yuv(picture, xs, ys), strict=True):
+    for steps, levels in zip(_BIN_STEPS, to_planes(_sample_bgr(picture, xs, ys)), strict=True):
         bins += steps.take(levels)
     counts = np.bincount(bins.ravel(), minlength=len(boxes) * HISTOGRAM_LENGTH)
     return np.asarray(_ROOT_OF_SHARE.take(counts).reshape(len(boxes), -1))
@@ -62,16 +65,21 @@ def _sample(pixels: Pixels, xs: Floats, ys: Floats) -> Pixels:
     return np.asarray(pixels[rows, columns])
 
 
-def _sample_yuv(picture: Picture, xs: Floats, ys: Floats) -> list[NDArray[np.uint8]]:
-    """Return Y, U and V at these points. A video's frame is sampled in its decoder's planes, without a conversion."""
+def _sample_bgr(picture: Picture, xs: Floats, ys: Floats) -> Pixels:
+    """Return the colours at these points. Of a video's frame, only those points are converted.
+
+    The decoder's own levels would not do: their meaning depends on the video's range and matrix, and where a camera
+    has saturated, they hold noise that is blacker than black or whiter than white.
+    """
     xs = np.minimum(np.maximum(xs, _NEAR_THE_EDGE), 1 - _NEAR_THE_EDGE)
     ys = np.minimum(np.maximum(ys, _NEAR_THE_EDGE), 1 - _NEAR_THE_EDGE)
     if isinstance(picture, ArrayPicture) or not isinstance(picture, YuvPicture):
-        return list(to_planes(_sample(picture.bgr(), xs, ys)))
+        return _sample(picture.bgr(), xs, ys)
     if picture.orientation.mirror:
         xs = 1 - xs
     if picture.orientation.flip:
         ys = 1 - ys
     if picture.orientation.transpose:
-        return [_sample(plane, ys, xs) for plane in picture.planes]
-    return [_sample(plane, xs, ys) for plane in picture.planes]
+        xs, ys = ys, xs
+    levels = cv2.merge([_sample(plane, xs, ys) for plane in picture.planes])
+    return cast(Pixels, cv2.transform(levels, picture.colours.to_rgb[::-1]))
