@@ -38,7 +38,7 @@ from lookonce_engines.core.pictures import StillPicture
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from support import scripted_objects
 from support.rig import Server, Watch, wait_until
-from support.scoring import CAMPUS, DATA, LINES, PETS, SHOP, V4, mot_scores, tracked_people, true_crossings
+from support.scoring import CAMPUS, DATA, LINES, PETS, SHOP, V4, mot_scores, tracked_people, true_crossings, true_people
 
 CAR_PARK = DATA / "scenes/car-park.mp4"
 HIGHWAY = DATA / "videos/highway-540p.mp4"
@@ -230,11 +230,13 @@ def people(model):
     print("IDF1: PETS, shop, campus and their mean")
     lines = [{"name": name, "points": points, "classes": "person"} for name, points in LINES.items()]
     scores = defaultdict(list)
+    ids = defaultdict(list)
     remarks = []
     for scene in (PETS, SHOP, CAMPUS):
         outcomes = {mode: run(scene.video, model, each, lines=lines, zones=[ZONE]) for mode, each in MODES.items()}
         for mode, outcome in outcomes.items():
             scores[mode].append(mot_scores(scene, tracked_people(outcome.lines))[1])
+            ids[mode].append(len({track for _, tracks, _ in tracked_people(outcome.lines) for track in tracks}))
             if scene == PETS:
                 truth = sum(sum(true_crossings(points).values()) for points in LINES.values())
                 milliseconds = outcome.stats["stages"]["analyze"]["ms_per_frame"]
@@ -242,12 +244,14 @@ def people(model):
                     f"PETS, {mode}: {len(outcome.of_type('cross'))} of {truth} crossings; {outcome.examined}; "
                     f"tracking, four lines and a zone take {milliseconds} ms of CPU a frame"
                 )
+        ids["truth"].append(len({person for each in true_people(scene) for person in each.ids[each.counts]}))
         for name, frames in peer_tracks(outcomes["default"], ["person"]):
             numbered = ((number, found.tracker_id, found.xyxy) for number, (_, found) in enumerate(frames))
             scores[name].append(mot_scores(scene, numbered)[1])
     peers = sorted(scores.keys() - MODES.keys(), key=lambda peer: -statistics.mean(scores[peer]))
     for name in (*MODES, *peers[:_PEERS_SHOWN]):
         print(f"  {name}: {scores[name]}, {statistics.mean(scores[name]):.1f}")
+    print("People's ids:", "; ".join(f"{name} {counts}" for name, counts in ids.items()))
     print(*remarks, sep="\n")
 
 

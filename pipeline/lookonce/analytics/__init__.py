@@ -10,5 +10,6 @@
     size        of a box: the square root of its area, which is the unit of most distances
     settled     said of an object that has been still for 4 s, such as a parked car; it lasts while its pixels show it
     patch       a small grid of grey levels over a box, by which a still object is recognised without the network
+    bystander   an object that is detected but not tracked, as one of a class that `--classes` leaves out
     visit       one object's stay in one zone
 """

@@ -181,7 +181,9 @@ class SourceAnalyzer:
             events += self._update_areas(late, late, self._measured_time)
         self._measured_time = frame.time
         picture = None if isinstance(frame.picture, AbsentPicture) else frame.picture
-        self._found = tracker.update(self._monitors.unmasked(frame.detections), frame.time, picture)
+        unmasked = self._monitors.unmasked(frame.detections)
+        tracker.bystanders.update(frame.detections, unmasked, tracker.conf, frame.time)
+        self._found = tracker.update(unmasked, frame.time, picture)
         if self._meter:
             self._found = self._meter.update(self._found, frame.time, frame.picture.size)
         if self._is_paused:

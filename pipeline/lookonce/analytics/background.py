@@ -41,7 +41,7 @@ class Background:
     """Keeps small grey snapshots of the last ten seconds, and cuts patches out of them and out of the newest frame.
 
     A patch is a grid of grey levels over a box and the ring around it. Each snapshot also has a copy that shows what
-    is behind the tracked objects, since one of them may cover a place for longer than the snapshots reach back.
+    is behind the detected objects, since one of them may cover a place for longer than the snapshots reach back.
     """
 
     def __init__(self) -> None:
@@ -81,13 +81,18 @@ class Background:
 
         If a place was covered, and is now `UNCHANGED` from before that, its likeness to that earlier look counts.
         """
+        pairs = self.likenesses(boxes)
+        return [max(lately, behind) if behind > UNCHANGED else lately for lately, behind in pairs]
+
+    def likenesses(self, boxes: Sequence[Box]) -> list[tuple[float, float]]:
+        """Return the median `likeness` of each box's place to the snapshots, and to what was behind the objects."""
         if self._picture is None or not self.snapshots or not boxes:
-            return [0.0] * len(boxes)
+            return [(0.0, 0.0)] * len(boxes)
         patches = self._cut([self._current_thumbnail(), *self.snapshots, *self._behind], boxes)
         count = len(self.snapshots)
         likenesses = likeness(patches[1:], patches[0]).reshape(2, count, -1)
-        lately, behind = np.sort(likenesses, axis=1)[:, count // 2]
-        return list(np.where(behind > UNCHANGED, np.maximum(lately, behind), lately).tolist())
+        lately, behind = np.sort(likenesses, axis=1)[:, count // 2].tolist()
+        return list(zip(lately, behind, strict=True))
 
     def restore(self, snapshot: Pixels) -> None:
         """Begin with a snapshot that an earlier run took."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from lookonce.analytics.box_motion import distance_moved
 from lookonce.analytics.kinds import is_living, is_same_kind
 from lookonce.analytics.pairing import near_pairs
 from lookonce.analytics.track import Track, box_size, centre, overlap
+from lookonce.analytics.track_table import TrackTable
+from lookonce.media.frames import TIME_ROUNDING
 from lookonce_engines.core.detections import NO_TRACK
 from lookonce_engines.core.geometry import iou
 
@@ -28,11 +31,24 @@ _LIFELESS = 0.95  # likeness to the background
 
 _DUPLICATE_IOU = 0.4
 
+# Someone who is half hidden gets boxes whose shape and colours do not fit their track, or two boxes at once.
+_RIVALRY_SECONDS = 0.3  # a new track must last this long if its object may be one that has an id
+_MISSED_RIVAL_REACH = 1.5
+_VISIBLE_RIVAL_REACH = 0.5
+
 _HANDOVER_SECONDS = 1.0  # between one track's last detection and its successor's first
 _HANDOVER_OVERLAP = 0.4  # of the smaller box
 _HANDOVER_RATIO = 2.0  # of their sizes
 _SET_OFF_REACH = 1.5  # in its own size
 _ALONE = 3.0  # in its own size: with another object nearer than this, the new one may have come from behind that
+
+
+class _Rival(NamedTuple):
+    """Describes a place where an object that has an id may be."""
+
+    class_index: int
+    place: tuple[float, float]
+    reach: float  # in a new track's size: nearer than this, that track may be on the same object
 
 
 def has_enough_evidence(track: Track, names: Sequence[str], background: Background, is_sparse: bool) -> bool:
@@ -81,6 +97,20 @@ def without_duplicates(tracks: Sequence[Track], others: Collection[Track]) -> li
     return [track for track in tracks if track.has_moved or track not in duplicates]
 
 
+def without_rivals(tracks: Sequence[Track], table: TrackTable) -> list[Track]:
+    """Return the new `tracks`, without those that have only just begun where an object with an id may be."""
+    young = [track for track in tracks if track.last_seen - track.first_seen < _RIVALRY_SECONDS - TIME_ROUNDING]
+    rivals = list(_rivals_in(table)) if young else []
+    if not rivals:
+        return list(tracks)
+    centres = np.array([centre(track.box) for track in young])
+    reaches = _MISSED_RIVAL_REACH * np.array([box_size(track.box) for track in young])
+    rows, columns = near_pairs(centres, reaches, np.array([rival.place for rival in rivals]))
+    pairs = zip(rows.tolist(), columns.tolist(), strict=True)
+    doubtful = {young[row] for row, column in pairs if _may_show(young[row], rivals[column])}
+    return [track for track in tracks if track not in doubtful]
+
+
 def predecessor_of(track: Track, missed: Collection[Track], others: Collection[Track]) -> Track | None:
     """Return the missed track that this new one continues, if there is one.
 
@@ -107,6 +137,24 @@ def settled_near_start_of(track: Track, missed: Collection[Track], names: Sequen
         is_near = math.dist(centre(other.box), centre(track.first_box)) < _SET_OFF_REACH * box_size(other.box)
         if is_near and _has_similar_size(track, other):
             yield other
+
+
+def _rivals_in(table: TrackTable) -> Iterator[_Rival]:
+    """Yield where each unsettled object with an id was last seen and, if it is missed, where it is expected."""
+    for track, (x, y) in zip(table.tracks, table.filters.values[:, :2].tolist(), strict=True):
+        if track.id == NO_TRACK or track.is_settled:
+            continue
+        if track.misses:
+            yield _Rival(track.class_index, centre(track.box), _MISSED_RIVAL_REACH)
+            yield _Rival(track.class_index, (x, y), _MISSED_RIVAL_REACH)
+        else:
+            yield _Rival(track.class_index, centre(track.box), _VISIBLE_RIVAL_REACH)
+
+
+def _may_show(track: Track, rival: _Rival) -> bool:
+    """Say whether this new track's boxes may be on the rival."""
+    is_near = math.dist(centre(track.box), rival.place) < rival.reach * box_size(track.box)
+    return is_near and track.class_index == rival.class_index
 
 
 def _has_similar_size(track: Track, older: Track) -> bool:

@@ -26,15 +26,21 @@ def handle_missed(table: TrackTable, time: float, picture: Size | None) -> set[T
     if not missed:
         return set()
     table.filters.stop_growing(np.array(missed))
-    if settled := [row for row in missed if _is_expected_at_rest(tracks[row], time)]:
-        boxes = np.array([tracks[row].resting_box for row in settled], np.float32)
-        table.filters.hold(np.array(settled), to_measurements(boxes))
+    if resting := [row for row in missed if _is_expected_at_rest(tracks[row], time)]:
+        boxes = np.array([tracks[row].resting_box for row in resting], np.float32)
+        table.filters.hold(np.array(resting), to_measurements(boxes))
     velocities = table.filters.velocities
     return {tracks[row] for row in missed if _has_ended(tracks[row], velocities[row], time, picture)}
 
 
 def _is_expected_at_rest(track: Track, time: float) -> bool:
-    """Say whether a missed object is expected where it settled: its pixels show it there, or it was long missed."""
+    """Say whether a missed object is expected where it came to rest.
+
+    A settled one is if its pixels show it there, or if it was long missed. So is any whose filter has just been drawn
+    to another object's box, or it would go on taking that object's detections.
+    """
+    if time < track.mismatched_until:
+        return True
     return track.is_settled and (track.last_present > track.last_seen or time - track.last_seen > _SETTING_OFF_SECONDS)
 
 

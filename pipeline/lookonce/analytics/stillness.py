@@ -20,7 +20,7 @@ _CHECK_SECONDS = 0.5  # between checks of the pixels of still objects
 
 # Parked cars are over 0.75 like themselves a minute later, in other light. People are under 0.5 like the ground.
 _FAMILIAR = 0.6  # a place whose likeness to the background is higher has nothing new in it
-_FAMILIAR_IF_SETTLED = 0.45  # people who pass in front of a parked car must not make it seem to move
+_FAMILIAR_IF_PARTLY_HIDDEN = 0.45  # people who pass in front of a parked car must not make it seem to move
 _STILL_THERE = 0.6  # the likeness of a still object's place to its own patch
 _PATCH_GAIN = 0.1  # a patch follows the light by this share at each check
 _HIDDEN_SHARE = 0.5  # of the ring around it: with more changed, something has come in front, or the light went out
@@ -37,6 +37,7 @@ class Stillness:
     def __init__(self, background: Background) -> None:
         self._background = background
         self._check_due = -np.inf
+        self._recognition_due = -np.inf
         self._hidden_since: dict[Track, float] = {}
         self._vacated: deque[tuple[float, Box]] = deque(maxlen=_VACATED_PLACES)  # when and where something set off
 
@@ -57,7 +58,7 @@ class Stillness:
                     suspects.append((track, box))
             elif time < track.mismatched_until:
                 mismatched.add(track)
-            elif self._stays_behind(track, box) or (distance >= _FAR and self._has_hopped(track, box, names)):
+            elif self.stays_behind(track, box) or (distance >= _FAR and self._has_hopped(track, box, names)):
                 track.mismatched_until = next_tick(time, _CHECK_SECONDS)
                 mismatched.add(track)
             elif track.has_moved or distance >= _FAR:
@@ -67,9 +68,22 @@ class Stillness:
         # In a row of parked cars, a box slides from one to the next although nothing moves.
         familiarities = self._background.familiarity([box for _, box in suspects])
         for (track, box), familiarity in zip(suspects, familiarities, strict=True):
-            if familiarity <= (_FAMILIAR_IF_SETTLED if track.is_settled else _FAMILIAR):
+            if familiarity <= (_FAMILIAR_IF_PARTLY_HIDDEN if track.is_settled else _FAMILIAR):
                 self._move(track, box, time)
         return mismatched
+
+    def recognise_background(self, tracks: Collection[Track], time: float) -> None:
+        """Note which of the detected tracks without an id box only what was there before, twice a second.
+
+        By the time that such a track gets its id, a passer-by may have made its place look new.
+        """
+        if time < self._recognition_due:
+            return
+        self._recognition_due = next_tick(time, _CHECK_SECONDS)
+        unmoved = [track for track in tracks if track.id == NO_TRACK and track.has_arrived and not track.has_moved]
+        familiarities = self._background.familiarity([track.box for track in unmoved])
+        for track, familiarity in zip(unmoved, familiarities, strict=True):
+            track.has_arrived = familiarity <= UNCHANGED
 
     def judge_arrivals(
         self, tracks: Sequence[Track], others: Collection[Track], names: Sequence[str], time: float
@@ -77,16 +91,15 @@ class Stillness:
         """Set `has_arrived` of newly confirmed tracks, which says whether they raise an `enter`.
 
         An object has arrived if it was seen to move, or if its place looked different before. The exception is a
-        lifeless thing where one of the `others` has stood, which may only have been hidden by that.
+        lifeless thing that may only have been hidden: one of the `others` has stood there, or it is coming into view.
         """
         places = [other.resting_box for other in others if other.patch is not None]
         places += [box for vacated_at, box in self._vacated if time - vacated_at < HISTORY_SECONDS]
-        unmoved = [track for track in tracks if not track.has_moved]
+        unmoved = [track for track in tracks if track.has_arrived and not track.has_moved]
         familiarities = self._background.familiarity([track.box for track in unmoved])
         for track, familiarity in zip(unmoved, familiarities, strict=True):
             is_thing = not is_living(track.class_index, names)
-            is_uncovered = is_thing and any(overlap(track.box, place) > _UNCOVERED_SHARE for place in places)
-            track.has_arrived = familiarity <= _FAMILIAR and not is_uncovered
+            track.has_arrived = familiarity <= _FAMILIAR and not (is_thing and self._is_uncovered(track.box, places))
             # Someone close to the camera may be detected only once they stand still, but must have walked there.
             track.has_walked_in = track.has_arrived and not is_thing
 
@@ -95,6 +108,10 @@ class Stillness:
         if track.patch is None or not self._background.has_picture:
             return False
         return bool(likeness(track.patch[None], self._background.patches([track.patch_box]))[0] > _STILL_THERE)
+
+    def stays_behind(self, track: Track, box: Box) -> bool:
+        """Say whether the pixels still show the object where it came to rest, although this box is elsewhere."""
+        return distance_moved(track.patch_box, box, self._background.size) >= _MOVED and self.is_at_rest(track)
 
     def check(self, tracks: Collection[Track], time: float) -> None:
         """Compare each still object's patch with the picture, twice a second.
@@ -137,9 +154,12 @@ class Stillness:
                 track.empty_checks += 1
         self._hidden_since = hidden_since
 
-    def _stays_behind(self, track: Track, box: Box) -> bool:
-        """Say whether the pixels still show the object where it came to rest, although this box is elsewhere."""
-        return distance_moved(track.patch_box, box, self._background.size) >= _MOVED and self.is_at_rest(track)
+    def _is_uncovered(self, box: Box, places: Sequence[Box]) -> bool:
+        """Say whether a box lies in one of the `places`, or looks much as it did before something covered it."""
+        if any(overlap(box, place) > _UNCOVERED_SHARE for place in places):
+            return True
+        ((lately, behind),) = self._background.likenesses([box])
+        return behind > _FAMILIAR_IF_PARTLY_HIDDEN and behind > 2 * lately
 
     def _has_hopped(self, track: Track, box: Box, names: Sequence[str]) -> bool:
         """Say whether the track of a thing that has never moved has jumped to another that was there all along.

@@ -5,12 +5,13 @@ the new tracks that have enough evidence (`confirmation`), checks still objects 
 the tracks that have been missed for too long (`expiry`). The package's docstring defines the terms.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from lookonce.analytics.association import Association
 from lookonce.analytics.background import Background
+from lookonce.analytics.bystanders import Bystanders
 from lookonce.analytics.confirmation import (
     SURE_SCORE,
     are_lifeless,
@@ -18,6 +19,7 @@ from lookonce.analytics.confirmation import (
     predecessor_of,
     settled_near_start_of,
     without_duplicates,
+    without_rivals,
 )
 from lookonce.analytics.expiry import handle_missed
 from lookonce.analytics.kalman import Rows, to_boxes
@@ -48,6 +50,7 @@ class MultiTracker:
         """Make a tracker for which detections that score `conf` or less are weak: they only continue a track."""
         self.conf = conf
         self.background = Background()
+        self.bystanders = Bystanders()
         self.next_id = 1
         self.alive: dict[int, Track] = {}  # the tracks that have an id
         self.visible: list[Track] = []  # those of them that the last result showed
@@ -85,12 +88,14 @@ class MultiTracker:
         for column, class_index, score in seen.other_classes:
             if column in owners:
                 owners[column].vote(class_index, score)
+        if not self.is_opening:
+            self._stillness.recognise_background(owners.values(), time)
         self._confirm(owners, found.names, time)
         self._stillness.check(self.alive.values(), time)
         if ended := handle_missed(self._table, time, self.background.size):
             self.keep_only(lambda track: track not in ended)
         self.is_idle = self._has_nothing_to_decide(found.names, time)
-        self.background.end_frame(time, (track.box for track in self.alive.values() if track.has_arrived))
+        self.background.end_frame(time, self._covered_places())
         return self._result(seen, owners)
 
     def confirm_before_gap(self, time: float) -> list[Track]:
@@ -234,6 +239,8 @@ class MultiTracker:
                 owners[column] = predecessor
             elif has_enough_evidence(track, names, self.background, self.is_sparse):
                 confirmed.append(track)
+        if not self.is_sparse:
+            confirmed = without_rivals(confirmed, self._table)
         confirmed = without_duplicates(confirmed, self.alive.values())
         if confirmed and not self.is_opening:
             self._stillness.judge_arrivals(confirmed, self.alive.values(), names, time)
@@ -249,12 +256,18 @@ class MultiTracker:
             is_another = is_living(track.class_index, names) and self._table.differ_in_colour(track, other)
             if not is_another and not self._stillness.is_at_rest(other):  # it has set off, unseen at first
                 return other
-        return predecessor_of(track, missed, self.alive.values())
+        predecessor = predecessor_of(track, missed, self.alive.values())
+        return None if predecessor and self._stillness.stays_behind(predecessor, track.box) else predecessor
 
     def _has_nothing_to_decide(self, names: Sequence[str], time: float) -> bool:
         """Say whether every track has settled and was just found in its place, or else is a false detection."""
         undecided = [track for track in self._table.tracks if not (track.is_settled and track.last_present >= time)]
         return not self.is_opening and are_lifeless(undecided, names, self.background)
+
+    def _covered_places(self) -> Iterator[Box]:
+        """Yield the boxes of the objects that have come in front of the background."""
+        yield from (track.box for track in self.alive.values() if track.has_arrived)
+        yield from self.bystanders
 
     def _give_id(self, track: Track) -> None:
         track.id = self.next_id

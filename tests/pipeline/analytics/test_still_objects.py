@@ -299,3 +299,33 @@ def test_someone_whose_first_boxes_held_mostly_background_still_enters():
     assert camera.story == []
     camera.show(2, [Prop(120, label=PERSON, size=(60, 90))])
     assert camera.story == [("enter", 1)]
+
+
+def test_a_car_gets_its_id_at_once_although_the_track_of_an_unsettled_one_hops_to_it():
+    def pair(first, second):
+        return [Prop(60, size=(24, 20), score=first), Prop(135, size=(24, 20), score=second)]
+
+    camera = ScriptedCamera()
+    camera.show(8, pair(0, 0))
+    camera.show(0.6, pair(0.9, 0))
+    camera.show(1.4, pair(0, 0))
+    camera.show(0.6, pair(0, 0.9))
+    assert camera.detections.tracks.tolist() == [2]
+
+
+def test_a_car_that_passes_a_like_one_that_has_just_parked_gets_its_own_id():
+    camera = ScriptedCamera()
+    camera.show(8)
+    camera.show(2, PARKED)
+    camera.show(1.2, lambda t: [*MISSED, Prop(200 - 40 * t, 175)])
+    assert camera.detections.tracks.tolist() == [2]
+    assert camera.story == [("enter", 1), ("enter", 2)]
+
+
+def test_a_post_that_looks_like_a_person_does_not_enter_when_something_passes_it():
+    post = Prop(200, label=PERSON, score=0.5, size=(20, 60))
+    camera = ScriptedCamera()
+    camera.show(12, [Prop(200, score=0, size=(20, 60))])
+    camera.show(2, [post])
+    camera.show(1.6, lambda t: [post, Prop(130 + 100 * t, score=0, size=(40, 50), look=2)])
+    assert camera.story == []

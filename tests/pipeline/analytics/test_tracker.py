@@ -1,5 +1,6 @@
 """Ids and labels."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,8 @@ from lookonce.analytics.analyzer import with_weak_detections
 from lookonce.analytics.appearance import colour_histograms
 from lookonce.analytics.pairing import cheapest_pairs, near_pairs
 from lookonce.analytics.tracker import MultiTracker
-from lookonce.media.yuv import ColourSpace, Orientation, YuvPicture
+from lookonce.media.arrays import ArrayPicture
+from lookonce.media.yuv import BT709, ColourSpace, Orientation, YuvPicture
 from lookonce_engines.inference.nms import Selection
 from support.scripted_objects import CAR, NAMES, PERSON, TRUCK, Prop, ScriptedCamera, detections_of, texture, thing
 
@@ -150,3 +152,33 @@ def test_colours_are_read_from_the_right_place_of_a_turned_frame(steps):
     upright = YuvPicture(tuple(map(orientation.upright, planes)), ColourSpace(), Orientation(), 1.0)
     boxes = np.float32([[10.3, 20.3, 50.3, 100.3]])
     assert colour_histograms(turned, boxes)[0] @ colour_histograms(upright, boxes)[0] > 0.99
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("colours", [ColourSpace(), ColourSpace(BT709), ColourSpace(full_range=True)])
+def test_a_decoded_frame_has_the_same_colours_as_its_bgr_image(colours):
+    luma = cv2.equalizeHist(texture(0, 160, 120)[..., 0])  # partly beyond black and white, as a saturated camera's is
+    chroma = (96 + texture(seed, 160, 120)[..., 0] // 4 for seed in (1, 2))
+    decoded = YuvPicture((luma, *chroma), colours, Orientation(), 1.0)
+    boxes = np.float32([[10, 20, 50, 100], [80, 10, 150, 110]])
+    assert (colour_histograms(decoded, boxes) == colour_histograms(ArrayPicture(decoded.bgr()), boxes)).all()
+
+
+@pytest.mark.quick
+def test_someone_whose_colours_are_wrong_as_they_come_from_behind_a_sign_gets_no_second_id():
+    def walker(seconds):
+        tint = BLUE if 3 <= seconds < 3.3 else RED
+        return [] if 2 <= seconds < 3 else [Prop(40 + 30 * seconds, label=PERSON, size=(20, 50), tint=tint)]
+
+    camera = ScriptedCamera()
+    camera.show(5, walker)
+    assert camera.story == [("enter", 1)]
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(("frames", "highest_id"), [(3, 1), (5, 2)])
+def test_a_second_box_beside_a_walker_gets_an_id_only_if_it_lasts(frames, highest_id):
+    scenes = [[thing(100 + 10 * n)] for n in range(30)]
+    for n in range(10, 10 + frames):
+        scenes[n].append(thing(125 + 10 * n, score=0.8))
+    assert max(max(ids(found)) for found in tracked(scenes)) == highest_id
