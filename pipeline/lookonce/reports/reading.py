@@ -107,7 +107,7 @@ def _video_timelines(
 ) -> list[Timeline]:
     """Return a timeline for each run over a video. Runs that `--start-time` dates to different times share one."""
     timelines: list[Timeline] = []
-    for own_events, own_periods in _passes(source, events, periods):
+    for own_events, own_periods in _runs_over(source, events, periods):
         is_dated = own_periods[0].kind != "video" if own_periods else not _seems_undated(source, own_events)
         if not is_dated:
             processed_at = np.append(own_events["at"], [period.written_at for period in own_periods])
@@ -127,7 +127,7 @@ def _video_timelines(
     return [replace(one, name=f"{source} (run {number})") for number, one in enumerate(timelines, start=1)]
 
 
-def _passes(
+def _runs_over(
     source: str, events: EventRows, periods: list[PeriodOutline]
 ) -> Iterator[tuple[EventRows, list[PeriodOutline]]]:
     """Yield the events and periods of each run over a video. Runs without periods are told apart by their times."""
@@ -135,12 +135,15 @@ def _passes(
     for period in periods:
         runs[period.run].append(period)
     may_restart = bool(periods) or _seems_undated(source, events)
-    starts: dict[int, list[PeriodOutline]] = {row: [] for row in (0, *(_restarts(events) if may_restart else ()))}
+    guessed_starts = [0, *_restarts(events)] if may_restart else [0]
+    starts: dict[int, list[PeriodOutline]] = {row: [] for row in guessed_starts}  # each run's periods, by its first row
     eventless = []
     for run in runs.values():
-        rows = np.flatnonzero(np.isin(events["id"], (hash(run[-1].first_event), hash(run[-1].last_event))))
+        first_id = hash(run[-1].first_event)
+        rows = np.flatnonzero(np.isin(events["id"], (first_id, hash(run[-1].last_event))))
         if len(rows):
-            first = int(rows[0]) if events["id"][rows[0]] == hash(run[-1].first_event) else 0
+            first = int(rows[0]) if events["id"][rows[0]] == first_id else 0  # a rotation has taken its first event
+            # The periods say exactly which rows are this run's, so any guessed start among them is dropped.
             starts = {row: own for row, own in starts.items() if not first < row <= rows[-1]} | {first: run}
         else:
             eventless.append(run)

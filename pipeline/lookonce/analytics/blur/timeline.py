@@ -23,10 +23,12 @@ _LEAST_SECONDS = 0.001  # between two frames; timestamps may be rounded or repea
 
 
 class _Examined(NamedTuple):
+    """Holds what is remembered of one frame that the network has examined."""
+
     time: float
     size: Size
     objects: Followed
-    new_objects: Followed
+    new_objects: Followed  # those of them that were first found in this frame
     thumbnail: Pixels | None
 
 

@@ -40,7 +40,7 @@ class BlurFinder:
 
     def examine(self, frame: Frame) -> None:
         """Find the objects to blur in a frame that has passed NMS, and store them as its `blur_targets`."""
-        own = copy(frame)
+        own = copy(frame)  # to hold this finder's detections, so that the reported ones stay as they are
         own.crops = 0
         own.detections = self._detector.selection(frame.candidates, frame.placement)
         weak = own.detections
