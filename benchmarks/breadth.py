@@ -6,7 +6,6 @@ It prints rows of a Markdown table. Less is better in every cell, and the gap is
 """
 
 import argparse
-import contextlib
 import json
 import operator
 import os
@@ -14,7 +13,6 @@ import shutil
 import statistics
 import sys
 import tempfile
-import time
 import timeit
 from functools import partial
 from pathlib import Path
@@ -25,6 +23,7 @@ import numpy as np
 import counting_jobs
 import inputs
 import python_jobs
+import scene_jobs
 from compare import DATA, ROOT
 from interfaces import (
     DETECTOR,
@@ -42,11 +41,6 @@ from interfaces import (
     seconds,
 )
 from lookonce import Detector
-
-sys.path.append(str(ROOT / "tests"))
-from support import rig
-
-CAMERA_SECONDS = 10
 
 
 def video(scratch, clip, model=FASTEST, record=False):
@@ -67,15 +61,6 @@ def crowd(scratch, record=False):
         outputs["record"] = scratch / "out.mp4"
     ours = each_interface(ms_a_frame, sources=[clip], model=model, track=True, overwrite=True, **outputs)
     return ms_a_frame(report(*PEER, "tracking", *inputs.raw_heads(model), clip, *outputs.values())), *ours
-
-
-def cameras(scratch, count):
-    """Measure the CPU time for each result of RTSP cameras on loopback."""
-    with contextlib.closing(rig.Server(scratch, DATA.parent / "mediamtx.yml")) as server:
-        urls = [server.publish(inputs.camera(), f"camera{n}") for n in range(count)]
-        time.sleep(1 + count / 10)
-        ours = each_interface(lambda s: s["cpu_ms_per_frame"], sources=urls, model=FASTEST, duration=CAMERA_SECONDS)
-        return report(*PEER, "cameras", *inputs.raw_heads(FASTEST), CAMERA_SECONDS, *urls)["cpu_ms_per_frame"], *ours
 
 
 def one_picture(_):
@@ -160,8 +145,6 @@ JOBS = {
     "yolov3": ("540p, full yolov3", partial(video, clip=inputs.short, model=DATA / "darknet/yolov3.cfg")),
     "crowd": ("500 objects, tracked and logged", crowd),
     "crowd-record": ("The same, recorded", partial(crowd, record=True)),
-    "camera": ("1 camera; ms of CPU a result", partial(cameras, count=1)),
-    "cameras": ("32 cameras", partial(cameras, count=32)),
     "eval": ("`eval`, 5000 pictures; s", scoring),
     "check-data": ("`check-data`, 100,000 label files", partial(labels, peer="checking", command="check-data")),
     "anchors": ("`anchors`, the same", partial(labels, peer="anchors", command="anchors")),
@@ -171,6 +154,7 @@ JOBS = {
     "run-help": ("`run --help`", lambda scratch: asking_for_help(scratch, "run")),
     **python_jobs.JOBS,
     **counting_jobs.JOBS,
+    **scene_jobs.JOBS,
 }
 
 

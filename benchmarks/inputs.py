@@ -12,6 +12,7 @@ import numpy as np
 
 from compare import DATA, ROOT, export_raw_heads
 from lookonce_engines.models.model import open_model
+from quiet_clips import quiet_clip
 
 sys.path.append(str(ROOT / "tests"))
 from support.networks import SPOTTER_CFG, write_spotter
@@ -58,6 +59,13 @@ short = video("short.mp4", "highway-540p.mp4", "-frames:v 30 -c copy")
 once = video("room1.mp4", "one-by-one-person-detection.mp4", "-c copy")
 ten_times = video("room10.mp4", "one-by-one-person-detection.mp4", "-c copy", repeats=10)
 camera = video("camera.mp4", "highway-540p.mp4", f"-vf fps=10,scale=640:360 -g 10 -bf 0 {_H264}")
+few_large = video("4k-short.mp4", "highway-540p.mp4", f"-frames:v 20 -vf scale=3840:2160 {_H264}")
+
+
+def quiet(width):
+    """Return the path of two minutes of a noisy room, to which one person comes."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    return quiet_clip(FOLDER, width)
 
 
 def raw_heads(model):

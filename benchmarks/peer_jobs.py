@@ -3,7 +3,9 @@
 Each imports only what it needs, since some are timed as whole processes.
 """
 
+import itertools
 import json
+import math
 import sys
 import threading
 import time
@@ -13,7 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from peers import CONF, draw, frames_of, openvino_loop, writer_for
+from peers import CONF, IOU, draw, frames_of, openvino_loop, writer_for
 
 
 def loop(model, size, conf=CONF):
@@ -120,7 +122,65 @@ def tracking(model, size, video, log, recording=None):
     return {"fps": frames / (time.perf_counter() - start)}
 
 
-def cameras(model, size, seconds, *urls):
+def tiling(model, size, video):
+    """Detect in each whole frame and in tiles that overlap by a fifth, and merge the boxes by NMS alone."""
+    detect = loop(model, size)
+    capture = cv2.VideoCapture(video)
+    width, height = map(int, size.split("x"))
+
+    def starts(side, length):
+        steps = math.ceil((length - side) / (0.8 * side))
+        return np.linspace(0, length - side, steps + 1).astype(int)
+
+    lefts = starts(width, capture.get(cv2.CAP_PROP_FRAME_WIDTH))
+    tops = starts(height, capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+    corners = list(itertools.product(lefts, tops))
+
+    def parts():
+        for frame in frames_of(capture):
+            yield frame
+            yield from (frame[y : y + height, x : x + width] for x, y in corners)
+
+    frames = 0
+    start = time.perf_counter()
+    answers = detect(parts())
+    for _, found in answers:
+        for (x, y), (_, in_tile) in zip(corners, answers, strict=False):
+            found.extend((box + np.array((x, y, 0, 0)), score, index) for box, score, index in in_tile)
+        if found:
+            cv2.dnn.NMSBoxesBatched(*map(np.array, zip(*found, strict=True)), CONF, IOU)
+        frames += 1
+    return {"fps": frames / (time.perf_counter() - start)}
+
+
+def changed_frames(capture):
+    """Yield the frames that differ from the last one yielded, and one every two seconds in any case."""
+    longest_gap = 2 * capture.get(cv2.CAP_PROP_FPS)
+    last = None
+    last_index = -math.inf
+    for index, frame in enumerate(frames_of(capture)):
+        thumbnail = cv2.blur(cv2.cvtColor(cv2.resize(frame, (160, 90)), cv2.COLOR_BGR2GRAY), (3, 3))
+        if index - last_index >= longest_gap or np.count_nonzero(cv2.absdiff(thumbnail, last) > 15) > 15:
+            last = thumbnail
+            last_index = index
+            yield frame
+
+
+def gating(model, size, video):
+    """Detect and track only in a video's frames that have changed."""
+    import trackers
+
+    detect = loop(model, size)
+    tracker = trackers.ByteTrackTracker()
+    capture = cv2.VideoCapture(video)
+    frames = capture.get(cv2.CAP_PROP_FRAME_COUNT)
+    start = time.perf_counter()
+    for _, detections in detect(changed_frames(capture)):
+        tracker.update(for_supervision(detections))
+    return {"fps": frames / (time.perf_counter() - start)}
+
+
+def cameras(model, size, seconds, *urls, frames_from=frames_of, use=lambda frame, detections: None):
     """Detect in several streams for some seconds. A thread for each keeps its newest frame."""
     detect = loop(model, size)
     newest = {}  # the frame that waits, by the camera's number
@@ -128,7 +188,7 @@ def cameras(model, size, seconds, *urls):
     ended = threading.Event()
 
     def read(number):
-        for frame in frames_of(cv2.VideoCapture(urls[number], cv2.CAP_FFMPEG, (cv2.CAP_PROP_N_THREADS, 1))):
+        for frame in frames_from(cv2.VideoCapture(urls[number], cv2.CAP_FFMPEG, (cv2.CAP_PROP_N_THREADS, 1))):
             with changed:
                 newest[number] = frame
                 changed.notify()
@@ -143,12 +203,49 @@ def cameras(model, size, seconds, *urls):
             yield frame
         ended.set()
 
+    results = 0
     cpu_at_start = time.process_time()
-    deadline = time.monotonic() + float(seconds)
+    start = time.monotonic()
+    deadline = start + float(seconds)
     with ThreadPoolExecutor(len(urls)) as pool:
         pool.map(read, range(len(urls)))
-        results = sum(1 for _ in detect(fresh_frames()))
-    return {"cpu_ms_per_frame": 1000 * (time.process_time() - cpu_at_start) / results}
+        for frame, detections in detect(fresh_frames()):
+            use(frame, detections)
+            results += 1
+    cpu = time.process_time() - cpu_at_start
+    return {"cpu_ms_per_frame": 1000 * cpu / results, "cpu_cores": cpu / (time.monotonic() - start)}
+
+
+def quiet_cameras(*arguments):
+    """Detect only in the streams' frames that have changed. It tracks nothing."""
+    return cameras(*arguments, frames_from=changed_frames)
+
+
+def watched_camera(*arguments):
+    """Track one stream's objects, and draw and encode a preview of every second result. It has no server or history."""
+    import trackers
+
+    tracker = trackers.ByteTrackTracker()
+    is_previewed = itertools.cycle((True, False))
+
+    def track_and_preview(frame, detections):
+        tracker.update(for_supervision(detections))
+        if next(is_previewed):
+            draw(frame, detections)
+            cv2.imencode(".jpg", frame, (cv2.IMWRITE_JPEG_QUALITY, 75))
+
+    return cameras(*arguments, use=track_and_preview)
+
+
+def labelling(teacher, video, count):
+    """Run the teacher on so many frames from all over a video. It chooses and stores nothing, so it is a floor."""
+    from lookonce import Detector
+
+    detect = Detector(teacher)
+    capture = cv2.VideoCapture(video)
+    step = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) // int(count)
+    frames = itertools.islice(frames_of(capture), 0, step * int(count), step)
+    return {"boxes": sum(len(detect(frame)) for frame in frames)}
 
 
 def scoring(model, size, instances):
@@ -208,8 +305,9 @@ def building(weights, model, size, picture):
     return pictures(model, size, picture)
 
 
-_DETECTING = (pictures, tracking, counting, blurring, cameras, scoring, building)
-JOBS = {job.__name__: job for job in (*_DETECTING, checking, anchors, summing, searching)}
+_DETECTING = (pictures, tracking, counting, blurring, tiling, gating, scoring, building, labelling)
+_LIVE = (cameras, quiet_cameras, watched_camera)
+JOBS = {job.__name__: job for job in (*_DETECTING, *_LIVE, checking, anchors, summing, searching)}
 
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:]
