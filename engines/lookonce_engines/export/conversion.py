@@ -11,6 +11,7 @@ from lookonce_engines.core.installing import INSTALL_TORCH
 from lookonce_engines.models.contract import OutputLayout
 from lookonce_engines.models.darknet.graph import Graph
 from lookonce_engines.models.model import Model, converted_name
+from lookonce_engines.models.zoo.skeletons import skeleton_for
 
 
 def onnx_path(model: Model) -> Path:
@@ -33,8 +34,9 @@ def _darknet_converter(model: Model, graph: Graph) -> Callable[[], bytes]:
 
     A skeleton is an ONNX file without its weights.
     """
-    if model.skeleton and model.weights:
-        return partial(_fill_skeleton, model.skeleton, graph, model.weights)
+    skeleton = model.skeleton or skeleton_for(graph)
+    if skeleton and model.weights:
+        return partial(_fill_skeleton, skeleton, graph, model.weights)
     _require_torch(model)
     return partial(_export_with_torch, graph, model.weights)
 

@@ -17,7 +17,7 @@ from lookonce_engines.backends.openvino.backend import OpenVinoBackend
 from lookonce_engines.backends.openvino.cpu import cpu_precisions
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.export.conversion import onnx_path
-from lookonce_engines.export.from_torch import export_detr
+from lookonce_engines.export.from_torch import export_detr, export_onnx
 from lookonce_engines.models.contract import ModelInfo
 from lookonce_engines.models.model import open_model
 from lookonce_engines.models.zoo.ready_made import READY_MADE
@@ -42,6 +42,26 @@ def test_it_runs_from_a_mirror_without_torch(data, mirror, monkeypatch, name, fi
     pixels = read_picture(data / "images/dog.jpg").resized_rgb(model.info.size)
     rows = OnnxRuntimeEngine(onnx.load(onnx_path(model))).run([pixels])[0].rows
     assert {"dog", "bicycle"} <= {model.info.names[int(row[5])] for row in rows if row[4] > 0.4}
+
+
+def test_a_file_with_a_zoo_network_needs_no_torch_at_any_size_but_one_with_other_anchors_does(
+    data, tmp_path, empty_cache, monkeypatch
+):
+    weights = data / "models/yolov3-tiny.weights"
+    published = weights.with_suffix(".cfg").read_text()
+    cfg = tmp_path / "edited.cfg"
+    cfg.write_text("# smaller\n" + published.replace("=416", "=320"))
+    model = open_model(weights, cfg)
+    pixels = read_picture(data / "images/dog.jpg").resized_rgb(model.info.size)
+    by_torch = OnnxRuntimeEngine(onnx.load_from_string(export_onnx(model.graph, weights))).run([pixels])[0].rows
+    monkeypatch.setitem(sys.modules, "torch", None)
+    rows = OnnxRuntimeEngine(onnx.load(onnx_path(model))).run([pixels])[0].rows
+    assert model.info.size == (320, 320)
+    np.testing.assert_allclose(rows[:5], by_torch[:5], atol=0.01)
+
+    cfg.write_text(published.replace("344,319", "300,300"))
+    with pytest.raises(InputError, match="needs PyTorch"):
+        onnx_path(open_model(weights, cfg))
 
 
 @pytest.mark.parametrize(
