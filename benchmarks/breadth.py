@@ -98,13 +98,13 @@ def labels(_, peer, command):
     return seconds(*PEER, peer, folder), seconds(*LOOKONCE, command, "--data", folder / "data.yaml")
 
 
-def cold_build(scratch):
+def cold_build(scratch, model):
     """Time a whole process that detects in one picture, with an empty cache."""
     cache = {"LOOKONCE_CACHE": str(scratch / "cache")}
-    peer = seconds(*PEER, "building", TINY, scratch / "raw.onnx", "416x416", PHOTO)
-    by_run = seconds(*LOOKONCE, "run", PHOTO, "--model", TINY, **cache)
+    peer = seconds(*PEER, "building", model, scratch / "raw.onnx", inputs.raw_heads(model)[1], PHOTO)
+    by_run = seconds(*LOOKONCE, "run", PHOTO, "--model", model, **cache)
     shutil.rmtree(scratch / "cache")
-    return peer, by_run, seconds(sys.executable, "-c", DETECTOR, TINY, PHOTO, **cache)
+    return peer, by_run, seconds(sys.executable, "-c", DETECTOR, model, PHOTO, **cache)
 
 
 def detector_call(_):
@@ -135,7 +135,8 @@ def asking_for_help(_, *command):
 # Each job takes a scratch folder. It returns the peer's cost, and then lookonce's in the order of the table's columns.
 JOBS = {
     "picture": ("One picture, yolov3-tiny, warm; s", one_picture),
-    "cold": ("The same with an empty cache; s", cold_build),
+    "cold": ("The same with an empty cache; s", partial(cold_build, model=TINY)),
+    "cold-own": ("The same for a network that the zoo lacks", partial(cold_build, model=FASTEST)),
     "pictures": ("10,000 pictures; s", many_pictures),
     "240p": ("240p; ms a frame", partial(video, clip=inputs.small)),
     "240p-record": ("240p, recorded", partial(video, clip=inputs.small, record=True)),

@@ -9,8 +9,6 @@ from lookonce_engines.backends.engine import Candidates
 from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.inference.pool import EnginePool
 
-_LEAST_THREADS = 2  # one prepares a batch while the other waits for the engine
-
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 # An item's input for the network, and a function that turns the network's candidates into the item's answer.
@@ -31,7 +29,7 @@ def run_on_all(engines: EnginePool, items: Sequence[Item], prepare: Callable[[It
 
     if len(items) <= engine.max_batch:
         return run_from(0)
-    with ThreadPoolExecutor(max(_LEAST_THREADS, engine.concurrency)) as pool:
+    with ThreadPoolExecutor(engine.concurrency + 1) as pool:  # one prepares a batch while the engine is full
         batches = pool.map(run_from, range(0, len(items), engine.max_batch))
         return [answer for answers in batches for answer in answers]
 

@@ -109,8 +109,9 @@ def _matches_between_parts(
     corners = np.array(parts, np.float32)
     rows = np.split(np.arange(len(found)), np.cumsum(counts)[:-1])
     matches = defaultdict(list)
-    for first in np.flatnonzero(counts):
-        neighbours = np.flatnonzero(pairwise_iou(corners[[first]], corners[:first])[0])
+    has_boxes = np.array(counts) > 0
+    for first in np.flatnonzero(has_boxes):
+        neighbours = np.flatnonzero(pairwise_iou(corners[[first]], corners[:first])[0] * has_boxes[:first])
         for second in neighbours:
             ours = rows[first]
             theirs = rows[second]

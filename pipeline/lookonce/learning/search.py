@@ -12,6 +12,8 @@ import numpy as np
 from lookonce.learning.disputes import disputed_objects
 from lookonce.learning.seeking import SeekableVideo, TimedPicture
 from lookonce.media.frames import Frame, Origin
+from lookonce_engines.core.concurrency.parallel import submit_ahead
+from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError
 from lookonce_engines.core.files import sibling_file
 from lookonce_engines.core.pictures import read_picture
@@ -28,6 +30,7 @@ CLOSE_GAP = 0.3  # seconds between looks while something happens, which is near 
 _CLOSE_LOOKS = 5  # in a row
 _SPARE_LOOKS = 20  # the close looks that may be taken before their turn
 _READ_WHOLE_SECONDS = 120  # longer footage is read by seeking
+_LOOKS_AT_ONCE = 3  # each has its own core, where there are so many
 
 T = TypeVar("T")
 
@@ -94,13 +97,18 @@ class FootageSearch:
             self._length_done += video.seconds
 
     def _read_through(self, video: SeekableVideo, gap: float) -> None:
+        def examine(frame: TimedPicture) -> tuple[TimedPicture, Detections]:
+            return frame, self._detector.detect(frame[1])
+
         with closing(video.read(log.warning)) as items:
             frames = ((item.time, item.picture) for item in items if isinstance(item, Frame))
-            for seconds, picture in _spaced(frames, gap):
-                if self._is_late(progress=1):
-                    log.warning(f"There is no time to read {video} past {seconds:.0f} s. Give more --minutes.")
-                    return
-                self._look((seconds, picture), video.name)
+            with closing(submit_ahead(examine, _spaced(frames, gap), _LOOKS_AT_ONCE)) as looks:
+                for look in looks:
+                    frame, found = look.result()
+                    if self._is_late(progress=1):
+                        log.warning(f"There is no time to read {video} past {frame[0]:.0f} s. Give more --minutes.")
+                        return
+                    self._keep(frame, found, video.name)
 
     def _seek_through(self, video: SeekableVideo, times: Sequence[float]) -> None:
         latest = -math.inf
@@ -112,16 +120,15 @@ class FootageSearch:
                     if seconds <= latest:  # the keyframes are further apart than the times
                         break
                     latest = seconds
-                    has_news = self._look((seconds, picture), video.name)
+                    has_news = self._keep((seconds, picture), self._detector.detect(picture), video.name)
                     may_go_on = number < _CLOSE_LOOKS and may_look_closely(self._glimpses, self._progress(seconds))
                     if not (has_news and may_go_on):
                         break
 
-    def _look(self, frame: TimedPicture, footage: str) -> bool:
-        """Keep a frame, and say whether something has come or moved since the last one."""
+    def _keep(self, frame: TimedPicture, found: Detections, footage: str) -> bool:
+        """Keep a frame with what was `found` in it, and say whether something has come or moved since the last one."""
         seconds, picture = frame
         self._report("searching the footage", self._progress(seconds))
-        found = self._detector.detect(picture)
         has_news = self._glimpses.has_news(found, picture.size)
         self._glimpses.add(picture, found, footage, seconds)
         return has_news
