@@ -1,4 +1,4 @@
-"""Makes the clips for quiet.py: an empty room with sensor noise at 25 FPS, to which someone comes now and then."""
+"""Makes the clips for quiet.py: an empty scene with sensor noise at 25 FPS, to which someone comes now and then."""
 
 import random
 import subprocess
@@ -14,6 +14,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from support.scoring import DATA
 
 ROOM = DATA / "videos/one-by-one-person-detection.mp4"
+CAMPUS = DATA / "videos/vtest.avi"
 RATE = 25
 VISIT_STARTS = 61  # seconds into the quiet clip
 _ONE_VISIT = "tpad=start_duration=59:start_mode=clone:stop_duration=45:stop_mode=clone"
@@ -60,6 +61,25 @@ def quiet_clip(folder, width=1920, is_constant=False, seconds=120):
         filters = f"{_ONE_VISIT},scale={width}:{height},fps={RATE},noise=alls=4:allf=t"
         options = f"-t {seconds} {_USUAL} {constant if is_constant else variable}"
         subprocess.run(_ffmpeg(["-ss", "4", "-t", "17", "-i", ROOM], filters, options, path), check=True)
+    return path
+
+
+def campus_clip(folder):
+    """Return a 1080p clip on which no constant was chosen: a lawn and a road, with people on them from 40 s to 54 s.
+
+    It has less noise than the room, more detail, and a keyframe every 3 s.
+    """
+    path = folder / "campus.mp4"
+    if not path.exists():
+        # The median of frames that lie far apart shows nobody.
+        empty = "framestep=30,tmedian=radius=10,trim=end_frame=1,loop=-1:1,setpts=N/10/TB"
+        visit = "trim=duration=14,setpts=PTS+40/TB"
+        filters = (
+            f"crop=768:432:0:60,split[a][b];[a]{empty}[empty];[b]{visit}[visit];[empty][visit]overlay=eof_action=pass,"
+            f"scale=1920:1080,fps={RATE},noise=alls=3:allf=t"
+        )
+        options = f"-t 120 {_X264} -preset veryfast -g 75 -bf 0 -crf 24"
+        subprocess.run(_ffmpeg(["-i", CAMPUS], filters, options, path), check=True)
     return path
 
 
