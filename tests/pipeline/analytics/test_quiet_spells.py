@@ -9,7 +9,7 @@ from lookonce.analytics import expiry, quiet_spells, stillness, tracker
 from lookonce.analytics.quiet_spells import QuietSpells
 from lookonce.media.holding.policy import QuietPolicy
 from support.quiet import RATE, empty_room, noisy_rooms, quiet_video, write_camera_video
-from support.videos import decoded, scene
+from support.videos import decoded, scene, write_video
 
 
 def run(video, spotter, **settings):
@@ -97,6 +97,13 @@ def test_everything_is_decoded_where_holding_would_not_be_safe_or_of_use(spotter
     results, held = run(video, spotter, **outputs)
     assert len(results) == 20 * RATE
     assert not held.any()
+
+
+def test_no_frame_is_lost_when_more_lie_between_two_keyframes_than_can_be_kept(spotter, tmp_path):
+    options = {"preset": "ultrafast", "x264-params": "keyint=520:scenecut=0"}
+    video = write_video(tmp_path / "v.mp4", [empty_room(96, 64)] * 2075, rate=150, codec_options=options)
+    results, _ = run(video, spotter)
+    assert len(results) == 2075
 
 
 def test_a_clip_s_pre_roll_shows_the_frames_that_were_held(spotter, tmp_path, monkeypatch):

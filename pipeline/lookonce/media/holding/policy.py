@@ -3,6 +3,7 @@
 import math
 from typing import Any, Literal, Protocol
 
+from lookonce.media.holding.gop import MAX_PACKETS
 from lookonce.media.holding.packet_sizes import KeyframeSizes, PacketSizes
 from lookonce.media.yuv import YuvPicture
 from lookonce_engines.core.geometry import Pixels, Size
@@ -12,6 +13,7 @@ MAX_KEYFRAME_SECONDS = 4.2  # from one to the next
 _CHECK_SECONDS = 5.9
 _CHECK_SECONDS_IF_FRAMES_WAIT = 9.9  # nothing is lost then by finding it late
 _MAX_PIXELS_TO_CATCH_UP = 250 * 1920 * 1080  # about a third of a second's decoding
+_MAX_PACKETS_TO_CATCH_UP = MAX_PACKETS - 20  # a `Gop` must keep them all, and the B-frames that follow the next keyframe
 _DISTRUST_SECONDS = 60.0  # of decoding everything, after the sizes have missed a large change
 _END_OF_FILLER = b"\xff\xff\x80"  # with which an encoder pads a packet to a constant bit rate
 
@@ -109,7 +111,7 @@ class QuietPolicy:
             self._keyframe_sizes.add(packet.size)
         elif self._sizes is None:
             return False
-        elif _is_padded(packet) or len(self._sizes) * math.prod(candidate.size) > _MAX_PIXELS_TO_CATCH_UP:
+        elif _is_padded(packet) or _is_too_much_to_catch_up(len(self._sizes), candidate.size):
             self._sizes = None
             self._known.forget()
         else:
@@ -165,6 +167,10 @@ class QuietPolicy:
         elif difference == "small" and keyframe:
             self._known.unlearn(keyframe.size)
         return difference != "none"
+
+
+def _is_too_much_to_catch_up(packets: int, picture: Size) -> bool:
+    return packets > _MAX_PACKETS_TO_CATCH_UP or packets * math.prod(picture) > _MAX_PIXELS_TO_CATCH_UP
 
 
 def _is_padded(packet: Any) -> bool:
