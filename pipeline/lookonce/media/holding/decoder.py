@@ -59,7 +59,7 @@ class HoldingDecoder:
     ) -> None:
         """Make a decoder that holds nothing if there is no policy. Set the stream's options first.
 
-        It enters `turn` for each packet that the stream's own decoder gets.
+        It enters `turn` for each packet that it decodes or probes.
         """
         self._turn = turn or nullcontext()
         self.is_holding = False
@@ -78,7 +78,7 @@ class HoldingDecoder:
         self._released_until = -math.inf  # held frames up to this timestamp need not wait
         self._repeats: set[int] = set()  # the timestamps of frames that are decoded after they were given
         self._has_unreported_damage = False
-        self._sampler = Sampler(self._setup)
+        self._sampler = Sampler(self._setup, self._turn)
         self._keyframe_picture: YuvPicture | None = None  # of the latest packet, if it was decoded alone
 
     def decode(self, packet: Any) -> Iterator[StreamFrame]:
@@ -131,7 +131,7 @@ class HoldingDecoder:
             self._setup = before.at(packet, self._reorder_depth)
             is_same_sequence = self._setup.sequence == before.sequence
             if self._setup != before:
-                self._sampler = Sampler(self._setup)
+                self._sampler = Sampler(self._setup, self._turn)
         given = self._given
         if given is None or not is_same_sequence:
             policy.note_break()
@@ -189,7 +189,7 @@ class HoldingDecoder:
         assert gop and self._given
         if self._released_until >= gop.start or not (self._awaited and self._awaited[0].pts < gop.start):
             return
-        sampler = self._sampler if self._sampler.setup == gop.setup else Sampler(gop.setup)
+        sampler = self._sampler if self._sampler.setup == gop.setup else Sampler(gop.setup, self._turn)
         keyframe = sampler.decode_alone(gop.packets[0], self._given.picture)
         if keyframe and policy.is_unchanged(keyframe):
             while len(self._awaited) > self._reorder_depth and self._awaited[0].pts < gop.start:
@@ -213,7 +213,7 @@ class HoldingDecoder:
             needed.add(self._previous_gop)
         groups = sorted(needed, key=attrgetter("start"))
         self._stream.codec_context.flush_buffers()
-        if any(group.is_full for group in groups):
+        if any(group.is_full for group in groups):  # only a main stream that stands by is held for that long
             self._has_unreported_damage = True
             self._note_fault()
             return

@@ -1,5 +1,6 @@
 """Decodes single packets out of their order, so that a policy can check on those that it holds."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,14 +17,17 @@ from lookonce_engines.core.geometry import Pixels, Size
 class Sampler:
     """Decodes keyframes alone and probes other packets, apart from the stream's decoder. It serves one `setup`."""
 
-    def __init__(self, setup: DecoderSetup) -> None:
+    def __init__(self, setup: DecoderSetup, turn: AbstractContextManager[object]) -> None:
+        """Make a sampler that enters `turn` for each packet that it decodes."""
         self.setup = setup
+        self._turn = turn
         self._keyframe_decoders = SharedDecoders.of(setup, {})
         self._probe = PacketProbe(setup)
 
     def decode_alone(self, keyframe: Any, like: YuvPicture) -> YuvPicture | None:
         """Return a keyframe's picture, if it is whole and has the size of the earlier picture, `like`."""
-        frames = self._keyframe_decoders.decode([keyframe])
+        with self._turn:
+            frames = self._keyframe_decoders.decode([keyframe])
         if len(frames) != 1 or frames[0].is_corrupt or frames[0].pict_type != PictureType.I:
             return None
         if like.orientation.swapped(Size(frames[0].width, frames[0].height)) != like.size:
@@ -33,7 +37,8 @@ class Sampler:
 
     def probe(self, packet: Any, like: YuvPicture) -> Pixels | None:
         """Return the map of a packet's changes, turned upright as the picture `like` is, or None if it is unknown."""
-        changes = self._probe.changes_in(packet)
+        with self._turn:
+            changes = self._probe.changes_in(packet)
         return None if changes is None else like.orientation.upright(changes)
 
 

@@ -3,6 +3,7 @@
 import gc
 import math
 import random
+from unittest import mock
 import weakref
 
 import av
@@ -86,6 +87,39 @@ def test_held_and_caught_up_frames_are_exact_and_in_order(tmp_path, structure, s
             frame.picture.bgr()
         assert_same(frames, expected)
     assert held > 3 * len(expected)
+
+
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_held_frames_are_exact_if_they_are_read_before_their_group_is_complete(tmp_path, structure):
+    video = write_camera_video(tmp_path / "v.mp4", moving(5 * GOP), structure)
+    frames = []
+    with av.open(video) as container:
+        decoder = HoldingDecoder(container.streams.video[0], FrameReader(1).picture, Scripted(lambda _: True))
+        for packet in container.demux(video=0):
+            for frame in decoder.decode(packet):
+                frame.picture.bgr()
+                frames.append(frame)
+    assert_same(frames, frames_of(video))
+
+
+def test_each_decoding_and_each_probe_takes_a_turn(tmp_path):
+    turn = mock.MagicMock()
+    turn.__exit__.return_value = False
+    policy = Scripted(None)
+
+    def holds(candidate):
+        if not candidate.can_be_held:
+            return False
+        sample = candidate.decode_alone if candidate.packet.is_keyframe else candidate.probe
+        sample()
+        return True
+
+    policy.holds = holds
+    with av.open(write_camera_video(tmp_path / "v.mp4", moving(3 * GOP))) as container:
+        decoder = HoldingDecoder(container.streams.video[0], FrameReader(1).picture, policy, turn)
+        frames = [frame for packet in container.demux(video=0) if packet.size for frame in decoder.decode(packet)]
+    assert held_in(frames) > GOP
+    assert turn.__enter__.call_count == 3 * GOP
 
 
 @pytest.mark.parametrize("is_unchanged", [True, False])

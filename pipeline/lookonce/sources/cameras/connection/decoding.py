@@ -1,7 +1,6 @@
 """Decodes the packets of one connection, tells damaged frames from whole ones, and never falls far behind."""
 
 import math
-import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from lookonce.runtime.base.machine import CORES
 from lookonce.sources.cameras.connection.failures import CameraDown
 from lookonce.sources.cameras.connection.pauses import ReadingPauses
 from lookonce.sources.cameras.connection.timing import Backlog, LiveClock
+from lookonce.sources.cameras.connection.turns import DecodingTurn
 from lookonce.sources.cameras.connection.watchdog import FREEZE_SECONDS, Watchdog
 from lookonce.sources.cameras.protocols.base import has_timestamps
 from lookonce.sources.files.clock import LEAST_GAP
@@ -32,10 +32,6 @@ _MAX_REORDERING_SECONDS = 1  # between decoding a frame and showing it
 _MAX_BELIEVED_RATE = 1000  # some streams state the rate of their timestamps as that of their frames
 _TICK = float(TIME_BASE)  # arithmetic with a Fraction costs as much as the rest of a held packet
 _END_OF_JPEG = b"\xff\xd9"
-
-# A machine that watches many quiet cameras is overloaded whenever all must decode, as at the start. If all their
-# threads then competed for the cores, the network would starve, and no scene could be found to be quiet.
-_DECODING_TURNS = threading.Semaphore(CORES)
 
 
 class ReceivedFrame(NamedTuple):
@@ -66,9 +62,8 @@ class ConnectionDecoder:
         is_large = stream.width * stream.height > _PIXELS_FOR_ONE_CORE
         stream.thread_count = min(CORES, _MAX_DECODER_THREADS) if is_large else 1
         stream.thread_type = "AUTO"
-        self._decoder = HoldingDecoder(
-            stream, _SizedReader(stream).picture, policy, _DECODING_TURNS if policy else None
-        )
+        self._turn = DecodingTurn()
+        self._decoder = HoldingDecoder(stream, _SizedReader(stream).picture, policy, self._turn if policy else None)
         self._policy = policy
         self._pauses = ReadingPauses(clock, watchdog)
         self._has_given_frames = False  # for the latest packet
@@ -154,6 +149,7 @@ class ConnectionDecoder:
         self._pauses.note_packet(packet.size)
         shown_at = self._restamp(packet, now)
         self._backlog.update(worked, waited, self._clock.time - time_before if self._has_stamps else None)
+        self._turn.arrived_at = now - self._backlog.seconds
         if self._is_decoding and self._backlog.is_hopeless:
             yield from self._waiting_frames()
         self._pause_or_resume(packet, now)

@@ -10,7 +10,8 @@ import pytest
 
 from lookonce.sources.cameras.connection import interrupts, pauses, quick_reads
 from lookonce.sources.cameras.connection.timing import LiveClock
-from support.rig import camera_clip
+from lookonce.sources.cameras.connection.turns import TurnQueue
+from support.rig import camera_clip, wait_until
 
 pytestmark = pytest.mark.quick
 
@@ -70,3 +71,25 @@ def test_pauses_gather_packets_and_never_add_up(monkeypatch):
 def test_no_more_gathers_than_a_socket_takes(monkeypatch):
     delays, _ = read_with_pauses(monkeypatch, 40_000)
     assert 0 < max(delays[250:]) * 25 * 40_000 < 128_000
+
+
+def test_the_camera_whose_packet_has_waited_longest_decodes_first():
+    queue = TurnQueue(1)
+    served = []
+
+    def decode(arrived_at):
+        queue.take(arrived_at)
+        served.append(arrived_at)
+        queue.give_back()
+
+    queue.take(0)
+    threads = [threading.Thread(target=decode, args=(arrived_at,), daemon=True) for arrived_at in (3, 1, 2, 1)]
+    for thread in threads:
+        thread.start()
+    wait_until(lambda: len(queue._waiting) == len(threads))
+    assert not served
+    queue.give_back()
+    for thread in threads:
+        thread.join()
+    decode(4)  # the turn is free again
+    assert served == [1, 1, 2, 3, 4]
