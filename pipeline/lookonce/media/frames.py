@@ -87,7 +87,7 @@ class Frame:
     has_changed: bool = True
     follows_quiet: bool = False  # nothing changed for seconds before it, so the network may not have run
     wants_a_search: bool = False  # something has just changed after a calm, so the closer look should search
-    followers: Sequence["Frame"] = ()  # a file's next undecoded frames, which travel through detection with this one
+    followers: Sequence["Frame"] = ()  # a file's next skipped frames, which travel through detection with this one
     analysed: threading.Event | None = None  # to be set after the analysis, if a file's gate waits for that
     # From the analysis, with tracking:
     leaves_tracker_idle: bool = False  # no event can follow unless the picture changes, or a `dwell` runs out

@@ -11,6 +11,8 @@ from lookonce_engines.backends.engine import Engine
 _MOST_FRAMES = 4  # more gain little
 _MOST_PIXELS = 2 * 1920 * 1080  # in one group, since every channel holds whole groups
 _MOST_BFLOPS = 10  # a heavier network hides the handovers, and its groups would make a run slow to stop
+_WAITING_FRAMES = 24
+_WAITING_PACKS = 2  # more would only take memory
 
 
 def group_size(plan: RunPlan, engine: Engine) -> int:
@@ -23,3 +25,11 @@ def group_size(plan: RunPlan, engine: Engine) -> int:
         return 1
     frames = _MOST_PIXELS // math.prod(plan.capture.first_picture.size)
     return max(1, min(frames, _MOST_FRAMES))
+
+
+def room_behind_inference(plan: RunPlan) -> int:
+    """Return how many items that skip the network may wait behind one that is in it, while the reading goes on."""
+    if plan.is_live or not plan.settings.adaptive:
+        return 0
+    are_packed = all(source.is_video_file or not source.is_video for source in plan.files)
+    return _WAITING_PACKS if are_packed else _WAITING_FRAMES

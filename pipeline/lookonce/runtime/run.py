@@ -25,7 +25,7 @@ from lookonce.runtime.cameras.registry import CameraRegistry, RunParts
 from lookonce.runtime.cameras.scheduler import FrameScheduler
 from lookonce.runtime.chores import Chores
 from lookonce.runtime.disks import Disks
-from lookonce.runtime.grouping import group_size
+from lookonce.runtime.grouping import group_size, room_behind_inference
 from lookonce.runtime.outputs.opening import RunOutputs
 from lookonce.runtime.plan import RunPlan
 from lookonce.runtime.run_cameras import RunCameras
@@ -189,7 +189,7 @@ class Run:
             observers += [self.cameras.note_result, self._note_input]
         assert frames is not None
         frames = self._detection.start_preprocess(frames)
-        frames = self._detection.start_inference(frames, has_passing_frames=plan.settings.adaptive and not plan.is_live)
+        frames = self._detection.start_inference(frames, room_behind_inference(plan))
         alerter = Alerter(plan.settings.alerts, plan.models.labels_for)
         counts = self._counts if plan.settings.sources else None  # a cluster counts at its coordinator
         dispatcher = Dispatcher(observers, self.outputs.threads, self._results, alerter, counts, self._parts.blur)

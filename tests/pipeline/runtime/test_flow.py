@@ -177,3 +177,18 @@ def test_one_camera_cannot_fill_a_batch_with_ageing_frames():
     assert [*taken, scheduler.take(0.01)] == [1, 2, None, None, 9]
     scheduler.release("gate")
     assert scheduler.take(0.01) == 4
+
+
+@pytest.mark.parametrize("ending", [lambda channel: channel.put("urgent"), Channel.close, Channel.abort])
+def test_offered_items_gather_until_something_more_urgent_happens(ending):
+    channel = Channel(10)
+    channel.put("earlier")
+    channel.take()
+    reader = threading.Thread(target=channel.gather, args=(600,), daemon=True)
+    reader.start()
+    channel.offer("light")
+    reader.join(0.05)
+    assert reader.is_alive()
+    ending(channel)
+    reader.join(30)
+    assert not reader.is_alive()

@@ -27,6 +27,8 @@ class Channel(Generic[T]):
         lock = threading.Lock()
         self._readable = threading.Condition(lock)
         self._writable = threading.Condition(lock)
+        self._urgent = threading.Condition(lock)
+        self._has_urgent_items = False  # they were put, and not offered
         self._closed = False
         self._aborted = False
 
@@ -41,6 +43,8 @@ class Channel(Generic[T]):
             if self._aborted:
                 raise Aborted
             self._items.extend(items)
+            self._has_urgent_items = True
+            self._urgent.notify()
             if finished:
                 self._readable.notify(len(items))
             else:
@@ -77,8 +81,15 @@ class Channel(Generic[T]):
             while len(taken) < most and (index := self._first_ready()) is not None:
                 taken.append(self._items[index])
                 del self._items[index]
+            if not self._items:
+                self._has_urgent_items = False
             self._writable.notify(len(taken))
             return taken
+
+    def gather(self, seconds: float) -> None:
+        """Wait so long while offered items gather, so that each does not wake the reader. A `put` ends the wait."""
+        with self._urgent:
+            self._urgent.wait_for(lambda: self._has_urgent_items or self._closed or self._aborted, seconds)
 
     @property
     def is_drained(self) -> bool:
@@ -98,6 +109,7 @@ class Channel(Generic[T]):
         """Mark the end of the items. Call it when every item has been put and finished."""
         with self._readable:
             self._closed = True
+            self._urgent.notify_all()
             self._readable.notify_all()
 
     def abort(self) -> list[T]:
@@ -106,6 +118,7 @@ class Channel(Generic[T]):
             self._aborted = True
             dropped = list(self._items)
             self._items.clear()
+            self._urgent.notify_all()
             self._readable.notify_all()
             self._writable.notify_all()
             return dropped

@@ -26,7 +26,9 @@ from lookonce.sources.cameras.camera import Camera
 from lookonce_engines.core.errors import RunError
 from lookonce_engines.inference.nms import Selection
 
-_GROUP = 8  # items for each wake-up
+_GROUP = 128  # items for each wake-up
+# Waking this thread and the caller's costs more than a camera's frame that skips the network. So those frames gather.
+_GATHERING_SECONDS = 0.015
 
 
 def memory_store_for(settings: RunSettings) -> MemoryStore | None:
@@ -92,6 +94,8 @@ class Analysis:
             try:
                 for group in inbox.groups(_GROUP):
                     dispatcher.send([ready for item in group for ready in self._take(item)])
+                    if len(group) < _GROUP:
+                        inbox.gather(_GATHERING_SECONDS)
                 last_events = {source: state.analyzer.suspend() for source, state in self._sources.items()}
             finally:
                 if self._store:

@@ -26,6 +26,7 @@ _SOURCES_AT_ONCE = max(4, CORES // 2)
 # Waking the next thread costs as much as decoding a small frame, so those read within this time travel together.
 _GROUP_SECONDS = 0.01
 _MAX_FOLLOWERS = 100
+_MAX_PACKED_PIXELS = 3 * 1920 * 1080  # of the decoded frames in one item, since every channel holds whole items
 
 _Reading = tuple[FileSource, Generator[Item]]
 
@@ -121,7 +122,9 @@ class Capture:
                 with closing(items):
                     wanted = self._wanted_items(source, items)
                     # Beside cameras, each frame takes a turn of its own at the scheduler.
-                    self._send_in_groups(source, wanted if is_live else _with_followers(wanted), outbox, batch)
+                    if source.is_video_file and not is_live:
+                        wanted = _with_followers(wanted)
+                    self._send_in_groups(source, wanted, outbox, batch)
             except RunError as error:
                 is_a_bad_file = isinstance(error.__cause__, InputError)
                 if not (is_a_bad_file or is_live):
@@ -160,20 +163,23 @@ class Capture:
 
 
 def _with_followers(items: Iterator[Item]) -> Iterator[Item]:
-    """Pack consecutive undecoded frames into one item, as the `followers` of the first.
+    """Pack consecutive frames that skip the network into one item, as the `followers` of the first.
 
-    Handing such a frame from thread to thread is most of its cost.
+    Handing such a frame from thread to thread costs more than all the work that the later stages have with it.
 
     The items must end with a `SourceEnd`, which makes the last of those frames come out.
     """
     run: list[Frame] = []
+    pixels = 0
     for item in items:
-        is_held = isinstance(item, Frame) and item.is_held
-        if run and (not is_held or len(run) > _MAX_FOLLOWERS):
+        is_skipped = isinstance(item, Frame) and not item.measured
+        if isinstance(item, Frame) and is_skipped:
+            run.append(item)
+            pixels += 0 if item.is_held else math.prod(item.picture.size)
+        if run and (not is_skipped or len(run) > _MAX_FOLLOWERS or pixels >= _MAX_PACKED_PIXELS):
             run[0].followers = run[1:]
             yield run[0]
             run = []
-        if is_held and isinstance(item, Frame):
-            run.append(item)
-        else:
+            pixels = 0
+        if not is_skipped:
             yield item

@@ -21,8 +21,6 @@ from lookonce_engines.inference.detector import PictureDetector
 from lookonce_engines.inference.nms import Selection
 
 _MAX_PREPROCESS_THREADS = 8
-# Frames of a file that need no network may wait behind one that does, while other threads look for the next.
-_PASSING_FRAMES = 24
 
 
 def fail_frames(frames: Sequence[Frame], error: RunError, stage: Stage, health: Component | None) -> None:
@@ -84,11 +82,11 @@ class DetectionStages:
 
         return self._threads.start_step(stage, inbox, work, self._batch)
 
-    def start_inference(self, inbox: Channel[Item], has_passing_frames: bool) -> Channel[Item]:
+    def start_inference(self, inbox: Channel[Item], room: int) -> Channel[Item]:
         """Start the threads that run the engines, and return the channel of frames with their candidates.
 
-        A batch is whatever frames are ready: no thread waits for a batch to fill. `has_passing_frames` makes that
-        channel longer, for frames that skip the model and queue behind one that does not.
+        A batch is whatever frames are ready: no thread waits for a batch to fill. `room` makes that channel longer,
+        for items that skip the model and queue behind one that does not.
         """
         stage = Stage("infer", self._concurrency)
 
@@ -99,7 +97,6 @@ class DetectionStages:
             for _, same_engine in itertools.groupby(_for_the_network(items), engine_key):
                 self._attempt(stage, self._infer, list(same_engine))
 
-        room = _PASSING_FRAMES if has_passing_frames else 0
         # One camera's result must not wait for another's slower model.
         lane_of = attrgetter("source") if self._health else None
         return self._threads.start_step(stage, inbox, work, self._batch, room, lane_of)
@@ -139,14 +136,16 @@ class DetectionStages:
                 self._health.recover()
 
         def work(frame: Frame) -> None:
+            if not (frame.measured or self._sources[frame.source].small_objects.wants(frame)):
+                return
             steps = [(stage, select), (crops_stage, add_small_objects)]
             if self._options_of(frame.source).blur:
                 steps.append((stage, self._find_what_to_blur))
-            if not frame.measured and self._sources[frame.source].small_objects.wants(frame):
+            if not frame.measured:
                 frame.measured = True
                 steps = [(crops_stage, self._prepare), (crops_stage, self._infer), *steps]
             for timed_as, step in steps:
-                if frame.measured and not frame.has_failed:
+                if not frame.has_failed:
                     self._attempt(timed_as, step, [frame])
 
         def run() -> None:
@@ -164,7 +163,8 @@ class DetectionStages:
                             self._sources[item.source].small_objects = SmallObjectFinder()  # frees its snapshots
                             self._sources[item.source].to_blur = None
                         else:
-                            work(item)
+                            for frame in (item, *item.followers):
+                                work(frame)
                     with sending:
                         send(items)
                 finally:
