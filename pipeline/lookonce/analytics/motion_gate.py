@@ -4,6 +4,7 @@ Each frame is shrunk to a grid of grey cells, which is compared with the last ex
 background. Motion opens the gate without waiting for any result. Results only tell it when it may rest.
 """
 
+import functools
 import math
 import threading
 from typing import Literal, cast
@@ -262,9 +263,14 @@ def unmasked_cells(areas: Areas, shape: tuple[int, ...]) -> NDArray[np.bool_]:
 
 def _thumbnail_and_cells(picture: YuvPicture) -> tuple[Pixels, Pixels]:
     """Return a small grey copy of the picture, and the mean of each cell in it."""
-    grid = place(picture.size, _GRID, "fit").inner
+    grid = _grid_over(picture.size)
     thumbnail = picture.resized_plane(0, Size(_CELL * grid.width, _CELL * grid.height))
     return thumbnail, cast(Pixels, cv2.resize(thumbnail, grid, interpolation=cv2.INTER_AREA))
+
+
+@functools.lru_cache(16)
+def _grid_over(picture: Size) -> Size:
+    return place(picture, _GRID, "fit").inner
 
 
 def _is_crowd(solid: cv2.typing.MatLike) -> bool:

@@ -33,16 +33,18 @@ class FrameReader:
 
     def picture(self, frame: av.VideoFrame) -> YuvPicture:
         """Return the frame as a picture. One that is not 8-bit planar YUV is converted to that."""
+        pixel_format = frame.format.name  # PyAV builds this anew each time
         if self._usual_matrix is None:
             # Players take untagged HD for BT.709. JPEG is always BT.601.
-            is_hd = (frame.width >= 1280 or frame.height > 576) and not frame.format.name.startswith("yuvj")
+            is_hd = (frame.width >= 1280 or frame.height > 576) and not pixel_format.startswith("yuvj")
             self._usual_matrix = BT709 if is_hd else BT601
             self._orientation = _orientation(frame)
-        if frame.format.name not in _PLANAR_BYTES:
+        if pixel_format not in _PLANAR_BYTES:
             frame = self._as_planar_bytes(frame)
+            pixel_format = frame.format.name
         colours = _shared_colours(
             self._usual_matrix if frame.colorspace in (UNSPECIFIED, _RGB_MATRIX) else frame.colorspace,
-            frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj"),
+            frame.color_range == ColorRange.JPEG or pixel_format.startswith("yuvj"),
             frame.color_primaries,
             frame.color_trc,
         )

@@ -150,12 +150,21 @@ class YuvPicture:
         """Return plane 0, 1 or 2 (Y, U or V), upright and of this size. It may be the decoder's own memory."""
         plane = self.planes[index]
         stored_size = self.orientation.swapped(size)
-        resized = plane if plane.shape[::-1] == stored_size else cv2.resize(plane, stored_size)
-        return self.orientation.upright(resized)
+        return self.orientation.upright(_resized(plane, stored_size))
 
     def _converted(self, size: Size, matrix: NDArray[Any], into: Pixels | None = None) -> Pixels:
         merged = cv2.merge([self.resized_plane(index, size) for index in range(3)])
         return cast(Pixels, cv2.transform(merged, matrix, into))
+
+
+def _resized(plane: Pixels, size: Size) -> Pixels:
+    """Return a plane at this size, by linear interpolation."""
+    height, width = plane.shape
+    step = width // size.width
+    if step % 2 == 0 or (step * size.width, step * size.height) != (width, height):
+        return cast(Pixels, cv2.resize(plane, size))
+    # At an odd ratio, as from 1080p to the motion gate's thumbnail, that gives just the middle pixel of each block.
+    return plane if step == 1 else plane[step // 2 :: step, step // 2 :: step].copy()
 
 
 def sharpest(picture: Picture) -> Picture:

@@ -71,9 +71,11 @@ class PacketProbe:
         if len(blocks) > _MOST_BLOCKS:
             return blocks[:, :2]
         together = blocks[_count_alike(blocks, blocks) >= _LEAST_BLOCKS]
-        earlier = np.concatenate((together[:0], *self._earlier_blocks))
+        again = together
+        if len(together):
+            again = together[_count_alike(together, np.concatenate((together[:0], *self._earlier_blocks))) > 0]
         self._earlier_blocks.append(together)
-        return np.asarray(together[_count_alike(together, earlier) > 0, :2])
+        return np.asarray(again[:, :2])
 
     def _decoded(self, packets: list[Any]) -> av.VideoFrame | None:
         """Return the frame of the last of these packets, or None if the decoder could not predict it from grey."""
@@ -110,8 +112,9 @@ def _strong_residuals(luma: Pixels) -> NDArray[np.int32]:
 def _moving_blocks(vectors: MotionVectors) -> NDArray[np.int32]:
     """Return the x, the y and the two steps of each block that moves."""
     every = vectors.to_ndarray()
-    moving = every[np.maximum(np.abs(every["motion_x"]), np.abs(every["motion_y"])) >= _LEAST_STEP]
-    return np.column_stack([moving[key] for key in ("dst_x", "dst_y", "motion_x", "motion_y")])
+    rows = np.flatnonzero(every["motion_x"] | every["motion_y"])  # nearly all are 0, and each pass over them is slow
+    blocks = np.column_stack([every[key][rows] for key in ("dst_x", "dst_y", "motion_x", "motion_y")])
+    return np.asarray(blocks[np.abs(blocks[:, 2:]).max(axis=1) >= _LEAST_STEP])
 
 
 def _count_alike(blocks: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.intp]:

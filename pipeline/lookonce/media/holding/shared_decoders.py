@@ -45,7 +45,9 @@ class SharedDecoders:
         first, *others = packets
         with contextlib.suppress(av.FFmpegError):
             with_headers = self._setup.with_parameter_sets(first)
-            frames = [frame for packet in (with_headers, *others, None) for frame in decoder.decode(packet)]
+            frames = [frame for packet in (with_headers, *others) for frame in decoder.decode(packet)]
+            if len(frames) < len(packets):
+                frames += decoder.decode(None)
             self._idle.append(decoder)
             return frames
         return []
