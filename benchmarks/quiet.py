@@ -1,8 +1,9 @@
 """What a quiet 1080p camera costs under --adaptive, and whether leaving it undecoded misses or delays anything.
 
-python benchmarks/quiet.py FOLDER file|visitors|alerts|gil|cameras|sub-streams [CAMERAS...]
+python benchmarks/quiet.py FOLDER file|visitors|alerts|gil|cameras|sub-streams [CAMERAS...] [--campus]
 
-The clips are made in FOLDER, once, as quiet_clips.py describes.
+The clips are made in FOLDER, once, as quiet_clips.py describes. With --campus, `file`, `cameras` and `gil` use the clip
+on which no constant was chosen.
 `cameras` and `sub-streams` try the given numbers of cameras, or else search as `bench --cameras` does.
 """
 
@@ -29,20 +30,26 @@ from lookonce.cli.capacity.trial import run_trial
 from lookonce.runtime.base.machine import tame_opencv
 from lookonce.settings.schema import RunSettings
 from lookonce.sources.cameras.camera import Camera
-from quiet_clips import ENCODINGS, RATE, VISIT_STARTS, quiet_clip, visitors_clip
+from quiet_clips import ENCODINGS, RATE, VISIT_STARTS, campus_clip, quiet_clip, visitors_clip
 
 MODES = ("track", "adaptive")
+_ROUNDS = 7  # of the trial with a file
 _LEAD_SECONDS = 10  # for which a camera plays before its visitor comes
 _SAMPLING_STARTS = 12  # seconds; by then the cameras have learnt that their scenes are quiet
 _SAMPLED_SECONDS = 7
 _SAMPLES_A_SECOND = 211  # no multiple of the frame rate
 
 
-def file(folder, _):
+def chosen_clip(arguments):
+    """Return the quiet clip that the command line asks for."""
+    return (campus_clip if arguments.campus else quiet_clip)(arguments.folder)
+
+
+def file(arguments):
     """Print the CPU time of the quiet clip with events, over that of a loop which only decodes it."""
-    clip = quiet_clip(folder)
+    clip = chosen_clip(arguments)
     ratios = []
-    for _ in range(3):
+    for _ in range(_ROUNDS):
         start = time.process_time()
         with av.open(clip) as container:
             frames = sum(1 for _ in container.decode(video=0))
@@ -52,14 +59,14 @@ def file(folder, _):
             events = [f"{event['type']} {event['time']}" for result in run for event in result.events]
             spent = time.process_time() - start
         ratios.append(spent / decoding)
-        print(f"{1000 * spent / frames:.2f} ms a frame, and {1000 * decoding / frames:.2f} to decode; {events}")
-    print(f"{statistics.median(ratios):.2f}x the decoding")
+        print(f"{1000 * spent / frames:.2f} ms a frame, and {1000 * decoding / frames:.2f} to decode")
+    print(f"{statistics.median(ratios):.2f}x the decoding; {events}")
 
 
-def visitors(folder, _):
+def visitors(arguments):
     """Print which of the small visitors are decoded and get an `enter`, on every frame and with --adaptive."""
     for encoding, mode in itertools.product(ENCODINGS, MODES):
-        clip, expected = visitors_clip(folder, encoding)
+        clip, expected = visitors_clip(arguments.folder, encoding)
         entries = []
         is_held = []
         for result in Pipeline(clip, classes="person", **{mode: True}):
@@ -71,8 +78,9 @@ def visitors(folder, _):
         print(f"{encoding}, --{mode}: {decoded} of {len(expected)} decoded, and those at {found} found; {held}")
 
 
-def alerts(folder, _):
+def alerts(arguments):
     """Print how long after each visitor the alert comes over RTSP, from a usual camera and one that holds nothing."""
+    folder = arguments.folder
     small_clip, small_visitors = visitors_clip(folder, "h264")
     visits = [(quiet_clip(folder), VISIT_STARTS), *((small_clip, each.time) for each in small_visitors)]
     policy_for = Camera._policy_for
@@ -101,15 +109,15 @@ def alert_delays(cameras, visit_time):
     return delays
 
 
-def gil(folder, counts):
+def gil(arguments):
     """Print for how long each frame of the quiet cameras holds the GIL, and the ceiling that sets. It needs py-spy."""
-    (count,) = counts or [50]
-    samples = folder / "gil.txt"
+    (count,) = arguments.counts or [50]
+    samples = arguments.folder / "gil.txt"
     options = f"--gil --nonblocking --format raw --rate {_SAMPLES_A_SECOND} --duration {_SAMPLED_SECONDS}"
     command = ["py-spy", "record", *options.split(), "--pid", str(os.getpid()), "--output", samples]
     sampler = threading.Timer(_SAMPLING_STARTS, subprocess.run, [command], {"check": True, "capture_output": True})
     sampler.start()
-    cameras(folder, [count])
+    capacity(chosen_clip(arguments), [count])
     sampler.join()
     held = sum(int(line.split()[-1]) for line in samples.read_text().splitlines())
     share = held / (_SAMPLES_A_SECOND * _SAMPLED_SECONDS)
@@ -130,16 +138,16 @@ def capacity(source, counts):
             print(run_trial(settings, footage, count, Path(), address_of))
 
 
-def cameras(folder, counts):
+def cameras(arguments):
     """Try cameras that play the quiet clip."""
-    capacity(quiet_clip(folder), counts)
+    capacity(chosen_clip(arguments), arguments.counts)
 
 
-def sub_streams(folder, counts):
+def sub_streams(arguments):
     """Try cameras with two streams at constant bit rates. The main one is hardly decoded, so a short one will do."""
-    main = quiet_clip(folder, is_constant=True, seconds=20)
-    sub = quiet_clip(folder, 640, is_constant=True)
-    capacity({"url": f"replay:{main}", "detect_url": f"replay:{sub}"}, counts)
+    main = quiet_clip(arguments.folder, is_constant=True, seconds=20)
+    sub = quiet_clip(arguments.folder, 640, is_constant=True)
+    capacity({"url": f"replay:{main}", "detect_url": f"replay:{sub}"}, arguments.counts)
 
 
 if __name__ == "__main__":
@@ -155,8 +163,9 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("trial", choices=trials)
     parser.add_argument("counts", type=int, nargs="*", metavar="CAMERAS")
+    parser.add_argument("--campus", action="store_true")
     arguments = parser.parse_args()
     arguments.folder.mkdir(exist_ok=True)
     sys.stdout.reconfigure(line_buffering=True)
     tame_opencv()
-    trials[arguments.trial](arguments.folder, arguments.counts)
+    trials[arguments.trial](arguments)
