@@ -13,7 +13,7 @@ MAX_KEYFRAME_SECONDS = 4.2  # from one to the next
 _CHECK_SECONDS = 5.9
 _CHECK_SECONDS_IF_FRAMES_WAIT = 9.9  # nothing is lost then by finding it late
 _MAX_PIXELS_TO_CATCH_UP = 250 * 1920 * 1080  # about a third of a second's decoding
-_MAX_PACKETS_TO_CATCH_UP = MAX_PACKETS - 20  # a `Gop` must keep them all, and the B-frames that follow the next keyframe
+_MAX_PACKETS_TO_CATCH_UP = MAX_PACKETS - 20  # a `Gop` must keep these, and the B-frames after the next keyframe
 _DISTRUST_SECONDS = 60.0  # of decoding everything, after the sizes have missed a large change
 _END_OF_FILLER = b"\xff\xff\x80"  # with which an encoder pads a packet to a constant bit rate
 

@@ -3,8 +3,8 @@
 import gc
 import math
 import random
-from unittest import mock
 import weakref
+from unittest import mock
 
 import av
 import numpy as np
