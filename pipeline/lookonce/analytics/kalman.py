@@ -124,6 +124,12 @@ class KalmanFilters:
         state[_VARIANCE:_VELOCITY_VARIANCE] *= variances / total  # the variance and the covariance
         self._state[:, rows] = state
 
+    def pass_on_motion(self, old_row: int, new_row: int) -> None:
+        """Blend what the old row knows of its object's velocity into the new row, each by its certainty."""
+        old, new = self._state[:, old_row, :2], self._state[:, new_row, :2]
+        share = new[_VELOCITY_VARIANCE] / (new[_VELOCITY_VARIANCE] + old[_VELOCITY_VARIANCE])
+        new[_VELOCITY] += share * (old[_VELOCITY] - new[_VELOCITY])
+
     def stop_growing(self, rows: Rows) -> None:
         """Stop predicting any change of size for these rows, whose objects are out of sight."""
         self._state[_VELOCITY, rows, 2:] = 0

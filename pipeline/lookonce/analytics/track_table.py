@@ -74,6 +74,9 @@ class TrackTable:
         """
         predecessor.absorb(successor)
         old_row = self.tracks.index(predecessor)
-        self.tracks[self.tracks.index(successor)] = predecessor
+        new_row = self.tracks.index(successor)
+        if not predecessor.is_settled:  # two detections say little of where the object is heading
+            self.filters.pass_on_motion(old_row, new_row)
+        self.tracks[new_row] = predecessor
         self.tracks[old_row] = successor
         self.keep_only(lambda track: track is not successor)

@@ -13,6 +13,7 @@ from lookonce.analytics.pairing import cheapest_pairs, near_pairs
 from lookonce.analytics.tracker import MultiTracker
 from lookonce.media.arrays import ArrayPicture
 from lookonce.media.yuv import BT709, ColourSpace, Orientation, YuvPicture
+from lookonce_engines.core.geometry import Size
 from lookonce_engines.inference.nms import Selection
 from support.scripted_objects import CAR, NAMES, PERSON, TRUCK, Prop, ScriptedCamera, detections_of, texture, thing
 
@@ -141,6 +142,19 @@ def test_someone_who_walks_out_of_the_picture_leaves_sooner_than_someone_hidden(
     camera.show(2, lambda t: [Prop(228 + 40 * t), Prop(60 + 40 * t, 80, look=2)])
     camera.show(2)
     assert camera.story == [("enter", 1), ("enter", 2), ("leave", 1)]
+
+
+@pytest.mark.quick
+def test_someone_who_is_boxed_as_something_else_while_half_out_of_the_picture_leaves_as_soon():
+    tracker = MultiTracker(conf=0.25)
+    tracker.background.size = Size(640, 600)
+    walking = [[thing(615 - 4 * steps)] for steps in range(30, -1, -1)]
+    half_out = [[(left, 435, 638, 500, 0.3, CAR)] for left in (606, 605)]  # these two boxes seem to move inwards
+    for index, things in enumerate([*walking, *half_out, *[[]] * 25]):
+        found = tracker.update(detections_of(things), index / 25)
+        if index == len(walking) + 1:
+            assert ids(found) == [1]
+    assert not tracker.alive
 
 
 @pytest.mark.quick
