@@ -182,7 +182,7 @@ class SourceAnalyzer:
         self._measured_time = frame.time
         picture = None if isinstance(frame.picture, AbsentPicture) else frame.picture
         unmasked = self._monitors.unmasked(frame.detections)
-        tracker.bystanders.update(frame.detections, unmasked, tracker.conf, frame.time)
+        tracker.bystanders.update(frame, self._monitors.selection, unmasked)
         self._found = tracker.update(unmasked, frame.time, picture)
         if self._meter:
             self._found = self._meter.update(self._found, frame.time, frame.picture.size)

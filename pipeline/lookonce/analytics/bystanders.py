@@ -3,9 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 from lookonce.analytics.track import Box, next_tick
+from lookonce.media.frames import Frame
 from lookonce_engines.core.detections import Detections
+from lookonce_engines.inference.nms import Selection
 
 _CHECK_SECONDS = 0.5
 _KEPT_CHECKS = 4  # so that a place stays covered while the network misses its object for a moment
@@ -24,10 +27,20 @@ class Bystanders:
     def __iter__(self) -> Iterator[Box]:
         return (box for boxes in self._checks for box in boxes)
 
-    def update(self, everything: Detections, tracked: Detections, conf: float, time: float) -> None:
-        """Note the boxes of `everything` in a result that score over `conf` and are not `tracked`, twice a second."""
-        if time < self._check_due:
+    def update(self, frame: Frame, selection: Selection, tracked: Detections) -> None:
+        """Note the boxes in an examined frame that are not among the `tracked` detections, twice a second."""
+        if frame.time < self._check_due:
             return
-        self._check_due = next_tick(time, _CHECK_SECONDS)
-        sure_boxes = everything.boxes[everything.scores > conf]
-        self._checks.append(set(map(tuple, sure_boxes.tolist())) - set(map(tuple, tracked.boxes.tolist())))
+        self._check_due = next_tick(frame.time, _CHECK_SECONDS)
+        self._checks.append(_boxes_of(_everything_in(frame, selection)) - _boxes_of(tracked))
+
+
+def _everything_in(frame: Frame, selection: Selection) -> Detections:
+    """Return the frame's detections over the threshold, as they would be without `--classes` and a step."""
+    if hasattr(frame, "candidates"):
+        return replace(selection, classes=None, tree=None)(frame.candidates, frame.placement)
+    return frame.detections[frame.detections.scores > selection.conf]  # they come from a program's own detector
+
+
+def _boxes_of(found: Detections) -> set[tuple[float, ...]]:
+    return set(map(tuple, found.boxes.tolist()))
