@@ -180,8 +180,11 @@ def gating(model, size, video):
     return {"fps": frames / (time.perf_counter() - start)}
 
 
-def cameras(model, size, seconds, *urls, frames_from=frames_of, use=lambda frame, detections: None):
-    """Detect in several streams for some seconds. A thread for each keeps its newest frame."""
+def cameras(model, size, seconds, *urls, frames_from=frames_of, use=lambda frame, detections: None, waits=False):
+    """Detect in several streams for some seconds. A thread for each keeps its newest frame.
+
+    OpenCV opens one stream at a time. With `waits`, the clock starts only when each has given a frame.
+    """
     detect = loop(model, size)
     newest = {}  # the frame that waits, by the camera's number
     changed = threading.Condition()
@@ -204,11 +207,13 @@ def cameras(model, size, seconds, *urls, frames_from=frames_of, use=lambda frame
         ended.set()
 
     results = 0
-    cpu_at_start = time.process_time()
-    start = time.monotonic()
-    deadline = start + float(seconds)
     with ThreadPoolExecutor(len(urls)) as pool:
         pool.map(read, range(len(urls)))
+        with changed:
+            changed.wait_for(lambda: not waits or len(newest) == len(urls))
+        cpu_at_start = time.process_time()
+        start = time.monotonic()
+        deadline = start + float(seconds)
         for frame, detections in detect(fresh_frames()):
             use(frame, detections)
             results += 1
@@ -218,7 +223,7 @@ def cameras(model, size, seconds, *urls, frames_from=frames_of, use=lambda frame
 
 def quiet_cameras(*arguments):
     """Detect only in the streams' frames that have changed. It tracks nothing."""
-    return cameras(*arguments, frames_from=changed_frames)
+    return cameras(*arguments, frames_from=changed_frames, waits=True)
 
 
 def watched_camera(*arguments):
