@@ -4,8 +4,9 @@ import numpy as np
 
 from lookonce.analytics.appearance import colour_distances
 from lookonce.analytics.kalman import Doubles, Mask, Rows
+from lookonce.analytics.nearness import Pairs, near_pairs
 from lookonce.analytics.observations import Observations
-from lookonce.analytics.pairing import Pairs, cheapest_pairs, near_pairs
+from lookonce.analytics.pairing import cheapest_pairs
 from lookonce.analytics.track import Track
 from lookonce.analytics.track_table import TrackTable
 from lookonce_engines.core.detections import NO_TRACK

@@ -9,7 +9,7 @@ import numpy as np
 from lookonce.analytics.background import Background
 from lookonce.analytics.box_motion import distance_moved
 from lookonce.analytics.kinds import is_living, is_same_kind
-from lookonce.analytics.pairing import near_pairs
+from lookonce.analytics.nearness import near_pairs
 from lookonce.analytics.track import Track, box_size, centre, overlap
 from lookonce.analytics.track_table import TrackTable
 from lookonce.media.frames import TIME_ROUNDING

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from lookonce.analytics.appearance import colour_histograms
 from lookonce.analytics.kalman import Doubles, jitter, to_measurements
 from lookonce.analytics.kinds import is_vehicle
-from lookonce.analytics.pairing import near_pairs
+from lookonce.analytics.nearness import near_pairs
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Floats, iou
 from lookonce_engines.core.pictures import Picture

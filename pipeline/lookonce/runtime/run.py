@@ -114,7 +114,7 @@ class Run:
                     self._update_cameras()
                     self._start_chores()
                     self._chores.repeat(self.cameras.review, _REVIEW_SECONDS)
-                if plan.settings.tracks or plan.settings.blur:  # or the first frames would wait for SciPy
+                if plan.settings.tracks:  # or the first frames would wait for SciPy
                     importlib.import_module("lookonce.analytics.pairing")
                 self._start_stages(publishes_here=event_target is None)
         except BaseException:

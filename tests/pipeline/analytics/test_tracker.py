@@ -9,7 +9,8 @@ from scipy.optimize import linear_sum_assignment
 
 from lookonce.analytics.analyzer import with_weak_detections
 from lookonce.analytics.appearance import colour_histograms
-from lookonce.analytics.pairing import cheapest_pairs, near_pairs
+from lookonce.analytics.nearness import near_pairs
+from lookonce.analytics.pairing import cheapest_pairs
 from lookonce.analytics.tracker import MultiTracker
 from lookonce.media.arrays import ArrayPicture
 from lookonce.media.yuv import BT709, ColourSpace, Orientation, YuvPicture

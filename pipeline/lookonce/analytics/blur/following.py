@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce.analytics.pairing import near_pairs
+from lookonce.analytics.nearness import near_pairs
 from lookonce_engines.core.geometry import Floats, iou
 
 _SAME_OBJECT_IOU = 0.4

@@ -93,7 +93,7 @@ class BlurGate:
         return frame
 
     def _timeline_of(self, source: Source) -> "BlurTimeline":
-        from lookonce.analytics.blur.timeline import BlurTimeline  # a run without --blur starts sooner without SciPy
+        from lookonce.analytics.blur.timeline import BlurTimeline  # a run without --blur starts sooner
 
         with self._lock:
             if source not in self._timelines:
