@@ -177,10 +177,10 @@ def test_cached_help_is_the_commands_own_and_follows_the_terminal_and_the_code(e
         assert cached_help("run", text.upper) == cached_help("run", str) == text.upper()
 
 
-def test_a_run_imports_neither_asyncio_nor_openvinos_converter(spotter, clip):
-    imported = imports_of("run", clip, **spotter, frames=1)
+def test_a_run_imports_no_large_library_that_it_does_not_use(spotter, clip, tmp_path):
+    imported = imports_of("run", clip, **spotter, frames=1, blur="red", record=tmp_path / "out.mp4", overwrite=True)
     assert "openvino" in imported
-    assert not imported & {"asyncio", "openvino.tools.ovc.convert"}
+    assert not imported & {"asyncio", "scipy", "openvino.tools.ovc.convert"}
 
 
 def test_windows_leaves_variables_to_us():
