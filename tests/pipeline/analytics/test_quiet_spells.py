@@ -1,5 +1,7 @@
 """Under --adaptive, a quiet scene is neither decoded nor examined, and nothing is lost by that."""
 
+import os
+
 import av
 import numpy as np
 import pytest
@@ -145,6 +147,16 @@ def test_a_camera_s_held_frames_get_results_in_order_and_a_visitor_is_examined_a
     recorded = decoded(segment)
     assert len(recorded) >= 95
     assert all(np.array_equal(recorded[n].to_ndarray()[:240], results[n]._picture.planes[0]) for n in range(40, 95))
+
+
+@pytest.mark.skipif(not hasattr(os, "SCHED_BATCH"), reason="needs Linux")
+def test_only_a_camera_s_own_thread_wakes_without_preempting(spotter, tmp_path):
+    with Pipeline(f"replay:{quiet_video(tmp_path / 'v.mp4', 2)}", **spotter, adaptive=True) as pipeline:
+        results = iter(pipeline)
+        next(results)
+        (reader,) = pipeline._run.cameras.readers
+        assert os.sched_getscheduler(reader.thread.native_id) == os.SCHED_BATCH
+        assert os.sched_getscheduler(0) == os.SCHED_OTHER
 
 
 @pytest.mark.quick

@@ -10,6 +10,7 @@ from typing import Any
 from lookonce.media.copier import CopiedPacket
 from lookonce.media.frames import Item, LiveFrame
 from lookonce.runtime.base.health import Component, reason_for
+from lookonce.runtime.base.machine import wake_without_preempting
 from lookonce.runtime.cameras.newest_result import NewestResult
 from lookonce.runtime.cameras.pacer import Pacer
 from lookonce.runtime.cameras.scheduler import FrameScheduler
@@ -111,6 +112,8 @@ class CameraReader:
         """Read one stream until the camera is stopped. After an unexpected error, start again with a new connection."""
         camera = self.camera
         watch = None if self.needs_all_pixels else self.pacer
+        if watch:  # dozens of such cameras may share a core
+            wake_without_preempting()
         while not camera.stopping.is_set():
             try:
                 with closing(camera.read(self.copies_packets, add_decoding_time, watch, stream)) as items:
