@@ -27,7 +27,7 @@ class LearnSettings(ModelSettings):
         None, "MINUTES", "Watch a live camera for so long, before --minutes begin. Default: 30% of them.", gt=0
     )
     pictures: int = setting(100, "N", "How many frames the teacher labels.", ge=20, le=1000)
-    steps: int = setting(700, "N", "How many training steps to take.", ge=1, le=100_000)
+    steps: int = setting(1400, "N", "How many training steps to take.", ge=1, le=100_000)
     size: SizeSetting | None = setting(
         None, "416|416x256", "The learned model's input. Default: the smallest that keeps the accuracy."
     )

@@ -11,7 +11,7 @@ from lookonce_engines.core.geometry import Pixels, Rectangle, Size
 from lookonce_engines.core.pixels import in_channels
 from lookonce_engines.training.adapting.layers import SplitNetwork
 from lookonce_engines.training.feeding.augmentation import Augmentation, recoloured
-from lookonce_engines.training.feeding.camera_faults import with_camera_faults
+from lookonce_engines.training.feeding.camera_faults import at_night, with_camera_faults
 
 _COLLAGE = Size(320, 256)
 _SQUEEZED_SHARE = 0.6  # of the height; half of the collages are squeezed so, as an input may be
@@ -21,6 +21,7 @@ _LONGEST_SHAPE = 1.7  # a part that is longer for its width is always cut, unles
 _SMALL_SIDE = 64
 _COLOURS = Augmentation(zoom=1, shift=0, flip=0, hue=0.1, colour=1.5)
 _CAMERA_CHANCE = 0.2
+_NIGHT_CHANCE = 0.3
 
 _EVERYWHERE_WEIGHT = 0.5
 _AT_OBJECTS_WEIGHT = 1.0
@@ -60,6 +61,8 @@ class Replay:
             rgb[top:bottom, left:right] = recoloured(np.asarray(bgr, np.uint8), _COLOURS, rng)
         if rng.random() < _CAMERA_CHANCE:
             rgb = with_camera_faults(rgb, rng)
+        if rng.random() < _NIGHT_CHANCE:
+            rgb = at_night(rgb, rng)
         sides = (width, height * rng.choice((_SQUEEZED_SHARE, 1)))
         size = [graph.stride * max(1, round(side / graph.stride)) for side in sides]
         return in_channels(np.asarray(cv2.resize(rgb, size), np.uint8), graph.channels)

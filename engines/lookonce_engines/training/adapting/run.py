@@ -51,6 +51,7 @@ _RECIPE = {
     "mosaic": 0.25,
     "camera": 0.1,
 }
+_NIGHT_CHANCE = 0.1  # of a frame being darkened; footage of one afternoon must not cost the model its night vision
 # Where the starting model has this F1, little is left to learn, and changing its backbone would only make it forget.
 _EASY_SCENE_F1 = 0.95
 _CORRECTIONS_SHARE = 0.25
@@ -102,7 +103,7 @@ def adapt(job: Adaptation, f1_before: float, report: ProgressCallback) -> Model:
         rng = np.random.default_rng(recipe.seed)
         samples = _training_samples(job, has_variety, rng)
         _fill_replay(adapter, job, report)
-        batches = Batches(samples, graph, recipe, range(recipe.batch))
+        batches = Batches(samples, graph, recipe, range(recipe.batch), night=_NIGHT_CHANCE)
         _train(adapter, job, batches, Schedule(recipe, trained_at, job.steps), rng, report)
         points: dict[Size, sizes.OperatingPoint] = {}
         for size in choices if time.monotonic() < job.deadline else [trained_at]:

@@ -11,7 +11,7 @@ from lookonce_engines.core.geometry import Floats, Pixels, Size
 from lookonce_engines.core.pictures import read_picture
 from lookonce_engines.datasets.dataset import Sample
 from lookonce_engines.models.contract import PADDING
-from lookonce_engines.training.feeding.camera_faults import with_camera_faults
+from lookonce_engines.training.feeding.camera_faults import at_night, with_camera_faults
 
 IGNORED = -1  # in place of a class, for a region that is neither an object nor background
 
@@ -37,6 +37,7 @@ class Augmentation(NamedTuple):
     keep_aspect: bool = False
     whole_pictures: bool = False  # fill the canvas and keep the label, for a classifier
     camera: float = 0  # the chance that a picture is made to look like a surveillance camera's
+    night: float = 0  # the chance that it is made to look as at night
 
 
 def augment(
@@ -55,7 +56,11 @@ def augment(
     as_camera = bool(limits.camera) and rng.random() < limits.camera
     boxes = [_paste(sample, canvas, cell, limits, as_camera, rng) for sample, cell in zip(samples, cells, strict=True)]
     rgb = recoloured(canvas, limits, rng)
-    return with_camera_faults(rgb, rng) if as_camera else rgb, np.concatenate(boxes)
+    if as_camera:
+        rgb = with_camera_faults(rgb, rng)
+    if limits.night and rng.random() < limits.night:
+        rgb = at_night(rgb, rng)
+    return rgb, np.concatenate(boxes)
 
 
 def _paste(

@@ -36,13 +36,19 @@ class Batches:
     """Makes the batches of a run. Pictures are read as they are needed, so a large data set takes little memory."""
 
     def __init__(
-        self, samples: Sequence[Sample], graph: Graph, recipe: Recipe, places: range, classified: Sequence[Sample] = ()
+        self,
+        samples: Sequence[Sample],
+        graph: Graph,
+        recipe: Recipe,
+        places: range,
+        classified: Sequence[Sample] = (),
+        night: float = 0,
     ) -> None:
         """Prepare to make training batches from the `samples`, for the network `graph`.
 
         This process makes the pictures whose indices in a batch are in `places`, and other processes make the rest. An
         epoch is one pass over the `samples`. `classified` are further pictures that have a class but no boxes; they are
-        drawn at random and spread evenly among the others.
+        drawn at random and spread evenly among the others. `night` is the chance that a picture is made to look so.
         """
         self._samples = samples
         self._classified = classified
@@ -59,6 +65,7 @@ class Batches:
             graph.letterbox,
             graph.is_classifier,
             recipe.camera,
+            night,
         )
         self.steps_per_epoch = math.ceil(len(samples) * self._pictures_per_sample / recipe.batch)
         self._ordered_epoch: int | None = None

@@ -7,6 +7,8 @@ import numpy as np
 
 from lookonce_engines.core.geometry import Pixels
 
+_INFRARED_CHANCE = 0.7
+
 
 def _grey(rgb: Pixels, rng: np.random.Generator) -> Pixels:
     """Return the picture in grey. Infrared light changes which colours look bright, so their weights are random."""
@@ -45,3 +47,10 @@ def with_camera_faults(rgb: Pixels, rng: np.random.Generator) -> Pixels:
         if rng.random() < chance:
             rgb = fault(rgb, rng)
     return rgb
+
+
+def at_night(rgb: Pixels, rng: np.random.Generator) -> Pixels:
+    """Return the RGB picture dark, and most often grey too, as under infrared light."""
+    if rng.random() < _INFRARED_CHANCE:
+        rgb = _grey(rgb, rng)
+    return _dark(rgb, rng)

@@ -11,7 +11,7 @@ from lookonce_engines.training.losses.matching import Predictions, Truths, logis
 from lookonce_engines.training.losses.modern import BOX_WEIGHT, match
 
 # A box's merit is its IoU and its objectness, each to this power.
-_OVERLAP_POWER = 2
+_OVERLAP_POWER = 3
 _OBJECTNESS_POWER = 0.25
 _LEAST_MERIT = 1e-5
 _LEAST_WEIGHT = 0.1  # so that a poor box still improves

@@ -44,6 +44,16 @@ def test_crowds_become_ignored_regions(samples):
     assert np.array_equal(regions[:, 1:], objects[:, 1:])
 
 
+def test_a_night_s_look_is_always_dark_mostly_grey_and_keeps_the_boxes(samples):
+    unchanged = Augmentation(zoom=1, shift=0, flip=0, hue=0, colour=1)
+    clean, clean_boxes = augment(samples[:1], Size(160, 128), unchanged, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    looks = [augment(samples[:1], Size(160, 128), unchanged._replace(night=1), rng) for _ in range(30)]
+    assert all(np.array_equal(boxes, clean_boxes) for _, boxes in looks)
+    assert all(rgb.mean() < 0.8 * clean.mean() for rgb, _ in looks)
+    assert len(looks) / 2 < sum(np.ptp(rgb, axis=2).max() < 8 for rgb, _ in looks) < len(looks)
+
+
 def test_a_cameras_look_shortens_objects_and_is_sometimes_grey_or_dark(samples):
     unchanged = Augmentation(zoom=1, shift=0, flip=0, hue=0, colour=1)
     clean, clean_boxes = augment(samples[:1], Size(160, 128), unchanged, np.random.default_rng(0))
