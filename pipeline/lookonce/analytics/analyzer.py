@@ -165,12 +165,21 @@ class SourceAnalyzer:
         self._time = frame.time
         if isinstance(frame, LiveFrame):
             self._clock_offset = frame.captured_at - frame.time
-            if self._keeper and not self._has_begun:
-                events += self._events_for(self._keeper.restore(frame.time, frame.captured_at))
+            if not self._has_begun:
+                events += self._take_over(frame)
         if frame.measured and frame.detections.names is not self._monitors.selection.names:
             self._monitors.set_classes(frame.detections.names, frame.detections.tree)
         self._has_begun = True
         return events
+
+    def _take_over(self, frame: LiveFrame) -> list[Event]:
+        """Restore what an earlier run has saved of this camera's scene, and return its events and each zone's count.
+
+        Empty zones are counted too, since a killed run's last `leave` may have counted an object that was not saved.
+        """
+        changes = list(self._keeper.restore(frame.time, frame.captured_at)) if self._keeper else []
+        changes += [monitor.count(frame.time) for monitor in self._monitors.zones]
+        return self._events_for(changes)
 
     def _measure(self, frame: Frame) -> list[Event]:
         """Pass the detections of a frame that the network has examined to the tracker, and return the events."""

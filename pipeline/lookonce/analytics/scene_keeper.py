@@ -42,7 +42,7 @@ class SceneKeeper:
     def restore(self, now: float, unix_now: float) -> Iterator[AreaEvent]:
         """Give the earlier run's objects and visits to the tracker and the zones. Call this at the first frame.
 
-        It yields each zone's count, and a `leave` for each visit that cannot continue because a setting has changed.
+        It yields a `leave` for each visit that cannot continue because a setting has changed.
         """
         self._clock_offset = unix_now - now
         memory = self._store.load(self._path)
@@ -68,7 +68,6 @@ class SceneKeeper:
                     yield _leave_for(memory, thing, visit, now, inside[visit.zone], reason)
         next_id = max([memory.next_id, *(track.id + 1 for track in tracks)])
         self._tracker.restore(tracks, next_id, memory.background if is_same_size else None)
-        yield from (monitor.count(now) for monitor in self._monitors.zones if monitor.visits)
 
     def update(self, now: float, unix_now: float) -> list[AreaEvent]:
         """Save the scene if it has changed, and return the `settled_events` of the previous save."""

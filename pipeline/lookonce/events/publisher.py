@@ -14,7 +14,7 @@ from lookonce.events.periods import PeriodLog
 from lookonce.events.receivers import RECEIVERS
 from lookonce.events.receivers.base import Receiver
 from lookonce.events.summary import EventSummary
-from lookonce.events.visits import CLOSING_TYPES, OPENING_TYPES, OpenVisits, VisitJournal
+from lookonce.events.visits import JOURNALLED_TYPES, OPENING_TYPES, OpenVisits, VisitJournal
 from lookonce.runtime.base.health import Health
 from lookonce.runtime.base.line_file import STANDARD_OUTPUT
 from lookonce.settings.areas import Areas
@@ -74,12 +74,13 @@ class EventPublisher:
         a `leave` to be repeated, but never to be lost.
         """
         self._visits.add(events)
+        changes = [event for event in events if event["type"] in JOURNALLED_TYPES]
+        entries = [event for event in changes if event["type"] in OPENING_TYPES]
         if self._journal:
-            self._journal.write([event for event in events if event["type"] in OPENING_TYPES])
+            self._journal.write(entries)
         self._send(events)
-        if self._journal and any(event["type"] in CLOSING_TYPES for event in events):
-            # With the entries again, since one of them may follow a leave of the same object.
-            self._journal.write([event for event in events if event["type"] in OPENING_TYPES + CLOSING_TYPES])
+        if self._journal and changes != entries:
+            self._journal.write(changes)  # with the entries again, since one may follow a leave of the same object
 
     def end_visits(self, source: str, reason: str) -> None:
         """Publish a `leave`, with this reason, for every object in a camera's zones, when the camera's run cannot."""

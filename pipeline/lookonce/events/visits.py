@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lookonce.events.claims import Claim, claim_abandoned, claim_free
-from lookonce.events.event import Event
+from lookonce.events.event import Event, new_event
 from lookonce.events.log import parse_events
 from lookonce.runtime.base.health import Component, reason_for
 from lookonce.runtime.base.line_file import LineFile
@@ -18,16 +18,17 @@ from lookonce_engines.core.files import write_atomically
 
 OPENING_TYPES = ("enter", "move")
 CLOSING_TYPES = ("leave", "settle")
-# The `reason` of each `leave` that a killed run owes. Its `inside` leaves out the objects that had settled.
-INTERRUPTED = "the run was interrupted"
+JOURNALLED_TYPES = (*OPENING_TYPES, *CLOSING_TYPES, "count")
+_INTERRUPTED = "the run was interrupted"  # the `reason` of each `leave` that a killed run owes
 _SPARE_LINES = 1000  # of ended visits, before the journal is written afresh
 
 
 class OpenVisits:
-    """Holds the `enter` event of each object that is in a zone and has not yet had its `leave`."""
+    """Holds each zone's count, and the `enter` event of each object in it that has not yet had its `leave`."""
 
     def __init__(self) -> None:
         self._by_source: dict[str, dict[tuple[str, int], Event]] = {}
+        self._inside: dict[tuple[str, str], int] = {}  # by source and zone, with the still objects; none is 0
 
     def __len__(self) -> int:
         return sum(map(len, self._by_source.values()))
@@ -37,6 +38,11 @@ class OpenVisits:
         """Return the `enter` or `move` event that opened each visit that has not ended."""
         return [event for visits in self._by_source.values() for event in visits.values()]
 
+    @property
+    def counts(self) -> list[Event]:
+        """Return a `count` event for each zone that is not empty."""
+        return [new_event("count", source, zone=zone, inside=inside) for (source, zone), inside in self._inside.items()]
+
     def add(self, events: Iterable[Event]) -> None:
         """Open a visit for each `enter` or `move` event, and close one for each `leave` or `settle`.
 
@@ -44,6 +50,8 @@ class OpenVisits:
         its visit need not be held here until it moves again.
         """
         for event in events:
+            if event["type"] in JOURNALLED_TYPES:
+                self._note_count(event)
             if event["type"] in OPENING_TYPES:
                 self._by_source.setdefault(event["source"], {}).setdefault((event["zone"], event["track"]), event)
             elif event["type"] in CLOSING_TYPES and (visits := self._by_source.get(event["source"])):
@@ -54,12 +62,20 @@ class OpenVisits:
     def leave_events(self, at: float, reason: str, source: str | None = None) -> list[Event]:
         """Make a `leave` event at Unix time `at` for each object in a zone of `source`, or of all sources if None."""
         entries = self.entries if source is None else list(self._by_source.get(source, {}).values())
-        inside = Counter((entry["source"], entry["zone"]) for entry in entries)
+        visitors = Counter((entry["source"], entry["zone"]) for entry in entries)
+        inside = visitors | Counter(self._inside)  # the greater of the two
         leaves = []
         for entry in entries:
             inside[entry["source"], entry["zone"]] -= 1
             leaves.append(_leave_for(entry, at, inside[entry["source"], entry["zone"]], reason))
         return leaves
+
+    def _note_count(self, event: Event) -> None:
+        area = (event["source"], event["zone"])
+        if event["inside"]:
+            self._inside[area] = event["inside"]
+        else:
+            self._inside.pop(area, None)
 
 
 def _leave_for(entry: Event, at: float, inside: int, reason: str) -> Event:
@@ -103,7 +119,7 @@ class VisitJournal:
         self._lines = 0
 
     def write(self, events: Sequence[Event]) -> None:
-        """Append events that open or close a visit to the file. They must have been added to `OpenVisits` already."""
+        """Append events of the `JOURNALLED_TYPES` to the file. They must have been added to `OpenVisits` already."""
         if not (events and self._file):
             return
         try:
@@ -145,10 +161,10 @@ class VisitJournal:
 
     def _rewrite(self, path: Path) -> None:
         self._close_file()
-        entries = self._visits.entries
-        write_atomically(path, "".join(f"{json.dumps(entry)}\n" for entry in entries).encode())
+        events = [*self._visits.entries, *self._visits.counts]  # the entries' own counts are outdated
+        write_atomically(path, "".join(f"{json.dumps(event)}\n" for event in events).encode())
         self._file = LineFile(path)
-        self._lines = len(entries)
+        self._lines = len(events)
         self.health.recover()
 
     def _fail(self, error: OSError) -> None:
@@ -175,4 +191,4 @@ def _owed_by(path: Path) -> list[Event]:
     for event in parse_events(path.read_bytes().splitlines()):
         with contextlib.suppress(KeyError):
             visits.add([event])
-    return visits.leave_events(min(path.stat().st_mtime, time.time()), INTERRUPTED)
+    return visits.leave_events(min(path.stat().st_mtime, time.time()), _INTERRUPTED)

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 
-from lookonce.events.visits import INTERRUPTED
 from lookonce.history.filters import EventFilter
 from lookonce.history.searching import is_history, scan_events, scan_periods
 from lookonce.reports.spans import Spans
@@ -75,7 +74,7 @@ def _read_events(path: Path, wanted: EventFilter) -> tuple[list[SeriesKey], dict
             event.get("track", 0),
             math.nan if value is None else value,
             "reason" in event,
-            event.get("inside") == 0 and event.get("reason") != INTERRUPTED,
+            event.get("inside") == 0,
         )
     return [SeriesKey(*key) for key in key_numbers], dict(rows)
 

@@ -127,9 +127,6 @@ def test_move_is_raised_when_an_object_sets_off_and_when_it_has_doubled():
     camera = ScriptedCamera()
     camera.show(1, [Prop(60)])
     camera.show(6, lambda t: [Prop(60 + 25 * t, size=(round(40 + 5 * t), round(30 + 4 * t)))])
-    assert [(event["type"], event["moved"]) for event in camera.events] == [
-        ("enter", False),
-        ("move", True),
-        ("move", True),
-    ]
-    assert camera.events[2]["size"] == pytest.approx(2 * camera.events[1]["size"], rel=0.1)
+    _, *events = camera.events  # the first is the empty zone's count
+    assert [(event["type"], event["moved"]) for event in events] == [("enter", False), ("move", True), ("move", True)]
+    assert events[2]["size"] == pytest.approx(2 * events[1]["size"], rel=0.1)

@@ -269,7 +269,7 @@ def test_a_visit_that_cannot_be_written_stays_with_the_journal_and_leaves_at_the
     with caplog.at_level(logging.ERROR):
         camera.show(6, PARKED)
     camera.stop()
-    assert [event["type"] for event in camera.events] == ["enter", "leave"]
+    assert [event["type"] for event in camera.events] == ["count", "enter", "leave"]
     assert camera.events[-1]["reason"] == "the run has ended"
     assert not camera.store.health.is_working
 

@@ -13,7 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce.events.event import new_event
-from lookonce.events.visits import INTERRUPTED
 from lookonce.reports.spans import Spans, most_at_once, overlap_seconds
 from lookonce.reports.spreadsheet import as_text_cell
 from support.command import ROOT, lookonce_here
@@ -88,7 +87,7 @@ def test_a_visit_that_a_kill_left_open_ends_when_its_zone_is_empty(stored):
 def test_a_parked_car_stays_inside_when_a_killed_run_s_visitors_leave(stored):
     parked, _ = visit("gate", 9, 5)
     enter, leave = visit("gate", 1, 20)
-    owed = {**leave, "inside": 0, "reason": INTERRUPTED}
+    owed = {**leave, "inside": 1, "reason": "the run was interrupted"}
     events = [camera("up", 0), parked, enter, owed, camera("up", 60), crossing(170)]
     assert column(report_rows(stored(events), every=60), "mean_inside", type="enter")[1:] == ["1", "1"]
 
