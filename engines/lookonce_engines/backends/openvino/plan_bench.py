@@ -3,6 +3,7 @@
 It runs in the child process that builds cache entries.
 """
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -66,8 +67,8 @@ class PlanBench:
         self._start_building(plan)
         return self._builds[plan].result()
 
-    def pictures_a_second(self, plans: list[Plan]) -> dict[Plan, float]:
-        """Time an engine for each of the `plans`, and return its pictures a second.
+    def rates(self, plans: list[Plan]) -> dict[Plan, float]:
+        """Time an engine for each of the `plans`, and return its pictures for each second of CPU time.
 
         A plan that does not compile is left out, unless it is the first. Plans near the fastest are timed for several
         rounds and keep their best rate, since other work on the machine only ever slows an engine down.
@@ -83,7 +84,7 @@ class PlanBench:
             _answers(engine, [example] * engine.concurrency)  # an engine's first call allocates memory
 
         def time_once(plan: Plan) -> float:
-            return pictures_a_second(engines[plan], example, self.seconds_a_round)
+            return _pictures_a_cpu_second(engines[plan], example, self.seconds_a_round)
 
         rates = {plan: time_once(plan) for plan in engines}
         for _ in range(self.further_rounds):
@@ -118,6 +119,15 @@ class PlanBench:
     def _check_inputs(self) -> list[Pixels]:
         # Always generated pictures: ranges taken from dark frames would pass a check on those same frames.
         return generated_inputs(self._info.size, self._info.channels, CHECK_SEEDS)
+
+
+def _pictures_a_cpu_second(engine: Engine, example: Pixels, seconds: float) -> float:
+    """Return a busy engine's rate for each core that it got. Other programs on the machine hardly change that."""
+    began = time.perf_counter()
+    cpu_before = time.process_time()
+    rate = pictures_a_second(engine, example, seconds)
+    cores = (time.process_time() - cpu_before) / (time.perf_counter() - began)
+    return rate / cores
 
 
 def _answers(engine: Engine, inputs: Sequence[Pixels]) -> list[Candidates]:

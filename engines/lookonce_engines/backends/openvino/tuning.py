@@ -15,8 +15,10 @@ from lookonce_engines.core.errors import InputError
 from lookonce_engines.models import onnx_file
 from lookonce_engines.models.contract import ModelInfo, Ranges
 
-# A lower precision must be this much faster to be chosen. So must Winograd's method, which takes more memory.
+# A precision must be this much faster than the next wider one to be chosen, so that a near tie is not left to chance.
+# So must Winograd's method, which takes more memory.
 _LEAST_SPEED_UP = 1.1
+_BITS = {"fp32": 32, "bf16": 16, "fp16": 16, "int8": 8}
 
 
 class TuningOutcome(NamedTuple):
@@ -40,22 +42,22 @@ def tune(source: Path, info: ModelInfo, plans: list[Plan], pictures: Sequence[Pa
     plans = [plan for plan in plans if plan.method == "direct" or winograd_layers(model, plan.precision)]
     with PlanBench(model, info, pictures, capacity) as bench:
         if len(plans) > 1:
-            plans = rank_plans(bench.pictures_a_second(plans))
+            plans = rank_plans(bench.rates(plans))
         plan, warnings = _first_accurate(bench, plans, has_own_pictures=bool(pictures))
         ranges = bench.ranges if plan.precision == "int8" or pictures else None
         return TuningOutcome(plan, ranges, warnings, bench.engine(plan).to_bytes())
 
 
 def rank_plans(rates: Mapping[Plan, float]) -> list[Plan]:
-    """Return the plans (precision and method) from best to worst, given each one's pictures a second.
+    """Return the plans (precision and method) from best to worst, given the rate at which each takes pictures.
 
     A lower precision, or Winograd's method, ranks higher only if it is clearly faster.
     """
+    widths = sorted({_BITS[plan.precision] for plan in rates}, reverse=True)
 
     def merit(plan: Plan) -> float:
-        rate = rates[plan]
-        if plan.precision != PLAIN_FP32.precision:
-            rate /= _LEAST_SPEED_UP
+        steps_down = widths.index(_BITS[plan.precision])
+        rate = rates[plan] / _LEAST_SPEED_UP**steps_down
         if plan.method != PLAIN_FP32.method:
             rate /= _LEAST_SPEED_UP
         return rate

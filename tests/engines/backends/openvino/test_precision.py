@@ -36,7 +36,7 @@ def int8_is(monkeypatch):
 
     def set_speed(times_fp32):
         rates = {plan: times_fp32 if plan.precision == "int8" else 1 for plan in cpu_plans()}
-        monkeypatch.setattr(PlanBench, "pictures_a_second", lambda self, plans: {plan: rates[plan] for plan in plans})
+        monkeypatch.setattr(PlanBench, "rates", lambda self, plans: {plan: rates[plan] for plan in plans})
         monkeypatch.setattr(backend, "cpu_identity", lambda: f"int8 is {times_fp32} times as fast")
 
     return set_speed
