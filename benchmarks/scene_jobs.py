@@ -83,4 +83,5 @@ JOBS = {
     "quiet-camera": ("1 quiet camera at 1080p; cores", partial(quiet_cameras, count=1)),
     "quiet-cameras": ("10 of them", partial(quiet_cameras, count=10)),
     "labels": ("`learn --labels-only`, 20 pictures; s", partial(labelling, pictures=20)),
+    "labels-200": ("The same, 200 pictures", partial(labelling, pictures=200)),
 }

@@ -38,9 +38,13 @@ class Glimpse:
 class Glimpses:
     """Writes frames into a folder, and lists them in the order of time."""
 
-    def __init__(self, folder: Path, conf: float) -> None:
-        """Start with no frames. `conf` is the starting model's threshold."""
+    def __init__(self, folder: Path, conf: float, looks: int) -> None:
+        """Start with no frames. `conf` is the starting model's threshold.
+
+        The `looks` are to be spread evenly over the footage. As many again may go to moments when something moves.
+        """
         self.all: list[Glimpse] = []
+        self.looks = looks
         self._folder = folder
         self._conf = conf
         self.lowest_conf = UNSURE_SCORE * conf  # down to which the detections for `add` should go

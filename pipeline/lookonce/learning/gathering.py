@@ -32,6 +32,9 @@ _WATCHING_SHARE = 0.3
 _SEARCHING_SHARE = 0.2
 _LABELLING_SHARE = 0.45
 
+_LOOKS_A_PICTURE = 4  # frames that the starting model looks at, for each that the teacher labels
+_LEAST_LOOKS = 400  # even for a few pictures, since the looks between them link the teacher's labels into tracks
+
 
 @dataclass
 class Gathering:
@@ -112,12 +115,14 @@ class Gathering:
         """Return frames from all over the new footage: those of an interrupted run, or else of a new search."""
         settings = self.settings
         cameras = [camera.address.target for camera in settings.cameras]
-        ingredients = (list(self._new_files), cameras, settings.model, settings.teacher, self.start.selection.names)
+        looks = max(_LEAST_LOOKS, _LOOKS_A_PICTURE * settings.pictures)
+        names = self.start.selection.names
+        ingredients = (list(self._new_files), cameras, settings.model, settings.teacher, names, looks)
         fingerprint = hashlib.sha256(repr(ingredients).encode()).hexdigest()
         if resumed := self.folder.resume_search(fingerprint):
             log.info("Going on with the frames of the interrupted run.")
             return resumed
-        glimpses = Glimpses(self.folder.frames, self.start.selection.conf)
+        glimpses = Glimpses(self.folder.frames, self.start.selection.conf, looks)
         detector = glimpses.with_unsure_boxes(self.start)
         search = FootageSearch(detector, glimpses, self.limit.share(_SEARCHING_SHARE), self.report)
         search.add_pictures([origin for origin in self._new_files.values() if not origin.is_video])

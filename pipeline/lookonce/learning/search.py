@@ -24,12 +24,10 @@ from lookonce_engines.teaching.labelling import LEAST_FRAMES
 
 log = logging.getLogger(__name__)
 
-LOOKS = 400  # spread evenly over the footage; as many again may go to the moments at which something happens
 LEAST_GAP = 0.06  # seconds between looks; nearer frames are too alike
 CLOSE_GAP = 0.3  # seconds between looks while something happens, which is near enough to follow an object
 _CLOSE_LOOKS = 5  # in a row
 _SPARE_LOOKS = 20  # the close looks that may be taken before their turn
-_READ_WHOLE_SECONDS = 120  # longer footage is read by seeking
 _LOOKS_AT_ONCE = 3  # each has its own core, where there are so many
 
 T = TypeVar("T")
@@ -37,7 +35,7 @@ T = TypeVar("T")
 
 def may_look_closely(glimpses: Glimpses, progress: float) -> bool:
     """Say whether there are looks to spare at this share of the footage. A busy morning must not use up the day's."""
-    return len(glimpses.all) < 2 * LOOKS * progress + _SPARE_LOOKS
+    return len(glimpses.all) < 2 * glimpses.looks * progress + _SPARE_LOOKS
 
 
 def next_due(due: float, now: float, gap: float) -> float:
@@ -64,7 +62,7 @@ class FootageSearch:
         A correction is a frame that a user has marked as wrong. It has its event in a JSON file beside it.
         """
         corrections = {origin for origin in origins if sibling_file(origin.path, ".json")}
-        others = set(_spread([origin for origin in origins if origin not in corrections], LOOKS))
+        others = set(_spread([origin for origin in origins if origin not in corrections], self._glimpses.looks))
         for number, origin in enumerate(origins):
             progress = number / len(origins)
             if origin in corrections or (origin in others and not self._is_late(progress)):
@@ -83,12 +81,12 @@ class FootageSearch:
 
     def add_videos(self, origins: Sequence[Origin]) -> None:
         """Look at frames that are evenly spaced through all the videos together."""
-        videos = list(_opened(_spread(origins, LOOKS)))
+        videos = list(_opened(_spread(origins, self._glimpses.looks)))
         self._length = max(LEAST_GAP, sum(video.seconds for video in videos))
-        gap = max(LEAST_GAP, self._length / LOOKS)
+        gap = max(LEAST_GAP, self._length / self._glimpses.looks)
         for video in videos:
             try:
-                if video.can_seek and self._length > _READ_WHOLE_SECONDS:
+                if video.can_seek and gap > CLOSE_GAP:
                     self._seek_through(video, np.arange(-self._length_done % gap, video.seconds, gap).tolist())
                 else:
                     self._read_through(video, gap)

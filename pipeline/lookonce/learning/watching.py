@@ -4,7 +4,7 @@ import logging
 import math
 import time
 
-from lookonce.learning.search import CLOSE_GAP, LEAST_GAP, LOOKS, may_look_closely, next_due
+from lookonce.learning.search import CLOSE_GAP, LEAST_GAP, may_look_closely, next_due
 from lookonce.pipeline import Pipeline
 from lookonce.settings.learning import LearnSettings
 from lookonce.settings.schema import ModelSettings, RunSettings
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def watch_camera(settings: LearnSettings, seconds: float, glimpses: Glimpses, report: ProgressCallback) -> None:
     """Add frames of the settings' camera to `glimpses`, for so many seconds or until Ctrl-C."""
-    gap = max(LEAST_GAP, seconds / LOOKS)
+    gap = max(LEAST_GAP, seconds / glimpses.looks)
     # A config's camera may have a model and thresholds of its own, but it is the starting model's view that counts.
     # Its `blur` is left out too, since nothing can be learned from blurred objects.
     own_detection = dict.fromkeys(("model", "conf", "iou", "classes", "detect_url", "blur"))

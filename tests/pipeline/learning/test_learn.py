@@ -183,3 +183,9 @@ def test_what_cannot_be_learned_from_gets_a_clear_message(models, footage, flags
 def test_another_model_in_the_folder_is_not_replaced(models, video, tmp_path):
     (tmp_path / "best.onnx").write_text("from a training run")
     assert "--overwrite" in lookonce_here("learn", video, out=tmp_path, **models, status=2).stderr
+
+
+def test_more_pictures_are_picked_from_more_frames(models, tmp_path):
+    video = write_passing_patches(tmp_path / "gate.mp4", frames=450)
+    done = lookonce_here("learn", video, out=tmp_path / "out", **{**models, "pictures": 120, "labels-only": True})
+    assert "Looked at 450 frames" in done.stderr

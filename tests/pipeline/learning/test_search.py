@@ -12,18 +12,14 @@ from support.videos import write_video
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".ts", ".h264"])
-def test_long_recordings_are_looked_at_all_over_and_closely_where_something_moves(
-    spotter, suffix, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(search, "LOOKS", 10)
-    monkeypatch.setattr(search, "_READ_WHOLE_SECONDS", 5)
+def test_long_recordings_are_looked_at_all_over_and_closely_where_something_moves(spotter, suffix, tmp_path):
     quiet = [frame_with()] * 100
     busy = [frame_with((n % 16, 2, RED)) for n in range(100)]
     (folder := tmp_path / "recordings").mkdir()
     for name, pictures in (("1", quiet), ("3", busy)):
         write_video(folder / f"{name}{suffix}", pictures, codec_options={"g": "10", "preset": "ultrafast"})
     (folder / "2.mp4").write_text("never finished")
-    glimpses = Glimpses(tmp_path, conf=0.25)
+    glimpses = Glimpses(tmp_path, conf=0.25, looks=10)
     with Detector(**spotter) as detector:
         footage_search = search.FootageSearch(detector._detector, glimpses, 600, lambda *_: None)
         footage_search.add_videos([source.origins[0] for source in find_sources([str(folder)])])
