@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.errors import InputError
-from lookonce_engines.core.geometry import Floats, Rectangle, Size, pairwise_iou
+from lookonce_engines.core.geometry import Floats, Rectangle, Size, iou
 
 MAX_TILES = 4096  # for one picture; the largest that can be read needs fewer at the default size
 _EDGE_SHARE = 0.015  # of a tile's side; a network's box stops about so far short of an edge that cuts its object
@@ -107,41 +108,60 @@ def _matches_between_parts(
     parts show, so a piece of an object matches the whole.
     """
     corners = np.array(parts, np.float32)
-    rows = np.split(np.arange(len(found)), np.cumsum(counts)[:-1])
+    ours, theirs = _touching_pairs(corners, counts, found.boxes)
+    part_of_row = np.repeat(corners, counts, axis=0)
+    low = np.tile(np.maximum(part_of_row[ours, :2], part_of_row[theirs, :2]), 2)
+    high = np.tile(np.minimum(part_of_row[ours, 2:], part_of_row[theirs, 2:]), 2)
+    coincide = iou(found.boxes[ours].clip(low, high), found.boxes[theirs].clip(low, high)) > _SAME_OBJECT_IOU
+    pieces = np.where(cut[ours], ours, theirs)
+    wholes = np.where(cut[ours], theirs, ours)
+    is_same = np.where(
+        cut[ours] == cut[theirs],
+        coincide & (found.classes[ours] == found.classes[theirs]),
+        _is_piece_of(found[pieces], found[wholes], coincide),
+    )
     matches = defaultdict(list)
-    has_boxes = np.array(counts) > 0
-    for first in np.flatnonzero(has_boxes):
-        neighbours = np.flatnonzero(pairwise_iou(corners[[first]], corners[:first])[0] * has_boxes[:first])
-        for second in neighbours:
-            ours = rows[first]
-            theirs = rows[second]
-            low = np.tile(np.maximum(corners[first, :2], corners[second, :2]), 2)
-            high = np.tile(np.minimum(corners[first, 2:], corners[second, 2:]), 2)
-            overlaps = pairwise_iou(found.boxes[ours].clip(low, high), found.boxes[theirs].clip(low, high))
-            coincide = overlaps > _SAME_OBJECT_IOU
-            is_same = coincide & (found.classes[ours, None] == found.classes[theirs]) & (cut[ours, None] == cut[theirs])
-            is_same |= np.outer(cut[ours], ~cut[theirs]) & _is_piece_of(found[ours], found[theirs], coincide)
-            is_same |= np.outer(~cut[ours], cut[theirs]) & _is_piece_of(found[theirs], found[ours], coincide.T).T
-            for our_index, their_index in np.argwhere(is_same):
-                matches[ours[our_index]].append(theirs[their_index])
-                matches[theirs[their_index]].append(ours[our_index])
+    for our_row, their_row in zip(ours[is_same].tolist(), theirs[is_same].tolist(), strict=True):
+        matches[our_row].append(their_row)
+        matches[their_row].append(our_row)
     return matches
 
 
+def _touching_pairs(parts: Floats, counts: Sequence[int], boxes: Floats) -> NDArray[np.intp]:
+    """Return the (2, n) rows of the pairs of `boxes` that overlap and come from different, overlapping `parts`."""
+    rows = [np.arange(end - count, end) for count, end in zip(counts, accumulate(counts), strict=True)]
+    with_boxes = np.flatnonzero(counts)
+    pairs = [np.empty((2, 0), np.intp)]
+    for number, part in enumerate(with_boxes[1:], start=1):
+        earlier = with_boxes[:number]
+        neighbours = earlier[_overlap(parts[part], parts[earlier])]
+        if len(neighbours):
+            ours = rows[part]
+            theirs = np.concatenate([rows[neighbour] for neighbour in neighbours])
+            our_indices, their_indices = np.nonzero(_overlap(boxes[ours, None], boxes[theirs]))
+            pairs.append(np.array((ours[our_indices], theirs[their_indices])))
+    return np.concatenate(pairs, axis=1)
+
+
+def _overlap(a: Floats, b: Floats) -> NDArray[np.bool_]:
+    """Say whether the boxes of two arrays of (..., 4) corners, which broadcast against each other, share any area."""
+    return np.asarray(((a[..., :2] < b[..., 2:]) & (b[..., :2] < a[..., 2:])).all(axis=-1))
+
+
 def _is_piece_of(pieces: Detections, wholes: Detections, coincide: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Say for each pair of a cut box and a whole one whether the first shows a piece of the second's object.
+    """Say for each row whether the cut box in `pieces` shows a piece of the object of the box in `wholes`.
 
     `coincide` says which pairs cover the same area where both are in view. A piece is often taken for another class.
     """
     is_inside = share_inside(pieces.boxes, wholes.boxes) > _INSIDE_SHARE
-    is_same_class = pieces.classes[:, None] == wholes.classes
-    score_ratios = wholes.scores / pieces.scores[:, None]
+    score_ratios = wholes.scores / pieces.scores
     is_credible = score_ratios >= _LEAST_SCORE_RATIO
+    is_same_class = pieces.classes == wholes.classes
     return np.where(is_same_class, (coincide | is_inside) & is_credible, coincide & (score_ratios > 1))
 
 
 def share_inside(inner: Floats, outer: Floats) -> Floats:
-    """Return the (n, m) shares of the area of each of (n, 4) `inner` boxes that lie within each of (m, 4) others."""
-    clipped = inner[:, None].clip(np.tile(outer[:, :2], 2), np.tile(outer[:, 2:], 2))
-    areas = (inner[:, 2:] - inner[:, :2]).prod(axis=1, keepdims=True)
-    return np.asarray((clipped[..., 2:] - clipped[..., :2]).prod(axis=-1) / np.maximum(areas, 1e-9), np.float32)
+    """Return the share of each `inner` box's area that lies within an `outer` one. The (..., 4) corners broadcast."""
+    shared = (np.minimum(inner[..., 2:], outer[..., 2:]) - np.maximum(inner[..., :2], outer[..., :2])).clip(0)
+    areas = (inner[..., 2:] - inner[..., :2]).prod(axis=-1)
+    return np.asarray(shared.prod(axis=-1) / np.maximum(areas, 1e-9), np.float32)

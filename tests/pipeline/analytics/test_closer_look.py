@@ -120,7 +120,7 @@ def test_crops_lie_in_the_picture_and_hold_their_boxes(objects):
     boxes = np.float32([(left, top, left + side / 2, top + side) for left, top, side in objects])
     crops = np.float32(CropPlanner(Size(1920, 1080), Size(512, 288), 1).crops_for(boxes, boxes[:0], len(boxes)))
     assert ((crops >= 0) & (crops <= (1920, 1080) * 2)).all()
-    assert (share_inside(boxes, crops).max(axis=1) > 0.99).all()
+    assert (share_inside(boxes[:, None], crops).max(axis=1) > 0.99).all()
 
 
 @pytest.fixture(scope="module")

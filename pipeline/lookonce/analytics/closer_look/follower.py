@@ -161,7 +161,7 @@ class CloserLook:
         is_small = lengths_of(blobs) <= _SMALL_LENGTH * self._shrinking
         others = np.concatenate((known, blobs[~is_small]))
         margins = lengths_of(others)[:, None] * _LIMBS_AND_SHADOWS
-        is_apart = share_inside(blobs[is_small], others + margins).max(axis=1, initial=0) == 0
+        is_apart = share_inside(blobs[is_small, None], others + margins).max(axis=1, initial=0) == 0
         return self._budget.likeliest_first(blobs[is_small][is_apart])[:_MOST_BLOBS]
 
     def _detect_in(self, crops: list[Rectangle], frame: Frame, detector: PictureDetector) -> Detections:
@@ -226,7 +226,7 @@ def _overlaps(boxes: Floats, others: Floats, iou: float) -> np.ndarray:
 
 
 def _is_in_any(boxes: Floats, crops: list[Rectangle]) -> np.ndarray:
-    shares = share_inside(boxes, np.array(crops, np.float32).reshape(-1, 4))
+    shares = share_inside(boxes[:, None], np.array(crops, np.float32).reshape(-1, 4))
     return np.asarray(shares.max(axis=1, initial=0) > 0.99)
 
 
