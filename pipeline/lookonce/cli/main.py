@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from lookonce.cli.registry import COMMANDS
-from lookonce.cli.start_up import importing, skip_unused_imports
+from lookonce.cli.start_up import importing, let_blas_threads_sleep, skip_unused_imports
 from lookonce.cli.streams import flush_results, guard_standard_streams
 from lookonce.cli.strict_command import StrictCommand
 from lookonce_engines.core.errors import InputError, LookonceError
@@ -26,6 +26,7 @@ def main() -> None:
     words = sys.argv[1:]
     standard_error = guard_standard_streams()
     skip_unused_imports()
+    let_blas_threads_sleep()
     with importing():
         app = make_app(words)
         if _command_in(words) and not _asks_only_for_help(words):
