@@ -1,15 +1,15 @@
 """Classifies pictures, for Python programs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
 
 from lookonce.runtime.models import classifier_engines
 from lookonce.runtime.picture_model import Image, PictureModel
 from lookonce.settings.schema import ClassifySettings
-from lookonce_engines.core.geometry import Floats, Pixels
 from lookonce_engines.core.pictures import Picture
 from lookonce_engines.core.text.keywords import errors_with_keywords
+from lookonce_engines.inference.batches import Prepared
 from lookonce_engines.inference.classifier import Classification, classification_of
 from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.inference.preprocess import centre_crop
@@ -45,7 +45,7 @@ class Classifier(PictureModel):
         """Classify a picture, or each of a list, by its centre. A picture is a file, or a BGR, BGRA or grey array."""
         return self._answer(image, self._prepare)
 
-    def _prepare(self, engines: EnginePool, picture: Picture) -> tuple[Pixels, Callable[[Floats], Classification]]:
+    def _prepare(self, engines: EnginePool, picture: Picture) -> Prepared[Classification]:
         info = engines.model.info
         pixels = centre_crop(picture, info.size, info.channels)
-        return pixels, lambda rows: classification_of(rows, info, self._top, self._hier_threshold)
+        return pixels, lambda answer: classification_of(answer.rows, info, self._top, self._hier_threshold)

@@ -1,6 +1,6 @@
 """Detects objects in pictures, for Python programs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, overload
@@ -9,9 +9,9 @@ from lookonce.runtime.models import make_detector
 from lookonce.runtime.picture_model import Image, PictureModel
 from lookonce.settings.schema import DetectorSettings
 from lookonce_engines.core.detections import Detections
-from lookonce_engines.core.geometry import Floats, Pixels
 from lookonce_engines.core.pictures import Picture
 from lookonce_engines.core.text.keywords import errors_with_keywords
+from lookonce_engines.inference.batches import Prepared
 from lookonce_engines.inference.pool import EnginePool
 
 
@@ -45,7 +45,7 @@ class Detector(PictureModel):
         """Return the objects in a picture file, or in an array as OpenCV gives it: uint8 in BGR, BGRA or grey."""
         return self._answer(image, self._prepare)
 
-    def _prepare(self, engines: EnginePool, picture: Picture) -> tuple[Pixels, Callable[[Floats], Detections]]:
+    def _prepare(self, engines: EnginePool, picture: Picture) -> Prepared[Detections]:
         detector = replace(self._detector, engines=engines)
         pixels, placement = detector.prepare(picture)
-        return pixels, lambda rows: detector.add_tiles(picture, detector.selection(rows, placement))
+        return pixels, lambda answer: detector.add_tiles(picture, detector.selection(answer.rows, placement))

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from lookonce_engines.backends.engine import Candidates
-from lookonce_engines.core.geometry import Floats, Pixels, Size
+from lookonce_engines.core.geometry import Pixels, Size
 from lookonce_engines.inference.pool import EnginePool
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 # An item's input for the network, and a function that turns the network's candidates into the item's answer.
-Prepared = tuple[Pixels, Callable[[Floats], Answer]]
+Prepared = tuple[Pixels, Callable[[Candidates], Answer]]
 
 
 def run_on_all(engines: EnginePool, items: Sequence[Item], prepare: Callable[[Item], Prepared[Answer]]) -> list[Answer]:
@@ -41,4 +41,4 @@ def _run_batch(engines: EnginePool, prepared: Sequence[Prepared[Answer]]) -> lis
     candidates: dict[int, Candidates] = {}
     for indices in indices_by_shape.values():
         candidates.update(zip(indices, engines.run([prepared[index][0] for index in indices]), strict=True))
-    return [finish(candidates[index].rows) for index, (_, finish) in enumerate(prepared)]
+    return [finish(candidates[index]) for index, (_, finish) in enumerate(prepared)]

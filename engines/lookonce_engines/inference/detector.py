@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from lookonce_engines.backends.engine import Candidates
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import (
-    Floats,
     Pixels,
     Placement,
     Rectangle,
@@ -24,6 +25,14 @@ from lookonce_engines.inference.nms import Selection
 from lookonce_engines.inference.pool import EnginePool
 from lookonce_engines.inference.preprocess import network_input
 from lookonce_engines.inference.tiles import TileGrid, merge_parts
+
+
+class PartCandidates(NamedTuple):
+    """Holds the network's answer for one part of a picture, before NMS."""
+
+    part: Rectangle
+    placement: Placement  # of the part in the network's input
+    answer: Candidates
 
 
 @dataclass(frozen=True)
@@ -71,28 +80,38 @@ class PictureDetector:
 
     def add_tiles(self, picture: Picture, found: Detections) -> Detections:
         """Return what was `found` in the whole picture, merged with the detections in its tiles if it has any."""
-        tiles = self.tiles_of(picture)
+        return self.merge_tiles(picture.size, found, self.examine_tiles(picture))
+
+    def examine_tiles(self, picture: Picture) -> list[PartCandidates]:
+        """Run the network on each of the picture's tiles, and return their candidates."""
+        return self._examine_parts(picture, self.tiles_of(picture), self.engines.size)
+
+    def merge_tiles(self, size: Size, found: Detections, tiles: Sequence[PartCandidates]) -> Detections:
+        """Return what was `found` in the whole of a picture of this size, merged with the detections of its tiles."""
         if not tiles:
             return found
-        in_tiles = self.detect_in_parts(picture, tiles, self.engines.size)
-        return merge_parts([Rectangle(0, 0, *picture.size), *tiles], [found, *in_tiles], picture.size)
+        parts = [Rectangle(0, 0, *size), *(tile.part for tile in tiles)]
+        return merge_parts(parts, [found, *map(self._select, tiles)], size)
 
     def detect_in_parts(self, picture: Picture, parts: Sequence[Rectangle], canvas: Size) -> list[Detections]:
         """Return the detections in each part of the picture, in the whole picture's pixels.
 
         Each part is resized to the input size `canvas`, and keeps its shape.
         """
-        return run_on_all(self.engines, parts, partial(self._prepare_part, picture, canvas))
+        return [self._select(each) for each in self._examine_parts(picture, parts, canvas)]
 
-    def _prepare_part(self, picture: Picture, canvas: Size, part: Rectangle) -> Prepared[Detections]:
-        crop = picture.cropped(part)
-        placement = self._place(crop, canvas, "letterbox")
+    def _examine_parts(self, picture: Picture, parts: Sequence[Rectangle], canvas: Size) -> list[PartCandidates]:
+        def prepare(part: Rectangle) -> Prepared[PartCandidates]:
+            crop = picture.cropped(part)
+            placement = self._place(crop, canvas, "letterbox")
+            return self._input(crop, placement), partial(PartCandidates, part, placement)
 
-        def finish(rows: Floats) -> Detections:
-            found = self.selection(rows, placement)
-            return replace(found, boxes=found.boxes + np.array(part[:2] * 2, np.float32))
+        return run_on_all(self.engines, parts, prepare)
 
-        return self._input(crop, placement), finish
+    def _select(self, candidates: PartCandidates) -> Detections:
+        """Apply the thresholds and NMS to a part's candidates, and return them in the whole picture's pixels."""
+        found = self.selection(candidates.answer.rows, candidates.placement)
+        return replace(found, boxes=found.boxes + np.array(candidates.part[:2] * 2, np.float32))
 
     def _place(self, picture: Picture, canvas: Size, mode: ResizeMode) -> Placement:
         info = self.engines.model.info

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from lookonce.events.event import Event
 from lookonce.media.audio import AudioTrack
@@ -15,6 +15,9 @@ from lookonce.media.yuv import YuvPicture
 from lookonce_engines.core.detections import Detections
 from lookonce_engines.core.geometry import Floats, Pixels, Placement, Size
 from lookonce_engines.core.pictures import Picture
+
+if TYPE_CHECKING:
+    from lookonce_engines.inference.detector import PartCandidates
 
 NO_FILE = Path(os.devnull)
 TIME_ROUNDING = 0.001  # seconds by which a timestamp may have been rounded
@@ -76,6 +79,7 @@ class Frame:
     placement: Placement = field(init=False)
     candidates: Floats = field(init=False)
     cutoff: float = 0.0  # no candidate that the engine left out scores more
+    tiles: Sequence["PartCandidates"] = ()  # with --tiles, until NMS has merged them
     detections: Detections = field(init=False)
     blur_targets: BlurTargets | None = None  # with --blur
     crops: int = 0  # how many tiles or closer looks the network saw, besides the whole picture

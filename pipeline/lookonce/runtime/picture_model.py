@@ -13,9 +13,9 @@ from lookonce.runtime.models import preferences_in
 from lookonce.settings.schema import ModelSettings
 from lookonce_engines.backends.registry import open_backend
 from lookonce_engines.core.errors import LookonceError
-from lookonce_engines.core.geometry import AnyPixels, Floats, Pixels
+from lookonce_engines.core.geometry import AnyPixels
 from lookonce_engines.core.pictures import StillPicture, read_picture
-from lookonce_engines.inference.batches import run_on_all
+from lookonce_engines.inference.batches import Prepared, run_on_all
 from lookonce_engines.inference.pool import EnginePool
 
 Image = AnyPixels | str | Path
@@ -66,7 +66,7 @@ class PictureModel:
         self.close()
 
     def _answer(
-        self, images: Any, prepare: Callable[[EnginePool, StillPicture], tuple[Pixels, Callable[[Floats], Answer]]]
+        self, images: Any, prepare: Callable[[EnginePool, StillPicture], Prepared[Answer]]
     ) -> Answer | list[Answer]:
         """Run the model on one picture and return its answer, or on a list of pictures and return a list.
 

@@ -190,6 +190,8 @@ class Run:
         assert frames is not None
         frames = self._detection.start_preprocess(frames)
         frames = self._detection.start_inference(frames, room_behind_inference(plan))
+        if plan.detector.tiles:
+            frames = self._detection.start_tiles(frames, room_behind_inference(plan))
         alerter = Alerter(plan.settings.alerts, plan.models.labels_for)
         counts = self._counts if plan.settings.sources else None  # a cluster counts at its coordinator
         dispatcher = Dispatcher(observers, self.outputs.threads, self._results, alerter, counts, self._parts.blur)

@@ -16,7 +16,7 @@ def test_each_item_is_prepared_once_and_answered_in_order(count):
 
     def prepare(number):
         prepared.append(number)
-        return np.full((2, 2, 3), number, np.uint8), lambda rows: int(rows.max())
+        return np.full((2, 2, 3), number, np.uint8), lambda answer: int(answer.rows.max())
 
     def run(inputs):
         batches.append(len(inputs))

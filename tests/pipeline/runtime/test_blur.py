@@ -127,6 +127,30 @@ def test_a_frame_with_more_candidates_than_the_engine_returns_is_blurred_whole(s
     assert not shows_ground(result.image)
 
 
+@pytest.fixture
+def tiled(spotter, walker):
+    """Settings with tiles. Their engines are built, so that a run uses them for nothing but its frames."""
+    settings = {**spotter, "tiles": True, "frames": 1}
+    list(Pipeline(walker, **settings))
+    return settings
+
+
+def test_a_frame_with_one_tile_that_has_too_many_candidates_is_blurred_whole(tiled, walker, monkeypatch):
+    change_answers(monkeypatch, lambda number, answer: Candidates(answer.rows[:0], 0.9) if number == 1 else answer)
+    monkeypatch.setattr("lookonce_engines.inference.pool.EnginePool._grow_past", lambda *_: False)
+    (result,) = Pipeline(walker, **tiled, blur="red")
+    assert not shows_ground(result.image)
+
+
+def test_blurring_runs_no_tiles_of_its_own(tiled, walker, monkeypatch):
+    runs = []
+    change_answers(monkeypatch, lambda number, answer: runs.append(number) or answer)
+    list(Pipeline(walker, **tiled))
+    without_blur = len(runs)
+    list(Pipeline(walker, **tiled, blur="red"))
+    assert without_blur > 1 and len(runs) == 2 * without_blur
+
+
 def test_a_video_s_waiting_frames_are_bounded(spotter, walker, monkeypatch):
     monkeypatch.setattr(gate, "_MOST_WAITING_PIXELS", 3 * 320 * 240)
     real = gate.BlurGate.pass_on

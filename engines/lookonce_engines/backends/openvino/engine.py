@@ -23,6 +23,8 @@ from lookonce_engines.core.geometry import Pixels
 # everything after the last convolution in fp32, so boxes are decoded exactly.
 _FLOAT_TYPES = {"fp32": "f32", "int8": "f32", "bf16": "bf16", "fp16": "f16"}
 _DROP_PAGES_EVERY_SECONDS = 0.02
+# With a second request queued inside OpenVINO, a stream goes on at once instead of waiting for a Python thread.
+_REQUESTS_A_STREAM = 2
 
 
 class OpenVinoEngine(Engine):
@@ -37,7 +39,7 @@ class OpenVinoEngine(Engine):
         self._compiled = compiled
         self.concurrency = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._slots = Slots()
-        for _ in range(self.concurrency):
+        for _ in range(_REQUESTS_A_STREAM * self.concurrency):
             self._slots.add(_RequestSlot(compiled, blob))
         forking.never_free_in_a_child(self)
 

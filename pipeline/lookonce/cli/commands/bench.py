@@ -31,6 +31,7 @@ _REMEDIES = {
     "camera record": "Try --record-mode copy.",
     "infer": "Try --adaptive, --resize fit, a smaller --size or a lighter model.",
     "nms": "There are very many candidates: raise --conf.",
+    "tiles": "Tiles set the pace: try a larger --tile-size.",
     "crops": "Small objects set the pace: try --no-look-closer, or with tiles a larger --tile-size.",
     "record": "Encoding sets the pace: keep --jsonl alone, or use smaller video.",
 }

@@ -22,7 +22,7 @@ _LEAST_CONF = 1e-6
 class BlurFinder:
     """Selects one source's objects to blur from the network's candidates. It takes the examined frames in order.
 
-    It has thresholds, tiles and a closer look of its own, so it neither depends on what is reported nor changes that.
+    It has thresholds and a closer look of its own, so it neither depends on what is reported nor changes that.
     """
 
     def __init__(self, detector: PictureDetector, options: CameraOptions) -> None:

@@ -1,4 +1,4 @@
-"""Runs the steps of `PictureDetector` as stages with their own threads: preprocessing, inference and NMS."""
+"""Runs the steps of `PictureDetector` as stages with their own threads: preprocessing, inference, tiles and NMS."""
 
 import itertools
 import threading
@@ -46,7 +46,7 @@ class _SourceState:
 
 
 class DetectionStages:
-    """Starts the preprocess, infer and NMS stages, which give frames their boxes.
+    """Starts the preprocess, infer, tiles and NMS stages, which give frames their boxes.
 
     `detector_for` gives a source's model, thresholds and classes, and `concurrency` calls of up to `batch` frames run
     at once. A run with cameras passes a `health`. A frame on which a stage fails is then counted there, and the run
@@ -68,6 +68,8 @@ class DetectionStages:
         self._batch = batch
         self._concurrency = concurrency
         self._health = health
+        # One camera's result must not wait for another's slower model.
+        self._lane_of = attrgetter("source") if health else None
         self._sources: weakref.WeakKeyDictionary[Source, _SourceState] = weakref.WeakKeyDictionary()
 
     def start_preprocess(self, inbox: Channel[Item]) -> Channel[Item]:
@@ -97,9 +99,18 @@ class DetectionStages:
             for _, same_engine in itertools.groupby(_for_the_network(items), engine_key):
                 self._attempt(stage, self._infer, list(same_engine))
 
-        # One camera's result must not wait for another's slower model.
-        lane_of = attrgetter("source") if self._health else None
-        return self._threads.start_step(stage, inbox, work, self._batch, room, lane_of)
+        return self._threads.start_step(stage, inbox, work, self._batch, room, self._lane_of)
+
+    def start_tiles(self, inbox: Channel[Item], room: int) -> Channel[Item]:
+        """Start the threads that run the engines on the frames' tiles. `room` is as for `start_inference`."""
+        # With a second frame under way, the engine has work while the first one's last tile is waited for.
+        stage = Stage("tiles", max(2, self._concurrency))
+
+        def work(items: Sequence[Item]) -> None:
+            for frame in _for_the_network(items):
+                self._attempt(stage, self._examine_tiles, [frame])
+
+        return self._threads.start_step(stage, inbox, work, room=room, lane_of=self._lane_of)
 
     def start_nms(
         self,
@@ -147,6 +158,7 @@ class DetectionStages:
             for timed_as, step in steps:
                 if not frame.has_failed:
                     self._attempt(timed_as, step, [frame])
+            frame.tiles = ()  # a frame may be kept for long, as in a clip's pre-roll
 
         def run() -> None:
             while True:
@@ -198,6 +210,12 @@ class DetectionStages:
             frame.candidates = answer.rows
             frame.cutoff = answer.cutoff
             del frame.pixels
+
+    def _examine_tiles(self, frames: Sequence[Frame]) -> None:
+        for frame in frames:
+            frame.tiles = self._detector_for(frame.source).examine_tiles(frame.picture)
+            frame.crops = len(frame.tiles)
+            frame.cutoff = max([frame.cutoff, *(tile.answer.cutoff for tile in frame.tiles)])
 
     def _find_what_to_blur(self, frames: Sequence[Frame]) -> None:
         for frame in frames:

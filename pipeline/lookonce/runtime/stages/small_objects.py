@@ -33,8 +33,7 @@ class SmallObjectFinder:
         `conf` is the source's threshold. The detector's own is lower if it feeds a tracker.
         """
         if detector.tiles:
-            frame.crops = len(detector.tiles.tiles_of(frame.picture.size))
-            frame.detections = detector.add_tiles(frame.picture, frame.detections)
+            frame.detections = detector.merge_tiles(frame.picture.size, frame.detections, frame.tiles)
         elif options.look_closer and frame.origin.is_video and _has_detail_to_spare(frame):
             self._closer_look_for(frame, options, conf).examine(frame, detector)
         self._has_small_movers = frame.has_small_movers
