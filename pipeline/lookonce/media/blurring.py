@@ -5,7 +5,8 @@ has a level: level n keeps one value for every 2^n cells along each side.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import cv2
 import numpy as np
@@ -56,8 +57,7 @@ class _BlurredYuv(YuvPicture):
         if self._blurred_planes is None:
             original = self.original
             upright = [original.orientation.upright(plane) for plane in original.planes]
-            levels = _levels_for(self._find_regions(original), self.size)
-            self._blurred_planes = tuple(_blurred_plane(plane, levels) for plane in upright)
+            self._blurred_planes = tuple(_blur(upright, self._find_regions(original), self.size))
         return self._blurred_planes
 
     @property
@@ -91,8 +91,8 @@ class _BlurredStill:
 
     @functools.cached_property
     def _blurred(self) -> StillPicture:
-        levels = _levels_for(self._find_regions(self.original), self.size)
-        return StillPicture(_blurred_plane(self.original.bgr(), levels))
+        (pixels,) = _blur([self.original.bgr()], self._find_regions(self.original), self.size)
+        return StillPicture(pixels)
 
     def resized_rgb(self, size: Size, into: Pixels | None = None) -> Pixels:
         return self._blurred.resized_rgb(size, into)
@@ -116,39 +116,50 @@ def covered_cells(regions: Floats, grid: Size) -> NDArray[np.bool_]:
     return np.asarray(cv2.integral(marks)[1:-1, 1:-1] > 0)
 
 
-def _levels_for(regions: Floats, picture: Size) -> Pixels:
-    """Return each cell's level, which is 0 outside the regions. The larger a region is, the higher is its level."""
-    grid = place(picture, _LARGEST_GRID, "fit").inner
+def _cells_by_level(regions: Floats, grid: Size) -> list[Pixels]:
+    """Return a mask of the cells to blur at `_LEAST_LEVEL` or more, and one for each higher level that is needed.
+
+    The larger a region is, the higher is its level.
+    """
     sides = (regions[:, 2:] - regions[:, :2]).clip(0, 1) * grid
     cells_a_value = np.sqrt(sides.prod(axis=1)) / _MOST_VALUES_ACROSS
-    region_levels = np.ceil(np.log2(cells_a_value.clip(2**_LEAST_LEVEL)))
-    levels = np.zeros((grid.height, grid.width), np.uint8)
-    for level in np.unique(region_levels):  # rising, so that the strongest blur wins where regions overlap
-        levels[covered_cells(regions[region_levels == level], grid)] = level
-    return levels
+    levels = np.ceil(np.log2(cells_a_value.clip(2**_LEAST_LEVEL)))
+    needed = range(_LEAST_LEVEL, int(levels.max()) + 1)
+    return [covered_cells(regions[levels >= level], grid).view(np.uint8) for level in needed]
 
 
-def _blurred_plane(plane: Pixels, levels: Pixels) -> Pixels:
-    """Return a copy of a plane, or of BGR pixels, that is blurred as `levels` says. With no level, it is not copied."""
-    highest = int(levels.max())
-    if not highest:
-        return plane
-    grid = levels.shape[::-1]
-    size = plane.shape[1::-1]
-    shrunk = cv2.pyrDown(cv2.resize(plane, (2 * grid[0], 2 * grid[1])))
+def _blur(planes: Sequence[Pixels], regions: Floats, picture: Size) -> list[Pixels]:
+    """Return copies of Y, U and V, or of one plane of BGR, with the regions blurred. With none, nothing is copied."""
+    if not len(regions):
+        return list(planes)
+    grid = place(picture, _LARGEST_GRID, "fit").inner
+    covered, *higher_levels = _cells_by_level(regions, grid)
+    # The planes become one array's channels, since each call of OpenCV's has to win the GIL back.
+    shrunk = cv2.merge([_on_grid(plane, grid) for plane in planes])
     for _ in range(_LEAST_LEVEL):
         shrunk = cv2.pyrDown(shrunk)
     cells = cv2.resize(shrunk, grid)  # also outside the regions, since enlarging mixes each cell with its neighbours
-    for level in range(_LEAST_LEVEL + 1, highest + 1):
+    for at_level in higher_levels:  # rising, so that the strongest blur wins where regions overlap
         shrunk = cv2.pyrDown(shrunk)
-        cv2.copyTo(cv2.resize(shrunk, grid), (levels == level).view(np.uint8), cells)
-    result = plane.copy()
-    cv2.copyTo(cv2.resize(cells, size), _enlarged(levels, Size(*size)), result)
-    return result
+        cv2.copyTo(cv2.resize(shrunk, grid), at_level, cells)
+    sizes = [Size(*plane.shape[1::-1]) for plane in planes]
+    masks = {size: _enlarged(covered, size) for size in set(sizes)}
+    cells_of_planes = cv2.split(cells) if len(planes) > 1 else [cells]
+    results = [plane.copy() for plane in planes]
+    for result, own_cells, size in zip(results, cells_of_planes, sizes, strict=True):
+        cv2.copyTo(cv2.resize(own_cells, size), masks[size], result)
+    return results
 
 
-def _enlarged(levels: Pixels, size: Size) -> Pixels:
-    """Return the level of each pixel. Rows are repeated here, which is five times as fast as OpenCV's way."""
-    widened = cv2.resize(levels, (size.width, len(levels)), interpolation=cv2.INTER_NEAREST_EXACT)
-    rows = (np.arange(size.height) + 0.5) * len(levels) / size.height
+def _on_grid(plane: Pixels, grid: Size) -> Pixels:
+    """Return a plane with one value for each cell. A large one is sampled twice as finely, against flicker."""
+    if plane.shape[1] <= 2 * grid.width:
+        return cast(Pixels, cv2.resize(plane, grid))
+    return cast(Pixels, cv2.pyrDown(cv2.resize(plane, (2 * grid.width, 2 * grid.height))))
+
+
+def _enlarged(mask: Pixels, size: Size) -> Pixels:
+    """Turn a mask of cells into one of pixels. Rows are repeated here, which is five times as fast as OpenCV's way."""
+    widened = cv2.resize(mask, (size.width, len(mask)), interpolation=cv2.INTER_NEAREST_EXACT)
+    rows = (np.arange(size.height) + 0.5) * len(mask) / size.height
     return np.asarray(widened[rows.astype(np.intp)], np.uint8)
