@@ -54,8 +54,9 @@ def mean_iou(sizes: Floats, anchors: Floats) -> float:
 
 def _shape_iou(sizes: Floats, anchors: Floats) -> Floats:
     """Return the (anchors, boxes) IoUs of two lists of widths and heights, as if all had the same centre."""
-    shared = np.minimum(anchors[:, :1], sizes[:, 0]) * np.minimum(anchors[:, 1:], sizes[:, 1])
-    return np.asarray(shared / (anchors[:, :1] * anchors[:, 1:] + sizes[:, 0] * sizes[:, 1] - shared))
+    widths, heights = np.ascontiguousarray(sizes.T)
+    shared = np.minimum(anchors[:, :1], widths) * np.minimum(anchors[:, 1:], heights)
+    return np.asarray(shared / (anchors[:, :1] * anchors[:, 1:] + widths * heights - shared))
 
 
 def _k_means_plus_plus(sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -69,9 +70,11 @@ def _k_means_plus_plus(sizes: Floats, count: int, rng: np.random.Generator) -> F
 
 def _k_means(sizes: Floats, anchors: Floats) -> Floats:
     for _ in range(_MAX_ROUNDS):
-        nearest = _shape_iou(sizes, anchors).argmax(axis=0)
-        members = np.bincount(nearest, minlength=len(anchors))[:, None]
-        totals = np.column_stack([np.bincount(nearest, sides, len(anchors)) for sides in sizes.T])
+        ious = _shape_iou(sizes, anchors)
+        # This is several times as fast as argmax. A box that fits two anchors equally well counts for both.
+        is_nearest = (ious == ious.max(axis=0)).astype(np.float32)
+        members = is_nearest.sum(axis=1, keepdims=True)
+        totals = is_nearest @ sizes
         moved = np.where(members, totals / members.clip(1), anchors).astype(np.float32)
         if np.allclose(moved, anchors, rtol=1e-3):
             break
