@@ -194,7 +194,8 @@ class Run:
             frames = self._detection.start_tiles(frames, room_behind_inference(plan))
         alerter = Alerter(plan.settings.alerts, plan.models.labels_for)
         counts = self._counts if plan.settings.sources else None  # a cluster counts at its coordinator
-        dispatcher = Dispatcher(observers, self.outputs.threads, self._results, alerter, counts, self._parts.blur)
+        outputs = self.outputs.leading_threads
+        dispatcher = Dispatcher(observers, outputs, self._results, alerter, counts, self._parts.blur)
         tracked = self._parts.analysis
         sources = None if plan.is_live else len(plan.files)
         step = OwnStep(plan.settings.step, threads, self._detection_health) if plan.settings.step else None

@@ -6,12 +6,14 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 
 import av
 import numpy as np
 import pytest
 
 from lookonce import InputError, Pipeline
+from lookonce.media.encoder import VideoEncoder
 from support.browser import played
 from support.command import command_line
 from support.processes import running
@@ -107,6 +109,22 @@ def test_sigkill_loses_at_most_a_second(recording_run, tmp_path):
     recording_run.wait()
     logged = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert decoded(tmp_path / "out.mp4")[-1].time >= logged[-1]["time"] - 1.001
+
+
+def test_the_log_never_runs_ahead_of_a_slow_recording(spotter, clip, tmp_path, monkeypatch):
+    log = tmp_path / "out.jsonl"
+    write = VideoEncoder.write
+    lines_before_each_frame = []
+
+    def write_slowly(*arguments):
+        time.sleep(0.02)
+        lines_before_each_frame.append(log.read_text().count("\n") if log.exists() else 0)
+        write(*arguments)
+
+    monkeypatch.setattr(VideoEncoder, "write", write_slowly)
+    list(Pipeline(clip, **spotter, record=tmp_path / "out.mp4", jsonl=log))
+    assert len(lines_before_each_frame) == log.read_text().count("\n") == 20
+    assert all(lines <= recorded for recorded, lines in enumerate(lines_before_each_frame))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -40,7 +40,7 @@ class RunOutputs:
         self.window: Window | None = None
         self.web_url: str | None = None
         self.observers: list[Callable[[Item], None]] = []  # called at once for each result, so they must be quick
-        self.threads: list[OutputThread[OutputItem]] = []
+        self._threads: list[OutputThread[OutputItem]] = []
         self._parts = parts
         self._cameras = cameras
         self._videos = videos
@@ -70,16 +70,27 @@ class RunOutputs:
             event_target = self._open_publisher(followed)
         if event_target:
             self._start_events(event_target)
+        recorder = None
         if recordings:
-            self._start(FileRecorder(recordings, may_use_gpu=settings.encoder == "auto"), "record")
+            recorder = self._start(FileRecorder(recordings, may_use_gpu=settings.encoder == "auto"), "record")
         if settings.jsonl:
             # When `| head` has seen enough the run is over, unless it has other work.
             has_other_work = settings.record or settings.show or settings.publishes_events
-            self._start(JsonLines(settings.jsonl, settings.overwrite, None if has_other_work else stop), "jsonl")
+            log = self._start(JsonLines(settings.jsonl, settings.overwrite, None if has_other_work else stop), "jsonl")
+            # Frames of files travel in groups, by which the log would run ahead of a recording that is then killed.
+            # Beside cameras, the log must not wait for another output.
+            if recorder and not self._is_live:
+                recorder.follower = log
+
+    @property
+    def leading_threads(self) -> list[OutputThread[OutputItem]]:
+        """Return the outputs that need to be given results. The others get theirs from one of these."""
+        followers = [thread.follower for thread in self._threads]
+        return [thread for thread in self._threads if thread not in followers]
 
     def join(self) -> None:
         """Wait until each output has written what it was given."""
-        for thread in self.threads:
+        for thread in self._threads:
             thread.join()
 
     def close(self) -> None:
@@ -127,9 +138,11 @@ class RunOutputs:
             self._start(clips, "clips", _QUEUED_CLIP_FRAMES)
         self._start(EventSink(target, clips), "events")
 
-    def _start(self, sink: Sink[OutputItem], stage_name: str, live_capacity: int = _QUEUED_LIVE_RESULTS) -> None:
+    def _start(
+        self, sink: Sink[OutputItem], stage_name: str, live_capacity: int = _QUEUED_LIVE_RESULTS
+    ) -> OutputThread[OutputItem]:
         self._parts.health.add(sink.health)
         capacity = live_capacity if self._is_live else _QUEUED_FILE_RESULTS
-        self.threads.append(
-            OutputThread(sink, self._parts.threads, Stage(stage_name), capacity, self._is_live, self._batch)
-        )
+        thread = OutputThread(sink, self._parts.threads, Stage(stage_name), capacity, self._is_live, self._batch)
+        self._threads.append(thread)
+        return thread

@@ -39,6 +39,7 @@ class OutputThread(Generic[T]):
     ) -> None:
         self.sink = sink
         self.cpu_seconds = 0.0
+        self.follower: OutputThread[T] | None = None  # it gets each item once this output is done with it
         self._stage = stage
         self._is_live = is_live
         self._batch = batch
@@ -94,10 +95,16 @@ class OutputThread(Generic[T]):
                     self._attempt(self.sink.maintain, "its upkeep")
                     maintain_at = time.monotonic() + _MAINTAIN_SECONDS
                     self.cpu_seconds = time.thread_time()
-                for item in self._inbox.take(self._batch, timeout=_MAINTAIN_SECONDS):
+                items = self._inbox.take(self._batch, timeout=_MAINTAIN_SECONDS)
+                for item in items:
                     self._light.discard(id(item))
                     self._write(item)
+                if self.follower and items:
+                    self.follower.put(*filter(self.follower.sink.wants, items))
+                del items  # frames take megabytes, and the next may be long in coming
         finally:
+            if self.follower:
+                self.follower.close()
             self._attempt(self.sink.close, "its last file")
 
     def _write(self, item: T) -> None:
