@@ -42,7 +42,9 @@ def colours(tmp_path):
 
 
 @pytest.mark.parametrize("head", ["v2", "v3"])
-def test_it_names_colours_that_never_had_a_box(colours, head, tmp_path):
+def test_it_names_colours_that_never_had_a_box(colours, head, tmp_path, monkeypatch):
+    # Validate only the first and last epochs. Otherwise the clock chooses the epochs, and with them the best model.
+    monkeypatch.setattr("lookonce_engines.training.loop._VALIDATION_PAUSE", math.inf)
     state = train(**colours, model=write_small_cfg(tmp_path, head), ratio="1:1", epochs=30, learning_rate=0.005)
     assert state.best.scores["top1"] == 1
     picture = np.full((64, 64, 3), 90, np.uint8)
