@@ -36,6 +36,11 @@ def test_a_replaced_name_is_looked_up_in_its_module_at_each_use(path, module, na
     assert re.search(rf"(?m)^(def )?{name}\b", source_of(f"_private/{module}.py"))
 
 
+def test_rays_endless_loop_looks_for_dead_processes():
+    loops = [node for node in ast.walk(ast.parse(source_of("scripts/scripts.py"))) if isinstance(node, ast.While)]
+    assert any("node.dead_processes()" in ast.unparse(loop) for loop in loops)
+
+
 def test_only_the_replaced_function_starts_the_dashboards_process():
     source = source_of("_private/services.py")
     functions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]

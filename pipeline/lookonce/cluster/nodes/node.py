@@ -47,21 +47,23 @@ def run_node(address: str, is_head: bool) -> None:
 @contextmanager
 def _until_a_signal() -> Iterator[None]:
     """Leave the block quietly at Ctrl-C or SIGTERM, and end Ray's processes at the exit, also while Ray is starting."""
+    from lookonce.cluster.nodes import ray_internals
+
     descendants: list[psutil.Process] = []
     atexit.register(_kill, descendants)  # after Ray's own hook, which misses those that were still starting
-    # Ray's start can swallow an exception, so the signal is repeated if the node is still running.
+    # An exception in the middle of Ray's start can deadlock it. So the first signal waits for Ray's loop, and only a
+    # start that is stuck is interrupted, by this second signal.
     reminder = threading.Timer(_REMINDER_SECONDS, os.kill, (os.getpid(), signal.SIGINT))
     reminder.daemon = True
 
-    def interrupt() -> None:
-        reminder.start()
-        descendants.extend(psutil.Process().children(recursive=True))
-        raise KeyboardInterrupt
+    def leave_if_signalled() -> None:
+        if reminder.ident is not None:  # it has been started
+            raise KeyboardInterrupt  # only an exception leaves Ray's loop
 
-    # Only an exception leaves Ray's loop. Ray then ends its processes as this one exits.
-    with suppress(KeyboardInterrupt), on_first_signal(interrupt):
+    with suppress(KeyboardInterrupt), on_first_signal(reminder.start), ray_internals.in_its_loop(leave_if_signalled):
         yield
     reminder.cancel()
+    descendants.extend(psutil.Process().children(recursive=True))
 
 
 def _kill(processes: list[psutil.Process]) -> None:

@@ -4,13 +4,14 @@ Importing this imports Ray, so `configure_ray` must have run. If Ray drops one o
 tests/pipeline/cluster/test_ray_internals.py fails if Ray stops using one as it is assumed to here.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from types import ModuleType
 
 from ray._common.utils import get_default_system_temp_dir
 from ray._private import ray_constants, services, utils
+from ray._private.node import Node
 
 from lookonce_engines.core.errors import RunError
 
@@ -41,6 +42,17 @@ def without_sigterm_handler() -> AbstractContextManager[None]:
     return _replaced(utils, "set_sigterm_handler", lambda _: None)
 
 
+def in_its_loop(action: Callable[[], None]) -> AbstractContextManager[None]:
+    """Call `action` each second once Ray has started, when `start_and_block` looks for processes that have died."""
+    original = Node.dead_processes
+
+    def dead_processes(node: Node) -> object:
+        action()
+        return original(node)  # type: ignore[no-untyped-call]
+
+    return _replaced(Node, "dead_processes", dead_processes)
+
+
 @contextmanager
 def joining_on_loopback(host: str) -> Iterator[None]:
     """Let a node join a head at this loopback address. Ray would refuse to, or else listen on a public address."""
@@ -52,7 +64,7 @@ def joining_on_loopback(host: str) -> Iterator[None]:
 
 
 @contextmanager
-def _replaced(module: ModuleType, name: str, replacement: object) -> Iterator[None]:
+def _replaced(module: ModuleType | type, name: str, replacement: object) -> Iterator[None]:
     if not hasattr(module, name):
         raise RunError(f'This Ray has no {module.__name__}.{name}. Run `pip install "lookonce[cluster]"`.')
     original = getattr(module, name)
