@@ -20,7 +20,8 @@ quick: .venv/dev.stamp
 
 # Four at a time, since the camera tests mostly wait. Idle threads of PyTorch would otherwise spin and starve the others.
 test: .venv/dev.stamp .venv-opencv4/stamp .venv-cuda/stamp
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses 4 --dist loadfile $(ARGS)
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses 4 --dist loadfile $(or $(ARGS),-m "not alone")
+	$(if $(ARGS),,$(BIN)/python -m pytest -m alone)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

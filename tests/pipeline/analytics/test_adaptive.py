@@ -66,6 +66,7 @@ def test_boxes_move_with_the_pixels():
     np.testing.assert_allclose(moved.boxes, [[108, 76, 208, 176]], atol=0.5)
 
 
+@pytest.mark.alone
 def test_under_overload_every_frame_has_a_result_in_order_and_activity_comes_first(
     spotter, footage, slow_network, tmp_path
 ):
