@@ -7,7 +7,7 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
@@ -40,28 +40,33 @@ def run_node(address: str, is_head: bool) -> None:
         raise InputError(f"Something listens at {address} already.")
     if not is_head and not head.is_listening():
         raise no_head_error(address)
-    with _until_a_signal():
-        _run_ray(head, is_head)
+    with _until_a_signal() as leave_if_signalled:
+        _run_ray(head, is_head, leave_if_signalled)
 
 
 @contextmanager
-def _until_a_signal() -> Iterator[None]:
-    """Leave the block quietly at Ctrl-C or SIGTERM, and end Ray's processes at the exit, also while Ray is starting."""
-    from lookonce.cluster.nodes import ray_internals
+def _until_a_signal() -> Iterator[Callable[[], None]]:
+    """Yield a function that leaves the block quietly if Ctrl-C or SIGTERM has come. End Ray's processes at the exit.
 
+    The signal does not interrupt the block at once, since an exception in the middle of Ray's start can deadlock it.
+    """
     descendants: list[psutil.Process] = []
     atexit.register(_kill, descendants)  # after Ray's own hook, which misses those that were still starting
-    # An exception in the middle of Ray's start can deadlock it. So the first signal waits for Ray's loop, and only a
-    # start that is stuck is interrupted, by this second signal.
+    signalled = threading.Event()
+    # A start that is stuck never calls the function, so a second signal interrupts it after all.
     reminder = threading.Timer(_REMINDER_SECONDS, os.kill, (os.getpid(), signal.SIGINT))
     reminder.daemon = True
 
+    def note_signal() -> None:
+        signalled.set()
+        reminder.start()
+
     def leave_if_signalled() -> None:
-        if reminder.ident is not None:  # it has been started
+        if signalled.is_set():
             raise KeyboardInterrupt  # only an exception leaves Ray's loop
 
-    with suppress(KeyboardInterrupt), on_first_signal(reminder.start), ray_internals.in_its_loop(leave_if_signalled):
-        yield
+    with suppress(KeyboardInterrupt), on_first_signal(note_signal):
+        yield leave_if_signalled
     reminder.cancel()
     descendants.extend(psutil.Process().children(recursive=True))
 
@@ -72,12 +77,13 @@ def _kill(processes: list[psutil.Process]) -> None:
             process.kill()
 
 
-def _run_ray(head: HeadAddress, is_head: bool) -> None:
+def _run_ray(head: HeadAddress, is_head: bool, leave_if_signalled: Callable[[], None]) -> None:
     from lookonce.cluster.nodes import ray_internals
 
     with ExitStack() as stack:
         stack.enter_context(ray_internals.without_api_server())
         stack.enter_context(ray_internals.without_sigterm_handler())
+        stack.enter_context(ray_internals.calling_each_second(leave_if_signalled))
         if not is_head and head.is_loopback:
             stack.enter_context(ray_internals.joining_on_loopback(head.host))
         stack.enter_context(redirect_stdout(sys.stderr))  # what Ray prints are messages, which may be lost

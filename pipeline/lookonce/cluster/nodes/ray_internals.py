@@ -42,7 +42,7 @@ def without_sigterm_handler() -> AbstractContextManager[None]:
     return _replaced(utils, "set_sigterm_handler", lambda _: None)
 
 
-def in_its_loop(action: Callable[[], None]) -> AbstractContextManager[None]:
+def calling_each_second(action: Callable[[], None]) -> AbstractContextManager[None]:
     """Call `action` each second once Ray has started, when `start_and_block` looks for processes that have died."""
     original = Node.dead_processes
 
