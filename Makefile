@@ -19,6 +19,7 @@ quick: .venv/dev.stamp
 	$(BIN)/python -m pytest -m quick $(ARGS)
 
 # Four at a time, since the camera tests mostly wait. Idle threads of PyTorch would otherwise spin and starve the others.
+# The tests marked `alone` follow by themselves, unless ARGS chooses the tests.
 test: .venv/dev.stamp .venv-opencv4/stamp .venv-cuda/stamp
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses 4 --dist loadfile $(or $(ARGS),-m "not alone")
 	$(if $(ARGS),,$(BIN)/python -m pytest -m alone)

@@ -77,8 +77,8 @@ class RunOutputs:
             # When `| head` has seen enough the run is over, unless it has other work.
             has_other_work = settings.record or settings.show or settings.publishes_events
             log = self._start(JsonLines(settings.jsonl, settings.overwrite, None if has_other_work else stop), "jsonl")
-            # Frames of files travel in groups, by which the log would run ahead of a recording that is then killed.
-            # Beside cameras, the log must not wait for another output.
+            # The log follows the recorder, so that after a kill it does not list frames that were never encoded.
+            # With cameras, the log must not wait for another output.
             if recorder and not self._is_live:
                 recorder.follower = log
 
